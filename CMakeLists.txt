@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+
+include(cmake/Toolchain.cmake)
+project(Sluice VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+option(SLUICE_TESTS "Build the tests" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers)
+
+include(cmake/Libraries.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(dialects)
+add_subdirectory(compiler)
+add_subdirectory(tools)
+
+if(SLUICE_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,67 @@
+# Finds LLVM and MLIR, and defines how a folder of the compiler becomes a library.
+
+find_package(MLIR REQUIRED CONFIG)
+find_package(LLD REQUIRED CONFIG)
+
+add_library(SluiceBase INTERFACE)
+target_include_directories(SluiceBase INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(SluiceBase SYSTEM INTERFACE
+  ${PROJECT_BINARY_DIR}/generated ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_compile_options(SluiceBase INTERFACE -fno-exceptions "SHELL:-Xclang -fno-pch-timestamp")
+target_link_libraries(SluiceBase INTERFACE MLIR LLVM)
+
+# MLIR's headers take ten seconds a file to parse, so every library shares one precompiled copy.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/Empty.cpp CONTENT "")
+add_library(SluicePrecompiled OBJECT ${PROJECT_BINARY_DIR}/generated/Empty.cpp)
+target_link_libraries(SluicePrecompiled PRIVATE SluiceBase)
+target_precompile_headers(SluicePrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+
+# sluice_library(NAME SOURCES file... [LINKS library...])
+function(sluice_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_library(${name} STATIC ${ARG_SOURCES})
+  target_link_libraries(${name} PUBLIC SluiceBase ${ARG_LINKS})
+  target_precompile_headers(${name} REUSE_FROM SluicePrecompiled)
+endfunction()
+
+# sluice_executable(NAME SOURCES file... [LINKS library...])
+function(sluice_executable name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE SluiceBase ${ARG_LINKS})
+  target_precompile_headers(${name} REUSE_FROM SluicePrecompiled)
+endfunction()
+
+# sluice_tablegen(TARGET FILE.td OUTPUT.inc flag...) generates a file that is included by this folder's path.
+function(sluice_tablegen target source output)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  set(generated ${PROJECT_BINARY_DIR}/generated/${folder}/${output})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/${folder})
+  add_custom_command(
+    OUTPUT ${generated}
+    COMMAND ${SLUICE_LLVM_ROOT}/bin/mlir-tblgen ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+            -I ${PROJECT_SOURCE_DIR} -I ${SLUICE_LLVM_ROOT}/include
+            --write-if-changed -o ${generated} -d ${generated}.d
+    DEPENDS ${source}
+    DEPFILE ${generated}.d)
+  target_sources(${target} PRIVATE ${generated})
+endfunction()
+
+# sluice_dialect(TARGET Name) generates the dialect, types, enums and ops that NameOps.td defines.
+function(sluice_dialect target name)
+  string(TOLOWER ${name} dialect)
+  set(source ${name}Ops.td)
+  sluice_tablegen(${target} ${source} ${name}Dialect.h.inc -gen-dialect-decls -dialect=${dialect})
+  sluice_tablegen(${target} ${source} ${name}Dialect.cpp.inc -gen-dialect-defs -dialect=${dialect})
+  sluice_tablegen(${target} ${source} ${name}Types.h.inc -gen-typedef-decls -typedefs-dialect=${dialect})
+  sluice_tablegen(${target} ${source} ${name}Types.cpp.inc -gen-typedef-defs -typedefs-dialect=${dialect})
+  sluice_tablegen(${target} ${source} ${name}Enums.h.inc -gen-enum-decls)
+  sluice_tablegen(${target} ${source} ${name}Enums.cpp.inc -gen-enum-defs)
+  sluice_tablegen(${target} ${source} ${name}Ops.h.inc -gen-op-decls)
+  sluice_tablegen(${target} ${source} ${name}Ops.cpp.inc -gen-op-defs)
+endfunction()
+
+# sluice_passes(TARGET Group) generates Passes.h.inc, with registerGroupPasses(), from this folder's Passes.td.
+function(sluice_passes target group)
+  sluice_tablegen(${target} Passes.td Passes.h.inc -gen-pass-decls -name ${group})
+endfunction()

@@ -1,0 +1,5 @@
+sluice_library(SluiceRegistry
+  SOURCES Registry.cpp
+  LINKS
+    SluiceCommon
+)

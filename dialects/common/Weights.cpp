@@ -1,0 +1,82 @@
+#include "dialects/common/Weights.h"
+
+#include "dialects/common/ElementTypes.h"
+
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <cstring>
+
+using namespace mlir;
+
+namespace sluice {
+
+/// Up to here a constant is readable in a dump, and CSE can see that two are equal.
+static constexpr int64_t kMostInlineElements = 32;
+
+static bool isSplat(ArrayRef<char> bytes, size_t width) {
+  return !bytes.empty() && std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
+}
+
+static ElementsAttr makeInline(RankedTensorType type, ArrayRef<char> bytes) {
+  if (!type.getElementType().isInteger(1))
+    return DenseElementsAttr::getFromRawBuffer(type, bytes);
+  // MLIR packs bools into bits.
+  return DenseElementsAttr::get(type, llvm::map_to_vector(bytes, [](char byte) { return byte != 0; }));
+}
+
+/// A name that MLIR's printer writes without quotes.
+static std::string toResourceName(StringRef name) {
+  std::string result = name.empty() || !llvm::isAlpha(name.front()) ? "w" : "";
+  for (char letter : name)
+    result += llvm::isAlnum(letter) ? letter : '_';
+  return result;
+}
+
+ElementsAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes, std::shared_ptr<const void> owner,
+                          StringRef name) {
+  int64_t width = getElementBytes(type.getElementType());
+  assert(static_cast<int64_t>(bytes.size()) == type.getNumElements() * width);
+  if (isSplat(bytes, width))
+    return makeSplatConstant(type, bytes.take_front(width));
+  if (type.getNumElements() <= kMostInlineElements)
+    return makeInline(type, bytes);
+  auto release = [owner = std::move(owner)](void *, size_t, size_t) mutable { owner.reset(); };
+  AsmResourceBlob blob(bytes, /*dataAlignment=*/1, std::move(release), /*dataIsMutable=*/false);
+  return DenseResourceElementsAttr::get(type, toResourceName(name), std::move(blob));
+}
+
+ElementsAttr makeSplatConstant(RankedTensorType type, ArrayRef<char> element) {
+  return makeInline(type, type.getNumElements() == 0 ? ArrayRef<char>() : element);
+}
+
+bool hasBytes(ElementsAttr constant) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  if (!resource)
+    return isa<DenseIntOrFPElementsAttr>(constant);
+  int64_t expected = constant.getNumElements() * getElementBytes(constant.getElementType());
+  return static_cast<int64_t>(resource.getData().size()) == expected;
+}
+
+ConstantBytes getBytes(ElementsAttr constant) {
+  assert(hasBytes(constant));
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+    return {.bytes = resource.getData()};
+  auto dense = cast<DenseElementsAttr>(constant);
+  if (dense.empty())
+    return {};
+  if (!dense.getElementType().isInteger(1))
+    return {.bytes = dense.getRawData(), .splat = dense.isSplat()};
+  auto values = dense.getValues<bool>();
+  auto end = dense.isSplat() ? std::next(values.begin()) : values.end();
+  auto unpacked = std::make_shared<std::vector<char>>(values.begin(), end);
+  return {.bytes = *unpacked, .splat = dense.isSplat(), .owner = unpacked};
+}
+
+void releaseBytes(ElementsAttr constant) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  if (AsmResourceBlob *blob = resource ? resource.getRawHandle().getBlob() : nullptr)
+    *blob = AsmResourceBlob();
+}
+
+} // namespace sluice

@@ -1,0 +1,36 @@
+// Constant tensors as attributes. Small ones are spelt out in the IR; large ones only refer to their bytes.
+#pragma once
+
+#include "mlir/IR/BuiltinAttributes.h"
+
+#include <memory>
+
+namespace sluice {
+
+/// The bytes of a constant, in row-major order with one byte per bool.
+struct ConstantBytes {
+  /// One element if `splat`, else all of them. The address need not be aligned.
+  llvm::ArrayRef<char> bytes;
+  bool splat = false;
+  /// Set if the bytes had to be made; otherwise they last as long as the attribute's context.
+  std::shared_ptr<const void> owner;
+};
+
+/// Makes a constant of numeric `type` from all its `bytes`. A large one is not copied: it keeps `owner` alive,
+/// and shows in dumps under a name made from `name`.
+mlir::ElementsAttr makeConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes,
+                                std::shared_ptr<const void> owner, llvm::StringRef name);
+
+/// Makes a constant that repeats the bytes of one element.
+mlir::ElementsAttr makeSplatConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> element);
+
+/// False for a constant that was read from a dump made without its weights.
+bool hasBytes(mlir::ElementsAttr constant);
+
+/// Requires `hasBytes(constant)`.
+ConstantBytes getBytes(mlir::ElementsAttr constant);
+
+/// Frees the bytes of a large constant that nothing will read again.
+void releaseBytes(mlir::ElementsAttr constant);
+
+} // namespace sluice

@@ -1,0 +1,155 @@
+#include "runtime/core/Instance.h"
+
+#include "runtime/core/Context.h"
+#include "runtime/core/CpuFeatures.h"
+#include "runtime/core/Tensors.h"
+
+#include <algorithm>
+
+using namespace sluice::runtime;
+
+static sluice_status refuse(const char *problem) {
+  return fail(SLUICE_INVALID_ARGUMENT, Message().append("%s", problem));
+}
+
+/// Takes the fields that the host's version of the struct has, and defaults for the rest.
+static sluice_status readOptions(const sluice_options *given, sluice_options &options) {
+  if (!given)
+    return SLUICE_OK;
+  if (given->struct_size < offsetof(sluice_options, allocator))
+    return refuse("options must start from SLUICE_DEFAULT_OPTIONS, which sets struct_size");
+  std::memcpy(&options, given, std::min(given->struct_size, sizeof options));
+  if (options.threads < 0 || options.threads > kMostThreads)
+    return fail(SLUICE_INVALID_ARGUMENT, Message().append("threads must be from 0 to %d", kMostThreads));
+  if (!options.allocator.allocate != !options.allocator.release)
+    return refuse("an allocator needs both its functions");
+  return SLUICE_OK;
+}
+
+sluice_status sluice_instance::create(const sluice_model &model, const sluice_options *options,
+                                      sluice_instance **result) {
+  if (!result)
+    return refuse("the place for the instance is a null pointer");
+  *result = nullptr;
+  sluice_options chosen = SLUICE_DEFAULT_OPTIONS;
+  if (sluice_status status = readOptions(options, chosen))
+    return status;
+  if (sluice_status status = checkCpuFeatures(model.cpu_features))
+    return status;
+
+  Allocator allocator(chosen.allocator);
+  int32_t threads = chosen.threads > 0 ? chosen.threads : std::min(countProcessors(), kMostThreads);
+  auto *instance = allocator.create<sluice_instance>(model, allocator, threads);
+  if (!instance)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  if (sluice_status status = instance->initialize()) {
+    destroy(instance);
+    return status;
+  }
+  *result = instance;
+  return SLUICE_OK;
+}
+
+void sluice_instance::destroy(sluice_instance *instance) {
+  if (instance)
+    instance->allocator.destroy(instance);
+}
+
+sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hostAllocator, int32_t threads)
+    : model(model), allocator(hostAllocator), variables(allocator), threads(threads, allocator) {}
+
+sluice_instance::~sluice_instance() {
+  while (idleContexts)
+    allocator.destroy(std::exchange(idleContexts, idleContexts->next));
+  BufferPool released(allocator);
+  for (int32_t index = 0; variables.data() && index < model.variable_count; ++index)
+    if (variables[index].buffer)
+      released.release(variables[index].buffer);
+}
+
+sluice_status sluice_instance::initialize() {
+  if (!variables.reserve(model.variable_count))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  std::fill_n(variables.data(), model.variable_count, Variable{});
+  for (int32_t index = 0; index < model.initializer_count; ++index)
+    if (sluice_status status = run(model.initializers[index], nullptr, nullptr))
+      return status;
+  return SLUICE_OK;
+}
+
+static bool overlaps(const sluice_tensor &output, const sluice_tensor &other, size_t otherBytes) {
+  auto start = reinterpret_cast<uintptr_t>(output.data);
+  auto otherStart = reinterpret_cast<uintptr_t>(other.data);
+  if (&output == &other)
+    return true;
+  return output.data && other.data && std::max(start, otherStart) < std::min(start + output.capacity, otherStart + otherBytes);
+}
+
+/// Kernels write an output while they still read the inputs and other outputs, so each needs its own memory.
+static sluice_status checkApart(const sluice_entry_info &entry, int32_t index,
+                                const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
+  auto refuseSharing = [&](const char *role, const char *name) {
+    Message message;
+    message.append("output '%s' shares its memory with %s '%s'", entry.outputs[index].name, role, name);
+    return fail(SLUICE_INVALID_ARGUMENT, message);
+  };
+  for (int32_t other = 0; other < entry.input_count; ++other) {
+    const sluice_tensor &input = *inputs[other];
+    if (overlaps(*outputs[index], input, countBytes(input.dtype, input.shape, input.rank)))
+      return refuseSharing("input", entry.inputs[other].name);
+  }
+  for (int32_t other = 0; other < index; ++other)
+    if (overlaps(*outputs[index], *outputs[other], outputs[other]->capacity))
+      return refuseSharing("output", entry.outputs[other].name);
+  return SLUICE_OK;
+}
+
+sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *inputs,
+                                    sluice_tensor *const *outputs) {
+  if (index < 0 || index >= model.entry_count)
+    return fail(SLUICE_INVALID_ARGUMENT, Message().append("the model has no entry number %d", index));
+  const sluice_entry_info &info = model.entries[index].info;
+  if ((info.input_count > 0 && !inputs) || (info.output_count > 0 && !outputs))
+    return refuse("the list of inputs or outputs is a null pointer");
+  for (int32_t input = 0; input < info.input_count; ++input)
+    if (sluice_status status = checkInput(inputs[input], info.inputs[input]))
+      return status;
+  for (int32_t output = 0; output < info.output_count; ++output) {
+    if (sluice_status status = checkOutput(outputs[output], info.outputs[output]))
+      return status;
+    if (sluice_status status = checkApart(info, output, inputs, outputs))
+      return status;
+  }
+  return run(model.entries[index], inputs, outputs);
+}
+
+sluice_status sluice_instance::run(const sluice_entry &entry, const sluice_tensor *const *inputs,
+                                   sluice_tensor *const *outputs) {
+  sluice_context *context = borrowContext();
+  if (!context)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  if (entry.writes_state)
+    pthread_rwlock_wrlock(&stateLock);
+  else if (entry.reads_state)
+    pthread_rwlock_rdlock(&stateLock);
+  sluice_status status = context->run(entry, inputs, outputs);
+  if (entry.writes_state || entry.reads_state)
+    pthread_rwlock_unlock(&stateLock);
+  returnContext(context);
+  return status;
+}
+
+sluice_context *sluice_instance::borrowContext() {
+  pthread_mutex_lock(&contextLock);
+  sluice_context *context = idleContexts;
+  if (context)
+    idleContexts = context->next;
+  pthread_mutex_unlock(&contextLock);
+  return context ? context : allocator.create<sluice_context>(*this);
+}
+
+void sluice_instance::returnContext(sluice_context *context) {
+  pthread_mutex_lock(&contextLock);
+  context->next = std::exchange(idleContexts, context);
+  pthread_mutex_unlock(&contextLock);
+}

@@ -1,0 +1,80 @@
+// Memory from the host's allocator. Every allocation can fail, and says so by its result.
+#pragma once
+
+#include "sluice.h"
+
+#include <cstring>
+#include <new>
+#include <type_traits>
+#include <utility>
+
+namespace sluice::runtime {
+
+/// A cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+constexpr int64_t alignUp(int64_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
+class Allocator {
+public:
+  /// Null functions stand for the C library's.
+  explicit Allocator(const sluice_allocator &host = {});
+
+  /// Aligned to kAlignment. On failure it records RESOURCE_EXHAUSTED as this thread's error and returns null.
+  void *allocate(int64_t bytes) const;
+  void release(void *memory) const;
+
+  template <typename T, typename... Arguments>
+  T *create(Arguments &&...arguments) const {
+    void *memory = allocate(sizeof(T));
+    return memory ? new (memory) T(std::forward<Arguments>(arguments)...) : nullptr;
+  }
+
+  template <typename T>
+  void destroy(T *object) const {
+    Allocator self = *this; // `object` may hold this allocator.
+    object->~T();
+    self.release(object);
+  }
+
+private:
+  sluice_allocator functions;
+};
+
+/// An array of plain values that only grows, so that a repeated call finds its memory ready.
+template <typename T>
+class Block {
+  static_assert(std::is_trivially_destructible_v<T>);
+
+public:
+  explicit Block(const Allocator &allocator) : allocator(allocator) {}
+  Block(const Block &) = delete;
+  Block &operator=(const Block &) = delete;
+  ~Block() { allocator.release(static_cast<void *>(items)); }
+
+  /// Makes room for `count` items, of which the first `kept` keep their values. False if memory ran out.
+  [[nodiscard]] bool reserve(int64_t count, int64_t kept = 0) {
+    if (items && count <= capacity)
+      return true;
+    if (kept == 0) // Freeing first lowers the peak.
+      allocator.release(static_cast<void *>(std::exchange(items, nullptr)));
+    void *larger = allocator.allocate(count * static_cast<int64_t>(sizeof(T)));
+    if (!larger)
+      return false;
+    if (kept > 0)
+      std::memcpy(larger, static_cast<void *>(items), kept * sizeof(T));
+    allocator.release(static_cast<void *>(std::exchange(items, static_cast<T *>(larger))));
+    capacity = count;
+    return true;
+  }
+
+  T *data() const { return items; }
+  T &operator[](int64_t index) const { return items[index]; }
+
+private:
+  const Allocator &allocator;
+  T *items = nullptr;
+  int64_t capacity = 0;
+};
+
+} // namespace sluice::runtime

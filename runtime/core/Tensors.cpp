@@ -1,0 +1,112 @@
+#include "runtime/core/Tensors.h"
+
+#include "runtime/core/Error.h"
+#include "sluice_rt.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace sluice::runtime {
+
+namespace {
+struct DTypeFacts {
+  int32_t dtype;
+  int32_t bytes;
+  const char *name;
+};
+} // namespace
+
+static constexpr DTypeFacts kDTypes[] = {
+    {SLUICE_FLOAT32, 4, "float32"}, {SLUICE_FLOAT64, 8, "float64"},   {SLUICE_INT32, 4, "int32"},
+    {SLUICE_INT64, 8, "int64"},     {SLUICE_UINT8, 1, "uint8"},       {SLUICE_BOOL, 1, "bool"},
+    {SLUICE_FLOAT16, 2, "float16"}, {SLUICE_BFLOAT16, 2, "bfloat16"}, {SLUICE_INT8, 1, "int8"},
+    {SLUICE_INT16, 2, "int16"},     {SLUICE_UINT16, 2, "uint16"},     {SLUICE_UINT32, 4, "uint32"},
+    {SLUICE_UINT64, 8, "uint64"},
+};
+
+static constexpr int32_t kDLPackCpu = 1;
+
+static DTypeFacts findDType(int32_t dtype) {
+  const auto *found = std::ranges::find(kDTypes, dtype, &DTypeFacts::dtype);
+  return found == std::end(kDTypes) ? DTypeFacts{dtype, 0, "of no known type"} : *found;
+}
+
+int64_t getDTypeBytes(int32_t dtype) { return findDType(dtype).bytes; }
+
+const char *getDTypeName(int32_t dtype) { return findDType(dtype).name; }
+
+int64_t countBytes(int32_t dtype, const int64_t *shape, int32_t rank) {
+  int64_t bytes = getDTypeBytes(dtype);
+  for (int32_t axis = 0; axis < rank; ++axis)
+    if (__builtin_mul_overflow(bytes, shape[axis], &bytes) || bytes < 0 || bytes > SLUICE_TOO_MANY_BYTES)
+      bytes = SLUICE_TOO_MANY_BYTES;
+  return bytes;
+}
+
+static sluice_status refuse(const char *role, const sluice_tensor_info &info, const char *problem) {
+  return fail(SLUICE_INVALID_ARGUMENT, Message().append("%s '%s' %s", role, info.name, problem));
+}
+
+static sluice_status checkMemory(const char *role, const sluice_tensor &tensor, const sluice_tensor_info &info) {
+  if (tensor.device_type != 0 && tensor.device_type != kDLPackCpu)
+    return refuse(role, info, "is not in the CPU's memory");
+  if ((reinterpret_cast<uintptr_t>(tensor.data) & (getDTypeBytes(info.dtype) - 1)) != 0)
+    return refuse(role, info, "is not aligned to the size of its elements");
+  return SLUICE_OK;
+}
+
+static bool hasShape(const sluice_tensor &tensor, const sluice_tensor_info &expected) {
+  auto fits = [](int64_t size, int64_t wanted) { return wanted == SLUICE_DYNAMIC ? size >= 0 : size == wanted; };
+  return tensor.rank == expected.rank && std::equal(tensor.shape, tensor.shape + tensor.rank, expected.shape, fits);
+}
+
+sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {
+  if (!tensor)
+    return refuse("input", expected, "is a null pointer");
+  if (tensor->dtype != expected.dtype) {
+    Message problem;
+    problem.append("must be %s, but is %s", getDTypeName(expected.dtype), getDTypeName(tensor->dtype));
+    return refuse("input", expected, problem.text());
+  }
+  if (tensor->rank < 0 || tensor->rank > SLUICE_MAX_RANK)
+    return refuse("input", expected, "has an impossible rank");
+  if (!hasShape(*tensor, expected)) {
+    Message problem;
+    problem.append("must have the shape ").appendShape(expected.shape, expected.rank);
+    problem.append(", but has ").appendShape(tensor->shape, tensor->rank);
+    return refuse("input", expected, problem.text());
+  }
+  int64_t bytes = countBytes(tensor->dtype, tensor->shape, tensor->rank);
+  if (bytes == SLUICE_TOO_MANY_BYTES)
+    return refuse("input", expected, "has a shape that is too large for any memory");
+  if (!tensor->data && bytes > 0)
+    return refuse("input", expected, "has no data");
+  return checkMemory("input", *tensor, expected);
+}
+
+sluice_status checkOutput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {
+  return tensor ? checkMemory("output", *tensor, expected) : refuse("output", expected, "is a null pointer");
+}
+
+bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator) {
+  static_assert(sizeof(Allocator) <= kAlignment);
+  void *memory = allocator.allocate(kAlignment + bytes);
+  if (!memory)
+    return false;
+  tensor.owner = new (memory) Allocator(allocator);
+  tensor.data = static_cast<char *>(memory) + kAlignment;
+  tensor.capacity = bytes;
+  return true;
+}
+
+void releaseTensor(sluice_tensor *tensor) {
+  if (!tensor || !tensor->owner)
+    return;
+  auto *allocator = static_cast<Allocator *>(tensor->owner);
+  allocator->destroy(allocator);
+  tensor->owner = nullptr;
+  tensor->data = nullptr;
+  tensor->capacity = 0;
+}
+
+} // namespace sluice::runtime

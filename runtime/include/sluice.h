@@ -1,0 +1,117 @@
+/* The C interface that every compiled model shares. */
+#ifndef SLUICE_H
+#define SLUICE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Structs only grow at their ends, so a host built for version N works with every later model. */
+#define SLUICE_API_VERSION 1
+#define SLUICE_MAX_RANK 16
+/* In a sluice_tensor_info: the size is chosen by each call. */
+#define SLUICE_DYNAMIC (-1)
+
+/* TensorFlow's status codes, with its numbers. */
+typedef enum sluice_status {
+  SLUICE_OK = 0,
+  SLUICE_CANCELLED = 1,
+  SLUICE_INVALID_ARGUMENT = 3,
+  SLUICE_DEADLINE_EXCEEDED = 4,
+  SLUICE_NOT_FOUND = 5,
+  SLUICE_RESOURCE_EXHAUSTED = 8,
+  SLUICE_FAILED_PRECONDITION = 9,
+  SLUICE_OUT_OF_RANGE = 11,
+  SLUICE_UNIMPLEMENTED = 12,
+  SLUICE_INTERNAL = 13,
+  SLUICE_DATA_LOSS = 15
+} sluice_status;
+
+/* TensorFlow's element types, with its numbers. */
+typedef enum sluice_dtype {
+  SLUICE_FLOAT32 = 1,
+  SLUICE_FLOAT64 = 2,
+  SLUICE_INT32 = 3,
+  SLUICE_UINT8 = 4,
+  SLUICE_INT16 = 5,
+  SLUICE_INT8 = 6,
+  SLUICE_INT64 = 9,
+  SLUICE_BOOL = 10,
+  SLUICE_BFLOAT16 = 14,
+  SLUICE_UINT16 = 17,
+  SLUICE_FLOAT16 = 19,
+  SLUICE_UINT32 = 22,
+  SLUICE_UINT64 = 23
+} sluice_dtype;
+
+/* A dense, row-major tensor. Start from zeros: `sluice_tensor t = {0};`.
+ *
+ * An input needs `data`, `dtype`, `rank` and `shape`; a call only reads it.
+ * An output with null `data` is allocated by the call and must be released. To supply the memory yourself,
+ * set `data` and `capacity`. Either way the call sets `dtype`, `rank` and `shape`. */
+typedef struct sluice_tensor {
+  void *data;      /* Aligned to the size of an element. */
+  size_t capacity; /* Of an output: the bytes that `data` has room for. */
+  int32_t dtype;   /* A sluice_dtype. */
+  int32_t rank;
+  int64_t shape[SLUICE_MAX_RANK];
+  int32_t device_type; /* DLPack's number; 0 also means the CPU. */
+  int32_t device_id;
+  void *owner; /* Set on memory that a call allocated. */
+} sluice_tensor;
+
+/* Where an instance gets its memory. Both functions may be called from any thread that calls the model. */
+typedef struct sluice_allocator {
+  void *(*allocate)(void *user, size_t bytes, size_t alignment); /* Returns null on failure. */
+  void (*release)(void *user, void *memory);
+  void *user;
+} sluice_allocator;
+
+/* Start from `sluice_options options = SLUICE_DEFAULT_OPTIONS;`. */
+typedef struct sluice_options {
+  size_t struct_size;
+  int32_t threads;            /* The most that one call uses; 0 means one per available processor. */
+  sluice_allocator allocator; /* Null functions mean the C library's. */
+} sluice_options;
+
+#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}}
+
+typedef struct sluice_tensor_info {
+  const char *name;
+  const int64_t *shape;
+  int32_t rank;
+  int32_t dtype;
+} sluice_tensor_info;
+
+typedef struct sluice_entry_info {
+  const char *name;
+  const sluice_tensor_info *inputs;
+  const sluice_tensor_info *outputs;
+  int32_t input_count;
+  int32_t output_count;
+} sluice_entry_info;
+
+typedef struct sluice_instance sluice_instance;
+
+/* Everything that a host needs to run a model that it did not know when it was built. */
+typedef struct sluice_api {
+  uint32_t version;
+  /* Describes entry 0, 1, ...; null past the last one. */
+  const sluice_entry_info *(*entry)(int32_t index);
+  /* `options` may be null. On failure `*instance` is null. */
+  sluice_status (*create)(const sluice_options *options, sluice_instance **instance);
+  /* No call may be running. Outputs stay valid. Null is ignored. */
+  void (*destroy)(sluice_instance *instance);
+  /* `inputs` and `outputs` point to one tensor for each that the entry describes, in its order. */
+  sluice_status (*call)(sluice_instance *instance, int32_t entry, const sluice_tensor *const *inputs,
+                        sluice_tensor *const *outputs);
+  /* Frees an output that a call allocated and clears its `data`. Any other tensor is left alone. */
+  void (*release)(sluice_tensor *tensor);
+  /* The message of this thread's last failure. */
+  const char *(*error)(void);
+} sluice_api;
+
+/* The type of NAME_api, which a shared library also exports as "sluice_model_api".
+ * Pass SLUICE_API_VERSION. The result is null if the model is older than that. */
+typedef const sluice_api *sluice_api_function(uint32_t version);
+
+#endif

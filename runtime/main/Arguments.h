@@ -1,0 +1,40 @@
+// The flags of a compiled executable, as written: names are not yet looked up in the model.
+#pragma once
+
+#include "runtime/main/Result.h"
+
+#include <span>
+#include <vector>
+
+namespace sluice::runtime {
+
+/// NAME=VALUE.
+struct Assignment {
+  std::string name;
+  std::string value;
+};
+
+struct CallArguments {
+  /// Empty if `--call` was left out.
+  std::string entry;
+  std::vector<Assignment> inputs;
+  std::vector<Assignment> outputs;
+  /// 0 if `--repeat` was left out.
+  int64_t repeat = 0;
+  bool benchmark = false;
+};
+
+struct ProgramArguments {
+  bool help = false;
+  int32_t threads = 0;
+  /// Never empty.
+  std::vector<CallArguments> calls;
+};
+
+/// `words` leaves out the program's name.
+Result<ProgramArguments> parseProgramArguments(std::span<const std::string> words);
+
+/// Whether the user's `given` names the tensor `name`. Either may leave out a final ":0".
+bool isSameTensor(std::string_view given, std::string_view name);
+
+} // namespace sluice::runtime

@@ -1,0 +1,24 @@
+#include "runtime/main/Array.h"
+
+#include "runtime/core/Error.h"
+#include "runtime/core/Tensors.h"
+
+#include <algorithm>
+
+namespace sluice::runtime {
+
+sluice_tensor Array::asTensor() {
+  sluice_tensor tensor = {.data = bytes.data(), .dtype = dtype, .rank = static_cast<int32_t>(shape.size())};
+  std::ranges::copy(shape, tensor.shape);
+  return tensor;
+}
+
+int64_t countElements(const sluice_tensor &tensor) {
+  return countBytes(SLUICE_UINT8, tensor.shape, tensor.rank);
+}
+
+std::string describeType(int32_t dtype, const int64_t *shape, int32_t rank) {
+  return Message().append("%s", getDTypeName(dtype)).appendShape(shape, rank).text();
+}
+
+} // namespace sluice::runtime

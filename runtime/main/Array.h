@@ -1,0 +1,25 @@
+// A tensor that the executable owns.
+#pragma once
+
+#include "sluice.h"
+
+#include <string>
+#include <vector>
+
+namespace sluice::runtime {
+
+struct Array {
+  int32_t dtype = 0;
+  std::vector<int64_t> shape;
+  std::vector<char> bytes;
+
+  /// Lends the array to a call. The rank must be at most SLUICE_MAX_RANK.
+  sluice_tensor asTensor();
+};
+
+int64_t countElements(const sluice_tensor &tensor);
+
+/// `float32[2,?,3]`.
+std::string describeType(int32_t dtype, const int64_t *shape, int32_t rank);
+
+} // namespace sluice::runtime

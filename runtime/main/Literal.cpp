@@ -1,0 +1,208 @@
+#include "runtime/main/Literal.h"
+
+#include "runtime/core/Half.h"
+#include "runtime/core/Tensors.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <strings.h>
+
+namespace sluice::runtime {
+
+static constexpr int64_t kMostPrintedElements = 1000;
+static constexpr int64_t kPrintedAtEachEnd = 3;
+
+static std::optional<double> parseFloat(const std::string &word) {
+  char *end = nullptr;
+  double value = std::strtod(word.c_str(), &end);
+  return !word.empty() && *end == '\0' ? std::optional(value) : std::nullopt;
+}
+
+static std::optional<bool> parseBool(const std::string &word) {
+  if (strcasecmp(word.c_str(), "true") == 0 || word == "1")
+    return true;
+  if (strcasecmp(word.c_str(), "false") == 0 || word == "0")
+    return false;
+  return std::nullopt;
+}
+
+bool isLiteral(const std::string &text) {
+  return (text.starts_with('[') && !text.ends_with(".npy")) || parseFloat(text) || parseBool(text);
+}
+
+/// Calls `visit` with a value of the C++ type of an integer `dtype`.
+template <typename Visitor>
+static auto visitInteger(int32_t dtype, Visitor visit) {
+  switch (dtype) {
+  case SLUICE_INT8:
+    return visit(int8_t());
+  case SLUICE_INT16:
+    return visit(int16_t());
+  case SLUICE_INT32:
+    return visit(int32_t());
+  case SLUICE_INT64:
+    return visit(int64_t());
+  case SLUICE_UINT8:
+    return visit(uint8_t());
+  case SLUICE_UINT16:
+    return visit(uint16_t());
+  case SLUICE_UINT32:
+    return visit(uint32_t());
+  default:
+    return visit(uint64_t());
+  }
+}
+
+template <typename T>
+static bool append(Array &array, T value) {
+  const auto *bytes = reinterpret_cast<const char *>(&value);
+  array.bytes.insert(array.bytes.end(), bytes, bytes + sizeof value);
+  return true;
+}
+
+static bool appendElement(Array &array, const std::string &word) {
+  std::optional<double> real = parseFloat(word);
+  std::optional<bool> truth = parseBool(word);
+  switch (array.dtype) {
+  case SLUICE_BOOL:
+    return truth && append(array, *truth);
+  case SLUICE_FLOAT16:
+    return real && append(array, floatToHalf(static_cast<float>(*real)));
+  case SLUICE_BFLOAT16:
+    return real && append(array, floatToBFloat16(static_cast<float>(*real)));
+  case SLUICE_FLOAT32:
+    return real && append(array, static_cast<float>(*real));
+  case SLUICE_FLOAT64:
+    return real && append(array, *real);
+  default:
+    return visitInteger(array.dtype, [&](auto value) {
+      const char *end = word.data() + word.size();
+      std::from_chars_result result = std::from_chars(word.data() + word.starts_with('+'), end, value);
+      return result.ec == std::errc() && result.ptr == end && append(array, value);
+    });
+  }
+}
+
+namespace {
+class LiteralParser {
+public:
+  LiteralParser(const std::string &text, int32_t dtype) : rest(text), array{.dtype = dtype} {}
+
+  Result<Array> parse() {
+    // The opening brackets give the rank.
+    std::string_view opening = rest.substr(0, rest.find_first_not_of("[ \t\n"));
+    int64_t rank = std::ranges::count(opening, '[');
+    if (rank > SLUICE_MAX_RANK)
+      return Problem{"its lists are nested too deeply"};
+    array.shape.assign(rank, SLUICE_DYNAMIC);
+    if (Outcome problem = parseValue(0))
+      return *problem;
+    skipSpace();
+    if (!rest.empty())
+      return Problem{"'" + std::string(rest) + "' follows its end"};
+    return std::move(array);
+  }
+
+private:
+  void skipSpace() { rest.remove_prefix(std::min(rest.find_first_not_of(" \t\n"), rest.size())); }
+
+  bool take(char letter) {
+    skipSpace();
+    if (!rest.starts_with(letter))
+      return false;
+    rest.remove_prefix(1);
+    return true;
+  }
+
+  Outcome parseElement() {
+    std::string word(rest.substr(0, rest.find_first_of("], \t\n")));
+    rest.remove_prefix(word.size());
+    if (appendElement(array, word))
+      return std::nullopt;
+    return Problem{"'" + word + "' is not a value of type " + getDTypeName(array.dtype)};
+  }
+
+  Outcome parseValue(size_t axis) {
+    bool isList = take('[');
+    if (isList != (axis < array.shape.size()))
+      return Problem{"its lists are not all nested equally deep"};
+    if (!isList)
+      return parseElement();
+    int64_t length = 0;
+    for (; !take(']'); ++length) {
+      if (rest.empty())
+        return Problem{"a ']' is missing"};
+      if (Outcome problem = parseValue(axis + 1))
+        return problem;
+      take(',');
+    }
+    if (array.shape[axis] != SLUICE_DYNAMIC && array.shape[axis] != length)
+      return Problem{"its lists are not all equally long"};
+    array.shape[axis] = length;
+    return std::nullopt;
+  }
+
+  std::string_view rest;
+  Array array;
+};
+} // namespace
+
+Result<Array> parseLiteral(const std::string &text, int32_t dtype) {
+  return LiteralParser(text, dtype).parse();
+}
+
+template <typename T>
+static std::string formatFloat(T value) {
+  char text[32];
+  for (int digits = 6; digits <= 17; ++digits) {
+    std::snprintf(text, sizeof text, "%.*g", digits, static_cast<double>(value));
+    if (static_cast<T>(std::strtod(text, nullptr)) == value)
+      break;
+  }
+  return text;
+}
+
+static std::string formatElement(const sluice_tensor &tensor, int64_t index) {
+  switch (tensor.dtype) {
+  case SLUICE_BOOL:
+    return static_cast<const char *>(tensor.data)[index] ? "true" : "false";
+  case SLUICE_FLOAT16:
+    return formatFloat(halfToFloat(static_cast<const uint16_t *>(tensor.data)[index]));
+  case SLUICE_BFLOAT16:
+    return formatFloat(bfloat16ToFloat(static_cast<const uint16_t *>(tensor.data)[index]));
+  case SLUICE_FLOAT32:
+    return formatFloat(static_cast<const float *>(tensor.data)[index]);
+  case SLUICE_FLOAT64:
+    return formatFloat(static_cast<const double *>(tensor.data)[index]);
+  default:
+    return visitInteger(tensor.dtype, [&]<typename T>(T) {
+      return std::to_string(static_cast<const T *>(tensor.data)[index]);
+    });
+  }
+}
+
+/// Formats item number `index` among the sub-tensors that start at `axis`.
+static std::string formatFrom(const sluice_tensor &tensor, int32_t axis, int64_t index) {
+  if (axis == tensor.rank)
+    return formatElement(tensor, index);
+  int64_t size = tensor.shape[axis];
+  bool abridged = countElements(tensor) > kMostPrintedElements || size > kMostPrintedElements;
+  std::string separator = axis + 1 == tensor.rank ? ", " : ",\n" + std::string(axis + 1, ' ');
+  std::string text = "[";
+  for (int64_t item = 0; item < size; ++item) {
+    if (item > 0)
+      text += separator;
+    if (abridged && item == kPrintedAtEachEnd && size > 2 * kPrintedAtEachEnd) {
+      text += "..." + separator;
+      item = size - kPrintedAtEachEnd;
+    }
+    text += formatFrom(tensor, axis + 1, index * size + item);
+  }
+  return text + "]";
+}
+
+std::string formatLiteral(const sluice_tensor &tensor) { return formatFrom(tensor, 0, 0); }
+
+} // namespace sluice::runtime

@@ -1,0 +1,18 @@
+// Tensors as text: `[[1, 2], [3, 4]]`.
+#pragma once
+
+#include "runtime/main/Array.h"
+#include "runtime/main/Result.h"
+
+namespace sluice::runtime {
+
+/// Whether `text` is meant as a literal and not as a file's name.
+bool isLiteral(const std::string &text);
+
+/// Reads a number, a bool or nested lists of them as `dtype`.
+Result<Array> parseLiteral(const std::string &text, int32_t dtype);
+
+/// Floats get the fewest digits that read back as the same value. The middle of a large tensor is left out.
+std::string formatLiteral(const sluice_tensor &tensor);
+
+} // namespace sluice::runtime

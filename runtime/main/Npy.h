@@ -1,0 +1,20 @@
+// NumPy's .npy files. NumPy has no bfloat16, so such a tensor travels as float32.
+#pragma once
+
+#include "runtime/main/Array.h"
+#include "runtime/main/Result.h"
+
+namespace sluice::runtime {
+
+/// Takes versions 1 to 3, either byte order, and C or Fortran order.
+Result<Array> parseNpy(std::string_view content);
+
+Result<Array> readNpy(const std::string &path);
+
+/// Rounds a float32 array to bfloat16.
+Array toBFloat16(const Array &floats);
+
+/// Replaces a regular file whole or not at all.
+Outcome writeNpy(const std::string &path, const sluice_tensor &tensor);
+
+} // namespace sluice::runtime

@@ -1,0 +1,1 @@
+sluice_executable(sluice-opt SOURCES sluice-opt/Main.cpp LINKS SluiceRegistry)
