@@ -65,3 +65,12 @@ endfunction()
 function(sluice_passes target group)
   sluice_tablegen(${target} Passes.td Passes.h.inc -gen-pass-decls -name ${group})
 endfunction()
+
+# sluice_embed(TARGET SOURCE file...) lets SOURCE take these files in with SLUICE_EMBED (dialects/common/Embed.h).
+function(sluice_embed target source)
+  foreach(file ${ARGN})
+    get_filename_component(folder ${file} DIRECTORY)
+    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS -Wa,-I${folder})
+  endforeach()
+  set_property(SOURCE ${source} APPEND PROPERTY OBJECT_DEPENDS ${ARGN})
+endfunction()

@@ -1,2 +1,12 @@
 # In the order of the phases. A folder never includes one that comes after it.
+add_subdirectory(import)
+add_subdirectory(graph)
+add_subdirectory(interpret)
+add_subdirectory(emit)
+add_subdirectory(lower)
+add_subdirectory(optimize)
+add_subdirectory(fuse)
+add_subdirectory(schedule)
+add_subdirectory(cpu)
+add_subdirectory(link)
 add_subdirectory(driver)

@@ -1,1 +1,4 @@
 add_subdirectory(common)
+add_subdirectory(graph)
+add_subdirectory(prim)
+add_subdirectory(exec)

@@ -1,1 +1,2 @@
+sluice_executable(sluice SOURCES sluice/Main.cpp LINKS SluiceDriver)
 sluice_executable(sluice-opt SOURCES sluice-opt/Main.cpp LINKS SluiceRegistry)

@@ -1,5 +1,8 @@
 sluice_library(SluiceRegistry
-  SOURCES Registry.cpp
-  LINKS
-    SluiceCommon
-)
+  SOURCES Phases.cpp Registry.cpp
+  LINKS SluiceCpu SluiceFuse SluiceGraphPasses SluiceLower SluiceOptimize SluiceSchedule)
+
+sluice_library(SluiceDriver
+  SOURCES Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp InterpretedModel.cpp Options.cpp Requests.cpp
+  LINKS SluiceImport SluiceLink SluiceRegistry)
+set_property(SOURCE Driver.cpp PROPERTY COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")

@@ -1,18 +1,32 @@
 #include "compiler/driver/Registry.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "compiler/cpu/Passes.h"
+#include "compiler/fuse/Passes.h"
+#include "compiler/graph/Passes.h"
+#include "compiler/lower/Passes.h"
+#include "compiler/optimize/Passes.h"
+#include "compiler/schedule/Passes.h"
+#include "dialects/graph/GraphOps.h"
+
 #include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
 
 namespace sluice {
 
-void registerDialects(mlir::DialectRegistry &registry) {
-  registry.insert<mlir::arith::ArithDialect, mlir::func::FuncDialect>();
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<graph::GraphDialect, prim::PrimDialect, exec::ExecDialect, arith::ArithDialect, func::FuncDialect,
+                  LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
 }
 
 void registerPasses() {
-  mlir::registerCanonicalizerPass();
-  mlir::registerCSEPass();
+  registerGraphPasses();
+  registerLowerPasses();
+  registerOptimizePasses();
+  registerFusePasses();
+  registerSchedulePasses();
+  registerCpuPasses();
+  registerCSEPass();
 }
 
 } // namespace sluice

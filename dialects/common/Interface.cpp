@@ -41,7 +41,7 @@ void setEntryInterface(Operation *function, const EntryInterface &interface) {
   function->setAttr(kEntryAttribute, fields.getDictionary(builder.getContext()));
 }
 
-std::optional<EntryInterface> getEntryInterface(Operation *function) {
+static std::optional<EntryInterface> decodeEntry(Operation *function) {
   auto fields = function->getAttrOfType<DictionaryAttr>(kEntryAttribute);
   if (!fields)
     return std::nullopt;
@@ -58,10 +58,17 @@ std::optional<EntryInterface> getEntryInterface(Operation *function) {
                         .writesState = fields.contains("writes_state")};
 }
 
+bool isEntry(Operation *function) { return decodeEntry(function).has_value(); }
+
+EntryInterface getEntryInterface(Operation *function) {
+  assert(isEntry(function));
+  return decodeEntry(function).value_or(EntryInterface());
+}
+
 SmallVector<Operation *> getEntries(ModuleOp module) {
   SmallVector<Operation *> entries;
   for (Operation &op : module.getOps())
-    if (op.hasAttr(kEntryAttribute))
+    if (isEntry(&op))
       entries.push_back(&op);
   return entries;
 }

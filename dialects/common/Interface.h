@@ -3,7 +3,6 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
-#include <optional>
 #include <string>
 
 namespace sluice {
@@ -29,8 +28,11 @@ inline constexpr llvm::StringLiteral kEntryAttribute = "sluice.entry";
 
 void setEntryInterface(mlir::Operation *function, const EntryInterface &interface);
 
-/// Empty if `function` is not an entry, or its attribute is malformed.
-std::optional<EntryInterface> getEntryInterface(mlir::Operation *function);
+/// Whether `function` has a well-formed entry attribute.
+bool isEntry(mlir::Operation *function);
+
+/// Requires `isEntry(function)`.
+EntryInterface getEntryInterface(mlir::Operation *function);
 
 /// The functions that are entries, in the order of the module.
 llvm::SmallVector<mlir::Operation *> getEntries(mlir::ModuleOp module);

@@ -2,8 +2,10 @@
 
 #include "dialects/common/ElementTypes.h"
 
+#include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 #include <cstring>
 
@@ -73,10 +75,22 @@ ConstantBytes getBytes(ElementsAttr constant) {
   return {.bytes = *unpacked, .splat = dense.isSplat(), .owner = unpacked};
 }
 
-void releaseBytes(ElementsAttr constant) {
-  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
-  if (AsmResourceBlob *blob = resource ? resource.getRawHandle().getBlob() : nullptr)
-    *blob = AsmResourceBlob();
+void releaseUnusedConstants(Operation *root) {
+  llvm::StringSet<> used;
+  AttrTypeWalker walker;
+  walker.addWalk([&](DenseResourceElementsAttr constant) { used.insert(constant.getRawHandle().getKey()); });
+  root->walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+
+  DialectResourceBlobManager &manager =
+      DenseResourceElementsHandle::getManagerInterface(root->getContext()).getBlobManager();
+  std::vector<std::string> unused;
+  manager.getBlobMap([&](const auto &entries) {
+    for (const auto &entry : entries)
+      if (!used.contains(entry.getKey()))
+        unused.push_back(entry.getKey().str());
+  });
+  for (const std::string &key : unused)
+    manager.update(key, AsmResourceBlob());
 }
 
 } // namespace sluice

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/IR/BuiltinAttributes.h"
+#include "mlir/IR/Operation.h"
 
 #include <memory>
 
@@ -30,7 +31,7 @@ bool hasBytes(mlir::ElementsAttr constant);
 /// Requires `hasBytes(constant)`.
 ConstantBytes getBytes(mlir::ElementsAttr constant);
 
-/// Frees the bytes of a large constant that nothing will read again.
-void releaseBytes(mlir::ElementsAttr constant);
+/// Frees the bytes of all large constants in the context but those that `root` holds.
+void releaseUnusedConstants(mlir::Operation *root);
 
 } // namespace sluice

@@ -32,6 +32,10 @@ bool isLiteral(const std::string &text) {
   return (text.starts_with('[') && !text.ends_with(".npy")) || parseFloat(text) || parseBool(text);
 }
 
+int64_t getLiteralRank(std::string_view text) {
+  return std::ranges::count(text.substr(0, text.find_first_not_of("[ \t\n")), '[');
+}
+
 /// Calls `visit` with a value of the C++ type of an integer `dtype`.
 template <typename Visitor>
 static auto visitInteger(int32_t dtype, Visitor visit) {
@@ -91,9 +95,7 @@ public:
   LiteralParser(const std::string &text, int32_t dtype) : rest(text), array{.dtype = dtype} {}
 
   Result<Array> parse() {
-    // The opening brackets give the rank.
-    std::string_view opening = rest.substr(0, rest.find_first_not_of("[ \t\n"));
-    int64_t rank = std::ranges::count(opening, '[');
+    int64_t rank = getLiteralRank(rest);
     if (rank > SLUICE_MAX_RANK)
       return Problem{"its lists are nested too deeply"};
     array.shape.assign(rank, SLUICE_DYNAMIC);

@@ -9,6 +9,9 @@ namespace sluice::runtime {
 /// Whether `text` is meant as a literal and not as a file's name.
 bool isLiteral(const std::string &text);
 
+/// The number of brackets that the literal opens with.
+int64_t getLiteralRank(std::string_view text);
+
 /// Reads a number, a bool or nested lists of them as `dtype`.
 Result<Array> parseLiteral(const std::string &text, int32_t dtype);
 

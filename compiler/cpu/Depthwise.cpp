@@ -1,0 +1,148 @@
+// Depthwise convolutions over two axes. A tile is several pixels of one output row by one vector of channels, so
+// that each loaded input serves all the windows that cover it.
+#include "compiler/cpu/Functions.h"
+#include "compiler/cpu/Kernel.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice::cpu {
+
+static constexpr int64_t kTilePixels = 7;
+
+namespace {
+
+/// One spatial axis.
+struct Axis {
+  Int inputs;
+  Int outputs;
+  Int low;
+  int64_t taps;
+  int64_t stride;
+  int64_t dilation;
+
+  Int getInput(Int output, Int tap) const { return output * stride + tap * dilation - low; }
+};
+
+class RowEmitter {
+public:
+  RowEmitter(Kernel &kernel, Frame &frame, Int unit)
+      : kernel(kernel), frame(frame), code(frame.code), op(kernel.getAnchor<ConvOp>()), height(getAxis(0)),
+        width(getAxis(1)), channels(op.getType().getShape().back()), image(unit / height.outputs),
+        row(unit % height.outputs) {}
+
+  void emit();
+
+private:
+  Axis getAxis(size_t index);
+  void emitTile(Int firstPixel, int64_t pixels, bool nearEdge);
+  Values addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector, ValueRange sums);
+
+  Kernel &kernel;
+  Frame &frame;
+  Code &code;
+  ConvOp op;
+  Axis height;
+  Axis width;
+  int64_t channels;
+  Int image;
+  Int row;
+};
+
+} // namespace
+
+Axis RowEmitter::getAxis(size_t index) {
+  const Evaluator &sizes = frame.evaluator;
+  return {.inputs = sizes.getShape(op.getInput())[index + 1],
+          .outputs = sizes.getShape(op)[index + 1],
+          .low = op.getLows().empty() ? 0 : sizes.getScalar(op.getLows()[index]),
+          .taps = op.getFilter().getType().getDimSize(index),
+          .stride = op.getStrides()[index],
+          .dilation = op.getDilations()[index]};
+}
+
+Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector,
+                                ValueRange sums) {
+  Type real = code.getF32Type();
+  auto type = VectorType::get(vector.width, real);
+  auto loadChannels = [&](Value tensor, Int pixel) {
+    return code.load(type, code.advance(frame.evaluator.getPointer(tensor), real, pixel * channels + channel.base));
+  };
+  Values weights;
+  for (int64_t column = 0; column < width.taps; ++column)
+    weights.push_back(loadChannels(op.getFilter(), tap * width.taps + column));
+
+  // For each input column, the pixels and taps that read it.
+  std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
+  for (int64_t pixel = 0; pixel < std::ssize(sums); ++pixel)
+    for (int64_t column = 0; column < width.taps; ++column)
+      readers[pixel * width.stride + column * width.dilation].emplace_back(pixel, column);
+
+  Int rowStart = (image * height.inputs + height.getInput(row, tap)) * width.inputs;
+  Int firstInput = width.getInput(firstPixel, 0);
+  Values updated(sums);
+  for (const auto &[offset, uses] : readers) {
+    Int exists = nearEdge ? isInside(firstInput + offset, width.inputs) : 1;
+    if (exists.is(0))
+      continue;
+    auto loadInput = [&] { return Values{loadChannels(op.getInput(), rowStart + firstInput + offset)}; };
+    Value input = code.ifElse(exists, loadInput, [&] { return Values{code.getZero(type)}; }).front();
+    for (auto [pixel, column] : uses)
+      updated[pixel] = multiplyAdd(code, input, weights[column], updated[pixel]);
+  }
+  return updated;
+}
+
+void RowEmitter::emitTile(Int firstPixel, int64_t pixels, bool nearEdge) {
+  // Rows of the filter that lie in the padding are skipped.
+  Int top = height.getInput(row, 0);
+  Int firstTap = ceilDiv(max(0 - top, 0), height.dilation);
+  Int endTap = min(ceilDiv(max(height.inputs - top, 0), height.dilation), height.taps);
+  VectorLoop::over(channels, kernel.target.getLanes(sizeof(float))).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
+    Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
+    Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
+      return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
+    });
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      Point point = frame.evaluator.makePoint(op, {image, row, firstPixel + pixel, channel}, vector);
+      emitEpilogue(kernel, frame, op, point, sums[pixel]);
+    }
+  });
+}
+
+/// Whole tiles cover the pixels whose windows lie inside the input. With static sizes the edges get tiles too,
+/// whose tests are all decided here; otherwise they go a pixel at a time.
+void RowEmitter::emit() {
+  int64_t span = (width.taps - 1) * width.dilation + 1;
+  Int insideBegin = min(ceilDiv(max(width.low, 0), width.stride), width.outputs);
+  Int insideEnd = min(max(width.inputs + width.low - span + width.stride, 0) / width.stride, width.outputs);
+  bool hasNarrowEdges = (insideBegin <= kTilePixels).is(1) && (width.outputs - insideEnd <= kTilePixels).is(1);
+  Int tilesBegin = hasNarrowEdges ? min(ceilDiv(insideBegin, kTilePixels) * kTilePixels, width.outputs) : insideBegin;
+  Int tilesEnd = tilesBegin + max(insideEnd - tilesBegin, 0) / kTilePixels * kTilePixels;
+
+  auto emitEdge = [&](Int begin, Int end) {
+    if (!hasNarrowEdges) {
+      code.forEach(begin, end, 1, [&](Int pixel) { emitTile(pixel, 1, /*nearEdge=*/true); });
+      return;
+    }
+    int64_t last = end.getKnown().value_or(0);
+    for (int64_t pixel = begin.getKnown().value_or(0); pixel < last; pixel += kTilePixels)
+      emitTile(pixel, std::min(kTilePixels, last - pixel), /*nearEdge=*/true);
+  };
+  emitEdge(0, tilesBegin);
+  code.forEach(tilesBegin, tilesEnd, kTilePixels, [&](Int pixel) { emitTile(pixel, kTilePixels, /*nearEdge=*/false); });
+  emitEdge(tilesEnd, width.outputs);
+}
+
+void emitDepthwiseKernel(Kernel &kernel) {
+  auto op = kernel.getAnchor<ConvOp>();
+  Ints shape = kernel.getSizes().getShape(op);
+  Int vectors = shape[2] * ceilDiv(shape[3], kernel.target.getLanes(sizeof(float)));
+  int64_t taps = llvm::product_of(op.getFilter().getType().getShape().drop_back());
+  Work work{.units = shape[0] * shape[1], .cyclesPerUnit = vectors * (taps / 2 + kernel.estimateCycles())};
+  kernel.launch(work, [&](Frame &frame, Int unit) { RowEmitter(kernel, frame, unit).emit(); });
+}
+
+} // namespace sluice::cpu

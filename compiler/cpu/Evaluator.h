@@ -1,0 +1,84 @@
+// Generates the code for a vector's worth of any tensor in a kernel, by asking its operands for theirs.
+#pragma once
+
+#include "compiler/cpu/Lanes.h"
+#include "dialects/prim/Sizes.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace sluice::cpu {
+
+/// Which elements of a tensor are wanted. Axes whose size is a static 1 have no coordinate, so a point also
+/// serves across reshapes that only add or remove them.
+struct Point {
+  Vector vector;
+  Coordinates coordinates;
+  /// The row-major position, if it is known without the coordinates.
+  std::optional<Lanes> position;
+  /// What has been computed here already.
+  llvm::DenseMap<mlir::Value, mlir::Value> known = llvm::DenseMap<mlir::Value, mlir::Value>();
+};
+
+class Evaluator {
+public:
+  /// `arguments` maps the kernel's arguments to pointers and sizes in `code`.
+  Evaluator(Code &code, const mlir::IRMapping &arguments) : code(code), arguments(arguments) {}
+
+  Int getScalar(mlir::Value scalar) const;
+  Ints getShape(mlir::Value tensor) const;
+  /// Without the static ones.
+  Ints getRealShape(mlir::Value tensor) const;
+
+  /// A point from a coordinate for every axis of `tensor`.
+  Point makePoint(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, Vector vector) const;
+  /// The same elements of another tensor that has as many.
+  Point reshapePoint(const Point &point, mlir::Value from, mlir::Value to) const;
+  Lanes getPosition(mlir::Value tensor, const Point &point) const;
+
+  /// A scalar if all lanes are the same.
+  mlir::Value evaluate(mlir::Value tensor, Point &point);
+  /// Computes `tensor` and stores it in the dense tensor at `pointer`.
+  void evaluateInto(mlir::Value tensor, Point &point, mlir::Value pointer);
+
+  /// The pointer and the offsets of a tensor that is only views of an argument.
+  std::pair<mlir::Value, Lanes> locate(mlir::Value tensor, const Point &point) const;
+
+  /// The memory of an argument, or of a reshape of one.
+  mlir::Value getPointer(mlir::Value tensor) const { return arguments.lookup(prim::skipReshapes(tensor)); }
+
+  /// From now on `tensor` is `value` at every point.
+  void bind(mlir::Value tensor, mlir::Value value) { bound[tensor] = value; }
+
+private:
+  class Guard;
+
+  Coordinates getCoordinates(mlir::Value tensor, const Point &point) const;
+  /// Where a reshape, a broadcast, a transpose or a slice reads its operand.
+  Point lookThrough(mlir::Operation *view, const Point &point) const;
+  mlir::Value evaluateAt(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, Vector vector);
+  mlir::Value evaluateOr(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, const Guard &guard, mlir::Value otherwise);
+  mlir::Value accumulate(llvm::ArrayRef<Int> trips, mlir::Value initial, Vector vector,
+                         llvm::function_ref<mlir::Value(llvm::ArrayRef<Int>, mlir::Value)> step);
+  mlir::Value addProduct(mlir::Type element, mlir::Value a, mlir::Value b, mlir::Value sum);
+
+  mlir::Value compute(prim::ConstantOp op, Point &point);
+  mlir::Value compute(prim::IotaOp op, Point &point);
+  mlir::Value compute(prim::FromScalarsOp op, Point &point);
+  mlir::Value compute(prim::MapOp op, Point &point);
+  mlir::Value compute(prim::PadOp op, Point &point);
+  mlir::Value compute(prim::GatherOp op, Point &point);
+  mlir::Value compute(prim::PackOp op, Point &point);
+  mlir::Value compute(prim::UnpackOp op, Point &point);
+  mlir::Value compute(prim::ReduceOp op, Point &point);
+  mlir::Value compute(prim::PoolOp op, Point &point);
+  mlir::Value compute(prim::MatMulOp op, Point &point);
+  mlir::Value compute(prim::ConvOp op, Point &point);
+
+  Code &code;
+  const mlir::IRMapping &arguments;
+  llvm::DenseMap<mlir::Value, mlir::Value> bound;
+};
+
+inline mlir::Type getElement(mlir::Value tensor) { return prim::getTensorType(tensor).getElementType(); }
+
+} // namespace sluice::cpu

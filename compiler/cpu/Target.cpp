@@ -1,0 +1,77 @@
+#include "compiler/cpu/Target.h"
+
+#include "dialects/common/Errors.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+using namespace mlir;
+
+namespace sluice::cpu {
+
+static constexpr StringLiteral kNameAttribute = "sluice.cpu";
+static constexpr StringLiteral kFeaturesAttribute = "sluice.cpu_features";
+
+static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
+  std::vector<std::string> features;
+  if (cpu == "native") {
+    // A virtual machine may hide features that its processor's name implies, so the absent ones are listed too.
+    for (const auto &feature : llvm::sys::getHostCPUFeatures())
+      features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
+    llvm::sort(features);
+    return features;
+  }
+  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
+    return makeError("there is no processor '{0}'; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or one of "
+                     "LLVM's names such as znver3 or icelake-server",
+                     cpu);
+  SmallVector<StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names, /*NeedPlus=*/true);
+  features.assign(names.begin(), names.end());
+  return features;
+}
+
+llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
+  llvm::Expected<std::vector<std::string>> features = getFeatures(cpu);
+  if (!features)
+    return features.takeError();
+  llvm::Expected<std::vector<std::string>> tuned = getFeatures(tune.empty() ? cpu : tune);
+  if (!tuned)
+    return tuned.takeError();
+
+  Target target{.name = (cpu == "native" ? llvm::sys::getHostCPUName() : cpu).str(), .features = llvm::join(*features, ",")};
+  if (llvm::is_contained(*tuned, "+avx512vl")) {
+    target.vectorBytes = 64;
+    target.vectorRegisters = 32;
+    target.secondLevelCacheBytes = 1 << 20;
+  } else if (llvm::is_contained(*tuned, "+avx")) {
+    target.vectorBytes = 32;
+    target.secondLevelCacheBytes = 512 << 10;
+  }
+  return target;
+}
+
+void Target::attachTo(ModuleOp module) const {
+  module->setAttr(kNameAttribute, StringAttr::get(module.getContext(), name));
+  module->setAttr(kFeaturesAttribute, StringAttr::get(module.getContext(), features));
+}
+
+Target Target::getAttached(ModuleOp module) {
+  Target target;
+  if (auto name = module->getAttrOfType<StringAttr>(kNameAttribute))
+    target.name = name.str();
+  if (auto features = module->getAttrOfType<StringAttr>(kFeaturesAttribute))
+    target.features = features.str();
+  return target;
+}
+
+std::string Target::getEnabledFeatures() const {
+  SmallVector<StringRef> enabled;
+  for (StringRef feature : llvm::split(features, ','))
+    if (feature.consume_front("+"))
+      enabled.push_back(feature);
+  return llvm::join(enabled, ",");
+}
+
+} // namespace sluice::cpu

@@ -1,0 +1,68 @@
+#include "compiler/driver/Cache.h"
+
+#include "compiler/cpu/Target.h"
+#include "compiler/import/Files.h"
+#include "dialects/graph/GraphOps.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CachePruning.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/xxhash.h"
+
+#include <utime.h>
+
+using namespace llvm;
+
+namespace sluice {
+
+static constexpr uint64_t kMostCacheBytes = uint64_t{4} << 30;
+
+static std::string digest(StringRef bytes) {
+  XXH128_hash_t hash = xxh3_128bits(arrayRefFromStringRef(bytes));
+  return utohexstr(hash.high64, true, 16) + utohexstr(hash.low64, true, 16);
+}
+
+static Expected<std::string> makeFolder() {
+  SmallString<128> folder(sys::Process::GetEnv("SLUICE_CACHE_DIR").value_or(""));
+  if (folder.empty() && sys::path::cache_directory(folder))
+    sys::path::append(folder, "sluice");
+  if (std::error_code error = sys::fs::create_directories(folder))
+    return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder, error.message());
+  return std::string(folder);
+}
+
+Expected<std::string> getCachedPath(Compilation &compilation, const Options &options) {
+  std::string key;
+  raw_string_ostream stream(key);
+  std::vector<std::string> files = compilation.getFilesRead();
+  files.emplace_back("/proc/self/exe");
+  for (const std::string &path : files) {
+    Expected<MappedFile> file = mapFile(path);
+    if (!file)
+      return file.takeError();
+    stream << digest((*file)->getBuffer());
+  }
+  for (graph::RequestOp request : compilation.getModule().getOps<graph::RequestOp>())
+    stream << request->getAttrDictionary();
+  cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
+  stream << target.name << target.features << target.vectorBytes;
+  for (StringRef pass : kOptionalPasses)
+    stream << options.passes.disabled.contains(pass);
+
+  Expected<std::string> folder = makeFolder();
+  if (!folder)
+    return folder.takeError();
+  // LLVM prunes only files with this prefix.
+  return joinPath(*folder, "llvmcache-" + digest(key));
+}
+
+void tidyCache(StringRef program) {
+  utime(program.str().c_str(), nullptr);
+  uint64_t programBytes = 0;
+  std::ignore = sys::fs::file_size(program, programBytes);
+  pruneCache(sys::path::parent_path(program), {.MaxSizePercentageOfAvailableSpace = 0, .MaxSizeBytes = kMostCacheBytes + programBytes});
+}
+
+} // namespace sluice

@@ -1,0 +1,37 @@
+// One model on its way through the phases. A method that fails has printed why.
+#pragma once
+
+#include "compiler/driver/Diagnostics.h"
+#include "compiler/driver/Requests.h"
+
+namespace sluice {
+
+class Compilation {
+public:
+  explicit Compilation(const Options &options);
+
+  /// Reads the model and adds its entries, or reads a dump.
+  mlir::LogicalResult load(llvm::ArrayRef<RankHint> hints = {});
+  /// Runs the phases that have not run yet, up to `last`.
+  mlir::LogicalResult runThrough(Phase last);
+
+  mlir::ModuleOp getModule() { return *module; }
+  llvm::ArrayRef<std::string> getFilesRead() const { return filesRead; }
+
+private:
+  llvm::Error importWithEntries(llvm::ArrayRef<RankHint> hints);
+  void dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries, llvm::ArrayRef<RankHint> hints);
+  std::string tryToLower(const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries, llvm::ArrayRef<RankHint> hints);
+  llvm::Error finishPhase(Phase phase);
+
+  const Options &options;
+  mlir::MLIRContext context;
+  DiagnosticPrinter printer;
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::vector<std::string> filesRead;
+};
+
+/// Prints the error, if there is one.
+mlir::LogicalResult report(llvm::Error error);
+
+} // namespace sluice

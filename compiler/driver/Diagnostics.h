@@ -1,0 +1,18 @@
+// How the compiler's messages reach the user.
+#pragma once
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/Error.h"
+
+namespace sluice {
+
+/// Prints `sluice: error: ...`.
+void printError(llvm::Error error);
+
+/// While it lives, diagnostics go to the standard error, after the name of the model's file.
+class DiagnosticPrinter : public mlir::ScopedDiagnosticHandler {
+public:
+  DiagnosticPrinter(mlir::MLIRContext *context, std::string file);
+};
+
+} // namespace sluice

@@ -1,0 +1,129 @@
+#include "compiler/driver/Driver.h"
+
+#include "compiler/cpu/Target.h"
+#include "compiler/driver/Cache.h"
+#include "compiler/driver/Compilation.h"
+#include "compiler/driver/Dumps.h"
+#include "compiler/driver/InterpretedModel.h"
+#include "dialects/common/Errors.h"
+#include "runtime/main/Arguments.h"
+#include "runtime/main/Literal.h"
+#include "runtime/main/Npy.h"
+
+#include "llvm/Support/FileSystem.h"
+
+#include <unistd.h>
+
+using namespace mlir;
+
+namespace sluice {
+
+static constexpr int kFailure = 1;
+static constexpr int kWrongFlags = 2;
+
+static llvm::Error checkOutputPath(StringRef path, ArrayRef<std::string> inputs) {
+  if (llvm::sys::fs::is_directory(path))
+    return makeError("the output {0} is a folder; name a file", path);
+  if (llvm::any_of(inputs, [&](StringRef input) { return llvm::sys::fs::equivalent(input, path); }))
+    return makeError("the output {0} is a file of the model; choose another name", path);
+  return llvm::Error::success();
+}
+
+static void printSummary(ModuleOp module, const LinkOptions &output) {
+  uint64_t bytes = 0;
+  if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
+    return;
+  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}\n", output.path, static_cast<double>(bytes) / 1e6,
+                                isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
+                                cpu::Target::getAttached(module).name);
+}
+
+static LogicalResult compile(const Options &options) {
+  const LinkOptions &output = options.output;
+  Compilation compilation(options);
+  if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))) ||
+      failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
+    return failure();
+  if (output.kind == OutputKind::Mlir)
+    return report(writeDump(compilation.getModule(), output.path, options.dumpWeights));
+  if (failed(report(linkProgram(compilation.getModule(), output))))
+    return failure();
+  printSummary(compilation.getModule(), output);
+  return success();
+}
+
+/// What cannot be read is left for the program to report.
+static std::vector<RankHint> findRankHints(ArrayRef<std::string> programArguments) {
+  std::vector<RankHint> hints;
+  runtime::Result<runtime::ProgramArguments> arguments = runtime::parseProgramArguments(programArguments);
+  for (const runtime::CallArguments &call : arguments->calls) {
+    for (const auto &[name, source] : call.inputs) {
+      // Reading a pipe would take its data from the program.
+      if (runtime::isLiteral(source)) {
+        hints.push_back({call.entry, name, runtime::getLiteralRank(source)});
+      } else if (llvm::sys::fs::is_regular_file(source)) {
+        if (runtime::Result<runtime::Array> array = runtime::readNpy(source))
+          hints.push_back({call.entry, name, std::ssize(array->shape)});
+      }
+    }
+  }
+  return hints;
+}
+
+/// Returns only after a failure.
+static LogicalResult compileAndExecute(Compilation &compilation, const Options &options, std::vector<const char *> commandLine) {
+  std::string program;
+  if (failed(report(getCachedPath(compilation, options).moveInto(program))))
+    return failure();
+  if (!llvm::sys::fs::exists(program) || !options.dumpFolder.empty())
+    if (failed(compilation.runThrough(Phase::Codegen)) ||
+        failed(report(linkProgram(compilation.getModule(), {.kind = OutputKind::Executable, .path = program}))))
+      return failure();
+  tidyCache(program);
+  commandLine.push_back(nullptr);
+  execv(program.c_str(), const_cast<char *const *>(commandLine.data()));
+  return report(makeError("cannot run {0}: {1}", program, std::strerror(errno)));
+}
+
+static int run(const Options &options) {
+  Compilation compilation(options);
+  if (failed(compilation.load(findRankHints(options.programArguments))))
+    return kFailure;
+  std::vector<const char *> commandLine = {"sluice run MODEL --"};
+  for (const std::string &argument : options.programArguments)
+    commandLine.push_back(argument.c_str());
+  if (!options.interpret)
+    return failed(compileAndExecute(compilation, options, commandLine)) ? kFailure : 0;
+  // The interpreter takes a model before any optimisation, and a dump as it is.
+  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Lower), Phase::Lower, Phase::Fuse);
+  return failed(compilation.runThrough(last)) ? kFailure : runInterpreted(compilation.getModule(), commandLine);
+}
+
+static int refuseFlags(llvm::Error error) {
+  printError(std::move(error));
+  llvm::errs() << "sluice: note: `sluice --help` lists the commands and flags\n";
+  return kWrongFlags;
+}
+
+int runCommand(ArrayRef<std::string> words) {
+  ArrayRef<std::string> own = words.take_until([](StringRef word) { return word == "--"; });
+  if (words.empty() || llvm::is_contained(own, "--help") || llvm::is_contained(own, "-h")) {
+    printUsage(words.empty() ? llvm::errs() : llvm::outs());
+    return words.empty() ? kWrongFlags : 0;
+  }
+  if (words.front() == "--version") {
+    llvm::outs() << "sluice " SLUICE_VERSION "\n";
+    return 0;
+  }
+  if (words.front() != "compile" && words.front() != "run")
+    return refuseFlags(makeError("there is no command '{0}'; use compile or run", words.front()));
+  Command command = words.front() == "compile" ? Command::Compile : Command::Run;
+  llvm::Expected<Options> options = parseOptions(command, words.drop_front());
+  if (!options)
+    return refuseFlags(options.takeError());
+  if (command == Command::Run)
+    return run(*options);
+  return failed(compile(*options)) ? kFailure : 0;
+}
+
+} // namespace sluice

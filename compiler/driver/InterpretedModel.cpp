@@ -1,0 +1,74 @@
+#include "compiler/driver/InterpretedModel.h"
+
+#include "compiler/interpret/Interpreter.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/common/Interface.h"
+#include "dialects/prim/PrimOps.h"
+#include "runtime/core/Context.h"
+#include "runtime/main/Program.h"
+
+#include "llvm/Support/StringSaver.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+namespace {
+/// Builds in memory what the linker builds in a program.
+class Description {
+public:
+  const sluice_tensor_info *describe(ArrayRef<Port> ports) {
+    auto infos = llvm::map_to_vector(ports, [&](const Port &port) {
+      SmallVector<int64_t> shape(port.type.getShape());
+      std::ranges::replace(shape, ShapedType::kDynamic, SLUICE_DYNAMIC);
+      return sluice_tensor_info{strings.save(port.name).data(), keep(shape), static_cast<int32_t>(shape.size()),
+                                getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32)};
+    });
+    return keep(infos);
+  }
+
+  sluice_entry describe(func::FuncOp function) {
+    EntryInterface entry = getEntryInterface(function);
+    sluice_entry_info info = {strings.save(entry.name).data(), describe(entry.inputs), describe(entry.outputs),
+                              static_cast<int32_t>(entry.inputs.size()), static_cast<int32_t>(entry.outputs.size())};
+    functions[info.name] = function;
+    return {info, run, entry.readsState, entry.writesState};
+  }
+
+private:
+  template <typename T>
+  const T *keep(const SmallVectorImpl<T> &items) {
+    return ArrayRef(items).copy(allocator).data();
+  }
+
+  static void run(sluice_context *context, const sluice_view *inputs) {
+    interpretEntry(functions.at(context->getEntry().info.name), context, inputs);
+  }
+
+  /// An entry's function has no argument of its own to carry this.
+  static inline llvm::StringMap<func::FuncOp> functions;
+  llvm::BumpPtrAllocator allocator;
+  llvm::StringSaver strings{allocator};
+};
+} // namespace
+
+int runInterpreted(ModuleOp module, ArrayRef<const char *> commandLine) {
+  Description description;
+  SmallVector<sluice_entry> entries;
+  SmallVector<sluice_entry> initializers;
+  for (Operation *function : getEntries(module))
+    (getEntryInterface(function).isInitializer ? initializers : entries).push_back(description.describe(cast<func::FuncOp>(function)));
+  SmallVector<Port> variables;
+  for (prim::VariableOp variable : module.getOps<prim::VariableOp>())
+    variables.push_back({variable.getName().ltrim(':').str(), variable.getType()});
+  sluice_model model = {.entries = entries.data(),
+                        .initializers = initializers.data(),
+                        .variables = description.describe(variables),
+                        .cpu_features = "",
+                        .entry_count = static_cast<int32_t>(entries.size()),
+                        .initializer_count = static_cast<int32_t>(initializers.size()),
+                        .variable_count = static_cast<int32_t>(variables.size())};
+  return runtime::runProgram(model, static_cast<int>(commandLine.size()), commandLine.data());
+}
+
+} // namespace sluice

@@ -1,0 +1,253 @@
+#include "compiler/driver/Options.h"
+
+#include "compiler/cpu/Target.h"
+#include "compiler/link/CNames.h"
+#include "dialects/common/Errors.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+namespace {
+
+/// What parsing needs beyond the options themselves.
+struct State {
+  Options options;
+  std::optional<OutputKind> kind;
+
+  EntryOptions &getEntry() {
+    if (options.entries.empty())
+      options.entries.push_back({.name = "main"});
+    return options.entries.back();
+  }
+};
+
+struct Flag {
+  StringLiteral name;
+  /// Empty for a flag that takes no value.
+  StringLiteral value;
+  StringLiteral help;
+  Error (*apply)(State &, StringRef);
+  /// The one command that has the flag, if not both.
+  std::optional<Command> only = std::nullopt;
+};
+
+struct OutputForm {
+  StringLiteral name;
+  StringLiteral extension;
+  OutputKind kind;
+};
+
+} // namespace
+
+static constexpr OutputForm kOutputForms[] = {
+    {"exe", "", OutputKind::Executable}, {"shared", ".so", OutputKind::Shared}, {"static", ".a", OutputKind::Static},
+    {"object", ".o", OutputKind::Object}, {"llvm", ".ll", OutputKind::LlvmIr},  {"asm", ".s", OutputKind::Assembly},
+    {"mlir", ".mlir", OutputKind::Mlir},
+};
+
+static Error set(std::string &field, StringRef value) {
+  field = value;
+  return Error::success();
+}
+
+static Error set(bool &field) {
+  field = true;
+  return Error::success();
+}
+
+static Error append(std::vector<std::string> &list, StringRef value) {
+  list.push_back(value.str());
+  return Error::success();
+}
+
+static Error refuseGpu() { return makeError("this version compiles only for the CPU"); }
+
+static Error addEntry(State &state, StringRef name) {
+  if (name.starts_with("<") || name.contains(':'))
+    return makeError("an entry's name cannot start with '<' or hold a ':'");
+  if (any_of(state.options.entries, [&](const EntryOptions &entry) { return entry.name == name; }))
+    return makeError("there are two entries '{0}'", name);
+  state.options.entries.push_back({.name = name.str()});
+  return Error::success();
+}
+
+static Error addFeed(State &state, StringRef text) {
+  auto [name, shapeText] = text.rsplit('=');
+  FeedOption &feed = state.getEntry().feeds.emplace_back(FeedOption{.name = name.str()});
+  if (name == text)
+    return Error::success();
+  SmallVector<int64_t> &shape = feed.shape.emplace();
+  if (shapeText == "scalar")
+    return Error::success();
+  for (StringRef item : split(shapeText, 'x')) {
+    int64_t size = mlir::ShapedType::kDynamic;
+    if (item != "?" && (item.getAsInteger(10, size) || size < 0))
+      return makeError("'{0}' is not a shape; write one as 2x?x3, or as scalar", shapeText);
+    shape.push_back(size);
+  }
+  return Error::success();
+}
+
+static Error setEmit(State &state, StringRef name) {
+  for (const OutputForm &form : kOutputForms)
+    if (form.name == name)
+      state.kind = form.kind;
+  if (name == "ptx")
+    return refuseGpu();
+  return state.kind ? Error::success() : makeError("--emit takes exe, shared, static, object, llvm, asm or mlir");
+}
+
+static Error setName(State &state, StringRef name) {
+  if (!isValidModelName(name))
+    return makeError("--name must be a C identifier that is no keyword and does not start with sluice, not '{0}'", name);
+  return set(state.options.output.name, name);
+}
+
+static Error setTarget(State &, StringRef name) {
+  if (name == "cpu")
+    return Error::success();
+  return name == "cuda" ? refuseGpu() : makeError("there is no target '{0}'", name);
+}
+
+static Error setStopAfter(State &state, StringRef name) {
+  state.options.stopAfter = findPhase(name);
+  if (!state.options.stopAfter)
+    return makeError("there is no phase '{0}'; the phases are {1}", name, join(ArrayRef(kPhaseNames), ", "));
+  return Error::success();
+}
+
+/// The prefix of the dialect may be left out.
+static Error disablePass(State &state, StringRef name) {
+  for (StringRef pass : kOptionalPasses) {
+    if (pass == name || pass == ("prim-" + name).str()) {
+      state.options.passes.disabled.insert(pass);
+      return Error::success();
+    }
+  }
+  return makeError("'{0}' cannot be disabled; these can: {1}", name, join(ArrayRef(kOptionalPasses), ", "));
+}
+
+static constexpr Flag kFlags[] = {
+    {"--entry", "NAME", "start an entry; the next four flags belong to it (default: main)", addEntry},
+    {"--signature", "KEY", "take the inputs and outputs of a signature",
+     [](State &state, StringRef key) { return set(state.getEntry().signature, key); }},
+    {"--feed", "TENSOR[=SHAPE]", "make a tensor an input; a SHAPE is 2x?x3 or scalar", addFeed},
+    {"--fetch", "TENSOR", "make a tensor an output",
+     [](State &state, StringRef name) { return append(state.getEntry().fetches, name); }},
+    {"--run", "NODE", "run a node for its effects",
+     [](State &state, StringRef name) { return append(state.getEntry().targets, name); }},
+    {"--checkpoint", "PATH", "the variables' values: a prefix, one of its files, or its folder",
+     [](State &state, StringRef path) { return set(state.options.checkpoint, path); }},
+    {"-o", "FILE", "the output", [](State &state, StringRef path) { return set(state.options.output.path, path); },
+     Command::Compile},
+    {"--emit", "FORM", "exe, shared, static, object, llvm, asm or mlir (default: by the extension)", setEmit, Command::Compile},
+    {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, Command::Compile},
+    {"--target", "cpu", "the kind of device", setTarget},
+    {"--cpu", "NAME", "native (the default), x86-64, x86-64-v2, -v3, -v4, or a processor's name",
+     [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
+    {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
+     [](State &state, StringRef name) { return set(state.options.passes.tune, name); }},
+    {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter, Command::Compile},
+    {"--dump-ir", "FOLDER", "write the IR after each phase",
+     [](State &state, StringRef path) { return set(state.options.dumpFolder, path); }},
+    {"--dump-weights", "", "put the weights in IR that is written, so that it can be compiled",
+     [](State &state, StringRef) { return set(state.options.dumpWeights); }},
+    {"--disable", "PASS", "leave an optimisation out", disablePass},
+    {"--interpret", "", "use the reference interpreter", [](State &state, StringRef) { return set(state.options.interpret); },
+     Command::Run},
+};
+
+static StringRef getName(Command command) { return command == Command::Compile ? "compile" : "run"; }
+
+static Expected<const Flag *> findFlag(Command command, StringRef name) {
+  const Flag *closest = std::ranges::min_element(kFlags, std::less(), [&](const Flag &flag) { return name.edit_distance(flag.name); });
+  if (closest->name != name) {
+    bool isClose = name.edit_distance(closest->name) <= 2;
+    if (command == Command::Run && !isClose)
+      return makeError("unknown flag '{0}'; the program's own flags go after --", name);
+    return isClose ? makeError("unknown flag '{0}'; did you mean {1}?", name, closest->name) : makeError("unknown flag '{0}'", name);
+  }
+  if (closest->only.value_or(command) != command)
+    return makeError("`sluice {0}` does not take {1}", getName(command), name);
+  return closest;
+}
+
+/// Takes one flag, and its value, from the front of `words`.
+static Error parseFlag(Command command, ArrayRef<std::string> &words, State &state) {
+  StringRef word = words.consume_front();
+  auto [name, value] = word.split('=');
+  Expected<const Flag *> flag = findFlag(command, name);
+  if (!flag)
+    return flag.takeError();
+  if ((*flag)->value.empty())
+    return name == word ? (*flag)->apply(state, "") : makeError("{0} takes no value", name);
+  if (name == word && !words.empty())
+    value = words.consume_front();
+  if (value.empty())
+    return makeError("{0} needs a value: {0} {1}", name, (*flag)->value);
+  return (*flag)->apply(state, value);
+}
+
+static Error chooseOutput(State &state) {
+  LinkOptions &output = state.options.output;
+  StringRef extension = sys::path::extension(output.path);
+  if (!state.kind && extension == ".ptx")
+    return refuseGpu();
+  const OutputForm *form = std::ranges::find(kOutputForms, extension, &OutputForm::extension);
+  output.kind = state.kind.value_or(form == std::end(kOutputForms) ? OutputKind::Executable : form->kind);
+  if (state.options.stopAfter)
+    output.kind = OutputKind::Mlir;
+  if (output.name.empty())
+    output.name = deriveModelName(output.path);
+  output.includesWeights = state.options.dumpWeights;
+  bool isText = output.kind != OutputKind::Executable && !isLibrary(output.kind);
+  if (!output.path.empty() && output.path != "-")
+    return Error::success();
+  return isText ? set(output.path, "-") : makeError("name the output with -o FILE");
+}
+
+Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
+  State state;
+  Options &options = state.options;
+  while (!words.empty()) {
+    if (command == Command::Run && words.front() == "--") {
+      options.programArguments = words.drop_front();
+      break;
+    }
+    if (words.front().starts_with("-")) {
+      if (Error error = parseFlag(command, words, state))
+        return error;
+    } else if (options.model.empty()) {
+      options.model = words.consume_front();
+    } else {
+      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model, words.front());
+    }
+  }
+  if (options.model.empty())
+    return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+  if (Error error = cpu::Target::get(options.passes.cpu, options.passes.tune).takeError())
+    return error;
+  if (Error error = command == Command::Compile ? chooseOutput(state) : Error::success())
+    return error;
+  return std::move(options);
+}
+
+void printUsage(raw_ostream &stream) {
+  stream << "usage: sluice compile MODEL [flags] -o FILE\n"
+            "       sluice run MODEL [flags] -- PROGRAM FLAGS\n\n"
+            "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature is an entry.\n\n";
+  for (const Flag &flag : kFlags) {
+    stream << formatv("  {0,-24}{1}", (flag.name + " " + flag.value).str(), flag.help);
+    stream << (flag.only ? formatv(" [{0}]\n", getName(*flag.only)).str() : "\n");
+  }
+  stream << "\nexamples:\n"
+            "  sluice compile saved_model/ -o model && ./model --input x=in.npy\n"
+            "  sluice compile frozen.pb --feed image:0=1x224x224x3 --fetch scores:0 -o libnet.so\n"
+            "  sluice run saved_model/ -- --input 'x=[[1,2]]'\n";
+}
+
+} // namespace sluice

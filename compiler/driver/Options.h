@@ -1,0 +1,48 @@
+// The command line of `sluice compile` and `sluice run`.
+#pragma once
+
+#include "compiler/driver/Phases.h"
+#include "compiler/link/Link.h"
+
+namespace sluice {
+
+enum class Command : uint8_t { Compile, Run };
+
+struct FeedOption {
+  /// A tensor, or with `--signature` one of its keys.
+  std::string name;
+  /// Unknown sizes are MLIR's mark for dynamic ones.
+  std::optional<llvm::SmallVector<int64_t>> shape;
+};
+
+struct EntryOptions {
+  std::string name;
+  std::string signature;
+  std::vector<FeedOption> feeds;
+  std::vector<std::string> fetches;
+  std::vector<std::string> targets;
+};
+
+struct Options {
+  std::string model;
+  std::string checkpoint;
+  std::vector<EntryOptions> entries;
+  PassOptions passes;
+
+  /// Its path is empty without `-o`.
+  LinkOptions output;
+  std::optional<Phase> stopAfter;
+  std::string dumpFolder;
+  bool dumpWeights = false;
+
+  bool interpret = false;
+  /// What follows `--`.
+  std::vector<std::string> programArguments;
+};
+
+/// `words` follow the command's name. An error means wrong flags.
+llvm::Expected<Options> parseOptions(Command command, llvm::ArrayRef<std::string> words);
+
+void printUsage(llvm::raw_ostream &stream);
+
+} // namespace sluice

@@ -1,0 +1,58 @@
+#include "compiler/driver/Phases.h"
+
+#include "compiler/cpu/Passes.h"
+#include "compiler/fuse/Passes.h"
+#include "compiler/graph/Passes.h"
+#include "compiler/lower/Passes.h"
+#include "compiler/optimize/Passes.h"
+#include "compiler/schedule/Passes.h"
+
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+std::optional<Phase> findPhase(StringRef name) {
+  const auto *found = llvm::find(kPhaseNames, name);
+  return found == std::end(kPhaseNames) ? std::nullopt : std::optional(static_cast<Phase>(found - kPhaseNames));
+}
+
+void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
+  auto addUnlessDisabled = [&](std::unique_ptr<Pass> pass) {
+    if (!options.disabled.contains(pass->getArgument()))
+      manager.addNestedPass<func::FuncOp>(std::move(pass));
+  };
+  switch (phase) {
+  case Phase::Import:
+    break;
+  case Phase::Prune:
+    manager.addPass(createBindCheckpointPass());
+    manager.addPass(createPrunePass());
+    manager.addPass(createFreezeVariablesPass());
+    break;
+  case Phase::Lower:
+    manager.addPass(createLowerPass());
+    break;
+  case Phase::Optimize:
+    addUnlessDisabled(createCSEPass());
+    addUnlessDisabled(createSimplifyPass());
+    addUnlessDisabled(createFoldIntoWeightsPass());
+    addUnlessDisabled(createPackOperandsPass());
+    addUnlessDisabled(createCSEPass());
+    break;
+  case Phase::Fuse:
+    manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
+    break;
+  case Phase::Schedule:
+    addUnlessDisabled(createOrderKernelsPass());
+    manager.addPass(createAssignBuffersPass());
+    break;
+  case Phase::Codegen:
+    manager.addPass(createGenerateCpuCodePass({.cpu = options.cpu, .tune = options.tune}));
+    manager.addPass(createLowerToLLVMPass());
+    break;
+  }
+}
+
+} // namespace sluice

@@ -1,0 +1,18 @@
+// Computes at compile time what can be: constants, and small integer tensors that are made of sizes.
+#pragma once
+
+#include "compiler/emit/Emitter.h"
+
+namespace sluice {
+
+/// The elements of a constant, or of a broadcast or an iota of static shape that has at most `mostElements`.
+/// Those two are never folded themselves, since they would only grow the program.
+std::optional<HostTensor> getKnownValue(mlir::Value tensor, int64_t mostElements);
+
+/// The elements of a small integer tensor, if they are known without running a kernel.
+std::optional<Shape> getKnownSizes(mlir::Value tensor, SizeAlgebra &algebra);
+
+/// What can stand for the result of a new primitive, if anything.
+std::optional<Tensor> tryToFold(mlir::Operation *op, Emitter &emitter);
+
+} // namespace sluice

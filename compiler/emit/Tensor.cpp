@@ -1,0 +1,259 @@
+#include "compiler/emit/Tensor.h"
+
+#include "compiler/emit/Emitter.h"
+#include "compiler/emit/Folding.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/prim/Functions.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+using sluice::prim::Function;
+
+namespace sluice {
+
+Axes getAxisRange(int64_t begin, int64_t end) { return llvm::to_vector(llvm::seq(begin, std::max(begin, end))); }
+
+SmallVector<Value> getValues(ArrayRef<Tensor> tensors) {
+  return llvm::to_vector_of<Value>(llvm::map_range(tensors, [](Tensor tensor) { return tensor.getValue(); }));
+}
+
+Shape Tensor::shape() const {
+  Shape sizes;
+  for (const prim::Extent &extent : prim::getExtents(value)) {
+    sizes.push_back(extent.value ? Size(emitter->sizes, extent.value) : extent.fixed);
+    SizeAlgebra::assumeNonNegative(sizes.back());
+  }
+  return sizes;
+}
+
+Shape Tensor::toSizes() const {
+  if (std::optional<Shape> known = emitter->hasFailed() ? std::nullopt : getKnownSizes(value, emitter->sizes))
+    return *known;
+  Shape sizes;
+  for (int64_t position = 0; position < getType().getNumElements(); ++position)
+    sizes.push_back(emitter->sizes.wrap(prim::ExtractOp::create(emitter->builder, emitter->location, value, position)));
+  return sizes;
+}
+
+Tensor Tensor::scalar(double number) const { return emitter->scalar(element(), number); }
+
+Tensor Tensor::scalar(Size number) const {
+  return emitter->fromSizes(number, emitter->builder.getI64Type(), {}).to(element());
+}
+
+Tensor Tensor::to(Type type) const { return type == element() ? *this : map(Function::Convert, {*this}, type); }
+
+Tensor Tensor::reshape(ArrayRef<Size> newShape) const {
+  if (ArrayRef(shape()) == newShape)
+    return *this;
+  if (prim::ConstantOp splat = prim::getSplatSource(value); splat && splat.getResult() != value)
+    return Tensor(*emitter, splat).broadcastTo(newShape);
+  Value source = prim::skipReshapes(value);
+  if (prim::hasExtents(source) && ArrayRef(Tensor(*emitter, source).shape()) == newShape)
+    return {*emitter, source};
+  return emitter->create<prim::ReshapeOp>(element(), newShape, source);
+}
+
+Tensor Tensor::withShape(ArrayRef<Size> expected, const Twine &what) const {
+  for (auto [size, wanted] : llvm::zip_equal(shape(), expected))
+    emitter->requireEqual(size, wanted, what);
+  return reshape(expected);
+}
+
+Tensor Tensor::withSize(int64_t axis, Size expected, const Twine &what) const {
+  Shape sizes = shape();
+  sizes[axis < 0 ? axis + rank() : axis] = expected;
+  return withShape(sizes, what);
+}
+
+Tensor Tensor::insertAxis(int64_t axis) const {
+  Shape sizes = shape();
+  sizes.insert(sizes.begin() + axis, 1);
+  return reshape(sizes);
+}
+
+Tensor Tensor::alongAxis(int64_t axis, int64_t fullRank) const {
+  Shape sizes(fullRank - axis, 1);
+  sizes.front() = count();
+  return reshape(sizes);
+}
+
+Tensor Tensor::broadcastTo(ArrayRef<Size> target) const {
+  Shape result(target);
+  Shape kept;
+  Axes axes;
+  Axes stretch;
+  int64_t axis = std::ssize(target) - rank();
+  for (Size size : shape()) {
+    Size &wanted = result[axis++];
+    if (size == 1)
+      continue;
+    emitter->require(isEqual(size, wanted) || isEqual(size, 1), "a size of {} cannot be broadcast to {}", {size, wanted});
+    if (size.getKnown())
+      wanted = size;
+    else if (size != wanted)
+      stretch.push_back(std::ssize(kept));
+    kept.push_back(size);
+    axes.push_back(axis - 1);
+  }
+  if (prim::ConstantOp splat = prim::getSplatSource(value); splat && !result.empty())
+    return emitter->create<prim::BroadcastOp>(element(), result, splat, Axes(), Axes());
+  if (stretch.empty() && llvm::count(result, 1) + kept.size() == result.size())
+    return reshape(result);
+  return emitter->create<prim::BroadcastOp>(element(), result, reshape(kept).value, axes, stretch);
+}
+
+Tensor Tensor::transpose(ArrayRef<int64_t> permutation) const {
+  Shape sizes = shape();
+  Shape result;
+  Axes moved;
+  for (int64_t axis : permutation) {
+    result.push_back(sizes[axis]);
+    if (sizes[axis] != 1)
+      moved.push_back(axis);
+  }
+  if (llvm::is_sorted(moved) || prim::getSplatSource(value))
+    return reshape(result);
+  return emitter->create<prim::TransposeOp>(element(), result, value, permutation);
+}
+
+Tensor Tensor::moveAxis(int64_t from, int64_t to) const {
+  Axes permutation = getAxisRange(0, rank());
+  permutation.erase(permutation.begin() + from);
+  permutation.insert(permutation.begin() + to, from);
+  return transpose(permutation);
+}
+
+Tensor Tensor::slice(ArrayRef<Size> starts, ArrayRef<Size> newShape, ArrayRef<int64_t> strides) const {
+  if (ArrayRef(shape()) == newShape && llvm::count(strides, 1) == rank())
+    return *this;
+  return emitter->create<prim::SliceOp>(element(), newShape, value, emitter->materialize(starts), strides);
+}
+
+Tensor Tensor::slice(int64_t axis, Size start, Size length, int64_t stride) const {
+  Shape starts(rank(), 0);
+  Shape sizes = shape();
+  Axes strides(rank(), 1);
+  starts[axis] = start;
+  sizes[axis] = length;
+  strides[axis] = stride;
+  return slice(starts, sizes, strides);
+}
+
+Tensor Tensor::pad(Tensor padding, ArrayRef<Size> lows, ArrayRef<Size> newShape, ArrayRef<int64_t> strides) const {
+  Axes steps = strides.empty() ? Axes(rank(), 1) : Axes(strides);
+  if (ArrayRef(shape()) == newShape && llvm::count(lows, 0) == rank() && llvm::count(steps, 1) == rank())
+    return *this;
+  return emitter->create<prim::PadOp>(element(), newShape, value, padding.value, emitter->materialize(lows), steps);
+}
+
+Tensor Tensor::gather(Tensor indices, int64_t axis) const {
+  Shape sizes = shape();
+  Shape chosen = indices.shape();
+  sizes.insert(sizes.erase(sizes.begin() + axis), chosen.begin(), chosen.end());
+  return emitter->create<prim::GatherOp>(element(), sizes, value, indices.value, axis);
+}
+
+static void checkAccepts(Emitter &emitter, Function function, Type element) {
+  if (!prim::accepts(function, element))
+    (void)emitter.fail("it is not defined on {0}", describeElement(element));
+}
+
+Tensor Tensor::reduce(Function function, ArrayRef<int64_t> axes, bool keep) const {
+  checkAccepts(*emitter, function, element());
+  Shape result;
+  Shape withOnes = shape();
+  bool hasWork = false;
+  for (auto [axis, size] : llvm::enumerate(withOnes)) {
+    if (llvm::is_contained(axes, axis))
+      hasWork |= std::exchange(size, 1) != 1;
+    else
+      result.push_back(size);
+  }
+  Tensor reduced = hasWork ? emitter->create<prim::ReduceOp>(element(), result, function, value, axes) : *this;
+  return reduced.reshape(keep ? withOnes : result);
+}
+
+Tensor Tensor::scan(Function function, int64_t axis) const {
+  checkAccepts(*emitter, function, element());
+  return emitter->create<prim::ScanOp>(element(), shape(), function, value, axis);
+}
+
+Shape broadcastShapes(Emitter &emitter, ArrayRef<Size> a, ArrayRef<Size> b) {
+  Shape result(a.size() >= b.size() ? a : b);
+  for (auto [size, first, second] : llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
+    size = SizeAlgebra::broadcast(first, second);
+    for (Size given : {first, second})
+      emitter.require(isEqual(given, size) || isEqual(given, 1), "the sizes {} and {} do not broadcast", {first, second});
+  }
+  return result;
+}
+
+Tensor concat(ArrayRef<Tensor> inputs, int64_t axis) {
+  Emitter &emitter = inputs.front().getEmitter();
+  Shape shape = inputs.front().shape();
+  for (Tensor input : inputs.drop_front())
+    for (auto [index, size, other] : llvm::enumerate(shape, input.shape()))
+      size = std::cmp_equal(index, axis) ? size + other : emitter.requireEqual(size, other, "the sizes beside the axis");
+  SmallVector<Tensor> parts;
+  for (Tensor input : inputs) {
+    Shape partShape = shape;
+    partShape[axis] = input.size(axis);
+    if (partShape[axis] != 0)
+      parts.push_back(input.reshape(partShape));
+  }
+  if (parts.size() <= 1)
+    return parts.empty() ? inputs.front().reshape(shape) : parts.front();
+  return emitter.create<prim::ConcatOp>(inputs.front().element(), shape, getValues(parts), axis);
+}
+
+Tensor matmul(Tensor lhs, Tensor rhs) {
+  Emitter &emitter = lhs.getEmitter();
+  checkAccepts(emitter, Function::Mul, lhs.element());
+  Size rows = lhs.size(-2);
+  Size depth = emitter.requireEqual(lhs.size(-1), rhs.size(-2), "the inner sizes of the matrices");
+  Size columns = rhs.size(-1);
+  Shape lhsShape = lhs.shape();
+  Shape rhsShape = rhs.shape();
+  ArrayRef<Size> rhsBatch = ArrayRef(rhsShape).drop_back(2);
+  Shape batch = broadcastShapes(emitter, ArrayRef(lhsShape).drop_back(2), rhsBatch);
+  auto inBatch = [&](Size first, Size second) {
+    Shape shape = batch;
+    shape.append({first, second});
+    return shape;
+  };
+  // With one matrix on the right, the batch is just more rows.
+  if (product(rhsBatch) == 1) {
+    Size allRows = product(batch) * rows;
+    return emitter
+        .create<prim::MatMulOp>(lhs.element(), {allRows, columns}, lhs.reshape({allRows, depth}).getValue(),
+                                rhs.reshape({depth, columns}).getValue())
+        .reshape(inBatch(rows, columns));
+  }
+  lhs = lhs.withSize(-1, depth, "").broadcastTo(inBatch(rows, depth));
+  rhs = rhs.withSize(-2, depth, "").broadcastTo(inBatch(depth, columns));
+  return emitter.create<prim::MatMulOp>(lhs.element(), inBatch(rows, columns), lhs.getValue(), rhs.getValue());
+}
+
+Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
+  // The last tensor gives numbers their type, because that of `select`'s condition must not.
+  Tensor model = llvm::find_if(llvm::reverse(operands), [](const Operand &operand) { return bool(operand.tensor); })->tensor;
+  Emitter &emitter = model.getEmitter();
+  checkAccepts(emitter, function, model.element());
+  SmallVector<Tensor> inputs;
+  Shape shape;
+  for (const Operand &operand : operands) {
+    inputs.push_back(operand.tensor ? operand.tensor : model.scalar(operand.number));
+    shape = broadcastShapes(emitter, shape, inputs.back().shape());
+  }
+  if (!resultElement)
+    resultElement = prim::isComparison(function) ? emitter.builder.getI1Type() : model.element();
+
+  bool allSplats = llvm::all_of(inputs, [](Tensor input) { return prim::getSplatSource(input.getValue()); });
+  for (Tensor &input : inputs)
+    input = allSplats ? Tensor(emitter, prim::getSplatSource(input.getValue())) : input.broadcastTo(shape);
+  return emitter.create<prim::MapOp>(resultElement, allSplats ? Shape() : shape, function, getValues(inputs))
+      .broadcastTo(shape);
+}
+
+} // namespace sluice

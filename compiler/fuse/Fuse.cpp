@@ -1,0 +1,119 @@
+#include "compiler/emit/Cleanup.h"
+#include "compiler/fuse/Group.h"
+#include "compiler/fuse/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <deque>
+
+using namespace mlir;
+using namespace sluice::prim;
+using sluice::fuse::Group;
+
+namespace sluice {
+
+#define GEN_PASS_DEF_FUSEPASS
+#include "compiler/fuse/Passes.h.inc"
+
+namespace {
+
+using Request = std::pair<Group *, fuse::PathId>;
+
+/// Who needs the result of an op.
+struct Demand {
+  llvm::SmallSetVector<Request, 2> requests;
+  /// Something other than a kernel's own code reads it.
+  bool inMemory = false;
+};
+
+/// Visits users before their operands, so each op's demand is complete when its turn comes.
+class Planner {
+public:
+  explicit Planner(bool separate) : separate(separate) {}
+
+  std::deque<Group> plan(Block &block) {
+    for (Operation &op : llvm::reverse(block)) {
+      if (op.hasTrait<SizedResult>() && !isa<FusionOp>(op))
+        place(&op);
+      else
+        op.walk([&](Operation *inner) { needOperandsInMemory(inner); });
+    }
+    return std::move(groups);
+  }
+
+private:
+  void needOperandsInMemory(Operation *op) {
+    for (Value operand : getTensorOperands(op))
+      demands[operand].inMemory = true;
+  }
+
+  void join(Operation *op, Request request) {
+    auto [group, path] = request;
+    group->add(op, path);
+    for (OpOperand &operand : op->getOpOperands())
+      if (isTensor(operand.get()))
+        demands[operand.get()].requests.insert({group, group->getOperandPath(op, path, operand.getOperandNumber())});
+  }
+
+  void place(Operation *op) {
+    Demand demand = demands.lookup(op->getResult(0));
+    auto isAdmitted = [&](Request request) { return request.first->admits(op, request.second); };
+    bool mayJoin = fuse::isView(op) || (!separate && !demand.inMemory && demand.requests.size() == 1);
+    // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
+    llvm::SmallPtrSet<Group *, 2> refusing;
+    for (Request request : demand.requests)
+      if (!mayJoin || !isAdmitted(request))
+        refusing.insert(request.first);
+    for (Request request : demand.requests)
+      if (!refusing.contains(request.first))
+        join(op, request);
+    if (refusing.empty() && !demand.inMemory)
+      return;
+    if (isa<ConstantOp, ReshapeOp>(op))
+      needOperandsInMemory(op);
+    else
+      join(op, {&groups.emplace_back(), Group::kRootPath});
+  }
+
+  bool separate;
+  DenseMap<Value, Demand> demands;
+  std::deque<Group> groups;
+};
+
+} // namespace
+
+/// The fusion takes the location of the op that a profile would blame.
+static FusionOp createFusion(const Group &group) {
+  ArrayRef<Operation *> ops = group.getOps();
+  Operation *root = ops.front();
+  const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<MatMulOp, ConvOp>);
+  OpBuilder builder(root);
+  Value result = root->getResult(0);
+  auto fusion = FusionOp::create(builder, (heaviest == ops.end() ? root : *heaviest)->getLoc(), result.getType(),
+                                 group.getKind(), getDynamicSizes(result));
+  builder.createBlock(&fusion.getRegion());
+  IRMapping mapping;
+  for (Operation *op : llvm::reverse(ops))
+    builder.clone(*op, mapping);
+  YieldOp::create(builder, root->getLoc(), mapping.lookup(result));
+  return fusion;
+}
+
+namespace {
+struct FusePass : impl::FusePassBase<FusePass> {
+  using FusePassBase::FusePassBase;
+
+  void runOnOperation() override {
+    Block &block = getOperation().front();
+    std::deque<Group> groups = Planner(separate).plan(block);
+    // All are copied before any is replaced, because a view may be the root of one kernel and a part of others.
+    auto fusions = llvm::map_to_vector(groups, createFusion);
+    for (auto [group, fusion] : llvm::zip_equal(groups, fusions))
+      group.getOps().front()->replaceAllUsesWith(fusion);
+    eraseDeadOps(block);
+  }
+};
+} // namespace
+
+} // namespace sluice

@@ -1,0 +1,160 @@
+#include "compiler/fuse/Group.h"
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice::fuse {
+
+/// Bounds the depth of the code generator's recursion and the size of the functions that LLVM gets.
+static constexpr size_t kMostOps = 128;
+
+bool isView(Operation *op) {
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return constant.getType().getRank() == 0;
+  return isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, UnpackOp, IotaOp, FromScalarsOp>(op);
+}
+
+/// The kind of kernel that `op` needs, if it is not computed element by element like any other.
+static std::optional<KernelKind> getOwnKind(Operation *op) {
+  if (isa<MatMulOp, ConvOp>(op)) {
+    bool isFloat = getTensorType(op->getResult(0)).getElementType().isF32();
+    auto unpack = op->getOperand(1).getDefiningOp<UnpackOp>();
+    auto conv = dyn_cast<ConvOp>(op);
+    if (!conv) {
+      bool inPanels = unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
+      return isFloat && inPanels ? KernelKind::Matmul : KernelKind::Loop;
+    }
+    if (isFloat && conv.isDepthwise() && conv.getStrides().size() == 2)
+      return KernelKind::Depthwise;
+    bool inPanels = unpack && unpack.getGroups() == conv.getGroups() && unpack.getAxis() == 0;
+    return isFloat && inPanels && conv.getLows().empty() ? KernelKind::Conv : KernelKind::Loop;
+  }
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return reducesRows(reduce) ? KernelKind::Rows : KernelKind::Loop;
+  if (isa<PoolOp>(op))
+    return KernelKind::Loop;
+  if (isa<ConcatOp>(op))
+    return KernelKind::Concat;
+  if (isa<ScanOp>(op))
+    return KernelKind::Scan;
+  if (isa<ScatterOp>(op))
+    return KernelKind::Scatter;
+  return std::nullopt;
+}
+
+static Extents getRealExtents(Value tensor) { return withoutUnits(getExtents(tensor)); }
+
+/// The number of leading axes that a broadcast keeps, if it only repeats along all the later ones.
+static std::optional<size_t> getBroadcastRowRank(BroadcastOp broadcast) {
+  ArrayRef<int64_t> axes = broadcast.getAxes();
+  if (!broadcast.getStretch().empty())
+    return std::nullopt;
+  for (int64_t axis = 0; !axes.empty() && axis < axes.back(); ++axis)
+    if (broadcast.getType().getDimSize(axis) != 1 && !llvm::is_contained(axes, axis))
+      return std::nullopt;
+  return getRealExtents(broadcast.getInput()).size();
+}
+
+/// Whether a vector along the last axis stays one on the other side of a reshape.
+static bool keepsVectors(ReshapeOp reshape) {
+  if (!hasExtents(reshape.getInput()))
+    return false;
+  Extents before = getRealExtents(reshape.getInput());
+  Extents after = getRealExtents(reshape);
+  auto holdsWholeVectors = [](const Extents &extents) {
+    return !extents.back().value && extents.back().fixed % kPanelWidth == 0;
+  };
+  return !before.empty() && !after.empty() &&
+         (before.back() == after.back() || (holdsWholeVectors(before) && holdsWholeVectors(after)));
+}
+
+bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
+  size_t rank = getRealExtents(reduce).size();
+  if (!kind && path == kRootPath)
+    return true;
+  auto rowPath = rowPaths.find(rank);
+  return rowPath != rowPaths.end() && rowPath->second == path && getRealExtents(reduce.getInput()) == fullShape &&
+         (!kind || (kind == KernelKind::Rows && rank == rowRank));
+}
+
+bool Group::admits(Operation *op, PathId path) const {
+  Access access = paths[path];
+  if (isa<ReshapeOp>(op) || access == Access::Panels)
+    return true;
+  if (access == Access::Dense || ops.size() >= kMostOps)
+    return false;
+  if (access == Access::Strided)
+    return isa<BroadcastOp, TransposeOp, SliceOp>(op);
+  if (isView(op))
+    return true;
+  std::optional<KernelKind> ownKind = getOwnKind(op);
+  if (!ownKind)
+    return access == Access::PerRow ? isa<MapOp>(op) : access != Access::Repeated && !isa<ConstantOp, PackOp>(op);
+  if (ownKind == KernelKind::Rows)
+    return admitsRowReduction(cast<ReduceOp>(op), path);
+  return !kind && access == Access::InOrder && !isa<ConcatOp, ScanOp, ScatterOp>(op);
+}
+
+void Group::add(Operation *op, PathId path) {
+  if (ops.empty())
+    fullShape = getRealExtents(op->getResult(0));
+  if (ops.empty() || ops.back() != op)
+    ops.push_back(op);
+  std::optional<KernelKind> ownKind = getOwnKind(op);
+  if (!ownKind || kind)
+    return;
+  kind = ownKind;
+  if (kind != KernelKind::Rows)
+    return;
+  rowRank = getRealExtents(op->getResult(0)).size();
+  if (path == kRootPath) { // The kernel's result has one element for each row.
+    fullShape = getRealExtents(op->getOperand(0));
+    fullPath = makePath(Access::Once);
+    rowPaths = {{rowRank, kRootPath}};
+  }
+}
+
+PathId Group::makePath(Access access) {
+  paths.push_back(access);
+  return paths.size() - 1;
+}
+
+PathId Group::getRowPath(size_t rank) {
+  auto [entry, isNew] = rowPaths.try_emplace(rank);
+  if (isNew)
+    entry->second = makePath(Access::PerRow);
+  return entry->second;
+}
+
+Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned operand) const {
+  if (auto reshape = dyn_cast<ReshapeOp>(op)) {
+    if (access == Access::Strided || !keepsVectors(reshape))
+      return Access::Dense;
+    return access == Access::PerRow ? Access::Repeated : access;
+  }
+  if (access == Access::Panels)
+    return Access::Dense;
+  if (access == Access::Strided)
+    return access;
+  if (isa<MatMulOp, ConvOp>(op) && kind != KernelKind::Loop) {
+    if (operand == 1 && kind != KernelKind::Depthwise)
+      return Access::Panels;
+    return kind == KernelKind::Matmul ? Access::Strided : Access::Dense;
+  }
+  if (isa<BroadcastOp, PoolOp, MatMulOp, ConvOp, GatherOp>(op) || (isa<PadOp>(op) && operand == 1))
+    return Access::Repeated;
+  return access == Access::InOrder || access == Access::Once ? Access::Once : Access::Repeated;
+}
+
+PathId Group::getOperandPath(Operation *op, PathId path, unsigned operand) {
+  if (isa<MapOp>(op) || isUnitReshape(op))
+    return path;
+  if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reducesRows(reduce))
+    return fullPath;
+  if (auto broadcast = dyn_cast<BroadcastOp>(op); broadcast && path == fullPath)
+    if (std::optional<size_t> rank = getBroadcastRowRank(broadcast))
+      return getRowPath(*rank);
+  return makePath(getOperandAccess(op, paths[path], operand));
+}
+
+} // namespace sluice::fuse

@@ -1,0 +1,140 @@
+#include "compiler/graph/FeedShapes.h"
+#include "compiler/graph/Flatten.h"
+#include "compiler/graph/Passes.h"
+#include "compiler/graph/TensorLookup.h"
+#include "compiler/graph/Variables.h"
+#include "dialects/common/Box.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/common/Weights.h"
+#include "dialects/graph/Nodes.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using namespace sluice::graph;
+
+namespace sluice {
+
+#define GEN_PASS_DEF_BINDCHECKPOINTPASS
+#include "compiler/graph/Passes.h.inc"
+
+namespace {
+struct SavedKey {
+  StringRef key;
+  /// Empty for the whole tensor; else its sizes, then `start,length` or `-` for each axis: `11 7 4,4:-`.
+  StringRef slice;
+};
+} // namespace
+
+static std::optional<StringRef> getString(Value strings, unsigned index) {
+  auto constant = dyn_cast_or_null<DenseStringElementsAttr>(getConstantValue(skipIdentities(strings)));
+  if (!constant || index >= constant.getNumElements())
+    return std::nullopt;
+  return constant.getValues<StringRef>()[index];
+}
+
+/// What a restore op reads into `value`.
+static std::optional<SavedKey> findSavedKey(Value value) {
+  value = skipIdentities(value);
+  auto restore = value.getDefiningOp<NodeOp>();
+  if (!restore || !llvm::is_contained<StringRef>({"RestoreV2", "RestoreSlice", "Restore"}, restore.getOp()) ||
+      restore.getInputs().size() < 2)
+    return std::nullopt;
+  unsigned port = cast<OpResult>(value).getResultNumber();
+  std::optional<StringRef> key = getString(restore.getInputs()[1], port);
+  std::optional<StringRef> slice = restore.getInputs().size() > 2 ? getString(restore.getInputs()[2], port) : "";
+  return key && slice ? std::optional(SavedKey{*key, *slice}) : std::nullopt;
+}
+
+static std::optional<Box> parseSlice(StringRef text, ArrayRef<int64_t> shape) {
+  Box box;
+  for (StringRef extent : llvm::split(text.rsplit(' ').second, ':')) {
+    auto [startText, lengthText] = extent.split(',');
+    int64_t start = 0;
+    int64_t length = box.sizes.size() < shape.size() ? shape[box.sizes.size()] : 0;
+    if (extent != "-" && (startText.getAsInteger(10, start) || lengthText.getAsInteger(10, length)))
+      return std::nullopt;
+    box.starts.push_back(start);
+    box.sizes.push_back(length);
+  }
+  return box.isInside(shape) ? std::optional(box) : std::nullopt;
+}
+
+static ElementsAttr cutOut(ElementsAttr whole, const Box &box, StringRef name) {
+  auto type = RankedTensorType::get(box.sizes, whole.getElementType());
+  ConstantBytes source = getBytes(whole);
+  if (source.splat)
+    return makeSplatConstant(type, source.bytes);
+  int64_t width = getElementBytes(type.getElementType());
+  auto bytes = std::make_shared<std::vector<char>>(type.getNumElements() * width);
+  box.forEachRun(whole.getShapedType().getShape(), [&](int64_t inWhole, int64_t inBox, int64_t length) {
+    std::memcpy(bytes->data() + inBox * width, source.bytes.data() + inWhole * width, length * width);
+  });
+  return makeConstant(type, *bytes, bytes, name);
+}
+
+static std::string describe(TensorType type) {
+  return describeElement(type.getElementType()) + (type.hasRank() ? describeShape(type.getShape()) : "");
+}
+
+/// A key that the checkpoint lacks is no error here, since no entry may need the variable.
+static LogicalResult bind(NodeOp variable, SavedKey saved, CheckpointOp checkpoint, SymbolTable &symbols) {
+  auto value = checkpoint.getTensors().getAs<ElementsAttr>(saved.key);
+  if (!value)
+    return success();
+  if (!saved.slice.empty()) {
+    std::optional<Box> box = parseSlice(saved.slice, value.getShapedType().getShape());
+    if (!box)
+      return emitNodeError(variable) << "the checkpoint's '" << saved.key << "' has no slice '" << saved.slice << "'";
+    value = cutOut(value, *box, variable.getName());
+  }
+  VariableOp declared = declareVariable(variable, symbols);
+  auto found = cast<TensorType>(value.getType());
+  if (found.getElementType() != declared.getType().getElementType() || !mergeShapes(declared.getType(), found))
+    return emitNodeError(variable) << "it is " << describe(declared.getType()) << ", but the checkpoint's '"
+                                   << saved.key << "' is " << describe(found)
+                                   << "; the checkpoint belongs to another graph";
+  declared.setValueAttr(value);
+  return success();
+}
+
+static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, SymbolTable &symbols) {
+  FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, {.targets = {restore.getDone()}}, "restore");
+  if (failed(flattened))
+    return failure();
+  for (NodeOp node : (*flattened)->getOps<NodeOp>()) {
+    if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
+      continue;
+    NodeOp variable = findVariable(node.getInputs()[0]);
+    std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
+    if (variable && saved && failed(bind(variable, *saved, checkpoint, symbols)))
+      return failure();
+  }
+  return success();
+}
+
+static LogicalResult bindByName(FuncOp graph, CheckpointOp checkpoint, SymbolTable &symbols) {
+  for (NodeOp node : graph.getOps<NodeOp>())
+    if (isVariable(node) && failed(bind(node, {.key = node.getName()}, checkpoint, symbols)))
+      return failure();
+  return success();
+}
+
+namespace {
+struct BindCheckpointPass : impl::BindCheckpointPassBase<BindCheckpointPass> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    auto graph = symbols.lookup<FuncOp>(kMainGraph);
+    if (!graph)
+      return;
+    for (CheckpointOp checkpoint : llvm::to_vector(getOperation().getOps<CheckpointOp>())) {
+      NodeOp restore = TensorLookup(graph).lookup(checkpoint.getRestore().value_or(""));
+      if (failed(restore ? bindBySaver(restore, checkpoint, symbols) : bindByName(graph, checkpoint, symbols)))
+        return signalPassFailure();
+      checkpoint.erase();
+    }
+  }
+};
+} // namespace
+
+} // namespace sluice

@@ -1,0 +1,191 @@
+#include "compiler/graph/FeedShapes.h"
+
+#include "dialects/common/ElementTypes.h"
+#include "dialects/graph/Nodes.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace sluice::graph {
+
+using Rank = std::optional<int64_t>;
+
+/// How many producers the search for a rank looks at.
+static constexpr int kSearchBudget = 256;
+
+/// Output 0 has the rank of input 0.
+static bool keepsRank(NodeOp node) {
+  static constexpr StringLiteral kOps[] = {
+      "Abs",   "BiasAdd", "Cast",    "CheckNumerics", "ConcatV2", "Elu",     "Exp",     "Floor",   "LeakyRelu",
+      "Log",   "LogSoftmax", "MirrorPad", "Neg",      "Pad",      "PadV2",   "Relu",    "Relu6",   "ReverseV2",
+      "Rsqrt", "Selu",    "Sigmoid", "Slice",         "Softmax",  "Softplus", "Sqrt",   "Square",  "Tanh",
+      "Tile",  "Transpose"};
+  return !node.getInputs().empty() && !node.getOutputs().empty() &&
+         ((isIdentity(node) && node.getInputs().size() == 1) || llvm::is_contained(kOps, node.getOp()));
+}
+
+static bool broadcasts(NodeOp node) {
+  static constexpr StringLiteral kOps[] = {"Add",     "AddV2", "Sub",     "Mul",          "Div",  "RealDiv",
+                                           "Maximum", "Minimum", "Pow",   "SquaredDifference", "Less", "LessEqual",
+                                           "Greater", "GreaterEqual", "Equal", "NotEqual"};
+  return node.getInputs().size() == 2 && node.getOutputs().size() == 1 && llvm::is_contained(kOps, node.getOp());
+}
+
+/// The rank that both input 0 and output 0 of the op must have.
+static Rank getFixedRank(StringRef op) {
+  return llvm::StringSwitch<Rank>(op)
+      .Case("MatMul", 2)
+      .Cases({"Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "LRN", "FusedBatchNorm"}, 4)
+      .Cases({"ResizeBilinear", "ResizeNearestNeighbor", "DepthToSpace", "SpaceToDepth"}, 4)
+      .Cases({"FusedBatchNormV2", "FusedBatchNormV3"}, 4)
+      .Cases({"Conv3D", "MaxPool3D", "AvgPool3D"}, 5)
+      .Case("Mfcc", 3)
+      .Default(std::nullopt);
+}
+
+static Rank getRank(TensorType type) { return type && type.hasRank() ? Rank(type.getRank()) : std::nullopt; }
+
+static Rank getRecordedRank(NodeOp node, unsigned port) {
+  for (StringRef name : {"_output_shapes", "output_shapes"})
+    if (auto shapes = node.getSettings().getAs<ArrayAttr>(name); shapes && port < shapes.size())
+      if (auto shape = dyn_cast<TypeAttr>(shapes[port]))
+        if (Rank rank = getRank(dyn_cast<TensorType>(shape.getValue())))
+          return rank;
+  if (ElementsAttr value = getConstantValue(node.getOutputs()[port]))
+    return value.getShapedType().getRank();
+  return getRank(getShapeSetting(node, "shape"));
+}
+
+/// The length of the vector that a `Reshape` takes its shape from.
+static Rank getLength(Value shape) {
+  if (ElementsAttr value = getConstantValue(shape))
+    return value.getNumElements();
+  auto pack = shape.getDefiningOp<NodeOp>();
+  return pack && pack.getOp() == "Pack" ? Rank(pack.getInputs().size()) : std::nullopt;
+}
+
+static Rank inferFromProducer(Value value, int &budget) {
+  auto node = value.getDefiningOp<NodeOp>();
+  if (!node || --budget < 0)
+    return std::nullopt;
+  unsigned port = cast<OpResult>(value).getResultNumber();
+  if (Rank rank = getRecordedRank(node, port); rank || port != 0)
+    return rank;
+  if (Rank rank = getFixedRank(node.getOp()))
+    return rank;
+  ValueRange inputs = node.getInputs();
+  if (node.getOp() == "Reshape" && inputs.size() == 2)
+    return getLength(inputs[1]);
+  bool addsAxis = node.getOp() == "ExpandDims" || node.getOp() == "Pack";
+  if (inputs.empty() || (!addsAxis && !keepsRank(node) && !broadcasts(node)))
+    return std::nullopt;
+  Rank first = inferFromProducer(inputs[0], budget);
+  if (!first || !broadcasts(node))
+    return first ? Rank(*first + (addsAxis ? 1 : 0)) : std::nullopt;
+  Rank second = inferFromProducer(inputs[1], budget);
+  return second ? std::max(first, second) : std::nullopt;
+}
+
+namespace {
+struct ConsumerEvidence {
+  Rank rank;
+  /// The feed is only ever broadcast against other tensors.
+  bool onlyBroadcasts = true;
+};
+} // namespace
+
+static bool isScalarConstant(Value value) {
+  ElementsAttr constant = getConstantValue(value);
+  return constant && constant.getShapedType().getRank() == 0;
+}
+
+/// Follows the values that have the feed's rank, looking for an op that fixes it.
+static ConsumerEvidence inferFromConsumers(Value feed) {
+  ConsumerEvidence evidence;
+  llvm::SetVector<Value> sameRank;
+  sameRank.insert(feed);
+  for (size_t next = 0; next < sameRank.size(); ++next) {
+    for (OpOperand &use : Value(sameRank[next]).getUses()) {
+      auto node = dyn_cast<NodeOp>(use.getOwner());
+      unsigned position = use.getOperandNumber();
+      if (!node) {
+        // A result that is computed from the feed alone must not silently become a scalar too.
+        evidence.onlyBroadcasts = false;
+        continue;
+      }
+      if (Rank rank = getFixedRank(node.getOp()); rank && (position == 0 || node.getOp() == "MatMul"))
+        return {rank};
+      bool passesOn = broadcasts(node) ? isScalarConstant(node.getInputs()[1 - position]) : keepsRank(node) && position == 0;
+      if (passesOn)
+        sameRank.insert(node.getOutputs().front());
+      else
+        evidence.onlyBroadcasts &= broadcasts(node);
+    }
+  }
+  return evidence;
+}
+
+TensorType mergeShapes(TensorType a, TensorType b) {
+  if (!b.hasRank())
+    return a;
+  if (!a.hasRank())
+    return a.clone(b.getShape());
+  if (a.getRank() != b.getRank())
+    return nullptr;
+  SmallVector<int64_t> sizes;
+  for (auto [first, second] : llvm::zip_equal(a.getShape(), b.getShape())) {
+    if (first != second && !ShapedType::isDynamic(first) && !ShapedType::isDynamic(second))
+      return nullptr;
+    sizes.push_back(ShapedType::isDynamic(first) ? second : first);
+  }
+  return a.clone(sizes);
+}
+
+/// An op without a signature leaves the type to its consumers, most of which call it `T`.
+static Type inferElement(Value argument) {
+  if (!isa<UnknownType>(getElement(argument)))
+    return getElement(argument);
+  for (OpOperand &use : argument.getUses())
+    if (auto node = dyn_cast<NodeOp>(use.getOwner()); node && use.getOperandNumber() == 0)
+      for (StringRef name : {"T", "SrcT"})
+        if (auto type = node.getSettings().getAs<TypeAttr>(name); type && !isa<TensorType>(type.getValue()))
+          return type.getValue();
+  return getElement(argument);
+}
+
+RankedTensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested) {
+  auto producer = original.getDefiningOp<NodeOp>();
+  TensorType shape = requested;
+  // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once fed.
+  if (TensorType declared = getShapeSetting(producer, "shape"); declared && producer.getOp().starts_with("Placeholder")) {
+    shape = mergeShapes(declared, requested);
+    if (!shape) {
+      emitNodeError(producer) << "its shape is " << describeShape(declared.getShape()) << ", so the input '" << name
+                              << "' cannot have the shape " << describeShape(requested.getShape());
+      return nullptr;
+    }
+  }
+  Type element = inferElement(argument);
+  if (shape.hasRank())
+    return RankedTensorType::get(shape.getShape(), element);
+
+  int budget = kSearchBudget;
+  ConsumerEvidence consumers = inferFromConsumers(argument);
+  Rank rank = inferFromProducer(original, budget);
+  if (!rank)
+    rank = consumers.rank;
+  if (!rank && consumers.onlyBroadcasts) {
+    emitRemark(producer.getLoc()) << "the input '" << name << "' has no shape in the file and is taken as a scalar; "
+                                  << "--feed '" << name << "=?x?' would make it a matrix";
+    rank = 0;
+  }
+  if (rank)
+    return RankedTensorType::get(SmallVector<int64_t>(*rank, ShapedType::kDynamic), element);
+  emitNodeError(producer) << "the file does not say what rank the input '" << name << "' has; give its shape, as in --feed '"
+                          << name << "=?x?' or --feed " << name << "=scalar";
+  return nullptr;
+}
+
+} // namespace sluice::graph

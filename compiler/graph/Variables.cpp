@@ -1,0 +1,48 @@
+#include "compiler/graph/Variables.h"
+
+#include "dialects/graph/Nodes.h"
+
+#include "mlir/IR/Builders.h"
+
+using namespace mlir;
+
+namespace sluice::graph {
+
+/// TensorFlow writes this as the `shared_name` of a variable that is shared with none.
+static constexpr StringLiteral kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+static StringRef getText(NodeOp node, StringRef name) {
+  auto text = node.getSettings().getAs<StringAttr>(name);
+  return text ? text.getValue() : "";
+}
+
+std::string getVariableSymbol(NodeOp variable) {
+  StringRef name = getText(variable, "shared_name");
+  if (name.empty() || name == kAnonymous)
+    name = variable.getName();
+  return (getText(variable, "container") + ":" + name).str();
+}
+
+NodeOp findVariable(Value handle) {
+  auto node = skipIdentities(handle).getDefiningOp<NodeOp>();
+  return node && isVariable(node) ? node : nullptr;
+}
+
+VariableOp declareVariable(NodeOp variable, SymbolTable &symbols) {
+  std::string symbol = getVariableSymbol(variable);
+  if (auto declared = symbols.lookup<VariableOp>(symbol))
+    return declared;
+  OpBuilder builder(variable.getContext());
+  auto dtype = variable.getSettings().getAs<TypeAttr>("dtype");
+  bool hasElement = dtype && TensorType::isValidElementType(dtype.getValue());
+  TensorType type = UnrankedTensorType::get(hasElement ? dtype.getValue() : builder.getType<UnknownType>());
+  // The oldest op cannot tell a scalar from an unknown shape.
+  TensorType shape = getShapeSetting(variable, "shape");
+  if (shape && shape.hasRank() && (shape.getRank() > 0 || variable.getOp() != "Variable"))
+    type = type.clone(shape.getShape());
+  auto declared = VariableOp::create(builder, variable.getLoc(), symbol, type, nullptr);
+  symbols.insert(declared, symbols.getOp()->getRegion(0).front().begin());
+  return declared;
+}
+
+} // namespace sluice::graph

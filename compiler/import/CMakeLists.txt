@@ -1,0 +1,17 @@
+find_package(Protobuf REQUIRED)
+find_library(SNAPPY_LIBRARY snappy REQUIRED)
+
+set(schema ${PROJECT_BINARY_DIR}/generated/compiler/import/Schema.pb)
+add_custom_command(
+  OUTPUT ${schema}.cc ${schema}.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated
+          ${CMAKE_CURRENT_SOURCE_DIR}/Schema.proto
+  DEPENDS Schema.proto)
+add_library(SluiceSchema STATIC ${schema}.cc)
+target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
+
+sluice_library(SluiceImport
+  SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Crc32c.cpp Files.cpp Functions.cpp Import.cpp
+          ModelFile.cpp SortedTable.cpp
+  LINKS SluiceGraph SluiceSchema ${SNAPPY_LIBRARY})

@@ -1,0 +1,101 @@
+#include "compiler/import/CheckpointPath.h"
+
+#include "compiler/import/Files.h"
+#include "compiler/import/Schema.pb.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Regex.h"
+
+#include <set>
+
+using namespace llvm;
+
+namespace sluice {
+
+std::string getShardSuffix(int64_t shard, int64_t shards) {
+  return formatv("-{0,0+5}-of-{1,0+5}", shard, shards);
+}
+
+/// `path` without the ending that one of a checkpoint's files has.
+static StringRef getPrefix(StringRef path) {
+  SmallVector<StringRef> parts;
+  Regex ending(R"((\.index|\.meta|(\.data)?-([0-9]{5}|\?{5})-of-[0-9]{5})$)");
+  return ending.match(path, &parts) ? path.drop_back(parts.front().size()) : path;
+}
+
+static std::set<std::string> listFolder(StringRef folder) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (sys::fs::directory_iterator file(folder.empty() ? "." : folder, error), end; !error && file != end;
+       file.increment(error))
+    names.insert(sys::path::filename(file->path()).str());
+  return names;
+}
+
+static std::optional<CheckpointFiles> findByPrefix(StringRef path) {
+  if (sys::fs::exists(path + ".index"))
+    return CheckpointFiles{.prefix = path.str()};
+  StringRef prefix = getPrefix(path);
+  if (sys::fs::exists(prefix + ".index"))
+    return CheckpointFiles{.prefix = prefix.str()};
+  if (sys::fs::is_regular_file(prefix))
+    return CheckpointFiles{.tables = {prefix.str()}};
+  for (StringRef name : listFolder(sys::path::parent_path(prefix))) {
+    unsigned shards = 0;
+    if (!name.consume_front(sys::path::filename(prefix)) || !Regex("^-[0-9]{5}-of-[0-9]{5}$").match(name) ||
+        name.take_back(5).getAsInteger(10, shards) || shards == 0)
+      continue;
+    CheckpointFiles files;
+    for (unsigned shard = 0; shard < shards; ++shard)
+      files.tables.push_back(prefix.str() + getShardSuffix(shard, shards));
+    return files;
+  }
+  return std::nullopt;
+}
+
+static Expected<CheckpointFiles> findByStateFile(StringRef path) {
+  Expected<MappedFile> file = mapFile(path);
+  if (!file)
+    return file.takeError();
+  schema::CheckpointState state;
+  if (Error error = parseText(decodeText((*file)->getBuffer()).value_or(""), path, state))
+    return error;
+  StringRef latest = state.model_checkpoint_path();
+  StringRef folder = sys::path::parent_path(path);
+  // The recorded path is often that of another machine, which may have run Windows.
+  std::string recorded = sys::path::is_absolute(latest) ? latest.str() : joinPath(folder, latest);
+  for (const std::string &prefix : {recorded, joinPath(folder, sys::path::filename(latest, sys::path::Style::windows))})
+    if (std::optional<CheckpointFiles> files = findByPrefix(prefix); files && !latest.empty())
+      return *files;
+  return makeError("{0} names the checkpoint '{1}', whose files are not there", path, latest);
+}
+
+static Expected<CheckpointFiles> findInFolder(StringRef folder) {
+  if (std::string state = joinPath(folder, "checkpoint"); sys::fs::is_regular_file(state))
+    return findByStateFile(state);
+  if (std::optional<CheckpointFiles> files = findByPrefix(joinPath(folder, "variables/variables")))
+    return *files;
+  std::set<std::string> prefixes;
+  for (StringRef name : listFolder(folder))
+    if (getPrefix(name) != name && findByPrefix(joinPath(folder, name)))
+      prefixes.insert(joinPath(folder, getPrefix(name)));
+  if (prefixes.empty())
+    return makeError("there is no checkpoint in {0}", folder);
+  if (prefixes.size() > 1)
+    return makeError("{0} holds several checkpoints; name one of them: {1}", folder, join(prefixes, ", "));
+  return findCheckpoint(*prefixes.begin());
+}
+
+Expected<CheckpointFiles> findCheckpoint(StringRef path) {
+  if (sys::path::filename(path) == "checkpoint" && sys::fs::is_regular_file(path))
+    return findByStateFile(path);
+  if (std::optional<CheckpointFiles> files = findByPrefix(path))
+    return *files;
+  if (sys::fs::is_directory(path))
+    return findInFolder(path);
+  return makeError("there is no checkpoint at {0}: {1}.index is missing", path, getPrefix(path));
+}
+
+} // namespace sluice

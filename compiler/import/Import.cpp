@@ -1,0 +1,105 @@
+#include "compiler/import/Import.h"
+
+#include "compiler/import/Attributes.h"
+#include "compiler/import/Checkpoint.h"
+#include "compiler/import/Files.h"
+#include "compiler/import/Functions.h"
+#include "compiler/import/ModelFile.h"
+#include "dialects/graph/DataTypes.h"
+#include "dialects/graph/Nodes.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+static constexpr StringLiteral kInitSignature = "__saved_model_init_op";
+static constexpr StringLiteral kTrainSignature = "__saved_model_train_op";
+
+static std::vector<SignaturePort> importPorts(const google::protobuf::RepeatedPtrField<schema::Signature::Port> &ports,
+                                              MLIRContext *context) {
+  std::vector<SignaturePort> imported;
+  for (const schema::Signature::Port &port : ports) {
+    const schema::Signature::TensorInfo &info = port.value();
+    TensorType shape = info.has_tensor_shape() ? importShape(info.tensor_shape(), context)
+                                               : graph::getShapeType(context, std::nullopt);
+    imported.push_back({port.key(), info.name(), shape});
+  }
+  std::ranges::sort(imported, std::less(), &SignaturePort::key);
+  return imported;
+}
+
+static std::vector<ModelSignature> importSignatures(const schema::MetaGraph &meta, MLIRContext *context) {
+  std::vector<ModelSignature> signatures;
+  for (const schema::MetaGraph::NamedSignature &signature : meta.signature_def())
+    if (signature.key() != kInitSignature && signature.key() != kTrainSignature)
+      signatures.push_back({signature.key(), importPorts(signature.value().inputs(), context),
+                            importPorts(signature.value().outputs(), context)});
+  std::ranges::sort(signatures, std::less(), &ModelSignature::key);
+  return signatures;
+}
+
+/// TensorFlow has kept this node in three places over time. The newest one counts.
+static std::vector<std::string> findInitializers(const schema::MetaGraph &meta) {
+  for (const schema::MetaGraph::NamedSignature &signature : meta.signature_def())
+    if (signature.key() == kInitSignature && !signature.value().outputs().empty())
+      return {signature.value().outputs(0).value().name()};
+  for (StringRef key : {"saved_model_main_op", "legacy_init_op"})
+    for (const schema::MetaGraph::NamedCollection &collection : meta.collection_def())
+      if (const auto &nodes = collection.value().node_list().value(); collection.key() == key)
+        return {nodes.begin(), nodes.end()};
+  return {};
+}
+
+static std::optional<CheckpointFiles> findOwnCheckpoint(const ModelFile &file, MLIRContext *context) {
+  if (file.format == ModelFormat::SavedModel) {
+    std::string prefix = joinPath(llvm::sys::path::parent_path(file.path), "variables/variables");
+    return llvm::expectedToOptional(findCheckpoint(prefix));
+  }
+  if (file.format != ModelFormat::MetaGraph || !StringRef(file.path).ends_with(".meta"))
+    return std::nullopt;
+  std::optional<CheckpointFiles> files = llvm::expectedToOptional(findCheckpoint(file.path));
+  if (files)
+    emitRemark(UnknownLoc::get(context)) << "using the checkpoint beside it; --checkpoint chooses another";
+  return files;
+}
+
+static llvm::Error importCheckpoint(const ModelFile &file, StringRef path, ImportedModel &model) {
+  OpBuilder builder = OpBuilder::atBlockBegin(model.module->getBody());
+  std::optional<CheckpointFiles> files;
+  if (path.empty())
+    files = findOwnCheckpoint(file, builder.getContext());
+  else if (llvm::Error error = findCheckpoint(path).moveInto(files))
+    return error;
+  if (!files)
+    return llvm::Error::success();
+  llvm::Expected<DictionaryAttr> tensors = readCheckpoint(*files, builder.getContext(), model.filesRead);
+  if (!tensors)
+    return tensors.takeError();
+  StringRef restore = graph::parseTensorName(file.meta.saver_def().restore_op_name()).node;
+  graph::CheckpointOp::create(builder, builder.getUnknownLoc(), *tensors,
+                              restore.empty() ? nullptr : builder.getStringAttr(restore));
+  return llvm::Error::success();
+}
+
+llvm::Expected<ImportedModel> importModel(StringRef path, StringRef checkpoint, MLIRContext *context) {
+  llvm::Expected<ModelFile> file = readModelFile(path);
+  if (!file)
+    return file.takeError();
+  context->loadDialect<graph::GraphDialect>();
+  ImportedModel model{.format = file->format,
+                      .module = ModuleOp::create(UnknownLoc::get(context)),
+                      .signatures = importSignatures(file->meta, context),
+                      .filesRead = {file->path}};
+  if (file->format == ModelFormat::SavedModel)
+    model.initializers = findInitializers(file->meta);
+  if (llvm::Error error = importFunctions(*file->meta.mutable_graph_def(), *model.module))
+    return makeError("{0}: {1}", file->path, toString(std::move(error)));
+  if (llvm::Error error = importCheckpoint(*file, checkpoint, model))
+    return error;
+  return model;
+}
+
+} // namespace sluice

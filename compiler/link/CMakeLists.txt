@@ -1,0 +1,6 @@
+sluice_library(SluiceLink
+  SOURCES CNames.cpp Exports.cpp Header.cpp Link.cpp Linker.cpp PendingFile.cpp WeightsObject.cpp
+  LINKS SluiceCpu lldELF lldCommon ${CMAKE_DL_LIBS})
+add_dependencies(SluiceLink SluiceRuntimeArchive)
+sluice_embed(SluiceLink Header.cpp ${PROJECT_SOURCE_DIR}/runtime/include/sluice.h)
+sluice_embed(SluiceLink Linker.cpp ${PROJECT_BINARY_DIR}/runtime/libSluiceRuntimeArchive.a)

@@ -1,0 +1,134 @@
+#include "compiler/link/Exports.h"
+
+#include "compiler/link/CNames.h"
+#include "dialects/common/ElementTypes.h"
+#include "sluice_rt.h"
+
+#include "mlir/IR/SymbolTable.h"
+#include "llvm/IR/IRBuilder.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+// The structs below are built field by field, and must change with these.
+static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 && sizeof(sluice_entry) == 48 &&
+              sizeof(sluice_model) == 48);
+
+namespace {
+class DescriptionBuilder {
+public:
+  explicit DescriptionBuilder(Module &module) : module(module), builder(module.getContext()) {}
+
+  Constant *makeStruct(ArrayRef<Constant *> fields) const { return ConstantStruct::getAnon(module.getContext(), fields); }
+  Constant *makeCount(size_t count) { return builder.getInt32(count); }
+  Constant *makeString(StringRef text) { return place(ConstantDataArray::getString(module.getContext(), text)); }
+
+  Constant *makeArray(ArrayRef<Constant *> items) {
+    if (items.empty())
+      return ConstantPointerNull::get(builder.getPtrTy());
+    return place(ConstantArray::get(ArrayType::get(items.front()->getType(), items.size()), items));
+  }
+
+  Constant *makePorts(ArrayRef<Port> ports) {
+    return makeArray(map_to_vector(ports, [&](const Port &port) {
+      auto sizes = map_to_vector(port.type.getShape(), [&](int64_t size) -> Constant * {
+        return builder.getInt64(mlir::ShapedType::isDynamic(size) ? SLUICE_DYNAMIC : size);
+      });
+      sluice_dtype dtype = getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32);
+      return makeStruct({makeString(port.name), makeArray(sizes), makeCount(sizes.size()), builder.getInt32(dtype)});
+    }));
+  }
+
+  Constant *makeEntry(const EntryInterface &entry, StringRef function) {
+    Constant *info = makeStruct({makeString(entry.name), makePorts(entry.inputs), makePorts(entry.outputs),
+                                 makeCount(entry.inputs.size()), makeCount(entry.outputs.size())});
+    return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState), builder.getInt32(entry.writesState)});
+  }
+
+private:
+  Constant *place(Constant *value) {
+    return new GlobalVariable(module, value->getType(), /*isConstant=*/true, GlobalValue::PrivateLinkage, value, "info");
+  }
+
+  Module &module;
+  IRBuilder<> builder;
+};
+} // namespace
+
+SmallVector<EntryInterface> getCallableEntries(mlir::ModuleOp source) {
+  SmallVector<EntryInterface> entries;
+  for (mlir::Operation *function : getEntries(source))
+    if (EntryInterface entry = getEntryInterface(function); !entry.isInitializer)
+      entries.push_back(std::move(entry));
+  return entries;
+}
+
+void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFeatures) {
+  DescriptionBuilder builder(module);
+  SmallVector<Constant *> entries;
+  SmallVector<Constant *> initializers;
+  for (mlir::Operation *function : getEntries(source)) {
+    EntryInterface entry = getEntryInterface(function);
+    (entry.isInitializer ? initializers : entries).push_back(builder.makeEntry(entry, mlir::SymbolTable::getSymbolName(function)));
+  }
+  SmallVector<Port> variables = getProgramData(source).variables;
+  Constant *model = builder.makeStruct({builder.makeArray(entries), builder.makeArray(initializers), builder.makePorts(variables),
+                                        builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
+                                        builder.makeCount(initializers.size()), builder.makeCount(variables.size())});
+  auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true, GlobalValue::ExternalLinkage, model,
+                                    "sluice_linked_model");
+  global->setVisibility(GlobalValue::HiddenVisibility);
+}
+
+static Function *startExport(Module &module, const Twine &name, FunctionType *type, IRBuilder<> &builder) {
+  Function *function = Function::Create(type, GlobalValue::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  function->setUWTableKind(UWTableKind::Async);
+  builder.SetInsertPoint(BasicBlock::Create(module.getContext(), "", function));
+  return function;
+}
+
+static void finishWithCall(Module &module, const Twine &callee, ArrayRef<Value *> arguments, IRBuilder<> &builder) {
+  Type *result = builder.getCurrentFunctionReturnType();
+  auto types = map_to_vector(arguments, [](Value *argument) { return argument->getType(); });
+  Value *call = builder.CreateCall(module.getOrInsertFunction(callee.str(), FunctionType::get(result, types, false)), arguments);
+  if (result->isVoidTy())
+    builder.CreateRetVoid();
+  else
+    builder.CreateRet(call);
+}
+
+/// Gathers the tensors into the two arrays that `sluice_api::call` takes.
+static void addEntryFunction(Module &module, StringRef name, const EntryInterface &entry, size_t number) {
+  IRBuilder<> builder(module.getContext());
+  Type *pointer = builder.getPtrTy();
+  size_t tensors = entry.inputs.size() + entry.outputs.size();
+  auto *type = FunctionType::get(builder.getInt32Ty(), SmallVector<Type *>(1 + tensors, pointer), false);
+  Function *function = startExport(module, name, type, builder);
+  Value *array = builder.CreateAlloca(pointer, builder.getInt64(tensors));
+  for (size_t index = 0; index < tensors; ++index)
+    builder.CreateStore(function->getArg(1 + index), builder.CreateConstGEP1_64(pointer, array, index));
+  Value *outputs = builder.CreateConstGEP1_64(pointer, array, entry.inputs.size());
+  finishWithCall(module, "sluice_linked_call", {function->getArg(0), builder.getInt32(number), array, outputs}, builder);
+}
+
+void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterface> entries, bool isShared) {
+  IRBuilder<> builder(module.getContext());
+  Type *pointer = builder.getPtrTy();
+  auto forward = [&](StringRef prefix, StringRef name, Type *result, ArrayRef<Type *> parameters) {
+    Function *function = startExport(module, prefix + "_" + name, FunctionType::get(result, parameters, false), builder);
+    finishWithCall(module, "sluice_linked_" + name, to_vector_of<Value *>(make_pointer_range(function->args())), builder);
+  };
+  forward(model, "create", builder.getInt32Ty(), {pointer, pointer});
+  forward(model, "destroy", builder.getVoidTy(), pointer);
+  forward(model, "release", builder.getVoidTy(), pointer);
+  forward(model, "error", pointer, {});
+  forward(model, "api", pointer, builder.getInt32Ty());
+  if (isShared)
+    forward("sluice_model", "api", pointer, builder.getInt32Ty());
+  for (auto [number, entry, name] : enumerate(entries, getEntryFunctions(model, entries)))
+    addEntryFunction(module, name, entry, number);
+}
+
+} // namespace sluice

@@ -1,0 +1,11 @@
+// The C header that comes with a library.
+#pragma once
+
+#include "dialects/common/Interface.h"
+
+namespace sluice {
+
+/// It holds a copy of sluice.h, so that it stands alone.
+void writeHeader(llvm::raw_ostream &stream, llvm::StringRef model, llvm::ArrayRef<EntryInterface> entries);
+
+} // namespace sluice

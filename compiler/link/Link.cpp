@@ -1,0 +1,75 @@
+#include "compiler/link/Link.h"
+
+#include "compiler/cpu/Backend.h"
+#include "compiler/link/Exports.h"
+#include "compiler/link/Header.h"
+#include "compiler/link/Linker.h"
+#include "compiler/link/WeightsObject.h"
+#include "dialects/common/Errors.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+std::string LinkOptions::getHeaderPath() const {
+  SmallString<128> header = sys::path::parent_path(path);
+  sys::path::append(header, name + ".h");
+  return std::string(header);
+}
+
+static void defineWeights(Module &module, ArrayRef<mlir::ElementsAttr> weights) {
+  GlobalVariable *global = module.getGlobalVariable(kWeightsSymbol);
+  if (!global)
+    return;
+  std::string bytes;
+  raw_string_ostream stream(bytes);
+  writeWeights(stream, weights);
+  global->replaceInitializer(ConstantDataArray::getString(module.getContext(), bytes, /*AddNull=*/false));
+  global->setAlignment(Align(kWeightsAlignment));
+}
+
+static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOptions &options) {
+  PendingFile output(options.path);
+  PendingFile header(options.getHeaderPath());
+  // Creating the file first gives a plain message if its folder cannot be written.
+  if (Error error = output.write([](raw_ostream &) {}))
+    return error;
+  if (Error error = linkBinary(code, getProgramData(source).weights, options, output))
+    return error;
+  if (!isLibrary(options.kind))
+    return output.commit();
+  if (Error error = header.write([&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))
+    return error;
+  if (Error error = output.commit())
+    return error;
+  return header.commit();
+}
+
+Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
+  cpu::Target target = cpu::Target::getAttached(source);
+  cpu::Backend backend(target);
+  LLVMContext context;
+  std::unique_ptr<Module> module = backend.translate(source, context);
+  if (!module)
+    return makeError("the generated code cannot be translated to LLVM");
+  addModelDescription(*module, source, target.getEnabledFeatures());
+  if (options.kind != OutputKind::Executable)
+    addExportedFunctions(*module, options.name, getCallableEntries(source), options.kind == OutputKind::Shared);
+  backend.optimize(*module);
+
+  if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly)
+    return writeBinary(backend.emit(*module, CodeGenFileType::ObjectFile), source, options);
+  if (options.includesWeights)
+    defineWeights(*module, getProgramData(source).weights);
+  return writeWholeFile(options.path, [&](raw_ostream &stream) {
+    if (options.kind == OutputKind::LlvmIr)
+      stream << *module;
+    else
+      stream << backend.emit(*module, CodeGenFileType::AssemblyFile);
+  });
+}
+
+} // namespace sluice

@@ -1,0 +1,30 @@
+// The `link` phase: from the `llvm` dialect to the files that the user asked for.
+#pragma once
+
+#include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/Error.h"
+
+namespace sluice {
+
+enum class OutputKind : uint8_t { Executable, Shared, Static, Object, LlvmIr, Assembly, Mlir };
+
+inline bool isLibrary(OutputKind kind) {
+  return kind == OutputKind::Shared || kind == OutputKind::Static || kind == OutputKind::Object;
+}
+
+struct LinkOptions {
+  OutputKind kind;
+  std::string path;
+  /// The prefix of exported symbols.
+  std::string name;
+  /// LLVM IR and assembly leave the weights as an undefined symbol unless this is set.
+  bool includesWeights = false;
+
+  /// Beside the library.
+  std::string getHeaderPath() const;
+};
+
+/// Writes any kind of output but MLIR. After an error it has written nothing.
+llvm::Error linkProgram(mlir::ModuleOp module, const LinkOptions &options);
+
+} // namespace sluice

@@ -1,0 +1,124 @@
+#include "compiler/link/Linker.h"
+
+#include "compiler/link/WeightsObject.h"
+#include "dialects/common/Embed.h"
+#include "dialects/common/Errors.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ObjCopy/ConfigManager.h"
+#include "llvm/ObjCopy/ObjCopy.h"
+#include "llvm/Object/ArchiveWriter.h"
+#include "llvm/Object/Binary.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+using namespace llvm;
+
+LLD_HAS_DRIVER(elf)
+SLUICE_EMBED(getRuntimeArchive, "libSluiceRuntimeArchive.a")
+
+namespace sluice {
+
+using Arguments = std::vector<std::string>;
+
+static Error runLld(const Arguments &arguments) {
+  std::vector<const char *> pointers = {"ld.lld"};
+  for (const std::string &argument : arguments)
+    pointers.push_back(argument.c_str());
+  std::string messages;
+  raw_string_ostream stream(messages);
+  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0)
+    return Error::success();
+  return makeError("linking failed: {0}", StringRef(messages).trim());
+}
+
+/// The compiler itself runs on these libraries, so they are there even without their development package.
+/// Linking to the real files gives each symbol its current version.
+static Error addSystemLibraries(Arguments &arguments) {
+  arguments.emplace_back("--as-needed");
+  for (const char *name : {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}) {
+    void *library = dlopen(name, RTLD_LAZY);
+    link_map *loaded = nullptr;
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void *>(&loaded)) != 0)
+      return makeError("cannot find {0} to link with", name);
+    arguments.emplace_back(loaded->l_name);
+  }
+  return Error::success();
+}
+
+static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {
+  append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss",
+                                    "-o", output.getPath()});
+  if (options.kind == OutputKind::Executable)
+    append_range(arguments, Arguments{"-pie", "--dynamic-linker=/lib64/ld-linux-x86-64.so.2"});
+  else
+    append_range(arguments, Arguments{"-shared", "-zdefs", "-soname", sys::path::filename(options.path).str()});
+  if (Error error = addSystemLibraries(arguments))
+    return error;
+  return runLld(arguments);
+}
+
+/// Makes the runtime's symbols local, so that several models can be linked into one program.
+static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
+  Expected<object::OwningBinary<object::Binary>> binary = object::createBinary(input);
+  if (!binary)
+    return binary.takeError();
+  objcopy::ConfigManager configuration;
+  configuration.ELF.LocalizeHidden = true;
+  Error copied = Error::success();
+  Error written = output.write([&](raw_ostream &stream) {
+    copied = joinErrors(std::move(copied), objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream));
+  });
+  return joinErrors(std::move(copied), std::move(written));
+}
+
+static Error linkRelocatable(Arguments arguments, const std::string &folder, const LinkOptions &options,
+                             const PendingFile &output) {
+  std::string merged = folder + "/merged.o";
+  append_range(arguments, Arguments{"-r", "--force-group-allocation", "-o", merged});
+  if (Error error = runLld(arguments))
+    return error;
+  if (options.kind == OutputKind::Object)
+    return localizeHiddenSymbols(merged, output);
+
+  PendingFile object(folder + "/local.o");
+  if (Error error = localizeHiddenSymbols(merged, object))
+    return error;
+  Expected<NewArchiveMember> member = NewArchiveMember::getFile(object.getPath(), /*Deterministic=*/true);
+  if (!member)
+    return member.takeError();
+  std::string memberName = options.name + ".o";
+  member->MemberName = memberName;
+  return writeArchive(output.getPath(), *member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
+                      /*Deterministic=*/true, /*Thin=*/false);
+}
+
+Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const LinkOptions &options,
+                 const PendingFile &output) {
+  SmallString<128> created;
+  if (std::error_code error = sys::fs::createUniqueDirectory("sluice", created))
+    return makeError("cannot make a temporary folder: {0}; set TMPDIR to a writable one", error.message());
+  std::string folder(created);
+  scope_exit removeFolder([&] { std::ignore = sys::fs::remove_directories(folder); });
+
+  Arguments inputs;
+  auto addInput = [&](StringRef name, FileWriter writer) {
+    inputs.push_back(folder + "/" + name.str());
+    return writeWholeFile(inputs.back(), writer);
+  };
+  if (Error error = addInput("model.o", [&](raw_ostream &stream) { stream << code; }))
+    return error;
+  if (Error error = addInput("weights.o", [&](raw_ostream &stream) { writeWeightsObject(stream, weights); }))
+    return error;
+  if (Error error = addInput("runtime.a", [](raw_ostream &stream) { stream << getRuntimeArchive(); }))
+    return error;
+  if (options.kind == OutputKind::Executable || options.kind == OutputKind::Shared)
+    return linkLoadable(inputs, options, output);
+  return linkRelocatable(inputs, folder, options, output);
+}
+
+} // namespace sluice

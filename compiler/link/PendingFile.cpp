@@ -1,0 +1,55 @@
+#include "compiler/link/PendingFile.h"
+
+#include "dialects/common/Errors.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Signals.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+static Error writeDirectly(StringRef path, StringRef shownPath, FileWriter writer) {
+  std::error_code error;
+  raw_fd_ostream stream(path, error);
+  if (!error) {
+    writer(stream);
+    stream.flush();
+    error = stream.error();
+    stream.clear_error();
+  }
+  return error ? makeError("cannot write {0}: {1}", shownPath, error.message()) : Error::success();
+}
+
+PendingFile::PendingFile(StringRef target)
+    : target(target), temporary(formatv("{0}.tmp{1}", target, sys::Process::getProcessId())) {
+  sys::RemoveFileOnSignal(temporary);
+}
+
+PendingFile::~PendingFile() {
+  std::ignore = sys::fs::remove(temporary);
+  sys::DontRemoveFileOnSignal(temporary);
+}
+
+Error PendingFile::write(FileWriter writer) const { return writeDirectly(temporary, target, writer); }
+
+Error PendingFile::commit() {
+  if (sys::fs::exists(target) && !sys::fs::is_regular_file(target))
+    return makeError("cannot write {0}: it is not a regular file", target);
+  if (std::error_code error = sys::fs::rename(temporary, target))
+    return makeError("cannot write {0}: {1}", target, error.message());
+  return Error::success();
+}
+
+Error writeWholeFile(StringRef path, FileWriter writer) {
+  bool isSpecial = false;
+  if (path == "-" || (!sys::fs::is_other(path, isSpecial) && isSpecial))
+    return writeDirectly(path, path, writer);
+  PendingFile file(path);
+  if (Error error = file.write(writer))
+    return error;
+  return file.commit();
+}
+
+} // namespace sluice

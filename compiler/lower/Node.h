@@ -1,0 +1,66 @@
+// What the function that lowers an op works with.
+#pragma once
+
+#include "compiler/emit/Emitter.h"
+#include "dialects/graph/GraphOps.h"
+
+namespace sluice::lower {
+
+using prim::Function;
+
+/// One tensor for each output of a node. After an error, which the emitter knows of, it may be empty.
+struct Results : llvm::SmallVector<Tensor, 2> {
+  using SmallVector::SmallVector;
+  Results(Tensor only) : SmallVector({only}) {}
+  /// Lets a lowering `return node.fail(...)`.
+  Results(mlir::LogicalResult) {}
+};
+
+/// A node that has been checked against its signature, so its inputs and attributes exist and have the right
+/// kinds. The methods that can fail report an error in the user's terms.
+class Node {
+public:
+  Node(graph::NodeOp op, llvm::ArrayRef<Tensor> inputs, Emitter &emitter) : emit(emitter), op(op), tensors(inputs) {}
+
+  llvm::StringRef getOp() const { return graph::NodeOp(op).getOp(); }
+  llvm::ArrayRef<Tensor> inputs() const { return tensors; }
+  Tensor input(size_t index) const { return tensors[index]; }
+  mlir::Type outputType(size_t index = 0) const;
+
+  bool has(llvm::StringRef name) const { return get(name) != nullptr; }
+  mlir::Attribute get(llvm::StringRef name) const { return graph::NodeOp(op).getSettings().get(name); }
+  int64_t integer(llvm::StringRef name) const;
+  double real(llvm::StringRef name) const;
+  llvm::StringRef text(llvm::StringRef name) const;
+  Axes integers(llvm::StringRef name) const;
+  /// False if this version of the op has no such attribute.
+  bool flag(llvm::StringRef name) const;
+
+  bool hasRank(size_t index, int64_t rank) const;
+  bool hasRankAtLeast(size_t index, int64_t rank) const;
+  /// Turns a negative axis into one below `rank`.
+  std::optional<int64_t> checkAxis(int64_t axis, int64_t rank) const;
+
+  /// The elements of an integer input, whose number must be static. If `count` is given, it must be that.
+  std::optional<Shape> sizes(size_t index, std::optional<int64_t> count = std::nullopt) const;
+  std::optional<Size> size(size_t index) const;
+  /// The elements of an integer input that must be known at compile time.
+  std::optional<Axes> constants(size_t index, std::optional<int64_t> count = std::nullopt) const;
+  /// An input that holds one constant axis of a tensor of `rank`.
+  std::optional<int64_t> axis(size_t index, int64_t rank) const;
+  /// An input that holds a shape, checked to have no negative size.
+  std::optional<Shape> shape(size_t index) const;
+
+  template <typename... Arguments>
+  mlir::LogicalResult fail(const char *format, Arguments &&...arguments) const {
+    return emit.fail(format, std::forward<Arguments>(arguments)...);
+  }
+
+  Emitter &emit;
+
+private:
+  graph::NodeOp op;
+  llvm::ArrayRef<Tensor> tensors;
+};
+
+} // namespace sluice::lower

@@ -1,0 +1,11 @@
+include "mlir/Pass/PassBase.td"
+
+def LowerPass : Pass<"lower", "mlir::ModuleOp"> {
+  let summary = "Infers shapes, folds constants and turns each node into primitives";
+  let description = [{
+    Needs pruned entries. It first lists all the ops that it lacks, then walks each entry forward once.
+    Afterwards an entry is a `func.func` of `prim` ops, and an initializer stores the first values of the
+    variables that entries write.
+  }];
+  let dependentDialects = ["::sluice::prim::PrimDialect", "::mlir::func::FuncDialect"];
+}

@@ -1,0 +1,180 @@
+// Ops that make tensors, ask for their shapes or change only their shapes.
+#include "compiler/lower/OpTable.h"
+#include "dialects/common/ElementTypes.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+/// A constant of a type that programs cannot hold is an error only for an op that computes with it.
+static Results lowerConst(Node &node) {
+  auto value = cast<ElementsAttr>(node.get("value"));
+  return getDType(value.getElementType()) ? node.emit.constant(value) : Tensor();
+}
+
+static Results lowerIdentity(Node &node) { return {node.inputs().begin(), node.inputs().end()}; }
+
+static Results makeSizes(Node &node, ArrayRef<Size> sizes, ArrayRef<int64_t> shape) {
+  if (!isa<IntegerType>(node.outputType()))
+    return node.fail("its output must be of an integer type");
+  return node.emit.fromSizes(sizes, node.outputType(), shape);
+}
+
+static Results lowerShape(Node &node) {
+  Results shapes;
+  for (Tensor input : node.inputs())
+    shapes.append(makeSizes(node, input.shape(), input.rank()));
+  return shapes;
+}
+
+static Results lowerSize(Node &node) { return makeSizes(node, node.input(0).count(), {}); }
+
+static Results lowerRank(Node &node) { return makeSizes(node, Size(node.input(0).rank()), {}); }
+
+static Results lowerBroadcastArgs(Node &node) {
+  std::optional<Shape> first = node.shape(0);
+  std::optional<Shape> second = node.shape(1);
+  if (!first || !second)
+    return {};
+  Shape both = broadcastShapes(node.emit, *first, *second);
+  return makeSizes(node, both, std::ssize(both));
+}
+
+static Results lowerEnsureShape(Node &node) {
+  auto expected = cast<TensorType>(cast<TypeAttr>(node.get("shape")).getValue());
+  Tensor x = node.input(0);
+  if (!expected.hasRank() || !node.hasRank(0, expected.getRank()))
+    return x;
+  for (auto [axis, size] : llvm::enumerate(expected.getShape()))
+    if (!ShapedType::isDynamic(size))
+      x = x.withSize(static_cast<int64_t>(axis), size, "the actual and the expected size");
+  return x;
+}
+
+/// One size may be -1, which stands for the rest. Beside a 0, TensorFlow finds it by ignoring the zeros on
+/// both sides.
+static Results lowerReshape(Node &node) {
+  Tensor x = node.input(0);
+  std::optional<Shape> shape = node.sizes(1);
+  if (!shape)
+    return {};
+  Size wildcards = 0;
+  Size given = 1;
+  Condition hasZero = false;
+  for (Size size : *shape) {
+    Condition isWildcard = isEqual(size, -1);
+    node.emit.require(size >= -1, "a size must not be negative, but is {}", size);
+    wildcards = wildcards + select(isWildcard, 1, 0);
+    given = given * select(isWildcard || size == 0, 1, size);
+    hasZero = hasZero || size == 0;
+  }
+  node.emit.require(wildcards <= 1, "only one size may be -1");
+  Size available = 1;
+  for (Size size : x.shape())
+    available = available * select(hasZero && isEqual(size, 0), 1, size);
+  Size rest = wildcards == 0 ? 0 : floorDiv(available, given);
+  for (Size &size : *shape)
+    size = select(isEqual(size, -1), rest, size);
+  node.emit.require(isEqual(x.count(), product(*shape)), "the input has {} elements, but the new shape has {}",
+                    {x.count(), product(*shape)});
+  return x.reshape(*shape);
+}
+
+static Results lowerExpandDims(Node &node) {
+  std::optional<int64_t> axis = node.axis(1, node.input(0).rank() + 1);
+  return axis ? node.input(0).insertAxis(*axis) : Results();
+}
+
+static Results lowerSqueeze(Node &node) {
+  Tensor x = node.input(0);
+  Axes listed;
+  for (int64_t axis : node.integers("squeeze_dims"))
+    listed.push_back(node.checkAxis(axis, x.rank()).value_or(0));
+  Shape kept;
+  for (auto [axis, size] : llvm::enumerate(x.shape())) {
+    if (llvm::is_contained(listed, axis)) {
+      node.emit.require(isEqual(size, 1), "only an axis of size 1 can be squeezed, but its size is {}", size);
+    } else if (!listed.empty() || size != 1) {
+      if (listed.empty())
+        node.emit.require(isUnequal(size, 1), "a dynamic size turned out to be 1, which would change the rank; "
+                                              "compile with that size fixed, by --feed NAME=SHAPE");
+      kept.push_back(size);
+    }
+  }
+  return x.reshape(kept);
+}
+
+static Results lowerFill(Node &node) {
+  std::optional<Shape> shape = node.shape(0);
+  node.emit.require(isEqual(node.input(1).count(), 1), "the value must be a scalar");
+  return shape ? node.input(1).reshape({}).broadcastTo(*shape) : Results();
+}
+
+static Results lowerBroadcastTo(Node &node) {
+  std::optional<Shape> shape = node.shape(1);
+  if (shape && std::ssize(*shape) < node.input(0).rank())
+    return node.fail("the new shape has fewer axes than the input");
+  return shape ? node.input(0).broadcastTo(*shape) : Results();
+}
+
+static Results lowerRange(Node &node) {
+  if (!node.hasRank(0, 0) || !node.hasRank(1, 0) || !node.hasRank(2, 0))
+    return {};
+  Tensor start = node.input(0);
+  Tensor limit = node.input(1);
+  Tensor delta = node.input(2);
+  constexpr const char *kWrongWay = "delta must not be 0, and must lead from start towards limit";
+  Size length;
+  if (start.isReal()) {
+    node.emit.requireAll(((delta > 0) & (start <= limit)) | ((delta < 0) & (start >= limit)), kWrongWay);
+    length = map(Function::Ceil, {abs((limit - start) / delta)}).to(node.emit.builder.getI64Type()).toSizes().front();
+  } else {
+    Size span = limit.toSizes().front() - start.toSizes().front();
+    Size step = delta.toSizes().front();
+    node.emit.require((step > 0 && span >= 0) || (step < 0 && span <= 0), kWrongWay);
+    length = -floorDiv(-span, step);
+  }
+  return start + node.emit.iota(node.emit.requireNonNegative(length, "the length")).to(start.element()) * delta;
+}
+
+static Results lowerLinSpace(Node &node) {
+  std::optional<Size> count = node.size(2);
+  if (!count || !node.hasRank(0, 0) || !node.hasRank(1, 0))
+    return {};
+  node.emit.require(*count > 0, "the number of values must be positive, but is {}", *count);
+  Tensor start = node.input(0);
+  Tensor stop = node.input(1);
+  Tensor steps = start.scalar(maximum(*count - 1, 1));
+  Tensor index = node.emit.iota(*count).to(start.element());
+  return where(index == steps, stop, start + (stop - start) / steps * index);
+}
+
+ArrayRef<Lowering> getShapeOps() {
+  using enum Inputs;
+  static constexpr Lowering kOps[] = {
+      {"BroadcastArgs", lowerBroadcastArgs},
+      {"BroadcastTo", lowerBroadcastTo},
+      {"Const", lowerConst, Optional},
+      {"EnsureShape", lowerEnsureShape},
+      {"ExpandDims", lowerExpandDims},
+      {"Fill", lowerFill},
+      {"Identity", lowerIdentity, Optional},
+      {"IdentityN", lowerIdentity, Optional},
+      {"LinSpace", lowerLinSpace, Widened},
+      {"NoOp", lowerIdentity},
+      {"PlaceholderWithDefault", lowerIdentity, Optional},
+      {"PreventGradient", lowerIdentity},
+      {"Range", lowerRange, Widened},
+      {"Rank", lowerRank},
+      {"Reshape", lowerReshape},
+      {"Shape", lowerShape},
+      {"ShapeN", lowerShape},
+      {"Size", lowerSize},
+      {"Snapshot", lowerIdentity},
+      {"Squeeze", lowerSqueeze},
+      {"StopGradient", lowerIdentity},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

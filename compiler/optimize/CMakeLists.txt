@@ -1,0 +1,2 @@
+sluice_library(SluiceOptimize SOURCES FoldIntoWeights.cpp PackOperands.cpp Rewriting.cpp Simplify.cpp LINKS SluiceEmit)
+sluice_passes(SluiceOptimize Optimize)

@@ -1,0 +1,33 @@
+#include "compiler/optimize/Rewriting.h"
+
+#include "compiler/emit/Cleanup.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    if (!op.hasTrait<prim::SizedResult>() || op.use_empty())
+      continue;
+    Emitter emitter(&op);
+    if (Tensor replacement = rewrite(&op, emitter)) {
+      Value result = op.getResult(0);
+      // Equal sizes need not be the same values, so the type is kept by a reshape where it would differ.
+      bool keepsType = replacement.getType() == result.getType();
+      result.replaceAllUsesWith((keepsType ? replacement : replacement.reshape(emitter.wrap(result).shape())).getValue());
+      op.erase();
+    }
+  }
+  eraseDeadOps(function.front());
+}
+
+std::optional<double> getSplatReal(Value tensor) {
+  prim::ConstantOp splat = prim::getSplatSource(tensor);
+  if (!splat || !isa<FloatType>(splat.getType().getElementType()))
+    return std::nullopt;
+  return HostTensor::fromConstant(splat.getValue()).getReal(0);
+}
+
+} // namespace sluice

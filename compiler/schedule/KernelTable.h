@@ -1,0 +1,31 @@
+// Outlines fusions into kernels, and shares a kernel among equal fusions.
+#pragma once
+
+#include "dialects/exec/ExecOps.h"
+
+#include <unordered_map>
+
+namespace sluice {
+
+struct OutlinedKernel {
+  exec::KernelOp kernel;
+  /// What to pass for the kernel's arguments.
+  llvm::SmallVector<mlir::Value> tensors;
+  llvm::SmallVector<mlir::Value> sizes;
+};
+
+class KernelTable {
+public:
+  /// Kernels are added at the end of `module`.
+  explicit KernelTable(mlir::ModuleOp module) : symbols(module) {}
+
+  OutlinedKernel outline(prim::FusionOp fusion);
+
+private:
+  exec::KernelOp share(mlir::OwningOpRef<exec::KernelOp> kernel);
+
+  mlir::SymbolTable symbols;
+  std::unordered_multimap<size_t, exec::KernelOp> kernelsByHash;
+};
+
+} // namespace sluice

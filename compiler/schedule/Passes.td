@@ -1,0 +1,20 @@
+include "mlir/Pass/PassBase.td"
+
+def OrderKernelsPass : Pass<"prim-order-kernels", "mlir::func::FuncOp"> {
+  let summary = "Puts sizes first, and each kernel as late as it can go";
+  let description = [{
+    Sizes and checks that depend only on the inputs' shapes move to the start, unless a store precedes them. Effects
+    otherwise keep their order, and each kernel comes just before the first op that needs it, deepest branch first,
+    so that few results are alive at once.
+  }];
+}
+
+def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
+  let summary = "Gives each tensor its memory, and turns fusions into launches of shared kernels";
+  let description = [{
+    Needs fused entries. Results are written straight to the caller's outputs. Tensors of static size share one
+    arena and those whose size is known at the start share a second; the rest are counted buffers. Reshapes cost
+    nothing. Afterwards the entries are in the `exec` dialect.
+  }];
+  let dependentDialects = ["::sluice::exec::ExecDialect"];
+}

@@ -1,0 +1,186 @@
+#ifndef SLUICE_EXEC_OPS
+#define SLUICE_EXEC_OPS
+
+include "dialects/prim/PrimBase.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpAsmInterface.td"
+
+def Exec_Dialect : Dialect {
+  let name = "exec";
+  let cppNamespace = "::sluice::exec";
+  let summary = "What a call does: launches of kernels on buffers, with their dependencies";
+  let description = [{
+    An entry is a `func.func` whose one argument is the call's context. Its ops run in order; `arith` computes
+    the sizes and `prim.check` tests them. Tokens record the order that is really needed, through data or through
+    reused memory, for targets that can overlap work. An op that can fail ends the call, and the context then
+    takes back what the call holds.
+  }];
+  let dependentDialects = ["::sluice::prim::PrimDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Exec_Type<string name, string typeMnemonic, string about> : TypeDef<Exec_Dialect, name> {
+  let mnemonic = typeMnemonic;
+  let summary = about;
+}
+
+def Exec_Context : Exec_Type<"Context", "context", "what one call owns: its inputs, outputs, arenas and status">;
+def Exec_Buffer : Exec_Type<"Buffer", "buffer", "the address of a dense, row-major tensor">;
+def Exec_Token : Exec_Type<"Token", "token", "the end of a launch or a call">;
+
+class Exec_Op<string mnemonic, list<Trait> traits = []> : Op<Exec_Dialect, mnemonic, traits> {
+  string sizesSyntax = " (`[` $sizes^ `]`)?";
+  string afterSyntax = " (`after` `(` $after^ `)`)? ";
+}
+
+// An op that gives a buffer, which dumps name after the op.
+class Exec_BufferOp<string mnemonic, list<Trait> traits = []>
+    : Exec_Op<mnemonic, traits # [DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let extraClassDefinition = [{
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
+      setName(getBuffer(), getOperation()->getName().stripDialect());
+    }
+  }];
+}
+
+defvar Exec_Fails = MemoryEffects<[MemRead, MemWrite]>;
+
+//===-- Kernels --------------------------------------------------------------------------------------===//
+
+def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "Primitives that a target turns into one piece of code";
+  let description = [{
+    The arguments are tensors, then sizes. Equal fusions share one kernel.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, Prim_KernelKind:$kind);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name $kind attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Value getRoot() { return getBody()->back().getOperand(0); }
+  }];
+}
+
+def Exec_LaunchOp : Exec_Op<"launch", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Runs a kernel. The output overlaps no input";
+  let arguments = (ins
+    Arg<Exec_Context, "", [MemRead, MemWrite]>:$call,
+    FlatSymbolRefAttr:$kernel,
+    Arg<Variadic<Exec_Buffer>, "", [MemRead]>:$inputs,
+    Variadic<I64>:$sizes,
+    Arg<Exec_Buffer, "", [MemWrite]>:$output,
+    Variadic<Exec_Token>:$after);
+  let results = (outs Exec_Token:$done);
+  let assemblyFormat = "$call `,` $kernel `(` $inputs `)`" # sizesSyntax # " `into` $output" # afterSyntax # "attr-dict";
+}
+
+def Exec_CallOp : Exec_Op<"call", [AttrSizedOperandSegments]> {
+  let summary = "Runs the op `sluice_op_<callee>` of the runtime";
+  let description = [{
+    `signature` gives the tensors in the buffers, and `sizes` all their dynamic sizes, in order.
+  }];
+  let arguments = (ins
+    Arg<Exec_Context, "", [MemRead, MemWrite]>:$call,
+    StrAttr:$callee,
+    TypeAttrOf<FunctionType>:$signature,
+    Arg<Variadic<Exec_Buffer>, "", [MemRead]>:$inputs,
+    Arg<Variadic<Exec_Buffer>, "", [MemWrite]>:$outputs,
+    Variadic<I64>:$sizes,
+    Variadic<Exec_Token>:$after);
+  let results = (outs Exec_Token:$done);
+  let assemblyFormat = "$call `,` $callee `(` $inputs `)` `into` `(` $outputs `)`" # afterSyntax #
+                       "attr-dict `:` $signature" # sizesSyntax;
+  let hasVerifier = 1;
+}
+
+def Exec_ReadOp : Exec_Op<"read"> {
+  let summary = "Element `position` of a buffer of integers, as a size";
+  let arguments = (ins Arg<Exec_Buffer, "", [MemRead]>:$buffer, I64Attr:$position, TypeAttrOf<AnyInteger>:$element,
+                       Variadic<Exec_Token>:$after);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$buffer `[` $position `]`" # afterSyntax # "attr-dict `:` $element";
+}
+
+//===-- Buffers --------------------------------------------------------------------------------------===//
+
+def Exec_InputOp : Exec_BufferOp<"input", [Pure]> {
+  let summary = "The caller's input number `index`, and its dynamic sizes";
+  let arguments = (ins Exec_Context:$call, I64Attr:$index, TypeAttrOf<Prim_Tensor>:$tensor_type);
+  let results = (outs Exec_Buffer:$buffer, Variadic<I64>:$sizes);
+  let assemblyFormat = "$call `,` $index attr-dict `:` $tensor_type (`->` type($sizes)^)?";
+  let hasVerifier = 1;
+}
+
+def Exec_OutputOp : Exec_BufferOp<"output", [Exec_Fails]> {
+  let summary = "The memory of output number `index`, which kernels write directly";
+  let arguments = (ins Exec_Context:$call, I64Attr:$index, TypeAttrOf<Prim_Tensor>:$tensor_type, Variadic<I64>:$sizes);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$call `,` $index attr-dict `:` $tensor_type" # sizesSyntax;
+  let hasVerifier = 1;
+}
+
+def Exec_WeightsOp : Exec_BufferOp<"weights", [Pure]> {
+  let summary = "A constant in the program's read-only data";
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def Exec_BytesOp : Exec_Op<"bytes", [Pure]> {
+  let summary = "The bytes of a tensor, rounded up to a cache line. It saturates at a size that no allocation meets";
+  let arguments = (ins TypeAttrOf<Prim_Tensor>:$tensor_type, Variadic<I64>:$sizes);
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict $tensor_type" # sizesSyntax;
+  let hasVerifier = 1;
+}
+
+def Exec_ArenaOp : Exec_BufferOp<"arena", [Exec_Fails]> {
+  let summary = "The context's arena 0 (static sizes) or 1 (sizes known at entry), with room for `bytes`";
+  let arguments = (ins Exec_Context:$call, ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$index, I64:$bytes);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$call `,` $index `,` $bytes attr-dict";
+}
+
+def Exec_ViewOp : Exec_BufferOp<"view", [Pure]> {
+  let summary = "The part of a buffer from a byte offset on";
+  let arguments = (ins Exec_Buffer:$base, I64:$offset);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$base `[` $offset `]` attr-dict";
+}
+
+def Exec_AllocateOp : Exec_BufferOp<"allocate", [Exec_Fails]> {
+  let summary = "A counted buffer, for a size found during the call or a value that a variable will hold";
+  let arguments = (ins Exec_Context:$call, I64:$bytes);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$call `,` $bytes attr-dict";
+}
+
+def Exec_ReleaseOp : Exec_Op<"release"> {
+  let summary = "Drops the reference that `exec.allocate` or `exec.load` gave";
+  let arguments = (ins Arg<Exec_Context, "", [MemWrite]>:$call, Arg<Exec_Buffer, "", [MemFree]>:$buffer,
+                       Variadic<Exec_Token>:$after);
+  let assemblyFormat = "$call `,` $buffer" # afterSyntax # "attr-dict";
+  let hasVerifier = 1;
+}
+
+//===-- State ----------------------------------------------------------------------------------------===//
+
+def Exec_LoadOp : Exec_BufferOp<"load", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "A reference to the counted buffer that a variable holds, and its dynamic sizes";
+  let arguments = (ins Arg<Exec_Context, "", [MemWrite]>:$call, Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable,
+                       TypeAttrOf<Prim_Tensor>:$tensor_type);
+  let results = (outs Exec_Buffer:$buffer, Variadic<I64>:$sizes);
+  let assemblyFormat = "$call `,` $variable attr-dict `:` $tensor_type (`->` type($sizes)^)?";
+  let hasVerifier = 1;
+}
+
+def Exec_StoreOp : Exec_Op<"store", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Makes a variable hold a counted buffer, without a copy";
+  let arguments = (ins Exec_Context:$call, Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable,
+                       Arg<Exec_Buffer, "", [MemRead]>:$buffer, TypeAttrOf<Prim_Tensor>:$tensor_type,
+                       Variadic<I64>:$sizes, Variadic<Exec_Token>:$after);
+  let assemblyFormat = "$call `,` $variable `,` $buffer" # afterSyntax # "attr-dict `:` $tensor_type" # sizesSyntax;
+  let hasVerifier = 1;
+}
+
+#endif

@@ -1,0 +1,84 @@
+// The rules of the `exec` ops that ODS cannot state.
+#include "dialects/exec/ExecOps.h"
+
+using namespace mlir;
+
+namespace sluice::exec {
+
+static LogicalResult verifySizeCount(Operation *op, TypeRange tensors, size_t listed) {
+  size_t dynamicSizes = 0;
+  for (Type type : tensors) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    if (!tensor)
+      return op->emitOpError("needs ranked tensors, not ") << type;
+    dynamicSizes += tensor.getNumDynamicDims();
+  }
+  if (listed != dynamicSizes)
+    return op->emitOpError("needs ") << dynamicSizes << " dynamic sizes, but has " << listed;
+  return success();
+}
+
+static LogicalResult verifyCounted(Operation *op, Value buffer) {
+  if (isa_and_nonnull<AllocateOp, LoadOp>(buffer.getDefiningOp()))
+    return success();
+  return op->emitOpError("needs a counted buffer");
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  auto sizes = llvm::drop_begin(getBody()->getArgumentTypes(),
+                                llvm::count_if(getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>));
+  if (!llvm::all_of(sizes, [](Type type) { return type.isSignlessInteger(64); }))
+    return emitOpError("must take tensors, then i64 sizes");
+  auto yield = dyn_cast<prim::YieldOp>(getBody()->back());
+  if (!yield)
+    return emitOpError("must end in prim.yield");
+  return prim::verifyKernelBody(*this, yield.getValue().getType());
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError("needs a kernel ") << getKernelAttr();
+  size_t tensors = llvm::count_if(kernel.getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>);
+  size_t sizes = kernel.getBody()->getNumArguments() - tensors;
+  if (getInputs().size() != tensors || getSizes().size() != sizes)
+    return emitOpError("must pass ") << tensors << " buffers and " << sizes << " sizes";
+  if (llvm::is_contained(getInputs(), getOutput()))
+    return emitOpError("must not write a buffer that it reads");
+  return success();
+}
+
+LogicalResult CallOp::verify() {
+  FunctionType signature = getSignature();
+  if (signature.getNumInputs() != getInputs().size() || signature.getNumResults() != getOutputs().size())
+    return emitOpError("needs one type for each buffer");
+  SmallVector<Type> tensors(signature.getInputs());
+  llvm::append_range(tensors, signature.getResults());
+  return verifySizeCount(*this, tensors, getSizes().size());
+}
+
+LogicalResult InputOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult OutputOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult BytesOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult ReleaseOp::verify() { return verifyCounted(*this, getBuffer()); }
+
+LogicalResult LoadOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbols);
+}
+
+LogicalResult StoreOp::verify() {
+  if (failed(verifyCounted(*this, getBuffer())))
+    return failure();
+  return verifySizeCount(*this, getTensorType(), getSizes().size());
+}
+
+LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbols);
+}
+
+} // namespace sluice::exec

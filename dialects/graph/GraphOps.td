@@ -1,0 +1,133 @@
+#ifndef SLUICE_GRAPH_OPS
+#define SLUICE_GRAPH_OPS
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/RegionKindInterface.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Graph_Dialect : Dialect {
+  let name = "graph";
+  let cppNamespace = "::sluice::graph";
+  let summary = "A TensorFlow graph as its file has it: flat, possibly cyclic, with control edges";
+  let description = [{
+    Every node is one generic op, checked against a table of TensorFlow's op signatures. Values have an element
+    type but no rank, and a control edge is a value of type `!graph.control`.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Graph_Type<string name, string typeMnemonic, string about> : TypeDef<Graph_Dialect, name> {
+  let mnemonic = typeMnemonic;
+  let summary = about;
+}
+
+def Graph_Control : Graph_Type<"Control", "control", "the end of a node, which a control edge waits for">;
+def Graph_String : Graph_Type<"String", "string", "an element that is a string of bytes">;
+def Graph_Resource : Graph_Type<"Resource", "resource", "an element that is a handle of a variable, table or queue">;
+def Graph_Variant : Graph_Type<"Variant", "variant", "an element that holds a list, an optional or a data set">;
+def Graph_Quantized : Graph_Type<"Quantized", "quantized", "an element of a quantized or 8-bit float type">;
+def Graph_Unknown : Graph_Type<"Unknown", "unknown", "an element of an op that has no known signature">;
+
+class Graph_Op<string mnemonic, list<Trait> traits = []> : Op<Graph_Dialect, mnemonic, traits> {
+  string afterSyntax = " (`after` `(` $after^ `)`)? ";
+}
+
+class Graph_TopLevelOp<string mnemonic, list<Trait> traits = []>
+    : Graph_Op<mnemonic, traits # [HasParent<"::mlir::ModuleOp">]>;
+
+// A node of the file. Its last result is its control token, and dumps name its results after it.
+class Graph_NamedOp<string mnemonic, list<Trait> traits = []>
+    : Graph_Op<mnemonic, traits # [HasParent<"FuncOp">,
+                                   DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+  let extraClassDefinition = [{
+    void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
+      nameResults(getOperation(), getName(), setName);
+    }
+  }];
+}
+
+def Graph_FuncOp : Graph_TopLevelOp<"func", [IsolatedFromAbove, Symbol, SingleBlock, RegionKindInterface,
+                                             HasOnlyGraphRegion]> {
+  let summary = "The file's graph, a function of its library, or an entry";
+  let description = [{
+    Nodes may stand in any order and form cycles. The file's graph is `@"<graph>"` and takes no arguments. An
+    entry has the attributes `inputs` and `outputs`, which name its feeds and fetches, and after pruning its nodes
+    stand in the order in which they run.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, OptionalAttr<StrArrayAttr>:$inputs,
+                       OptionalAttr<StrArrayAttr>:$outputs, UnitAttr:$initializer);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    bool isEntry() { return getInputs().has_value(); }
+  }];
+}
+
+def Graph_ReturnOp : Graph_Op<"return", [AttrSizedOperandSegments, Terminator, HasParent<"FuncOp">]> {
+  let summary = "The results of a function, and the nodes that must run although no result needs them";
+  let arguments = (ins Variadic<AnyTensor>:$values, Variadic<Graph_Control>:$after);
+  let assemblyFormat = "(`(` $values^ `:` type($values) `)`)?" # afterSyntax # "attr-dict";
+}
+
+def Graph_NodeOp : Graph_NamedOp<"node", [AttrSizedOperandSegments]> {
+  let summary = "A TensorFlow op, control flow included";
+  let description = [{
+    `settings` holds the node's attributes with TensorFlow's defaults filled in. It declares no effects, so
+    generic passes leave it alone.
+
+    Example: `%y, %y_done = graph.node "Relu" "y"(%x) after(%c) {T = f32} : (tensor<*xf32>) -> tensor<*xf32>`
+  }];
+  let arguments = (ins StrAttr:$op, StrAttr:$name, Variadic<AnyTensor>:$inputs, Variadic<Graph_Control>:$after,
+                       DictionaryAttr:$settings);
+  let results = (outs Variadic<AnyTensor>:$outputs, Graph_Control:$done);
+  let assemblyFormat = "$op $name `` `(` $inputs `)`" # afterSyntax #
+                       "$settings attr-dict-with-keyword `:` functional-type($inputs, $outputs)";
+}
+
+def Graph_VariableOp : Graph_TopLevelOp<"variable", [Symbol]> {
+  let summary = "A variable, with its value from the checkpoint if there is one";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<AnyTensor>:$type, OptionalAttr<ElementsAttr>:$value);
+  let assemblyFormat = "$sym_name attr-dict `:` $type (`=` $value^)?";
+}
+
+def Graph_ReadOp : Graph_NamedOp<"read", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Reads a variable that some entry writes. Reads of the others become constants";
+  let arguments = (ins StrAttr:$name, Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable, Variadic<Graph_Control>:$after);
+  let results = (outs AnyTensor:$value, Graph_Control:$done);
+  let assemblyFormat = "$name $variable" # afterSyntax # "attr-dict `:` type($value)";
+}
+
+def Graph_WriteOp : Graph_NamedOp<"write", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Replaces the value of a variable";
+  let arguments = (ins StrAttr:$name, Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable, AnyTensor:$value,
+                       Variadic<Graph_Control>:$after);
+  let results = (outs Graph_Control:$done);
+  let assemblyFormat = "$name $variable `,` $value" # afterSyntax # "attr-dict `:` type($value)";
+}
+
+def Graph_CheckpointOp : Graph_TopLevelOp<"checkpoint"> {
+  let summary = "The tensors of a checkpoint by their keys, and the saver's node that restores them";
+  let arguments = (ins DictionaryAttr:$tensors, OptionalAttr<StrAttr>:$restore);
+  let assemblyFormat = "(`restored_by` $restore^)? $tensors attr-dict-with-keyword";
+}
+
+def Graph_RequestOp : Graph_TopLevelOp<"request"> {
+  let summary = "An entry that the user asks for";
+  let description = [{
+    Input `inputs[i]` replaces the tensor `feeds[i]`, and has the shape of `shapes[i]` unless that is unranked.
+    Output `outputs[i]` is the tensor `fetches[i]`. The nodes in `targets` run too.
+  }];
+  let arguments = (ins StrAttr:$name, StrArrayAttr:$inputs, StrArrayAttr:$feeds, TypeArrayAttr:$shapes,
+                       StrArrayAttr:$outputs, StrArrayAttr:$fetches, StrArrayAttr:$targets, UnitAttr:$initializer);
+  let assemblyFormat = [{
+    $name `inputs` $inputs `feeds` $feeds `shapes` $shapes `outputs` $outputs `fetches` $fetches
+    `targets` $targets attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+#endif

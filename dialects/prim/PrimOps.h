@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/prim/PrimDialect.h.inc"
+#include "dialects/prim/PrimEnums.h.inc"
+
+namespace sluice::prim {
+
+/// The columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
+inline constexpr int64_t kPanelWidth = 16;
+
+mlir::LogicalResult verifySizedResult(mlir::Operation *op);
+
+/// The op computes one tensor, and its last operands are that tensor's dynamic sizes.
+template <typename ConcreteOp>
+class SizedResult : public mlir::OpTrait::TraitBase<ConcreteOp, SizedResult> {
+public:
+  static mlir::LogicalResult verifyTrait(mlir::Operation *op) { return verifySizedResult(op); }
+};
+
+/// For ops of any dialect that name a `prim.variable`.
+mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAttr variable, mlir::Type type,
+                                      mlir::SymbolTableCollection &symbols);
+
+/// For the region of a fusion or a kernel: only primitives and constants, then a yield of `resultType`.
+mlir::LogicalResult verifyKernelBody(mlir::Operation *op, mlir::Type resultType);
+
+} // namespace sluice::prim
+
+#define GET_OP_CLASSES
+#include "dialects/prim/PrimOps.h.inc"

@@ -1,0 +1,249 @@
+#ifndef SLUICE_PRIM_OPS
+#define SLUICE_PRIM_OPS
+
+include "dialects/prim/PrimBase.td"
+
+//===-- Sources --------------------------------------------------------------------------------------===//
+
+def Prim_ConstantOp : Prim_Op<"constant", [Pure, Prim_SizedResult, AllTypesMatch<["value", "result"]>]> {
+  let summary = "A tensor that is known at compile time";
+  let description = [{
+    A large one refers to mapped bytes. Example: `prim.constant dense_resource<kernel> : tensor<64x10xf32>`
+  }];
+  let arguments = (ins ElementsAttr:$value);
+  let results = (outs Prim_Tensor:$result);
+  let assemblyFormat = "attr-dict $value";
+}
+
+def Prim_IotaOp : Prim_TensorOp<"iota", (ins), "attr-dict `:`"> {
+  let summary = "The i64 vector 0, 1, 2, ...";
+}
+
+def Prim_FromScalarsOp : Prim_Op<"from_scalars", [Pure, Prim_SizedResult]> {
+  let summary = "An integer tensor of static shape whose elements are sizes, such as the result of `Shape`";
+  let arguments = (ins Variadic<I64>:$scalars);
+  let results = (outs Prim_Tensor:$result);
+  let assemblyFormat = "$scalars attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}
+
+//===-- Arithmetic -----------------------------------------------------------------------------------===//
+
+def Prim_MapOp : Prim_TensorOp<"map", (ins Prim_Function:$function, Variadic<Prim_Tensor>:$inputs),
+    "$function `(` $inputs `)` attr-dict `:` `(` type($inputs) `)` `->`", [AttrSizedOperandSegments]> {
+  let summary = "Applies a function to each element; all shapes are equal";
+  let description = [{
+    Every function is total. Integers wrap; `div` and `rem` truncate and treat a divisor of 0 as 1; a shift is
+    clamped to the width; `pow` treats a negative integer exponent as 0. `max` and `min` pass a NaN on. `round`
+    goes to even. `convert` truncates floats through int32 (int64 for wider or unsigned 32-bit results),
+    where a value out of range becomes the most negative one, as on x86.
+
+    Example: `prim.map add(%a, %b) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>[%n]`
+  }];
+}
+
+def Prim_ReduceOp : Prim_TensorOp<"reduce", (ins Prim_Function:$function, Prim_Tensor:$input, DenseI64ArrayAttr:$axes),
+    "$function $input `axes` $axes attr-dict `:` type($input) `->`"> {
+  let summary = "Combines the elements along `axes`, which the result lacks";
+  let description = [{
+    The function is `add`, `mul`, `max` or `min`, and the order of combination is unspecified. `axes` ascend.
+  }];
+}
+
+def Prim_ScanOp : Prim_TensorOp<"scan", (ins Prim_Function:$function, Prim_Tensor:$input, I64Attr:$axis),
+    "$function $input `axis` $axis attr-dict `:` type($input) `->`"> {
+  let summary = "Combines each element, in order, with those before it along `axis`";
+}
+
+defvar Prim_WindowArguments = (ins Variadic<I64>:$lows, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
+
+def Prim_PoolOp : Prim_TensorOp<"pool",
+    !con((ins Prim_Function:$function, Prim_Tensor:$input, DenseI64ArrayAttr:$window), Prim_WindowArguments),
+    "$function $input `window` $window `lows` `[` $lows `]` `strides` $strides `dilations` $dilations " #
+    "attr-dict `:` type($input) `->`",
+    [AttrSizedOperandSegments]> {
+  let summary = "Combines the elements in a sliding window";
+  let description = [{
+    Along each axis, output `o` reads the inputs `o * stride + tap * dilation - low` and skips those outside.
+  }];
+}
+
+def Prim_MatMulOp : Prim_TensorOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tensor:$rhs),
+    "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->`"> {
+  let summary = "[batch..., m, k] times [batch..., k, n]";
+}
+
+def Prim_ConvOp : Prim_TensorOp<"conv",
+    !con((ins Prim_Tensor:$input, Prim_Tensor:$filter), Prim_WindowArguments, (ins I64Attr:$groups)),
+    "$input `,` $filter `lows` `[` $lows `]` `strides` $strides `dilations` $dilations " #
+    "`groups` $groups attr-dict `:` type($input) `,` type($filter) `->`",
+    [AttrSizedOperandSegments]> {
+  let summary = "Correlates [batch, space..., in] with the filter [taps..., in / groups, out]";
+  let description = [{
+    The window moves over the spatial axes as in `prim.pool`. Group `g` of the output channels reads group `g`
+    of the input channels. Without `lows`, the window is known never to leave the input.
+  }];
+  let extraClassDeclaration = [{
+    /// Each output channel reads only the input channel of the same number.
+    bool isDepthwise();
+  }];
+}
+
+//===-- Moving data ----------------------------------------------------------------------------------===//
+
+def Prim_ReshapeOp : Prim_TensorOp<"reshape", (ins Prim_Tensor:$input), "$input attr-dict `:` type($input) `->`"> {
+  let summary = "The same elements in another shape";
+  let description = [{
+    It also casts between static and dynamic sizes, and gives sizes to a tensor that does not list its own,
+    such as an argument. Only `prim.reshape` and `prim.dim` compute from such a tensor.
+  }];
+}
+
+def Prim_BroadcastOp : Prim_TensorOp<"broadcast",
+    (ins Prim_Tensor:$input, DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$stretch),
+    "$input `axes` $axes `stretch` $stretch attr-dict `:` type($input) `->`"> {
+  let summary = "Repeats a tensor along new axes";
+  let description = [{
+    Axis `i` of `input` becomes axis `axes[i]` of the result; `axes` ascend. Both have the same size, unless
+    `stretch` lists `i`: then the input's dynamic size may also turn out to be 1, and is repeated.
+  }];
+}
+
+def Prim_TransposeOp : Prim_TensorOp<"transpose", (ins Prim_Tensor:$input, DenseI64ArrayAttr:$permutation),
+    "$input $permutation attr-dict `:` type($input) `->`"> {
+  let summary = "Axis `i` of the result is axis `permutation[i]` of `input`";
+}
+
+def Prim_SliceOp : Prim_TensorOp<"slice", (ins Prim_Tensor:$input, Variadic<I64>:$starts, DenseI64ArrayAttr:$strides),
+    "$input `starts` `[` $starts `]` `strides` $strides attr-dict `:` type($input) `->`", [AttrSizedOperandSegments]> {
+  let summary = "Element `i` of the result is element `start + i * stride` of `input`, which must exist";
+}
+
+def Prim_PadOp : Prim_TensorOp<"pad",
+    (ins Prim_Tensor:$input, Prim_Tensor:$padding, Variadic<I64>:$lows, DenseI64ArrayAttr:$strides),
+    "$input `with` $padding `lows` `[` $lows `]` `strides` $strides attr-dict `:` type($input) `,` type($padding) `->`",
+    [AttrSizedOperandSegments]> {
+  let summary = "Puts element `i` of `input` at `low + i * stride`, if that exists, and the scalar `padding` elsewhere";
+}
+
+def Prim_ConcatOp : Prim_TensorOp<"concat", (ins Variadic<Prim_Tensor>:$inputs, I64Attr:$axis),
+    "$inputs `axis` $axis attr-dict `:` type($inputs) `->`", [AttrSizedOperandSegments]> {
+  let summary = "Joins tensors along an axis";
+}
+
+def Prim_GatherOp : Prim_TensorOp<"gather", (ins Prim_Tensor:$input, Prim_Tensor:$indices, I64Attr:$axis),
+    "$input `[` $indices `]` `axis` $axis attr-dict `:` type($input) `,` type($indices) `->`"> {
+  let summary = "Replaces `axis` of `input` by the axes of `indices`, which choose along it";
+  let description = [{
+    An index out of range gives zeros, so the op is safe whatever the data. A check makes it an error.
+  }];
+}
+
+def Prim_ScatterOp : Prim_TensorOp<"scatter",
+    (ins OptionalAttr<Prim_Function>:$function, Prim_Tensor:$input, Prim_Tensor:$indices, Prim_Tensor:$updates),
+    "($function^)? $updates `into` $input `[` $indices `]` attr-dict `:` type($updates) `,` type($input) `,` type($indices) `->`"> {
+  let summary = "Combines row `i` of `updates` into row `indices[i]` of the matrix `input`, in order";
+  let description = [{
+    Without a function the row is replaced. An index out of range is skipped.
+  }];
+}
+
+def Prim_PackOp : Prim_TensorOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+    "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
+  let summary = "Lays out the right operand of a contraction in panels of 16 columns";
+  let description = [{
+    [outer..., inner..., columns] becomes [outer..., panels, inner..., 16], with the panels at `axis`. The
+    columns are in `groups` equal groups, and zeros fill each group's last panel.
+  }];
+}
+
+def Prim_UnpackOp : Prim_TensorOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+    "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
+  let summary = "Undoes `prim.pack`";
+  let description = [{
+    It keeps the meaning of a contraction independent of its operand's layout. A tiled kernel absorbs it and
+    reads the panels.
+  }];
+}
+
+//===-- Scalars --------------------------------------------------------------------------------------===//
+
+def Prim_DimOp : Prim_Op<"dim", [Pure]> {
+  let summary = "A dynamic size of a tensor that does not list its own";
+  let arguments = (ins Prim_Tensor:$input, I64Attr:$axis);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$input `axis` $axis attr-dict `:` type($input)";
+  let hasVerifier = 1;
+}
+
+def Prim_ExtractOp : Prim_Op<"extract", [NoMemoryEffect]> {
+  let summary = "An element of an integer tensor of static shape, by its row-major position, as a size";
+  let arguments = (ins Prim_Tensor:$input, I64Attr:$position);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$input `[` $position `]` attr-dict `:` type($input)";
+  let hasVerifier = 1;
+}
+
+//===-- Effects --------------------------------------------------------------------------------------===//
+
+// A check decides which stores happen, so it conflicts with them as well as with other checks.
+def Prim_CheckOp : Prim_Op<"check", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Ends the call with a status unless a condition holds";
+  let description = [{
+    Each `{}` in the message stands for the next of `values`.
+    Example: `prim.check %same, invalid_argument "node 'a' (AddV2): sizes {} and {} differ"(%m, %n)`
+  }];
+  let arguments = (ins I1:$condition, Prim_Status:$status, StrAttr:$message, Variadic<I64>:$values);
+  let assemblyFormat = "$condition `,` $status $message (`(` $values^ `)`)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Prim_CallOp : Prim_Op<"call", [AttrSizedOperandSegments, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Runs the op `sluice_op_<callee>` of the runtime, which may fail";
+  let description = [{
+    `sizes` holds the dynamic sizes of all results, in order. An op whose result's size depends on the data
+    fills part of a large enough result, and returns the count beside it.
+  }];
+  let arguments = (ins StrAttr:$callee, Variadic<Prim_Tensor>:$inputs, Variadic<I64>:$sizes);
+  let results = (outs Variadic<Prim_Tensor>:$outputs);
+  let assemblyFormat = "$callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) (`[` $sizes^ `]`)?";
+  let hasVerifier = 1;
+}
+
+def Prim_VariableOp : Prim_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "State that lasts across calls. It is empty until the first store";
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Prim_Tensor>:$type);
+  let assemblyFormat = "$sym_name attr-dict `:` $type";
+}
+
+def Prim_LoadOp : Prim_Op<"load", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "The present value of a variable; fails if it is empty";
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable);
+  let results = (outs Prim_Tensor:$result);
+  let assemblyFormat = "$variable attr-dict `:` type($result)";
+}
+
+def Prim_StoreOp : Prim_Op<"store", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Replaces the value of a variable. Earlier loads keep theirs";
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable, Prim_Tensor:$value);
+  let assemblyFormat = "$variable `,` $value attr-dict `:` type($value)";
+}
+
+//===-- Kernels --------------------------------------------------------------------------------------===//
+
+def Prim_FusionOp : Prim_Op<"fusion", [NoMemoryEffect, Prim_SizedResult, SingleBlock, NoRegionArguments]> {
+  let summary = "Primitives that run as one kernel. Only the result is kept in memory";
+  let arguments = (ins Prim_KernelKind:$kind, Variadic<I64>:$sizes);
+  let results = (outs Prim_Tensor:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$kind attr-dict `:` type($result) (`[` $sizes^ `]`)? $region";
+  let hasRegionVerifier = 1;
+}
+
+def Prim_YieldOp : Prim_Op<"yield", [Pure, Terminator]> {
+  let summary = "The result of a fusion or a kernel";
+  let arguments = (ins Prim_Tensor:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
+#endif

@@ -1,0 +1,71 @@
+#include "dialects/prim/Sizes.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace sluice::prim {
+
+bool hasExtents(Value tensor) {
+  Operation *op = tensor.getDefiningOp();
+  return getTensorType(tensor).hasStaticShape() || (op && op->hasTrait<SizedResult>());
+}
+
+ValueRange getDynamicSizes(Value tensor) {
+  assert(hasExtents(tensor));
+  size_t count = getTensorType(tensor).getNumDynamicDims();
+  if (count == 0)
+    return {};
+  return tensor.getDefiningOp()->getOperands().take_back(count);
+}
+
+Extents getExtents(Value tensor) {
+  auto dynamicSize = getDynamicSizes(tensor).begin();
+  Extents extents;
+  for (int64_t size : getTensorType(tensor).getShape())
+    extents.push_back({size, ShapedType::isDynamic(size) ? *dynamicSize++ : Value()});
+  return extents;
+}
+
+std::optional<int64_t> getKnownInteger(Value scalar) {
+  APInt value;
+  if (matchPattern(scalar, m_ConstantInt(&value)))
+    return value.getSExtValue();
+  return std::nullopt;
+}
+
+SmallVector<Value> getTensorOperands(Operation *op) { return llvm::filter_to_vector<6>(op->getOperands(), isTensor); }
+
+Value skipReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
+}
+
+Extents withoutUnits(ArrayRef<Extent> extents) {
+  return llvm::filter_to_vector<4>(extents, [](const Extent &extent) { return extent.fixed != 1; });
+}
+
+bool isUnitReshape(Operation *op) {
+  auto reshape = dyn_cast_or_null<ReshapeOp>(op);
+  return reshape && hasExtents(reshape.getInput()) &&
+         withoutUnits(getExtents(reshape.getInput())) == withoutUnits(getExtents(reshape));
+}
+
+bool reducesRows(ReduceOp reduce) {
+  RankedTensorType type = reduce.getInput().getType();
+  ArrayRef<int64_t> axes = reduce.getAxes();
+  for (int64_t axis = axes.front(); axis < type.getRank(); ++axis)
+    if (type.getDimSize(axis) != 1 && !llvm::is_contained(axes, axis))
+      return false;
+  return true;
+}
+
+ConstantOp getSplatSource(Value tensor) {
+  while (isa_and_nonnull<BroadcastOp, ReshapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  auto constant = tensor.getDefiningOp<ConstantOp>();
+  return constant && constant.getType().getRank() == 0 ? constant : nullptr;
+}
+
+} // namespace sluice::prim
