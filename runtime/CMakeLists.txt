@@ -8,7 +8,7 @@ function(sluice_runtime_library name)
   target_link_libraries(${name} PUBLIC SluiceHeaders)
   target_compile_options(${name} PRIVATE
     -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
-    -fno-sanitize=all $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
 endfunction()
 
 # The parts that also run inside the compiler, for `--interpret`, and inside the tests.

@@ -20,8 +20,9 @@ Backend::Backend(Target target) : target(std::move(target)) {
   LLVMInitializeX86AsmParser();
   Triple triple("x86_64-unknown-linux-gnu");
   std::string error;
-  machine.reset(TargetRegistry::lookupTarget(triple, error)
-                    ->createTargetMachine(triple, "x86-64", "", TargetOptions(), Reloc::PIC_, CodeModel::Small));
+  machine.reset(
+      TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, "x86-64", "", TargetOptions(), Reloc::PIC_, CodeModel::Small));
 }
 
 std::unique_ptr<Module> Backend::translate(mlir::ModuleOp module, LLVMContext &context) const {

@@ -57,13 +57,18 @@ Int operator%(Int a, Int b) {
   return a.value || b.value ? Int::emit<arith::RemUIOp>(a, max(b, 1)) : a.constant % b.constant;
 }
 
-Int min(Int a, Int b) { return a.value || b.value ? Int::emit<arith::MinSIOp>(a, b) : std::min(a.constant, b.constant); }
+Int min(Int a, Int b) {
+  return a.value || b.value ? Int::emit<arith::MinSIOp>(a, b) : std::min(a.constant, b.constant);
+}
 
-Int max(Int a, Int b) { return a.value || b.value ? Int::emit<arith::MaxSIOp>(a, b) : std::max(a.constant, b.constant); }
+Int max(Int a, Int b) {
+  return a.value || b.value ? Int::emit<arith::MaxSIOp>(a, b) : std::max(a.constant, b.constant);
+}
 
 Int compare(arith::CmpIPredicate predicate, Int a, Int b) {
   if (!a.value && !b.value)
-    return arith::applyCmpPredicate(predicate, APInt(64, a.constant, true), APInt(64, b.constant, true)) ? 1 : 0;
+    return arith::applyCmpPredicate(predicate, APInt(64, a.constant, true), APInt(64, b.constant, true)) ? 1
+                                                                                                         : 0;
   Code &code = a.code ? *a.code : *b.code;
   Value truth = arith::CmpIOp::create(code, predicate, code.toValue(a), code.toValue(b));
   return {code, arith::ExtUIOp::create(code, code.getI64Type(), truth)};
@@ -92,10 +97,12 @@ static LLVM::LLVMFunctionType getFunctionType(MLIRContext *context, Type result,
   return LLVM::LLVMFunctionType::get(result ? result : LLVM::LLVMVoidType::get(context), arguments);
 }
 
-LLVM::LLVMFuncOp Symbols::define(Location location, const Twine &name, Type result, ArrayRef<Type> arguments) {
+LLVM::LLVMFuncOp Symbols::define(Location location, const Twine &name, Type result,
+                                 ArrayRef<Type> arguments) {
   OpBuilder builder(location.getContext());
   auto function = LLVM::LLVMFuncOp::create(builder, location, name.str(),
-                                           getFunctionType(builder.getContext(), result, arguments), LLVM::Linkage::Internal);
+                                           getFunctionType(builder.getContext(), result, arguments),
+                                           LLVM::Linkage::Internal);
   function.addEntryBlock(builder);
   function.setNoUnwind(true);
   table.insert(function);
@@ -106,8 +113,9 @@ LLVM::LLVMFuncOp Symbols::declare(StringRef name, Type result, TypeRange argumen
   if (auto declared = table.lookup<LLVM::LLVMFuncOp>(name))
     return declared;
   OpBuilder builder(table.getOp()->getContext());
-  auto function = LLVM::LLVMFuncOp::create(builder, builder.getUnknownLoc(), name,
-                                           getFunctionType(builder.getContext(), result, llvm::to_vector(arguments)));
+  auto function =
+      LLVM::LLVMFuncOp::create(builder, builder.getUnknownLoc(), name,
+                               getFunctionType(builder.getContext(), result, llvm::to_vector(arguments)));
   function.setNoUnwind(true);
   table.insert(function);
   return function;
@@ -119,8 +127,9 @@ LLVM::GlobalOp Symbols::getString(StringRef text) {
     return global;
   OpBuilder builder(table.getOp()->getContext());
   Type type = LLVM::LLVMArrayType::get(builder.getI8Type(), text.size() + 1);
-  global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), type, /*isConstant=*/true, LLVM::Linkage::Private,
-                                  "message." + std::to_string(strings.size()), builder.getStringAttr(text.str() + '\0'));
+  global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), type, /*isConstant=*/true,
+                                  LLVM::Linkage::Private, "message." + std::to_string(strings.size()),
+                                  builder.getStringAttr(text.str() + '\0'));
   table.insert(global);
   return global;
 }
@@ -129,15 +138,17 @@ LLVM::GlobalOp Symbols::getWeights() {
   if (auto declared = table.lookup<LLVM::GlobalOp>(kWeightsSymbol))
     return declared;
   OpBuilder builder(table.getOp()->getContext());
-  auto global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
-                                       /*isConstant=*/true, LLVM::Linkage::External, kWeightsSymbol, Attribute());
+  auto global = LLVM::GlobalOp::create(
+      builder, builder.getUnknownLoc(), LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+      /*isConstant=*/true, LLVM::Linkage::External, kWeightsSymbol, Attribute());
   global.setVisibility_(LLVM::Visibility::Hidden);
   table.insert(global);
   return global;
 }
 
 Code::Code(LLVM::LLVMFuncOp function, Symbols &symbols)
-    : ImplicitLocOpBuilder(atBlockEnd(function.getLoc(), &function.front())), symbols(symbols), function(function) {}
+    : ImplicitLocOpBuilder(atBlockEnd(function.getLoc(), &function.front())), symbols(symbols),
+      function(function) {}
 
 Value Code::toValue(Int number) {
   return number.value ? number.value : arith::ConstantOp::create(*this, getI64IntegerAttr(number.constant));
@@ -170,7 +181,8 @@ void Code::forEach(Int begin, Int end, int64_t step, llvm::function_ref<void(Int
   });
 }
 
-Values Code::ifElse(Int condition, llvm::function_ref<Values()> whenTrue, llvm::function_ref<Values()> whenFalse) {
+Values Code::ifElse(Int condition, llvm::function_ref<Values()> whenTrue,
+                    llvm::function_ref<Values()> whenFalse) {
   if (!condition.value)
     return condition.constant != 0 ? whenTrue() : whenFalse();
   auto branch = scf::IfOp::create(
@@ -188,7 +200,8 @@ void Code::ifThen(Int condition, llvm::function_ref<void()> body) {
 }
 
 Value Code::advance(Value pointer, Type element, Int index) {
-  return index.is(0) ? pointer : LLVM::GEPOp::create(*this, getPointerType(), element, pointer, toValue(index));
+  return index.is(0) ? pointer
+                     : LLVM::GEPOp::create(*this, getPointerType(), element, pointer, toValue(index));
 }
 
 static unsigned getAlignment(Type type) {

@@ -1,5 +1,5 @@
-// Writes loops, branches, integer arithmetic and memory accesses. What is known at compile time is folded here,
-// so one generator serves static and dynamic sizes.
+// Writes loops, branches, integer arithmetic and memory accesses. What is known at compile time is folded
+// here, so one generator serves static and dynamic sizes.
 #pragma once
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -25,7 +25,8 @@ public:
   friend Int operator+(Int a, Int b);
   friend Int operator-(Int a, Int b);
   friend Int operator*(Int a, Int b);
-  /// For numbers that are not negative. Nothing is computed for an empty tensor, so a divisor of 0 counts as 1.
+  /// For numbers that are not negative. Nothing is computed for an empty tensor, so a divisor of 0 counts
+  /// as 1.
   friend Int operator/(Int a, Int b);
   friend Int operator%(Int a, Int b);
   friend Int min(Int a, Int b);

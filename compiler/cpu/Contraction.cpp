@@ -1,9 +1,9 @@
 // Register-tiled matrix products and direct convolutions.
 //
-// Both multiply rows of the left operand by panels of the right one. A tile of the result stays in registers for
-// the whole depth: each step loads the tile's columns from the panels, and broadcasts one element of each row.
-// The left operand is never copied, so it may be any strided view; for a convolution a row is the input under the
-// window of one output pixel.
+// Both multiply rows of the left operand by panels of the right one. A tile of the result stays in registers
+// for the whole depth: each step loads the tile's columns from the panels, and broadcasts one element of each
+// row. The left operand is never copied, so it may be any strided view; for a convolution a row is the input
+// under the window of one output pixel.
 #include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Kernel.h"
 
@@ -32,7 +32,8 @@ struct Problem {
   Int columns;
   /// Outermost first.
   SmallVector<DepthLoop> depthLoops;
-  /// The distinct elements of the left operand for each row. Windows overlap, so it may be less than the depth.
+  /// The distinct elements of the left operand for each row. Windows overlap, so it may be less than the
+  /// depth.
   Int rowFootprint;
   Value panels;
   std::function<Value(Int batch, Int row)> getRowAddress;
@@ -79,7 +80,8 @@ private:
 
   void choose(ArrayRef<int64_t> options, Int needed, llvm::function_ref<void(int64_t)> emit);
   void emitSums(int64_t height, int64_t width, Int firstRow, Int rowCount);
-  Values emitDepthLoops(ArrayRef<DepthLoop> loops, const Operands &operands, Int leftOffset, Int step, ValueRange sums);
+  Values emitDepthLoops(ArrayRef<DepthLoop> loops, const Operands &operands, Int leftOffset, Int step,
+                        ValueRange sums);
   Values emitStep(const Operands &operands, Int leftOffset, Int step, ValueRange sums);
   void emitTileEpilogue(Int firstRow, Int rowCount);
 
@@ -117,7 +119,8 @@ Tiling::Tiling(const Problem &problem, const Target &target) : lanes(target.getL
 
   heights = {tileRows};
   if (!rows)
-    llvm::append_range(heights, llvm::make_filter_range(ArrayRef<int64_t>{4, 2, 1}, [&](int64_t height) { return height < tileRows; }));
+    llvm::append_range(heights, llvm::make_filter_range(ArrayRef<int64_t>{4, 2, 1},
+                                                        [&](int64_t height) { return height < tileRows; }));
   else if (*rows % tileRows != 0)
     heights.push_back(*rows % tileRows);
   widths = {tileColumns / lanes};
@@ -127,9 +130,9 @@ Tiling::Tiling(const Problem &problem, const Target &target) : lanes(target.getL
   if (columns && *columns < tileColumns)
     widths = {widths.back()};
 
-  // A block of rows is read again for each tile of columns, and the weights again for each block. Weights that stay
-  // in the cache allow small blocks, which keep the result's rows together; others are read as few times as
-  // the cache allows.
+  // A block of rows is read again for each tile of columns, and the weights again for each block. Weights
+  // that stay in the cache allow small blocks, which keep the result's rows together; others are read as few
+  // times as the cache allows.
   Int weightBytes = problem.getDepth() * problem.columns * int64_t{sizeof(float)};
   Int weightsStay = weightBytes <= target.secondLevelCacheBytes / 2;
   Int blockBytes = select(weightsStay, 16 << 10, 2 * target.secondLevelCacheBytes);
@@ -167,7 +170,8 @@ Values TileEmitter::emitStep(const Operands &operands, Int leftOffset, Int step,
   }
   Values updated;
   for (Value row : operands.rows) {
-    Value element = LaneMath(code, {tiling.lanes}).spread(code.load(real, code.advance(row, real, leftOffset)));
+    Value element =
+        LaneMath(code, {tiling.lanes}).spread(code.load(real, code.advance(row, real, leftOffset)));
     for (Value column : columns)
       updated.push_back(multiplyAdd(code, element, column, sums[updated.size()]));
   }
@@ -175,13 +179,14 @@ Values TileEmitter::emitStep(const Operands &operands, Int leftOffset, Int step,
 }
 
 /// `step` counts the iterations of the loops outside `loops`.
-Values TileEmitter::emitDepthLoops(ArrayRef<DepthLoop> loops, const Operands &operands, Int leftOffset, Int step,
-                                   ValueRange sums) {
+Values TileEmitter::emitDepthLoops(ArrayRef<DepthLoop> loops, const Operands &operands, Int leftOffset,
+                                   Int step, ValueRange sums) {
   auto [trips, stride] = loops.front();
   Int firstStep = step * trips;
   if (loops.size() > 1)
     return code.forCarrying(0, trips, 1, sums, [&](Int index, ValueRange carried) {
-      return emitDepthLoops(loops.drop_front(), operands, leftOffset + index * stride, firstStep + index, carried);
+      return emitDepthLoops(loops.drop_front(), operands, leftOffset + index * stride, firstStep + index,
+                            carried);
     });
 
   auto emitSteps = [&](Int first, int64_t count, ValueRange carried) {
@@ -195,13 +200,15 @@ Values TileEmitter::emitDepthLoops(ArrayRef<DepthLoop> loops, const Operands &op
     int64_t panels = std::ssize(operands.panels);
     for (int64_t line = 0; operands.upcoming && line < panels; ++line) {
       Int offset = (firstStep + index) * (panels * kPanelWidth / kUnroll) + line * kPanelWidth;
-      LLVM::Prefetch::create(code, code.advance(operands.upcoming, real, offset), /*rw=*/0, /*hint=*/2, /*cache=*/1);
+      LLVM::Prefetch::create(code, code.advance(operands.upcoming, real, offset), /*rw=*/0, /*hint=*/2,
+                             /*cache=*/1);
     }
     return emitSteps(index, kUnroll, carried);
   });
   if (std::optional<int64_t> known = trips.getKnown())
     return emitSteps(unrolledEnd, *known % kUnroll, updated);
-  return code.forCarrying(unrolledEnd, trips, 1, updated, [&](Int index, ValueRange carried) { return emitSteps(index, 1, carried); });
+  return code.forCarrying(unrolledEnd, trips, 1, updated,
+                          [&](Int index, ValueRange carried) { return emitSteps(index, 1, carried); });
 }
 
 /// A tile that is larger than what is left repeats the last row or panel. The epilogue ignores those sums.
@@ -211,10 +218,12 @@ void TileEmitter::emitSums(int64_t height, int64_t width, Int firstRow, Int rowC
   Value batchPanels = code.advance(problem.panels, real, batch * panelCount * panelSize);
   Operands operands;
   for (int64_t row = 0; row < height; ++row)
-    operands.rows.push_back(problem.getRowAddress(batch, firstRow + (problem.rows.getKnown() ? row : min(row, rowCount - 1))));
+    operands.rows.push_back(
+        problem.getRowAddress(batch, firstRow + (problem.rows.getKnown() ? row : min(row, rowCount - 1))));
   for (int64_t column = 0; column < width * tiling.lanes; column += kPanelWidth) {
     Int panel = firstColumn / kPanelWidth + column / kPanelWidth;
-    operands.panels.push_back(code.advance(batchPanels, real, (problem.columns.getKnown() ? panel : min(panel, panelCount - 1)) * panelSize));
+    operands.panels.push_back(code.advance(
+        batchPanels, real, (problem.columns.getKnown() ? panel : min(panel, panelCount - 1)) * panelSize));
   }
   if (tiling.prefetches) {
     // The first tiles of a block each fetch a part of the next unit's panels.
@@ -223,19 +232,24 @@ void TileEmitter::emitSums(int64_t height, int64_t width, Int firstRow, Int rowC
     operands.upcoming = code.advance(operands.panels.front(), real, tileSize + part * (tileSize / kUnroll));
   }
 
-  Values sums = emitDepthLoops(problem.depthLoops, operands, 0, 0, Values(height * width, code.getZero(vectorType)));
+  Values sums =
+      emitDepthLoops(problem.depthLoops, operands, 0, 0, Values(height * width, code.getZero(vectorType)));
   for (int64_t index = 0; index < height * width; ++index)
-    code.store(sums[index], code.advance(tile, real, index / width * tiling.tileColumns + index % width * tiling.lanes));
+    code.store(sums[index],
+               code.advance(tile, real, index / width * tiling.tileColumns + index % width * tiling.lanes));
 }
 
 void TileEmitter::emitTileEpilogue(Int firstRow, Int rowCount) {
   code.forEach(0, rowCount, 1, [&](Int row) {
-    VectorLoop::over(problem.columns, kPanelWidth).run(code, 0, columnCount, [&](const Lanes &inTile, Vector vector) {
-      Value sums = code.load(VectorType::get(vector.width, real), code.advance(tile, real, row * tiling.tileColumns + inTile.base));
-      Lanes column = inTile;
-      column.base = firstColumn + inTile.base;
-      emitEpilogue(kernel, frame, problem.result, problem.getResultPoint(batch, firstRow + row, column, vector), sums);
-    });
+    VectorLoop::over(problem.columns, kPanelWidth)
+        .run(code, 0, columnCount, [&](const Lanes &inTile, Vector vector) {
+          Value sums = code.load(VectorType::get(vector.width, real),
+                                 code.advance(tile, real, row * tiling.tileColumns + inTile.base));
+          Lanes column = inTile;
+          column.base = firstColumn + inTile.base;
+          emitEpilogue(kernel, frame, problem.result,
+                       problem.getResultPoint(batch, firstRow + row, column, vector), sums);
+        });
   });
 }
 
@@ -244,17 +258,21 @@ void TileEmitter::emitUnit(Int unit) {
   batch = index[0];
   blockStart = index[1] * tiling.blockRows;
   firstColumn = index[2] * tiling.tileColumns;
-  auto getRemaining = [](Int size, Int start, int64_t most) { return (size % most).is(0) ? Int(most) : min(size - start, most); };
+  auto getRemaining = [](Int size, Int start, int64_t most) {
+    return (size % most).is(0) ? Int(most) : min(size - start, most);
+  };
   columnCount = getRemaining(problem.columns, firstColumn, tiling.tileColumns);
   tile = code.reserve(real, tiling.tileRows * tiling.tileColumns, /*alignment=*/64);
 
-  code.forEach(blockStart, min(blockStart + tiling.blockRows, problem.rows), tiling.tileRows, [&](Int firstRow) {
-    Int rowCount = getRemaining(problem.rows, firstRow, tiling.tileRows);
-    choose(tiling.widths, ceilDiv(columnCount, tiling.lanes), [&](int64_t width) {
-      choose(tiling.heights, rowCount, [&](int64_t height) { emitSums(height, width, firstRow, rowCount); });
-    });
-    emitTileEpilogue(firstRow, rowCount);
-  });
+  code.forEach(blockStart, min(blockStart + tiling.blockRows, problem.rows), tiling.tileRows,
+               [&](Int firstRow) {
+                 Int rowCount = getRemaining(problem.rows, firstRow, tiling.tileRows);
+                 choose(tiling.widths, ceilDiv(columnCount, tiling.lanes), [&](int64_t width) {
+                   choose(tiling.heights, rowCount,
+                          [&](int64_t height) { emitSums(height, width, firstRow, rowCount); });
+                 });
+                 emitTileEpilogue(firstRow, rowCount);
+               });
 }
 
 static void emitContraction(Kernel &kernel, ProblemFactory describe) {

@@ -1,5 +1,5 @@
-// Depthwise convolutions over two axes. A tile is several pixels of one output row by one vector of channels, so
-// that each loaded input serves all the windows that cover it.
+// Depthwise convolutions over two axes. A tile is several pixels of one output row by one vector of channels,
+// so that each loaded input serves all the windows that cover it.
 #include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Kernel.h"
 
@@ -38,7 +38,8 @@ public:
 private:
   Axis getAxis(size_t index);
   void emitTile(Int firstPixel, int64_t pixels, bool nearEdge);
-  Values addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector, ValueRange sums);
+  Values addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector,
+                      ValueRange sums);
 
   Kernel &kernel;
   Frame &frame;
@@ -68,7 +69,8 @@ Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const La
   Type real = code.getF32Type();
   auto type = VectorType::get(vector.width, real);
   auto loadChannels = [&](Value tensor, Int pixel) {
-    return code.load(type, code.advance(frame.evaluator.getPointer(tensor), real, pixel * channels + channel.base));
+    return code.load(type,
+                     code.advance(frame.evaluator.getPointer(tensor), real, pixel * channels + channel.base));
   };
   Values weights;
   for (int64_t column = 0; column < width.taps; ++column)
@@ -100,26 +102,29 @@ void RowEmitter::emitTile(Int firstPixel, int64_t pixels, bool nearEdge) {
   Int top = height.getInput(row, 0);
   Int firstTap = ceilDiv(max(0 - top, 0), height.dilation);
   Int endTap = min(ceilDiv(max(height.inputs - top, 0), height.dilation), height.taps);
-  VectorLoop::over(channels, kernel.target.getLanes(sizeof(float))).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
-    Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
-    Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
-      return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
-    });
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-      Point point = frame.evaluator.makePoint(op, {image, row, firstPixel + pixel, channel}, vector);
-      emitEpilogue(kernel, frame, op, point, sums[pixel]);
-    }
-  });
+  VectorLoop::over(channels, kernel.target.getLanes(sizeof(float)))
+      .run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
+        Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
+        Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
+          return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
+        });
+        for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+          Point point = frame.evaluator.makePoint(op, {image, row, firstPixel + pixel, channel}, vector);
+          emitEpilogue(kernel, frame, op, point, sums[pixel]);
+        }
+      });
 }
 
-/// Whole tiles cover the pixels whose windows lie inside the input. With static sizes the edges get tiles too,
-/// whose tests are all decided here; otherwise they go a pixel at a time.
+/// Whole tiles cover the pixels whose windows lie inside the input. With static sizes the edges get tiles
+/// too, whose tests are all decided here; otherwise they go a pixel at a time.
 void RowEmitter::emit() {
   int64_t span = (width.taps - 1) * width.dilation + 1;
   Int insideBegin = min(ceilDiv(max(width.low, 0), width.stride), width.outputs);
   Int insideEnd = min(max(width.inputs + width.low - span + width.stride, 0) / width.stride, width.outputs);
-  bool hasNarrowEdges = (insideBegin <= kTilePixels).is(1) && (width.outputs - insideEnd <= kTilePixels).is(1);
-  Int tilesBegin = hasNarrowEdges ? min(ceilDiv(insideBegin, kTilePixels) * kTilePixels, width.outputs) : insideBegin;
+  bool hasNarrowEdges =
+      (insideBegin <= kTilePixels).is(1) && (width.outputs - insideEnd <= kTilePixels).is(1);
+  Int tilesBegin =
+      hasNarrowEdges ? min(ceilDiv(insideBegin, kTilePixels) * kTilePixels, width.outputs) : insideBegin;
   Int tilesEnd = tilesBegin + max(insideEnd - tilesBegin, 0) / kTilePixels * kTilePixels;
 
   auto emitEdge = [&](Int begin, Int end) {
@@ -132,7 +137,8 @@ void RowEmitter::emit() {
       emitTile(pixel, std::min(kTilePixels, last - pixel), /*nearEdge=*/true);
   };
   emitEdge(0, tilesBegin);
-  code.forEach(tilesBegin, tilesEnd, kTilePixels, [&](Int pixel) { emitTile(pixel, kTilePixels, /*nearEdge=*/false); });
+  code.forEach(tilesBegin, tilesEnd, kTilePixels,
+               [&](Int pixel) { emitTile(pixel, kTilePixels, /*nearEdge=*/false); });
   emitEdge(tilesEnd, width.outputs);
 }
 

@@ -22,11 +22,9 @@ static constexpr int64_t kViewWords = 3;
 static_assert(sizeof(sluice_view) == 8 * kViewWords && offsetof(sluice_view, shape) == 8 &&
               offsetof(sluice_view, rank) == 16 && offsetof(sluice_view, dtype) == 20);
 
-Program::Program(ModuleOp module) {
-  for (prim::VariableOp variable : module.getOps<prim::VariableOp>()) {
-    variables[variable.getName()] = std::ssize(data.variables);
-    data.variables.push_back({variable.getName().ltrim(':').str(), variable.getType()});
-  }
+Program::Program(ModuleOp module) : data{.variables = prim::getVariables(module)} {
+  for (prim::VariableOp variable : module.getOps<prim::VariableOp>())
+    variables.try_emplace(variable.getName(), variables.size());
 }
 
 int64_t Program::placeWeights(ElementsAttr value) {
@@ -51,8 +49,8 @@ using FrameSlots = DenseMap<Value, int64_t>;
 class PartEmitter {
 public:
   PartEmitter(LLVM::LLVMFuncOp function, Program &program, Symbols &symbols, const FrameSlots &slots)
-      : function(function), code(function, symbols), program(program), slots(slots), context(function.getArgument(0)),
-        pointer(code.getPointerType()), word(code.getI64Type()) {}
+      : function(function), code(function, symbols), program(program), slots(slots),
+        context(function.getArgument(0)), pointer(code.getPointerType()), word(code.getI64Type()) {}
 
   void emit(ArrayRef<Operation *> ops) {
     for (Operation *op : ops) {
@@ -77,18 +75,24 @@ private:
 
   Value get(Value value) {
     if (!values.contains(value))
-      values.map(value, code.load(isa<exec::BufferType>(value.getType()) ? pointer : value.getType(), getSlot(value)));
+      values.map(value, code.load(isa<exec::BufferType>(value.getType()) ? pointer : value.getType(),
+                                  getSlot(value)));
     return values.lookup(value);
   }
 
-  Values getAll(ValueRange list) { return llvm::to_vector_of<Value>(llvm::map_range(list, [&](Value value) { return get(value); })); }
+  Values getAll(ValueRange list) {
+    return llvm::to_vector_of<Value>(llvm::map_range(list, [&](Value value) { return get(value); }));
+  }
 
-  void leave(bool succeeded) { LLVM::ReturnOp::create(code, arith::ConstantOp::create(code, code.getBoolAttr(succeeded))); }
+  void leave(bool succeeded) {
+    LLVM::ReturnOp::create(code, arith::ConstantOp::create(code, code.getBoolAttr(succeeded)));
+  }
 
   void continueIf(Value condition, llvm::function_ref<void()> onFailure = {}) {
     Block *failure = function.addBlock();
     Block *rest = function.addBlock();
-    LLVM::CondBrOp::create(code, condition, rest, ValueRange(), failure, ValueRange(), std::pair<uint32_t, uint32_t>(1 << 20, 1));
+    LLVM::CondBrOp::create(code, condition, rest, ValueRange(), failure, ValueRange(),
+                           std::pair<uint32_t, uint32_t>(1 << 20, 1));
     code.setInsertionPointToEnd(failure);
     if (onFailure)
       onFailure();
@@ -100,7 +104,8 @@ private:
   void acquire(Value buffer, StringRef name, Values arguments) {
     arguments.insert(arguments.begin(), context);
     Value memory = code.call(name, pointer, arguments);
-    continueIf(LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::ne, memory, LLVM::ZeroOp::create(code, pointer)));
+    continueIf(
+        LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::ne, memory, LLVM::ZeroOp::create(code, pointer)));
     values.map(buffer, memory);
   }
 
@@ -123,7 +128,8 @@ private:
     RankedTensorType type = op.getTensorType();
     for (int64_t axis = 0; axis < type.getRank(); ++axis)
       if (type.isDynamicDim(axis))
-        values.map(op.getSizes()[type.getDynamicDimIndex(axis)], code.load(word, code.advance(shape, word, axis)));
+        values.map(op.getSizes()[type.getDynamicDimIndex(axis)],
+                   code.load(word, code.advance(shape, word, axis)));
   }
 
   void convert(exec::InputOp op) {
@@ -139,9 +145,10 @@ private:
   /// An offset of more than 2 GB does not fit in an instruction, so LLVM must not fold it into the symbol.
   void convert(exec::WeightsOp op) {
     if (!weights)
-      weights = LLVM::InlineAsmOp::create(code, pointer, LLVM::AddressOfOp::create(code, code.symbols.getWeights()).getResult(),
-                                          "", "=r,0", /*has_side_effects=*/false, /*is_align_stack=*/false,
-                                          LLVM::TailCallKind::None, nullptr, nullptr)
+      weights = LLVM::InlineAsmOp::create(
+                    code, pointer, LLVM::AddressOfOp::create(code, code.symbols.getWeights()).getResult(), "",
+                    "=r,0", /*has_side_effects=*/false, /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                    nullptr, nullptr)
                     .getResult(0);
     values.map(op.getBuffer(), code.advance(weights, code.getI8Type(), program.placeWeights(op.getValue())));
   }
@@ -152,23 +159,30 @@ private:
     Value bytes = code.toValue(getElementBytes(op.getTensorType().getElementType()));
     for (Value size : getShape(op.getTensorType(), sizes)) {
       auto wide = arith::MulUIExtendedOp::create(code, bytes, size);
-      Value overflows = arith::CmpIOp::create(code, arith::CmpIPredicate::ne, wide.getHigh(), code.toValue(0));
-      bytes = arith::SelectOp::create(code, overflows, limit, arith::MinUIOp::create(code, wide.getLow(), limit));
+      Value overflows =
+          arith::CmpIOp::create(code, arith::CmpIPredicate::ne, wide.getHigh(), code.toValue(0));
+      bytes =
+          arith::SelectOp::create(code, overflows, limit, arith::MinUIOp::create(code, wide.getLow(), limit));
     }
-    values.map(op.getResult(), code.toValue(ceilDiv(code.toInt(bytes), kWeightsAlignment) * kWeightsAlignment));
+    values.map(op.getResult(),
+               code.toValue(ceilDiv(code.toInt(bytes), kWeightsAlignment) * kWeightsAlignment));
   }
 
   void convert(exec::ArenaOp op) {
-    acquire(op.getBuffer(), "sluice_rt_arena", {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())});
+    acquire(op.getBuffer(), "sluice_rt_arena",
+            {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())});
   }
 
   void convert(exec::ViewOp op) {
-    values.map(op.getBuffer(), code.advance(get(op.getBase()), code.getI8Type(), code.toInt(get(op.getOffset()))));
+    values.map(op.getBuffer(),
+               code.advance(get(op.getBase()), code.getI8Type(), code.toInt(get(op.getOffset()))));
   }
 
   void convert(exec::AllocateOp op) { acquire(op.getBuffer(), "sluice_rt_allocate", {get(op.getBytes())}); }
 
-  void convert(exec::ReleaseOp op) { code.call("sluice_rt_release", nullptr, {context, get(op.getBuffer())}); }
+  void convert(exec::ReleaseOp op) {
+    code.call("sluice_rt_release", nullptr, {context, get(op.getBuffer())});
+  }
 
   void convert(exec::LaunchOp op) {
     Values arguments = {context};
@@ -183,7 +197,8 @@ private:
     for (auto [buffer, type] : llvm::zip_equal(buffers, types)) {
       auto tensor = cast<RankedTensorType>(type);
       int64_t dtype = getDType(tensor.getElementType()).value_or(SLUICE_FLOAT32);
-      words.append({get(buffer), code.makeArray(getShape(tensor, sizes)), code.toValue(tensor.getRank() | dtype << 32)});
+      words.append({get(buffer), code.makeArray(getShape(tensor, sizes)),
+                    code.toValue(tensor.getRank() | dtype << 32)});
     }
     return code.makeArray(words);
   }
@@ -199,7 +214,8 @@ private:
     Type element = op.getElement();
     Type stored = getMemoryType(element);
     Value value = code.load(stored, code.advance(get(op.getBuffer()), stored, op.getPositionAttr().getInt()));
-    values.map(op.getResult(), applyFunction(code, prim::Function::Convert, element, fromMemory(code, value, element), word));
+    values.map(op.getResult(),
+               applyFunction(code, prim::Function::Convert, element, fromMemory(code, value, element), word));
   }
 
   void convert(exec::LoadOp op) {
@@ -209,14 +225,16 @@ private:
   }
 
   void convert(exec::StoreOp op) {
-    code.call("sluice_rt_store", nullptr,
-              {context, code.toValue(program.getVariable(op.getVariable())), get(op.getBuffer()), makeShape(op)});
+    code.call(
+        "sluice_rt_store", nullptr,
+        {context, code.toValue(program.getVariable(op.getVariable())), get(op.getBuffer()), makeShape(op)});
   }
 
   void convert(prim::CheckOp op) {
     Values shown = getAll(op.getValues());
     continueIf(get(op.getCondition()), [&] {
-      Value status = arith::ConstantOp::create(code, code.getI32IntegerAttr(static_cast<int32_t>(op.getStatus())));
+      Value status =
+          arith::ConstantOp::create(code, code.getI32IntegerAttr(static_cast<int32_t>(op.getStatus())));
       Value message = LLVM::AddressOfOp::create(code, code.symbols.getString(op.getMessage()));
       code.call("sluice_rt_fail", nullptr, {context, status, message, code.makeArray(shown)});
     });
@@ -241,7 +259,8 @@ static FrameSlots assignSlots(ArrayRef<Operation *> ops) {
   for (auto [position, op] : llvm::enumerate(ops)) {
     parts[op] = position / kOpsInPart;
     for (Value operand : op->getOperands())
-      if (!isa<exec::TokenType, exec::ContextType>(operand.getType()) && parts.at(operand.getDefiningOp()) != parts.at(op))
+      if (!isa<exec::TokenType, exec::ContextType>(operand.getType()) &&
+          parts.at(operand.getDefiningOp()) != parts.at(op))
         slots.try_emplace(operand, slots.size());
   }
   return slots;
@@ -259,9 +278,11 @@ void emitEntry(func::FuncOp entry, Program &program, Symbols &symbols) {
   Values arguments(function.getArguments());
   arguments.push_back(code.reserve(code.getI64Type(), slots.size()));
   Block *end = function.addBlock();
-  for (ArrayRef<Operation *> rest = ops; !rest.empty(); rest = rest.drop_front(std::min<size_t>(rest.size(), kOpsInPart))) {
+  for (ArrayRef<Operation *> rest = ops; !rest.empty();
+       rest = rest.drop_front(std::min<size_t>(rest.size(), kOpsInPart))) {
     std::string partName = name + ".from." + std::to_string(ops.size() - rest.size());
-    LLVM::LLVMFuncOp part = symbols.define(entry.getLoc(), partName, code.getI1Type(), {pointer, pointer, pointer});
+    LLVM::LLVMFuncOp part =
+        symbols.define(entry.getLoc(), partName, code.getI1Type(), {pointer, pointer, pointer});
     part.setNoInline(true);
     PartEmitter(part, program, symbols, slots).emit(rest.take_front(kOpsInPart));
     Block *next = function.addBlock();

@@ -23,7 +23,8 @@ public:
       return;
     }
     LaneMath math(code, vector);
-    Value inside = arith::CmpIOp::create(code, arith::CmpIPredicate::ult, math.toVector(index), math.spread(code.toValue(size)));
+    Value inside = arith::CmpIOp::create(code, arith::CmpIPredicate::ult, math.toVector(index),
+                                         math.spread(code.toValue(size)));
     vector.mask = vector.mask ? arith::AndIOp::create(code, vector.mask, inside) : inside;
     narrowsMask = true;
   }
@@ -71,14 +72,16 @@ Coordinates Evaluator::getCoordinates(Value tensor, const Point &point) const {
 }
 
 Lanes Evaluator::getPosition(Value tensor, const Point &point) const {
-  return point.position ? *point.position : LaneMath(code, point.vector).linearize(point.coordinates, getRealShape(tensor));
+  return point.position ? *point.position
+                        : LaneMath(code, point.vector).linearize(point.coordinates, getRealShape(tensor));
 }
 
 Point Evaluator::reshapePoint(const Point &point, Value from, Value to) const {
   Point reshaped{.vector = point.vector, .position = getPosition(from, point)};
   // An argument needs only the position. What else goes unused, LLVM removes.
   if (!isa<BlockArgument>(skipReshapes(to)) && !point.coordinates.empty())
-    reshaped.coordinates = LaneMath(code, point.vector).reshape(point.coordinates, getRealShape(from), getRealShape(to));
+    reshaped.coordinates =
+        LaneMath(code, point.vector).reshape(point.coordinates, getRealShape(from), getRealShape(to));
   else if (hasExtents(to))
     reshaped.coordinates.resize(getRealShape(to).size());
   return reshaped;
@@ -131,8 +134,8 @@ Value Evaluator::evaluate(Value tensor, Point &point) {
     value = evaluate(tensor.getDefiningOp()->getOperand(0), point);
   } else {
     value = llvm::TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
-                .Case<ConstantOp, IotaOp, FromScalarsOp, MapOp, PadOp, GatherOp, PackOp, UnpackOp, ReduceOp, PoolOp,
-                      MatMulOp, ConvOp>([&](auto op) { return compute(op, point); })
+                .Case<ConstantOp, IotaOp, FromScalarsOp, MapOp, PadOp, GatherOp, PackOp, UnpackOp, ReduceOp,
+                      PoolOp, MatMulOp, ConvOp>([&](auto op) { return compute(op, point); })
                 .Case<ReshapeOp, BroadcastOp, TransposeOp, SliceOp>([&](auto view) {
                   Point inner = lookThrough(view, point);
                   return evaluate(view.getInput(), inner);
@@ -161,12 +164,15 @@ Value Evaluator::evaluateOr(Value tensor, ArrayRef<Lanes> coordinates, const Gua
   auto whenInside = [&] {
     found = evaluateAt(tensor, coordinates, guard.vector);
     if (guard.narrowsMask)
-      found = applyFunction(code, Function::Select, getElement(tensor), {guard.vector.mask, found, otherwise});
+      found =
+          applyFunction(code, Function::Select, getElement(tensor), {guard.vector.mask, found, otherwise});
     if (isa<VectorType>(otherwise.getType()))
       found = math.spread(found);
     return Values{found};
   };
-  auto whenOutside = [&] { return Values{found && isa<VectorType>(found.getType()) ? math.spread(otherwise) : otherwise}; };
+  auto whenOutside = [&] {
+    return Values{found && isa<VectorType>(found.getType()) ? math.spread(otherwise) : otherwise};
+  };
   // Lanes that are masked out may read uniform addresses, which an empty tensor does not have.
   Int exists = guard.narrowsMask ? 0 < product(getShape(tensor)) : Int(1);
   return code.ifElse(guard.forAll * exists, whenInside, whenOutside).front();
@@ -185,11 +191,13 @@ Value Evaluator::compute(FromScalarsOp op, Point &point) {
   Values scalars;
   for (Value scalar : op.getScalars())
     scalars.push_back(code.toValue(getScalar(scalar)));
-  Value size = LaneMath(code, point.vector).load(code.getI64Type(), code.makeArray(scalars), getPosition(op, point));
+  Value size =
+      LaneMath(code, point.vector).load(code.getI64Type(), code.makeArray(scalars), getPosition(op, point));
   return applyFunction(code, Function::Convert, code.getI64Type(), size, getElement(op));
 }
 
-/// Fusing is decided here and not left to LLVM, so that an element which is computed twice gets the same bits.
+/// Fusing is decided here and not left to LLVM, so that an element which is computed twice gets the same
+/// bits.
 static MapOp getFusableProduct(MapOp sum, unsigned operand) {
   auto product = sum.getInputs()[operand].getDefiningOp<MapOp>();
   bool isReal = getElement(sum).isF32() || getElement(sum).isF64();
@@ -271,7 +279,8 @@ Value Evaluator::compute(UnpackOp op, Point &point) {
   auto [group, column] = math.divide(coordinates.back(), columns);
   auto [panel, lane] = math.divide(column, kPanelWidth);
   coordinates.back() = lane;
-  coordinates.insert(coordinates.begin() + op.getAxis(), math.add(math.multiply(group, ceilDiv(columns, kPanelWidth)), panel));
+  coordinates.insert(coordinates.begin() + op.getAxis(),
+                     math.add(math.multiply(group, ceilDiv(columns, kPanelWidth)), panel));
   return evaluateAt(op.getInput(), coordinates, point.vector);
 }
 
@@ -283,10 +292,13 @@ Value Evaluator::accumulate(ArrayRef<Int> trips, Value initial, Vector vector,
   auto nest = [&](auto &self, size_t depth, Value total) -> Value {
     if (depth == trips.size())
       return math.spread(step(indices, total));
-    return code.forCarrying(0, trips[depth], 1, total, [&](Int index, ValueRange carried) {
-      indices[depth] = index;
-      return Values{self(self, depth + 1, carried.front())};
-    }).front();
+    return code
+        .forCarrying(0, trips[depth], 1, total,
+                     [&](Int index, ValueRange carried) {
+                       indices[depth] = index;
+                       return Values{self(self, depth + 1, carried.front())};
+                     })
+        .front();
   };
   return nest(nest, 0, math.spread(initial));
 }
@@ -300,7 +312,8 @@ Value Evaluator::compute(ReduceOp op, Point &point) {
     Coordinates coordinates = getCoordinates(op, point);
     for (auto [axis, index] : llvm::zip_equal(op.getAxes(), indices))
       coordinates.insert(coordinates.begin() + axis, index);
-    return applyFunction(code, op.getFunction(), element, {total, evaluateAt(op.getInput(), coordinates, point.vector)});
+    return applyFunction(code, op.getFunction(), element,
+                         {total, evaluateAt(op.getInput(), coordinates, point.vector)});
   });
 }
 
@@ -319,14 +332,16 @@ Value Evaluator::compute(PoolOp op, Point &point) {
       if (!offset.is(0) || stride != 1 || !shape[axis].isSame(resultShape[axis]))
         guard.requireInside(coordinate, shape[axis]);
     }
-    return applyFunction(code, op.getFunction(), element, {total, evaluateOr(op.getInput(), coordinates, guard, identity)});
+    return applyFunction(code, op.getFunction(), element,
+                         {total, evaluateOr(op.getInput(), coordinates, guard, identity)});
   });
 }
 
 Value Evaluator::addProduct(Type element, Value a, Value b, Value sum) {
   if (element.isF32() || element.isF64())
     return multiplyAdd(code, a, b, sum);
-  return applyFunction(code, Function::Add, element, {sum, applyFunction(code, Function::Mul, element, {a, b})});
+  return applyFunction(code, Function::Add, element,
+                       {sum, applyFunction(code, Function::Mul, element, {a, b})});
 }
 
 Value Evaluator::compute(MatMulOp op, Point &point) {

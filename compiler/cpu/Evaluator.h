@@ -56,7 +56,8 @@ private:
   /// Where a reshape, a broadcast, a transpose or a slice reads its operand.
   Point lookThrough(mlir::Operation *view, const Point &point) const;
   mlir::Value evaluateAt(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, Vector vector);
-  mlir::Value evaluateOr(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, const Guard &guard, mlir::Value otherwise);
+  mlir::Value evaluateOr(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, const Guard &guard,
+                         mlir::Value otherwise);
   mlir::Value accumulate(llvm::ArrayRef<Int> trips, mlir::Value initial, Vector vector,
                          llvm::function_ref<mlir::Value(llvm::ArrayRef<Int>, mlir::Value)> step);
   mlir::Value addProduct(mlir::Type element, mlir::Value a, mlir::Value b, mlir::Value sum);

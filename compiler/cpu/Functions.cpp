@@ -1,6 +1,7 @@
 #include "compiler/cpu/Functions.h"
 
 #include "compiler/cpu/Lanes.h"
+#include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -13,8 +14,6 @@ using arith::CmpIPredicate;
 using sluice::prim::Function;
 
 namespace sluice::cpu {
-
-static bool isHalf(Type element) { return element.isF16() || element.isBF16(); }
 
 Type getRegisterType(Type element) {
   if (element.isF32() || element.isF64())
@@ -39,14 +38,17 @@ static Value constantLike(Code &code, Value model, TypedAttr scalar) {
 
 static Value integerLike(Code &code, Value model, int64_t number) {
   Type element = getElementTypeOrSelf(model);
-  return constantLike(code, model, IntegerAttr::get(element, APInt(64, number, true).trunc(element.getIntOrFloatBitWidth())));
+  return constantLike(
+      code, model, IntegerAttr::get(element, APInt(64, number, true).trunc(element.getIntOrFloatBitWidth())));
 }
 
 static Value realLike(Code &code, Value model, double number) {
   return constantLike(code, model, FloatAttr::get(getElementTypeOrSelf(model), number));
 }
 
-static Value choose(Code &code, Value condition, Value a, Value b) { return arith::SelectOp::create(code, condition, a, b); }
+static Value choose(Code &code, Value condition, Value a, Value b) {
+  return arith::SelectOp::create(code, condition, a, b);
+}
 
 static Value compareIntegers(Code &code, CmpIPredicate predicate, Value a, Value b) {
   return arith::CmpIOp::create(code, predicate, a, b);
@@ -61,11 +63,13 @@ static Value bitcast(Code &code, Value value, Type element) {
 }
 
 Value fromMemory(Code &code, Value stored, Type element) {
-  return element.isInteger(1) ? compareIntegers(code, CmpIPredicate::ne, stored, integerLike(code, stored, 0)) : stored;
+  return element.isInteger(1) ? compareIntegers(code, CmpIPredicate::ne, stored, integerLike(code, stored, 0))
+                              : stored;
 }
 
 Value toMemory(Code &code, Value value, Type element) {
-  return element.isInteger(1) ? arith::ExtUIOp::create(code, shapedLike(value, code.getI8Type()), value) : value;
+  return element.isInteger(1) ? arith::ExtUIOp::create(code, shapedLike(value, code.getI8Type()), value)
+                              : value;
 }
 
 Value makeScalar(Code &code, TypedAttr value) {
@@ -82,7 +86,8 @@ static Value resize(Code &code, Value value, unsigned width, bool isUnsigned) {
   unsigned present = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
   if (width <= present)
     return width == present ? value : arith::TruncIOp::create(code, type, value);
-  return isUnsigned ? Value(arith::ExtUIOp::create(code, type, value)) : arith::ExtSIOp::create(code, type, value);
+  return isUnsigned ? Value(arith::ExtUIOp::create(code, type, value))
+                    : arith::ExtSIOp::create(code, type, value);
 }
 
 static Value widenHalf(Code &code, Value bits, Type element) {
@@ -101,7 +106,8 @@ static Value narrowToHalf(Code &code, Value real, Type element) {
   Value toEven = arith::AddIOp::create(code, arith::AndIOp::create(code, high, number(1)), number(0x7fff));
   Value rounded = arith::ShRUIOp::create(code, arith::AddIOp::create(code, bits, toEven), number(16));
   Value quietNan = arith::OrIOp::create(code, high, number(0x40));
-  return resize(code, choose(code, compareReals(code, CmpFPredicate::UNO, real, real), quietNan, rounded), 16, true);
+  return resize(code, choose(code, compareReals(code, CmpFPredicate::UNO, real, real), quietNan, rounded), 16,
+                true);
 }
 
 /// LLVM leaves a value out of range undefined, so the answer that x86 gives is spelt out.
@@ -109,11 +115,14 @@ static Value truncateToInteger(Code &code, Value real, Type to) {
   unsigned width = to.isInteger(64) || to.isUnsignedInteger(32) ? 64 : 32;
   double limit = std::ldexp(1.0, static_cast<int>(width) - 1);
   Value converted = arith::FPToSIOp::create(code, shapedLike(real, code.getIntegerType(width)), real);
-  Value fits = compareReals(code, CmpFPredicate::OLT, math::AbsFOp::create(code, real), realLike(code, real, limit));
-  Value result = choose(code, fits, converted, integerLike(code, converted, width == 64 ? INT64_MIN : INT32_MIN));
+  Value fits =
+      compareReals(code, CmpFPredicate::OLT, math::AbsFOp::create(code, real), realLike(code, real, limit));
+  Value result =
+      choose(code, fits, converted, integerLike(code, converted, width == 64 ? INT64_MIN : INT32_MIN));
   if (to.isUnsignedInteger(64)) {
-    Value isHigh = arith::AndIOp::create(code, compareReals(code, CmpFPredicate::OGE, real, realLike(code, real, limit)),
-                                         compareReals(code, CmpFPredicate::OLT, real, realLike(code, real, 2 * limit)));
+    Value isHigh =
+        arith::AndIOp::create(code, compareReals(code, CmpFPredicate::OGE, real, realLike(code, real, limit)),
+                              compareReals(code, CmpFPredicate::OLT, real, realLike(code, real, 2 * limit)));
     result = choose(code, isHigh, arith::FPToUIOp::create(code, converted.getType(), real), result);
   }
   return resize(code, result, to.getIntOrFloatBitWidth(), /*isUnsigned=*/false);
@@ -132,19 +141,22 @@ static Value convert(Code &code, Value value, Type from, Type to) {
       return compareReals(code, CmpFPredicate::UNE, value, realLike(code, value, 0));
     if (isa<IntegerType>(to))
       return truncateToInteger(code, value, to);
-    return to.isF64() ? Value(arith::ExtFOp::create(code, type, value)) : arith::TruncFOp::create(code, type, value);
+    return to.isF64() ? Value(arith::ExtFOp::create(code, type, value))
+                      : arith::TruncFOp::create(code, type, value);
   }
   if (to.isInteger(1))
     return compareIntegers(code, CmpIPredicate::ne, value, integerLike(code, value, 0));
   if (isa<IntegerType>(to))
     return resize(code, value, to.getIntOrFloatBitWidth(), prim::isUnsigned(from));
-  return prim::isUnsigned(from) ? Value(arith::UIToFPOp::create(code, type, value)) : arith::SIToFPOp::create(code, type, value);
+  return prim::isUnsigned(from) ? Value(arith::UIToFPOp::create(code, type, value))
+                                : arith::SIToFPOp::create(code, type, value);
 }
 
 /// libm has the primitives' own names, and takes one lane at a time.
 static Value callLibm(Code &code, Function function, ValueRange operands) {
   Type element = getElementTypeOrSelf(operands.front());
-  std::string name = (function == Function::Rem ? "fmod" : stringifyEnum(function).str()) + (element.isF32() ? "f" : "");
+  std::string name =
+      (function == Function::Rem ? "fmod" : stringifyEnum(function).str()) + (element.isF32() ? "f" : "");
   auto vector = dyn_cast<VectorType>(operands.front().getType());
   if (!vector)
     return code.call(name, element, operands);
@@ -180,7 +192,8 @@ static Value approximate(Code &code, Function function, Value x) {
   }
 }
 
-/// The first choice is one x86 instruction, which keeps a NaN in `a`. The second folds away if `b` is a constant.
+/// The first choice is one x86 instruction, which keeps a NaN in `a`. The second folds away if `b` is a
+/// constant.
 static Value chooseExtreme(Code &code, CmpFPredicate isBetter, Value a, Value b) {
   Value better = choose(code, compareReals(code, isBetter, b, a), b, a);
   return choose(code, compareReals(code, CmpFPredicate::UNO, b, b), b, better);
@@ -234,12 +247,14 @@ static Value divideIntegers(Code &code, Function function, Value a, Value b, boo
   Value one = integerLike(code, b, 1);
   Value divisor = choose(code, compareIntegers(code, CmpIPredicate::eq, b, zero), one, b);
   if (isUnsigned)
-    return function == Function::Div ? Value(arith::DivUIOp::create(code, a, divisor)) : arith::RemUIOp::create(code, a, divisor);
+    return function == Function::Div ? Value(arith::DivUIOp::create(code, a, divisor))
+                                     : arith::RemUIOp::create(code, a, divisor);
   Value negates = compareIntegers(code, CmpIPredicate::eq, b, integerLike(code, b, -1));
   divisor = choose(code, negates, one, divisor);
   if (function == Function::Rem)
     return arith::RemSIOp::create(code, a, divisor);
-  return choose(code, negates, arith::SubIOp::create(code, zero, a), arith::DivSIOp::create(code, a, divisor));
+  return choose(code, negates, arith::SubIOp::create(code, zero, a),
+                arith::DivSIOp::create(code, a, divisor));
 }
 
 static Value raiseIntegers(Code &code, Value base, Value exponent) {
@@ -248,16 +263,20 @@ static Value raiseIntegers(Code &code, Value base, Value exponent) {
   auto square = [&](Int, ValueRange state) {
     Value isOdd = compareIntegers(code, CmpIPredicate::eq, arith::AndIOp::create(code, state[2], one), one);
     return Values{arith::MulIOp::create(code, state[0], choose(code, isOdd, state[1], one)),
-                  arith::MulIOp::create(code, state[1], state[1]), arith::ShRUIOp::create(code, state[2], one)};
+                  arith::MulIOp::create(code, state[1], state[1]),
+                  arith::ShRUIOp::create(code, state[2], one)};
   };
   return code.forCarrying(0, bits, 1, {one, base, exponent}, square).front();
 }
 
 static Value applyToIntegers(Code &code, Function function, Value a, Value b, bool isUnsigned) {
-  auto isLess = [&] { return compareIntegers(code, isUnsigned ? CmpIPredicate::ult : CmpIPredicate::slt, a, b); };
+  auto isLess = [&] {
+    return compareIntegers(code, isUnsigned ? CmpIPredicate::ult : CmpIPredicate::slt, a, b);
+  };
   auto getCount = [&] { return isUnsigned ? b : arith::MaxSIOp::create(code, b, integerLike(code, b, 0)); };
   auto getShift = [&]() -> Value {
-    return arith::MinUIOp::create(code, getCount(), integerLike(code, b, getElementTypeOrSelf(b).getIntOrFloatBitWidth() - 1));
+    return arith::MinUIOp::create(code, getCount(),
+                                  integerLike(code, b, getElementTypeOrSelf(b).getIntOrFloatBitWidth() - 1));
   };
   switch (function) {
   case Function::Neg:
@@ -288,7 +307,8 @@ static Value applyToIntegers(Code &code, Function function, Value a, Value b, bo
   case Function::Shl:
     return arith::ShLIOp::create(code, a, getShift());
   case Function::Shr:
-    return isUnsigned ? Value(arith::ShRUIOp::create(code, a, getShift())) : arith::ShRSIOp::create(code, a, getShift());
+    return isUnsigned ? Value(arith::ShRUIOp::create(code, a, getShift()))
+                      : arith::ShRSIOp::create(code, a, getShift());
   case Function::Eq:
     return compareIntegers(code, CmpIPredicate::eq, a, b);
   case Function::Ne:

@@ -25,19 +25,20 @@ static SmallVector<Type> getArgumentTypes(exec::KernelOp op) {
 static LLVM::LLVMFuncOp defineLauncher(exec::KernelOp op, Symbols &symbols) {
   SmallVector<Type> types = getArgumentTypes(op);
   types.insert(types.begin(), types.back());
-  LLVM::LLVMFuncOp launcher = symbols.define(op.getLoc(), op.getName() + ".launch", IntegerType::get(op.getContext(), 1), types);
+  LLVM::LLVMFuncOp launcher =
+      symbols.define(op.getLoc(), op.getName() + ".launch", IntegerType::get(op.getContext(), 1), types);
   launcher.setNoInline(true);
   return launcher;
 }
 
 Kernel::Kernel(exec::KernelOp op, const Target &target, Symbols &symbols)
-    : op(op), target(target), symbols(symbols), launcher(defineLauncher(op, symbols)), launcherCode(launcher, symbols),
-      launcherEvaluator(launcherCode, launcherArguments) {
+    : op(op), target(target), symbols(symbols), launcher(defineLauncher(op, symbols)),
+      launcherCode(launcher, symbols), launcherEvaluator(launcherCode, launcherArguments) {
   launcherArguments.map(op.getBody()->getArguments(), launcher.getArguments().drop_front());
 }
 
-/// Returns a `sluice_kernel_function`. It unpacks the arguments for a second function, whose parameters can tell
-/// LLVM that the output and the scratch memory overlap nothing.
+/// Returns a `sluice_kernel_function`. It unpacks the arguments for a second function, whose parameters can
+/// tell LLVM that the output and the scratch memory overlap nothing.
 LLVM::LLVMFuncOp Kernel::emitBody(llvm::function_ref<void(Frame &, Int)> emitUnit) {
   Type pointer = launcherCode.getPointerType();
   Type size = launcherCode.getI64Type();
@@ -58,7 +59,8 @@ LLVM::LLVMFuncOp Kernel::emitBody(llvm::function_ref<void(Frame &, Int)> emitUni
   code.forEach(code.toInt(last[1]), code.toInt(last[2]), 1, [&](Int unit) { emitUnit(frame, unit); });
   LLVM::ReturnOp::create(code, ValueRange());
 
-  LLVM::LLVMFuncOp outer = symbols.define(op.getLoc(), op.getName() + ".run", nullptr, {pointer, size, size, pointer});
+  LLVM::LLVMFuncOp outer =
+      symbols.define(op.getLoc(), op.getName() + ".run", nullptr, {pointer, size, size, pointer});
   outer.setNoInline(true);
   Code unpack(outer, symbols);
   Values values;
@@ -78,13 +80,15 @@ void Kernel::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)
   Value arguments = code.makeArray(launcher.getArguments().drop_front());
   Int grain = ceilDiv(kCyclesWorthAThread, max(work.cyclesPerUnit, 1));
   if (work.scratchBytes.is(0) && (work.units < 2 * grain).is(1)) {
-    LLVM::CallOp::create(code, body, ValueRange{arguments, code.toValue(0), code.toValue(work.units),
-                                                LLVM::ZeroOp::create(code, code.getPointerType())});
+    LLVM::CallOp::create(code, body,
+                         ValueRange{arguments, code.toValue(0), code.toValue(work.units),
+                                    LLVM::ZeroOp::create(code, code.getPointerType())});
     return;
   }
-  Value launched = code.call("sluice_rt_launch", code.getI1Type(),
-                             {launcher.getArgument(0), LLVM::AddressOfOp::create(code, body), arguments,
-                              code.toValue(work.units), code.toValue(grain), code.toValue(work.scratchBytes)});
+  Value launched =
+      code.call("sluice_rt_launch", code.getI1Type(),
+                {launcher.getArgument(0), LLVM::AddressOfOp::create(code, body), arguments,
+                 code.toValue(work.units), code.toValue(grain), code.toValue(work.scratchBytes)});
   succeeded = succeeded * code.toInt(arith::ExtUIOp::create(code, code.getI64Type(), launched));
 }
 

@@ -65,7 +65,8 @@ private:
 };
 
 /// Finishes the elements of a contraction at `point`, whose values are `sums`, and stores them.
-void emitEpilogue(Kernel &kernel, Frame &frame, mlir::Value contraction, const Point &point, mlir::Value sums);
+void emitEpilogue(Kernel &kernel, Frame &frame, mlir::Value contraction, const Point &point,
+                  mlir::Value sums);
 
 void emitLoopKernel(Kernel &kernel);
 void emitConcatKernel(Kernel &kernel);

@@ -10,7 +10,8 @@ namespace sluice::cpu {
 template <typename T>
 static Value getLaneNumbers(Code &code, int64_t width) {
   auto type = VectorType::get(width, code.getIntegerType(8 * sizeof(T)));
-  return arith::ConstantOp::create(code, DenseIntElementsAttr::get(type, llvm::to_vector(llvm::seq<T>(0, width))));
+  return arith::ConstantOp::create(code,
+                                   DenseIntElementsAttr::get(type, llvm::to_vector(llvm::seq<T>(0, width))));
 }
 
 Value LaneMath::spread(Value value) const {
@@ -22,7 +23,8 @@ Value LaneMath::spread(Value value) const {
 Value LaneMath::toVector(const Lanes &lanes) const {
   if (lanes.irregular)
     return lanes.irregular;
-  Value offsets = arith::MulIOp::create(code, getLaneNumbers<int64_t>(code, vector.width), spread(code.toValue(lanes.step)));
+  Value offsets = arith::MulIOp::create(code, getLaneNumbers<int64_t>(code, vector.width),
+                                        spread(code.toValue(lanes.step)));
   return arith::AddIOp::create(code, spread(code.toValue(lanes.base)), offsets);
 }
 
@@ -63,7 +65,8 @@ std::pair<Lanes, Lanes> LaneMath::divide(const Lanes &a, Int divisor) const {
 Lanes LaneMath::linearize(ArrayRef<Lanes> coordinates, ArrayRef<Int> sizes) const {
   Lanes position;
   for (auto [coordinate, size] : llvm::zip_equal(coordinates, sizes)) {
-    bool startsRow = position.isUniform() && (position.base.is(0) || size.getKnown().value_or(1) % vector.width == 0);
+    bool startsRow =
+        position.isUniform() && (position.base.is(0) || size.getKnown().value_or(1) % vector.width == 0);
     position = add(multiply(position, size), coordinate);
     position.isAligned = startsRow && coordinate.isAligned;
   }
@@ -105,8 +108,8 @@ Value LaneMath::gather(Type element, Value pointer, const Lanes &offsets) const 
     }
     return vector::FromElementsOp::create(code, type, elements);
   }
-  Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element, pointer,
-                                        toVector(offsets));
+  Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element,
+                                        pointer, toVector(offsets));
   return LLVM::masked_gather::create(code, type, addresses, vector.mask, code.getZero(type),
                                      element.getIntOrFloatBitWidth() / 8);
 }
@@ -117,9 +120,12 @@ Value LaneMath::load(Type element, Value pointer, const Lanes &offsets) const {
   if (offsets.irregular)
     return gather(element, pointer, offsets);
   auto loadVector = [&] {
-    return Values{code.load(VectorType::get(vector.width, element), code.advance(pointer, element, offsets.base), vector.mask)};
+    return Values{code.load(VectorType::get(vector.width, element),
+                            code.advance(pointer, element, offsets.base), vector.mask)};
   };
-  return code.ifElse(isEqual(offsets.step, 1), loadVector, [&] { return Values{gather(element, pointer, offsets)}; }).front();
+  return code
+      .ifElse(isEqual(offsets.step, 1), loadVector, [&] { return Values{gather(element, pointer, offsets)}; })
+      .front();
 }
 
 void LaneMath::store(Value value, Value pointer, const Lanes &offsets) const {
@@ -131,8 +137,8 @@ void LaneMath::store(Value value, Value pointer, const Lanes &offsets) const {
   } else if (offsets.step.is(1)) {
     code.store(spread(value), address, vector.mask);
   } else {
-    Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element, pointer,
-                                          toVector(offsets));
+    Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element,
+                                          pointer, toVector(offsets));
     LLVM::masked_scatter::create(code, spread(value), addresses,
                                  vector.mask ? vector.mask : makeMask(code, vector.width, vector.width),
                                  element.getIntOrFloatBitWidth() / 8);
@@ -166,12 +172,14 @@ Values VectorLoop::run(Code &code, Int begin, Int end, ValueRange initial, Vecto
   auto runTail = [&] {
     Lanes position(wholeEnd, 1);
     position.isAligned = !tail;
-    return body(position, tail ? Vector{*tail} : Vector{width, makeMask(code, width, end - wholeEnd)}, carried);
+    return body(position, tail ? Vector{*tail} : Vector{width, makeMask(code, width, end - wholeEnd)},
+                carried);
   };
   return code.ifElse(wholeEnd < end, runTail, [&] { return carried; });
 }
 
-void VectorLoop::run(Code &code, Int begin, Int end, llvm::function_ref<void(const Lanes &, Vector)> body) const {
+void VectorLoop::run(Code &code, Int begin, Int end,
+                     llvm::function_ref<void(const Lanes &, Vector)> body) const {
   run(code, begin, end, {}, [&](const Lanes &position, Vector vector, ValueRange) {
     body(position, vector);
     return Values();

@@ -12,8 +12,8 @@ struct Vector {
   mlir::Value mask;
 };
 
-/// One integer for each lane. Most are `base + lane * step`, which tells how to load: a step of 0 is a broadcast,
-/// and 1 a plain vector. Any other pattern is an `irregular` vector of i64.
+/// One integer for each lane. Most are `base + lane * step`, which tells how to load: a step of 0 is a
+/// broadcast, and 1 a plain vector. Any other pattern is an `irregular` vector of i64.
 struct Lanes {
   Lanes(Int base = 0, Int step = 0) : base(base), step(step) {}
   explicit Lanes(mlir::Value irregular) : irregular(irregular) {}
@@ -46,11 +46,13 @@ public:
 
   Lanes linearize(llvm::ArrayRef<Lanes> coordinates, llvm::ArrayRef<Int> sizes) const;
   /// The coordinates of the same elements in another shape. No size is a static 1.
-  Coordinates reshape(llvm::ArrayRef<Lanes> coordinates, llvm::ArrayRef<Int> from, llvm::ArrayRef<Int> to) const;
+  Coordinates reshape(llvm::ArrayRef<Lanes> coordinates, llvm::ArrayRef<Int> from,
+                      llvm::ArrayRef<Int> to) const;
 
   /// Loads `pointer[offsets]`: a scalar if the offsets are uniform.
   mlir::Value load(mlir::Type element, mlir::Value pointer, const Lanes &offsets) const;
-  /// Stores a scalar or a vector at `pointer[offsets]`. The offsets are regular, and differ unless one lane counts.
+  /// Stores a scalar or a vector at `pointer[offsets]`. The offsets are regular, and differ unless one lane
+  /// counts.
   void store(mlir::Value value, mlir::Value pointer, const Lanes &offsets) const;
 
 private:
@@ -70,8 +72,8 @@ using VectorBody = llvm::function_ref<Values(const Lanes &position, Vector vecto
 
 struct VectorLoop {
   int64_t width;
-  /// The length of the last, partial vector wherever one occurs, if that is known. It then gets a narrower vector,
-  /// since masked stores are slow. Otherwise it is masked.
+  /// The length of the last, partial vector wherever one occurs, if that is known. It then gets a narrower
+  /// vector, since masked stores are slow. Otherwise it is masked.
   std::optional<int64_t> tail;
 
   /// For a loop over `length`, or over parts of it that start at multiples of the width.

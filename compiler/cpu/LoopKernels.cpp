@@ -55,7 +55,8 @@ void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> vi
 static bool isPurelyElementwise(exec::KernelOp kernel) {
   return llvm::all_of(kernel.getBody()->without_terminator(), [](Operation &op) {
     auto broadcast = dyn_cast<BroadcastOp>(op);
-    return isa<MapOp, ReshapeOp, ConstantOp, arith::ConstantOp>(op) || (broadcast && broadcast.getAxes().empty());
+    return isa<MapOp, ReshapeOp, ConstantOp, arith::ConstantOp>(op) ||
+           (broadcast && broadcast.getAxes().empty());
   });
 }
 
@@ -95,11 +96,14 @@ void emitConcatKernel(Kernel &kernel) {
   auto concat = kernel.getAnchor<ConcatOp>();
   size_t axis = concat.getAxis();
   for (auto [index, input] : llvm::enumerate(concat.getInputs())) {
-    Sweep sweep{.tensor = input, .width = kernel.getVectorWidth(), .cyclesPerVector = kernel.estimateCycles()};
+    Sweep sweep{
+        .tensor = input, .width = kernel.getVectorWidth(), .cyclesPerVector = kernel.estimateCycles()};
     sweep.launch(kernel, [&](Frame &frame, Point &point) {
       Evaluator &evaluator = frame.evaluator;
       // Each row of this input follows those of the earlier inputs in a row of the result.
-      auto getRowLength = [&](Value tensor) { return product(ArrayRef(evaluator.getShape(tensor)).drop_front(axis)); };
+      auto getRowLength = [&](Value tensor) {
+        return product(ArrayRef(evaluator.getShape(tensor)).drop_front(axis));
+      };
       Int start = 0;
       for (Value earlier : concat.getInputs().take_front(index))
         start = start + getRowLength(earlier);
@@ -128,7 +132,8 @@ void emitScanKernel(Kernel &kernel) {
     return shape;
   };
   Ints sizes = kernel.getSizes().getShape(scan);
-  Int cycles = sizes[axis] * kernel.estimateCycles() * (hasColumns ? ceilDiv(sizes.back(), kernel.getVectorWidth()) : 1);
+  Int cycles = sizes[axis] * kernel.estimateCycles() *
+               (hasColumns ? ceilDiv(sizes.back(), kernel.getVectorWidth()) : 1);
   kernel.launch({product(getOuterShape(kernel.getSizes())), cycles}, [&](Frame &frame, Int unit) {
     Code &code = frame.code;
     Ints shape = frame.evaluator.getShape(scan);
@@ -159,7 +164,8 @@ void emitScanKernel(Kernel &kernel) {
 void emitScatterKernel(Kernel &kernel) {
   auto scatter = kernel.getAnchor<ScatterOp>();
   int64_t width = kernel.getVectorWidth();
-  launchCopy(kernel, {.tensor = scatter.getInput(), .width = width, .cyclesPerVector = kernel.estimateCycles()});
+  launchCopy(kernel,
+             {.tensor = scatter.getInput(), .width = width, .cyclesPerVector = kernel.estimateCycles()});
   kernel.launch({.units = 1, .cyclesPerUnit = 1}, [&](Frame &frame, Int) {
     Code &code = frame.code;
     Evaluator &evaluator = frame.evaluator;

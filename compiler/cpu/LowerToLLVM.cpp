@@ -31,8 +31,9 @@ static LogicalResult expandMath(ModuleOp module) {
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef) { return true; });
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   patterns.add(relaxFma);
-  return applyPatternsGreedily(module, std::move(patterns),
-                               GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+  return applyPatternsGreedily(
+      module, std::move(patterns),
+      GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
 }
 
 static LogicalResult convertToLLVM(ModuleOp module) {

@@ -1,8 +1,7 @@
-// Kernels with reductions over the last axes, such as softmax and layer norm. Each row stays in the cache while one
-// pass after another runs over it.
+// Kernels with reductions over the last axes, such as softmax and layer norm. Each row stays in the cache
+// while one pass after another runs over it.
 #include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Kernel.h"
-#include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -106,24 +105,27 @@ Values RowKernel::sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop
   Ints rowIndex = delinearize(row, ArrayRef(shape).take_front(rowRank));
   return code.forCarrying(0, product(columns.drop_back()), 1, initial, [&](Int line, ValueRange beforeLine) {
     Ints lineIndex = delinearize(line, columns.drop_back());
-    return loop.run(code, 0, columns.back(), beforeLine, [&](const Lanes &column, Vector vector, ValueRange carried) {
-      Int offset = line * columns.back() + column.base;
-      Point point{.vector = vector, .position = Lanes(row * length + offset, 1)};
-      llvm::append_range(point.coordinates, llvm::concat<Int>(rowIndex, lineIndex));
-      point.coordinates.push_back(column);
+    return loop.run(
+        code, 0, columns.back(), beforeLine, [&](const Lanes &column, Vector vector, ValueRange carried) {
+          Int offset = line * columns.back() + column.base;
+          Point point{.vector = vector, .position = Lanes(row * length + offset, 1)};
+          llvm::append_range(point.coordinates, llvm::concat<Int>(rowIndex, lineIndex));
+          point.coordinates.push_back(column);
 
-      LaneMath unmasked(code, {vector.width});
-      auto getPlace = [&](Value tensor) {
-        return code.advance(frame.scratch, code.getI64Type(), getScratchStride(length) * kept.lookup(tensor));
-      };
-      for (Value tensor : pass.loads) {
-        Value stored = unmasked.load(getMemoryType(getElement(tensor)), getPlace(tensor), {offset, 1});
-        point.known[tensor] = fromMemory(code, stored, getElement(tensor));
-      }
-      for (Value tensor : pass.saves)
-        unmasked.store(toMemory(code, frame.evaluator.evaluate(tensor, point), getElement(tensor)), getPlace(tensor), {offset, 1});
-      return visit(point, carried);
-    });
+          LaneMath unmasked(code, {vector.width});
+          auto getPlace = [&](Value tensor) {
+            return code.advance(frame.scratch, code.getI64Type(),
+                                getScratchStride(length) * kept.lookup(tensor));
+          };
+          for (Value tensor : pass.loads) {
+            Value stored = unmasked.load(getMemoryType(getElement(tensor)), getPlace(tensor), {offset, 1});
+            point.known[tensor] = fromMemory(code, stored, getElement(tensor));
+          }
+          for (Value tensor : pass.saves)
+            unmasked.store(toMemory(code, frame.evaluator.evaluate(tensor, point), getElement(tensor)),
+                           getPlace(tensor), {offset, 1});
+          return visit(point, carried);
+        });
   });
 }
 

@@ -14,21 +14,28 @@ static constexpr StringLiteral kNameAttribute = "sluice.cpu";
 static constexpr StringLiteral kFeaturesAttribute = "sluice.cpu_features";
 
 static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
-  std::vector<std::string> features;
+  llvm::StringMap<bool> present;
   if (cpu == "native") {
-    // A virtual machine may hide features that its processor's name implies, so the absent ones are listed too.
-    for (const auto &feature : llvm::sys::getHostCPUFeatures())
-      features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
-    llvm::sort(features);
-    return features;
+    // A virtual machine may hide features that its processor's name implies, so the absent ones are listed
+    // too.
+    present = llvm::sys::getHostCPUFeatures();
+  } else if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
+    return makeError(
+        "there is no processor '{0}'; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or one of "
+        "LLVM's names such as znver3 or icelake-server",
+        cpu);
+  } else {
+    SmallVector<StringRef> names;
+    llvm::X86::getFeaturesForCPU(cpu, names);
+    for (StringRef name : names) {
+      present[name] = true;
+      llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, present);
+    }
   }
-  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None)
-    return makeError("there is no processor '{0}'; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or one of "
-                     "LLVM's names such as znver3 or icelake-server",
-                     cpu);
-  SmallVector<StringRef> names;
-  llvm::X86::getFeaturesForCPU(cpu, names, /*NeedPlus=*/true);
-  features.assign(names.begin(), names.end());
+  std::vector<std::string> features;
+  for (const auto &feature : present)
+    features.push_back((feature.getValue() ? "+" : "-") + feature.getKey().str());
+  llvm::sort(features);
   return features;
 }
 
@@ -40,7 +47,8 @@ llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
   if (!tuned)
     return tuned.takeError();
 
-  Target target{.name = (cpu == "native" ? llvm::sys::getHostCPUName() : cpu).str(), .features = llvm::join(*features, ",")};
+  Target target{.name = (cpu == "native" ? llvm::sys::getHostCPUName() : cpu).str(),
+                .features = llvm::join(*features, ",")};
   if (llvm::is_contained(*tuned, "+avx512vl")) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;

@@ -29,7 +29,8 @@ static Expected<std::string> makeFolder() {
   if (folder.empty() && sys::path::cache_directory(folder))
     sys::path::append(folder, "sluice");
   if (std::error_code error = sys::fs::create_directories(folder))
-    return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder, error.message());
+    return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder,
+                     error.message());
   return std::string(folder);
 }
 
@@ -62,7 +63,8 @@ void tidyCache(StringRef program) {
   utime(program.str().c_str(), nullptr);
   uint64_t programBytes = 0;
   std::ignore = sys::fs::file_size(program, programBytes);
-  pruneCache(sys::path::parent_path(program), {.MaxSizePercentageOfAvailableSpace = 0, .MaxSizeBytes = kMostCacheBytes + programBytes});
+  pruneCache(sys::path::parent_path(program),
+             {.MaxSizePercentageOfAvailableSpace = 0, .MaxSizeBytes = kMostCacheBytes + programBytes});
 }
 
 } // namespace sluice

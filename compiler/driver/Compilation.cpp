@@ -11,13 +11,6 @@ using namespace mlir;
 
 namespace sluice {
 
-LogicalResult report(llvm::Error error) {
-  if (!error)
-    return success();
-  printError(std::move(error));
-  return failure();
-}
-
 static DialectRegistry makeRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
@@ -26,10 +19,12 @@ static DialectRegistry makeRegistry() {
 
 /// One thread, so that constants get the same names in every run.
 Compilation::Compilation(const Options &options)
-    : options(options), context(makeRegistry(), MLIRContext::Threading::DISABLED), printer(&context, options.model) {}
+    : options(options), context(makeRegistry(), MLIRContext::Threading::DISABLED),
+      printer(&context, options.model) {}
 
 /// Returns the first error, or nothing if the entries can be compiled.
-std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOptions> entries, ArrayRef<RankHint> hints) {
+std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOptions> entries,
+                                    ArrayRef<RankHint> hints) {
   OwningOpRef<ModuleOp> copy = model.module.get().clone();
   if (llvm::Error error = addRequests(*copy, model, entries, hints))
     return toString(std::move(error));
@@ -45,7 +40,8 @@ std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOp
 }
 
 /// If none can be compiled, all stay, and the real run reports their errors.
-void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries, ArrayRef<RankHint> hints) {
+void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
+                                        ArrayRef<RankHint> hints) {
   if (entries.size() == 1 || tryToLower(model, entries, hints).empty())
     return;
   std::vector<EntryOptions> working;
@@ -98,7 +94,8 @@ llvm::Error Compilation::finishPhase(Phase phase) {
     return llvm::Error::success();
   if (std::error_code error = llvm::sys::fs::create_directories(options.dumpFolder))
     return makeError("cannot make the folder {0}: {1}", options.dumpFolder, error.message());
-  std::string path = llvm::formatv("{0}/{1}-{2}.mlir", options.dumpFolder, static_cast<int>(phase) + 1, getName(phase));
+  std::string path =
+      llvm::formatv("{0}/{1}-{2}.mlir", options.dumpFolder, static_cast<int>(phase) + 1, getName(phase));
   return writeDump(*module, path, options.dumpWeights);
 }
 

@@ -20,8 +20,10 @@ public:
 
 private:
   llvm::Error importWithEntries(llvm::ArrayRef<RankHint> hints);
-  void dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries, llvm::ArrayRef<RankHint> hints);
-  std::string tryToLower(const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries, llvm::ArrayRef<RankHint> hints);
+  void dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
+                             llvm::ArrayRef<RankHint> hints);
+  std::string tryToLower(const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries,
+                         llvm::ArrayRef<RankHint> hints);
   llvm::Error finishPhase(Phase phase);
 
   const Options &options;
@@ -30,8 +32,5 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> module;
   std::vector<std::string> filesRead;
 };
-
-/// Prints the error, if there is one.
-mlir::LogicalResult report(llvm::Error error);
 
 } // namespace sluice

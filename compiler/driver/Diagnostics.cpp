@@ -6,7 +6,12 @@ using namespace mlir;
 
 namespace sluice {
 
-void printError(llvm::Error error) { llvm::errs() << "sluice: error: " << toString(std::move(error)) << "\n"; }
+LogicalResult report(llvm::Error error) {
+  if (!error)
+    return success();
+  llvm::errs() << "sluice: error: " << toString(std::move(error)) << "\n";
+  return failure();
+}
 
 static StringRef getName(DiagnosticSeverity severity) {
   if (severity == DiagnosticSeverity::Error)
@@ -14,7 +19,8 @@ static StringRef getName(DiagnosticSeverity severity) {
   return severity == DiagnosticSeverity::Warning ? "warning" : "note";
 }
 
-DiagnosticPrinter::DiagnosticPrinter(MLIRContext *context, std::string file) : ScopedDiagnosticHandler(context) {
+DiagnosticPrinter::DiagnosticPrinter(MLIRContext *context, std::string file)
+    : ScopedDiagnosticHandler(context) {
   setHandler([file = std::move(file)](Diagnostic &diagnostic) {
     llvm::errs() << "sluice: " << getName(diagnostic.getSeverity()) << ": " << file;
     // Messages name their nodes themselves, so only a place in a dump is worth showing.

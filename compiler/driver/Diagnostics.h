@@ -6,8 +6,8 @@
 
 namespace sluice {
 
-/// Prints `sluice: error: ...`.
-void printError(llvm::Error error);
+/// Prints `sluice: error: ...`, if there is an error.
+mlir::LogicalResult report(llvm::Error error);
 
 /// While it lives, diagnostics go to the standard error, after the name of the model's file.
 class DiagnosticPrinter : public mlir::ScopedDiagnosticHandler {

@@ -33,15 +33,16 @@ static void printSummary(ModuleOp module, const LinkOptions &output) {
   uint64_t bytes = 0;
   if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
     return;
-  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}\n", output.path, static_cast<double>(bytes) / 1e6,
-                                isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
-                                cpu::Target::getAttached(module).name);
+  llvm::errs() << llvm::formatv(
+      "built {0} ({1:f2} MB){2} for {3}\n", output.path, static_cast<double>(bytes) / 1e6,
+      isLibrary(output.kind) ? " and " + output.getHeaderPath() : "", cpu::Target::getAttached(module).name);
 }
 
 static LogicalResult compile(const Options &options) {
   const LinkOptions &output = options.output;
   Compilation compilation(options);
-  if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))) ||
+  if (failed(compilation.load()) ||
+      failed(report(checkOutputPath(output.path, compilation.getFilesRead()))) ||
       failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
     return failure();
   if (output.kind == OutputKind::Mlir)
@@ -71,13 +72,15 @@ static std::vector<RankHint> findRankHints(ArrayRef<std::string> programArgument
 }
 
 /// Returns only after a failure.
-static LogicalResult compileAndExecute(Compilation &compilation, const Options &options, std::vector<const char *> commandLine) {
+static LogicalResult compileAndExecute(Compilation &compilation, const Options &options,
+                                       std::vector<const char *> commandLine) {
   std::string program;
   if (failed(report(getCachedPath(compilation, options).moveInto(program))))
     return failure();
   if (!llvm::sys::fs::exists(program) || !options.dumpFolder.empty())
     if (failed(compilation.runThrough(Phase::Codegen)) ||
-        failed(report(linkProgram(compilation.getModule(), {.kind = OutputKind::Executable, .path = program}))))
+        failed(
+            report(linkProgram(compilation.getModule(), {.kind = OutputKind::Executable, .path = program}))))
       return failure();
   tidyCache(program);
   commandLine.push_back(nullptr);
@@ -95,12 +98,14 @@ static int run(const Options &options) {
   if (!options.interpret)
     return failed(compileAndExecute(compilation, options, commandLine)) ? kFailure : 0;
   // The interpreter takes a model before any optimisation, and a dump as it is.
-  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Lower), Phase::Lower, Phase::Fuse);
-  return failed(compilation.runThrough(last)) ? kFailure : runInterpreted(compilation.getModule(), commandLine);
+  Phase last =
+      std::clamp(getPhase(compilation.getModule()).value_or(Phase::Lower), Phase::Lower, Phase::Fuse);
+  return failed(compilation.runThrough(last)) ? kFailure
+                                              : runInterpreted(compilation.getModule(), commandLine);
 }
 
 static int refuseFlags(llvm::Error error) {
-  printError(std::move(error));
+  std::ignore = report(std::move(error));
   llvm::errs() << "sluice: note: `sluice --help` lists the commands and flags\n";
   return kWrongFlags;
 }

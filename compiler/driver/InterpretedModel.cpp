@@ -21,7 +21,8 @@ public:
     auto infos = llvm::map_to_vector(ports, [&](const Port &port) {
       SmallVector<int64_t> shape(port.type.getShape());
       std::ranges::replace(shape, ShapedType::kDynamic, SLUICE_DYNAMIC);
-      return sluice_tensor_info{strings.save(port.name).data(), keep(shape), static_cast<int32_t>(shape.size()),
+      return sluice_tensor_info{strings.save(port.name).data(), keep(shape),
+                                static_cast<int32_t>(shape.size()),
                                 getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32)};
     });
     return keep(infos);
@@ -29,8 +30,9 @@ public:
 
   sluice_entry describe(func::FuncOp function) {
     EntryInterface entry = getEntryInterface(function);
-    sluice_entry_info info = {strings.save(entry.name).data(), describe(entry.inputs), describe(entry.outputs),
-                              static_cast<int32_t>(entry.inputs.size()), static_cast<int32_t>(entry.outputs.size())};
+    sluice_entry_info info = {strings.save(entry.name).data(), describe(entry.inputs),
+                              describe(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
+                              static_cast<int32_t>(entry.outputs.size())};
     functions[info.name] = function;
     return {info, run, entry.readsState, entry.writesState};
   }
@@ -57,10 +59,9 @@ int runInterpreted(ModuleOp module, ArrayRef<const char *> commandLine) {
   SmallVector<sluice_entry> entries;
   SmallVector<sluice_entry> initializers;
   for (Operation *function : getEntries(module))
-    (getEntryInterface(function).isInitializer ? initializers : entries).push_back(description.describe(cast<func::FuncOp>(function)));
-  SmallVector<Port> variables;
-  for (prim::VariableOp variable : module.getOps<prim::VariableOp>())
-    variables.push_back({variable.getName().ltrim(':').str(), variable.getType()});
+    (getEntryInterface(function).isInitializer ? initializers : entries)
+        .push_back(description.describe(cast<func::FuncOp>(function)));
+  SmallVector<Port> variables = prim::getVariables(module);
   sluice_model model = {.entries = entries.data(),
                         .initializers = initializers.data(),
                         .variables = description.describe(variables),

@@ -44,8 +44,9 @@ struct OutputForm {
 } // namespace
 
 static constexpr OutputForm kOutputForms[] = {
-    {"exe", "", OutputKind::Executable}, {"shared", ".so", OutputKind::Shared}, {"static", ".a", OutputKind::Static},
-    {"object", ".o", OutputKind::Object}, {"llvm", ".ll", OutputKind::LlvmIr},  {"asm", ".s", OutputKind::Assembly},
+    {"exe", "", OutputKind::Executable},  {"shared", ".so", OutputKind::Shared},
+    {"static", ".a", OutputKind::Static}, {"object", ".o", OutputKind::Object},
+    {"llvm", ".ll", OutputKind::LlvmIr},  {"asm", ".s", OutputKind::Assembly},
     {"mlir", ".mlir", OutputKind::Mlir},
 };
 
@@ -98,12 +99,14 @@ static Error setEmit(State &state, StringRef name) {
       state.kind = form.kind;
   if (name == "ptx")
     return refuseGpu();
-  return state.kind ? Error::success() : makeError("--emit takes exe, shared, static, object, llvm, asm or mlir");
+  return state.kind ? Error::success()
+                    : makeError("--emit takes exe, shared, static, object, llvm, asm or mlir");
 }
 
 static Error setName(State &state, StringRef name) {
   if (!isValidModelName(name))
-    return makeError("--name must be a C identifier that is no keyword and does not start with sluice, not '{0}'", name);
+    return makeError(
+        "--name must be a C identifier that is no keyword and does not start with sluice, not '{0}'", name);
   return set(state.options.output.name, name);
 }
 
@@ -142,34 +145,38 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef name) { return append(state.getEntry().targets, name); }},
     {"--checkpoint", "PATH", "the variables' values: a prefix, one of its files, or its folder",
      [](State &state, StringRef path) { return set(state.options.checkpoint, path); }},
-    {"-o", "FILE", "the output", [](State &state, StringRef path) { return set(state.options.output.path, path); },
+    {"-o", "FILE", "the output",
+     [](State &state, StringRef path) { return set(state.options.output.path, path); }, Command::Compile},
+    {"--emit", "FORM", "exe, shared, static, object, llvm, asm or mlir (default: by the extension)", setEmit,
      Command::Compile},
-    {"--emit", "FORM", "exe, shared, static, object, llvm, asm or mlir (default: by the extension)", setEmit, Command::Compile},
     {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, Command::Compile},
     {"--target", "cpu", "the kind of device", setTarget},
     {"--cpu", "NAME", "native (the default), x86-64, x86-64-v2, -v3, -v4, or a processor's name",
      [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
      [](State &state, StringRef name) { return set(state.options.passes.tune, name); }},
-    {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter, Command::Compile},
+    {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
+     Command::Compile},
     {"--dump-ir", "FOLDER", "write the IR after each phase",
      [](State &state, StringRef path) { return set(state.options.dumpFolder, path); }},
     {"--dump-weights", "", "put the weights in IR that is written, so that it can be compiled",
      [](State &state, StringRef) { return set(state.options.dumpWeights); }},
     {"--disable", "PASS", "leave an optimisation out", disablePass},
-    {"--interpret", "", "use the reference interpreter", [](State &state, StringRef) { return set(state.options.interpret); },
-     Command::Run},
+    {"--interpret", "", "use the reference interpreter",
+     [](State &state, StringRef) { return set(state.options.interpret); }, Command::Run},
 };
 
 static StringRef getName(Command command) { return command == Command::Compile ? "compile" : "run"; }
 
 static Expected<const Flag *> findFlag(Command command, StringRef name) {
-  const Flag *closest = std::ranges::min_element(kFlags, std::less(), [&](const Flag &flag) { return name.edit_distance(flag.name); });
+  const Flag *closest = std::ranges::min_element(
+      kFlags, std::less(), [&](const Flag &flag) { return name.edit_distance(flag.name); });
   if (closest->name != name) {
     bool isClose = name.edit_distance(closest->name) <= 2;
     if (command == Command::Run && !isClose)
       return makeError("unknown flag '{0}'; the program's own flags go after --", name);
-    return isClose ? makeError("unknown flag '{0}'; did you mean {1}?", name, closest->name) : makeError("unknown flag '{0}'", name);
+    return isClose ? makeError("unknown flag '{0}'; did you mean {1}?", name, closest->name)
+                   : makeError("unknown flag '{0}'", name);
   }
   if (closest->only.value_or(command) != command)
     return makeError("`sluice {0}` does not take {1}", getName(command), name);
@@ -224,7 +231,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
     } else if (options.model.empty()) {
       options.model = words.consume_front();
     } else {
-      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model, words.front());
+      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model,
+                       words.front());
     }
   }
   if (options.model.empty())
@@ -239,7 +247,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
 void printUsage(raw_ostream &stream) {
   stream << "usage: sluice compile MODEL [flags] -o FILE\n"
             "       sluice run MODEL [flags] -- PROGRAM FLAGS\n\n"
-            "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature is an entry.\n\n";
+            "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
+            "is an entry.\n\n";
   for (const Flag &flag : kFlags) {
     stream << formatv("  {0,-24}{1}", (flag.name + " " + flag.value).str(), flag.help);
     stream << (flag.only ? formatv(" [{0}]\n", getName(*flag.only)).str() : "\n");

@@ -15,7 +15,8 @@ namespace sluice {
 
 std::optional<Phase> findPhase(StringRef name) {
   const auto *found = llvm::find(kPhaseNames, name);
-  return found == std::end(kPhaseNames) ? std::nullopt : std::optional(static_cast<Phase>(found - kPhaseNames));
+  return found == std::end(kPhaseNames) ? std::nullopt
+                                        : std::optional(static_cast<Phase>(found - kPhaseNames));
 }
 
 void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {

@@ -12,8 +12,9 @@ inline constexpr llvm::StringLiteral kPhaseNames[] = {"import", "prune",    "low
                                                       "fuse",   "schedule", "codegen"};
 
 /// What `--disable` takes.
-inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-simplify", "prim-fold-into-weights", "prim-pack-operands",
-                                                          "cse",           "prim-fuse",              "prim-order-kernels"};
+inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-simplify",      "prim-fold-into-weights",
+                                                          "prim-pack-operands", "cse",
+                                                          "prim-fuse",          "prim-order-kernels"};
 
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);

@@ -33,10 +33,12 @@ static bool isLikelyOutput(graph::NodeOp node, graph::SignatureTable &signatures
       !getDType(graph::getElement(node.getOutputs().front())) || node.getName().contains("gradients/"))
     return false;
   const graph::Signature *signature = signatures.find(node.getOp());
-  bool touchesState = signature && (llvm::any_of(signature->inputs, std::mem_fn(&graph::PortSignature::isRef)) ||
-                                    isa<graph::ResourceType>(graph::getElement(node.getInputs().front())));
+  bool touchesState =
+      signature && (llvm::any_of(signature->inputs, std::mem_fn(&graph::PortSignature::isRef)) ||
+                    isa<graph::ResourceType>(graph::getElement(node.getInputs().front())));
   auto source = node.getInputs().front().getDefiningOp<graph::NodeOp>();
-  return !touchesState && !(graph::isIdentity(node) && source.getInputs().empty() && !graph::isPlaceholder(source));
+  bool isBareRead = graph::isIdentity(node) && source.getInputs().empty() && !graph::isPlaceholder(source);
+  return !touchesState && !isBareRead;
 }
 
 static std::string suggestFlags(const ImportedModel &model) {
@@ -60,8 +62,9 @@ static std::string suggestFlags(const ImportedModel &model) {
 
 Expected<std::vector<EntryOptions>> getDefaultEntries(const ImportedModel &model) {
   if (model.format != ModelFormat::SavedModel || model.signatures.empty())
-    return makeError("{0} does not say what to compute; name the inputs and outputs. These look likely:\n {1}",
-                     model.filesRead.front(), suggestFlags(model));
+    return makeError(
+        "{0} does not say what to compute; name the inputs and outputs. These look likely:\n {1}",
+        model.filesRead.front(), suggestFlags(model));
   std::vector<EntryOptions> entries;
   entries.reserve(model.signatures.size());
   for (const ModelSignature &signature : model.signatures)
@@ -80,11 +83,13 @@ static Expected<Request> findSignature(const ImportedModel &model, StringRef key
     return makeError("there is no signature '{0}'; the file has: {1}", key, listKeys(model.signatures));
   for (const SignaturePort &port : llvm::concat<const SignaturePort>(signature->inputs, signature->outputs))
     if (port.tensor.empty())
-      return makeError("'{0}' of the signature '{1}' is a sparse or ragged tensor, which is not supported", port.key, key);
+      return makeError("'{0}' of the signature '{1}' is a sparse or ragged tensor, which is not supported",
+                       port.key, key);
   return Request{signature->inputs, signature->outputs};
 }
 
-static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Request &request, MLIRContext *context) {
+static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Request &request,
+                       MLIRContext *context) {
   TensorType shape = graph::getShapeType(context, feed.shape);
   if (entry.signature.empty()) {
     request.inputs.push_back({feed.name, feed.name, shape});
@@ -92,7 +97,8 @@ static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Reques
   }
   auto input = std::ranges::find(request.inputs, feed.name, &SignaturePort::key);
   if (input == request.inputs.end())
-    return makeError("the signature '{0}' has no input '{1}'; it has: {2}", entry.signature, feed.name, listKeys(request.inputs));
+    return makeError("the signature '{0}' has no input '{1}'; it has: {2}", entry.signature, feed.name,
+                     listKeys(request.inputs));
   TensorType merged = graph::mergeShapes(input->shape, shape);
   if (!merged)
     return makeError("the input '{0}' has the shape {1}, which cannot be narrowed to {2}", feed.name,
@@ -101,7 +107,8 @@ static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Reques
   return Error::success();
 }
 
-static Expected<Request> resolve(const ImportedModel &model, const EntryOptions &entry, MLIRContext *context) {
+static Expected<Request> resolve(const ImportedModel &model, const EntryOptions &entry,
+                                 MLIRContext *context) {
   Request request;
   if (!entry.signature.empty())
     if (Error error = findSignature(model, entry.signature).moveInto(request))
@@ -113,30 +120,37 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
     if (std::ranges::find(request.outputs, fetch, &SignaturePort::key) == request.outputs.end())
       request.outputs.push_back({fetch, fetch});
   if (request.outputs.empty() && entry.targets.empty() && entry.signature.empty())
-    return makeError("entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. These look likely:\n {1}",
-                     entry.name, suggestFlags(model));
+    return makeError(
+        "entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. These look likely:\n {1}",
+        entry.name, suggestFlags(model));
   return request;
 }
 
 static void applyHints(Request &request, StringRef entry, ArrayRef<RankHint> hints, MLIRContext *context) {
   for (SignaturePort &input : request.inputs)
     for (const RankHint &hint : hints)
-      if (!input.shape.hasRank() && (hint.entry.empty() || hint.entry == entry) && runtime::isSameTensor(hint.input, input.key))
+      if (!input.shape.hasRank() && (hint.entry.empty() || hint.entry == entry) &&
+          runtime::isSameTensor(hint.input, input.key))
         input.shape = graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
 }
 
-static void createRequest(OpBuilder &builder, StringRef name, const Request &request, ArrayRef<std::string> targets) {
+static void createRequest(OpBuilder &builder, StringRef name, const Request &request,
+                          ArrayRef<std::string> targets) {
   auto collect = [&](ArrayRef<SignaturePort> ports, std::string SignaturePort::*field) {
-    return builder.getStrArrayAttr(llvm::map_to_vector(ports, [&](const SignaturePort &port) { return StringRef(port.*field); }));
+    return builder.getStrArrayAttr(
+        llvm::map_to_vector(ports, [&](const SignaturePort &port) { return StringRef(port.*field); }));
   };
-  auto shapes = llvm::map_to_vector(request.inputs, [](const SignaturePort &port) -> Type { return port.shape; });
-  graph::RequestOp::create(builder, builder.getUnknownLoc(), name, collect(request.inputs, &SignaturePort::key),
-                           collect(request.inputs, &SignaturePort::tensor), builder.getTypeArrayAttr(shapes),
-                           collect(request.outputs, &SignaturePort::key), collect(request.outputs, &SignaturePort::tensor),
-                           builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(targets)), name == kInitializerName);
+  auto shapes =
+      llvm::map_to_vector(request.inputs, [](const SignaturePort &port) -> Type { return port.shape; });
+  graph::RequestOp::create(
+      builder, builder.getUnknownLoc(), name, collect(request.inputs, &SignaturePort::key),
+      collect(request.inputs, &SignaturePort::tensor), builder.getTypeArrayAttr(shapes),
+      collect(request.outputs, &SignaturePort::key), collect(request.outputs, &SignaturePort::tensor),
+      builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(targets)), name == kInitializerName);
 }
 
-Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOptions> entries, ArrayRef<RankHint> hints) {
+Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOptions> entries,
+                  ArrayRef<RankHint> hints) {
   OpBuilder builder = OpBuilder::atBlockBegin(module.getBody());
   if (!model.initializers.empty())
     createRequest(builder, kInitializerName, {}, model.initializers);

@@ -18,7 +18,7 @@ struct RankHint {
 llvm::Expected<std::vector<EntryOptions>> getDefaultEntries(const ImportedModel &model);
 
 /// Adds the entries, and the model's initializer, to `module`, which is the model's own or a copy.
-llvm::Error addRequests(mlir::ModuleOp module, const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries,
-                        llvm::ArrayRef<RankHint> hints);
+llvm::Error addRequests(mlir::ModuleOp module, const ImportedModel &model,
+                        llvm::ArrayRef<EntryOptions> entries, llvm::ArrayRef<RankHint> hints);
 
 } // namespace sluice

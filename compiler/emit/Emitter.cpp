@@ -34,10 +34,11 @@ void Emitter::require(Condition condition, const Twine &message, ArrayRef<Size> 
   std::string whole = message.str();
   StringRef rest = whole;
   bool failsNow = condition.getKnown() == false;
+  const char *hole = failsNow ? "?" : "{}";
   for (Size value : values) {
     auto [before, after] = rest.split("{}");
     std::optional<int64_t> known = value.getKnown();
-    text += before.str() + (known ? std::to_string(*known) : (failsNow ? "?" : "{}"));
+    text += before.str() + (known ? std::to_string(*known) : hole);
     if (!known)
       unknown.push_back(sizes.materialize(value));
     rest = after;
@@ -74,7 +75,8 @@ Tensor Emitter::wrap(Value value) {
   RankedTensorType type = prim::getTensorType(value);
   Shape shape;
   for (auto [axis, size] : llvm::enumerate(type.getShape())) {
-    shape.push_back(ShapedType::isDynamic(size) ? sizes.wrap(prim::DimOp::create(builder, location, value, axis)) : size);
+    shape.push_back(
+        ShapedType::isDynamic(size) ? sizes.wrap(prim::DimOp::create(builder, location, value, axis)) : size);
     SizeAlgebra::assumeNonNegative(shape.back());
   }
   return create<prim::ReshapeOp>(type.getElementType(), shape, value);
@@ -105,21 +107,24 @@ Tensor Emitter::scalar(Type element, double value) {
 }
 
 Tensor Emitter::scalar(TypedAttr value) {
-  return constant(DenseElementsAttr::get(RankedTensorType::get({}, value.getType()), ArrayRef<Attribute>(value)));
+  return constant(
+      DenseElementsAttr::get(RankedTensorType::get({}, value.getType()), ArrayRef<Attribute>(value)));
 }
 
 Tensor Emitter::iota(Size length) { return create<prim::IotaOp>(builder.getI64Type(), length); }
 
 Tensor Emitter::fromSizes(ArrayRef<Size> list, Type element, ArrayRef<int64_t> shape) {
   if (!llvm::all_of(list, [](Size size) { return size.getKnown().has_value(); }))
-    return {*this, prim::FromScalarsOp::create(builder, location, RankedTensorType::get(shape, element), materialize(list))};
+    return {*this, prim::FromScalarsOp::create(builder, location, RankedTensorType::get(shape, element),
+                                               materialize(list))};
   HostTensor host(element, shape);
   for (int64_t index = 0; index < host.getCount(); ++index)
     host.setInteger(index, list[index].getStatic());
   return constant(host);
 }
 
-SmallVector<Tensor> Emitter::call(StringRef callee, ArrayRef<Tensor> inputs, ArrayRef<std::pair<Type, Shape>> results) {
+SmallVector<Tensor> Emitter::call(StringRef callee, ArrayRef<Tensor> inputs,
+                                  ArrayRef<std::pair<Type, Shape>> results) {
   SmallVector<Type> types;
   SmallVector<Value> dynamicSizes;
   for (const auto &[element, shape] : results)
@@ -127,7 +132,9 @@ SmallVector<Tensor> Emitter::call(StringRef callee, ArrayRef<Tensor> inputs, Arr
   auto op = prim::CallOp::create(builder, location, types, callee, getValues(inputs), dynamicSizes);
   SmallVector<Tensor> outputs;
   for (auto [output, result] : llvm::zip_equal(op.getOutputs(), results))
-    outputs.push_back(prim::hasExtents(output) ? wrap(output) : create<prim::ReshapeOp>(result.first, result.second, output));
+    outputs.push_back(prim::hasExtents(output)
+                          ? wrap(output)
+                          : create<prim::ReshapeOp>(result.first, result.second, output));
   return outputs;
 }
 
@@ -147,7 +154,8 @@ RankedTensorType Emitter::getType(Type element, ArrayRef<Size> shape, SmallVecto
     staticShape.push_back(known ? requireNonNegative(size, "a size").getStatic() : ShapedType::kDynamic);
     factors.push_back(std::max<int64_t>(known.value_or(1), 1));
   }
-  if (runtime::countBytes(SLUICE_UINT8, factors.data(), static_cast<int32_t>(factors.size())) == SLUICE_TOO_MANY_BYTES)
+  if (runtime::countBytes(SLUICE_UINT8, factors.data(), static_cast<int32_t>(factors.size())) ==
+      SLUICE_TOO_MANY_BYTES)
     (void)fail("a tensor of shape {0} is too large for any memory", describeShape(staticShape));
   return RankedTensorType::get(staticShape, element);
 }

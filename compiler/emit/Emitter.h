@@ -29,8 +29,8 @@ public:
   }
   bool hasFailed() const { return failed; }
 
-  /// An error now if `condition` is known to be false, else a check at run time. Each `{}` in `message` stands
-  /// for the next of `values`.
+  /// An error now if `condition` is known to be false, else a check at run time. Each `{}` in `message`
+  /// stands for the next of `values`.
   void require(Condition condition, const llvm::Twine &message, llvm::ArrayRef<Size> values = {});
   /// Returns the better known of the two sizes.
   Size requireEqual(Size a, Size b, const llvm::Twine &what);
@@ -45,8 +45,8 @@ public:
   Tensor scalar(mlir::Type element, double value);
   Tensor scalar(mlir::TypedAttr value);
   Tensor iota(Size length);
-  /// An integer tensor of `shape` whose elements are `sizes`.
-  Tensor fromSizes(llvm::ArrayRef<Size> sizes, mlir::Type element, llvm::ArrayRef<int64_t> shape);
+  /// An integer tensor of `shape` whose elements are `list`.
+  Tensor fromSizes(llvm::ArrayRef<Size> list, mlir::Type element, llvm::ArrayRef<int64_t> shape);
   /// Runs an op of the runtime, whose results have these element types and shapes.
   llvm::SmallVector<Tensor> call(llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs,
                                  llvm::ArrayRef<std::pair<mlir::Type, Shape>> results);

@@ -18,7 +18,8 @@ static constexpr int64_t kMostSizes = 64;
 static int64_t getConstantScalar(Value scalar) { return getKnownInteger(scalar).value_or(0); }
 
 static bool hasConstantScalars(Operation *op) {
-  return llvm::all_of(op->getOperands(), [](Value operand) { return isTensor(operand) || getKnownInteger(operand); });
+  return llvm::all_of(op->getOperands(),
+                      [](Value operand) { return isTensor(operand) || getKnownInteger(operand); });
 }
 
 static bool isKnown(Value tensor, int64_t mostElements) {
@@ -26,13 +27,15 @@ static bool isKnown(Value tensor, int64_t mostElements) {
   if (isa_and_nonnull<ConstantOp>(op))
     return true;
   RankedTensorType type = getTensorType(tensor);
-  if (!isa_and_nonnull<BroadcastOp, IotaOp>(op) || !type.hasStaticShape() || type.getNumElements() > mostElements)
+  if (!isa_and_nonnull<BroadcastOp, IotaOp>(op) || !type.hasStaticShape() ||
+      type.getNumElements() > mostElements)
     return false;
   return isa<IotaOp>(op) || isKnown(op->getOperand(0), mostElements);
 }
 
 static HostTensor evaluateKnown(Operation *op) {
-  auto inputs = llvm::map_to_vector(getTensorOperands(op), [](Value input) { return evaluateKnown(input.getDefiningOp()); });
+  auto inputs = llvm::map_to_vector(getTensorOperands(op),
+                                    [](Value input) { return evaluateKnown(input.getDefiningOp()); });
   return evaluate(op, inputs, getConstantScalar);
 }
 
@@ -42,7 +45,8 @@ std::optional<HostTensor> getKnownValue(Value tensor, int64_t mostElements) {
 
 std::optional<Shape> getKnownSizes(Value tensor, SizeAlgebra &algebra) {
   RankedTensorType type = getTensorType(tensor);
-  if (!isa<IntegerType>(type.getElementType()) || !type.hasStaticShape() || type.getNumElements() > kMostSizes)
+  if (!isa<IntegerType>(type.getElementType()) || !type.hasStaticShape() ||
+      type.getNumElements() > kMostSizes)
     return std::nullopt;
   Shape sizes;
   if (auto scalars = tensor.getDefiningOp<FromScalarsOp>()) {
@@ -64,7 +68,7 @@ static double getWorkPerElement(Operation *op) {
   if (auto conv = dyn_cast<ConvOp>(op))
     return static_cast<double>(llvm::product_of(conv.getFilter().getType().getShape().drop_back()));
   if (auto pool = dyn_cast<PoolOp>(op))
-    return llvm::accumulate(pool.getWindow(), 1.0, std::multiplies<double>());
+    return llvm::accumulate(pool.getWindow(), 1.0, std::multiplies());
   return 0;
 }
 

@@ -47,7 +47,8 @@ Value SizeAlgebra::materialize(Size size) {
     return size.value;
   Value &value = constants[size.constant];
   if (!value)
-    value = arith::ConstantOp::create(builder, builder.getUnknownLoc(), builder.getI64IntegerAttr(size.constant));
+    value =
+        arith::ConstantOp::create(builder, builder.getUnknownLoc(), builder.getI64IntegerAttr(size.constant));
   return value;
 }
 
@@ -97,9 +98,9 @@ bool SizeAlgebra::isNonNegative(Size size) {
     return size.constant >= 0;
   SizeAlgebra &self = *size.algebra;
   auto isKnown = [&](unsigned unknown) { return self.nonNegative.contains(self.unknowns[unknown]); };
-  return self.nonNegative.contains(size.value) || llvm::all_of(self.getPolynomial(size), [&](const auto &term) {
-           return term.second > 0 && llvm::all_of(term.first, isKnown);
-         });
+  return self.nonNegative.contains(size.value) ||
+         llvm::all_of(self.getPolynomial(size),
+                      [&](const auto &term) { return term.second > 0 && llvm::all_of(term.first, isKnown); });
 }
 
 Size SizeAlgebra::add(Size a, Size b) {
@@ -137,9 +138,8 @@ Size SizeAlgebra::multiply(Size a, Size b) {
 std::optional<SizeAlgebra::Polynomial> SizeAlgebra::divideExactly(const Polynomial &dividend,
                                                                   const Polynomial &divisor) {
   auto getLeading = [](const Polynomial &polynomial) {
-    return *std::ranges::max_element(polynomial, std::less(), [](const auto &term) {
-      return std::pair(term.first.size(), term.first);
-    });
+    return *std::ranges::max_element(
+        polynomial, std::less(), [](const auto &term) { return std::pair(term.first.size(), term.first); });
   };
   auto [divisorMonomial, divisorCoefficient] = getLeading(divisor);
   Polynomial quotient;
@@ -154,7 +154,8 @@ std::optional<SizeAlgebra::Polynomial> SizeAlgebra::divideExactly(const Polynomi
     for (const auto &[term, termCoefficient] : divisor) {
       Monomial both;
       std::ranges::merge(factor, term, std::back_inserter(both));
-      rest[both] = addWrapping(rest[both], multiplyWrapping(multiplyWrapping(quotient[factor], -1), termCoefficient));
+      rest[both] =
+          addWrapping(rest[both], multiplyWrapping(multiplyWrapping(quotient[factor], -1), termCoefficient));
     }
     std::erase_if(rest, [](const auto &term) { return term.second == 0; });
   }
@@ -219,7 +220,8 @@ Condition SizeAlgebra::compare(CmpIPredicate predicate, Size a, Size b) {
   }
   Value left = self.materialize(a);
   Value right = self.materialize(b);
-  return {self, self.emitOnce<arith::CmpIOp>(static_cast<int>(predicate), {left, right}, predicate, left, right)};
+  return {self,
+          self.emitOnce<arith::CmpIOp>(static_cast<int>(predicate), {left, right}, predicate, left, right)};
 }
 
 Condition SizeAlgebra::combine(bool isAnd, Condition a, Condition b) {
@@ -228,7 +230,8 @@ Condition SizeAlgebra::combine(bool isAnd, Condition a, Condition b) {
   if (!b.value)
     return b.truth == isAnd ? a : b;
   SizeAlgebra &self = *a.algebra;
-  return {self, isAnd ? self.emitBinary<arith::AndIOp>(a.value, b.value) : self.emitBinary<arith::OrIOp>(a.value, b.value)};
+  return {self, isAnd ? self.emitBinary<arith::AndIOp>(a.value, b.value)
+                      : self.emitBinary<arith::OrIOp>(a.value, b.value)};
 }
 
 Size SizeAlgebra::select(Condition condition, Size a, Size b) {
@@ -237,7 +240,8 @@ Size SizeAlgebra::select(Condition condition, Size a, Size b) {
   SizeAlgebra &self = *condition.algebra;
   Value first = self.materialize(a);
   Value second = self.materialize(b);
-  Size result = self.wrap(self.emitOnce<arith::SelectOp>(0, {condition.value, first, second}, condition.value, first, second));
+  Size result = self.wrap(
+      self.emitOnce<arith::SelectOp>(0, {condition.value, first, second}, condition.value, first, second));
   if (isNonNegative(a) && isNonNegative(b))
     assumeNonNegative(result);
   return result;
@@ -270,9 +274,7 @@ Size SizeAlgebra::broadcast(Size a, Size b) {
   return result;
 }
 
-Size minimum(Size a, Size b) {
-  return (b <= a).getKnown() == true ? b : select(a <= b, a, b);
-}
+Size minimum(Size a, Size b) { return (b <= a).getKnown() == true ? b : select(a <= b, a, b); }
 
 Size maximum(Size a, Size b) {
   if ((b <= a).getKnown() == true)

@@ -113,10 +113,18 @@ inline Size floorDiv(Size a, Size b) { return SizeAlgebra::floorDivide(a, b); }
 inline Size ceilDiv(Size a, int64_t positive) { return floorDiv(a + (positive - 1), positive); }
 inline Size floorMod(Size a, Size b) { return a - floorDiv(a, b) * b; }
 
-inline Condition isEqual(Size a, Size b) { return SizeAlgebra::compare(mlir::arith::CmpIPredicate::eq, a, b); }
-inline Condition isUnequal(Size a, Size b) { return SizeAlgebra::compare(mlir::arith::CmpIPredicate::ne, a, b); }
-inline Condition operator<=(Size a, Size b) { return SizeAlgebra::compare(mlir::arith::CmpIPredicate::sle, a, b); }
-inline Condition operator<(Size a, Size b) { return SizeAlgebra::compare(mlir::arith::CmpIPredicate::slt, a, b); }
+inline Condition isEqual(Size a, Size b) {
+  return SizeAlgebra::compare(mlir::arith::CmpIPredicate::eq, a, b);
+}
+inline Condition isUnequal(Size a, Size b) {
+  return SizeAlgebra::compare(mlir::arith::CmpIPredicate::ne, a, b);
+}
+inline Condition operator<=(Size a, Size b) {
+  return SizeAlgebra::compare(mlir::arith::CmpIPredicate::sle, a, b);
+}
+inline Condition operator<(Size a, Size b) {
+  return SizeAlgebra::compare(mlir::arith::CmpIPredicate::slt, a, b);
+}
 inline Condition operator>=(Size a, Size b) { return b <= a; }
 inline Condition operator>(Size a, Size b) { return b < a; }
 inline Condition operator&&(Condition a, Condition b) { return SizeAlgebra::combine(true, a, b); }

@@ -11,7 +11,9 @@ using sluice::prim::Function;
 
 namespace sluice {
 
-Axes getAxisRange(int64_t begin, int64_t end) { return llvm::to_vector(llvm::seq(begin, std::max(begin, end))); }
+Axes getAxisRange(int64_t begin, int64_t end) {
+  return llvm::to_vector(llvm::seq(begin, std::max(begin, end)));
+}
 
 SmallVector<Value> getValues(ArrayRef<Tensor> tensors) {
   return llvm::to_vector_of<Value>(llvm::map_range(tensors, [](Tensor tensor) { return tensor.getValue(); }));
@@ -31,7 +33,8 @@ Shape Tensor::toSizes() const {
     return *known;
   Shape sizes;
   for (int64_t position = 0; position < getType().getNumElements(); ++position)
-    sizes.push_back(emitter->sizes.wrap(prim::ExtractOp::create(emitter->builder, emitter->location, value, position)));
+    sizes.push_back(
+        emitter->sizes.wrap(prim::ExtractOp::create(emitter->builder, emitter->location, value, position)));
   return sizes;
 }
 
@@ -41,7 +44,9 @@ Tensor Tensor::scalar(Size number) const {
   return emitter->fromSizes(number, emitter->builder.getI64Type(), {}).to(element());
 }
 
-Tensor Tensor::to(Type type) const { return type == element() ? *this : map(Function::Convert, {*this}, type); }
+Tensor Tensor::to(Type type) const {
+  return type == element() ? *this : map(Function::Convert, {*this}, type);
+}
 
 Tensor Tensor::reshape(ArrayRef<Size> newShape) const {
   if (ArrayRef(shape()) == newShape)
@@ -88,7 +93,8 @@ Tensor Tensor::broadcastTo(ArrayRef<Size> target) const {
     Size &wanted = result[axis++];
     if (size == 1)
       continue;
-    emitter->require(isEqual(size, wanted) || isEqual(size, 1), "a size of {} cannot be broadcast to {}", {size, wanted});
+    emitter->require(isEqual(size, wanted) || isEqual(size, 1), "a size of {} cannot be broadcast to {}",
+                     {size, wanted});
     if (size.getKnown())
       wanted = size;
     else if (size != wanted)
@@ -140,11 +146,13 @@ Tensor Tensor::slice(int64_t axis, Size start, Size length, int64_t stride) cons
   return slice(starts, sizes, strides);
 }
 
-Tensor Tensor::pad(Tensor padding, ArrayRef<Size> lows, ArrayRef<Size> newShape, ArrayRef<int64_t> strides) const {
+Tensor Tensor::pad(Tensor padding, ArrayRef<Size> lows, ArrayRef<Size> newShape,
+                   ArrayRef<int64_t> strides) const {
   Axes steps = strides.empty() ? Axes(rank(), 1) : Axes(strides);
   if (ArrayRef(shape()) == newShape && llvm::count(lows, 0) == rank() && llvm::count(steps, 1) == rank())
     return *this;
-  return emitter->create<prim::PadOp>(element(), newShape, value, padding.value, emitter->materialize(lows), steps);
+  return emitter->create<prim::PadOp>(element(), newShape, value, padding.value, emitter->materialize(lows),
+                                      steps);
 }
 
 Tensor Tensor::gather(Tensor indices, int64_t axis) const {
@@ -170,7 +178,8 @@ Tensor Tensor::reduce(Function function, ArrayRef<int64_t> axes, bool keep) cons
     else
       result.push_back(size);
   }
-  Tensor reduced = hasWork ? emitter->create<prim::ReduceOp>(element(), result, function, value, axes) : *this;
+  Tensor reduced =
+      hasWork ? emitter->create<prim::ReduceOp>(element(), result, function, value, axes) : *this;
   return reduced.reshape(keep ? withOnes : result);
 }
 
@@ -184,7 +193,8 @@ Shape broadcastShapes(Emitter &emitter, ArrayRef<Size> a, ArrayRef<Size> b) {
   for (auto [size, first, second] : llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
     size = SizeAlgebra::broadcast(first, second);
     for (Size given : {first, second})
-      emitter.require(isEqual(given, size) || isEqual(given, 1), "the sizes {} and {} do not broadcast", {first, second});
+      emitter.require(isEqual(given, size) || isEqual(given, 1), "the sizes {} and {} do not broadcast",
+                      {first, second});
   }
   return result;
 }
@@ -194,7 +204,8 @@ Tensor concat(ArrayRef<Tensor> inputs, int64_t axis) {
   Shape shape = inputs.front().shape();
   for (Tensor input : inputs.drop_front())
     for (auto [index, size, other] : llvm::enumerate(shape, input.shape()))
-      size = std::cmp_equal(index, axis) ? size + other : emitter.requireEqual(size, other, "the sizes beside the axis");
+      size = std::cmp_equal(index, axis) ? size + other
+                                         : emitter.requireEqual(size, other, "the sizes beside the axis");
   SmallVector<Tensor> parts;
   for (Tensor input : inputs) {
     Shape partShape = shape;
@@ -232,12 +243,15 @@ Tensor matmul(Tensor lhs, Tensor rhs) {
   }
   lhs = lhs.withSize(-1, depth, "").broadcastTo(inBatch(rows, depth));
   rhs = rhs.withSize(-2, depth, "").broadcastTo(inBatch(depth, columns));
-  return emitter.create<prim::MatMulOp>(lhs.element(), inBatch(rows, columns), lhs.getValue(), rhs.getValue());
+  return emitter.create<prim::MatMulOp>(lhs.element(), inBatch(rows, columns), lhs.getValue(),
+                                        rhs.getValue());
 }
 
 Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
   // The last tensor gives numbers their type, because that of `select`'s condition must not.
-  Tensor model = llvm::find_if(llvm::reverse(operands), [](const Operand &operand) { return bool(operand.tensor); })->tensor;
+  Tensor model = llvm::find_if(llvm::reverse(operands), [](const Operand &operand) {
+                   return static_cast<bool>(operand.tensor);
+                 })->tensor;
   Emitter &emitter = model.getEmitter();
   checkAccepts(emitter, function, model.element());
   SmallVector<Tensor> inputs;

@@ -53,7 +53,8 @@ public:
   Tensor transpose(llvm::ArrayRef<int64_t> permutation) const;
   Tensor moveAxis(int64_t from, int64_t to) const;
   /// The caller ensures that the elements exist.
-  Tensor slice(llvm::ArrayRef<Size> starts, llvm::ArrayRef<Size> newShape, llvm::ArrayRef<int64_t> strides) const;
+  Tensor slice(llvm::ArrayRef<Size> starts, llvm::ArrayRef<Size> newShape,
+               llvm::ArrayRef<int64_t> strides) const;
   Tensor slice(int64_t axis, Size start, Size length, int64_t stride = 1) const;
   Tensor reverse(int64_t axis) const { return slice(axis, size(axis) - 1, size(axis), -1); }
   /// Empty `strides` are ones.
@@ -110,7 +111,9 @@ inline Tensor operator>(Operand a, Operand b) { return b < a; }
 inline Tensor operator>=(Operand a, Operand b) { return b <= a; }
 inline Tensor max(Operand a, Operand b) { return map(prim::Function::Max, {a, b}); }
 inline Tensor min(Operand a, Operand b) { return map(prim::Function::Min, {a, b}); }
-inline Tensor where(Tensor condition, Operand a, Operand b) { return map(prim::Function::Select, {condition, a, b}); }
+inline Tensor where(Tensor condition, Operand a, Operand b) {
+  return map(prim::Function::Select, {condition, a, b});
+}
 inline Tensor abs(Tensor a) { return map(prim::Function::Abs, {a}); }
 inline Tensor floor(Tensor a) { return map(prim::Function::Floor, {a}); }
 inline Tensor sqrt(Tensor a) { return map(prim::Function::Sqrt, {a}); }

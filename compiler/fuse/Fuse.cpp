@@ -53,7 +53,8 @@ private:
     group->add(op, path);
     for (OpOperand &operand : op->getOpOperands())
       if (isTensor(operand.get()))
-        demands[operand.get()].requests.insert({group, group->getOperandPath(op, path, operand.getOperandNumber())});
+        demands[operand.get()].requests.insert(
+            {group, group->getOperandPath(op, path, operand.getOperandNumber())});
   }
 
   void place(Operation *op) {
@@ -83,6 +84,15 @@ private:
 
 } // namespace
 
+/// Copies operands before their users, in an order that depends only on the kernel's own structure. Equal
+/// layers of a model then give equal kernels, wherever their constants stood in the file.
+static void copyInto(OpBuilder &builder, Operation *op, ArrayRef<Operation *> members, IRMapping &mapping) {
+  for (Value operand : op->getOperands())
+    if (!mapping.contains(operand) && llvm::is_contained(members, operand.getDefiningOp()))
+      copyInto(builder, operand.getDefiningOp(), members, mapping);
+  builder.clone(*op, mapping);
+}
+
 /// The fusion takes the location of the op that a profile would blame.
 static FusionOp createFusion(const Group &group) {
   ArrayRef<Operation *> ops = group.getOps();
@@ -90,12 +100,11 @@ static FusionOp createFusion(const Group &group) {
   const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<MatMulOp, ConvOp>);
   OpBuilder builder(root);
   Value result = root->getResult(0);
-  auto fusion = FusionOp::create(builder, (heaviest == ops.end() ? root : *heaviest)->getLoc(), result.getType(),
-                                 group.getKind(), getDynamicSizes(result));
+  auto fusion = FusionOp::create(builder, (heaviest == ops.end() ? root : *heaviest)->getLoc(),
+                                 result.getType(), group.getKind(), getDynamicSizes(result));
   builder.createBlock(&fusion.getRegion());
   IRMapping mapping;
-  for (Operation *op : llvm::reverse(ops))
-    builder.clone(*op, mapping);
+  copyInto(builder, root, ops, mapping);
   YieldOp::create(builder, root->getLoc(), mapping.lookup(result));
   return fusion;
 }
@@ -107,7 +116,8 @@ struct FusePass : impl::FusePassBase<FusePass> {
   void runOnOperation() override {
     Block &block = getOperation().front();
     std::deque<Group> groups = Planner(separate).plan(block);
-    // All are copied before any is replaced, because a view may be the root of one kernel and a part of others.
+    // All are copied before any is replaced, because a view may be the root of one kernel and a part of
+    // others.
     auto fusions = llvm::map_to_vector(groups, createFusion);
     for (auto [group, fusion] : llvm::zip_equal(groups, fusions))
       group.getOps().front()->replaceAllUsesWith(fusion);

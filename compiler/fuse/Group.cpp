@@ -21,7 +21,8 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
     auto unpack = op->getOperand(1).getDefiningOp<UnpackOp>();
     auto conv = dyn_cast<ConvOp>(op);
     if (!conv) {
-      bool inPanels = unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
+      bool inPanels =
+          unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
       return isFloat && inPanels ? KernelKind::Matmul : KernelKind::Loop;
     }
     if (isFloat && conv.isDepthwise() && conv.getStrides().size() == 2)
@@ -73,7 +74,8 @@ bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
   if (!kind && path == kRootPath)
     return true;
   auto rowPath = rowPaths.find(rank);
-  return rowPath != rowPaths.end() && rowPath->second == path && getRealExtents(reduce.getInput()) == fullShape &&
+  return rowPath != rowPaths.end() && rowPath->second == path &&
+         getRealExtents(reduce.getInput()) == fullShape &&
          (!kind || (kind == KernelKind::Rows && rank == rowRank));
 }
 
@@ -89,7 +91,8 @@ bool Group::admits(Operation *op, PathId path) const {
     return true;
   std::optional<KernelKind> ownKind = getOwnKind(op);
   if (!ownKind)
-    return access == Access::PerRow ? isa<MapOp>(op) : access != Access::Repeated && !isa<ConstantOp, PackOp>(op);
+    return access == Access::PerRow ? isa<MapOp>(op)
+                                    : access != Access::Repeated && !isa<ConstantOp, PackOp>(op);
   if (ownKind == KernelKind::Rows)
     return admitsRowReduction(cast<ReduceOp>(op), path);
   return !kind && access == Access::InOrder && !isa<ConcatOp, ScanOp, ScatterOp>(op);

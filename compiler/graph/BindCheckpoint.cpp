@@ -42,7 +42,8 @@ static std::optional<SavedKey> findSavedKey(Value value) {
     return std::nullopt;
   unsigned port = cast<OpResult>(value).getResultNumber();
   std::optional<StringRef> key = getString(restore.getInputs()[1], port);
-  std::optional<StringRef> slice = restore.getInputs().size() > 2 ? getString(restore.getInputs()[2], port) : "";
+  std::optional<StringRef> slice =
+      restore.getInputs().size() > 2 ? getString(restore.getInputs()[2], port) : "";
   return key && slice ? std::optional(SavedKey{*key, *slice}) : std::nullopt;
 }
 
@@ -85,12 +86,14 @@ static LogicalResult bind(NodeOp variable, SavedKey saved, CheckpointOp checkpoi
   if (!saved.slice.empty()) {
     std::optional<Box> box = parseSlice(saved.slice, value.getShapedType().getShape());
     if (!box)
-      return emitNodeError(variable) << "the checkpoint's '" << saved.key << "' has no slice '" << saved.slice << "'";
+      return emitNodeError(variable) << "the checkpoint's '" << saved.key << "' has no slice '" << saved.slice
+                                     << "'";
     value = cutOut(value, *box, variable.getName());
   }
   VariableOp declared = declareVariable(variable, symbols);
   auto found = cast<TensorType>(value.getType());
-  if (found.getElementType() != declared.getType().getElementType() || !mergeShapes(declared.getType(), found))
+  if (found.getElementType() != declared.getType().getElementType() ||
+      !mergeShapes(declared.getType(), found))
     return emitNodeError(variable) << "it is " << describe(declared.getType()) << ", but the checkpoint's '"
                                    << saved.key << "' is " << describe(found)
                                    << "; the checkpoint belongs to another graph";
@@ -129,7 +132,8 @@ struct BindCheckpointPass : impl::BindCheckpointPassBase<BindCheckpointPass> {
       return;
     for (CheckpointOp checkpoint : llvm::to_vector(getOperation().getOps<CheckpointOp>())) {
       NodeOp restore = TensorLookup(graph).lookup(checkpoint.getRestore().value_or(""));
-      if (failed(restore ? bindBySaver(restore, checkpoint, symbols) : bindByName(graph, checkpoint, symbols)))
+      if (failed(restore ? bindBySaver(restore, checkpoint, symbols)
+                         : bindByName(graph, checkpoint, symbols)))
         return signalPassFailure();
       checkpoint.erase();
     }

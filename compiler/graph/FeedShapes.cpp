@@ -18,19 +18,22 @@ static constexpr int kSearchBudget = 256;
 /// Output 0 has the rank of input 0.
 static bool keepsRank(NodeOp node) {
   static constexpr StringLiteral kOps[] = {
-      "Abs",   "BiasAdd", "Cast",    "CheckNumerics", "ConcatV2", "Elu",     "Exp",     "Floor",   "LeakyRelu",
-      "Log",   "LogSoftmax", "MirrorPad", "Neg",      "Pad",      "PadV2",   "Relu",    "Relu6",   "ReverseV2",
-      "Rsqrt", "Selu",    "Sigmoid", "Slice",         "Softmax",  "Softplus", "Sqrt",   "Square",  "Tanh",
-      "Tile",  "Transpose"};
+      "Abs",       "BiasAdd",   "Cast",       "CheckNumerics", "ConcatV2", "Elu",   "Exp",     "Floor",
+      "LeakyRelu", "Log",       "LogSoftmax", "MirrorPad",     "Neg",      "Pad",   "PadV2",   "Relu",
+      "Relu6",     "ReverseV2", "Rsqrt",      "Selu",          "Sigmoid",  "Slice", "Softmax", "Softplus",
+      "Sqrt",      "Square",    "Tanh",       "Tile",          "Transpose"};
   return !node.getInputs().empty() && !node.getOutputs().empty() &&
          ((isIdentity(node) && node.getInputs().size() == 1) || llvm::is_contained(kOps, node.getOp()));
 }
 
 static bool broadcasts(NodeOp node) {
-  static constexpr StringLiteral kOps[] = {"Add",     "AddV2", "Sub",     "Mul",          "Div",  "RealDiv",
-                                           "Maximum", "Minimum", "Pow",   "SquaredDifference", "Less", "LessEqual",
-                                           "Greater", "GreaterEqual", "Equal", "NotEqual"};
-  return node.getInputs().size() == 2 && node.getOutputs().size() == 1 && llvm::is_contained(kOps, node.getOp());
+  static constexpr StringLiteral kOps[] = {
+      "Add",     "AddV2",     "Sub",     "Mul",          "Div",
+      "RealDiv", "Maximum",   "Minimum", "Pow",          "SquaredDifference",
+      "Less",    "LessEqual", "Greater", "GreaterEqual", "Equal",
+      "NotEqual"};
+  return node.getInputs().size() == 2 && node.getOutputs().size() == 1 &&
+         llvm::is_contained(kOps, node.getOp());
 }
 
 /// The rank that both input 0 and output 0 of the op must have.
@@ -43,6 +46,15 @@ static Rank getFixedRank(StringRef op) {
       .Cases({"Conv3D", "MaxPool3D", "AvgPool3D"}, 5)
       .Case("Mfcc", 3)
       .Default(std::nullopt);
+}
+
+/// The rank that an op demands of one of its inputs.
+static Rank getDemandedRank(NodeOp node, unsigned input) {
+  StringRef op = node.getOp();
+  if (input == 0 || op == "MatMul")
+    return llvm::is_contained<StringRef>({"If", "StatelessIf", "Assert", "LoopCond"}, op) ? 0
+                                                                                          : getFixedRank(op);
+  return input == 1 && op.ends_with("Switch") ? Rank(0) : std::nullopt;
 }
 
 static Rank getRank(TensorType type) { return type && type.hasRank() ? Rank(type.getRank()) : std::nullopt; }
@@ -58,7 +70,7 @@ static Rank getRecordedRank(NodeOp node, unsigned port) {
   return getRank(getShapeSetting(node, "shape"));
 }
 
-/// The length of the vector that a `Reshape` takes its shape from.
+/// The length of the vector that an op takes the shape of its result from.
 static Rank getLength(Value shape) {
   if (ElementsAttr value = getConstantValue(shape))
     return value.getNumElements();
@@ -71,11 +83,17 @@ static Rank inferFromProducer(Value value, int &budget) {
   if (!node || --budget < 0)
     return std::nullopt;
   unsigned port = cast<OpResult>(value).getResultNumber();
-  if (Rank rank = getRecordedRank(node, port); rank || port != 0)
-    return rank;
-  if (Rank rank = getFixedRank(node.getOp()))
+  if (Rank rank = getRecordedRank(node, port))
     return rank;
   ValueRange inputs = node.getInputs();
+  if (node.getOp().starts_with("Split") && inputs.size() >= 2)
+    return inferFromProducer(inputs[node.getOp() == "Split" ? 1 : 0], budget);
+  if (Rank rank = getFixedRank(node.getOp()); rank || port != 0)
+    return port == 0 ? rank : std::nullopt;
+  if (llvm::is_contained<StringRef>({"Fill", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"},
+                                    node.getOp()) &&
+      !inputs.empty())
+    return getLength(inputs[0]);
   if (node.getOp() == "Reshape" && inputs.size() == 2)
     return getLength(inputs[1]);
   bool addsAxis = node.getOp() == "ExpandDims" || node.getOp() == "Pack";
@@ -115,9 +133,10 @@ static ConsumerEvidence inferFromConsumers(Value feed) {
         evidence.onlyBroadcasts = false;
         continue;
       }
-      if (Rank rank = getFixedRank(node.getOp()); rank && (position == 0 || node.getOp() == "MatMul"))
+      if (Rank rank = getDemandedRank(node, position))
         return {rank};
-      bool passesOn = broadcasts(node) ? isScalarConstant(node.getInputs()[1 - position]) : keepsRank(node) && position == 0;
+      bool passesOn = broadcasts(node) ? isScalarConstant(node.getInputs()[1 - position])
+                                       : keepsRank(node) && position == 0;
       if (passesOn)
         sameRank.insert(node.getOutputs().front());
       else
@@ -155,15 +174,17 @@ static Type inferElement(Value argument) {
   return getElement(argument);
 }
 
-RankedTensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested) {
+TensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested) {
   auto producer = original.getDefiningOp<NodeOp>();
   TensorType shape = requested;
-  // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once fed.
-  if (TensorType declared = getShapeSetting(producer, "shape"); declared && producer.getOp().starts_with("Placeholder")) {
+  // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once
+  // fed.
+  if (TensorType declared = getShapeSetting(producer, "shape");
+      declared && producer.getOp().starts_with("Placeholder")) {
     shape = mergeShapes(declared, requested);
     if (!shape) {
-      emitNodeError(producer) << "its shape is " << describeShape(declared.getShape()) << ", so the input '" << name
-                              << "' cannot have the shape " << describeShape(requested.getShape());
+      emitNodeError(producer) << "its shape is " << describeShape(declared.getShape()) << ", so the input '"
+                              << name << "' cannot have the shape " << describeShape(requested.getShape());
       return nullptr;
     }
   }
@@ -177,15 +198,14 @@ RankedTensorType inferFeedType(StringRef name, Value original, BlockArgument arg
   if (!rank)
     rank = consumers.rank;
   if (!rank && consumers.onlyBroadcasts) {
-    emitRemark(producer.getLoc()) << "the input '" << name << "' has no shape in the file and is taken as a scalar; "
+    emitRemark(producer.getLoc()) << "the input '" << name
+                                  << "' has no shape in the file and is taken as a scalar; "
                                   << "--feed '" << name << "=?x?' would make it a matrix";
     rank = 0;
   }
   if (rank)
     return RankedTensorType::get(SmallVector<int64_t>(*rank, ShapedType::kDynamic), element);
-  emitNodeError(producer) << "the file does not say what rank the input '" << name << "' has; give its shape, as in --feed '"
-                          << name << "=?x?' or --feed " << name << "=scalar";
-  return nullptr;
+  return UnrankedTensorType::get(element);
 }
 
 } // namespace sluice::graph

@@ -16,7 +16,8 @@ static constexpr int64_t kMostNodes = 5'000'000;
 namespace {
 class Inliner {
 public:
-  Inliner(const SymbolTable &functions, Block *body) : functions(functions), builder(OpBuilder::atBlockEnd(body)) {}
+  Inliner(const SymbolTable &functions, Block *body)
+      : functions(functions), builder(OpBuilder::atBlockEnd(body)) {}
 
   /// Nodes without inputs of their own wait for `after`. A token that maps to null is dropped.
   LogicalResult copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMapping &mapping);
@@ -52,7 +53,8 @@ FuncOp Inliner::getCallee(NodeOp node) const {
 Value Inliner::waitFor(Value value, ValueRange after, NodeOp call) {
   if (after.empty())
     return value;
-  DictionaryAttr settings = builder.getDictionaryAttr(builder.getNamedAttr("T", TypeAttr::get(getElement(value))));
+  DictionaryAttr settings =
+      builder.getDictionaryAttr(builder.getNamedAttr("T", TypeAttr::get(getElement(value))));
   return NodeOp::create(builder, call.getLoc(), value.getType(), call.getDone().getType(), "Identity",
                         call.getName(), value, after, settings)
       .getOutputs()
@@ -62,12 +64,14 @@ Value Inliner::waitFor(Value value, ValueRange after, NodeOp call) {
 LogicalResult Inliner::inlineCall(NodeOp call, FuncOp callee, ValueRange after, IRMapping &mapping) {
   auto results = cast<ReturnOp>(callee.getBody()->getTerminator());
   if (llvm::is_contained(callStack, callee))
-    return emitNodeError(call) << "the function '" << callee.getName() << "' calls itself, which is not supported";
+    return emitNodeError(call) << "the function '" << callee.getName()
+                               << "' calls itself, which is not supported";
   if (callStack.size() == kDeepestCalls)
     return emitNodeError(call) << "calls are nested more than " << kDeepestCalls << " deep";
   if (call.getInputs().size() != callee.getBody()->getNumArguments() ||
       call.getOutputs().size() != results.getValues().size())
-    return emitNodeError(call) << "its inputs and outputs do not match the function '" << callee.getName() << "'";
+    return emitNodeError(call) << "its inputs and outputs do not match the function '" << callee.getName()
+                               << "'";
   FailureOr<SmallVector<NodeOp>> nodes = orderNodes(callee, results->getOperands());
   if (failed(nodes))
     return failure();
@@ -83,8 +87,8 @@ LogicalResult Inliner::inlineCall(NodeOp call, FuncOp callee, ValueRange after, 
   // Whatever uses a result, or waits for the call, comes after the call's effects.
   SmallVector<Value> effects = mapValues(results.getAfter(), inner);
   llvm::append_range(effects, after);
-  auto end = NodeOp::create(builder, call.getLoc(), TypeRange(), call.getDone().getType(), "NoOp", call.getName(),
-                            ValueRange(), effects, builder.getDictionaryAttr({}));
+  auto end = NodeOp::create(builder, call.getLoc(), TypeRange(), call.getDone().getType(), "NoOp",
+                            call.getName(), ValueRange(), effects, builder.getDictionaryAttr({}));
   mapping.map(call.getDone(), end.getDone());
   for (auto [output, result] : llvm::zip_equal(call.getOutputs(), results.getValues())) {
     Value value = inner.lookup(result);
@@ -101,22 +105,24 @@ LogicalResult Inliner::copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMap
     if (++copied > kMostNodes)
       return emitNodeError(node) << "inlining calls gives more than " << kMostNodes << " nodes";
     hasLoop |= node.getOp().ends_with("NextIteration");
-    SmallVector<Value> controls = mapValues(node.getInputs().empty() && node.getAfter().empty() ? after : node.getAfter(), mapping);
+    SmallVector<Value> controls =
+        mapValues(node.getInputs().empty() && node.getAfter().empty() ? after : node.getAfter(), mapping);
     if (FuncOp callee = getCallee(node)) {
       if (failed(inlineCall(node, callee, controls, mapping)))
         return failure();
       continue;
     }
     auto copy = NodeOp::create(builder, node.getLoc(), node.getOutputs().getTypes(), node.getDone().getType(),
-                               node.getOpAttr(), node.getNameAttr(), mapValues(node.getInputs(), mapping), controls,
-                               node.getSettings());
+                               node.getOpAttr(), node.getNameAttr(), mapValues(node.getInputs(), mapping),
+                               controls, node.getSettings());
     // A fed output keeps its mapping, even if the node runs for another one.
     for (auto [original, result] : llvm::zip_equal(node->getResults(), copy->getResults()))
       if (!mapping.contains(original))
         mapping.map(original, result);
   }
   // Back edges still point into the original.
-  for (Operation *op = hasLoop ? &builder.getBlock()->back() : previous; op != previous; op = op->getPrevNode())
+  for (Operation *op = hasLoop ? &builder.getBlock()->back() : previous; op != previous;
+       op = op->getPrevNode())
     op->setOperands(mapValues(op->getOperands(), mapping));
   return success();
 }

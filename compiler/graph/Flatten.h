@@ -13,7 +13,8 @@ struct Cut {
   llvm::SmallVector<mlir::Value> targets;
 };
 
-/// The new function belongs to no module. It takes the feeds, and its nodes stand in the order in which they run.
+/// The new function belongs to no module. It takes the feeds, and its nodes stand in the order in which they
+/// run.
 mlir::FailureOr<mlir::OwningOpRef<FuncOp>> flatten(const mlir::SymbolTable &functions, const Cut &cut,
                                                    llvm::StringRef name);
 

@@ -14,8 +14,9 @@ namespace sluice {
 #include "compiler/graph/Passes.h.inc"
 
 static bool isRead(StringRef op) {
-  return llvm::is_contained<StringRef>({"ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape",
-                                        "VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead"},
+  return llvm::is_contained<StringRef>({"ReadVariableOp", "ResourceGather", "ResourceGatherNd",
+                                        "VariableShape", "VarIsInitializedOp", "IsVariableInitialized",
+                                        "DisableCopyOnRead"},
                                        op);
 }
 
@@ -43,7 +44,8 @@ private:
   SmallVector<Value> getWaits(NodeOp node);
   Operation *createRead(NodeOp node, VariableOp variable);
   NodeOp createConstant(NodeOp node, ElementsAttr value, ValueRange after);
-  NodeOp createLike(NodeOp node, StringRef op, ValueRange inputs, TypeRange outputs, ArrayRef<NamedAttribute> settings);
+  NodeOp createLike(NodeOp node, StringRef op, ValueRange inputs, TypeRange outputs,
+                    ArrayRef<NamedAttribute> settings);
   NamedAttribute typeSetting(StringRef name, Value value) {
     return builder.getNamedAttr(name, TypeAttr::get(getElement(value)));
   }
@@ -91,8 +93,9 @@ NodeOp VariableRewriter::createLike(NodeOp node, StringRef op, ValueRange inputs
 
 NodeOp VariableRewriter::createConstant(NodeOp node, ElementsAttr value, ValueRange after) {
   Type element = value.getElementType();
-  NodeOp constant = createLike(node, "Const", {}, UnrankedTensorType::get(element),
-                               {builder.getNamedAttr("dtype", TypeAttr::get(element)), builder.getNamedAttr("value", value)});
+  NodeOp constant = createLike(
+      node, "Const", {}, UnrankedTensorType::get(element),
+      {builder.getNamedAttr("dtype", TypeAttr::get(element)), builder.getNamedAttr("value", value)});
   constant.getAfterMutable().assign(after);
   return constant;
 }
@@ -144,8 +147,8 @@ Operation *VariableRewriter::rewriteAssignment(NodeOp node, VariableOp variable)
     Value old = createRead(node, variable)->getResult(0);
     value = createLike(node, update, {old, value}, old.getType(), typeSetting("T", old)).getOutputs()[0];
   }
-  return WriteOp::create(builder, node.getLoc(), node.getDone().getType(), node.getName(), variable.getName(), value,
-                         getWaits(node));
+  return WriteOp::create(builder, node.getLoc(), node.getDone().getType(), node.getName(), variable.getName(),
+                         value, getWaits(node));
 }
 
 static void replace(NodeOp node, Operation *replacement) {
@@ -187,7 +190,8 @@ namespace {
 struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    auto entries = llvm::filter_to_vector(module.getOps<FuncOp>(), [](FuncOp function) { return function.isEntry(); });
+    auto entries =
+        llvm::filter_to_vector(module.getOps<FuncOp>(), [](FuncOp function) { return function.isEntry(); });
     VariableRewriter rewriter(module);
     for (FuncOp entry : entries)
       rewriter.findWritten(entry);

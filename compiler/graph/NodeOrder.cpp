@@ -25,8 +25,8 @@ static bool addsDepth(NodeOp node) {
   StringRef op = node.getOp();
   op.consume_front("Ref");
   bool sharesBuffer = (isIdentity(node) && op != "Snapshot") ||
-                      llvm::is_contained<StringRef>({"Reshape", "ExpandDims", "Squeeze", "Switch", "Merge", "Enter",
-                                                     "Exit", "NextIteration", "NoOp"},
+                      llvm::is_contained<StringRef>({"Reshape", "ExpandDims", "Squeeze", "Switch", "Merge",
+                                                     "Enter", "Exit", "NextIteration", "NoOp"},
                                                     op);
   return !sharesBuffer && node->getNumOperands() > 0;
 }
@@ -47,7 +47,8 @@ public:
 
   FailureOr<SmallVector<NodeOp>> sort() {
     for (State &state : states) {
-      state.waiting = llvm::count_if(state.node->getOperands(), [&](Value input) { return isAwaited(input); });
+      state.waiting =
+          llvm::count_if(state.node->getOperands(), [&](Value input) { return isAwaited(input); });
       if (state.waiting == 0)
         makeReady(state);
     }

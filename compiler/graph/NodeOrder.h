@@ -6,7 +6,8 @@
 namespace sluice::graph {
 
 /// The ops that `roots` reach over data and control edges without passing a value in `cut`.
-llvm::DenseSet<mlir::Operation *> findNeeded(mlir::ValueRange roots, const llvm::DenseSet<mlir::Value> &cut = {});
+llvm::DenseSet<mlir::Operation *> findNeeded(mlir::ValueRange roots,
+                                             const llvm::DenseSet<mlir::Value> &cut = {});
 
 /// The needed nodes by depth, then by position. Reports a cycle that is not a loop.
 mlir::FailureOr<llvm::SmallVector<NodeOp>> orderNodes(FuncOp function, mlir::ValueRange roots,

@@ -12,7 +12,7 @@ def BindCheckpointPass : Pass<"graph-bind-checkpoint", "mlir::ModuleOp"> {
 def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
   let summary = "Makes one function of each request, from only the nodes that it needs";
   let description = [{
-    Fed tensors become arguments of known rank, and calls are inlined. Afterwards the nodes of an entry stand in
+    Fed tensors become arguments, ranked wherever the graph allows it, and calls are inlined. Afterwards the nodes of an entry stand in
     the order in which they run: by depth, then by position in the file, with a call counted as one node.
     The file's graph is gone, and so is each function that no remaining node names.
   }];

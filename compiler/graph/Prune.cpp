@@ -19,7 +19,8 @@ static FailureOr<Cut> resolveNames(RequestOp request, const TensorLookup &lookup
   for (StringRef name : request.getFeeds().getAsValueRange<StringAttr>()) {
     Value feed = lookup.findTensor(name, request.getLoc());
     if (feed && llvm::is_contained(cut.feeds, feed))
-      return emitError(request.getLoc()) << "entry '" << request.getName() << "' feeds '" << name << "' twice";
+      return emitError(request.getLoc())
+             << "entry '" << request.getName() << "' feeds '" << name << "' twice";
     cut.feeds.push_back(feed);
   }
   for (StringRef name : request.getFetches().getAsValueRange<StringAttr>())
@@ -33,14 +34,6 @@ static FailureOr<Cut> resolveNames(RequestOp request, const TensorLookup &lookup
   return cut;
 }
 
-static LogicalResult checkAllFed(FuncOp entry, StringRef name) {
-  LogicalResult result = success();
-  for (NodeOp node : entry.getOps<NodeOp>())
-    if (isPlaceholder(node))
-      result = emitNodeError(node) << "entry '" << name << "' needs its value; add --feed " << node.getName() << ":0";
-  return result;
-}
-
 static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, const SymbolTable &symbols,
                                                 const TensorLookup &lookup) {
   FailureOr<Cut> cut = resolveNames(request, lookup);
@@ -50,11 +43,11 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, const SymbolT
   if (failed(flattened))
     return failure();
   FuncOp entry = **flattened;
-  LogicalResult result = checkAllFed(entry, request.getName());
+  LogicalResult result = success();
   for (auto [name, feed, argument, shape] :
-       llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(), cut->feeds, entry.getBody()->getArguments(),
-                       request.getShapes().getAsValueRange<TypeAttr>())) {
-    if (RankedTensorType type = inferFeedType(name, feed, argument, cast<TensorType>(shape)))
+       llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(), cut->feeds,
+                       entry.getBody()->getArguments(), request.getShapes().getAsValueRange<TypeAttr>())) {
+    if (TensorType type = inferFeedType(name, feed, argument, cast<TensorType>(shape)))
       argument.setType(type);
     else
       result = failure();
@@ -68,7 +61,8 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, const SymbolT
 }
 
 /// The functions that the entries still name, in ops such as `While`, and those that they name in turn.
-static llvm::SetVector<Operation *> findNamedFunctions(ArrayRef<OwningOpRef<FuncOp>> entries, const SymbolTable &symbols) {
+static llvm::SetVector<Operation *> findNamedFunctions(ArrayRef<OwningOpRef<FuncOp>> entries,
+                                                       const SymbolTable &symbols) {
   llvm::SetVector<Operation *> named;
   auto visit = [&](FuncOp function) {
     auto add = [&](StringRef name) {
@@ -82,8 +76,8 @@ static llvm::SetVector<Operation *> findNamedFunctions(ArrayRef<OwningOpRef<Func
   };
   for (const OwningOpRef<FuncOp> &entry : entries)
     visit(*entry);
-  for (size_t next = 0; next < named.size(); ++next)
-    visit(cast<FuncOp>(named[next]));
+  for (size_t next = 0; next < named.size();) // The list grows meanwhile.
+    visit(cast<FuncOp>(named[next++]));
   return named;
 }
 
@@ -112,7 +106,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
         symbols.erase(function);
     for (OwningOpRef<FuncOp> &entry : entries) {
       if (Operation *other = symbols.lookup(entry->getName())) {
-        emitError(other->getLoc()) << "the name '" << entry->getName() << "' is taken; give the entry another";
+        emitError(other->getLoc()) << "the name '" << entry->getName()
+                                   << "' is taken; give the entry another";
         return signalPassFailure();
       }
       symbols.insert(entry.release());

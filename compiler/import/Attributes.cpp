@@ -23,7 +23,8 @@ TensorType importShape(const schema::Shape &shape, MLIRContext *context) {
   return graph::getShapeType(context, sizes);
 }
 
-RankedTensorType importStaticType(schema::DataType dataType, const schema::Shape &shape, MLIRContext *context) {
+RankedTensorType importStaticType(schema::DataType dataType, const schema::Shape &shape,
+                                  MLIRContext *context) {
   TensorType type = importShape(shape, context);
   if (!type.hasStaticShape())
     return nullptr;

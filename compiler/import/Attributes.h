@@ -22,6 +22,7 @@ std::string takeListedBytes(schema::Tensor &tensor, mlir::Type element);
 
 /// Moves large tensors out of `value`. What cannot be read becomes a UnitAttr, which is an error only if the
 /// node is needed.
-mlir::Attribute importAttribute(schema::AttrValue &value, llvm::StringRef nodeName, mlir::MLIRContext *context);
+mlir::Attribute importAttribute(schema::AttrValue &value, llvm::StringRef nodeName,
+                                mlir::MLIRContext *context);
 
 } // namespace sluice

@@ -49,7 +49,8 @@ static Expected<ElementsAttr> joinParts(StringRef key, const SavedTensor &tensor
   int64_t width = getElementBytes(tensor.type.getElementType());
   int64_t covered = 0;
   for (const Part &part : tensor.parts) {
-    if (!part.box.isInside(tensor.type.getShape()) || std::ssize(part.bytes) != part.box.countElements() * width)
+    if (!part.box.isInside(tensor.type.getShape()) ||
+        std::ssize(part.bytes) != part.box.countElements() * width)
       return makeError("the checkpoint is corrupt: the data of '{0}' does not fit its shape", key);
     covered += part.box.countElements();
   }
@@ -118,7 +119,8 @@ static std::string getSliceKey(StringRef name, const schema::Slice &slice) {
   }
   key += {'\0', '\1'};
   // The rank is its count of bytes, then those bytes.
-  key += slice.extent().empty() ? std::string(1, '\0') : std::string{'\1', static_cast<char>(slice.extent_size())};
+  key += slice.extent().empty() ? std::string(1, '\0')
+                                : std::string{'\1', static_cast<char>(slice.extent_size())};
   for (const schema::Slice::Extent &extent : slice.extent()) {
     appendOrdered(key, extent.start());
     appendOrdered(key, extent.has_length() ? extent.length() : -1);

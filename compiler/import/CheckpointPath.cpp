@@ -66,7 +66,8 @@ static Expected<CheckpointFiles> findByStateFile(StringRef path) {
   StringRef folder = sys::path::parent_path(path);
   // The recorded path is often that of another machine, which may have run Windows.
   std::string recorded = sys::path::is_absolute(latest) ? latest.str() : joinPath(folder, latest);
-  for (const std::string &prefix : {recorded, joinPath(folder, sys::path::filename(latest, sys::path::Style::windows))})
+  for (const std::string &prefix :
+       {recorded, joinPath(folder, sys::path::filename(latest, sys::path::Style::windows))})
     if (std::optional<CheckpointFiles> files = findByPrefix(prefix); files && !latest.empty())
       return *files;
   return makeError("{0} names the checkpoint '{1}', whose files are not there", path, latest);

@@ -41,7 +41,8 @@ std::optional<std::string> decodeText(StringRef content) {
 }
 
 bool parseBinary(StringRef content, google::protobuf::Message &message) {
-  return content.size() <= INT_MAX && message.ParseFromArray(content.data(), static_cast<int>(content.size()));
+  return content.size() <= INT_MAX &&
+         message.ParseFromArray(content.data(), static_cast<int>(content.size()));
 }
 
 namespace {

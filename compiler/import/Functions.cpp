@@ -46,7 +46,8 @@ struct PendingNode {
 class BodyImporter {
 public:
   BodyImporter(Library &library, ModuleOp module, StringRef name)
-      : library(library), builder(OpBuilder::atBlockEnd(module.getBody())), inFunction(name != graph::kMainGraph) {
+      : library(library), builder(OpBuilder::atBlockEnd(module.getBody())),
+        inFunction(name != graph::kMainGraph) {
     Location location = NameLoc::get(builder.getStringAttr(name));
     function = graph::FuncOp::create(builder, location, name, nullptr, nullptr);
     builder.createBlock(&function.getRegion());
@@ -139,7 +140,8 @@ llvm::Expected<Source> BodyImporter::resolve(StringRef input, StringRef user) {
   StringRef name = inFunction ? text.split(':').first : graph::parseTensorName(text).node;
   auto position = positions.find(name);
   bool mayBeArgument = position == positions.end() || (name == text && !source.isControl);
-  if (mayBeArgument && (source.argument = arguments.lookup(name)))
+  source.argument = mayBeArgument ? arguments.lookup(name) : Value();
+  if (source.argument)
     return source;
   if (position == positions.end())
     return makeError("{0} has the input '{1}', but the file has no such node", user, input);
@@ -166,7 +168,8 @@ llvm::Error BodyImporter::resolveAll(auto &&inputs, StringRef user, SmallVector<
   return llvm::Error::success();
 }
 
-void BodyImporter::connect(ArrayRef<Source> sources, auto op, MutableOperandRange (decltype(op)::*getData)()) {
+void BodyImporter::connect(ArrayRef<Source> sources, auto op,
+                           MutableOperandRange (decltype(op)::*getData)()) {
   SmallVector<Value> data;
   SmallVector<Value> control;
   for (const Source &source : sources) {
@@ -187,7 +190,8 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
     nodes.push_back({&proto, settings, getOutputTypes(proto.op(), settings)});
   }
   for (PendingNode &node : nodes)
-    if (llvm::Error error = resolveAll(node.proto->input(), "node '" + node.proto->name() + "'", node.sources))
+    if (llvm::Error error =
+            resolveAll(node.proto->input(), "node '" + node.proto->name() + "'", node.sources))
       return error;
   SmallVector<Source> resultSources;
   if (llvm::Error error = resolveAll(results, "a result", resultSources))
@@ -195,7 +199,8 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
 
   for (PendingNode &node : nodes) {
     StringAttr name = builder.getStringAttr(node.proto->name());
-    auto types = llvm::map_to_vector(node.outputs, [](Type type) -> Type { return UnrankedTensorType::get(type); });
+    auto types =
+        llvm::map_to_vector(node.outputs, [](Type type) -> Type { return UnrankedTensorType::get(type); });
     node.op = graph::NodeOp::create(builder, NameLoc::get(name), types, builder.getType<graph::ControlType>(),
                                     builder.getStringAttr(node.proto->op()), name, {}, {}, node.settings);
   }
@@ -207,7 +212,8 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
 }
 
 /// The tensors that a function returns, then the nodes that run for their effects.
-static llvm::Expected<std::vector<std::string>> listResults(const schema::Function &function, Library &library) {
+static llvm::Expected<std::vector<std::string>> listResults(const schema::Function &function,
+                                                            Library &library) {
   llvm::StringMap<std::string> returned;
   for (const schema::Function::Result &result : function.ret())
     returned[result.key()] = result.value();
@@ -239,7 +245,8 @@ static llvm::Error importFunction(schema::Function &function, Library &library, 
 }
 
 llvm::Error importFunctions(schema::Graph &graph, ModuleOp module) {
-  Library library{.signatures = graph::SignatureTable(module.getContext()), .producer = graph.versions().producer()};
+  Library library{.signatures = graph::SignatureTable(module.getContext()),
+                  .producer = graph.versions().producer()};
   SmallVector<schema::Function *> functions;
   for (schema::Function &function : *graph.mutable_library()->mutable_function()) {
     const std::string &name = function.signature().name();
@@ -253,7 +260,8 @@ llvm::Error importFunctions(schema::Graph &graph, ModuleOp module) {
     return error;
   for (schema::Function *function : functions)
     if (llvm::Error error = importFunction(*function, library, module))
-      return makeError("in the function '{0}', {1}", function->signature().name(), toString(std::move(error)));
+      return makeError("in the function '{0}', {1}", function->signature().name(),
+                       toString(std::move(error)));
   return llvm::Error::success();
 }
 

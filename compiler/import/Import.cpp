@@ -18,8 +18,8 @@ namespace sluice {
 static constexpr StringLiteral kInitSignature = "__saved_model_init_op";
 static constexpr StringLiteral kTrainSignature = "__saved_model_train_op";
 
-static std::vector<SignaturePort> importPorts(const google::protobuf::RepeatedPtrField<schema::Signature::Port> &ports,
-                                              MLIRContext *context) {
+static std::vector<SignaturePort>
+importPorts(const google::protobuf::RepeatedPtrField<schema::Signature::Port> &ports, MLIRContext *context) {
   std::vector<SignaturePort> imported;
   for (const schema::Signature::Port &port : ports) {
     const schema::Signature::TensorInfo &info = port.value();

@@ -68,7 +68,8 @@ static std::optional<ModelFormat> sniffText(StringRef text) {
   auto isWordLetter = [](char letter) { return isAlnum(letter) || letter == '_'; };
   while (!text.empty()) {
     StringRef word = text.take_while(isWordLetter);
-    text = text.starts_with("#") ? text.split('\n').second : text.drop_front(std::max<size_t>(word.size(), 1));
+    text =
+        text.starts_with("#") ? text.split('\n').second : text.drop_front(std::max<size_t>(word.size(), 1));
     if (!text.ltrim().starts_with("{") && !text.ltrim().starts_with(":") && !text.ltrim().starts_with("<"))
       continue;
     if (word == "node")
@@ -95,7 +96,8 @@ static StringRef explainOtherFormat(StringRef content) {
   if (content.substr(4).starts_with("TFL3"))
     return "is a TensorFlow Lite model; name the SavedModel or GraphDef that it was converted from";
   if (content.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"))
-    return "is a checkpoint, which has no graph; name the .meta or .pb file, and give this one as --checkpoint";
+    return "is a checkpoint, which has no graph; name the .meta or .pb file, and give this one as "
+           "--checkpoint";
   return "is not a GraphDef, a MetaGraph or a SavedModel, or it has no nodes";
 }
 
@@ -103,7 +105,8 @@ static Expected<std::string> findSavedModelFile(StringRef folder) {
   for (StringRef name : {"saved_model.pb", "saved_model.pbtxt"})
     if (std::string path = joinPath(folder, name); sys::fs::exists(path))
       return path;
-  return makeError("{0} is a folder without a saved_model.pb; name a SavedModel's folder or a graph's file", folder);
+  return makeError("{0} is a folder without a saved_model.pb; name a SavedModel's folder or a graph's file",
+                   folder);
 }
 
 /// Prefers the graph whose only tag is `serve`: further tags stand for accelerators.

@@ -13,12 +13,14 @@ using RealFunction = double (*)(double);
 
 static RealFunction getUnaryFunction(Function function) {
   static constexpr std::pair<Function, RealFunction> kFunctions[] = {
-      {Function::Abs, fabs},    {Function::Floor, floor}, {Function::Ceil, ceil},   {Function::Round, nearbyint},
-      {Function::Sqrt, sqrt},   {Function::Exp, exp},     {Function::Expm1, expm1}, {Function::Log, log},
-      {Function::Log1p, log1p}, {Function::Erf, erf},     {Function::Erfc, erfc},   {Function::Sin, sin},
-      {Function::Cos, cos},     {Function::Tan, tan},     {Function::Asin, asin},   {Function::Acos, acos},
-      {Function::Atan, atan},   {Function::Sinh, sinh},   {Function::Cosh, cosh},   {Function::Tanh, tanh},
-      {Function::Asinh, asinh}, {Function::Acosh, acosh}, {Function::Atanh, atanh}};
+      {Function::Abs, fabs},        {Function::Floor, floor}, {Function::Ceil, ceil},
+      {Function::Round, nearbyint}, {Function::Sqrt, sqrt},   {Function::Exp, exp},
+      {Function::Expm1, expm1},     {Function::Log, log},     {Function::Log1p, log1p},
+      {Function::Erf, erf},         {Function::Erfc, erfc},   {Function::Sin, sin},
+      {Function::Cos, cos},         {Function::Tan, tan},     {Function::Asin, asin},
+      {Function::Acos, acos},       {Function::Atan, atan},   {Function::Sinh, sinh},
+      {Function::Cosh, cosh},       {Function::Tanh, tanh},   {Function::Asinh, asinh},
+      {Function::Acosh, acosh},     {Function::Atanh, atanh}};
   return std::ranges::find(kFunctions, function, &std::pair<Function, RealFunction>::first)->second;
 }
 
@@ -174,7 +176,8 @@ void mapElements(Function function, ArrayRef<HostTensor> inputs, HostTensor &res
       result.copy(index, inputs[a.getInteger(index) != 0 ? 1 : 2], index);
   } else if (isa<IntegerType>(a.getElement())) {
     for (int64_t index = 0; index < count; ++index)
-      result.setInteger(index, applyToIntegers(function, a.getElement(), a.getInteger(index), b.getInteger(index)));
+      result.setInteger(index,
+                        applyToIntegers(function, a.getElement(), a.getInteger(index), b.getInteger(index)));
   } else if (prim::isComparison(function)) {
     for (int64_t index = 0; index < count; ++index)
       result.setInteger(index, applyToReals(function, a.getReal(index), b.getReal(index)) != 0 ? 1 : 0);

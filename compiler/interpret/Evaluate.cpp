@@ -19,8 +19,11 @@ static void forEachIndex(ArrayRef<int64_t> shape, Visitor visit) {
   Index index(shape.size());
   for (int64_t position = 0, count = llvm::product_of(shape); position < count; ++position) {
     visit(ArrayRef(index), position);
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];)
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis])
+        break;
       index[axis] = 0;
+    }
   }
 }
 
@@ -74,7 +77,8 @@ public:
     if (isReal)
       reals[index] += a.getReal(inA) * b.getReal(inB);
     else
-      combineInteger(index, applyToIntegers(Function::Mul, a.getElement(), a.getInteger(inA), b.getInteger(inB)));
+      combineInteger(index,
+                     applyToIntegers(Function::Mul, a.getElement(), a.getInteger(inA), b.getInteger(inB)));
   }
 
   void finish() {
@@ -99,7 +103,9 @@ struct Evaluator {
   ScalarLookup lookup;
   HostTensor result;
 
-  Index getScalars(ValueRange values) const { return llvm::to_vector_of<int64_t>(llvm::map_range(values, lookup)); }
+  Index getScalars(ValueRange values) const {
+    return llvm::to_vector_of<int64_t>(llvm::map_range(values, lookup));
+  }
 
   void copyStrided(int64_t offset, ArrayRef<int64_t> strides) {
     forEachIndex(result.getShape(), [&](ArrayRef<int64_t> index, int64_t position) {
@@ -110,7 +116,8 @@ struct Evaluator {
   /// Combines an element into one of the result, rounding at each step.
   void combine(Function function, int64_t position, const HostTensor &other, int64_t otherPosition) {
     if (isa<FloatType>(result.getElement()))
-      result.setReal(position, applyToReals(function, result.getReal(position), other.getReal(otherPosition)));
+      result.setReal(position,
+                     applyToReals(function, result.getReal(position), other.getReal(otherPosition)));
     else
       result.setInteger(position, applyToIntegers(function, result.getElement(), result.getInteger(position),
                                                   other.getInteger(otherPosition)));
@@ -155,7 +162,9 @@ struct Evaluator {
     Totals totals(op.getFunction(), result);
     forEachIndex(result.getShape(), [&](ArrayRef<int64_t> index, int64_t position) {
       forEachIndex(op.getWindow(), [&](ArrayRef<int64_t> tap, int64_t) {
-        auto read = [&](size_t axis) { return index[axis] * strides[axis] + tap[axis] * dilations[axis] - lows[axis]; };
+        auto read = [&](size_t axis) {
+          return index[axis] * strides[axis] + tap[axis] * dilations[axis] - lows[axis];
+        };
         if (std::optional<int64_t> source = findPosition(inputs[0].getShape(), read))
           totals.combine(position, inputs[0], *source);
       });
@@ -191,7 +200,9 @@ struct Evaluator {
     forEachIndex(result.getShape().drop_back(), [&](ArrayRef<int64_t> index, int64_t pixel) {
       forEachIndex(filter.getShape().drop_back(2), [&](ArrayRef<int64_t> tap, int64_t tapNumber) {
         std::optional<int64_t> source = findPosition(input.getShape().drop_back(), [&](size_t axis) {
-          return axis == 0 ? index[0] : index[axis] * strides[axis - 1] + tap[axis - 1] * dilations[axis - 1] - lows[axis - 1];
+          return axis == 0
+                     ? index[0]
+                     : index[axis] * strides[axis - 1] + tap[axis - 1] * dilations[axis - 1] - lows[axis - 1];
         });
         for (int64_t k = 0; source && k < depth; ++k)
           for (int64_t channel = 0; channel < channels; ++channel)
@@ -279,19 +290,23 @@ struct Evaluator {
     int64_t shape[] = {llvm::product_of(plain.take_front(axis)), groups, packed[axis] / groups, rows};
     forEachIndex(shape, [&](ArrayRef<int64_t> index, int64_t position) {
       int64_t column = index[2] * kPanelWidth;
-      visit((index[0] * rows + index[3]) * plain.back() + index[1] * groupColumns + column, position * kPanelWidth,
-            std::min(kPanelWidth, groupColumns - column));
+      visit((index[0] * rows + index[3]) * plain.back() + index[1] * groupColumns + column,
+            position * kPanelWidth, std::min(kPanelWidth, groupColumns - column));
     });
   }
 
   void run(PackOp op) {
     forEachPanelRow(inputs[0].getShape(), result.getShape(), op.getAxis(), op.getGroupsAttr().getInt(),
-                    [&](int64_t plain, int64_t packed, int64_t length) { result.copy(packed, inputs[0], plain, length); });
+                    [&](int64_t plain, int64_t packed, int64_t length) {
+                      result.copy(packed, inputs[0], plain, length);
+                    });
   }
 
   void run(UnpackOp op) {
     forEachPanelRow(result.getShape(), inputs[0].getShape(), op.getAxis(), op.getGroupsAttr().getInt(),
-                    [&](int64_t plain, int64_t packed, int64_t length) { result.copy(plain, inputs[0], packed, length); });
+                    [&](int64_t plain, int64_t packed, int64_t length) {
+                      result.copy(plain, inputs[0], packed, length);
+                    });
   }
 };
 
@@ -315,8 +330,9 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> inputs, ScalarLookup loo
     return inputs[0].reshaped(shape);
   Evaluator evaluator{inputs, lookup, HostTensor(type.getElementType(), shape)};
   llvm::TypeSwitch<Operation *>(op)
-      .Case<IotaOp, FromScalarsOp, MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, BroadcastOp, TransposeOp,
-            SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp, PackOp, UnpackOp>([&](auto typed) { evaluator.run(typed); })
+      .Case<IotaOp, FromScalarsOp, MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, BroadcastOp,
+            TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp, PackOp, UnpackOp>(
+          [&](auto typed) { evaluator.run(typed); })
       .DefaultUnreachable("every primitive has a meaning");
   return evaluator.result;
 }

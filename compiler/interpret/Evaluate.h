@@ -11,7 +11,8 @@ namespace sluice {
 using ScalarLookup = llvm::function_ref<int64_t(mlir::Value)>;
 
 /// The static shape of a tensor whose dynamic sizes are `sizes`.
-llvm::SmallVector<int64_t> resolveShape(mlir::RankedTensorType type, mlir::ValueRange sizes, ScalarLookup lookup);
+llvm::SmallVector<int64_t> resolveShape(mlir::RankedTensorType type, mlir::ValueRange sizes,
+                                        ScalarLookup lookup);
 
 /// Computes a primitive with a sized result, other than a fusion, from its tensor operands in order.
 HostTensor evaluate(mlir::Operation *op, llvm::ArrayRef<HostTensor> inputs, ScalarLookup lookup);

@@ -45,7 +45,8 @@ HostTensor HostTensor::fromConstant(ElementsAttr constant) {
 ElementsAttr HostTensor::toConstant(StringRef name) const {
   // Borrowed bytes may be released before the new constant is.
   HostTensor owned = owner ? *this : copyOf(element, shape, data);
-  return makeConstant(RankedTensorType::get(shape, element), ArrayRef<char>(owned.data, count * width), owned.owner, name);
+  return makeConstant(RankedTensorType::get(shape, element), ArrayRef<char>(owned.data, count * width),
+                      owned.owner, name);
 }
 
 HostTensor HostTensor::reshaped(ArrayRef<int64_t> newShape) const {
@@ -90,7 +91,8 @@ void HostTensor::setReal(int64_t index, double value) {
   else if (dtype == SLUICE_FLOAT64)
     store(data, index, value);
   else
-    store(data, index, dtype == SLUICE_FLOAT16 ? runtime::floatToHalf(single) : runtime::floatToBFloat16(single));
+    store(data, index,
+          dtype == SLUICE_FLOAT16 ? runtime::floatToHalf(single) : runtime::floatToBFloat16(single));
 }
 
 int64_t HostTensor::getInteger(int64_t index) const {

@@ -27,7 +27,8 @@ public:
   }
 
   void bind(Value argument, const sluice_view &view) {
-    tensors[argument] = HostTensor::copyOf(getTensorType(argument).getElementType(), ArrayRef(view.shape, view.rank), view.data);
+    tensors[argument] = HostTensor::copyOf(getTensorType(argument).getElementType(),
+                                           ArrayRef(view.shape, view.rank), view.data);
   }
 
   bool run(Block &block) {
@@ -35,7 +36,9 @@ public:
       return llvm::TypeSwitch<Operation *, bool>(&op)
           .Case<DimOp, ExtractOp, CheckOp, prim::CallOp, LoadOp, StoreOp, FusionOp, YieldOp, func::ReturnOp>(
               [&](auto typed) { return run(typed); })
-          .Default([&](Operation *) { return op.hasTrait<SizedResult>() ? runPrimitive(&op) : runArithmetic(&op); });
+          .Default([&](Operation *) {
+            return op.hasTrait<SizedResult>() ? runPrimitive(&op) : runArithmetic(&op);
+          });
     });
   }
 
@@ -63,7 +66,8 @@ private:
     Value result = op->getResult(0);
     if (failed(getShape(result, getDynamicSizes(result))))
       return false;
-    tensors[result] = evaluate(op, getTensors(getTensorOperands(op)), [&](Value size) { return scalars.at(size); });
+    tensors[result] =
+        evaluate(op, getTensors(getTensorOperands(op)), [&](Value size) { return scalars.at(size); });
     return true;
   }
 
@@ -101,8 +105,8 @@ private:
 
   static SmallVector<sluice_view> getViews(ArrayRef<HostTensor> list) {
     return llvm::map_to_vector(list, [](const HostTensor &tensor) {
-      return sluice_view{tensor.getData(), tensor.getShape().data(), static_cast<int32_t>(tensor.getShape().size()),
-                         tensor.getDType()};
+      return sluice_view{tensor.getData(), tensor.getShape().data(),
+                         static_cast<int32_t>(tensor.getShape().size()), tensor.getDType()};
     });
   }
 

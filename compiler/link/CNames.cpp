@@ -8,12 +8,16 @@ using namespace llvm;
 
 namespace sluice {
 
-static constexpr StringLiteral kTakenWords =
-    "alignas alignof and asm auto bitand bitor bool break case catch char class compl concept const consteval "
-    "constexpr constinit continue decltype default delete do double else enum explicit export extern false float for "
-    "friend goto if inline int linux long main mutable namespace new noexcept not nullptr operator or private "
-    "protected public register requires restrict return short signed sizeof sluice static std struct switch template "
-    "this throw true try typedef typeid typename typeof union unix unsigned using virtual void volatile while xor";
+static constexpr StringLiteral kTakenWords = "alignas alignof and asm auto bitand bitor bool break case "
+                                             "catch char class compl concept const consteval "
+                                             "constexpr constinit continue decltype default delete do double "
+                                             "else enum explicit export extern false float for "
+                                             "friend goto if inline int linux long main mutable namespace "
+                                             "new noexcept not nullptr operator or private "
+                                             "protected public register requires restrict return short "
+                                             "signed sizeof sluice static std struct switch template "
+                                             "this throw true try typedef typeid typename typeof union unix "
+                                             "unsigned using virtual void volatile while xor";
 
 /// Runs of other letters become one underscore.
 static std::string toIdentifierTail(StringRef name) {
@@ -25,7 +29,8 @@ static std::string toIdentifierTail(StringRef name) {
 }
 
 bool isValidModelName(StringRef name) {
-  return !name.empty() && isAlpha(name.front()) && all_of(name, [](char letter) { return isAlnum(letter) || letter == '_'; }) &&
+  return !name.empty() && isAlpha(name.front()) &&
+         all_of(name, [](char letter) { return isAlnum(letter) || letter == '_'; }) &&
          !name.starts_with("sluice_") && !is_contained(split(kTakenWords, ' '), name);
 }
 
@@ -38,7 +43,8 @@ std::string deriveModelName(StringRef outputPath) {
   return isValidModelName(name) ? name : "model_" + name;
 }
 
-std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string> names, ArrayRef<StringRef> reserved) {
+std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string> names,
+                                         ArrayRef<StringRef> reserved) {
   StringSet<> taken(from_range, reserved);
   std::vector<std::string> identifiers;
   for (StringRef name : names) {
@@ -53,10 +59,12 @@ std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string>
 }
 
 std::vector<std::string> getEntryFunctions(StringRef model, ArrayRef<EntryInterface> entries) {
-  // Later releases will add functions with the names of the second line; an entry must not change its own then.
+  // Later releases will add functions with the names of the second line; an entry must not change its own
+  // then.
   static constexpr StringRef kReserved[] = {"api",    "create", "destroy", "error",   "release", //
                                             "cancel", "reset",  "save",    "restore", "get",     "set"};
-  return makeIdentifiers(model, map_to_vector(entries, [](const EntryInterface &entry) { return entry.name; }), kReserved);
+  return makeIdentifiers(
+      model, map_to_vector(entries, [](const EntryInterface &entry) { return entry.name; }), kReserved);
 }
 
 } // namespace sluice

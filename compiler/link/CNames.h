@@ -11,8 +11,8 @@ bool isValidModelName(llvm::StringRef name);
 /// `digits` for `out/libdigits.so`.
 std::string deriveModelName(llvm::StringRef outputPath);
 
-/// An identifier `prefix_name` for each name. One that would be the same as an earlier one, or whose name is in
-/// `reserved`, gets a number.
+/// An identifier `prefix_name` for each name. One that would be the same as an earlier one, or whose name is
+/// in `reserved`, gets a number.
 std::vector<std::string> makeIdentifiers(llvm::StringRef prefix, llvm::ArrayRef<std::string> names,
                                          llvm::ArrayRef<llvm::StringRef> reserved = {});
 

@@ -12,17 +12,21 @@ using namespace llvm;
 namespace sluice {
 
 // The structs below are built field by field, and must change with these.
-static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 && sizeof(sluice_entry) == 48 &&
-              sizeof(sluice_model) == 48);
+static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
+              sizeof(sluice_entry) == 48 && sizeof(sluice_model) == 48);
 
 namespace {
 class DescriptionBuilder {
 public:
   explicit DescriptionBuilder(Module &module) : module(module), builder(module.getContext()) {}
 
-  Constant *makeStruct(ArrayRef<Constant *> fields) const { return ConstantStruct::getAnon(module.getContext(), fields); }
+  Constant *makeStruct(ArrayRef<Constant *> fields) const {
+    return ConstantStruct::getAnon(module.getContext(), fields);
+  }
   Constant *makeCount(size_t count) { return builder.getInt32(count); }
-  Constant *makeString(StringRef text) { return place(ConstantDataArray::getString(module.getContext(), text)); }
+  Constant *makeString(StringRef text) {
+    return place(ConstantDataArray::getString(module.getContext(), text));
+  }
 
   Constant *makeArray(ArrayRef<Constant *> items) {
     if (items.empty())
@@ -36,19 +40,22 @@ public:
         return builder.getInt64(mlir::ShapedType::isDynamic(size) ? SLUICE_DYNAMIC : size);
       });
       sluice_dtype dtype = getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32);
-      return makeStruct({makeString(port.name), makeArray(sizes), makeCount(sizes.size()), builder.getInt32(dtype)});
+      return makeStruct(
+          {makeString(port.name), makeArray(sizes), makeCount(sizes.size()), builder.getInt32(dtype)});
     }));
   }
 
   Constant *makeEntry(const EntryInterface &entry, StringRef function) {
     Constant *info = makeStruct({makeString(entry.name), makePorts(entry.inputs), makePorts(entry.outputs),
                                  makeCount(entry.inputs.size()), makeCount(entry.outputs.size())});
-    return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState), builder.getInt32(entry.writesState)});
+    return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState),
+                       builder.getInt32(entry.writesState)});
   }
 
 private:
   Constant *place(Constant *value) {
-    return new GlobalVariable(module, value->getType(), /*isConstant=*/true, GlobalValue::PrivateLinkage, value, "info");
+    return new GlobalVariable(module, value->getType(), /*isConstant=*/true, GlobalValue::PrivateLinkage,
+                              value, "info");
   }
 
   Module &module;
@@ -70,14 +77,16 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
   SmallVector<Constant *> initializers;
   for (mlir::Operation *function : getEntries(source)) {
     EntryInterface entry = getEntryInterface(function);
-    (entry.isInitializer ? initializers : entries).push_back(builder.makeEntry(entry, mlir::SymbolTable::getSymbolName(function)));
+    (entry.isInitializer ? initializers : entries)
+        .push_back(builder.makeEntry(entry, mlir::SymbolTable::getSymbolName(function)));
   }
   SmallVector<Port> variables = getProgramData(source).variables;
-  Constant *model = builder.makeStruct({builder.makeArray(entries), builder.makeArray(initializers), builder.makePorts(variables),
-                                        builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
-                                        builder.makeCount(initializers.size()), builder.makeCount(variables.size())});
-  auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true, GlobalValue::ExternalLinkage, model,
-                                    "sluice_linked_model");
+  Constant *model = builder.makeStruct(
+      {builder.makeArray(entries), builder.makeArray(initializers), builder.makePorts(variables),
+       builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
+       builder.makeCount(initializers.size()), builder.makeCount(variables.size())});
+  auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
+                                    GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);
 }
 
@@ -89,10 +98,12 @@ static Function *startExport(Module &module, const Twine &name, FunctionType *ty
   return function;
 }
 
-static void finishWithCall(Module &module, const Twine &callee, ArrayRef<Value *> arguments, IRBuilder<> &builder) {
+static void finishWithCall(Module &module, const Twine &callee, ArrayRef<Value *> arguments,
+                           IRBuilder<> &builder) {
   Type *result = builder.getCurrentFunctionReturnType();
   auto types = map_to_vector(arguments, [](Value *argument) { return argument->getType(); });
-  Value *call = builder.CreateCall(module.getOrInsertFunction(callee.str(), FunctionType::get(result, types, false)), arguments);
+  Value *call = builder.CreateCall(
+      module.getOrInsertFunction(callee.str(), FunctionType::get(result, types, false)), arguments);
   if (result->isVoidTy())
     builder.CreateRetVoid();
   else
@@ -110,15 +121,18 @@ static void addEntryFunction(Module &module, StringRef name, const EntryInterfac
   for (size_t index = 0; index < tensors; ++index)
     builder.CreateStore(function->getArg(1 + index), builder.CreateConstGEP1_64(pointer, array, index));
   Value *outputs = builder.CreateConstGEP1_64(pointer, array, entry.inputs.size());
-  finishWithCall(module, "sluice_linked_call", {function->getArg(0), builder.getInt32(number), array, outputs}, builder);
+  finishWithCall(module, "sluice_linked_call",
+                 {function->getArg(0), builder.getInt32(number), array, outputs}, builder);
 }
 
 void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterface> entries, bool isShared) {
   IRBuilder<> builder(module.getContext());
   Type *pointer = builder.getPtrTy();
   auto forward = [&](StringRef prefix, StringRef name, Type *result, ArrayRef<Type *> parameters) {
-    Function *function = startExport(module, prefix + "_" + name, FunctionType::get(result, parameters, false), builder);
-    finishWithCall(module, "sluice_linked_" + name, to_vector_of<Value *>(make_pointer_range(function->args())), builder);
+    Function *function =
+        startExport(module, prefix + "_" + name, FunctionType::get(result, parameters, false), builder);
+    finishWithCall(module, "sluice_linked_" + name,
+                   to_vector_of<Value *>(make_pointer_range(function->args())), builder);
   };
   forward(model, "create", builder.getInt32Ty(), {pointer, pointer});
   forward(model, "destroy", builder.getVoidTy(), pointer);

@@ -10,7 +10,8 @@ namespace sluice {
 /// The entries that a host can call, in the order of their numbers.
 llvm::SmallVector<EntryInterface> getCallableEntries(mlir::ModuleOp source);
 
-/// Defines `sluice_linked_model`, the `sluice_model` of the entries in `source`, which `module` was made from.
+/// Defines `sluice_linked_model`, the `sluice_model` of the entries in `source`, which `module` was made
+/// from.
 void addModelDescription(llvm::Module &module, mlir::ModuleOp source, llvm::StringRef cpuFeatures);
 
 /// Defines the functions that the header declares. A shared library also gets `sluice_model_api`.

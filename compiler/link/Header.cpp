@@ -53,8 +53,8 @@ static void describePorts(raw_ostream &stream, ArrayRef<Port> ports, StringRef p
                           std::string &parameters) {
   auto names = map_to_vector(ports, [](const Port &port) { return port.name; });
   for (auto [port, parameter] : zip_equal(ports, makeIdentifiers(prefix, names))) {
-    stream << formatv("\n *   {0}: {1}, {2}{3}", parameter, quote(port.name), describeElement(port.type.getElementType()),
-                      describeShape(port.type.getShape()));
+    stream << formatv("\n *   {0}: {1}, {2}{3}", parameter, quote(port.name),
+                      describeElement(port.type.getElementType()), describeShape(port.type.getShape()));
     parameters += formatv(",\n    {0} *{1}", type, parameter);
   }
 }

@@ -41,7 +41,8 @@ static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOption
     return error;
   if (!isLibrary(options.kind))
     return output.commit();
-  if (Error error = header.write([&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))
+  if (Error error = header.write(
+          [&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))
     return error;
   if (Error error = output.commit())
     return error;
@@ -57,7 +58,8 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
     return makeError("the generated code cannot be translated to LLVM");
   addModelDescription(*module, source, target.getEnabledFeatures());
   if (options.kind != OutputKind::Executable)
-    addExportedFunctions(*module, options.name, getCallableEntries(source), options.kind == OutputKind::Shared);
+    addExportedFunctions(*module, options.name, getCallableEntries(source),
+                         options.kind == OutputKind::Shared);
   backend.optimize(*module);
 
   if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly)

@@ -25,6 +25,6 @@ struct LinkOptions {
 };
 
 /// Writes any kind of output but MLIR. After an error it has written nothing.
-llvm::Error linkProgram(mlir::ModuleOp module, const LinkOptions &options);
+llvm::Error linkProgram(mlir::ModuleOp source, const LinkOptions &options);
 
 } // namespace sluice

@@ -38,9 +38,9 @@ static Error runLld(const Arguments &arguments) {
 
 /// The compiler itself runs on these libraries, so they are there even without their development package.
 /// Linking to the real files gives each symbol its current version.
-static Error addSystemLibraries(Arguments &arguments) {
+static Error addSystemLibraries(ArrayRef<const char *> names, Arguments &arguments) {
   arguments.emplace_back("--as-needed");
-  for (const char *name : {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}) {
+  for (const char *name : names) {
     void *library = dlopen(name, RTLD_LAZY);
     link_map *loaded = nullptr;
     if (!library || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void *>(&loaded)) != 0)
@@ -51,13 +51,18 @@ static Error addSystemLibraries(Arguments &arguments) {
 }
 
 static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {
-  append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss",
-                                    "-o", output.getPath()});
-  if (options.kind == OutputKind::Executable)
+  append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack",
+                                    "-zlrodata-after-bss", "-o", output.getPath()});
+  SmallVector<const char *> libraries = {"libc.so.6", "libm.so.6"};
+  if (options.kind == OutputKind::Executable) {
     append_range(arguments, Arguments{"-pie", "--dynamic-linker=/lib64/ld-linux-x86-64.so.2"});
-  else
-    append_range(arguments, Arguments{"-shared", "-zdefs", "-soname", sys::path::filename(options.path).str()});
-  if (Error error = addSystemLibraries(arguments))
+  } else {
+    // Without an entry of its own, lld would take `_start` from the runtime, and with it the command line.
+    append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
+                                      sys::path::filename(options.path).str()});
+    libraries.push_back("ld-linux-x86-64.so.2"); // It finds a library's thread-local data.
+  }
+  if (Error error = addSystemLibraries(libraries, arguments))
     return error;
   return runLld(arguments);
 }
@@ -71,7 +76,8 @@ static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
   configuration.ELF.LocalizeHidden = true;
   Error copied = Error::success();
   Error written = output.write([&](raw_ostream &stream) {
-    copied = joinErrors(std::move(copied), objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream));
+    copied = joinErrors(std::move(copied),
+                        objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream));
   });
   return joinErrors(std::move(copied), std::move(written));
 }

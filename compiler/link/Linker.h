@@ -1,4 +1,5 @@
-// Joins a model's code, its weights and the runtime with the embedded lld. No C compiler or start-up file is needed.
+// Joins a model's code, its weights and the runtime with the embedded lld. No C compiler or start-up file is
+// needed.
 #pragma once
 
 #include "compiler/link/Link.h"
@@ -7,7 +8,7 @@
 namespace sluice {
 
 /// `code` is an ELF object, and `options.kind` an executable or a library.
-llvm::Error linkBinary(llvm::StringRef code, llvm::ArrayRef<mlir::ElementsAttr> weights, const LinkOptions &options,
-                       const PendingFile &output);
+llvm::Error linkBinary(llvm::StringRef code, llvm::ArrayRef<mlir::ElementsAttr> weights,
+                       const LinkOptions &options, const PendingFile &output);
 
 } // namespace sluice

@@ -37,9 +37,10 @@ static Tensor convolve(Tensor x, Tensor filter, const Window &window, int64_t gr
   Emitter &emit = x.getEmitter();
   Shape shape = window.outputs;
   shape.back() = filter.size(-1);
-  return emit.create<prim::ConvOp>(x.element(), shape, x.getValue(), filter.getValue(),
-                                   emit.materialize(window.isPadded ? getSpatial(window.lows) : ArrayRef<Size>()), getSpatial(window.strides),
-                                   getSpatial(window.dilations), groups);
+  return emit.create<prim::ConvOp>(
+      x.element(), shape, x.getValue(), filter.getValue(),
+      emit.materialize(window.isPadded ? getSpatial(window.lows) : ArrayRef<Size>()),
+      getSpatial(window.strides), getSpatial(window.dilations), groups);
 }
 
 template <int64_t rank>
@@ -54,7 +55,8 @@ static Results lowerConv(Node &node) {
   int64_t groups = std::max<int64_t>(x.size(-1).getKnown().value_or(depth) / depth, 1);
   x = x.withSize(-1, groups * depth, "the input's channels and a multiple of the filter's");
   if (filter.size(-1).getStatic() % groups != 0)
-    return node.fail("the filter's {0} outputs do not divide into {1} groups", filter.size(-1).getStatic(), groups);
+    return node.fail("the filter's {0} outputs do not divide into {1} groups", filter.size(-1).getStatic(),
+                     groups);
   std::optional<Window> window = placeFilter(node, x.shape(), filter);
   return window ? convolve(x, filter, *window, groups).moveAxis(rank - 1, channelAxis) : Results();
 }
@@ -65,7 +67,9 @@ static Results lowerDepthwiseConv(Node &node) {
     return {};
   int64_t channelAxis = getChannelAxis(node, 4);
   Tensor filter = node.input(1);
-  Tensor x = node.input(0).moveAxis(channelAxis, 3).withSize(3, filter.size(2), "the channels of the input and the filter");
+  Tensor x = node.input(0)
+                 .moveAxis(channelAxis, 3)
+                 .withSize(3, filter.size(2), "the channels of the input and the filter");
   Size channels = filter.size(2) * filter.size(3);
   x = x.insertAxis(4)
           .broadcastTo({x.size(0), x.size(1), x.size(2), filter.size(2), filter.size(3)})
@@ -108,7 +112,8 @@ static Results lowerConvBackpropInput(Node &node) {
   }
   int64_t depth = filter.size(-2).getStatic();
   int64_t groups = std::max<int64_t>(shape->back().getKnown().value_or(depth) / depth, 1);
-  shape->back() = node.emit.requireEqual(shape->back(), groups * depth, "the result's channels and a multiple of the filter's");
+  shape->back() = node.emit.requireEqual(shape->back(), groups * depth,
+                                         "the result's channels and a multiple of the filter's");
   std::optional<Window> forward = placeFilter(node, *shape, filter);
   if (!forward || filter.size(-1).getStatic() % groups != 0)
     return node.fail("the filter's outputs do not divide into {0} groups", groups);
@@ -124,7 +129,8 @@ static Results lowerConvBackpropInput(Node &node) {
       spread[axis] = (*shape)[axis] + reach;
   }
   Window backward{.strides = Axes(rank, 1), .dilations = forward->dilations, .outputs = *shape};
-  return convolve(x.pad(x.scalar(0.0), lows, spread, forward->strides), flipFilter(filter, groups), backward, groups)
+  return convolve(x.pad(x.scalar(0.0), lows, spread, forward->strides), flipFilter(filter, groups), backward,
+                  groups)
       .moveAxis(rank - 1, channelAxis);
 }
 

@@ -114,7 +114,8 @@ Results lowerEinsum(Node &node) {
   std::string equation = llvm::join(llvm::split(node.text("equation"), ' '), "");
   auto [inputsText, outputText] = StringRef(equation).split("->");
   auto inputTexts = llvm::to_vector(llvm::split(inputsText, ','));
-  if (!StringRef(equation).contains("->") || inputTexts.size() != node.inputs().size() || inputTexts.size() > 2)
+  if (!StringRef(equation).contains("->") || inputTexts.size() != node.inputs().size() ||
+      inputTexts.size() > 2)
     return node.fail("the equation '{0}' must have one or two inputs and an output", equation);
 
   SmallVector<Term> terms;

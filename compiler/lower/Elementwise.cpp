@@ -89,12 +89,14 @@ static Tensor truncateMod(Tensor x, Tensor y) {
 static Tensor applyToSizes(Tensor x, Tensor y, Size (*formula)(Size, Size)) {
   Emitter &emit = x.getEmitter();
   if (emit.hasFailed() || !x.element().isSignlessInteger() || x.element().getIntOrFloatBitWidth() < 32 ||
-      !(x.getValue().getDefiningOp<prim::FromScalarsOp>() || y.getValue().getDefiningOp<prim::FromScalarsOp>()))
+      !(x.getValue().getDefiningOp<prim::FromScalarsOp>() ||
+        y.getValue().getDefiningOp<prim::FromScalarsOp>()))
     return {};
   Shape shape = broadcastShapes(emit, x.shape(), y.shape());
   x = x.broadcastTo(shape);
   std::optional<Shape> dividends = emit.hasFailed() ? std::nullopt : getKnownSizes(x.getValue(), emit.sizes);
-  std::optional<Shape> divisors = dividends ? getKnownSizes(y.broadcastTo(shape).getValue(), emit.sizes) : std::nullopt;
+  std::optional<Shape> divisors =
+      dividends ? getKnownSizes(y.broadcastTo(shape).getValue(), emit.sizes) : std::nullopt;
   if (!dividends || !divisors)
     return {};
   for (auto [dividend, divisor] : llvm::zip_equal(*dividends, *divisors)) {
@@ -105,7 +107,9 @@ static Tensor applyToSizes(Tensor x, Tensor y, Size (*formula)(Size, Size)) {
 }
 
 /// Whether truncation rounded the quotient up, as it does when the signs differ.
-static Tensor roundedUp(Tensor remainder, Tensor y) { return (remainder != 0) & ((remainder < 0) != (y < 0)); }
+static Tensor roundedUp(Tensor remainder, Tensor y) {
+  return (remainder != 0) & ((remainder < 0) != (y < 0));
+}
 
 static Tensor floorDivide(Tensor x, Tensor y) {
   if (x.isReal())
@@ -138,7 +142,8 @@ static Results lowerCast(Node &node) {
   Type to = node.outputType();
   if (node.flag("Truncate") && x.isReal() && isa<FloatType>(to)) {
     // Clearing the bits that will not fit leaves nothing to round.
-    int lostBits = static_cast<int>(cast<FloatType>(x.element()).getFPMantissaWidth() - cast<FloatType>(to).getFPMantissaWidth());
+    int lostBits = static_cast<int>(cast<FloatType>(x.element()).getFPMantissaWidth() -
+                                    cast<FloatType>(to).getFPMantissaWidth());
     Type bits = node.emit.builder.getIntegerType(x.element().getIntOrFloatBitWidth());
     Tensor cleared = map(Function::Bitcast, {x}, bits) & -std::ldexp(1.0, std::max(lostBits, 0));
     x = where(x != x, x, map(Function::Bitcast, {cleared}, x.element()));
@@ -154,7 +159,9 @@ static Results lowerBitcast(Node &node) {
     return node.fail("bools cannot be bit-cast");
   unsigned fromBits = x.element().getIntOrFloatBitWidth();
   unsigned toBits = to.getIntOrFloatBitWidth();
-  auto getUnsigned = [&](unsigned bits) { return node.emit.builder.getIntegerType(bits, /*isSigned=*/false); };
+  auto getUnsigned = [&](unsigned bits) {
+    return node.emit.builder.getIntegerType(bits, /*isSigned=*/false);
+  };
   Tensor bits = map(Function::Bitcast, {x}, getUnsigned(fromBits));
   if (fromBits > toBits) {
     Tensor shifts = node.emit.iota(fromBits / toBits).to(bits.element()) * toBits;
@@ -162,7 +169,8 @@ static Results lowerBitcast(Node &node) {
   } else if (fromBits < toBits) {
     if (!node.hasRankAtLeast(0, 1))
       return {};
-    bits = bits.withSize(-1, toBits / fromBits, "the last size and the ratio of the widths").to(getUnsigned(toBits));
+    bits = bits.withSize(-1, toBits / fromBits, "the last size and the ratio of the widths")
+               .to(getUnsigned(toBits));
     Tensor shifts = node.emit.iota(toBits / fromBits).to(bits.element()) * fromBits;
     bits = map(Function::Shl, {bits, shifts}).reduce(Function::Add, x.rank() - 1);
   }
@@ -172,7 +180,8 @@ static Results lowerBitcast(Node &node) {
 /// Without `incompatible_shape_error`, shapes that do not broadcast give one scalar.
 template <Function function>
 static Results lowerEquality(Node &node) {
-  for (auto [a, b] : llvm::zip(llvm::reverse(node.input(0).getType().getShape()), llvm::reverse(node.input(1).getType().getShape())))
+  for (auto [a, b] : llvm::zip(llvm::reverse(node.input(0).getType().getShape()),
+                               llvm::reverse(node.input(1).getType().getShape())))
     if (a != b && a != 1 && b != 1 && a >= 0 && b >= 0 && !node.flag("incompatible_shape_error"))
       return node.emit.scalar(node.outputType(), function == Function::Ne ? 1 : 0);
   return lowerFunction<function>(node);
@@ -198,7 +207,8 @@ static Results lowerSelect(Node &node) {
     return {};
   Tensor second = node.input(2).withShape(first.shape(), "the sizes of the two choices");
   if (condition.rank() == 1 && first.rank() > 1)
-    condition = condition.withShape(first.size(0), "the numbers of conditions and rows").alongAxis(0, first.rank());
+    condition =
+        condition.withShape(first.size(0), "the numbers of conditions and rows").alongAxis(0, first.rank());
   else if (condition.rank() > 0 && node.hasRank(0, first.rank()))
     condition = condition.withShape(first.shape(), "the sizes of the condition and the choices");
   return where(condition, first, second);
@@ -211,7 +221,8 @@ static Results lowerBiasAdd(Node &node) {
     return {};
   Tensor x = node.input(0);
   int64_t axis = node.has("data_format") && node.text("data_format") == "NCHW" ? 1 : x.rank() - 1;
-  Size channels = node.emit.requireEqual(x.size(axis), node.input(1).size(0), "the numbers of channels and biases");
+  Size channels =
+      node.emit.requireEqual(x.size(axis), node.input(1).size(0), "the numbers of channels and biases");
   return x.withSize(axis, channels, "") + node.input(1).reshape(channels).alongAxis(axis, x.rank());
 }
 

@@ -5,8 +5,8 @@ using namespace mlir;
 
 namespace sluice::lower {
 
-/// Where each output pixel's corner, or with `half_pixel_centers` its centre, lies in the input. It is computed
-/// in float32, as TensorFlow does, because the rounding decides which pixels are read.
+/// Where each output pixel's corner, or with `half_pixel_centers` its centre, lies in the input. It is
+/// computed in float32, as TensorFlow does, because the rounding decides which pixels are read.
 static Tensor getSourcePositions(Node &node, Size input, Size output) {
   Tensor pixels = node.emit.iota(output).to(node.emit.builder.getF32Type());
   Size trimmed = select(node.flag("align_corners") && output > 1, 1, 0);
@@ -43,7 +43,8 @@ static Results lowerResize(Node &node) {
   Tensor image = node.input(0);
   for (int64_t axis : {2, 1}) {
     Size size = (*sizes)[axis - 1];
-    node.emit.require(size > 0 && image.size(axis) > 0, "an axis of {} pixels cannot be resized to {}", {image.size(axis), size});
+    node.emit.require(size > 0 && image.size(axis) > 0, "an axis of {} pixels cannot be resized to {}",
+                      {image.size(axis), size});
     image = resizeAxis(node, image, axis, size);
   }
   return image;
@@ -53,11 +54,13 @@ static Results lowerResize(Node &node) {
 static Results lowerNonMaxSuppression(Node &node) {
   std::optional<Size> limit = node.size(2);
   if (!limit || !node.hasRank(0, 2) || !node.hasRank(1, 1) ||
-      !llvm::all_of(llvm::seq<size_t>(3, node.inputs().size()), [&](size_t input) { return node.hasRank(input, 0); }))
+      !llvm::all_of(llvm::seq<size_t>(3, node.inputs().size()),
+                    [&](size_t input) { return node.hasRank(input, 0); }))
     return {};
   Type real = node.emit.builder.getF32Type();
   Tensor scores = node.input(1).to(real);
-  Tensor boxes = node.input(0).to(real).withShape({scores.size(0), 4}, "the sizes of the boxes and of [scores, 4]");
+  Tensor boxes =
+      node.input(0).to(real).withShape({scores.size(0), 4}, "the sizes of the boxes and of [scores, 4]");
   auto getThreshold = [&](size_t input, double otherwise) {
     return input < node.inputs().size() ? node.input(input).to(real) : scores.scalar(otherwise);
   };
@@ -68,8 +71,9 @@ static Results lowerNonMaxSuppression(Node &node) {
   bool pads = node.flag("pad_to_max_output_size");
   Size room = node.emit.requireNonNegative(*limit, "max_output_size");
   Type integer = node.emit.builder.getI32Type();
-  SmallVector<Tensor> outputs = node.emit.call("non_max_suppression", {boxes, scores, overlap, leastScore},
-                                               {{integer, {pads ? room : minimum(room, scores.size(0))}}, {integer, {}}});
+  SmallVector<Tensor> outputs =
+      node.emit.call("non_max_suppression", {boxes, scores, overlap, leastScore},
+                     {{integer, {pads ? room : minimum(room, scores.size(0))}}, {integer, {}}});
   if (!pads)
     outputs[0] = outputs[0].slice(0, 0, outputs[1].toSizes().front());
   return node.getOp() == "NonMaxSuppressionV4" ? Results{outputs[0], outputs[1]} : outputs[0];

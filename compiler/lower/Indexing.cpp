@@ -13,7 +13,8 @@ static Tensor checkIndices(Tensor indices, Size size) {
   Emitter &emit = indices.getEmitter();
   Type unsigned64 = emit.builder.getIntegerType(64, /*isSigned=*/false);
   Size worst = toIndex(indices).to(unsigned64).reduceAll(Function::Max).toSizes().front();
-  emit.require((worst >= 0 && worst < size) || isEqual(indices.count(), 0), "the index {} is not in [0, {})", {worst, size});
+  emit.require((worst >= 0 && worst < size) || isEqual(indices.count(), 0), "the index {} is not in [0, {})",
+               {worst, size});
   return indices;
 }
 
@@ -34,7 +35,8 @@ static Tensor gatherInBatches(Tensor x, Tensor indices, int64_t axis, int64_t ba
   Tensor offsets = x.getEmitter().iota(product(outer));
   offsets = (offsets * offsets.scalar(shape[axis])).reshape(join(outer, Shape(chosen.size(), 1)));
   Shape spread = join(join(outer.take_front(batchRank), Shape(axis - batchRank, 1)), chosen);
-  return x.reshape(join(product(outer) * shape[axis], inner)).gather(toIndex(indices).reshape(spread) + offsets, 0);
+  return x.reshape(join(product(outer) * shape[axis], inner))
+      .gather(toIndex(indices).reshape(spread) + offsets, 0);
 }
 
 static Results lowerGather(Node &node) {
@@ -67,7 +69,8 @@ static std::optional<Rows> findRows(Node &node, size_t input, ArrayRef<Size> sha
   Tensor indices = toIndex(node.input(input));
   std::optional<int64_t> depth = indices.size(-1).getKnown();
   if (!depth || *depth > std::ssize(shape)) {
-    (void)node.fail("the last size of the indices must be static, and at most the rank of the indexed tensor");
+    (void)node.fail(
+        "the last size of the indices must be static, and at most the rank of the indexed tensor");
     return std::nullopt;
   }
   Shape outer(ArrayRef(indices.shape()).drop_back());
@@ -86,7 +89,8 @@ static Results lowerGatherNd(Node &node) {
 }
 
 /// Without a function, the rows are replaced.
-static Results scatter(Node &node, std::optional<Function> function, Tensor x, const Rows &rows, size_t input) {
+static Results scatter(Node &node, std::optional<Function> function, Tensor x, const Rows &rows,
+                       size_t input) {
   Shape expected = join(rows.numbers.shape(), rows.shape);
   if (!node.hasRank(input, std::ssize(expected)))
     return {};
@@ -94,11 +98,13 @@ static Results scatter(Node &node, std::optional<Function> function, Tensor x, c
     function = function == Function::Add ? Function::Max : Function::Min; // On bools, "or" and "and".
   Size length = product(rows.shape);
   Size count = rows.numbers.count();
-  Tensor updates = node.input(input).withShape(expected, "the sizes of the updates and of the rows that they go to");
+  Tensor updates =
+      node.input(input).withShape(expected, "the sizes of the updates and of the rows that they go to");
   auto attribute = function ? prim::FunctionAttr::get(x.element().getContext(), *function) : nullptr;
   return node.emit
-      .create<prim::ScatterOp>(x.element(), {rows.count, length}, attribute, x.reshape({rows.count, length}).getValue(),
-                               rows.numbers.reshape(count).getValue(), updates.reshape({count, length}).getValue())
+      .create<prim::ScatterOp>(
+          x.element(), {rows.count, length}, attribute, x.reshape({rows.count, length}).getValue(),
+          rows.numbers.reshape(count).getValue(), updates.reshape({count, length}).getValue())
       .reshape(x.shape());
 }
 
@@ -109,7 +115,8 @@ static Results scatterAtIndices(Node &node, std::optional<Function> function, Te
 
 static Results lowerScatterNd(Node &node) {
   std::optional<Shape> shape = node.shape(2);
-  return shape ? scatterAtIndices(node, Function::Add, node.input(1).scalar(0.0).broadcastTo(*shape), 0) : Results();
+  return shape ? scatterAtIndices(node, Function::Add, node.input(1).scalar(0.0).broadcastTo(*shape), 0)
+               : Results();
 }
 
 template <Function function>
@@ -117,7 +124,9 @@ static Results lowerTensorScatter(Node &node) {
   return scatterAtIndices(node, function, node.input(0), 1);
 }
 
-static Results lowerTensorScatterUpdate(Node &node) { return scatterAtIndices(node, std::nullopt, node.input(0), 1); }
+static Results lowerTensorScatterUpdate(Node &node) {
+  return scatterAtIndices(node, std::nullopt, node.input(0), 1);
+}
 
 /// A negative segment is dropped. An empty one gets the identity, or for an extreme the last finite value.
 template <Function function>
@@ -133,7 +142,8 @@ static Results lowerUnsortedSegment(Node &node) {
   node.emit.require(largest < rows.count, "the segment {} is not in [0, {})", {largest, rows.count});
   TypedAttr empty = prim::getIdentity(function, data.element());
   if (auto real = dyn_cast<FloatAttr>(empty); real && real.getValue().isInfinity())
-    empty = FloatAttr::get(real.getType(), APFloat::getLargest(real.getValue().getSemantics(), real.getValue().isNegative()));
+    empty = FloatAttr::get(real.getType(),
+                           APFloat::getLargest(real.getValue().getSemantics(), real.getValue().isNegative()));
   return scatter(node, function, node.emit.scalar(empty).broadcastTo(join(rows.count, rows.shape)), rows, 0);
 }
 
@@ -143,7 +153,8 @@ static Results lowerOneHot(Node &node) {
   std::optional<int64_t> axis = node.checkAxis(node.integer("axis"), indices.rank() + 1);
   if (!depth || !axis || !node.hasRank(2, 0) || !node.hasRank(3, 0))
     return {};
-  Tensor classes = node.emit.iota(node.emit.requireNonNegative(*depth, "the depth")).alongAxis(*axis, indices.rank() + 1);
+  Tensor classes =
+      node.emit.iota(node.emit.requireNonNegative(*depth, "the depth")).alongAxis(*axis, indices.rank() + 1);
   return where(toIndex(indices).insertAxis(*axis) == classes, node.input(2), node.input(3));
 }
 
@@ -151,7 +162,8 @@ static Results lowerOneHot(Node &node) {
 static Results lowerWhere(Node &node) {
   Tensor x = node.input(0);
   Tensor isTrue = x.to(node.emit.builder.getI1Type()).reshape(x.count());
-  Size count = node.emit.requireNonNegative(toIndex(isTrue).reduceAll(Function::Add).toSizes().front(), "the count");
+  Size count =
+      node.emit.requireNonNegative(toIndex(isTrue).reduceAll(Function::Add).toSizes().front(), "the count");
   Tensor all = node.emit.iota(x.count());
   Tensor rows = where(isTrue, toIndex(isTrue).scan(Function::Add, 0) - 1, -1);
   Tensor positions = node.emit.create<prim::ScatterOp>(all.element(), {count, 1}, nullptr,
@@ -170,7 +182,8 @@ static Results lowerTopK(Node &node) {
   if (!k || !node.hasRankAtLeast(0, 1))
     return {};
   Tensor x = node.input(0);
-  node.emit.require(*k >= 0 && *k <= x.size(-1), "k must be from 0 to the last size, {}, but is {}", {x.size(-1), *k});
+  node.emit.require(*k >= 0 && *k <= x.size(-1), "k must be from 0 to the last size, {}, but is {}",
+                    {x.size(-1), *k});
   Shape shape = x.shape();
   shape.back() = *k;
   Tensor wide = x.isReal() || x.element().isInteger(64) ? x : toIndex(x);

@@ -21,12 +21,13 @@ static LogicalResult checkAllSupported(ArrayRef<graph::FuncOp> entries) {
   llvm::MapVector<StringRef, SmallVector<graph::NodeOp>> missing;
   for (graph::FuncOp entry : entries)
     for (graph::NodeOp node : entry.getOps<graph::NodeOp>())
-      if (!lower::findLowering(node.getOp()) && !graph::isVariable(node))
+      if (!lower::findLowering(node.getOp()) && !graph::isVariable(node) && !graph::isPlaceholder(node))
         missing[node.getOp()].push_back(node);
   if (missing.empty())
     return success();
   InFlightDiagnostic error = emitError(missing.front().second.front().getLoc());
-  error << "the entries need " << missing.size() << (missing.size() == 1 ? " op" : " ops") << " that Sluice cannot compile:";
+  error << "the entries need " << missing.size() << (missing.size() == 1 ? " op" : " ops")
+        << " that Sluice cannot compile:";
   for (auto &[op, nodes] : missing) {
     error << "\n  " << op << ", in node '" << nodes.front().getName() << "'";
     if (nodes.size() > 1)
@@ -34,6 +35,24 @@ static LogicalResult checkAllSupported(ArrayRef<graph::FuncOp> entries) {
   }
   error.attachNote() << "to leave a node out, --feed its outputs or --fetch its inputs";
   return error;
+}
+
+/// Reports all the placeholders that are not fed, and all the inputs of unknown rank.
+static LogicalResult checkInputs(ArrayRef<graph::FuncOp> entries) {
+  LogicalResult result = success();
+  for (graph::FuncOp entry : entries) {
+    for (graph::NodeOp node : entry.getOps<graph::NodeOp>())
+      if (graph::isPlaceholder(node))
+        result = graph::emitNodeError(node) << "entry '" << entry.getName()
+                                            << "' needs its value; add --feed " << node.getName() << ":0";
+    for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                                 entry.getBody()->getArguments()))
+      if (!isa<RankedTensorType>(argument.getType()))
+        result = emitError(argument.getLoc()) << "the file does not say what rank the input '" << name
+                                              << "' has; give its shape, as in --feed '" << name
+                                              << "=?x?' or --feed " << name << "=scalar";
+  }
+  return result;
 }
 
 static LogicalResult checkPortType(Location location, const Twine &port, TensorType type) {
@@ -45,15 +64,13 @@ static LogicalResult checkPortType(Location location, const Twine &port, TensorT
   return success();
 }
 
-static bool isHalf(Type element) { return element.isF16() || element.isBF16(); }
-
 namespace {
 /// Lowers one entry. `variables` holds the new declarations.
 class EntryLowering {
 public:
   EntryLowering(func::FuncOp function, SymbolTable &variables, graph::SignatureTable &signatures)
-      : function(function), emitter(&function.front(), function.front().end(), function.getLoc()), variables(variables),
-        signatures(signatures) {}
+      : function(function), emitter(&function.front(), function.front().end(), function.getLoc()),
+        variables(variables), signatures(signatures) {}
 
   LogicalResult lowerEntry(graph::FuncOp entry);
   void store(StringRef variable, Tensor value);
@@ -97,7 +114,8 @@ LogicalResult EntryLowering::lowerNode(graph::NodeOp node) {
   }
   for (Value output : node.getOutputs())
     if (lowering.inputs != lower::Inputs::Optional && !getDType(graph::getElement(output)))
-      return emitter.fail("tensors of type {0} are not supported", describeElement(graph::getElement(output)));
+      return emitter.fail("tensors of type {0} are not supported",
+                          describeElement(graph::getElement(output)));
 
   lower::Node view(node, inputs, emitter);
   lower::Results results = lowering.lower(view);
@@ -143,7 +161,8 @@ LogicalResult EntryLowering::lowerOp(Operation *op) {
     return lowerNode(node);
   if (auto read = dyn_cast<graph::ReadOp>(op)) {
     Type type = variables.lookup<prim::VariableOp>(read.getVariable()).getType();
-    tensors[read.getValue()] = emitter.wrap(prim::LoadOp::create(emitter.builder, op->getLoc(), type, read.getVariable()));
+    tensors[read.getValue()] =
+        emitter.wrap(prim::LoadOp::create(emitter.builder, op->getLoc(), type, read.getVariable()));
   } else if (auto write = cast<graph::WriteOp>(op); Tensor value = getInput(write.getValue())) {
     store(write.getVariable(), value);
   }
@@ -152,7 +171,8 @@ LogicalResult EntryLowering::lowerOp(Operation *op) {
 
 LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
   EntryInterface interface{.name = entry.getName().str(), .isInitializer = entry.getInitializer()};
-  for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(), entry.getBody()->getArguments())) {
+  for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                               entry.getBody()->getArguments())) {
     auto type = cast<RankedTensorType>(argument.getType());
     if (failed(checkPortType(argument.getLoc(), "the input '" + name + "'", type)))
       return failure();
@@ -166,9 +186,11 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
 
   SmallVector<Tensor> results;
   auto end = cast<graph::ReturnOp>(entry.getBody()->getTerminator());
-  for (auto [name, value] : llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues())) {
+  for (auto [name, value] :
+       llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues())) {
     Tensor result = tensors.lookup(value);
-    if (failed(checkPortType(value.getLoc(), "the output '" + name + "'", cast<TensorType>(result ? result.getType() : value.getType()))))
+    if (failed(checkPortType(value.getLoc(), "the output '" + name + "'",
+                             cast<TensorType>(result ? result.getType() : value.getType()))))
       return failure();
     interface.outputs.push_back({name.str(), result.getType()});
     results.push_back(result);
@@ -179,7 +201,8 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
 
 void EntryLowering::finish(EntryInterface interface, ArrayRef<Tensor> results) {
   auto end = func::ReturnOp::create(emitter.builder, function.getLoc(), getValues(results));
-  function.setType(emitter.builder.getFunctionType(function.front().getArgumentTypes(), end.getOperandTypes()));
+  function.setType(
+      emitter.builder.getFunctionType(function.front().getArgumentTypes(), end.getOperandTypes()));
   eraseDeadOps(function.front());
   interface.readsState = !function.getOps<prim::LoadOp>().empty();
   interface.writesState = !function.getOps<prim::StoreOp>().empty();
@@ -217,8 +240,9 @@ struct LowerPass : impl::LowerPassBase<LowerPass> {
 
   LogicalResult lowerInto(ModuleOp lowered) {
     ModuleOp module = getOperation();
-    auto entries = llvm::filter_to_vector(module.getOps<graph::FuncOp>(), [](graph::FuncOp function) { return function.isEntry(); });
-    if (failed(checkAllSupported(entries)))
+    auto entries = llvm::filter_to_vector(module.getOps<graph::FuncOp>(),
+                                          [](graph::FuncOp function) { return function.isEntry(); });
+    if (failed(checkAllSupported(entries)) || failed(checkInputs(entries)))
       return failure();
     OpBuilder builder = OpBuilder::atBlockEnd(lowered.getBody());
     for (graph::VariableOp variable : module.getOps<graph::VariableOp>())
@@ -227,14 +251,17 @@ struct LowerPass : impl::LowerPassBase<LowerPass> {
     SymbolTable variables(lowered);
     graph::SignatureTable signatures(&getContext());
 
-    EntryLowering initializer(createFunction(builder, module.getLoc(), kVariablesInitializer), variables, signatures);
+    EntryLowering initializer(createFunction(builder, module.getLoc(), kVariablesInitializer), variables,
+                              signatures);
     for (graph::VariableOp variable : module.getOps<graph::VariableOp>())
       if (ElementsAttr value = variable.getValueAttr())
         initializer.store(variable.getName(), initializer.getEmitter().constant(value));
     initializer.finish({.name = kVariablesInitializer.str(), .isInitializer = true}, {});
 
     for (graph::FuncOp entry : entries)
-      if (failed(EntryLowering(createFunction(builder, entry.getLoc(), entry.getName()), variables, signatures).lowerEntry(entry)))
+      if (failed(
+              EntryLowering(createFunction(builder, entry.getLoc(), entry.getName()), variables, signatures)
+                  .lowerEntry(entry)))
         return failure();
     for (func::FuncOp function : llvm::make_early_inc_range(lowered.getOps<func::FuncOp>()))
       if (getEntryInterface(function).isInitializer && function.front().without_terminator().empty())

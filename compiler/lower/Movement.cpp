@@ -40,7 +40,8 @@ static Results splitInto(Tensor x, int64_t axis, ArrayRef<Size> lengths) {
     parts.push_back(x.slice(axis, start, length));
     start = start + length;
   }
-  x.getEmitter().require(isEqual(start, x.size(axis)), "parts of {} elements in all cannot split an axis of size {}",
+  x.getEmitter().require(isEqual(start, x.size(axis)),
+                         "parts of {} elements in all cannot split an axis of size {}",
                          {start, x.size(axis)});
   return parts;
 }
@@ -83,7 +84,8 @@ static Results lowerUnpack(Node &node) {
 
 static bool haveOneRank(Node &node, ArrayRef<Tensor> parts) {
   auto differs = [&](Tensor part) { return part.rank() != parts.front().rank(); };
-  return (!parts.empty() && llvm::none_of(parts, differs)) || succeeded(node.fail("its inputs must have one rank"));
+  return (!parts.empty() && llvm::none_of(parts, differs)) ||
+         succeeded(node.fail("its inputs must have one rank"));
 }
 
 /// The first version takes the axis first, the second takes it last.
@@ -102,7 +104,8 @@ static Results lowerPack(Node &node) {
   std::optional<int64_t> axis = node.checkAxis(node.integer("axis"), node.input(0).rank() + 1);
   if (!axis)
     return {};
-  return concat(llvm::map_to_vector(node.inputs(), [&](Tensor part) { return part.insertAxis(*axis); }), *axis);
+  return concat(llvm::map_to_vector(node.inputs(), [&](Tensor part) { return part.insertAxis(*axis); }),
+                *axis);
 }
 
 static Results lowerTile(Node &node) {
@@ -136,7 +139,8 @@ static std::optional<Margins> getMargins(Node &node, size_t index, int64_t axes)
     return std::nullopt;
   Margins margins;
   for (auto [position, amount] : llvm::enumerate(*amounts))
-    (position % 2 == 0 ? margins.lows : margins.highs).push_back(node.emit.requireNonNegative(amount, "a margin"));
+    (position % 2 == 0 ? margins.lows : margins.highs)
+        .push_back(node.emit.requireNonNegative(amount, "a margin"));
   return margins;
 }
 
@@ -170,9 +174,10 @@ static Results lowerMirrorPad(Node &node) {
     Size low = margins->lows[axis];
     Size high = margins->highs[axis];
     Size size = x.size(axis);
-    node.emit.require(maximum(low, high) <= maximum(size - skipped, 0), "a margin of {} is too wide to mirror {} elements",
-                      {maximum(low, high), size});
-    x = concat({x.slice(axis, low - 1 + skipped, low, -1), x, x.slice(axis, size - 1 - skipped, high, -1)}, axis);
+    node.emit.require(maximum(low, high) <= maximum(size - skipped, 0),
+                      "a margin of {} is too wide to mirror {} elements", {maximum(low, high), size});
+    x = concat({x.slice(axis, low - 1 + skipped, low, -1), x, x.slice(axis, size - 1 - skipped, high, -1)},
+               axis);
   }
   return x;
 }
@@ -192,7 +197,8 @@ static Results lowerReverse(Node &node) {
 
 static Tensor depthToSpace(Tensor x, int64_t block) {
   Size depth = floorDiv(x.size(3), block * block);
-  x.getEmitter().requireEqual(x.size(3), depth * block * block, "the depth and a multiple of the squared block size");
+  x.getEmitter().requireEqual(x.size(3), depth * block * block,
+                              "the depth and a multiple of the squared block size");
   return x.reshape({x.size(0), x.size(1), x.size(2), block, block, depth})
       .transpose({0, 1, 3, 2, 4, 5})
       .reshape({x.size(0), x.size(1) * block, x.size(2) * block, depth});
@@ -200,8 +206,8 @@ static Tensor depthToSpace(Tensor x, int64_t block) {
 
 static Size divideIntoBlocks(Tensor x, int64_t axis, int64_t block) {
   Size blocks = floorDiv(x.size(axis), block);
-  x.getEmitter().require(isEqual(x.size(axis), blocks * block), "the size {} is not a multiple of the block size {}",
-                         {x.size(axis), block});
+  x.getEmitter().require(isEqual(x.size(axis), blocks * block),
+                         "the size {} is not a multiple of the block size {}", {x.size(axis), block});
   return blocks;
 }
 
@@ -229,7 +235,8 @@ static Results lowerDepthBlocks(Node &node) {
 
 /// The older ops have one block size for two axes, as an attribute.
 static std::optional<Axes> getBlockShape(Node &node) {
-  std::optional<Axes> blocks = node.has("block_size") ? Axes(2, node.integer("block_size")) : node.constants(1);
+  std::optional<Axes> blocks =
+      node.has("block_size") ? Axes(2, node.integer("block_size")) : node.constants(1);
   if (!blocks || !node.hasRankAtLeast(0, 1 + std::ssize(*blocks)))
     return std::nullopt;
   if (llvm::all_of(*blocks, isBlockSize))
@@ -252,7 +259,8 @@ static Axes getBlocksFirst(int64_t spatial, int64_t rank) {
 
 static Results lowerSpaceToBatch(Node &node) {
   std::optional<Axes> blocks = getBlockShape(node);
-  std::optional<Margins> margins = blocks ? getMargins(node, node.inputs().size() - 1, std::ssize(*blocks)) : std::nullopt;
+  std::optional<Margins> margins =
+      blocks ? getMargins(node, node.inputs().size() - 1, std::ssize(*blocks)) : std::nullopt;
   if (!blocks || !margins)
     return {};
   Tensor x = addMargins(node.input(0), node.input(0).scalar(0.0), *margins, 1);
@@ -273,7 +281,8 @@ static Results lowerSpaceToBatch(Node &node) {
 
 static Results lowerBatchToSpace(Node &node) {
   std::optional<Axes> blocks = getBlockShape(node);
-  std::optional<Margins> crops = blocks ? getMargins(node, node.inputs().size() - 1, std::ssize(*blocks)) : std::nullopt;
+  std::optional<Margins> crops =
+      blocks ? getMargins(node, node.inputs().size() - 1, std::ssize(*blocks)) : std::nullopt;
   if (!blocks || !crops)
     return {};
   Tensor x = node.input(0);

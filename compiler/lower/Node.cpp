@@ -19,7 +19,8 @@ double Node::real(StringRef name) const { return cast<FloatAttr>(get(name)).getV
 StringRef Node::text(StringRef name) const { return cast<StringAttr>(get(name)).getValue(); }
 
 Axes Node::integers(StringRef name) const {
-  return llvm::map_to_vector(cast<ArrayAttr>(get(name)), [](Attribute item) { return cast<IntegerAttr>(item).getInt(); });
+  return llvm::map_to_vector(cast<ArrayAttr>(get(name)),
+                             [](Attribute item) { return cast<IntegerAttr>(item).getInt(); });
 }
 
 bool Node::flag(StringRef name) const {
@@ -54,13 +55,14 @@ std::optional<Shape> Node::sizes(size_t index, std::optional<int64_t> count) con
   }
   Size length = count ? Size(*count) : tensor.count();
   if (!length.getKnown() || length.getStatic() > kMostSizes) {
-    (void)fail("the length of input {0} decides a rank, so it must be small and known at compile time; give the "
-               "inputs that it depends on a fixed shape with --feed NAME=SHAPE",
-               index);
+    (void)fail(
+        "the length of input {0} decides a rank, so it must be small and known at compile time; give the "
+        "inputs that it depends on a fixed shape with --feed NAME=SHAPE",
+        index);
     return std::nullopt;
   }
-  emit.require(isEqual(tensor.count(), length), "input " + Twine(index) + " must have {} elements, but has {}",
-               {length, tensor.count()});
+  emit.require(isEqual(tensor.count(), length),
+               "input " + Twine(index) + " must have {} elements, but has {}", {length, tensor.count()});
   if (emit.hasFailed())
     return std::nullopt;
   return (tensor.getType().hasStaticShape() ? tensor : tensor.reshape(length)).toSizes();

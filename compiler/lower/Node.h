@@ -20,7 +20,8 @@ struct Results : llvm::SmallVector<Tensor, 2> {
 /// kinds. The methods that can fail report an error in the user's terms.
 class Node {
 public:
-  Node(graph::NodeOp op, llvm::ArrayRef<Tensor> inputs, Emitter &emitter) : emit(emitter), op(op), tensors(inputs) {}
+  Node(graph::NodeOp op, llvm::ArrayRef<Tensor> inputs, Emitter &emitter)
+      : emit(emitter), op(op), tensors(inputs) {}
 
   llvm::StringRef getOp() const { return graph::NodeOp(op).getOp(); }
   llvm::ArrayRef<Tensor> inputs() const { return tensors; }

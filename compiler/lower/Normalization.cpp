@@ -7,7 +7,9 @@ using namespace mlir;
 namespace sluice::lower {
 
 /// Subtracting the row's maximum keeps exp from overflowing.
-static Tensor shiftRows(Tensor logits) { return logits - logits.reduce(Function::Max, logits.rank() - 1, true); }
+static Tensor shiftRows(Tensor logits) {
+  return logits - logits.reduce(Function::Max, logits.rank() - 1, true);
+}
 
 static Tensor sumRows(Tensor x) { return x.reduce(Function::Add, x.rank() - 1, /*keep=*/true); }
 
@@ -44,8 +46,10 @@ static Results lowerFusedBatchNorm(Node &node) {
   Size count = product(llvm::map_to_vector(others, [&](int64_t other) { return x.size(other); }));
   Tensor mean = isTraining ? x.reduce(Function::Add, others) / x.scalar(count) : getParameter(3);
   Tensor centred = x - spread(mean);
-  Tensor variance = isTraining ? (centred * centred).reduce(Function::Add, others) / x.scalar(count) : getParameter(4);
-  Tensor y = centred * spread(getParameter(1) / sqrt(variance + node.real("epsilon"))) + spread(getParameter(2));
+  Tensor variance =
+      isTraining ? (centred * centred).reduce(Function::Add, others) / x.scalar(count) : getParameter(4);
+  Tensor y =
+      centred * spread(getParameter(1) / sqrt(variance + node.real("epsilon"))) + spread(getParameter(2));
 
   Results results = {y, mean, variance, mean, variance};
   if (isTraining) {
@@ -65,8 +69,11 @@ static Results lowerLRN(Node &node) {
   if (!node.hasRank(0, 4) || radius < 0 || radius > INT16_MAX)
     return node.fail("depth_radius is out of range");
   Tensor x = node.input(0);
-  Window window{.taps = {1, 1, 1, 2 * radius + 1}, .strides = Axes(4, 1), .dilations = Axes(4, 1),
-                .lows = {0, 0, 0, radius}, .outputs = x.shape()};
+  Window window{.taps = {1, 1, 1, 2 * radius + 1},
+                .strides = Axes(4, 1),
+                .dilations = Axes(4, 1),
+                .lows = {0, 0, 0, radius},
+                .outputs = x.shape()};
   Tensor base = node.real("bias") + node.real("alpha") * pool(Function::Add, x * x, window);
   return x * exp(-node.real("beta") * log(base));
 }

@@ -5,7 +5,7 @@
 namespace sluice::lower {
 
 const Lowering *findLowering(llvm::StringRef op) {
-  static const llvm::StringMap<const Lowering *> table = [] {
+  static const llvm::StringMap<const Lowering *> kTable = [] {
     llvm::StringMap<const Lowering *> rows;
     for (auto getFamily : {getConvolutionOps, getElementwiseOps, getImageOps, getIndexingOps, getMovementOps,
                            getNormalizationOps, getProductOps, getReductionOps, getShapeOps})
@@ -13,7 +13,7 @@ const Lowering *findLowering(llvm::StringRef op) {
         rows[row.op] = &row;
     return rows;
   }();
-  return table.lookup(op);
+  return kTable.lookup(op);
 }
 
 } // namespace sluice::lower

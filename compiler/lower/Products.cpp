@@ -1,16 +1,20 @@
 // Matrix products.
 #include "compiler/lower/OpTable.h"
+#include "dialects/common/ElementTypes.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
-static Tensor transposeIf(bool transposes, Tensor x) { return transposes ? x.moveAxis(x.rank() - 1, x.rank() - 2) : x; }
+static Tensor transposeIf(bool transposes, Tensor x) {
+  return transposes ? x.moveAxis(x.rank() - 1, x.rank() - 2) : x;
+}
 
 static Results lowerMatMul(Node &node) {
   if (!node.hasRank(0, 2) || !node.hasRank(1, 2))
     return {};
-  return matmul(transposeIf(node.flag("transpose_a"), node.input(0)), transposeIf(node.flag("transpose_b"), node.input(1)));
+  return matmul(transposeIf(node.flag("transpose_a"), node.input(0)),
+                transposeIf(node.flag("transpose_b"), node.input(1)));
 }
 
 /// The third version may widen its operands to the type of its result.
@@ -18,7 +22,7 @@ static Results lowerBatchMatMul(Node &node) {
   if (!node.hasRankAtLeast(0, 2) || !node.hasRankAtLeast(1, 2))
     return {};
   Type element = node.outputType();
-  if (element.isF16() || element.isBF16())
+  if (isHalf(element))
     element = node.emit.builder.getF32Type();
   return matmul(transposeIf(node.flag("adj_x"), node.input(0).to(element)),
                 transposeIf(node.flag("adj_y"), node.input(1).to(element)));

@@ -45,7 +45,9 @@ static Results lowerEuclideanNorm(Node &node) {
   return sqrt(x.isReal() ? squares : squares.to(node.emit.builder.getF64Type())).to(x.element());
 }
 
-static Results lowerL2Loss(Node &node) { return (node.input(0) * node.input(0)).reduceAll(Function::Add) / 2; }
+static Results lowerL2Loss(Node &node) {
+  return (node.input(0) * node.input(0)).reduceAll(Function::Add) / 2;
+}
 
 /// The first position of the extreme. TensorFlow passes over NaNs, and gives 0 if there is nothing else.
 template <Function function>

@@ -75,8 +75,8 @@ static Results lowerReshape(Node &node) {
   Size rest = wildcards == 0 ? 0 : floorDiv(available, given);
   for (Size &size : *shape)
     size = select(isEqual(size, -1), rest, size);
-  node.emit.require(isEqual(x.count(), product(*shape)), "the input has {} elements, but the new shape has {}",
-                    {x.count(), product(*shape)});
+  node.emit.require(isEqual(x.count(), product(*shape)),
+                    "the input has {} elements, but the new shape has {}", {x.count(), product(*shape)});
   return x.reshape(*shape);
 }
 
@@ -96,8 +96,9 @@ static Results lowerSqueeze(Node &node) {
       node.emit.require(isEqual(size, 1), "only an axis of size 1 can be squeezed, but its size is {}", size);
     } else if (!listed.empty() || size != 1) {
       if (listed.empty())
-        node.emit.require(isUnequal(size, 1), "a dynamic size turned out to be 1, which would change the rank; "
-                                              "compile with that size fixed, by --feed NAME=SHAPE");
+        node.emit.require(isUnequal(size, 1),
+                          "a dynamic size turned out to be 1, which would change the rank; "
+                          "compile with that size fixed, by --feed NAME=SHAPE");
       kept.push_back(size);
     }
   }
@@ -127,14 +128,18 @@ static Results lowerRange(Node &node) {
   Size length;
   if (start.isReal()) {
     node.emit.requireAll(((delta > 0) & (start <= limit)) | ((delta < 0) & (start >= limit)), kWrongWay);
-    length = map(Function::Ceil, {abs((limit - start) / delta)}).to(node.emit.builder.getI64Type()).toSizes().front();
+    length = map(Function::Ceil, {abs((limit - start) / delta)})
+                 .to(node.emit.builder.getI64Type())
+                 .toSizes()
+                 .front();
   } else {
     Size span = limit.toSizes().front() - start.toSizes().front();
     Size step = delta.toSizes().front();
     node.emit.require((step > 0 && span >= 0) || (step < 0 && span <= 0), kWrongWay);
     length = -floorDiv(-span, step);
   }
-  return start + node.emit.iota(node.emit.requireNonNegative(length, "the length")).to(start.element()) * delta;
+  return start +
+         node.emit.iota(node.emit.requireNonNegative(length, "the length")).to(start.element()) * delta;
 }
 
 static Results lowerLinSpace(Node &node) {

@@ -22,11 +22,13 @@ struct Selection {
 static Size fromEnd(Size index, Size size) { return select(index < 0, index + size, index); }
 
 /// A missing bound is the whole way in that direction.
-static void addRange(Selection &selection, Size size, std::optional<Size> begin, std::optional<Size> end, int64_t stride) {
+static void addRange(Selection &selection, Size size, std::optional<Size> begin, std::optional<Size> end,
+                     int64_t stride) {
   Size first = stride > 0 ? 0 : size - 1;
   Size beyond = stride > 0 ? size : -1;
   auto place = [&](Size index) {
-    return stride > 0 ? clamp(fromEnd(index, size), first, beyond) : clamp(fromEnd(index, size), beyond, first);
+    return stride > 0 ? clamp(fromEnd(index, size), first, beyond)
+                      : clamp(fromEnd(index, size), beyond, first);
   };
   Size start = begin ? place(*begin) : first;
   Size stop = end ? place(*end) : beyond;
@@ -45,7 +47,9 @@ Results lowerStridedSlice(Node &node) {
   std::optional<Shape> ends = node.sizes(2, count);
   if (!begins || !ends)
     return {};
-  auto isSet = [&](const char *mask, int64_t item) { return item < 64 && (node.integer(mask) >> item & 1) != 0; };
+  auto isSet = [&](const char *mask, int64_t item) {
+    return item < 64 && (node.integer(mask) >> item & 1) != 0;
+  };
   auto isEllipsis = [&](int64_t item) { return isSet("ellipsis_mask", item); };
   auto usesAxis = [&](int64_t item) { return !isEllipsis(item) && !isSet("new_axis_mask", item); };
   int64_t unnamed = x.rank() - llvm::count_if(llvm::seq(count), usesAxis);
@@ -68,11 +72,13 @@ Results lowerStridedSlice(Node &node) {
       return node.fail("a stride must not be 0");
     } else if (isSet("shrink_axis_mask", item)) {
       Size index = fromEnd((*begins)[item], getNextSize());
-      node.emit.require(index >= 0 && index < getNextSize(), "the index {} is out of range for an axis of size {}",
+      node.emit.require(index >= 0 && index < getNextSize(),
+                        "the index {} is out of range for an axis of size {}",
                         {(*begins)[item], getNextSize()});
       selection.add(index, 1, 1);
     } else {
-      addRange(selection, getNextSize(), isSet("begin_mask", item) ? std::nullopt : std::optional((*begins)[item]),
+      addRange(selection, getNextSize(),
+               isSet("begin_mask", item) ? std::nullopt : std::optional((*begins)[item]),
                isSet("end_mask", item) ? std::nullopt : std::optional((*ends)[item]), stride);
     }
   }

@@ -16,7 +16,7 @@ Axes toChannelsLast(const Node &node, ArrayRef<int64_t> list, int64_t rank) {
     return {};
   }
   Axes moved(list);
-  auto channels = moved.begin() + getChannelAxis(node, rank);
+  auto *channels = moved.begin() + getChannelAxis(node, rank);
   std::rotate(channels, channels + 1, moved.end());
   return moved;
 }
@@ -42,8 +42,10 @@ std::optional<Window> placeWindow(const Node &node, ArrayRef<Size> shape, ArrayR
   auto areFrom = [](int64_t least, ArrayRef<int64_t> list) {
     return llvm::all_of(list, [&](int64_t item) { return least <= item && item <= INT32_MAX; });
   };
-  if (!areFrom(1, taps) || !areFrom(1, strides) || !areFrom(1, window.dilations) || !areFrom(0, lows) || !areFrom(0, highs))
-    (void)node.fail("its strides, dilations and window sizes must be positive, and its paddings not negative");
+  if (!areFrom(1, taps) || !areFrom(1, strides) || !areFrom(1, window.dilations) || !areFrom(0, lows) ||
+      !areFrom(0, highs))
+    (void)node.fail(
+        "its strides, dilations and window sizes must be positive, and its paddings not negative");
   if (padding != "SAME" && padding != "VALID" && padding != "EXPLICIT")
     (void)node.fail("the padding '{0}' is unknown", padding);
   if (node.emit.hasFailed())

@@ -52,7 +52,8 @@ static bool appendStep(Chain &chain, MapOp step, unsigned position) {
   bool scales = function == Function::Mul || (function == Function::Div && position == 0);
   bool shifts = function == Function::Add || (function == Function::Sub && position == 0);
   std::optional<Channels> numbers =
-      scales || shifts ? getChannelConstant(step.getInputs()[1 - position], std::ssize(chain.scale)) : std::nullopt;
+      scales || shifts ? getChannelConstant(step.getInputs()[1 - position], std::ssize(chain.scale))
+                       : std::nullopt;
   if (!numbers)
     return false;
   Chain longer = chain;
@@ -79,7 +80,8 @@ static Chain followChain(Value result) {
     Operation *user = use.getOwner();
     auto step = dyn_cast<MapOp>(user);
     auto reshape = dyn_cast<ReshapeOp>(user);
-    bool keepsChannels = reshape && reshape.getType().getRank() > 0 && reshape.getType().getShape().back() == channels;
+    bool keepsChannels =
+        reshape && reshape.getType().getRank() > 0 && reshape.getType().getShape().back() == channels;
     if (!keepsChannels && !(step && appendStep(chain, step, use.getOperandNumber())))
       break;
     result = user->getResult(0);
@@ -96,7 +98,8 @@ static Tensor makeChannels(const Channels &numbers, Type element, Emitter &emitt
 
 static void foldInto(Operation *contraction) {
   auto weights = contraction->getOperand(1).getDefiningOp<ConstantOp>();
-  if (!weights || !isa<FloatType>(weights.getType().getElementType()) || weights.getType().getNumElements() == 0)
+  if (!weights || !isa<FloatType>(weights.getType().getElementType()) ||
+      weights.getType().getNumElements() == 0)
     return;
   Type element = weights.getType().getElementType();
   Chain chain = followChain(contraction->getResult(0));
@@ -105,7 +108,8 @@ static void foldInto(Operation *contraction) {
     return;
   if (chain.scales) {
     Emitter emitter(contraction);
-    contraction->setOperand(1, (emitter.wrap(weights) * makeChannels(chain.scale, element, emitter)).getValue());
+    contraction->setOperand(1,
+                            (emitter.wrap(weights) * makeChannels(chain.scale, element, emitter)).getValue());
   }
   for (auto [step, position] : llvm::zip_equal(chain.steps, chain.positions)) {
     Emitter emitter(step);

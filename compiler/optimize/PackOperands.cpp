@@ -25,7 +25,8 @@ static void padInput(ConvOp conv, Emitter &emitter) {
   Tensor result = emitter.wrap(conv);
   Shape lows(input.rank(), 0);
   Shape padded = input.shape();
-  for (auto [index, low, stride, dilation] : llvm::enumerate(conv.getLows(), conv.getStrides(), conv.getDilations())) {
+  for (auto [index, low, stride, dilation] :
+       llvm::enumerate(conv.getLows(), conv.getStrides(), conv.getDilations())) {
     auto axis = static_cast<int64_t>(index) + 1;
     int64_t span = (conv.getFilter().getType().getDimSize(index) - 1) * dilation + 1;
     lows[axis] = emitter.sizes.wrap(low);
@@ -44,7 +45,8 @@ static void packOperands(Operation *op, Emitter &emitter) {
     return;
   if (conv && !conv.getLows().empty())
     padInput(conv, emitter);
-  op->setOperand(1, conv ? repack(right, 0, conv.getGroupsAttr().getInt()) : repack(right, right.rank() - 2, 1));
+  op->setOperand(1,
+                 conv ? repack(right, 0, conv.getGroupsAttr().getInt()) : repack(right, right.rank() - 2, 1));
 }
 
 namespace {

@@ -16,7 +16,8 @@ void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operatio
       Value result = op.getResult(0);
       // Equal sizes need not be the same values, so the type is kept by a reshape where it would differ.
       bool keepsType = replacement.getType() == result.getType();
-      result.replaceAllUsesWith((keepsType ? replacement : replacement.reshape(emitter.wrap(result).shape())).getValue());
+      result.replaceAllUsesWith(
+          (keepsType ? replacement : replacement.reshape(emitter.wrap(result).shape())).getValue());
       op.erase();
     }
   }

@@ -52,7 +52,8 @@ static Tensor simplify(TransposeOp op, Emitter &emitter) {
   auto inner = op.getInput().getDefiningOp<TransposeOp>();
   if (!inner)
     return {};
-  return emitter.wrap(inner.getInput()).transpose(applyPermutation(inner.getPermutation(), op.getPermutation()));
+  return emitter.wrap(inner.getInput())
+      .transpose(applyPermutation(inner.getPermutation(), op.getPermutation()));
 }
 
 static Tensor simplify(ReshapeOp op, Emitter &emitter) {
@@ -71,14 +72,16 @@ static Tensor simplify(ConvOp op, Emitter &emitter) {
   for (auto [axis, size, padded] : llvm::enumerate(inner.shape(), emitter.wrap(pad).shape())) {
     Size low = emitter.sizes.wrap(pad.getLows()[axis]);
     bool isSpatial = axis > 0 && axis + 1 < pad.getLows().size();
-    bool onlyAdds = isSpatial ? (low >= 0 && low + size <= padded).getKnown() == true : low == 0 && size == padded;
+    bool onlyAdds =
+        isSpatial ? (low >= 0 && low + size <= padded).getKnown() == true : low == 0 && size == padded;
     if (!onlyAdds || pad.getStrides()[axis] != 1)
       return {};
     if (isSpatial)
       lows.push_back(op.getLows().empty() ? low : low + emitter.sizes.wrap(op.getLows()[axis - 1]));
   }
   return emitter.create<ConvOp>(inner.element(), emitter.wrap(op).shape(), inner.getValue(), op.getFilter(),
-                                emitter.materialize(lows), op.getStrides(), op.getDilations(), op.getGroups());
+                                emitter.materialize(lows), op.getStrides(), op.getDilations(),
+                                op.getGroups());
 }
 
 namespace {

@@ -41,7 +41,8 @@ llvm::SmallVector<size_t> ArenaPlan::moveIn(size_t buffer, int64_t begin, int64_
     straddling.end = edge;
   }
   llvm::SmallVector<size_t> previous;
-  for (auto tenant = tenants.lower_bound(begin); tenant != tenants.end() && tenant->first < end; tenant = tenants.erase(tenant))
+  for (auto tenant = tenants.lower_bound(begin); tenant != tenants.end() && tenant->first < end;
+       tenant = tenants.erase(tenant))
     previous.push_back(tenant->second.buffer);
   tenants[begin] = {end, buffer};
   return previous;

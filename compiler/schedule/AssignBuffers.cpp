@@ -20,13 +20,14 @@ namespace {
 class EntryConverter {
 public:
   EntryConverter(Block &source, Block &target, KernelTable &kernels, Location location)
-      : source(source), plan(planStorage(source)), kernels(kernels), builder(ImplicitLocOpBuilder::atBlockEnd(location, &target)),
+      : source(source), plan(planStorage(source)), kernels(kernels),
+        builder(ImplicitLocOpBuilder::atBlockEnd(location, &target)),
         context(target.addArgument(builder.getType<exec::ContextType>(), location)) {}
 
   LogicalResult run() {
     for (BlockArgument input : source.getArguments())
-      receive(input, exec::InputOp::create(builder, getBufferType(), getSizeTypes(input), context, input.getArgNumber(),
-                                           getTensorType(input)));
+      receive(input, exec::InputOp::create(builder, getBufferType(), getSizeTypes(input), context,
+                                           input.getArgNumber(), getTensorType(input)));
     for (Operation &op : source) {
       if (&op == plan.start)
         createArenas();
@@ -54,11 +55,14 @@ private:
   SmallVector<Type> getSizeTypes(Value tensor) {
     return SmallVector<Type>(getTensorType(tensor).getNumDynamicDims(), builder.getI64Type());
   }
-  Value getConstant(int64_t value) { return arith::ConstantOp::create(builder, builder.getI64IntegerAttr(value)); }
+  Value getConstant(int64_t value) {
+    return arith::ConstantOp::create(builder, builder.getI64IntegerAttr(value));
+  }
   Value getBuffer(Value tensor) { return states[skipReshapes(tensor)].buffer; }
 
   SmallVector<Value> mapScalars(ValueRange values) {
-    return llvm::to_vector_of<Value>(llvm::map_range(values, [&](Value value) { return scalars.lookup(value); }));
+    return llvm::to_vector_of<Value>(
+        llvm::map_range(values, [&](Value value) { return scalars.lookup(value); }));
   }
 
   SmallVector<Value> getSizes(Value tensor) {
@@ -67,7 +71,9 @@ private:
 
   void receive(Value tensor, auto op) { states[tensor] = {op.getBuffer(), op.getSizes()}; }
 
-  Value getBytes(Value tensor) { return exec::BytesOp::create(builder, getTensorType(tensor), getSizes(tensor)); }
+  Value getBytes(Value tensor) {
+    return exec::BytesOp::create(builder, getTensorType(tensor), getSizes(tensor));
+  }
 
   void createArenas() {
     if (llvm::any_of(plan.tensors, [](const auto &entry) { return entry.second.kind == Storage::Static; }))
@@ -89,7 +95,8 @@ private:
     const Storage &storage = plan.tensors[tensor];
     switch (storage.kind) {
     case Storage::Output:
-      return exec::OutputOp::create(builder, context, storage.place, getTensorType(storage.output), getSizes(storage.output));
+      return exec::OutputOp::create(builder, context, storage.place, getTensorType(storage.output),
+                                    getSizes(storage.output));
     case Storage::Static:
       return exec::ViewOp::create(builder, staticArena, getConstant(storage.place));
     case Storage::Slot:
@@ -126,15 +133,17 @@ private:
   }
 
   SmallVector<Value> getBuffers(ValueRange tensors) {
-    return llvm::to_vector_of<Value>(llvm::map_range(tensors, [&](Value tensor) { return getBuffer(tensor); }));
+    return llvm::to_vector_of<Value>(
+        llvm::map_range(tensors, [&](Value tensor) { return getBuffer(tensor); }));
   }
 
   void convert(prim::FusionOp op) {
     OutlinedKernel outlined = kernels.outline(op);
     Value buffer = allocate(op);
     states[op].buffer = buffer;
-    Value done = exec::LaunchOp::create(builder, context, outlined.kernel.getName(), getBuffers(outlined.tensors),
-                                        mapScalars(outlined.sizes), buffer, getDependencies(outlined.tensors, op.getResult()));
+    Value done = exec::LaunchOp::create(builder, context, outlined.kernel.getName(),
+                                        getBuffers(outlined.tensors), mapScalars(outlined.sizes), buffer,
+                                        getDependencies(outlined.tensors, op.getResult()));
     recordAccesses(done, outlined.tensors, op.getResult());
   }
 
@@ -153,39 +162,42 @@ private:
     }
     FunctionType signature = builder.getFunctionType(op.getInputs().getTypes(), op.getOutputs().getTypes());
     Value done = exec::CallOp::create(builder, context, op.getCallee(), signature, getBuffers(op.getInputs()),
-                                      getBuffers(op.getOutputs()), sizes, getDependencies(op.getInputs(), op.getOutputs()));
+                                      getBuffers(op.getOutputs()), sizes,
+                                      getDependencies(op.getInputs(), op.getOutputs()));
     recordAccesses(done, op.getInputs(), op.getOutputs());
   }
 
   void convert(prim::ConstantOp op) { states[op].buffer = exec::WeightsOp::create(builder, op.getValue()); }
 
   void convert(prim::DimOp op) {
-    scalars.map(op.getResult(), getSizes(op.getInput())[op.getInput().getType().getDynamicDimIndex(op.getAxis())]);
+    scalars.map(op.getResult(),
+                getSizes(op.getInput())[op.getInput().getType().getDynamicDimIndex(op.getAxis())]);
   }
 
   void convert(prim::ExtractOp op) {
     auto element = cast<IntegerType>(op.getInput().getType().getElementType());
-    scalars.map(op.getResult(), exec::ReadOp::create(builder, getBuffer(op.getInput()), op.getPosition(), element,
-                                                     getDependencies(op.getInput())));
+    scalars.map(op.getResult(), exec::ReadOp::create(builder, getBuffer(op.getInput()), op.getPosition(),
+                                                     element, getDependencies(op.getInput())));
   }
 
   void convert(prim::LoadOp op) {
-    receive(op, exec::LoadOp::create(builder, getBufferType(), getSizeTypes(op), context, op.getVariable(), op.getType()));
+    receive(op, exec::LoadOp::create(builder, getBufferType(), getSizeTypes(op), context, op.getVariable(),
+                                     op.getType()));
   }
 
   void convert(prim::StoreOp op) {
     Value value = op.getValue();
-    exec::StoreOp::create(builder, context, op.getVariable(), getBuffer(value), getTensorType(value), getSizes(value),
-                          getDependencies(value));
+    exec::StoreOp::create(builder, context, op.getVariable(), getBuffer(value), getTensorType(value),
+                          getSizes(value), getDependencies(value));
   }
 
   LogicalResult convertOp(Operation *op) {
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<prim::FusionOp, prim::CallOp, prim::ConstantOp, prim::DimOp, prim::ExtractOp, prim::LoadOp, prim::StoreOp>(
-            [&](auto typed) {
-              convert(typed);
-              return success();
-            })
+        .Case<prim::FusionOp, prim::CallOp, prim::ConstantOp, prim::DimOp, prim::ExtractOp, prim::LoadOp,
+              prim::StoreOp>([&](auto typed) {
+          convert(typed);
+          return success();
+        })
         .Case<prim::ReshapeOp, func::ReturnOp>([](auto) { return success(); })
         .Default([&](Operation *) -> LogicalResult {
           if (!isSizeOp(op))

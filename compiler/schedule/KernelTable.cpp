@@ -14,9 +14,10 @@ namespace sluice {
 static size_t hashBody(exec::KernelOp kernel) {
   llvm::hash_code hash = llvm::hash_combine_range(kernel.getBody()->getArgumentTypes());
   for (Operation &op : *kernel.getBody())
-    hash = llvm::hash_combine(hash, OperationEquivalence::computeHash(&op, OperationEquivalence::ignoreHashValue,
-                                                                      OperationEquivalence::ignoreHashValue,
-                                                                      OperationEquivalence::IgnoreLocations));
+    hash =
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(&op, OperationEquivalence::ignoreHashValue,
+                                                                   OperationEquivalence::ignoreHashValue,
+                                                                   OperationEquivalence::IgnoreLocations));
   return hash;
 }
 
@@ -24,7 +25,8 @@ exec::KernelOp KernelTable::share(OwningOpRef<exec::KernelOp> kernel) {
   size_t hash = hashBody(*kernel);
   for (auto [_, known] : llvm::make_range(kernelsByHash.equal_range(hash)))
     if (known.getKind() == kernel->getKind() &&
-        OperationEquivalence::isRegionEquivalentTo(&known.getRegion(), &kernel->getRegion(), OperationEquivalence::IgnoreLocations))
+        OperationEquivalence::isRegionEquivalentTo(&known.getRegion(), &kernel->getRegion(),
+                                                   OperationEquivalence::IgnoreLocations))
       return known;
   kernel->setSymName((stringifyEnum(kernel->getKind()) + "." + Twine(kernelsByHash.size())).str());
   kernelsByHash.emplace(hash, *kernel);
@@ -41,7 +43,8 @@ OutlinedKernel KernelTable::outline(FusionOp fusion) {
       captured.insert_range(getDynamicSizes(tensor));
 
   OpBuilder builder(fusion.getContext());
-  OwningOpRef<exec::KernelOp> kernel = exec::KernelOp::create(builder, fusion.getLoc(), "kernel", fusion.getKind());
+  OwningOpRef<exec::KernelOp> kernel =
+      exec::KernelOp::create(builder, fusion.getLoc(), "kernel", fusion.getKind());
   Block *body = builder.createBlock(&kernel->getRegion());
   IRMapping mapping;
   for (Value tensor : outlined.tensors)
@@ -58,8 +61,10 @@ OutlinedKernel KernelTable::outline(FusionOp fusion) {
   for (Value tensor : outlined.tensors) {
     if (!hasExtents(tensor) || getTensorType(tensor).hasStaticShape())
       continue;
-    auto sizes = llvm::to_vector_of<Value>(llvm::map_range(getDynamicSizes(tensor), [&](Value size) { return mapping.lookup(size); }));
-    mapping.map(tensor, ReshapeOp::create(builder, tensor.getLoc(), tensor.getType(), mapping.lookup(tensor), sizes));
+    auto sizes = llvm::to_vector_of<Value>(
+        llvm::map_range(getDynamicSizes(tensor), [&](Value size) { return mapping.lookup(size); }));
+    mapping.map(tensor,
+                ReshapeOp::create(builder, tensor.getLoc(), tensor.getType(), mapping.lookup(tensor), sizes));
   }
   for (Operation &op : *fusion.getBody())
     builder.clone(op, mapping);

@@ -26,20 +26,25 @@ static int64_t getStaticBytes(Value tensor) {
   RankedTensorType type = getTensorType(tensor);
   int64_t bytes = getElementBytes(type.getElementType());
   for (int64_t size : type.getShape())
-    if (!ShapedType::isDynamic(size) && (llvm::MulOverflow(bytes, size, bytes) || bytes > SLUICE_TOO_MANY_BYTES))
+    if (!ShapedType::isDynamic(size) &&
+        (llvm::MulOverflow(bytes, size, bytes) || bytes > SLUICE_TOO_MANY_BYTES))
       bytes = SLUICE_TOO_MANY_BYTES;
   return bytes;
 }
 
-static bool isComputed(Value tensor) { return isa_and_nonnull<FusionOp, prim::CallOp>(tensor.getDefiningOp()); }
+static bool isComputed(Value tensor) {
+  return isa_and_nonnull<FusionOp, prim::CallOp>(tensor.getDefiningOp());
+}
 
 static void replaceByCopy(OpOperand &use) {
   Value tensor = use.get();
   Location location = use.getOwner()->getLoc();
   OpBuilder builder(use.getOwner());
-  auto copy = FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, getDynamicSizes(tensor));
+  auto copy =
+      FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, getDynamicSizes(tensor));
   builder.createBlock(&copy.getRegion());
-  YieldOp::create(builder, location, ReshapeOp::create(builder, location, tensor.getType(), tensor, getDynamicSizes(tensor)));
+  YieldOp::create(builder, location,
+                  ReshapeOp::create(builder, location, tensor.getType(), tensor, getDynamicSizes(tensor)));
   use.set(copy);
 }
 
@@ -49,7 +54,8 @@ public:
   explicit StoragePlanner(Block &entry) : entry(entry) {}
 
   StoragePlan run() {
-    for (Operation &op : llvm::make_range(entry.begin(), llvm::find_if(entry, [](Operation &op) { return !isSizeOp(&op); })))
+    for (Operation &op :
+         llvm::make_range(entry.begin(), llvm::find_if(entry, [](Operation &op) { return !isSizeOp(&op); })))
       knownAtStart.insert_range(op.getResults());
     claimStoredValues();
     claimOutputs();
@@ -81,11 +87,12 @@ private:
   }
 
   bool isSizedAtStart(Value tensor) const {
-    return hasExtents(tensor) && llvm::all_of(getDynamicSizes(tensor), [&](Value size) { return knownAtStart.contains(size); });
+    return hasExtents(tensor) &&
+           llvm::all_of(getDynamicSizes(tensor), [&](Value size) { return knownAtStart.contains(size); });
   }
 
-  /// The kernel of `source` may write the output only if the output's shape is known, and has been checked against
-  /// that of `source`, by then.
+  /// The kernel of `source` may write the output only if the output's shape is known, and has been checked
+  /// against that of `source`, by then.
   bool canWriteDirectly(Value source, Value output) const {
     if (!isComputed(source) || plan.tensors.contains(source))
       return false;
@@ -115,7 +122,8 @@ private:
   void allocate(Value tensor) {
     Storage &storage = plan.tensors[tensor];
     if (getTensorType(tensor).hasStaticShape()) {
-      ArenaPlan::Placement placement = arena.allocate(inArena.size(), runtime::alignUp(getStaticBytes(tensor)));
+      ArenaPlan::Placement placement =
+          arena.allocate(inArena.size(), runtime::alignUp(getStaticBytes(tensor)));
       inArena.push_back(tensor);
       storage = {Storage::Static, placement.offset};
       for (size_t previous : placement.previous)

@@ -1,21 +1,21 @@
 #include "dialects/common/Box.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
 
 namespace sluice {
 
 bool Box::isInside(llvm::ArrayRef<int64_t> shape) const {
-  if (starts.size() != shape.size())
-    return false;
-  for (auto [start, size, whole] : llvm::zip_equal(starts, sizes, shape))
-    if (start < 0 || size < 0 || size > whole - start)
-      return false;
-  return true;
+  auto fits = [&](size_t axis) {
+    return starts[axis] >= 0 && sizes[axis] >= 0 && sizes[axis] <= shape[axis] - starts[axis];
+  };
+  return starts.size() == shape.size() && llvm::all_of(llvm::seq(shape.size()), fits);
 }
 
 int64_t Box::countElements() const { return llvm::product_of(sizes); }
 
-void Box::forEachRun(llvm::ArrayRef<int64_t> shape, llvm::function_ref<void(int64_t, int64_t, int64_t)> visit) const {
+void Box::forEachRun(llvm::ArrayRef<int64_t> shape,
+                     llvm::function_ref<void(int64_t, int64_t, int64_t)> visit) const {
   int64_t length = sizes.empty() ? 1 : sizes.back();
   for (int64_t inBox = 0, count = countElements(); inBox < count; inBox += length) {
     int64_t inWhole = 0;

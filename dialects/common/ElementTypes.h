@@ -13,6 +13,8 @@ namespace sluice {
 /// The C interface's code for an element type, if compiled programs can hold it.
 std::optional<sluice_dtype> getDType(mlir::Type element);
 
+inline bool isHalf(mlir::Type element) { return element.isF16() || element.isBF16(); }
+
 /// The size of one stored element. A bool takes a byte.
 int64_t getElementBytes(mlir::Type element);
 

@@ -1,4 +1,5 @@
-// What a compiled model shows its callers. `lower` records it in attributes, and every later phase keeps them.
+// What a compiled model shows its callers. `lower` records it in attributes, and every later phase keeps
+// them.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"

@@ -57,7 +57,7 @@ bool hasBytes(ElementsAttr constant) {
   if (!resource)
     return isa<DenseIntOrFPElementsAttr>(constant);
   int64_t expected = constant.getNumElements() * getElementBytes(constant.getElementType());
-  return static_cast<int64_t>(resource.getData().size()) == expected;
+  return std::ssize(resource.getData()) == expected;
 }
 
 ConstantBytes getBytes(ElementsAttr constant) {

@@ -17,8 +17,8 @@ struct ConstantBytes {
   std::shared_ptr<const void> owner;
 };
 
-/// Makes a constant of numeric `type` from all its `bytes`. A large one is not copied: it keeps `owner` alive,
-/// and shows in dumps under a name made from `name`.
+/// Makes a constant of numeric `type` from all its `bytes`. A large one is not copied: it keeps `owner`
+/// alive, and shows in dumps under a name made from `name`.
 mlir::ElementsAttr makeConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes,
                                 std::shared_ptr<const void> owner, llvm::StringRef name);
 

@@ -39,6 +39,8 @@ class Exec_BufferOp<string mnemonic, list<Trait> traits = []>
   let extraClassDefinition = [{
     void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
       setName(getBuffer(), getOperation()->getName().stripDialect());
+      for (::mlir::Value size : getOperation()->getResults().drop_front())
+        setName(size, "size");
     }
   }];
 }

@@ -25,8 +25,9 @@ static LogicalResult verifyCounted(Operation *op, Value buffer) {
 }
 
 LogicalResult KernelOp::verifyRegions() {
-  auto sizes = llvm::drop_begin(getBody()->getArgumentTypes(),
-                                llvm::count_if(getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>));
+  auto sizes =
+      llvm::drop_begin(getBody()->getArgumentTypes(),
+                       llvm::count_if(getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>));
   if (!llvm::all_of(sizes, [](Type type) { return type.isSignlessInteger(64); }))
     return emitOpError("must take tensors, then i64 sizes");
   auto yield = dyn_cast<prim::YieldOp>(getBody()->back());
@@ -35,8 +36,8 @@ LogicalResult KernelOp::verifyRegions() {
   return prim::verifyKernelBody(*this, yield.getValue().getType());
 }
 
-LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto kernel = symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  auto kernel = symbolTable.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
   if (!kernel)
     return emitOpError("needs a kernel ") << getKernelAttr();
   size_t tensors = llvm::count_if(kernel.getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>);
@@ -67,8 +68,8 @@ LogicalResult ReleaseOp::verify() { return verifyCounted(*this, getBuffer()); }
 
 LogicalResult LoadOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
 
-LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbols);
+LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbolTable);
 }
 
 LogicalResult StoreOp::verify() {
@@ -77,8 +78,8 @@ LogicalResult StoreOp::verify() {
   return verifySizeCount(*this, getTensorType(), getSizes().size());
 }
 
-LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbols);
+LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return prim::verifyVariableUse(*this, getVariableAttr(), getTensorType(), symbolTable);
 }
 
 } // namespace sluice::exec

@@ -10,7 +10,14 @@ namespace sluice::graph {
 
 namespace {
 /// The numbers that sluice_dtype does not have.
-enum OtherDataType : uint8_t { Invalid = 0, String = 7, Complex64 = 8, Complex128 = 18, Resource = 20, Variant = 21 };
+enum OtherDataType : uint8_t {
+  Invalid = 0,
+  String = 7,
+  Complex64 = 8,
+  Complex128 = 18,
+  Resource = 20,
+  Variant = 21
+};
 } // namespace
 
 static constexpr int64_t kRefOffset = 100;

@@ -21,7 +21,9 @@ std::string describeNode(Operation *node) {
   return name;
 }
 
-InFlightDiagnostic emitNodeError(Operation *node) { return emitError(node->getLoc()) << describeNode(node) << ": "; }
+InFlightDiagnostic emitNodeError(Operation *node) {
+  return emitError(node->getLoc()) << describeNode(node) << ": ";
+}
 
 LogicalResult checkAgainstSignature(NodeOp node, const Signature &signature) {
   for (const AttributeSignature &attribute : signature.attributes) {
@@ -29,22 +31,24 @@ LogicalResult checkAgainstSignature(NodeOp node, const Signature &signature) {
     if (!value)
       return emitNodeError(node) << "the attribute '" << attribute.name << "' is missing";
     if (!attribute.admits(value))
-      return emitNodeError(node) << "the attribute '" << attribute.name << "' is not a valid " << attribute.kind;
+      return emitNodeError(node) << "the attribute '" << attribute.name << "' is not a valid "
+                                 << attribute.kind;
   }
   std::optional<SmallVector<Type>> inputs = expandPorts(signature.inputs, node.getSettings());
   std::optional<SmallVector<Type>> outputs = expandPorts(signature.outputs, node.getSettings());
   if (!inputs || !outputs)
     return emitNodeError(node) << "its attributes give an impossible number of inputs or outputs";
   if (inputs->size() != node.getInputs().size())
-    return emitNodeError(node) << "it takes " << inputs->size() << " inputs, but has " << node.getInputs().size();
+    return emitNodeError(node) << "it takes " << inputs->size() << " inputs, but has "
+                               << node.getInputs().size();
   if (outputs->size() != node.getOutputs().size())
     return emitNodeError(node) << "it has " << outputs->size() << " outputs, but output "
                                << node.getOutputs().size() - 1 << " is used";
   for (auto [index, input, expected] : llvm::enumerate(node.getInputs(), *inputs)) {
     Type given = getElement(input);
     if (given != expected && !isa<UnknownType>(given))
-      return emitNodeError(node) << "input " << index << " must be " << describeElement(expected) << ", but is "
-                                 << describeElement(given);
+      return emitNodeError(node) << "input " << index << " must be " << describeElement(expected)
+                                 << ", but is " << describeElement(given);
   }
   return success();
 }
@@ -62,7 +66,8 @@ bool isIdentity(NodeOp node) {
 }
 
 Value skipIdentities(Value value) {
-  for (auto node = value.getDefiningOp<NodeOp>(); node && isIdentity(node); node = value.getDefiningOp<NodeOp>())
+  for (auto node = value.getDefiningOp<NodeOp>(); node && isIdentity(node);
+       node = value.getDefiningOp<NodeOp>())
     value = node.getInputs()[cast<OpResult>(value).getResultNumber()];
   return value;
 }

@@ -1,4 +1,5 @@
-// The rules of the `graph` ops that ODS cannot state. A node is held to its signature only once an entry needs it.
+// The rules of the `graph` ops that ODS cannot state. A node is held to its signature only once an entry
+// needs it.
 #include "dialects/graph/GraphOps.h"
 
 using namespace mlir;
@@ -19,23 +20,22 @@ LogicalResult FuncOp::verifyRegions() {
   if (getInputsAttr().size() != getBody()->getNumArguments() || !getOutputsAttr() ||
       getOutputsAttr().size() != results.getValues().size())
     return emitOpError("must name each input and output of an entry");
-  if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<RankedTensorType>))
-    return emitOpError("must know the rank of each input of an entry");
   return success();
 }
 
-static LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable, SymbolTableCollection &symbols) {
+static LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable,
+                                       SymbolTableCollection &symbols) {
   if (symbols.lookupNearestSymbolFrom<VariableOp>(op, variable))
     return success();
   return op->emitOpError("needs a variable ") << variable;
 }
 
-LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return verifyVariableUse(*this, getVariableAttr(), symbols);
+LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifyVariableUse(*this, getVariableAttr(), symbolTable);
 }
 
-LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return verifyVariableUse(*this, getVariableAttr(), symbols);
+LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifyVariableUse(*this, getVariableAttr(), symbolTable);
 }
 
 LogicalResult RequestOp::verify() {

@@ -34,7 +34,8 @@ bool accepts(Function function, Type element) {
 }
 
 bool isExpensive(Function function) {
-  return isBetween(function, Function::Sqrt, Function::Atanh) || isBetween(function, Function::Div, Function::Atan2);
+  return isBetween(function, Function::Sqrt, Function::Atanh) ||
+         isBetween(function, Function::Div, Function::Atan2);
 }
 
 TypedAttr getIdentity(Function function, Type element) {

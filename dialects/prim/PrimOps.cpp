@@ -19,5 +19,14 @@ void sluice::prim::PrimDialect::initialize() {
 
 bool sluice::prim::ConvOp::isDepthwise() {
   auto groups = static_cast<int64_t>(getGroups());
-  return groups > 1 && getInput().getType().getShape().back() == groups && getType().getShape().back() == groups;
+  return groups > 1 && getInput().getType().getShape().back() == groups &&
+         getType().getShape().back() == groups;
+}
+
+llvm::SmallVector<sluice::Port> sluice::prim::getVariables(mlir::ModuleOp module) {
+  llvm::SmallVector<Port> variables;
+  // A symbol is `container:name`, and most containers have no name.
+  for (VariableOp variable : module.getOps<VariableOp>())
+    variables.push_back({variable.getName().ltrim(':').str(), variable.getType()});
+  return variables;
 }

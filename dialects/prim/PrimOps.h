@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dialects/common/Interface.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -24,6 +26,9 @@ class SizedResult : public mlir::OpTrait::TraitBase<ConcreteOp, SizedResult> {
 public:
   static mlir::LogicalResult verifyTrait(mlir::Operation *op) { return verifySizedResult(op); }
 };
+
+/// The variables of a module, in the order that numbers them and under the names that users know.
+llvm::SmallVector<Port> getVariables(mlir::ModuleOp module);
 
 /// For ops of any dialect that name a `prim.variable`.
 mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAttr variable, mlir::Type type,

@@ -34,7 +34,9 @@ std::optional<int64_t> getKnownInteger(Value scalar) {
   return std::nullopt;
 }
 
-SmallVector<Value> getTensorOperands(Operation *op) { return llvm::filter_to_vector<6>(op->getOperands(), isTensor); }
+SmallVector<Value> getTensorOperands(Operation *op) {
+  return llvm::filter_to_vector<6>(op->getOperands(), isTensor);
+}
 
 Value skipReshapes(Value tensor) {
   while (auto reshape = tensor.getDefiningOp<ReshapeOp>())

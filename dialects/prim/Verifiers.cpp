@@ -66,7 +66,8 @@ LogicalResult verifySizedResult(Operation *op) {
   auto type = dyn_cast<RankedTensorType>(op->getResult(0).getType());
   if (!type || !getDType(type.getElementType()))
     return op->emitOpError("must give a ranked tensor of a supported element type");
-  size_t listed = isa<FromScalarsOp>(op) ? 0 : llvm::count_if(op->getOperandTypes(), llvm::IsaPred<IntegerType>);
+  size_t listed =
+      isa<FromScalarsOp>(op) ? 0 : llvm::count_if(op->getOperandTypes(), llvm::IsaPred<IntegerType>);
   if (auto segments = op->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes"))
     listed = segments.asArrayRef().back();
   if (listed != type.getNumDynamicDims())
@@ -139,8 +140,8 @@ LogicalResult PoolOp::verify() {
   return success(allSucceeded(
       {verifyCombiner(*this, getFunction(), getInput()),
        verifyOnePerAxis(*this, getShape(getInput()).size(),
-                        {getType().getShape().size(), getWindow().size(), getLows().size(), getStrides().size(),
-                         getDilations().size()}),
+                        {getType().getShape().size(), getWindow().size(), getLows().size(),
+                         getStrides().size(), getDilations().size()}),
        verifyPositive(*this, "window sizes", getWindow()), verifyPositive(*this, "strides", getStrides()),
        verifyPositive(*this, "dilations", getDilations())}));
 }
@@ -153,7 +154,8 @@ LogicalResult MatMulOp::verify() {
     return emitOpError("cannot multiply ") << describeShape(lhs) << " by " << describeShape(rhs);
   Shape expected(lhs);
   expected.back() = rhs.back();
-  return success(allSucceeded({verifyElementsKept(*this, {getLhs(), getRhs()}), verifyResultShape(*this, expected)}));
+  return success(
+      allSucceeded({verifyElementsKept(*this, {getLhs(), getRhs()}), verifyResultShape(*this, expected)}));
 }
 
 LogicalResult ConvOp::verify() {
@@ -164,7 +166,8 @@ LogicalResult ConvOp::verify() {
     return emitOpError("needs a spatial axis, and a filter of the input's rank with a static shape");
   size_t spatial = input.size() - 2;
   size_t lows = getLows().empty() ? spatial : getLows().size();
-  if (failed(verifyOnePerAxis(*this, spatial, {result.size() - 2, lows, getStrides().size(), getDilations().size()})))
+  if (failed(verifyOnePerAxis(*this, spatial,
+                              {result.size() - 2, lows, getStrides().size(), getDilations().size()})))
     return failure();
   auto groups = static_cast<int64_t>(getGroups());
   if (groups < 1 || input.back() != groups * filter.drop_back().back() || filter.back() % groups != 0 ||
@@ -177,7 +180,8 @@ LogicalResult ConvOp::verify() {
 
 LogicalResult ReshapeOp::verify() {
   RankedTensorType input = getInput().getType();
-  if (input.hasStaticShape() && getType().hasStaticShape() && input.getNumElements() != getType().getNumElements())
+  if (input.hasStaticShape() && getType().hasStaticShape() &&
+      input.getNumElements() != getType().getNumElements())
     return emitOpError("must keep the number of elements");
   return verifyElementsKept(*this, getInput());
 }
@@ -200,9 +204,10 @@ LogicalResult BroadcastOp::verify() {
 LogicalResult TransposeOp::verify() {
   ArrayRef<int64_t> input = getShape(getInput());
   if (getPermutation().size() != input.size() || !isPermutationVector(getPermutation()))
-    return emitOpError("must name each of ") << input.size() << " axes once, but has [" << getPermutation() << "]";
-  return success(allSucceeded(
-      {verifyElementsKept(*this, getInput()), verifyResultShape(*this, applyPermutation(input, getPermutation()))}));
+    return emitOpError("must name each of ")
+           << input.size() << " axes once, but has [" << getPermutation() << "]";
+  return success(allSucceeded({verifyElementsKept(*this, getInput()),
+                               verifyResultShape(*this, applyPermutation(input, getPermutation()))}));
 }
 
 LogicalResult SliceOp::verify() {
@@ -253,7 +258,8 @@ LogicalResult ScatterOp::verify() {
   if (input.size() != 2 || indices.size() != 1 || !isa<IntegerType>(getElement(getIndices())) ||
       getShape(getUpdates()) != ArrayRef{indices[0], input[1]})
     return emitOpError("needs a matrix, a vector of integer indices, and one row of updates for each index");
-  if (std::optional<Function> function = getFunction(); function && failed(verifyCombiner(*this, *function, getInput())))
+  if (std::optional<Function> function = getFunction();
+      function && failed(verifyCombiner(*this, *function, getInput())))
     return failure();
   return success(
       allSucceeded({verifyElementsKept(*this, {getInput(), getUpdates()}), verifyResultShape(*this, input)}));
@@ -311,21 +317,22 @@ LogicalResult CallOp::verify() {
   return success();
 }
 
-LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable, Type type, SymbolTableCollection &symbols) {
+LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable, Type type,
+                                SymbolTableCollection &symbols) {
   auto declaration = symbols.lookupNearestSymbolFrom<VariableOp>(op, variable);
   if (!declaration || declaration.getType() != type)
     return op->emitOpError("needs a variable ") << variable << " of type " << type;
   return success();
 }
 
-LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  return verifyVariableUse(*this, getVariableAttr(), getType(), symbols);
+LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifyVariableUse(*this, getVariableAttr(), getType(), symbolTable);
 }
 
-LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   if (!hasExtents(getValue()))
     return emitOpError("must know the sizes of its value");
-  return verifyVariableUse(*this, getVariableAttr(), getValue().getType(), symbols);
+  return verifyVariableUse(*this, getVariableAttr(), getValue().getType(), symbolTable);
 }
 
 LogicalResult verifyKernelBody(Operation *op, Type resultType) {

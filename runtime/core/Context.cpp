@@ -12,7 +12,7 @@ using namespace sluice::runtime;
 
 sluice_context::sluice_context(sluice_instance &instance)
     : instance(instance), inputViews(instance.allocator), freshOutputs(instance.allocator),
-      arenas{Block<char>(instance.allocator), Block<char>(instance.allocator)}, scratch(instance.allocator),
+      staticArena(instance.allocator), dynamicArena(instance.allocator), scratch(instance.allocator),
       buffers(instance.allocator), held(instance.allocator) {}
 
 sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
@@ -69,7 +69,8 @@ char *sluice_context::getScratch(int64_t bytes) {
 }
 
 void *sluice_context::getArena(int64_t index, int64_t bytes) {
-  return arenas[index].reserve(bytes) ? arenas[index].data() : outOfMemory();
+  Block<char> &arena = index == 0 ? staticArena : dynamicArena;
+  return arena.reserve(bytes) ? arena.data() : outOfMemory();
 }
 
 bool sluice_context::canHoldAnother() {
@@ -96,7 +97,7 @@ void *sluice_context::getOutput(int64_t index, const int64_t *shape) {
   const sluice_tensor_info &info = entry->info.outputs[index];
   int64_t bytes = countBytes(info.dtype, shape, info.rank);
   sluice_tensor *tensor = hostOutputs[index];
-  bool fits = tensor->data && tensor->capacity >= static_cast<size_t>(bytes);
+  bool fits = tensor->data && std::cmp_greater_equal(tensor->capacity, bytes);
   if (!fits && (!tensor->data || tensor->owner)) {
     tensor = &freshOutputs[index];
     *tensor = {};
@@ -151,7 +152,8 @@ bool sluice_context::launch(sluice_kernel_function *kernel, const void *argument
   return true;
 }
 
-void sluice_rt_fail(sluice_context *context, sluice_status status, const char *message, const int64_t *values) {
+void sluice_rt_fail(sluice_context *context, sluice_status status, const char *message,
+                    const int64_t *values) {
   Message text;
   while (const char *hole = std::strstr(message, "{}")) {
     text.append("%.*s%" PRId64, static_cast<int>(hole - message), message, *values++);

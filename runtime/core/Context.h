@@ -48,7 +48,8 @@ private:
   /// New memory for outputs. The host gets it only if the call succeeds.
   Block<sluice_tensor> freshOutputs;
 
-  Block<char> arenas[2];
+  Block<char> staticArena;
+  Block<char> dynamicArena;
   Block<char> scratch;
   sluice::runtime::BufferPool buffers;
   /// One item for each reference to a counted buffer that the call holds.

@@ -93,7 +93,8 @@ static bool isListed(const char *list, const char *name) {
 }
 
 sluice_status checkCpuFeatures(const char *features) {
-  const Registers leaves[LeafCount] = {readLeaf(1, 0), readLeaf(7, 0), readLeaf(7, 1), readLeaf(0x80000001, 0)};
+  const Registers leaves[LeafCount] = {readLeaf(1, 0), readLeaf(7, 0), readLeaf(7, 1),
+                                       readLeaf(0x80000001, 0)};
   unsigned savedState = readSavedState(leaves[Basic]);
   Message missing;
   for (const Feature &feature : kFeatures) {

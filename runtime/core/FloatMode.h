@@ -5,7 +5,8 @@
 
 namespace sluice::runtime {
 
-/// While it lives, this thread computes as TensorFlow's do: to nearest, without traps, with denormals as zeros.
+/// While it lives, this thread computes as TensorFlow's do: to nearest, without traps, with denormals as
+/// zeros.
 class KernelFloatMode {
 public:
   KernelFloatMode() { _mm_setcsr(_MM_MASK_MASK | _MM_FLUSH_ZERO_ON | kDenormalsAreZero); }

@@ -82,7 +82,8 @@ static bool overlaps(const sluice_tensor &output, const sluice_tensor &other, si
   auto otherStart = reinterpret_cast<uintptr_t>(other.data);
   if (&output == &other)
     return true;
-  return output.data && other.data && std::max(start, otherStart) < std::min(start + output.capacity, otherStart + otherBytes);
+  return output.data && other.data &&
+         std::max(start, otherStart) < std::min(start + output.capacity, otherStart + otherBytes);
 }
 
 /// Kernels write an output while they still read the inputs and other outputs, so each needs its own memory.

@@ -23,7 +23,8 @@ public:
   static void destroy(sluice_instance *instance);
 
   /// Use `create`, which also runs the initializers.
-  sluice_instance(const sluice_model &model, const sluice::runtime::Allocator &hostAllocator, int32_t threads);
+  sluice_instance(const sluice_model &model, const sluice::runtime::Allocator &hostAllocator,
+                  int32_t threads);
   ~sluice_instance();
 
   /// Any thread may call. Calls that write no state run side by side.
@@ -36,7 +37,8 @@ public:
 
 private:
   sluice_status initialize();
-  sluice_status run(const sluice_entry &entry, const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
+  sluice_status run(const sluice_entry &entry, const sluice_tensor *const *inputs,
+                    sluice_tensor *const *outputs);
   sluice_context *borrowContext();
   void returnContext(sluice_context *context);
 

@@ -47,7 +47,8 @@ static sluice_status refuse(const char *role, const sluice_tensor_info &info, co
   return fail(SLUICE_INVALID_ARGUMENT, Message().append("%s '%s' %s", role, info.name, problem));
 }
 
-static sluice_status checkMemory(const char *role, const sluice_tensor &tensor, const sluice_tensor_info &info) {
+static sluice_status checkMemory(const char *role, const sluice_tensor &tensor,
+                                 const sluice_tensor_info &info) {
   if (tensor.device_type != 0 && tensor.device_type != kDLPackCpu)
     return refuse(role, info, "is not in the CPU's memory");
   if ((reinterpret_cast<uintptr_t>(tensor.data) & (getDTypeBytes(info.dtype) - 1)) != 0)
@@ -56,8 +57,11 @@ static sluice_status checkMemory(const char *role, const sluice_tensor &tensor, 
 }
 
 static bool hasShape(const sluice_tensor &tensor, const sluice_tensor_info &expected) {
-  auto fits = [](int64_t size, int64_t wanted) { return wanted == SLUICE_DYNAMIC ? size >= 0 : size == wanted; };
-  return tensor.rank == expected.rank && std::equal(tensor.shape, tensor.shape + tensor.rank, expected.shape, fits);
+  auto fits = [](int64_t size, int64_t wanted) {
+    return wanted == SLUICE_DYNAMIC ? size >= 0 : size == wanted;
+  };
+  return tensor.rank == expected.rank &&
+         std::equal(tensor.shape, tensor.shape + tensor.rank, expected.shape, fits);
 }
 
 sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {

@@ -49,7 +49,8 @@ void ThreadPool::startWorkers() {
     member->pool->serve(static_cast<int32_t>(member - member->pool->members.data()));
     return nullptr;
   };
-  while (started < threads && pthread_create(&members[started].thread, nullptr, start, &members[started]) == 0)
+  while (started < threads &&
+         pthread_create(&members[started].thread, nullptr, start, &members[started]) == 0)
     ++started;
   pthread_sigmask(SIG_SETMASK, &hostSignals, nullptr);
 }

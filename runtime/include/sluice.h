@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Structs only grow at their ends, so a host built for version N works with every later model. */
+/* sluice_api and sluice_options only grow at their ends, so a host works with every later model. */
 #define SLUICE_API_VERSION 1
 #define SLUICE_MAX_RANK 16
 /* In a sluice_tensor_info: the size is chosen by each call. */
@@ -73,7 +73,10 @@ typedef struct sluice_options {
   sluice_allocator allocator; /* Null functions mean the C library's. */
 } sluice_options;
 
-#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}}
+#define SLUICE_DEFAULT_OPTIONS                                                                               \
+  {                                                                                                          \
+    sizeof(sluice_options), 0, { NULL, NULL, NULL }                                                          \
+  }
 
 typedef struct sluice_tensor_info {
   const char *name;

@@ -17,7 +17,8 @@ static Outcome parseCount(const std::string &flag, const std::string &text, auto
   return std::nullopt;
 }
 
-static Outcome parseAssignment(const std::string &flag, const std::string &text, std::vector<Assignment> &list) {
+static Outcome parseAssignment(const std::string &flag, const std::string &text,
+                               std::vector<Assignment> &list) {
   size_t equals = text.find('=');
   if (equals == std::string::npos || equals == 0 || equals + 1 == text.size())
     return Problem{flag + " needs NAME=FILE.npy, not '" + text + "'"};
@@ -26,7 +27,8 @@ static Outcome parseAssignment(const std::string &flag, const std::string &text,
 }
 
 static bool takesValue(const std::string &flag) {
-  return flag == "--threads" || flag == "--call" || flag == "--input" || flag == "--output" || flag == "--repeat";
+  return flag == "--threads" || flag == "--call" || flag == "--input" || flag == "--output" ||
+         flag == "--repeat";
 }
 
 static Outcome applyFlag(const std::string &flag, const std::string &value, ProgramArguments &arguments) {

@@ -20,7 +20,8 @@ void *operator new(std::size_t bytes) {
 void operator delete(void *memory) noexcept { std::free(memory); }
 void operator delete(void *memory, std::size_t) noexcept { std::free(memory); }
 
-// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-std-namespace-modification): libstdc++'s headers call these.
+// NOLINTBEGIN(bugprone-reserved-identifier, bugprone-std-namespace-modification): libstdc++'s headers call
+// these.
 namespace std {
 void __throw_bad_alloc() { outOfMemory(); }
 void __throw_bad_array_new_length() { outOfMemory(); }

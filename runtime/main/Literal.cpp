@@ -41,21 +41,21 @@ template <typename Visitor>
 static auto visitInteger(int32_t dtype, Visitor visit) {
   switch (dtype) {
   case SLUICE_INT8:
-    return visit(int8_t());
+    return visit(int8_t{0});
   case SLUICE_INT16:
-    return visit(int16_t());
+    return visit(int16_t{0});
   case SLUICE_INT32:
-    return visit(int32_t());
+    return visit(int32_t{0});
   case SLUICE_INT64:
-    return visit(int64_t());
+    return visit(int64_t{0});
   case SLUICE_UINT8:
-    return visit(uint8_t());
+    return visit(uint8_t{0});
   case SLUICE_UINT16:
-    return visit(uint16_t());
+    return visit(uint16_t{0});
   case SLUICE_UINT32:
-    return visit(uint32_t());
+    return visit(uint32_t{0});
   default:
-    return visit(uint64_t());
+    return visit(uint64_t{0});
   }
 }
 

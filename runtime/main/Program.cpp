@@ -89,7 +89,8 @@ static Result<size_t> findTensor(const sluice_entry_info &entry, const char *rol
                                  std::span<const sluice_tensor_info> tensors, const std::string &name) {
   auto found = std::ranges::find_if(tensors, [&](const auto &tensor) { return name == tensor.name; });
   if (found == tensors.end())
-    found = std::ranges::find_if(tensors, [&](const auto &tensor) { return isSameTensor(name, tensor.name); });
+    found =
+        std::ranges::find_if(tensors, [&](const auto &tensor) { return isSameTensor(name, tensor.name); });
   if (found != tensors.end())
     return static_cast<size_t>(found - tensors.begin());
   std::string known;

@@ -2,6 +2,7 @@
 #include "runtime/ops/Ops.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 /// Keeps the best `k` so far in a heap with the worst on top: O(n log k).
@@ -9,8 +10,8 @@ template <typename T>
 static void selectRow(const T *values, int64_t length, int64_t *best, int64_t k) {
   // A NaN counts as the largest value, so that the order is total.
   auto isBetter = [values](int64_t a, int64_t b) {
-    bool aIsNan = values[a] != values[a];
-    bool bIsNan = values[b] != values[b];
+    bool aIsNan = std::isnan(values[a]);
+    bool bIsNan = std::isnan(values[b]);
     if (aIsNan != bIsNan)
       return aIsNan;
     return aIsNan || values[a] == values[b] ? a < b : values[a] > values[b];
@@ -54,7 +55,8 @@ bool sluice_op_top_k(sluice_context *context, const sluice_view *inputs, const s
     selectRows<uint64_t>(inputs[0], outputs[0]);
     return true;
   default:
-    context->fail(SLUICE_INTERNAL, sluice::runtime::Message().append("top_k got a type that it does not take"));
+    context->fail(SLUICE_INTERNAL,
+                  sluice::runtime::Message().append("top_k got a type that it does not take"));
     return false;
   }
 }

@@ -31,7 +31,15 @@ TYPES = {
     **{f"uint{bits}": f"ui{bits}" for bits in (8, 16, 32, 64)},
 }
 
-FIELDS = {"int": "i", "bool": "b", "float": "f", "string": "s", "type": "type", "shape": "shape", "func": "func"}
+FIELDS = {
+    "int": "i",
+    "bool": "b",
+    "float": "f",
+    "string": "s",
+    "type": "type",
+    "shape": "shape",
+    "func": "func",
+}
 
 
 def format_type(number: int) -> str:

@@ -1,0 +1,80 @@
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SLUICE = Path(os.environ.get("SLUICE", ROOT / "build/bin/sluice"))
+
+
+class Workspace:
+    """Runs the compiler and its programs in a test's own folder."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {**os.environ, "SLUICE_CACHE_DIR": str(folder / "cache")}
+
+    def execute(self, *command, status=0):
+        done = subprocess.run(
+            [str(word) for word in command],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def sluice(self, *arguments, status=0):
+        return self.execute(SLUICE, *arguments, status=status)
+
+    def describe(self, graph, outputs):
+        """Writes the graph, and returns the arguments that make an entry of it."""
+        arguments = [graph.write(self.folder / "graph.pbtxt").name]
+        for tensor in graph.inputs:
+            arguments += ["--feed", tensor.name]
+        for tensor in outputs:
+            arguments += ["--fetch", tensor.name]
+        return arguments
+
+    def compile(self, graph, outputs, *flags, to="model", status=0):
+        return self.sluice("compile", *self.describe(graph, outputs), *flags, "-o", to, status=status)
+
+    def save_inputs(self, inputs):
+        arguments = []
+        for name, value in inputs.items():
+            np.save(self.folder / f"in_{name}.npy", value)
+            arguments += ["--input", f"{name}=in_{name}.npy"]
+        return arguments
+
+    def call(self, command, inputs, outputs):
+        """Returns the named outputs of a program, or of anything that takes a program's flags."""
+        arguments = self.save_inputs(inputs)
+        for index, name in enumerate(outputs):
+            arguments += ["--output", f"{name}=out_{index}.npy"]
+        self.execute(*command, *arguments)
+        return [np.load(self.folder / f"out_{index}.npy") for index in range(len(outputs))]
+
+    def check(self, graph, outputs, *flags, tolerance=1e-4):
+        """Both the compiled program and the interpreter must give the expected values."""
+        self.compile(graph, outputs, *flags)
+        inputs = {tensor.name: tensor.value for tensor in graph.inputs}
+        interpreter = [SLUICE, "run", *self.describe(graph, outputs), "--interpret", "--"]
+        for command in (interpreter, ["./model"]):
+            results = self.call(command, inputs, [tensor.name for tensor in outputs])
+            for tensor, result in zip(outputs, results, strict=True):
+                where = f"{tensor.name} from {command[-2:]}"
+                if tensor.value.dtype.kind != "f":
+                    np.testing.assert_array_equal(result, tensor.value, where, strict=True)
+                    continue
+                scale = np.abs(tensor.value[np.isfinite(tensor.value)]).max(initial=1)
+                np.testing.assert_allclose(
+                    result, tensor.value, tolerance, tolerance * scale, err_msg=where, strict=True
+                )
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path)

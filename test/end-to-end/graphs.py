@@ -1,0 +1,96 @@
+"""Builds text GraphDefs, with each tensor's expected value beside it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+DTYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
+
+
+@dataclass
+class Tensor:
+    name: str
+    value: np.ndarray
+
+    @property
+    def shape(self):
+        return self.value.shape
+
+    @property
+    def rank(self):
+        return self.value.ndim
+
+
+@dataclass
+class Shape:
+    """A shape attribute. None is an unknown size."""
+
+    sizes: tuple
+
+
+def format_dtype(dtype):
+    name = np.dtype(dtype).name
+    return "DT_" + DTYPES.get(name, name.upper())
+
+
+def format_shape(sizes):
+    return " ".join(f"dim {{ size: {-1 if size is None else size} }}" for size in sizes)
+
+
+def format_attribute(value):
+    if isinstance(value, np.ndarray):
+        content = "".join(f"\\{byte:03o}" for byte in value.tobytes())
+        kind = f"dtype: {format_dtype(value.dtype)} tensor_shape {{ {format_shape(value.shape)} }}"
+        return f'tensor {{ {kind} tensor_content: "{content}" }}'
+    if isinstance(value, Shape):
+        return f"shape {{ {format_shape(value.sizes)} }}"
+    if isinstance(value, list | tuple):
+        return f"list {{ i: {[int(item) for item in value]} }}"
+    if isinstance(value, bool):
+        return f"b: {str(value).lower()}"
+    if isinstance(value, int | np.integer):
+        return f"i: {value}"
+    if isinstance(value, float):
+        return f"f: {value}"
+    if isinstance(value, str):
+        return f's: "{value}"'
+    return f"type: {format_dtype(value)}"
+
+
+class Graph:
+    def __init__(self):
+        self.nodes = []
+        self.inputs = []
+
+    def op(self, op, inputs, value=None, name=None, **attributes):
+        """Adds a node whose first output should be `value`. Inputs that are not tensors become constants."""
+        inputs = [item if isinstance(item, Tensor) else self.constant(item) for item in inputs]
+        if inputs:
+            attributes.setdefault("T", inputs[0].value.dtype)
+        name = name or f"{op}_{len(self.nodes)}"
+        fields = [f'name: "{name}" op: "{op}"', *(f'input: "{item.name}"' for item in inputs)]
+        for key, setting in attributes.items():
+            fields.append(f'attr {{ key: "{key}" value {{ {format_attribute(setting)} }} }}')
+        self.nodes.append("node { " + " ".join(fields) + " }")
+        return Tensor(name, np.zeros((), np.float32) if value is None else np.asarray(value))
+
+    def constant(self, value):
+        """Python's integers become int32."""
+        value = np.asarray(value, None if isinstance(value, np.ndarray | np.generic) else np.int32)
+        self.nodes.append(
+            f'node {{ name: "Const_{len(self.nodes)}" op: "Const" '
+            f'attr {{ key: "dtype" value {{ {format_attribute(value.dtype)} }} }} '
+            f'attr {{ key: "value" value {{ {format_attribute(value)} }} }} }}'
+        )
+        return Tensor(f"Const_{len(self.nodes) - 1}", value)
+
+    def input(self, value, dynamic=(), name=None):
+        """A placeholder that will be fed `value`. The graph does not know the sizes of the `dynamic` axes."""
+        value = np.asarray(value)
+        sizes = tuple(None if axis in dynamic else size for axis, size in enumerate(value.shape))
+        self.inputs.append(self.op("Placeholder", [], value, name, dtype=value.dtype, shape=Shape(sizes)))
+        return self.inputs[-1]
+
+    def write(self, path):
+        path.write_text("\n".join([*self.nodes, "versions { producer: 1994 }\n"]))
+        return path

@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+from random_graphs import RandomGraph
+
+# Any x86-64 processor can run all of these: `--tune` changes the vectors and tiles, not the instructions.
+VARIANTS = [
+    [],
+    ["--tune", "x86-64-v4"],
+    ["--tune", "x86-64-v3"],
+    ["--cpu", "x86-64"],
+    ["--disable", "fuse"],
+    ["--disable", "pack-operands", "--disable", "order-kernels"],
+    ["--disable", "cse", "--disable", "simplify", "--disable", "fold-into-weights"],
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "140"))))
+def test_random_graph_matches_numpy(workspace, seed):
+    graph = RandomGraph(seed)
+    workspace.check(graph, graph.build(steps=10), *VARIANTS[seed % len(VARIANTS)])

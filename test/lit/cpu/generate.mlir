@@ -1,0 +1,75 @@
+// RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
+// RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,AVX512
+// RUN: sluice-opt %s --cpu-generate=cpu=x86-64 | FileCheck %s --check-prefixes=CHECK,SSE
+
+// Equal weights are stored once.
+// CHECK: sluice.weights = [dense<[1, 2]> : tensor<2xi32>]}
+
+// The tile fills the registers: 6 x 16 floats for AVX2, 6 x 64 for AVX-512 and 3 x 16 for SSE.
+// CHECK-LABEL:     llvm.func internal @product.units
+// AVX2:              %{{.+}}:12 = scf.for
+// AVX2-COUNT-48:       llvm.intr.fmuladd{{.+}} vector<8xf32>
+// AVX512:            %{{.+}}:24 = scf.for
+// AVX512-COUNT-96:     llvm.intr.fmuladd{{.+}} vector<16xf32>
+// SSE:               %{{.+}}:12 = scf.for
+// SSE-COUNT-48:        llvm.intr.fmuladd{{.+}} vector<4xf32>
+// CHECK-NEXT:          scf.yield
+exec.kernel @product matmul {
+^bb0(%x: tensor<60x32xf32>, %panels: tensor<8x32x16xf32>):
+  %w = prim.unpack %panels axis 0 groups 1 : tensor<8x32x16xf32> -> tensor<32x128xf32>
+  %0 = prim.matmul %x, %w : tensor<60x32xf32>, tensor<32x128xf32> -> tensor<60x128xf32>
+  prim.yield %0 : tensor<60x128xf32>
+}
+
+// Small work is a plain call, and a static tail is a narrower vector.
+// CHECK-LABEL: llvm.func internal @small.launch
+// CHECK-NOT:     sluice_rt_launch
+// CHECK:         llvm.call @small.run
+// CHECK:         arith.negf {{.+}} : vector<3xf32>
+exec.kernel @small loop {
+^bb0(%x: tensor<19xf32>):
+  %0 = prim.map neg(%x) : (tensor<19xf32>) -> tensor<19xf32>
+  prim.yield %0 : tensor<19xf32>
+}
+
+// A dynamic tail is masked.
+// CHECK-LABEL: llvm.func internal @dynamic.launch
+// CHECK:         llvm.call @sluice_rt_launch
+// CHECK:         llvm.intr.masked.load
+// CHECK:         llvm.intr.masked.store
+exec.kernel @dynamic loop {
+^bb0(%input: tensor<?xf32>, %n: i64):
+  %x = prim.reshape %input : tensor<?xf32> -> tensor<?xf32>[%n]
+  %0 = prim.map neg(%x) : (tensor<?xf32>) -> tensor<?xf32>[%n]
+  prim.yield %0 : tensor<?xf32>
+}
+
+// An expensive op that two passes over a row need is computed once.
+// CHECK-LABEL: llvm.func internal @normalize.units
+// CHECK:         math.exp
+// CHECK-NOT:     math.exp
+// CHECK:         llvm.return
+exec.kernel @normalize rows {
+^bb0(%x: tensor<4x256xf32>):
+  %powers = prim.map exp(%x) : (tensor<4x256xf32>) -> tensor<4x256xf32>
+  %sum = prim.reduce add %powers axes [1] : tensor<4x256xf32> -> tensor<4xf32>
+  %sums = prim.broadcast %sum axes [0] stretch [] : tensor<4xf32> -> tensor<4x256xf32>
+  %0 = prim.map div(%powers, %sums) : (tensor<4x256xf32>, tensor<4x256xf32>) -> tensor<4x256xf32>
+  prim.yield %0 : tensor<4x256xf32>
+}
+
+// An entry leaves as soon as something fails.
+// CHECK-LABEL: llvm.func internal @entry.main(
+// CHECK-SAME:    sluice.entry
+// CHECK:         llvm.call @sluice_rt_output
+// CHECK:         llvm.cond_br
+// CHECK:         llvm.call @small.launch
+// CHECK-NEXT:    llvm.cond_br
+func.func @main(%context: !exec.context) attributes {sluice.entry = {name = "main"}} {
+  %a = exec.weights dense<[1, 2]> : tensor<2xi32>
+  %b = exec.weights dense<[1, 2]> : tensor<2xi32>
+  %x = exec.input %context, 0 : tensor<19xf32>
+  %y = exec.output %context, 0 : tensor<19xf32>
+  %0 = exec.launch %context, @small(%x) into %y
+  return
+}

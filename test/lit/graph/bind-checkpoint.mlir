@@ -1,0 +1,33 @@
+// RUN: sluice-opt %s --split-input-file --graph-bind-checkpoint --verify-diagnostics | FileCheck %s
+
+// The saver says which slice of which key fills a variable.
+// CHECK:     graph.variable @":part" : tensor<1x2xi32> = dense<{{\[}}[3, 4]]>
+// CHECK-NOT: graph.checkpoint
+!i = tensor<*xi32>
+!s = tensor<*x!graph.string>
+graph.checkpoint restored_by "restore" {whole = dense<[[1, 2], [3, 4]]> : tensor<2x2xi32>}
+graph.func @"<graph>" {
+  %part:2 = graph.node "VariableV2" "part"() {dtype = i32, shape = tensor<1x2x!graph.unknown>} : () -> !i
+  %keys:2 = graph.node "Const" "keys"() {value = dense<"whole"> : tensor<1x!graph.string>} : () -> !s
+  %slices:2 = graph.node "Const" "slices"() {value = dense<"2 2 1,1:-"> : tensor<1x!graph.string>} : () -> !s
+  %read:2 = graph.node "RestoreV2" "read"(%keys#0, %keys#0, %slices#0) {} : (!s, !s, !s) -> !i
+  %restore:2 = graph.node "Assign" "restore"(%part#0, %read#0) {} : (!i, !i) -> !i
+  graph.return
+}
+
+// -----
+// Without a saver the key is the node's name, while the variable goes by its container and shared name.
+// CHECK: graph.variable @"box:shared" : tensor<*xi32> = dense<7>
+graph.checkpoint {v = dense<7> : tensor<i32>}
+graph.func @"<graph>" {
+  %v:2 = graph.node "VarHandleOp" "v"() {dtype = i32, container = "box", shared_name = "shared"} : () -> tensor<*x!graph.resource>
+  graph.return
+}
+
+// -----
+graph.checkpoint {v = dense<7> : tensor<3xi32>}
+graph.func @"<graph>" {
+  // expected-error @below {{it is int32[2], but the checkpoint's 'v' is int32[3]}}
+  %v:2 = graph.node "VariableV2" "v"() {dtype = i32, shape = tensor<2x!graph.unknown>} : () -> tensor<*xi32>
+  graph.return
+}

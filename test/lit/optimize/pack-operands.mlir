@@ -1,0 +1,30 @@
+// RUN: sluice-opt %s --prim-pack-operands | FileCheck %s
+
+// Weights are packed at compile time, with zeros after the last column.
+// CHECK-LABEL: func @weights
+// CHECK-NEXT:    %[[PANELS:.+]] = prim.constant dense<{{\[\[}}[1.000000e+00, 2.000000e+00, 0.000000e+00,{{.+}} : tensor<1x2x16xf32>
+// CHECK-NEXT:    %[[W:.+]] = prim.unpack %[[PANELS]]
+// CHECK-NEXT:    prim.matmul %arg0, %[[W]]
+func.func @weights(%x: tensor<5x2xf32>) -> tensor<5x2xf32> {
+  %w = prim.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
+  %0 = prim.matmul %x, %w : tensor<5x2xf32>, tensor<2x2xf32> -> tensor<5x2xf32>
+  return %0 : tensor<5x2xf32>
+}
+
+// Each group starts a panel, and the padding becomes an op.
+// CHECK-LABEL: func @grouped_convolution
+// CHECK:         %[[PADDED:.+]] = prim.pad %arg0 {{.+}} -> tensor<1x10x4xf32>
+// CHECK:         prim.pack %arg1 axis 0 groups 2 : tensor<3x2x6xf32> -> tensor<2x3x2x16xf32>
+// CHECK:         prim.conv %[[PADDED]], {{.+}} lows[]
+func.func @grouped_convolution(%x: tensor<1x8x4xf32>, %w: tensor<3x2x6xf32>) -> tensor<1x8x6xf32> {
+  %c1 = arith.constant 1 : i64
+  %0 = prim.conv %x, %w lows[%c1] strides [1] dilations [1] groups 2 : tensor<1x8x4xf32>, tensor<3x2x6xf32> -> tensor<1x8x6xf32>
+  return %0 : tensor<1x8x6xf32>
+}
+
+// CHECK-LABEL: func @integers
+// CHECK-NEXT:    prim.matmul %arg0, %arg0
+func.func @integers(%x: tensor<2x2xi32>) -> tensor<2x2xi32> {
+  %0 = prim.matmul %x, %x : tensor<2x2xi32>, tensor<2x2xi32> -> tensor<2x2xi32>
+  return %0 : tensor<2x2xi32>
+}

@@ -1,0 +1,51 @@
+"""Runs clang-tidy on each of the project's sources that has been rebuilt since it last passed."""
+
+import argparse
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def find_objects(build: Path) -> dict[Path, Path]:
+    """Maps each hand-written source to its object file, which the build renews when any header changes."""
+    objects = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        source = Path(entry["file"])
+        words = shlex.split(entry["command"])
+        if source.suffix == ".cpp" and not source.is_relative_to(build):
+            objects[source] = Path(entry["directory"]) / words[words.index("-o") + 1]
+    return objects
+
+
+def check(source: Path, built: Path, build: Path) -> bool:
+    stamp = built.with_suffix(".tidy")
+    newest_input = max(built.stat().st_mtime, (ROOT / ".clang-tidy").stat().st_mtime)
+    if stamp.exists() and stamp.stat().st_mtime > newest_input:
+        return True
+    done = subprocess.run(["clang-tidy-22", "--quiet", "-p", build, source], capture_output=True, text=True)
+    if done.returncode:
+        print(done.stdout or done.stderr, flush=True)
+        return False
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a build folder that is up to date")
+    build = parser.parse_args().build.resolve()
+    objects = find_objects(build)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        passed = list(pool.map(lambda source: check(source, objects[source], build), objects))
+    print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")
+    return 0 if all(passed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
