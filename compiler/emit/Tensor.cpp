@@ -201,6 +201,14 @@ Shape broadcastShapes(Emitter &emitter, ArrayRef<Size> a, ArrayRef<Size> b) {
 
 Tensor concat(ArrayRef<Tensor> inputs, int64_t axis) {
   Emitter &emitter = inputs.front().getEmitter();
+  // A kernel has a loop for each of its inputs, so very many are joined in a tree.
+  constexpr size_t kMostInputs = 16;
+  if (inputs.size() > kMostInputs) {
+    SmallVector<Tensor> joined;
+    for (size_t first = 0; first < inputs.size(); first += kMostInputs)
+      joined.push_back(concat(inputs.drop_front(first).take_front(kMostInputs), axis));
+    return concat(joined, axis);
+  }
   Shape shape = inputs.front().shape();
   for (Tensor input : inputs.drop_front())
     for (auto [index, size, other] : llvm::enumerate(shape, input.shape()))

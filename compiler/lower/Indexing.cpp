@@ -84,7 +84,7 @@ static std::optional<Rows> findRows(Node &node, size_t input, ArrayRef<Size> sha
 
 static Results lowerGatherNd(Node &node) {
   Tensor x = node.input(0);
-  std::optional<Rows> rows = findRows(node, 1, x.shape());
+  std::optional<Rows> rows = node.hasRankAtLeast(0, 1) ? findRows(node, 1, x.shape()) : std::nullopt;
   return rows ? x.reshape(join(rows->count, rows->shape)).gather(rows->numbers, 0) : Results();
 }
 

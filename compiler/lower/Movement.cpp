@@ -306,6 +306,11 @@ static Results lowerMatrixBandPart(Node &node) {
   if (!node.hasRankAtLeast(0, 2) || !node.hasRank(1, 0) || !node.hasRank(2, 0))
     return {};
   Tensor x = node.input(0);
+  for (auto [input, axis] : {std::pair(1, -2), std::pair(2, -1)}) {
+    Size diagonals = node.size(input).value_or(0);
+    node.emit.require(diagonals <= x.size(axis), "{} diagonals do not fit in an axis of size {}",
+                      {diagonals, x.size(axis)});
+  }
   Tensor below = node.emit.iota(x.size(-2)).insertAxis(1) - node.emit.iota(x.size(-1));
   Tensor lower = node.input(1).to(below.element());
   Tensor upper = node.input(2).to(below.element());

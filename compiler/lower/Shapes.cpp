@@ -51,30 +51,35 @@ static Results lowerEnsureShape(Node &node) {
   return x;
 }
 
-/// One size may be -1, which stands for the rest. Beside a 0, TensorFlow finds it by ignoring the zeros on
-/// both sides.
+/// The size that makes `given` hold the elements of `input`. If `given` has a 0, any size would, and
+/// TensorFlow ignores the zeros on both sides.
+static Size inferMissingSize(Shape input, Shape given) {
+  Size quotient = floorDiv(product(input), product(given));
+  if (product(input) != 0 && quotient * product(given) == product(input))
+    return quotient;
+  Condition hasZero = isEqual(product(given), 0);
+  for (Size &size : llvm::concat<Size>(input, given))
+    size = select(hasZero && isEqual(size, 0), 1, size);
+  return floorDiv(product(input), product(given));
+}
+
+/// One size may be -1, which stands for the rest.
 static Results lowerReshape(Node &node) {
   Tensor x = node.input(0);
   std::optional<Shape> shape = node.sizes(1);
   if (!shape)
     return {};
   Size wildcards = 0;
-  Size given = 1;
-  Condition hasZero = false;
+  Shape given;
   for (Size size : *shape) {
-    Condition isWildcard = isEqual(size, -1);
     node.emit.require(size >= -1, "a size must not be negative, but is {}", size);
-    wildcards = wildcards + select(isWildcard, 1, 0);
-    given = given * select(isWildcard || size == 0, 1, size);
-    hasZero = hasZero || size == 0;
+    wildcards = wildcards + select(isEqual(size, -1), 1, 0);
+    given.push_back(select(isEqual(size, -1), 1, size));
   }
   node.emit.require(wildcards <= 1, "only one size may be -1");
-  Size available = 1;
-  for (Size size : x.shape())
-    available = available * select(hasZero && isEqual(size, 0), 1, size);
-  Size rest = wildcards == 0 ? 0 : floorDiv(available, given);
+  Size missing = wildcards == 0 ? 0 : inferMissingSize(x.shape(), given);
   for (Size &size : *shape)
-    size = select(isEqual(size, -1), rest, size);
+    size = select(isEqual(size, -1), missing, size);
   node.emit.require(isEqual(x.count(), product(*shape)),
                     "the input has {} elements, but the new shape has {}", {x.count(), product(*shape)});
   return x.reshape(*shape);

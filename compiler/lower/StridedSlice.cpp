@@ -71,6 +71,7 @@ Results lowerStridedSlice(Node &node) {
     } else if (stride == 0) {
       return node.fail("a stride must not be 0");
     } else if (isSet("shrink_axis_mask", item)) {
+      node.emit.require(stride > 0, "a single index needs a positive stride");
       Size index = fromEnd((*begins)[item], getNextSize());
       node.emit.require(index >= 0 && index < getNextSize(),
                         "the index {} is out of range for an axis of size {}",

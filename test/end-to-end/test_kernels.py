@@ -139,6 +139,14 @@ def test_sizes_that_depend_on_the_data(workspace):
     workspace.check(graph, [places, largest])
 
 
+def test_a_concatenation_of_many_tensors(workspace):
+    graph = Graph()
+    x = graph.input(normal(3, 2), (0,))
+    parts = [graph.op("Mul", [x, np.float32(factor)], x.value * factor) for factor in range(300)]
+    joined = np.concatenate([part.value for part in parts], 1)
+    workspace.check(graph, [graph.op("ConcatV2", [*parts, 1], joined, N=len(parts))])
+
+
 def test_a_long_entry_is_split_into_parts(workspace):
     graph = Graph()
     first = x = graph.input(normal(3, 4), (0,))
