@@ -33,9 +33,11 @@ public:
 
   void findWritten(FuncOp entry);
   LogicalResult rewrite(FuncOp entry);
-  bool isWritten(VariableOp variable) const { return written.contains(variable); }
+  /// Whether a read or a write names the variable.
+  bool isNamed(VariableOp variable) const { return named.contains(variable); }
 
 private:
+  bool isFrozen(VariableOp variable) const { return variable.getValue() && !written.contains(variable); }
   bool mayWrite(NodeOp node, unsigned input);
   LogicalResult rewriteAccess(NodeOp node, VariableOp variable);
   Operation *rewriteRead(NodeOp node, VariableOp variable);
@@ -54,6 +56,7 @@ private:
   SignatureTable signatures;
   OpBuilder builder;
   DenseSet<Operation *> written;
+  DenseSet<Operation *> named;
 };
 } // namespace
 
@@ -101,8 +104,9 @@ NodeOp VariableRewriter::createConstant(NodeOp node, ElementsAttr value, ValueRa
 }
 
 Operation *VariableRewriter::createRead(NodeOp node, VariableOp variable) {
-  if (!isWritten(variable))
+  if (isFrozen(variable))
     return createConstant(node, variable.getValueAttr(), getWaits(node));
+  named.insert(variable);
   return ReadOp::create(builder, node.getLoc(), UnrankedTensorType::get(variable.getType().getElementType()),
                         node.getDone().getType(), node.getName(), variable.getName(), getWaits(node));
 }
@@ -147,6 +151,7 @@ Operation *VariableRewriter::rewriteAssignment(NodeOp node, VariableOp variable)
     Value old = createRead(node, variable)->getResult(0);
     value = createLike(node, update, {old, value}, old.getType(), typeSetting("T", old)).getOutputs()[0];
   }
+  named.insert(variable);
   return WriteOp::create(builder, node.getLoc(), node.getDone().getType(), node.getName(), variable.getName(),
                          value, getWaits(node));
 }
@@ -170,8 +175,7 @@ LogicalResult VariableRewriter::rewrite(FuncOp entry) {
   for (NodeOp node : llvm::to_vector(entry.getOps<NodeOp>())) {
     bool isAccess = (isRead(node.getOp()) || isAssignment(node.getOp())) && !node.getInputs().empty();
     NodeOp declaration = isAccess ? findVariable(node.getInputs()[0]) : nullptr;
-    VariableOp variable = declaration ? declareVariable(declaration, symbols) : nullptr;
-    if (variable && (isWritten(variable) || variable.getValue()) && failed(rewriteAccess(node, variable)))
+    if (declaration && failed(rewriteAccess(node, declareVariable(declaration, symbols))))
       return failure();
   }
   // A ref variable is read by whatever takes it, so the node itself becomes the constant.
@@ -179,7 +183,7 @@ LogicalResult VariableRewriter::rewrite(FuncOp entry) {
     if (!isVariable(node) || node.getOp() == "VarHandleOp" || node.getOutputs().size() != 1)
       continue;
     builder.setInsertionPoint(node);
-    if (VariableOp variable = declareVariable(node, symbols); variable.getValue() && !isWritten(variable))
+    if (VariableOp variable = declareVariable(node, symbols); isFrozen(variable))
       replace(node, createConstant(node, variable.getValueAttr(), node.getAfter()));
   }
   eraseUnneeded(entry);
@@ -199,7 +203,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
       if (failed(rewriter.rewrite(entry)))
         return signalPassFailure();
     for (VariableOp variable : llvm::make_early_inc_range(module.getOps<VariableOp>()))
-      if (!rewriter.isWritten(variable))
+      if (!rewriter.isNamed(variable))
         variable.erase();
   }
 };

@@ -21,7 +21,7 @@ def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
 def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
   let summary = "Turns the variables that no entry writes into constants";
   let description = [{
-    Needs entries. Accesses to a resource variable that some entry writes become `graph.read` and `graph.write`.
+    Needs entries. Accesses to any other resource variable become `graph.read` and `graph.write`.
     Afterwards only those variables are declared.
   }];
 }

@@ -6,6 +6,7 @@
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -15,6 +16,8 @@ namespace sluice {
 #include "compiler/lower/Passes.h.inc"
 
 static constexpr StringLiteral kVariablesInitializer = "<variables>";
+static constexpr const char *kNoValue =
+    "the variable has no value; give a checkpoint that holds it with --checkpoint";
 
 /// Lists every op that is missing, so that the user learns of them all at once.
 static LogicalResult checkAllSupported(ArrayRef<graph::FuncOp> entries) {
@@ -53,6 +56,16 @@ static LogicalResult checkInputs(ArrayRef<graph::FuncOp> entries) {
                                               << "=?x?' or --feed " << name << "=scalar";
   }
   return result;
+}
+
+/// A variable that neither the checkpoint nor an entry fills could only make calls fail.
+static LogicalResult checkVariables(ModuleOp module) {
+  llvm::StringSet<> written;
+  module.walk([&](graph::WriteOp write) { written.insert(write.getVariable()); });
+  for (graph::VariableOp variable : module.getOps<graph::VariableOp>())
+    if (!variable.getValue() && !written.contains(variable.getName()))
+      return emitError(variable.getLoc()) << "'" << variable.getName().ltrim(':') << "': " << kNoValue;
+  return success();
 }
 
 static LogicalResult checkPortType(Location location, const Twine &port, TensorType type) {
@@ -99,8 +112,9 @@ Tensor EntryLowering::getInput(Value value) {
 }
 
 LogicalResult EntryLowering::lowerNode(graph::NodeOp node) {
+  // Accesses name their variables by now, so only a control edge can still need a handle.
   if (graph::isVariable(node))
-    return emitter.fail("the variable has no value; give a checkpoint that holds it with --checkpoint");
+    return node.getOp() == "VarHandleOp" ? success() : emitter.fail(kNoValue);
   if (failed(graph::checkAgainstSignature(node, *signatures.find(node.getOp()))))
     return failure();
   const lower::Lowering &lowering = *lower::findLowering(node.getOp());
@@ -242,7 +256,7 @@ struct LowerPass : impl::LowerPassBase<LowerPass> {
     ModuleOp module = getOperation();
     auto entries = llvm::filter_to_vector(module.getOps<graph::FuncOp>(),
                                           [](graph::FuncOp function) { return function.isEntry(); });
-    if (failed(checkAllSupported(entries)) || failed(checkInputs(entries)))
+    if (failed(checkAllSupported(entries)) || failed(checkInputs(entries)) || failed(checkVariables(module)))
       return failure();
     OpBuilder builder = OpBuilder::atBlockEnd(lowered.getBody());
     for (graph::VariableOp variable : module.getOps<graph::VariableOp>())

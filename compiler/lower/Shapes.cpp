@@ -1,6 +1,7 @@
 // Ops that make tensors, ask for their shapes or change only their shapes.
 #include "compiler/lower/OpTable.h"
 #include "dialects/common/ElementTypes.h"
+#include "sluice_rt.h"
 
 using namespace mlir;
 
@@ -73,6 +74,10 @@ static Results lowerReshape(Node &node) {
   Shape given;
   for (Size size : *shape) {
     node.emit.require(size >= -1, "a size must not be negative, but is {}", size);
+    // A size that is data, and not some tensor's own, could make the product wrap around to the right number.
+    if (!size.getKnown() && !size.isNonNegative())
+      node.emit.require(size <= floorDiv(SLUICE_TOO_MANY_BYTES, product(given)), "the size {} is too large",
+                        size);
     wildcards = wildcards + select(isEqual(size, -1), 1, 0);
     given.push_back(select(isEqual(size, -1), 1, size));
   }

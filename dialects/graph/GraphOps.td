@@ -95,7 +95,7 @@ def Graph_VariableOp : Graph_TopLevelOp<"variable", [Symbol]> {
 }
 
 def Graph_ReadOp : Graph_NamedOp<"read", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Reads a variable that some entry writes. Reads of the others become constants";
+  let summary = "Reads a variable that is not frozen";
   let arguments = (ins StrAttr:$name, Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable, Variadic<Graph_Control>:$after);
   let results = (outs AnyTensor:$value, Graph_Control:$done);
   let assemblyFormat = "$name $variable" # afterSyntax # "attr-dict `:` type($value)";

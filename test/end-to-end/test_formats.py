@@ -64,6 +64,12 @@ def test_meta_graph_without_a_checkpoint(workspace):
     assert "--checkpoint" in refuse(workspace, "model.ckpt.meta", *ENTRY)
 
 
+def test_saved_model_without_its_variables(workspace):
+    shutil.rmtree(workspace.folder / "tf2_saved_model/variables")
+    said = refuse(workspace, "tf2_saved_model", "--signature", "serving_default")
+    assert "the variable has no value" in said
+
+
 @pytest.mark.parametrize("path", ["tf1_saved_model", "tf1_saved_model/saved_model.pb"])
 def test_tf1_saved_model(workspace, path):
     check_scores(workspace, path, names=("features", "scores"))

@@ -107,6 +107,21 @@ def test_errors(model, workspace, flags, status, message):
     assert message in model(flags, status).stderr
 
 
+def test_a_shape_whose_product_wraps_is_refused(workspace):
+    graph = Graph()
+    x, shape = graph.input(np.zeros(4, np.float32), name="x"), graph.input(np.int64([2, 2]), name="shape")
+    last = graph.op(
+        "GatherV2",
+        [graph.op("Reshape", [x, shape], Tshape=np.int64), 1000, 0],
+        Tparams=np.float32,
+        Tindices=np.int32,
+        Taxis=np.int32,
+    )
+    workspace.compile(graph, [last])
+    inputs = ["--input", "x=[1,2,3,4]", "--input", f"shape=[{2**62 + 1},4]"]
+    assert "is too large" in workspace.execute("./model", *inputs, status=1).stderr
+
+
 def test_it_needs_only_libc_and_libm(model, workspace):
     dynamic_section = workspace.execute("readelf", "--dynamic", "model").stdout
     needed = set(re.findall(r"Shared library: \[(.*)\]", dynamic_section))
