@@ -1,9 +1,11 @@
 # In the order of the phases. A folder never includes one that comes after it.
 add_subdirectory(import)
 add_subdirectory(graph)
+add_subdirectory(order)
 add_subdirectory(interpret)
 add_subdirectory(emit)
 add_subdirectory(lower)
+add_subdirectory(autodiff)
 add_subdirectory(optimize)
 add_subdirectory(fuse)
 add_subdirectory(schedule)

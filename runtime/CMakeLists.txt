@@ -13,10 +13,15 @@ endfunction()
 
 # The parts that also run inside the compiler, for `--interpret`, and inside the tests.
 sluice_runtime_library(SluiceRuntimeShared
-  core/Buffers.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp core/Instance.cpp core/Memory.cpp
-  core/Tensors.cpp core/ThreadPool.cpp
-  main/Arguments.cpp main/Array.cpp main/Literal.cpp main/Npy.cpp main/Program.cpp
-  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/TopK.cpp)
+  checkpoint/Bundle.cpp checkpoint/BundleReader.cpp checkpoint/BundleWriter.cpp checkpoint/Crc32c.cpp
+  checkpoint/Files.cpp checkpoint/SavedStrings.cpp checkpoint/SaveRestore.cpp checkpoint/Slices.cpp
+  checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
+  core/Arena.cpp core/Buffers.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp core/Instance.cpp
+  core/Memory.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
+  main/Arguments.cpp main/Array.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp main/Npy.cpp
+  main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
+  ops/Call.cpp ops/FileOps.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp
+  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/StringOps.cpp ops/TopK.cpp)
 add_library(SluiceRuntime STATIC)
 target_link_libraries(SluiceRuntime PUBLIC SluiceRuntimeShared)
 

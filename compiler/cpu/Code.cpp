@@ -128,8 +128,8 @@ LLVM::GlobalOp Symbols::getString(StringRef text) {
   OpBuilder builder(table.getOp()->getContext());
   Type type = LLVM::LLVMArrayType::get(builder.getI8Type(), text.size() + 1);
   global = LLVM::GlobalOp::create(builder, builder.getUnknownLoc(), type, /*isConstant=*/true,
-                                  LLVM::Linkage::Private, "message." + std::to_string(strings.size()),
-                                  builder.getStringAttr(text.str() + '\0'));
+                                  LLVM::Linkage::Private, "bytes." + std::to_string(strings.size()),
+                                  builder.getStringAttr(text.str() + '\0'), /*alignment=*/sizeof(int64_t));
   table.insert(global);
   return global;
 }

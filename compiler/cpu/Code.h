@@ -67,7 +67,7 @@ public:
   mlir::LLVM::LLVMFuncOp define(mlir::Location location, const llvm::Twine &name, mlir::Type result,
                                 llvm::ArrayRef<mlir::Type> arguments);
   mlir::LLVM::LLVMFuncOp declare(llvm::StringRef name, mlir::Type result, mlir::TypeRange arguments);
-  /// With a final zero.
+  /// With a final zero, and aligned for any element.
   mlir::LLVM::GlobalOp getString(llvm::StringRef text);
   mlir::LLVM::GlobalOp getWeights();
 

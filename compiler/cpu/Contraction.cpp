@@ -327,8 +327,7 @@ void emitMatMulKernel(Kernel &kernel) {
 }
 
 /// One loop for each axis of the filter but the last. Neighbours that read consecutive memory become one.
-static SmallVector<DepthLoop> getWindowLoops(ConvOp op, ArrayRef<Int> inputShape) {
-  ArrayRef<int64_t> filter = op.getFilter().getType().getShape();
+static SmallVector<DepthLoop> getWindowLoops(ConvOp op, ArrayRef<Int> inputShape, ArrayRef<Int> filter) {
   SmallVector<DepthLoop> loops = {{filter[filter.size() - 2], 1}};
   for (size_t axis = filter.size() - 2; axis-- > 0;) {
     DepthLoop loop{filter[axis], product(inputShape.drop_front(axis + 2)) * op.getDilations()[axis]};
@@ -373,7 +372,7 @@ void emitConvKernel(Kernel &kernel) {
                    .batches = groups,
                    .rows = product(pixels),
                    .columns = columns,
-                   .depthLoops = getWindowLoops(op, inputShape),
+                   .depthLoops = getWindowLoops(op, inputShape, evaluator.getShape(op.getFilter())),
                    .rowFootprint = inputShape.back() * llvm::product_of(op.getStrides()),
                    .panels = getPanels(op.getFilter(), evaluator),
                    .getRowAddress = getRowAddress,

@@ -1,6 +1,7 @@
 #include "compiler/cpu/Entries.h"
 
 #include "compiler/cpu/Functions.h"
+#include "compiler/cpu/Parts.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
@@ -8,76 +9,103 @@
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
 namespace sluice::cpu {
 
-/// LLVM's time grows faster than a function's length, so a long entry is cut into parts of this many ops.
-static constexpr int64_t kOpsInPart = 300;
-
 /// A view as three words.
 static constexpr int64_t kViewWords = 3;
 static_assert(sizeof(sluice_view) == 8 * kViewWords && offsetof(sluice_view, shape) == 8 &&
               offsetof(sluice_view, rank) == 16 && offsetof(sluice_view, dtype) == 20);
+static_assert(sizeof(sluice_call) == 48 && offsetof(sluice_call, subject) == 24);
 
-Program::Program(ModuleOp module) : data{.variables = prim::getVariables(module)} {
-  for (prim::VariableOp variable : module.getOps<prim::VariableOp>())
-    variables.try_emplace(variable.getName(), variables.size());
-}
-
-int64_t Program::placeWeights(ElementsAttr value) {
-  ConstantBytes content = getBytes(value);
-  uint64_t hash = llvm::xxh3_64bits(StringRef(content.bytes.data(), content.bytes.size()));
-  for (const auto &[_, placed] : llvm::make_range(weightsByHash.equal_range(hash)))
-    if (placed.value.getType() == value.getType() && getBytes(placed.value).bytes == content.bytes)
-      return placed.offset;
-  int64_t offset = llvm::alignTo(weightBytes, kWeightsAlignment);
-  weightBytes = offset + value.getNumElements() * getElementBytes(value.getElementType());
-  weightsByHash.emplace(hash, Placed{value, offset});
-  data.weights.push_back(value);
-  return offset;
-}
+/// A constant of up to this many bytes is part of the code, where LLVM can fold it.
+static constexpr int64_t kMostInlineBytes = 8;
 
 namespace {
 
-/// The values that one part of an entry leaves for later ones, each with its word in a frame on the stack.
-using FrameSlots = DenseMap<Value, int64_t>;
+struct Entry {
+  std::string name;
+  Parts parts;
+  Program &program;
+  Symbols &symbols;
+};
 
 /// Writes `bool part(context, inputs, frame)`, which returns false once the call has failed.
 class PartEmitter {
 public:
-  PartEmitter(LLVM::LLVMFuncOp function, Program &program, Symbols &symbols, const FrameSlots &slots)
-      : function(function), code(function, symbols), program(program), slots(slots),
-        context(function.getArgument(0)), pointer(code.getPointerType()), word(code.getI64Type()) {}
+  /// `part` is as in `Parts`.
+  PartEmitter(Entry &entry, Operation *part, Location location)
+      : entry(entry), part(part), program(entry.program),
+        pointer(LLVM::LLVMPointerType::get(location.getContext())),
+        word(IntegerType::get(location.getContext(), 64)),
+        function(entry.symbols.define(location, entry.name + ".part",
+                                      IntegerType::get(location.getContext(), 1),
+                                      {pointer, pointer, pointer})),
+        code(function, entry.symbols), context(function.getArgument(0)) {
+    function.setNoInline(part != nullptr);
+  }
 
-  void emit(ArrayRef<Operation *> ops) {
-    for (Operation *op : ops) {
-      code.setLoc(op->getLoc());
-      llvm::TypeSwitch<Operation *>(op)
-          .Case<exec::InputOp, exec::OutputOp, exec::WeightsOp, exec::BytesOp, exec::ArenaOp, exec::ViewOp,
-                exec::AllocateOp, exec::ReleaseOp, exec::LaunchOp, exec::CallOp, exec::ReadOp, exec::LoadOp,
-                exec::StoreOp, prim::CheckOp>([&](auto typed) { convert(typed); })
-          .Default([&](Operation *) {
-            getAll(op->getOperands());
-            code.clone(*op, values);
-          });
-      for (Value result : op->getResults())
-        if (slots.contains(result))
-          code.store(values.lookup(result), getSlot(result));
-    }
+  /// Writes the ops from `first` on, as long as they belong to this part or to parts that it calls.
+  LLVM::LLVMFuncOp emit(Operation *first) {
+    emitOps(first);
     leave(true);
+    return function;
   }
 
 private:
-  Value getSlot(Value value) { return code.advance(function.getArgument(2), word, slots.at(value)); }
+  void emitOps(Operation *first) {
+    bool isOwnBlock = first == part;
+    for (Operation *op = first; !op->hasTrait<OpTrait::IsTerminator>(); op = op->getNextNode()) {
+      Operation *owner = entry.parts.getPart(op);
+      code.setLoc(op->getLoc());
+      if (owner == part)
+        emitOp(op);
+      else if (isOwnBlock)
+        return;
+      else if (owner == op)
+        continueIf(
+            LLVM::CallOp::create(code, PartEmitter(entry, op, op->getLoc()).emit(op), function.getArguments())
+                .getResult());
+    }
+  }
 
+  void emitOp(Operation *op) {
+    llvm::TypeSwitch<Operation *>(op)
+        .Case<exec::InputOp, exec::OutputOp, exec::BytesOp, exec::ArenaOp, exec::ViewOp, exec::AllocateOp,
+              exec::ReserveOp, exec::RetainOp, exec::OwnOp, exec::ReleaseOp, exec::LaunchOp, exec::CallOp,
+              exec::CopyOp, exec::ReadOp, exec::LoadOp, exec::StoreOp, prim::HasValueOp, prim::CheckOp,
+              scf::IfOp, scf::WhileOp>([&](auto typed) { convert(typed); })
+        .Case<arith::ConstantOp, exec::WeightsOp>([](auto) {})
+        .Default([&](Operation *) {
+          IRMapping operands;
+          operands.map(op->getOperands(), getAll(op->getOperands()));
+          values.map(op->getResults(), code.clone(*op, operands)->getResults());
+        });
+    publish(op->getResults());
+  }
+
+  Value getSlot(Value value) {
+    return code.advance(function.getArgument(2), word, entry.parts.findSlot(value).value_or(0));
+  }
+
+  void publish(ValueRange defined) {
+    for (Value value : defined)
+      if (entry.parts.findSlot(value))
+        code.store(values.lookup(value), getSlot(value));
+  }
+
+  Type convertType(Type type) const { return isa<exec::BufferType>(type) ? pointer : type; }
+
+  /// What comes from elsewhere is fetched for each use, since an earlier use may lie in another branch.
   Value get(Value value) {
-    if (!values.contains(value))
-      values.map(value, code.load(isa<exec::BufferType>(value.getType()) ? pointer : value.getType(),
-                                  getSlot(value)));
-    return values.lookup(value);
+    if (auto constant = value.getDefiningOp<arith::ConstantOp>())
+      return code.clone(*constant)->getResult(0);
+    if (auto constant = value.getDefiningOp<exec::WeightsOp>())
+      return getWeights(constant);
+    return values.contains(value) ? values.lookup(value)
+                                  : code.load(convertType(value.getType()), getSlot(value));
   }
 
   Values getAll(ValueRange list) {
@@ -101,12 +129,12 @@ private:
   }
 
   /// Calls a function of the runtime that gives memory or fails.
-  void acquire(Value buffer, StringRef name, Values arguments) {
+  Value acquire(StringRef name, Values arguments) {
     arguments.insert(arguments.begin(), context);
     Value memory = code.call(name, pointer, arguments);
     continueIf(
         LLVM::ICmpOp::create(code, LLVM::ICmpPredicate::ne, memory, LLVM::ZeroOp::create(code, pointer)));
-    values.map(buffer, memory);
+    return memory;
   }
 
   /// Takes the dynamic sizes from the front of `sizes`.
@@ -124,33 +152,45 @@ private:
     return code.makeArray(getShape(op.getTensorType(), sizes));
   }
 
-  void readShape(auto op, Value shape) {
-    RankedTensorType type = op.getTensorType();
+  void readShape(Value shape, RankedTensorType type, ValueRange sizes) {
     for (int64_t axis = 0; axis < type.getRank(); ++axis)
       if (type.isDynamicDim(axis))
-        values.map(op.getSizes()[type.getDynamicDimIndex(axis)],
-                   code.load(word, code.advance(shape, word, axis)));
+        values.map(sizes[type.getDynamicDimIndex(axis)], code.load(word, code.advance(shape, word, axis)));
+  }
+
+  void readView(Value view, RankedTensorType type, Value buffer, ValueRange sizes) {
+    values.map(buffer, code.load(pointer, view));
+    readShape(code.load(pointer, code.advance(view, word, 1)), type, sizes);
   }
 
   void convert(exec::InputOp op) {
     Value view = code.advance(function.getArgument(1), word, op.getIndexAttr().getInt() * kViewWords);
-    values.map(op.getBuffer(), code.load(pointer, view));
-    readShape(op, code.load(pointer, code.advance(view, word, 1)));
+    readView(view, op.getTensorType(), op.getBuffer(), op.getSizes());
   }
 
   void convert(exec::OutputOp op) {
-    acquire(op.getBuffer(), "sluice_rt_output", {code.toValue(op.getIndexAttr().getInt()), makeShape(op)});
+    values.map(op.getBuffer(),
+               acquire("sluice_rt_output", {code.toValue(op.getIndexAttr().getInt()), makeShape(op)}));
   }
 
   /// An offset of more than 2 GB does not fit in an instruction, so LLVM must not fold it into the symbol.
-  void convert(exec::WeightsOp op) {
-    if (!weights)
+  Value getWeights(exec::WeightsOp op) {
+    ElementsAttr value = op.getValue();
+    if (value.getNumElements() * getElementBytes(value.getElementType()) <= kMostInlineBytes)
+      return LLVM::AddressOfOp::create(code, code.symbols.getString(copyBytes(value)));
+    if (!weights) {
+      OpBuilder::InsertionGuard guard(code);
+      code.setInsertionPointToStart(&function.front());
       weights = LLVM::InlineAsmOp::create(
                     code, pointer, LLVM::AddressOfOp::create(code, code.symbols.getWeights()).getResult(), "",
                     "=r,0", /*has_side_effects=*/false, /*is_align_stack=*/false, LLVM::TailCallKind::None,
                     nullptr, nullptr)
                     .getResult(0);
-    values.map(op.getBuffer(), code.advance(weights, code.getI8Type(), program.placeWeights(op.getValue())));
+    }
+    auto [offset, isNew] = weightOffsets.try_emplace(op);
+    if (isNew)
+      offset->second = program.placeWeights(value);
+    return code.advance(weights, code.getI8Type(), offset->second);
   }
 
   void convert(exec::BytesOp op) {
@@ -169,16 +209,44 @@ private:
   }
 
   void convert(exec::ArenaOp op) {
-    acquire(op.getBuffer(), "sluice_rt_arena",
-            {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())});
+    values.map(op.getBuffer(),
+               acquire("sluice_rt_arena", {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())}));
   }
 
   void convert(exec::ViewOp op) {
+    if (op.getLocal() && entry.parts.isUsedOnlyInOwnPart(op)) {
+      values.map(op.getBuffer(), code.reserve(code.getI8Type(), op.getLocalAttr().getInt()));
+      return;
+    }
     values.map(op.getBuffer(),
                code.advance(get(op.getBase()), code.getI8Type(), code.toInt(get(op.getOffset()))));
   }
 
-  void convert(exec::AllocateOp op) { acquire(op.getBuffer(), "sluice_rt_allocate", {get(op.getBytes())}); }
+  void convert(exec::AllocateOp op) {
+    values.map(op.getBuffer(), acquire("sluice_rt_allocate", {get(op.getBytes())}));
+  }
+
+  void convert(exec::ReserveOp op) {
+    ArrayRef<int64_t> sizes = op.getBytes();
+    StringRef table(reinterpret_cast<const char *>(sizes.data()), sizes.size() * sizeof(int64_t));
+    Value address = LLVM::AddressOfOp::create(code, code.symbols.getString(table));
+    continueIf(code.call("sluice_rt_reserve", code.getI1Type(),
+                         {context, address, code.toValue(std::ssize(sizes))}));
+  }
+
+  void convert(exec::RetainOp op) { acquire("sluice_rt_retain", {get(op.getBuffer())}); }
+
+  void convert(exec::OwnOp op) {
+    std::optional<StringRef> variable = op.getVariable();
+    Value number = code.toValue(variable ? program.getVariable(*variable) : -1);
+    values.map(op.getBuffer(), acquire("sluice_rt_own", {get(op.getShared()), get(op.getBytes()), number}));
+  }
+
+  void convert(exec::CopyOp op) {
+    LLVM::MemcpyOp::create(code, get(op.getTarget()), get(op.getSource()),
+                           code.toValue(op.getBytesAttr().getInt()),
+                           /*isVolatile=*/false);
+  }
 
   void convert(exec::ReleaseOp op) {
     code.call("sluice_rt_release", nullptr, {context, get(op.getBuffer())});
@@ -189,25 +257,56 @@ private:
     arguments.append(getAll(op.getInputs()));
     arguments.append(getAll(op.getSizes()));
     arguments.push_back(get(op.getOutput()));
-    continueIf(LLVM::CallOp::create(code, program.launchers.at(op.getKernel()), arguments).getResult());
+    const Launcher &launcher = program.launchers.at(op.getKernel());
+    auto call = LLVM::CallOp::create(code, launcher.function, arguments);
+    // The scalars of a loop then stay in registers.
+    call.setAlwaysInline(launcher.isTiny && op->getParentOfType<scf::WhileOp>());
+    continueIf(call.getResult());
+  }
+
+  Values describeView(Value buffer, Value shape, RankedTensorType type) {
+    int64_t dtype = prim::getRuntimeDType(type.getElementType());
+    return {buffer, shape, code.toValue(type.getRank() | dtype << 32)};
   }
 
   Value makeViews(ValueRange buffers, TypeRange types, ValueRange &sizes) {
     Values words;
     for (auto [buffer, type] : llvm::zip_equal(buffers, types)) {
       auto tensor = cast<RankedTensorType>(type);
-      int64_t dtype = getDType(tensor.getElementType()).value_or(SLUICE_FLOAT32);
-      words.append({get(buffer), code.makeArray(getShape(tensor, sizes)),
-                    code.toValue(tensor.getRank() | dtype << 32)});
+      words.append(describeView(get(buffer), code.makeArray(getShape(tensor, sizes)), tensor));
+    }
+    return code.makeArray(words);
+  }
+
+  /// For the op to fill in.
+  Value makeOpenViews(TypeRange types) {
+    Values words;
+    for (Type type : types) {
+      auto tensor = cast<RankedTensorType>(type);
+      Values shape;
+      for (int64_t size : tensor.getShape())
+        shape.push_back(code.toValue(ShapedType::isDynamic(size) ? SLUICE_DYNAMIC : size));
+      words.append(describeView(code.toValue(0), code.makeArray(shape), tensor));
     }
     return code.makeArray(words);
   }
 
   void convert(exec::CallOp op) {
     ValueRange sizes = op.getSizes();
-    Value inputs = makeViews(op.getInputs(), op.getSignature().getInputs(), sizes);
-    Value outputs = makeViews(op.getOutputs(), op.getSignature().getResults(), sizes);
-    continueIf(code.call("sluice_op_" + op.getCallee().str(), code.getI1Type(), {context, inputs, outputs}));
+    ValueRange made = op.getMade();
+    FunctionType signature = op.getSignature();
+    Value inputs = makeViews(op.getInputs(), signature.getInputs(), sizes);
+    Value outputs = made.empty() ? makeViews(op.getOutputs(), signature.getResults(), sizes)
+                                 : makeOpenViews(signature.getResults());
+    Value subject = LLVM::AddressOfOp::create(code, code.symbols.getString(op.getSubject()));
+    Value call = code.makeArray({context, inputs, outputs, subject, code.toValue(signature.getNumInputs()),
+                                 code.toValue(signature.getNumResults())});
+    continueIf(code.call("sluice_op_" + op.getCallee().str(), code.getI1Type(), call));
+    for (int64_t index = 0; !made.empty(); ++index) {
+      auto type = cast<RankedTensorType>(signature.getResult(index));
+      readView(code.advance(outputs, word, index * kViewWords), type, made.front(), made.drop_front());
+      made = made.drop_front(1 + type.getNumDynamicDims());
+    }
   }
 
   void convert(exec::ReadOp op) {
@@ -220,14 +319,20 @@ private:
 
   void convert(exec::LoadOp op) {
     Value shape = code.reserve(word, op.getTensorType().getRank());
-    acquire(op.getBuffer(), "sluice_rt_load", {code.toValue(program.getVariable(op.getVariable())), shape});
-    readShape(op, shape);
+    values.map(op.getBuffer(),
+               acquire("sluice_rt_load", {code.toValue(program.getVariable(op.getVariable())), shape}));
+    readShape(shape, op.getTensorType(), op.getSizes());
   }
 
   void convert(exec::StoreOp op) {
-    code.call(
-        "sluice_rt_store", nullptr,
-        {context, code.toValue(program.getVariable(op.getVariable())), get(op.getBuffer()), makeShape(op)});
+    Value variable = code.toValue(program.getVariable(op.getVariable()));
+    continueIf(code.call("sluice_rt_store", code.getI1Type(),
+                         {context, variable, get(op.getBuffer()), makeShape(op)}));
+  }
+
+  void convert(prim::HasValueOp op) {
+    Value variable = code.toValue(program.getVariable(op.getVariable()));
+    values.map(op.getResult(), code.call("sluice_rt_has_value", word, {context, variable}));
   }
 
   void convert(prim::CheckOp op) {
@@ -240,57 +345,78 @@ private:
     });
   }
 
-  LLVM::LLVMFuncOp function;
-  Code code;
+  Block *addBlock(ValueRange arguments) {
+    Block *block = function.addBlock();
+    for (Value argument : arguments)
+      block->addArgument(convertType(argument.getType()), argument.getLoc());
+    return block;
+  }
+
+  /// Writes a region from `block` on, and returns the operands of its terminator.
+  Values emitRegion(Region &region, Block *block) {
+    code.setInsertionPointToEnd(block);
+    if (region.empty())
+      return {};
+    values.map(region.getArguments(), block->getArguments());
+    publish(region.getArguments());
+    emitOps(&region.front().front());
+    return getAll(region.front().back().getOperands());
+  }
+
+  void continueAt(Block *block, ValueRange results) {
+    code.setInsertionPointToEnd(block);
+    values.map(results, block->getArguments());
+  }
+
+  void convert(scf::IfOp op) {
+    Block *sides[] = {function.addBlock(), function.addBlock()};
+    Block *join = addBlock(op.getResults());
+    LLVM::CondBrOp::create(code, get(op.getCondition()), sides[0], sides[1]);
+    for (auto [region, side] : llvm::zip_equal(op->getRegions(), sides)) {
+      Values results = emitRegion(region, side);
+      LLVM::BrOp::create(code, results, join);
+    }
+    continueAt(join, op.getResults());
+  }
+
+  void convert(scf::WhileOp op) {
+    Block *before = addBlock(op.getBeforeArguments());
+    Block *after = addBlock(op.getAfterArguments());
+    Block *exit = addBlock(op.getResults());
+    LLVM::BrOp::create(code, getAll(op.getInits()), before);
+    Values tested = emitRegion(op.getBefore(), before);
+    ValueRange forwarded = ValueRange(tested).drop_front();
+    LLVM::CondBrOp::create(code, tested.front(), after, forwarded, exit, forwarded);
+    Values next = emitRegion(op.getAfter(), after);
+    LLVM::BrOp::create(code, next, before);
+    continueAt(exit, op.getResults());
+  }
+
+  Entry &entry;
+  Operation *part;
   Program &program;
-  const FrameSlots &slots;
-  Value context;
   Type pointer;
   Type word;
+  LLVM::LLVMFuncOp function;
+  Code code;
+  Value context;
   Value weights;
+  DenseMap<Operation *, int64_t> weightOffsets;
   IRMapping values;
 };
 
 } // namespace
 
-static FrameSlots assignSlots(ArrayRef<Operation *> ops) {
-  DenseMap<Operation *, size_t> parts;
-  FrameSlots slots;
-  for (auto [position, op] : llvm::enumerate(ops)) {
-    parts[op] = position / kOpsInPart;
-    for (Value operand : op->getOperands())
-      if (!isa<exec::TokenType, exec::ContextType>(operand.getType()) &&
-          parts.at(operand.getDefiningOp()) != parts.at(op))
-        slots.try_emplace(operand, slots.size());
-  }
-  return slots;
-}
-
-void emitEntry(func::FuncOp entry, Program &program, Symbols &symbols) {
-  auto ops = llvm::to_vector(llvm::make_pointer_range(entry.front().without_terminator()));
-  FrameSlots slots = assignSlots(ops);
-  Type pointer = LLVM::LLVMPointerType::get(entry.getContext());
-  std::string name = "entry." + entry.getName().str();
-  LLVM::LLVMFuncOp function = symbols.define(entry.getLoc(), name, nullptr, {pointer, pointer});
-  function->setAttr(kEntryAttribute, entry->getAttr(kEntryAttribute));
-
+void emitEntry(func::FuncOp source, Program &program, Symbols &symbols) {
+  Entry entry{"entry." + source.getName().str(), Parts(source.front()), program, symbols};
+  Type pointer = LLVM::LLVMPointerType::get(source.getContext());
+  LLVM::LLVMFuncOp function = symbols.define(source.getLoc(), entry.name, nullptr, {pointer, pointer});
+  function->setAttr(kEntryAttribute, source->getAttr(kEntryAttribute));
   Code code(function, symbols);
   Values arguments(function.getArguments());
-  arguments.push_back(code.reserve(code.getI64Type(), slots.size()));
-  Block *end = function.addBlock();
-  for (ArrayRef<Operation *> rest = ops; !rest.empty();
-       rest = rest.drop_front(std::min<size_t>(rest.size(), kOpsInPart))) {
-    std::string partName = name + ".from." + std::to_string(ops.size() - rest.size());
-    LLVM::LLVMFuncOp part =
-        symbols.define(entry.getLoc(), partName, code.getI1Type(), {pointer, pointer, pointer});
-    part.setNoInline(true);
-    PartEmitter(part, program, symbols, slots).emit(rest.take_front(kOpsInPart));
-    Block *next = function.addBlock();
-    LLVM::CondBrOp::create(code, LLVM::CallOp::create(code, part, arguments).getResult(), next, end);
-    code.setInsertionPointToEnd(next);
-  }
-  LLVM::BrOp::create(code, end);
-  code.setInsertionPointToEnd(end);
+  arguments.push_back(code.reserve(code.getI64Type(), entry.parts.countSlots()));
+  LLVM::CallOp::create(code, PartEmitter(entry, nullptr, source.getLoc()).emit(&source.front().front()),
+                       arguments);
   LLVM::ReturnOp::create(code, ValueRange());
 }
 

@@ -49,7 +49,7 @@ struct GenerateCpuCodePass : impl::GenerateCpuCodePassBase<GenerateCpuCodePass> 
     for (exec::KernelOp op : module.getOps<exec::KernelOp>()) {
       cpu::Kernel kernel(op, *target, symbols);
       emitKernel(kernel);
-      program.launchers[op.getName()] = kernel.finish();
+      program.launchers[op.getName()] = {kernel.finish(), kernel.isTiny()};
     }
     for (func::FuncOp entry : module.getOps<func::FuncOp>())
       if (isEntry(entry))

@@ -37,8 +37,8 @@ Kernel::Kernel(exec::KernelOp op, const Target &target, Symbols &symbols)
   launcherArguments.map(op.getBody()->getArguments(), launcher.getArguments().drop_front());
 }
 
-/// Returns a `sluice_kernel_function`. It unpacks the arguments for a second function, whose parameters can
-/// tell LLVM that the output and the scratch memory overlap nothing.
+/// Returns `void (arguments..., output, begin, end, scratch)`, whose parameters can tell LLVM that the output
+/// and the scratch memory overlap nothing.
 LLVM::LLVMFuncOp Kernel::emitBody(llvm::function_ref<void(Frame &, Int)> emitUnit) {
   Type pointer = launcherCode.getPointerType();
   Type size = launcherCode.getI64Type();
@@ -55,10 +55,19 @@ LLVM::LLVMFuncOp Kernel::emitBody(llvm::function_ref<void(Frame &, Int)> emitUni
   arguments.map(op.getBody()->getArguments(), inner.getArguments());
   Evaluator evaluator(code, arguments);
   ValueRange last = inner.getArguments().take_back(4);
+  if (std::optional<uint64_t> overwritten = op.getInPlace())
+    arguments.map(op.getBody()->getArgument(*overwritten), last[0]);
   Frame frame{code, evaluator, last[0], last[3]};
   code.forEach(code.toInt(last[1]), code.toInt(last[2]), 1, [&](Int unit) { emitUnit(frame, unit); });
   LLVM::ReturnOp::create(code, ValueRange());
+  return inner;
+}
 
+/// Returns a `sluice_kernel_function`.
+LLVM::LLVMFuncOp Kernel::emitUnpacker(LLVM::LLVMFuncOp body) {
+  Type pointer = launcherCode.getPointerType();
+  Type size = launcherCode.getI64Type();
+  SmallVector<Type> packed = getArgumentTypes(op);
   LLVM::LLVMFuncOp outer =
       symbols.define(op.getLoc(), op.getName() + ".run", nullptr, {pointer, size, size, pointer});
   outer.setNoInline(true);
@@ -67,7 +76,7 @@ LLVM::LLVMFuncOp Kernel::emitBody(llvm::function_ref<void(Frame &, Int)> emitUni
   for (int64_t index = 0; index < std::ssize(packed); ++index)
     values.push_back(unpack.load(packed[index], unpack.advance(outer.getArgument(0), size, index)));
   llvm::append_range(values, outer.getArguments().drop_front());
-  LLVM::CallOp::create(unpack, inner, values);
+  LLVM::CallOp::create(unpack, body, values);
   LLVM::ReturnOp::create(unpack, ValueRange());
   return outer;
 }
@@ -77,17 +86,18 @@ void Kernel::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)
     return;
   Code &code = launcherCode;
   LLVM::LLVMFuncOp body = emitBody(emitUnit);
-  Value arguments = code.makeArray(launcher.getArguments().drop_front());
   Int grain = ceilDiv(kCyclesWorthAThread, max(work.cyclesPerUnit, 1));
   if (work.scratchBytes.is(0) && (work.units < 2 * grain).is(1)) {
-    LLVM::CallOp::create(code, body,
-                         ValueRange{arguments, code.toValue(0), code.toValue(work.units),
-                                    LLVM::ZeroOp::create(code, code.getPointerType())});
+    Values arguments(launcher.getArguments().drop_front());
+    arguments.append(
+        {code.toValue(0), code.toValue(work.units), LLVM::ZeroOp::create(code, code.getPointerType())});
+    LLVM::CallOp::create(code, body, arguments);
     return;
   }
+  Value arguments = code.makeArray(launcher.getArguments().drop_front());
   Value launched =
       code.call("sluice_rt_launch", code.getI1Type(),
-                {launcher.getArgument(0), LLVM::AddressOfOp::create(code, body), arguments,
+                {launcher.getArgument(0), LLVM::AddressOfOp::create(code, emitUnpacker(body)), arguments,
                  code.toValue(work.units), code.toValue(grain), code.toValue(work.scratchBytes)});
   succeeded = succeeded * code.toInt(arith::ExtUIOp::create(code, code.getI64Type(), launched));
 }
@@ -95,6 +105,16 @@ void Kernel::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)
 LLVM::LLVMFuncOp Kernel::finish() {
   LLVM::ReturnOp::create(launcherCode, launcherCode.toCondition(succeeded));
   return launcher;
+}
+
+bool Kernel::isTiny() {
+  constexpr int64_t kMostElements = 16;
+  auto isSmall = [&](Value value) {
+    return !isTensor(value) ||
+           (getTensorType(value).hasStaticShape() && getTensorType(value).getNumElements() <= kMostElements);
+  };
+  return llvm::all_of(op.getBody()->without_terminator(),
+                      [&](Operation &inner) { return isSmall(inner.getResult(0)); });
 }
 
 int64_t Kernel::getVectorWidth() {

@@ -32,6 +32,8 @@ public:
   /// Adds a body, and a launch of it. `emitUnit` writes the code for one unit.
   void launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit);
   mlir::LLVM::LLVMFuncOp finish();
+  /// Whether it computes a vector or so, and so does less work than a call costs.
+  bool isTiny();
 
   /// Computes sizes in the launcher.
   Evaluator &getSizes() { return launcherEvaluator; }
@@ -54,6 +56,7 @@ public:
 
 private:
   mlir::LLVM::LLVMFuncOp emitBody(llvm::function_ref<void(Frame &, Int)> emitUnit);
+  mlir::LLVM::LLVMFuncOp emitUnpacker(mlir::LLVM::LLVMFuncOp body);
 
   Symbols &symbols;
   mlir::LLVM::LLVMFuncOp launcher;

@@ -164,8 +164,9 @@ void emitScanKernel(Kernel &kernel) {
 void emitScatterKernel(Kernel &kernel) {
   auto scatter = kernel.getAnchor<ScatterOp>();
   int64_t width = kernel.getVectorWidth();
-  launchCopy(kernel,
-             {.tensor = scatter.getInput(), .width = width, .cyclesPerVector = kernel.estimateCycles()});
+  if (!kernel.op.getInPlace())
+    launchCopy(kernel,
+               {.tensor = scatter.getInput(), .width = width, .cyclesPerVector = kernel.estimateCycles()});
   kernel.launch({.units = 1, .cyclesPerUnit = 1}, [&](Frame &frame, Int) {
     Code &code = frame.code;
     Evaluator &evaluator = frame.evaluator;

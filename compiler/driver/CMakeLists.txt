@@ -1,8 +1,9 @@
 sluice_library(SluiceRegistry
   SOURCES Phases.cpp Registry.cpp
-  LINKS SluiceCpu SluiceFuse SluiceGraphPasses SluiceLower SluiceOptimize SluiceSchedule)
+  LINKS SluiceAutodiff SluiceCpu SluiceFuse SluiceGraphPasses SluiceLower SluiceOptimize SluiceOrder SluiceSchedule)
 
 sluice_library(SluiceDriver
-  SOURCES Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp InterpretedModel.cpp Options.cpp Requests.cpp
+  SOURCES Bindings.cpp Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp InterpretedModel.cpp
+          OpsCommand.cpp Options.cpp Requests.cpp
   LINKS SluiceImport SluiceLink SluiceRegistry)
 set_property(SOURCE Driver.cpp PROPERTY COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")

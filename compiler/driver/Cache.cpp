@@ -49,6 +49,7 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
     stream << request->getAttrDictionary();
   cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
   stream << target.name << target.features << target.vectorBytes;
+  stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);
 

@@ -24,9 +24,9 @@ Compilation::Compilation(const Options &options)
 
 /// Returns the first error, or nothing if the entries can be compiled.
 std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOptions> entries,
-                                    ArrayRef<RankHint> hints) {
+                                    const RequestSettings &settings) {
   OwningOpRef<ModuleOp> copy = model.module.get().clone();
-  if (llvm::Error error = addRequests(*copy, model, entries, hints))
+  if (llvm::Error error = addRequests(*copy, model, entries, settings))
     return toString(std::move(error));
   std::string firstError;
   ScopedDiagnosticHandler collector(&context, [&](Diagnostic &diagnostic) {
@@ -34,20 +34,21 @@ std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOp
       firstError = diagnostic.str();
   });
   PassManager manager(&context);
-  addPasses(manager, Phase::Prune, options.passes);
-  addPasses(manager, Phase::Lower, options.passes);
+  // A pattern may be meant for another signature, and a race is no reason to skip one.
+  for (Phase phase : {Phase::Prune, Phase::Order, Phase::Structure, Phase::Lower, Phase::Differentiate})
+    addPasses(manager, phase, {});
   return failed(manager.run(*copy)) ? firstError : "";
 }
 
 /// If none can be compiled, all stay, and the real run reports their errors.
 void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
-                                        ArrayRef<RankHint> hints) {
-  if (entries.size() == 1 || tryToLower(model, entries, hints).empty())
+                                        const RequestSettings &settings) {
+  if (entries.size() == 1 || tryToLower(model, entries, settings).empty())
     return;
   std::vector<EntryOptions> working;
   std::vector<std::string> warnings;
   for (const EntryOptions &entry : entries) {
-    if (std::string error = tryToLower(model, entry, hints); error.empty())
+    if (std::string error = tryToLower(model, entry, settings); error.empty())
       working.push_back(entry);
     else
       warnings.push_back("the signature '" + entry.signature + "' is skipped: " + error);
@@ -63,15 +64,18 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   llvm::Expected<ImportedModel> model = importModel(options.model, options.checkpoint, &context);
   if (!model)
     return model.takeError();
+  RequestSettings settings{.initializers = options.initializers, .hints = hints};
+  if (llvm::Error error = readBindings(*model, options.bindings).moveInto(settings.bindings))
+    return error;
   std::vector<EntryOptions> entries = options.entries;
   // A dump of the file as it is needs no entries.
   bool onlyImports = options.stopAfter == Phase::Import && model->format != ModelFormat::SavedModel;
   if (entries.empty() && !onlyImports) {
     if (llvm::Error error = getDefaultEntries(*model).moveInto(entries))
       return error;
-    dropFailingSignatures(*model, entries, hints);
+    dropFailingSignatures(*model, entries, settings);
   }
-  if (llvm::Error error = addRequests(*model->module, *model, entries, hints))
+  if (llvm::Error error = addRequests(*model->module, *model, entries, settings))
     return error;
   module = std::move(model->module);
   filesRead = std::move(model->filesRead);
@@ -81,7 +85,8 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
 LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
   if (!isDump(options.model))
     return report(importWithEntries(hints));
-  if (!options.entries.empty() || !options.checkpoint.empty())
+  if (!options.entries.empty() || !options.checkpoint.empty() || !options.bindings.empty() ||
+      !options.initializers.empty())
     return report(makeError("{0} is a dump, which has its entries and weights already", options.model));
   filesRead = {options.model};
   return report(readDump(options.model, &context).moveInto(module));
@@ -95,7 +100,7 @@ llvm::Error Compilation::finishPhase(Phase phase) {
   if (std::error_code error = llvm::sys::fs::create_directories(options.dumpFolder))
     return makeError("cannot make the folder {0}: {1}", options.dumpFolder, error.message());
   std::string path =
-      llvm::formatv("{0}/{1}-{2}.mlir", options.dumpFolder, static_cast<int>(phase) + 1, getName(phase));
+      llvm::formatv("{0}/{1,0+2}-{2}.mlir", options.dumpFolder, static_cast<int>(phase) + 1, getName(phase));
   return writeDump(*module, path, options.dumpWeights);
 }
 

@@ -21,9 +21,9 @@ public:
 private:
   llvm::Error importWithEntries(llvm::ArrayRef<RankHint> hints);
   void dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
-                             llvm::ArrayRef<RankHint> hints);
+                             const RequestSettings &settings);
   std::string tryToLower(const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries,
-                         llvm::ArrayRef<RankHint> hints);
+                         const RequestSettings &settings);
   llvm::Error finishPhase(Phase phase);
 
   const Options &options;

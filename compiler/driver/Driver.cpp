@@ -5,6 +5,7 @@
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/InterpretedModel.h"
+#include "compiler/driver/OpsCommand.h"
 #include "dialects/common/Errors.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Literal.h"
@@ -60,7 +61,9 @@ static std::vector<RankHint> findRankHints(ArrayRef<std::string> programArgument
   for (const runtime::CallArguments &call : arguments->calls) {
     for (const auto &[name, source] : call.inputs) {
       // Reading a pipe would take its data from the program.
-      if (runtime::isLiteral(source)) {
+      if (source.starts_with('@')) {
+        hints.push_back({call.entry, name, 0});
+      } else if (runtime::isLiteral(source)) {
         hints.push_back({call.entry, name, runtime::getLiteralRank(source)});
       } else if (llvm::sys::fs::is_regular_file(source)) {
         if (runtime::Result<runtime::Array> array = runtime::readNpy(source))
@@ -98,8 +101,8 @@ static int run(const Options &options) {
   if (!options.interpret)
     return failed(compileAndExecute(compilation, options, commandLine)) ? kFailure : 0;
   // The interpreter takes a model before any optimisation, and a dump as it is.
-  Phase last =
-      std::clamp(getPhase(compilation.getModule()).value_or(Phase::Lower), Phase::Lower, Phase::Fuse);
+  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Import), Phase::Differentiate,
+                          Phase::Fuse);
   return failed(compilation.runThrough(last)) ? kFailure
                                               : runInterpreted(compilation.getModule(), commandLine);
 }
@@ -119,6 +122,10 @@ int runCommand(ArrayRef<std::string> words) {
   if (words.front() == "--version") {
     llvm::outs() << "sluice " SLUICE_VERSION "\n";
     return 0;
+  }
+  if (words.front() == "ops") {
+    llvm::Error error = printOps(words.drop_front(), llvm::outs());
+    return error ? refuseFlags(std::move(error)) : 0;
   }
   if (words.front() != "compile" && words.front() != "run")
     return refuseFlags(makeError("there is no command '{0}'; use compile or run", words.front()));

@@ -3,6 +3,7 @@
 #include "compiler/interpret/Interpreter.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Interface.h"
+#include "dialects/common/Weights.h"
 #include "dialects/prim/PrimOps.h"
 #include "runtime/core/Context.h"
 #include "runtime/main/Program.h"
@@ -17,21 +18,39 @@ namespace {
 /// Builds in memory what the linker builds in a program.
 class Description {
 public:
-  const sluice_tensor_info *describe(ArrayRef<Port> ports) {
-    auto infos = llvm::map_to_vector(ports, [&](const Port &port) {
-      SmallVector<int64_t> shape(port.type.getShape());
-      std::ranges::replace(shape, ShapedType::kDynamic, SLUICE_DYNAMIC);
-      return sluice_tensor_info{strings.save(port.name).data(), keep(shape),
-                                static_cast<int32_t>(shape.size()),
-                                getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32)};
-    });
-    return keep(infos);
+  sluice_tensor_info describe(const Port &port) {
+    SmallVector<int64_t> shape(port.type.getShape());
+    std::ranges::replace(shape, ShapedType::kDynamic, SLUICE_DYNAMIC);
+    return {strings.save(port.name).data(), keep(shape), static_cast<int32_t>(shape.size()),
+            getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32)};
   }
+
+  sluice_variable describe(const VariableInfo &variable) {
+    return {describe(variable.port), strings.save(variable.key).data(),
+            variable.partition.empty() ? nullptr : keep(variable.partition), variable.role, variable.crc};
+  }
+
+  sluice_saved_tensor describe(const SavedTensor &tensor) {
+    return {.key = strings.save(tensor.key).data(),
+            .shape = keep(tensor.shape),
+            .data = keepBytes(tensor.bytes),
+            .bytes = tensor.bytes.getNumElements(),
+            .rank = static_cast<int32_t>(tensor.shape.size()),
+            .dtype = tensor.dtype,
+            .crc = tensor.crc};
+  }
+
+  template <typename Item>
+  auto describeAll(const SmallVectorImpl<Item> &items) {
+    return keep(llvm::map_to_vector(items, [&](const Item &item) { return describe(item); }));
+  }
+
+  const char *keepBytes(ElementsAttr bytes) { return strings.save(bytes ? copyBytes(bytes) : "").data(); }
 
   sluice_entry describe(func::FuncOp function) {
     EntryInterface entry = getEntryInterface(function);
-    sluice_entry_info info = {strings.save(entry.name).data(), describe(entry.inputs),
-                              describe(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
+    sluice_entry_info info = {strings.save(entry.name).data(), describeAll(entry.inputs),
+                              describeAll(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
                               static_cast<int32_t>(entry.outputs.size())};
     functions[info.name] = function;
     return {info, run, entry.readsState, entry.writesState};
@@ -61,14 +80,19 @@ int runInterpreted(ModuleOp module, ArrayRef<const char *> commandLine) {
   for (Operation *function : getEntries(module))
     (getEntryInterface(function).isInitializer ? initializers : entries)
         .push_back(description.describe(cast<func::FuncOp>(function)));
-  SmallVector<Port> variables = prim::getVariables(module);
+  SmallVector<VariableInfo> variables = prim::getVariables(module);
+  SmallVector<SavedTensor> kept = getSavedTensors(module);
   sluice_model model = {.entries = entries.data(),
                         .initializers = initializers.data(),
-                        .variables = description.describe(variables),
+                        .variables = description.describeAll(variables),
+                        .kept = description.describeAll(kept),
+                        .strings =
+                            description.keepBytes(module->getAttrOfType<ElementsAttr>(kStringsAttribute)),
                         .cpu_features = "",
                         .entry_count = static_cast<int32_t>(entries.size()),
                         .initializer_count = static_cast<int32_t>(initializers.size()),
-                        .variable_count = static_cast<int32_t>(variables.size())};
+                        .variable_count = static_cast<int32_t>(variables.size()),
+                        .kept_count = static_cast<int32_t>(kept.size())};
   return runtime::runProgram(model, static_cast<int>(commandLine.size()), commandLine.data());
 }
 

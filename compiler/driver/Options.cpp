@@ -60,9 +60,23 @@ static Error set(bool &field) {
   return Error::success();
 }
 
-static Error append(std::vector<std::string> &list, StringRef value) {
+static Error append(auto &list, StringRef value) {
   list.push_back(value.str());
   return Error::success();
+}
+
+static Error appendPair(std::vector<NamedValue> &list, StringRef text) {
+  auto [name, value] = text.split('=');
+  if (name.empty() || value.empty())
+    return makeError("'{0}' must have a name, then '=', then a value", text);
+  list.push_back({name.str(), value.str()});
+  return Error::success();
+}
+
+static Error setRaces(State &state, StringRef action) {
+  if (!is_contained({"warn", "error", "ignore"}, action))
+    return makeError("--races takes warn, error or ignore");
+  return set(state.options.passes.races, action);
 }
 
 static Error refuseGpu() { return makeError("this version compiles only for the CPU"); }
@@ -135,7 +149,7 @@ static Error disablePass(State &state, StringRef name) {
 }
 
 static constexpr Flag kFlags[] = {
-    {"--entry", "NAME", "start an entry; the next four flags belong to it (default: main)", addEntry},
+    {"--entry", "NAME", "start an entry; the next five flags belong to it (default: main)", addEntry},
     {"--signature", "KEY", "take the inputs and outputs of a signature",
      [](State &state, StringRef key) { return set(state.getEntry().signature, key); }},
     {"--feed", "TENSOR[=SHAPE]", "make a tensor an input; a SHAPE is 2x?x3 or scalar", addFeed},
@@ -143,6 +157,16 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef name) { return append(state.getEntry().fetches, name); }},
     {"--run", "NODE", "run a node for its effects",
      [](State &state, StringRef name) { return append(state.getEntry().targets, name); }},
+    {"--state", "FEED=FETCH", "give a feed the previous call's fetch, or zeros at first",
+     [](State &state, StringRef text) { return appendPair(state.getEntry().states, text); }},
+    {"--bind", "TENSOR=VALUE", "fix a tensor to a literal or a .npy file",
+     [](State &state, StringRef text) { return appendPair(state.options.bindings, text); }},
+    {"--init", "NODE", "run a node when an instance is created",
+     [](State &state, StringRef name) { return append(state.options.initializers, name); }},
+    {"--mutable", "PATTERN", "keep these variables settable although no entry writes them",
+     [](State &state, StringRef pattern) { return append(state.options.passes.mutablePatterns, pattern); }},
+    {"--races", "ACTION", "warn (the default), error or ignore: for effects that the graph leaves unordered",
+     setRaces},
     {"--checkpoint", "PATH", "the variables' values: a prefix, one of its files, or its folder",
      [](State &state, StringRef path) { return set(state.options.checkpoint, path); }},
     {"-o", "FILE", "the output",

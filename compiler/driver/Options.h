@@ -15,18 +15,28 @@ struct FeedOption {
   std::optional<llvm::SmallVector<int64_t>> shape;
 };
 
+/// `NAME=VALUE`.
+struct NamedValue {
+  std::string name;
+  std::string value;
+};
+
 struct EntryOptions {
   std::string name;
   std::string signature;
   std::vector<FeedOption> feeds;
   std::vector<std::string> fetches;
   std::vector<std::string> targets;
+  /// Each input that takes an output of the previous call.
+  std::vector<NamedValue> states;
 };
 
 struct Options {
   std::string model;
   std::string checkpoint;
   std::vector<EntryOptions> entries;
+  std::vector<NamedValue> bindings;
+  std::vector<std::string> initializers;
   PassOptions passes;
 
   /// Its path is empty without `-o`.

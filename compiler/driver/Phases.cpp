@@ -1,10 +1,12 @@
 #include "compiler/driver/Phases.h"
 
+#include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/optimize/Passes.h"
+#include "compiler/order/Passes.h"
 #include "compiler/schedule/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -30,16 +32,29 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
   case Phase::Prune:
     manager.addPass(createBindCheckpointPass());
     manager.addPass(createPrunePass());
-    manager.addPass(createFreezeVariablesPass());
+    manager.addPass(createFreezeVariablesPass({.mutablePatterns = options.mutablePatterns}));
+    manager.addPass(createWarnAboutStatePass());
+    break;
+  case Phase::Order:
+    manager.addPass(createOrderEffectsPass({.races = options.races}));
+    break;
+  case Phase::Structure:
+    manager.addPass(createStructurePass());
     break;
   case Phase::Lower:
     manager.addPass(createLowerPass());
     break;
+  case Phase::Differentiate:
+    manager.addNestedPass<func::FuncOp>(createDifferentiatePass());
+    break;
   case Phase::Optimize:
+    addUnlessDisabled(createHoistInvariantsPass());
+    addUnlessDisabled(createForwardVariablesPass());
     addUnlessDisabled(createCSEPass());
     addUnlessDisabled(createSimplifyPass());
     addUnlessDisabled(createFoldIntoWeightsPass());
     addUnlessDisabled(createPackOperandsPass());
+    addUnlessDisabled(createHoistInvariantsPass());
     addUnlessDisabled(createCSEPass());
     break;
   case Phase::Fuse:

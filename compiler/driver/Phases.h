@@ -6,15 +6,32 @@
 
 namespace sluice {
 
-enum class Phase : uint8_t { Import, Prune, Lower, Optimize, Fuse, Schedule, Codegen };
+enum class Phase : uint8_t {
+  Import,
+  Prune,
+  Order,
+  Structure,
+  Lower,
+  Differentiate,
+  Optimize,
+  Fuse,
+  Schedule,
+  Codegen
+};
 
-inline constexpr llvm::StringLiteral kPhaseNames[] = {"import", "prune",    "lower",  "optimize",
-                                                      "fuse",   "schedule", "codegen"};
+inline constexpr llvm::StringLiteral kPhaseNames[] = {"import",   "prune",         "order",    "structure",
+                                                      "lower",    "differentiate", "optimize", "fuse",
+                                                      "schedule", "codegen"};
 
 /// What `--disable` takes.
-inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-simplify",      "prim-fold-into-weights",
-                                                          "prim-pack-operands", "cse",
-                                                          "prim-fuse",          "prim-order-kernels"};
+inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants",
+                                                          "prim-forward-variables",
+                                                          "prim-simplify",
+                                                          "prim-fold-into-weights",
+                                                          "prim-pack-operands",
+                                                          "cse",
+                                                          "prim-fuse",
+                                                          "prim-order-kernels"};
 
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);
@@ -23,6 +40,8 @@ struct PassOptions {
   std::string cpu = "native";
   std::string tune;
   llvm::StringSet<> disabled;
+  llvm::SmallVector<std::string> mutablePatterns;
+  std::string races = "warn";
 };
 
 /// `import` has no passes: it reads the file.

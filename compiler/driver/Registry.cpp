@@ -1,10 +1,12 @@
 #include "compiler/driver/Registry.h"
 
+#include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/optimize/Passes.h"
+#include "compiler/order/Passes.h"
 #include "compiler/schedule/Passes.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -22,7 +24,9 @@ void registerDialects(DialectRegistry &registry) {
 
 void registerPasses() {
   registerGraphPasses();
+  registerOrderPasses();
   registerLowerPasses();
+  registerAutodiffPasses();
   registerOptimizePasses();
   registerFusePasses();
   registerSchedulePasses();

@@ -17,13 +17,15 @@ using llvm::Expected;
 
 namespace sluice {
 
-static constexpr StringLiteral kInitializerName = "<initializer>";
 static constexpr size_t kMostSuggestedFetches = 4;
 
 namespace {
 struct Request {
   std::vector<SignaturePort> inputs;
   std::vector<SignaturePort> outputs;
+  /// By the keys of inputs.
+  NamedAttrList state;
+  NamedAttrList bound;
 };
 } // namespace
 
@@ -107,6 +109,52 @@ static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Reques
   return Error::success();
 }
 
+static SignaturePort *findPort(std::vector<SignaturePort> &ports, StringRef name) {
+  auto found = llvm::find_if(ports, [&](const SignaturePort &port) { return port.key == name; });
+  if (found == ports.end())
+    found = llvm::find_if(
+        ports, [&](const SignaturePort &port) { return runtime::isSameTensor(port.tensor, name); });
+  return found == ports.end() ? nullptr : &*found;
+}
+
+static Error applyState(const NamedValue &state, Request &request, MLIRContext *context) {
+  const SignaturePort *input = findPort(request.inputs, state.name);
+  if (!input)
+    input = &request.inputs.emplace_back(state.name, state.name, graph::getShapeType(context, std::nullopt));
+  const SignaturePort *output = findPort(request.outputs, state.value);
+  if (!output)
+    output = &request.outputs.emplace_back("<" + state.value + ">", state.value);
+  if (request.state.set(input->key, StringAttr::get(context, output->key)))
+    return makeError("--state names the input '{0}' twice", state.name);
+  return Error::success();
+}
+
+/// A bound tensor is fed its value. One that the entry is told to feed stays an input.
+static void applyBindings(Request &request, const EntryOptions &entry, ArrayRef<Binding> bindings) {
+  for (const Binding &binding : bindings) {
+    TensorType shape =
+        graph::getShapeType(binding.value.getContext(), binding.value.getShapedType().getShape());
+    SignaturePort *input = findPort(request.inputs, binding.tensor);
+    if (!input)
+      input = &request.inputs.emplace_back(binding.tensor, binding.tensor);
+    else if (request.state.get(input->key) ||
+             llvm::is_contained(llvm::map_range(entry.feeds, std::mem_fn(&FeedOption::name)), input->key))
+      continue;
+    input->shape = shape;
+    request.bound.set(input->key, binding.value);
+  }
+}
+
+/// Flags that only narrow or carry inputs are about the model's one obvious signature.
+static EntryOptions withDefaultSignature(const ImportedModel &model, EntryOptions entry) {
+  if (entry.states.empty() || !entry.signature.empty() || !entry.fetches.empty() || !entry.targets.empty())
+    return entry;
+  for (const ModelSignature &signature : model.signatures)
+    if (model.signatures.size() == 1 || signature.key == "serving_default")
+      entry.signature = signature.key;
+  return entry;
+}
+
 static Expected<Request> resolve(const ImportedModel &model, const EntryOptions &entry,
                                  MLIRContext *context) {
   Request request;
@@ -119,6 +167,9 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
   for (const std::string &fetch : entry.fetches)
     if (std::ranges::find(request.outputs, fetch, &SignaturePort::key) == request.outputs.end())
       request.outputs.push_back({fetch, fetch});
+  for (const NamedValue &state : entry.states)
+    if (Error error = applyState(state, request, context))
+      return error;
   if (request.outputs.empty() && entry.targets.empty() && entry.signature.empty())
     return makeError(
         "entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. These look likely:\n {1}",
@@ -142,23 +193,33 @@ static void createRequest(OpBuilder &builder, StringRef name, const Request &req
   };
   auto shapes =
       llvm::map_to_vector(request.inputs, [](const SignaturePort &port) -> Type { return port.shape; });
+  auto toDictionary = [&](const NamedAttrList &list) {
+    return list.empty() ? nullptr : list.getDictionary(builder.getContext());
+  };
   graph::RequestOp::create(
       builder, builder.getUnknownLoc(), name, collect(request.inputs, &SignaturePort::key),
       collect(request.inputs, &SignaturePort::tensor), builder.getTypeArrayAttr(shapes),
       collect(request.outputs, &SignaturePort::key), collect(request.outputs, &SignaturePort::tensor),
-      builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(targets)), name == kInitializerName);
+      builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(targets)), name.starts_with("<"),
+      toDictionary(request.state), toDictionary(request.bound));
 }
 
 Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOptions> entries,
-                  ArrayRef<RankHint> hints) {
+                  const RequestSettings &settings) {
   OpBuilder builder = OpBuilder::atBlockBegin(module.getBody());
+  std::vector<EntryOptions> all;
   if (!model.initializers.empty())
-    createRequest(builder, kInitializerName, {}, model.initializers);
-  for (const EntryOptions &entry : entries) {
+    all.push_back({.name = "<initializer>", .targets = model.initializers});
+  for (const std::string &node : settings.initializers)
+    all.push_back({.name = "<initializer " + std::to_string(all.size()) + ">", .targets = {node}});
+  for (const EntryOptions &entry : entries)
+    all.push_back(withDefaultSignature(model, entry));
+  for (const EntryOptions &entry : all) {
     Expected<Request> request = resolve(model, entry, module.getContext());
     if (!request)
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
-    applyHints(*request, entry.name, hints, module.getContext());
+    applyBindings(*request, entry, settings.bindings);
+    applyHints(*request, entry.name, settings.hints, module.getContext());
     createRequest(builder, entry.name, *request, entry.targets);
   }
   return Error::success();

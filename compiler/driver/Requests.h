@@ -1,8 +1,7 @@
 // From the entries on the command line to `graph.request` ops.
 #pragma once
 
-#include "compiler/driver/Options.h"
-#include "compiler/import/Import.h"
+#include "compiler/driver/Bindings.h"
 
 namespace sluice {
 
@@ -14,11 +13,18 @@ struct RankHint {
   int64_t rank;
 };
 
+/// What all entries share.
+struct RequestSettings {
+  std::vector<Binding> bindings;
+  std::vector<std::string> initializers;
+  std::vector<RankHint> hints;
+};
+
 /// One for each signature of a SavedModel. For another file the error suggests flags.
 llvm::Expected<std::vector<EntryOptions>> getDefaultEntries(const ImportedModel &model);
 
-/// Adds the entries, and the model's initializer, to `module`, which is the model's own or a copy.
+/// Adds the entries and the initializers to `module`, which is the model's own or a copy.
 llvm::Error addRequests(mlir::ModuleOp module, const ImportedModel &model,
-                        llvm::ArrayRef<EntryOptions> entries, llvm::ArrayRef<RankHint> hints);
+                        llvm::ArrayRef<EntryOptions> entries, const RequestSettings &settings);
 
 } // namespace sluice

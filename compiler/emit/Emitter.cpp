@@ -14,6 +14,22 @@ namespace sluice {
 Emitter::Emitter(Block *block, Block::iterator point, Location location)
     : builder(block, point), location(location), sizes(builder) {}
 
+Emitter::Scope::Scope(Emitter &emitter, Block *block)
+    : emitter(emitter), guard(emitter.builder), facts(emitter.facts.size()),
+      assumptions(emitter.sizes.countAssumptions()), hadRaised(emitter.raised) {
+  emitter.builder.setInsertionPointToEnd(block);
+  ++emitter.scopes;
+}
+
+Emitter::Scope::~Scope() {
+  --emitter.scopes;
+  while (emitter.facts.size() > facts)
+    emitter.facts.pop_back();
+  emitter.sizes.keepAssumptions(assumptions);
+  if (!hadRaised)
+    emitter.recover();
+}
+
 void Emitter::setSubject(Location newLocation, std::string newSubject) {
   location = newLocation;
   subject = std::move(newSubject);
@@ -25,8 +41,27 @@ LogicalResult Emitter::report(const std::string &message) {
   return failure();
 }
 
-void Emitter::require(Condition condition, const Twine &message, ArrayRef<Size> values) {
-  if (condition.getKnown() == true)
+/// Text from the model must not be taken for a hole.
+static std::string withoutHoles(StringRef words) { return llvm::join(llvm::split(words, "{}"), "{ }"); }
+
+void Emitter::raise(prim::Status status, const Twine &message) {
+  if (std::exchange(failed, true))
+    return;
+  raised = true;
+  if (firstRaised.empty())
+    firstRaised = (subject + ": " + message).str();
+  Value never = arith::ConstantOp::create(builder, location, builder.getBoolAttr(false));
+  prim::CheckOp::create(builder, location, never, status, withoutHoles((subject + ": " + message).str()),
+                        ValueRange());
+}
+
+bool Emitter::recover() {
+  failed &= !raised;
+  return std::exchange(raised, false);
+}
+
+void Emitter::require(Condition condition, const Twine &message, ArrayRef<Size> values, prim::Status status) {
+  if (condition.getKnown() == true || failed)
     return;
   // Known values go into the text at once.
   std::string text;
@@ -43,14 +78,14 @@ void Emitter::require(Condition condition, const Twine &message, ArrayRef<Size> 
       unknown.push_back(sizes.materialize(value));
     rest = after;
   }
-  // Text from the model must not be taken for a hole.
-  auto plain = [](StringRef words) { return llvm::join(llvm::split(words, "{}"), "{ }"); };
-  text += plain(rest);
-  if (failsNow)
+  text += withoutHoles(rest);
+  if (failsNow && scopes > 0)
+    raise(status, text);
+  else if (failsNow)
     (void)report(text);
-  else if (checked.insert(condition.getValue()).second)
-    prim::CheckOp::create(builder, location, condition.getValue(), prim::Status::InvalidArgument,
-                          plain(subject) + ": " + text, unknown);
+  else if (establish(condition.getValue().getAsOpaquePointer()))
+    prim::CheckOp::create(builder, location, condition.getValue(), status,
+                          withoutHoles(subject) + ": " + text, unknown);
 }
 
 Size Emitter::requireEqual(Size a, Size b, const Twine &what) {
@@ -99,6 +134,8 @@ Tensor Emitter::constant(const HostTensor &value) {
 
 Tensor Emitter::scalar(Type element, double value) {
   HostTensor host(element, {});
+  if (isString(element) && value != 0)
+    (void)fail("it is not defined on strings");
   if (isa<FloatType>(element))
     host.setReal(0, value);
   else
@@ -114,6 +151,8 @@ Tensor Emitter::scalar(TypedAttr value) {
 Tensor Emitter::iota(Size length) { return create<prim::IotaOp>(builder.getI64Type(), length); }
 
 Tensor Emitter::fromSizes(ArrayRef<Size> list, Type element, ArrayRef<int64_t> shape) {
+  if (isString(element))
+    (void)fail("it cannot give strings");
   if (!llvm::all_of(list, [](Size size) { return size.getKnown().has_value(); }))
     return {*this, prim::FromScalarsOp::create(builder, location, RankedTensorType::get(shape, element),
                                                materialize(list))};
@@ -123,13 +162,66 @@ Tensor Emitter::fromSizes(ArrayRef<Size> list, Type element, ArrayRef<int64_t> s
   return constant(host);
 }
 
+prim::CallOp Emitter::createCall(StringRef callee, ArrayRef<Tensor> inputs, TypeRange results,
+                                 ValueRange dynamicSizes, const CallOptions &options) {
+  auto isTooDeep = [](Type type) { return cast<RankedTensorType>(type).getRank() > SLUICE_MAX_RANK; };
+  if (llvm::any_of(results, isTooDeep) ||
+      llvm::any_of(inputs, [&](Tensor input) { return isTooDeep(input.getType()); }))
+    (void)fail("it takes at most {0} axes", SLUICE_MAX_RANK);
+  return prim::CallOp::create(builder, location, results, callee, getValues(inputs), dynamicSizes, subject,
+                              options.owned, /*allocates=*/false, options.isPure || failed);
+}
+
+ValueRange Emitter::callAllocating(StringRef callee, ArrayRef<Tensor> inputs, TypeRange results,
+                                   const CallOptions &options) {
+  prim::CallOp op = createCall(callee, inputs, results, {}, options);
+  op.setAllocates(!results.empty());
+  return op.getOutputs();
+}
+
+void Emitter::when(Condition condition, llvm::function_ref<void()> body) {
+  if (condition.getKnown() == true)
+    body();
+  if (condition.getKnown())
+    return;
+  auto branch = scf::IfOp::create(builder, location, TypeRange(), condition.getValue(), /*addThenBlock=*/true,
+                                  /*addElseBlock=*/true);
+  for (Region &region : branch->getRegions()) {
+    Scope scope(*this, &region.front());
+    if (&region == &branch.getThenRegion())
+      body();
+    scf::YieldOp::create(builder, location);
+  }
+}
+
+void Emitter::repeat(Size count, llvm::function_ref<void(Size)> body) {
+  if (count == 1)
+    body(0);
+  if (count == 1 || count == 0)
+    return;
+  Type number = builder.getI64Type();
+  auto loop = scf::WhileOp::create(builder, location, number, sizes.materialize(0));
+  {
+    Scope scope(*this, &loop.getBefore().emplaceBlock());
+    Value index = loop.getBefore().addArgument(number, location);
+    Value limit = sizes.materialize(count);
+    scf::ConditionOp::create(
+        builder, location, arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, index, limit),
+        index);
+  }
+  Scope scope(*this, &loop.getAfter().emplaceBlock());
+  Size index = sizes.wrap(loop.getAfter().addArgument(number, location));
+  body(index);
+  scf::YieldOp::create(builder, location, sizes.materialize(index + 1));
+}
+
 SmallVector<Tensor> Emitter::call(StringRef callee, ArrayRef<Tensor> inputs,
-                                  ArrayRef<std::pair<Type, Shape>> results) {
+                                  ArrayRef<std::pair<Type, Shape>> results, const CallOptions &options) {
   SmallVector<Type> types;
   SmallVector<Value> dynamicSizes;
   for (const auto &[element, shape] : results)
     types.push_back(getType(element, shape, dynamicSizes));
-  auto op = prim::CallOp::create(builder, location, types, callee, getValues(inputs), dynamicSizes);
+  prim::CallOp op = createCall(callee, inputs, types, dynamicSizes, options);
   SmallVector<Tensor> outputs;
   for (auto [output, result] : llvm::zip_equal(op.getOutputs(), results))
     outputs.push_back(prim::hasExtents(output)

@@ -1,6 +1,7 @@
 #include "compiler/emit/Folding.h"
 
 #include "compiler/interpret/Evaluate.h"
+#include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -45,7 +46,7 @@ std::optional<HostTensor> getKnownValue(Value tensor, int64_t mostElements) {
 
 std::optional<Shape> getKnownSizes(Value tensor, SizeAlgebra &algebra) {
   RankedTensorType type = getTensorType(tensor);
-  if (!isa<IntegerType>(type.getElementType()) || !type.hasStaticShape() ||
+  if (!isa<IntegerType>(type.getElementType()) || isString(type.getElementType()) || !type.hasStaticShape() ||
       type.getNumElements() > kMostSizes)
     return std::nullopt;
   Shape sizes;
@@ -80,7 +81,7 @@ static bool isWorthEvaluating(Operation *op) {
     if (input.getDefiningOp<ConstantOp>())
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
-  return !isa<BroadcastOp, IotaOp, UnpackOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
+  return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
          static_cast<double>(count) * getWorkPerElement(op) <= kMostWork &&
          llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); });
 }
@@ -181,7 +182,7 @@ std::optional<Tensor> tryToFold(Operation *op, Emitter &emitter) {
   RankedTensorType type = getTensorType(op->getResult(0));
   if (!type.hasStaticShape())
     return std::nullopt;
-  if (type.getNumElements() == 0 && !isa<UnpackOp>(op))
+  if (type.getNumElements() == 0 && !isa<UnpackOp, WatchOp>(op))
     return emitter.constant(HostTensor(type.getElementType(), type.getShape()));
   if (!hasConstantScalars(op))
     return std::nullopt;

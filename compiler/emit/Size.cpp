@@ -1,5 +1,6 @@
 #include "compiler/emit/Size.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -20,14 +21,25 @@ static int64_t multiplyWrapping(int64_t a, int64_t b) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
 }
 
+OpBuilder SizeAlgebra::getOutermostBuilder(ArrayRef<Value> operands) const {
+  OpBuilder outer = builder;
+  auto isDefinedHere = [&](Value operand) { return operand.getParentBlock() == outer.getBlock(); };
+  while (isa_and_nonnull<scf::IfOp, scf::WhileOp>(outer.getBlock()->getParentOp()) &&
+         llvm::none_of(operands, isDefinedHere))
+    outer.setInsertionPoint(outer.getBlock()->getParentOp());
+  return outer;
+}
+
 template <typename Op, typename... Operands>
 Value SizeAlgebra::emitOnce(int variant, ArrayRef<Value> key, Operands... operands) {
   SmallVector<const void *> identity = {TypeID::get<Op>().getAsOpaquePointer()};
   for (Value value : key)
     identity.push_back(value.getAsOpaquePointer());
   Value &result = emitted[{variant, identity}];
-  if (!result)
-    result = Op::create(builder, builder.getUnknownLoc(), operands...);
+  if (!result) {
+    OpBuilder outer = getOutermostBuilder(key);
+    result = Op::create(outer, outer.getUnknownLoc(), operands...);
+  }
   return result;
 }
 
@@ -46,10 +58,16 @@ Value SizeAlgebra::materialize(Size size) {
   if (size.value)
     return size.value;
   Value &value = constants[size.constant];
-  if (!value)
-    value =
-        arith::ConstantOp::create(builder, builder.getUnknownLoc(), builder.getI64IntegerAttr(size.constant));
+  if (!value) {
+    OpBuilder outer = getOutermostBuilder({});
+    value = arith::ConstantOp::create(outer, outer.getUnknownLoc(), outer.getI64IntegerAttr(size.constant));
+  }
   return value;
+}
+
+void SizeAlgebra::keepAssumptions(size_t count) {
+  while (nonNegative.size() > count)
+    nonNegative.pop_back();
 }
 
 void SizeAlgebra::assumeNonNegative(Size size) {
@@ -162,16 +180,29 @@ std::optional<SizeAlgebra::Polynomial> SizeAlgebra::divideExactly(const Polynomi
   return quotient;
 }
 
-/// The processor traps on a divisor of 0, and on one of -1 if the quotient overflows.
+/// The processor traps on a divisor of 0, and on one of -1 if the quotient overflows. The division may end up
+/// above the checks that the assumptions rest on, so the guards against that must not use them.
 Size SizeAlgebra::emitFloorDivide(Size a, Size b) {
+  Value divisor = materialize(b);
   if (isNonNegative(a) && isNonNegative(b)) {
-    Size quotient = wrap(emitBinary<arith::DivUIOp>(materialize(a), materialize(maximum(b, 1))));
+    if (b.value)
+      divisor = emitBinary<arith::MaxUIOp>(divisor, materialize(1));
+    Size quotient = wrap(emitBinary<arith::DivUIOp>(materialize(a), divisor));
     assumeNonNegative(quotient);
     return quotient;
   }
-  Condition negates = isEqual(b, -1);
-  Size divisor = select(isEqual(b, 0) || negates, 1, b);
-  return select(negates, -a, wrap(emitBinary<arith::FloorDivSIOp>(materialize(a), materialize(divisor))));
+  auto isExactly = [&](int64_t number) {
+    return b.value ? emitCompare(CmpIPredicate::eq, b, number) : false;
+  };
+  Condition negates = isExactly(-1);
+  divisor = materialize(select(isExactly(0) || negates, 1, b));
+  return select(negates, -a, wrap(emitBinary<arith::FloorDivSIOp>(materialize(a), divisor)));
+}
+
+Condition SizeAlgebra::emitCompare(CmpIPredicate predicate, Size a, Size b) {
+  Value left = materialize(a);
+  Value right = materialize(b);
+  return {*this, emitOnce<arith::CmpIOp>(static_cast<int>(predicate), {left, right}, predicate, left, right)};
 }
 
 Size SizeAlgebra::floorDivide(Size a, Size b) {
@@ -218,10 +249,7 @@ Condition SizeAlgebra::compare(CmpIPredicate predicate, Size a, Size b) {
     if (!isEquality && isNonNegative(predicate == CmpIPredicate::sle ? gap : -gap))
       return predicate == CmpIPredicate::sle;
   }
-  Value left = self.materialize(a);
-  Value right = self.materialize(b);
-  return {self,
-          self.emitOnce<arith::CmpIOp>(static_cast<int>(predicate), {left, right}, predicate, left, right)};
+  return self.emitCompare(predicate, a, b);
 }
 
 Condition SizeAlgebra::combine(bool isAnd, Condition a, Condition b) {

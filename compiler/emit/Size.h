@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetVector.h"
 
 #include <map>
 #include <optional>
@@ -24,6 +25,8 @@ public:
   std::optional<int64_t> getKnown() const { return value ? std::nullopt : std::optional(constant); }
   /// The constant, or MLIR's mark for a dynamic size.
   int64_t getStatic() const { return value ? mlir::ShapedType::kDynamic : constant; }
+  /// Null for a constant.
+  mlir::Value getValue() const { return value; }
   bool isNonNegative() const;
 
   bool operator==(const Size &other) const { return value == other.value && constant == other.constant; }
@@ -55,7 +58,8 @@ private:
 
 using Shape = llvm::SmallVector<Size, 4>;
 
-/// Emits at the builder's insertion point, which may only move forward within one block.
+/// Emits before the builder's insertion point, which may only move forward. Arithmetic cannot fail, so it
+/// goes outside all the branches and loops that do not define its operands, and one value serves them all.
 class SizeAlgebra {
 public:
   explicit SizeAlgebra(mlir::OpBuilder &builder) : builder(builder) {}
@@ -65,6 +69,9 @@ public:
   mlir::Value materialize(Size size);
   /// Records that a size is a tensor's, or has been checked.
   static void assumeNonNegative(Size size);
+  /// What is assumed in a branch or a loop ends with it.
+  size_t countAssumptions() const { return nonNegative.size(); }
+  void keepAssumptions(size_t count);
 
   static bool isNonNegative(Size size);
   static Size add(Size a, Size b);
@@ -84,7 +91,9 @@ private:
   Size fromPolynomial(Polynomial polynomial);
   static std::optional<Polynomial> divideExactly(const Polynomial &dividend, const Polynomial &divisor);
   Size emitFloorDivide(Size a, Size b);
+  Condition emitCompare(mlir::arith::CmpIPredicate predicate, Size a, Size b);
 
+  mlir::OpBuilder getOutermostBuilder(llvm::ArrayRef<mlir::Value> operands) const;
   template <typename Op, typename... Operands>
   mlir::Value emitOnce(int variant, llvm::ArrayRef<mlir::Value> key, Operands... operands);
   template <typename Op>
@@ -96,7 +105,7 @@ private:
   std::map<Polynomial, mlir::Value> values;
   std::map<int64_t, mlir::Value> constants;
   std::map<std::pair<int, llvm::SmallVector<const void *>>, mlir::Value> emitted;
-  llvm::DenseSet<mlir::Value> nonNegative;
+  llvm::SetVector<mlir::Value> nonNegative;
   /// For a result of `broadcast`: all the sizes that it is the broadcast of.
   llvm::DenseMap<mlir::Value, llvm::DenseSet<mlir::Value>> broadcastOf;
 };

@@ -71,6 +71,16 @@ Tensor Tensor::withSize(int64_t axis, Size expected, const Twine &what) const {
   return withShape(sizes, what);
 }
 
+Value Tensor::castTo(RankedTensorType type) const {
+  if (type == getType())
+    return value;
+  SmallVector<Value> dynamicSizes;
+  for (auto [wanted, size] : llvm::zip_equal(type.getShape(), shape()))
+    if (ShapedType::isDynamic(wanted))
+      dynamicSizes.push_back(emitter->sizes.materialize(size));
+  return prim::ReshapeOp::create(emitter->builder, emitter->location, type, value, dynamicSizes);
+}
+
 Tensor Tensor::insertAxis(int64_t axis) const {
   Shape sizes = shape();
   sizes.insert(sizes.begin() + axis, 1);
@@ -167,6 +177,20 @@ static void checkAccepts(Emitter &emitter, Function function, Type element) {
     (void)emitter.fail("it is not defined on {0}", describeElement(element));
 }
 
+Tensor Tensor::scatter(std::optional<Function> function, Tensor indices, Tensor updates) const {
+  if (function)
+    checkAccepts(*emitter, *function, element());
+  Shape sizes = shape();
+  Size length = product(ArrayRef(sizes).drop_front());
+  Shape rows = {sizes.front(), length};
+  auto attribute = function ? prim::FunctionAttr::get(value.getContext(), *function) : nullptr;
+  return emitter
+      ->create<prim::ScatterOp>(element(), rows, attribute, reshape(rows).value,
+                                indices.reshape(indices.count()).value,
+                                updates.reshape({indices.count(), length}).value)
+      .reshape(sizes);
+}
+
 Tensor Tensor::reduce(Function function, ArrayRef<int64_t> axes, bool keep) const {
   checkAccepts(*emitter, function, element());
   Shape result;
@@ -181,6 +205,23 @@ Tensor Tensor::reduce(Function function, ArrayRef<int64_t> axes, bool keep) cons
   Tensor reduced =
       hasWork ? emitter->create<prim::ReduceOp>(element(), result, function, value, axes) : *this;
   return reduced.reshape(keep ? withOnes : result);
+}
+
+/// An axis that may or may not be summed is split in two, of which one has size 1.
+Tensor Tensor::sumTo(ArrayRef<Size> source) const {
+  Shape split;
+  Shape result;
+  Axes summed;
+  for (auto [size, wanted] : llvm::zip_equal(shape(), source)) {
+    Condition sums = size == wanted ? false : isEqual(wanted, 1);
+    if (sums.getKnown() != false) {
+      summed.push_back(std::ssize(split));
+      split.push_back(select(sums, size, 1));
+    }
+    result.push_back(select(sums, 1, size));
+    split.push_back(result.back());
+  }
+  return reshape(split).reduce(Function::Add, summed).reshape(result);
 }
 
 Tensor Tensor::scan(Function function, int64_t axis) const {
@@ -268,7 +309,9 @@ Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
     inputs.push_back(operand.tensor ? operand.tensor : model.scalar(operand.number));
     shape = broadcastShapes(emitter, shape, inputs.back().shape());
   }
-  if (!resultElement)
+  if (resultElement)
+    checkAccepts(emitter, Function::Convert, resultElement);
+  else
     resultElement = prim::isComparison(function) ? emitter.builder.getI1Type() : model.element();
 
   bool allSplats = llvm::all_of(inputs, [](Tensor input) { return prim::getSplatSource(input.getValue()); });

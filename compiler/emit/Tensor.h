@@ -39,12 +39,15 @@ public:
   Tensor scalar(double number) const;
   Tensor scalar(Size number) const;
   Tensor to(mlir::Type type) const;
+  Tensor toIndex() const { return to(mlir::IntegerType::get(value.getContext(), 64)); }
 
   /// The caller ensures that the counts agree.
   Tensor reshape(llvm::ArrayRef<Size> newShape) const;
   /// Checks that the tensor has `expected`, which has its rank, and gives it those sizes.
   Tensor withShape(llvm::ArrayRef<Size> expected, const llvm::Twine &what) const;
   Tensor withSize(int64_t axis, Size expected, const llvm::Twine &what) const;
+  /// The value under a type that may leave static sizes open. The caller ensures that the others agree.
+  mlir::Value castTo(mlir::RankedTensorType type) const;
   Tensor insertAxis(int64_t axis) const;
   /// Aligns the last axes, as NumPy does. The rank must not shrink.
   Tensor broadcastTo(llvm::ArrayRef<Size> target) const;
@@ -63,9 +66,15 @@ public:
   /// An index out of range gives zeros.
   Tensor gather(Tensor indices, int64_t axis) const;
 
+  /// Combines one row of `updates` into the row that each of `indices` names, in order, or replaces it. An
+  /// index out of range is skipped. The caller ensures that the counts agree.
+  Tensor scatter(std::optional<prim::Function> function, Tensor indices, Tensor updates) const;
+
   /// `axes` ascend. With `keep`, they stay with size 1.
   Tensor reduce(prim::Function function, llvm::ArrayRef<int64_t> axes, bool keep = false) const;
   Tensor reduceAll(prim::Function function) const { return reduce(function, getAxisRange(0, rank())); }
+  /// Undoes a broadcast: sums each axis whose size in `source`, which has this rank, is 1.
+  Tensor sumTo(llvm::ArrayRef<Size> source) const;
   Tensor scan(prim::Function function, int64_t axis) const;
 
 private:
@@ -115,6 +124,7 @@ inline Tensor where(Tensor condition, Operand a, Operand b) {
   return map(prim::Function::Select, {condition, a, b});
 }
 inline Tensor abs(Tensor a) { return map(prim::Function::Abs, {a}); }
+inline Tensor sign(Tensor a) { return where(a > 0, 1, where(a < 0, -1, where(a == 0, 0, a))); }
 inline Tensor floor(Tensor a) { return map(prim::Function::Floor, {a}); }
 inline Tensor sqrt(Tensor a) { return map(prim::Function::Sqrt, {a}); }
 inline Tensor exp(Tensor a) { return map(prim::Function::Exp, {a}); }

@@ -33,16 +33,27 @@ public:
   explicit Planner(bool separate) : separate(separate) {}
 
   std::deque<Group> plan(Block &block) {
-    for (Operation &op : llvm::reverse(block)) {
-      if (op.hasTrait<SizedResult>() && !isa<FusionOp>(op))
-        place(&op);
-      else
-        op.walk([&](Operation *inner) { needOperandsInMemory(inner); });
-    }
+    visit(block);
     return std::move(groups);
   }
 
 private:
+  void visit(Block &block) {
+    for (Operation &op : llvm::reverse(block)) {
+      if (op.hasTrait<SizedResult>() && !isa<FusionOp>(op)) {
+        place(&op);
+        continue;
+      }
+      needOperandsInMemory(&op);
+      for (Region &region : op.getRegions())
+        for (Block &inner : region)
+          if (isa<FusionOp>(op))
+            inner.walk([&](Operation *fused) { needOperandsInMemory(fused); });
+          else
+            visit(inner);
+    }
+  }
+
   void needOperandsInMemory(Operation *op) {
     for (Value operand : getTensorOperands(op))
       demands[operand].inMemory = true;
@@ -60,7 +71,10 @@ private:
   void place(Operation *op) {
     Demand demand = demands.lookup(op->getResult(0));
     auto isAdmitted = [&](Request request) { return request.first->admits(op, request.second); };
-    bool mayJoin = fuse::isView(op) || (!separate && !demand.inMemory && demand.requests.size() == 1);
+    // Work that moved into a loop would be repeated.
+    bool hasOneUser = !demand.inMemory && demand.requests.size() == 1 &&
+                      demand.requests.front().first->getOps().front()->getBlock() == op->getBlock();
+    bool mayJoin = fuse::isView(op) || (!separate && hasOneUser);
     // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
     llvm::SmallPtrSet<Group *, 2> refusing;
     for (Request request : demand.requests)

@@ -144,6 +144,9 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
       return Access::Panels;
     return kind == KernelKind::Matmul ? Access::Strided : Access::Dense;
   }
+  // Updates that are in memory cannot read what a scatter in place has overwritten.
+  if (isa<ScatterOp>(op) && operand > 0)
+    return Access::Repeated;
   if (isa<BroadcastOp, PoolOp, MatMulOp, ConvOp, GatherOp>(op) || (isa<PadOp>(op) && operand == 1))
     return Access::Repeated;
   return access == Access::InOrder || access == Access::Once ? Access::Once : Access::Repeated;

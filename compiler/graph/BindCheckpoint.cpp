@@ -3,12 +3,10 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/Variables.h"
-#include "dialects/common/Box.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
-
-#include "llvm/ADT/StringExtras.h"
+#include "runtime/checkpoint/Slices.h"
 
 using namespace mlir;
 using namespace sluice::graph;
@@ -21,7 +19,7 @@ namespace sluice {
 namespace {
 struct SavedKey {
   StringRef key;
-  /// Empty for the whole tensor; else its sizes, then `start,length` or `-` for each axis: `11 7 4,4:-`.
+  /// Empty for the whole tensor; else the text of a `SliceSpec`.
   StringRef slice;
 };
 } // namespace
@@ -47,30 +45,14 @@ static std::optional<SavedKey> findSavedKey(Value value) {
   return key && slice ? std::optional(SavedKey{*key, *slice}) : std::nullopt;
 }
 
-static std::optional<Box> parseSlice(StringRef text, ArrayRef<int64_t> shape) {
-  Box box;
-  for (StringRef extent : llvm::split(text.rsplit(' ').second, ':')) {
-    auto [startText, lengthText] = extent.split(',');
-    int64_t start = 0;
-    int64_t length = box.sizes.size() < shape.size() ? shape[box.sizes.size()] : 0;
-    if (extent != "-" && (startText.getAsInteger(10, start) || lengthText.getAsInteger(10, length)))
-      return std::nullopt;
-    box.starts.push_back(start);
-    box.sizes.push_back(length);
-  }
-  return box.isInside(shape) ? std::optional(box) : std::nullopt;
-}
-
-static ElementsAttr cutOut(ElementsAttr whole, const Box &box, StringRef name) {
-  auto type = RankedTensorType::get(box.sizes, whole.getElementType());
+static ElementsAttr cutOut(ElementsAttr whole, const runtime::Slice &slice, StringRef name) {
+  auto type = RankedTensorType::get(ArrayRef(slice.sizes, slice.rank), whole.getElementType());
   ConstantBytes source = getBytes(whole);
   if (source.splat)
     return makeSplatConstant(type, source.bytes);
   int64_t width = getElementBytes(type.getElementType());
   auto bytes = std::make_shared<std::vector<char>>(type.getNumElements() * width);
-  box.forEachRun(whole.getShapedType().getShape(), [&](int64_t inWhole, int64_t inBox, int64_t length) {
-    std::memcpy(bytes->data() + inBox * width, source.bytes.data() + inWhole * width, length * width);
-  });
+  slice.copyFromWhole(source.bytes.data(), bytes->data(), width);
   return makeConstant(type, *bytes, bytes, name);
 }
 
@@ -80,17 +62,29 @@ static std::string describe(TensorType type) {
 
 /// A key that the checkpoint lacks is no error here, since no entry may need the variable.
 static LogicalResult bind(NodeOp variable, SavedKey saved, CheckpointOp checkpoint, SymbolTable &symbols) {
+  VariableOp declared = declareVariable(variable, symbols);
+  declared.setKey(saved.key);
+  declared.setOptional(false);
   auto value = checkpoint.getTensors().getAs<ElementsAttr>(saved.key);
-  if (!value)
-    return success();
   if (!saved.slice.empty()) {
-    std::optional<Box> box = parseSlice(saved.slice, value.getShapedType().getShape());
-    if (!box)
+    runtime::SliceSpec spec;
+    if (!spec.parse(saved.slice) || !getDType(declared.getType().getElementType()) ||
+        (value &&
+         (!hasBytes(value) || value.getShapedType().getShape() != ArrayRef(spec.wholeShape, spec.rank))))
       return emitNodeError(variable) << "the checkpoint's '" << saved.key << "' has no slice '" << saved.slice
                                      << "'";
-    value = cutOut(value, *box, variable.getName());
+    TensorType part =
+        mergeShapes(declared.getType(), declared.getType().clone(ArrayRef(spec.sizes, spec.rank)));
+    if (!part)
+      return emitNodeError(variable) << "it does not have the shape of its slice '" << saved.slice << "'";
+    declared.setType(part);
+    SmallVector<int64_t> partition(ArrayRef(spec.wholeShape, spec.rank));
+    llvm::append_range(partition, ArrayRef(spec.starts, spec.rank));
+    declared.setPartition(partition);
+    value = value ? cutOut(value, spec.getSlice(), variable.getName()) : nullptr;
   }
-  VariableOp declared = declareVariable(variable, symbols);
+  if (!value)
+    return success();
   auto found = cast<TensorType>(value.getType());
   if (found.getElementType() != declared.getType().getElementType() ||
       !mergeShapes(declared.getType(), found))
@@ -117,9 +111,14 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
 }
 
 static LogicalResult bindByName(FuncOp graph, CheckpointOp checkpoint, SymbolTable &symbols) {
-  for (NodeOp node : graph.getOps<NodeOp>())
-    if (isVariable(node) && failed(bind(node, {.key = node.getName()}, checkpoint, symbols)))
+  for (NodeOp node : llvm::make_filter_range(graph.getOps<NodeOp>(), isVariable)) {
+    // Of several nodes for one variable, the one that the checkpoint knows counts.
+    VariableOp declared = declareVariable(node, symbols);
+    if (!declared.getValue() && failed(bind(node, {.key = node.getName()}, checkpoint, symbols)))
       return failure();
+    // Only a checkpoint can tell which variables are local, and so never saved.
+    declared.setOptional(!checkpoint.getTensors().empty() && !declared.getValue());
+  }
   return success();
 }
 

@@ -26,6 +26,13 @@ static bool keepsRank(NodeOp node) {
          ((isIdentity(node) && node.getInputs().size() == 1) || llvm::is_contained(kOps, node.getOp()));
 }
 
+/// Output 0 is the variable that input 0 names.
+static bool givesVariable(NodeOp node) {
+  StringRef op = node.getOp();
+  return op == "ReadVariableOp" || op.starts_with("Assign") || op.contains("Apply") ||
+         (op.starts_with("Scatter") && op != "ScatterNd");
+}
+
 static bool broadcasts(NodeOp node) {
   static constexpr StringLiteral kOps[] = {
       "Add",     "AddV2",     "Sub",     "Mul",          "Div",
@@ -52,8 +59,7 @@ static Rank getFixedRank(StringRef op) {
 static Rank getDemandedRank(NodeOp node, unsigned input) {
   StringRef op = node.getOp();
   if (input == 0 || op == "MatMul")
-    return llvm::is_contained<StringRef>({"If", "StatelessIf", "Assert", "LoopCond"}, op) ? 0
-                                                                                          : getFixedRank(op);
+    return llvm::is_contained<StringRef>({"ToBool", "Assert", "LoopCond"}, op) ? 0 : getFixedRank(op);
   return input == 1 && op.ends_with("Switch") ? Rank(0) : std::nullopt;
 }
 
@@ -97,7 +103,7 @@ static Rank inferFromProducer(Value value, int &budget) {
   if (node.getOp() == "Reshape" && inputs.size() == 2)
     return getLength(inputs[1]);
   bool addsAxis = node.getOp() == "ExpandDims" || node.getOp() == "Pack";
-  if (inputs.empty() || (!addsAxis && !keepsRank(node) && !broadcasts(node)))
+  if (inputs.empty() || (!addsAxis && !keepsRank(node) && !givesVariable(node) && !broadcasts(node)))
     return std::nullopt;
   Rank first = inferFromProducer(inputs[0], budget);
   if (!first || !broadcasts(node))

@@ -1,5 +1,6 @@
 #include "compiler/graph/NodeOrder.h"
 
+#include "compiler/graph/Frames.h"
 #include "dialects/graph/Nodes.h"
 
 #include <queue>
@@ -20,44 +21,40 @@ DenseSet<Operation *> findNeeded(ValueRange roots, const DenseSet<Value> &cut) {
   return needed;
 }
 
-/// Views and no-ops do no work, so they are no deeper than their inputs.
-static bool addsDepth(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_front("Ref");
-  bool sharesBuffer = (isIdentity(node) && op != "Snapshot") ||
-                      llvm::is_contained<StringRef>({"Reshape", "ExpandDims", "Squeeze", "Switch", "Merge",
-                                                     "Enter", "Exit", "NextIteration", "NoOp"},
-                                                    op);
-  return !sharesBuffer && node->getNumOperands() > 0;
+bool addsDepth(NodeOp node) {
+  return !isView(node) && node.getOp() != "NoOp" && (!node.getInputs().empty() || !node.getAfter().empty());
 }
 
 namespace {
 /// Sorts topologically, with a priority queue so that the order depends on nothing but the graph.
 class Sorter {
 public:
-  Sorter(FuncOp function, ValueRange roots, const DenseSet<Value> &cut) : cut(cut) {
-    DenseSet<Operation *> needed = findNeeded(roots, cut);
-    for (NodeOp node : function.getOps<NodeOp>()) {
-      if (!needed.contains(node))
-        continue;
-      positions[node] = states.size();
-      states.push_back({node});
-    }
+  /// Units are added in the order of the file. `node` stands for the unit in messages.
+  void addUnit(Unit unit, NodeOp node) {
+    if (positions.try_emplace(unit, states.size()).second)
+      states.push_back({unit, node});
   }
 
-  FailureOr<SmallVector<NodeOp>> sort() {
-    for (State &state : states) {
-      state.waiting =
-          llvm::count_if(state.node->getOperands(), [&](Value input) { return isAwaited(input); });
+  void addEdge(Unit producer, Unit user) {
+    states[positions.at(producer)].users.push_back(positions.at(user));
+    ++states[positions.at(user)].waiting;
+  }
+
+  FailureOr<SmallVector<Unit>> sort() {
+    for (State &state : states)
       if (state.waiting == 0)
         makeReady(state);
-    }
-    SmallVector<NodeOp> order;
+    SmallVector<Unit> order;
     while (!ready.empty()) {
-      State &state = states[ready.top().second];
+      const State &producer = states[ready.top().second];
       ready.pop();
-      order.push_back(state.node);
-      releaseUsers(state);
+      order.push_back(producer.unit);
+      for (size_t position : producer.users) {
+        State &user = states[position];
+        user.depth = std::max(user.depth, producer.depth);
+        if (--user.waiting == 0)
+          makeReady(user);
+      }
     }
     if (order.size() == states.size())
       return order;
@@ -66,56 +63,110 @@ public:
 
 private:
   struct State {
+    Unit unit;
     NodeOp node;
+    SmallVector<size_t, 2> users;
     int64_t waiting = 0;
     int64_t depth = 0;
   };
 
-  /// A loop's back edge is the one kind of edge that may point to a later node.
-  bool isAwaited(Value input) const {
-    auto producer = input.getDefiningOp<NodeOp>();
-    return producer && !cut.contains(input) && !producer.getOp().ends_with("NextIteration");
-  }
-
   void makeReady(State &state) {
-    state.depth += addsDepth(state.node) ? 1 : 0;
-    ready.emplace(state.depth, positions.at(state.node));
+    state.depth += isa<Frame *>(state.unit) || addsDepth(state.node) ? 1 : 0;
+    ready.emplace(state.depth, &state - states.data());
   }
 
-  void releaseUsers(const State &producer) {
-    for (OpOperand &use : producer.node->getUses()) {
-      auto position = positions.find(use.getOwner());
-      if (position == positions.end() || !isAwaited(use.get()))
-        continue;
-      State &user = states[position->second];
-      user.depth = std::max(user.depth, producer.depth);
-      if (--user.waiting == 0)
-        makeReady(user);
-    }
-  }
-
-  /// Every node that still waits has an input that does too, so walking those must come round.
+  /// Every unit that still waits has an input that does too, so walking those must come round.
   NodeOp findNodeOnCycle() {
-    NodeOp node = llvm::find_if(states, [](const State &state) { return state.waiting > 0; })->node;
-    auto isStuck = [&](Value input) {
-      return isAwaited(input) && states[positions.at(input.getDefiningOp())].waiting > 0;
-    };
-    for (DenseSet<Operation *> seen; seen.insert(node).second;)
-      node = (*llvm::find_if(node->getOperands(), isStuck)).getDefiningOp<NodeOp>();
-    return node;
+    DenseMap<size_t, size_t> awaited;
+    size_t position = 0;
+    for (auto [producer, state] : llvm::enumerate(states))
+      for (size_t user : state.waiting > 0 ? state.users : ArrayRef<size_t>())
+        awaited[position = user] = producer;
+    for (DenseSet<size_t> seen; seen.insert(position).second;)
+      position = awaited.at(position);
+    return states[position].node;
   }
 
   using DepthAndPosition = std::pair<int64_t, size_t>;
 
-  const DenseSet<Value> &cut;
   std::vector<State> states;
-  DenseMap<Operation *, size_t> positions;
+  DenseMap<Unit, size_t> positions;
   std::priority_queue<DepthAndPosition, std::vector<DepthAndPosition>, std::greater<>> ready;
 };
 } // namespace
 
+/// A loop's back edge is the one kind of edge that may point to a later node.
+static void forEachEdge(ArrayRef<NodeOp> nodes, const DenseSet<Value> &cut,
+                        llvm::function_ref<void(NodeOp producer, NodeOp user)> visit) {
+  for (NodeOp node : nodes)
+    for (Value input : node->getOperands())
+      if (auto producer = input.getDefiningOp<NodeOp>();
+          producer && !cut.contains(input) && !isBackEdge(input))
+        visit(producer, node);
+}
+
+static LogicalResult appendInOrder(Frame *frame, DenseMap<Frame *, Sorter> &sorters,
+                                   SmallVector<NodeOp> &order) {
+  FailureOr<SmallVector<Unit>> units = sorters[frame].sort();
+  if (failed(units))
+    return failure();
+  for (Unit unit : *units) {
+    if (auto *node = dyn_cast<Operation *>(unit))
+      order.push_back(cast<NodeOp>(node));
+    else if (failed(appendInOrder(cast<Frame *>(unit), sorters, order)))
+      return failure();
+  }
+  return success();
+}
+
+/// Each frame is sorted alone, and is one unit of its parent.
+static FailureOr<SmallVector<NodeOp>> orderInFrames(ArrayRef<NodeOp> nodes, const DenseSet<Value> &cut,
+                                                    Frames &frames) {
+  DenseMap<Frame *, Sorter> sorters;
+  for (NodeOp node : nodes) {
+    Unit unit = node.getOperation();
+    for (Frame *frame = frames.getFrame(node); frame; unit = std::exchange(frame, frame->parent))
+      sorters[frame].addUnit(unit, node);
+  }
+  forEachEdge(nodes, cut, [&](NodeOp producer, NodeOp user) {
+    auto [from, to] = frames.lift(producer, user);
+    Frame *frame = isa<Frame *>(from) ? cast<Frame *>(from)->parent : frames.getFrame(producer);
+    // A result that enters its own loop again closes a cycle.
+    if (isa<Operation *>(from) && isOp(producer, "Exit"))
+      from = to = std::exchange(frame, frame->parent);
+    sorters[frame].addEdge(from, to);
+  });
+  SmallVector<NodeOp> order;
+  return failed(appendInOrder(&frames.getRoot(), sorters, order)) ? FailureOr<SmallVector<NodeOp>>() : order;
+}
+
 FailureOr<SmallVector<NodeOp>> orderNodes(FuncOp function, ValueRange roots, const DenseSet<Value> &cut) {
-  return Sorter(function, roots, cut).sort();
+  DenseSet<Operation *> needed = findNeeded(roots, cut);
+  auto nodes =
+      llvm::filter_to_vector(function.getOps<NodeOp>(), [&](NodeOp node) { return needed.contains(node); });
+  Sorter sorter;
+  for (NodeOp node : nodes)
+    sorter.addUnit(node.getOperation(), node);
+  forEachEdge(nodes, cut, [&](NodeOp producer, NodeOp user) {
+    sorter.addEdge(producer.getOperation(), user.getOperation());
+  });
+  FailureOr<SmallVector<Unit>> units = sorter.sort();
+  if (failed(units))
+    return failure();
+  auto order = llvm::map_to_vector(*units, [](Unit unit) { return cast<NodeOp>(cast<Operation *>(unit)); });
+
+  Frames frames;
+  if (failed(frames.find(order, cut)))
+    return failure();
+  for (Value root : roots) {
+    auto node = root.getDefiningOp<NodeOp>();
+    int depth = cut.contains(root) ? 0 : frames.getFrame(root)->depth;
+    if (depth > 1 || (depth == 1 && !isLoopMerge(node)))
+      return emitNodeError(node)
+             << "it is inside a loop, so it cannot be fetched or run alone; name one of the "
+                "loop's Exit nodes";
+  }
+  return frames.getAll().size() == 1 ? order : orderInFrames(nodes, cut, frames);
 }
 
 void eraseUnneeded(FuncOp function) {

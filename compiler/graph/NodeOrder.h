@@ -9,7 +9,11 @@ namespace sluice::graph {
 llvm::DenseSet<mlir::Operation *> findNeeded(mlir::ValueRange roots,
                                              const llvm::DenseSet<mlir::Value> &cut = {});
 
-/// The needed nodes by depth, then by position. Reports a cycle that is not a loop.
+/// Whether the node is deeper than its inputs. Views and no-ops do no work, so they are not.
+bool addsDepth(NodeOp node);
+
+/// The needed nodes by depth, then by position, with each loop as one node. Reports a cycle that is not a
+/// loop, and a root inside a loop.
 mlir::FailureOr<llvm::SmallVector<NodeOp>> orderNodes(FuncOp function, mlir::ValueRange roots,
                                                       const llvm::DenseSet<mlir::Value> &cut = {});
 

@@ -1,7 +1,7 @@
 include "mlir/Pass/PassBase.td"
 
 def BindCheckpointPass : Pass<"graph-bind-checkpoint", "mlir::ModuleOp"> {
-  let summary = "Gives variables their values from the checkpoint";
+  let summary = "Gives variables their keys in, and their values from, the checkpoint";
   let description = [{
     Follows the saver's restore node, through function calls, to learn which key, or which slice of a key, fills
     which variable. Without a saver the key is the node's name. Afterwards `graph.variable` ops stand in place
@@ -12,16 +12,21 @@ def BindCheckpointPass : Pass<"graph-bind-checkpoint", "mlir::ModuleOp"> {
 def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
   let summary = "Makes one function of each request, from only the nodes that it needs";
   let description = [{
-    Fed tensors become arguments, ranked wherever the graph allows it, and calls are inlined. Afterwards the nodes of an entry stand in
-    the order in which they run: by depth, then by position in the file, with a call counted as one node.
-    The file's graph is gone, and so is each function that no remaining node names.
+    Fed tensors become arguments, ranked wherever the graph allows it. Calls are inlined, and `If`, `Case` and `While`
+    become Switch and Merge nodes. Afterwards the nodes of an entry stand in the order in which they run: by depth,
+    then by position in the file, with a call or a loop counted as one node. The file's graph and functions are gone.
   }];
 }
 
 def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
-  let summary = "Turns the variables that no entry writes into constants";
+  let summary = "Marks the variables that have a value and that no entry writes as constants";
   let description = [{
-    Needs entries. Accesses to any other resource variable become `graph.read` and `graph.write`.
-    Afterwards only those variables are declared.
+    Needs entries. Afterwards only the variables that they use are declared, and the module keeps of the checkpoint
+    only what a save has to carry through.
   }];
+  let options = [ListOption<"mutablePatterns", "mutable", "std::string", "Patterns of variables never to freeze">];
+}
+
+def WarnAboutStatePass : Pass<"graph-warn-about-state", "mlir::ModuleOp"> {
+  let summary = "Warns of variables that nothing fills, and of learning rates whose step nothing advances";
 }

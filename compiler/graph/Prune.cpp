@@ -1,10 +1,10 @@
+#include "compiler/graph/CarryState.h"
+#include "compiler/graph/CutChecks.h"
 #include "compiler/graph/FeedShapes.h"
 #include "compiler/graph/Flatten.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/TensorLookup.h"
 #include "dialects/graph/Nodes.h"
-
-#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace sluice::graph;
@@ -34,10 +34,28 @@ static FailureOr<Cut> resolveNames(RequestOp request, const TensorLookup &lookup
   return cut;
 }
 
-static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, const SymbolTable &symbols,
-                                                const TensorLookup &lookup) {
+static void bindInputs(FuncOp entry, DictionaryAttr bound) {
+  Block *body = entry.getBody();
+  OpBuilder builder = OpBuilder::atBlockBegin(body);
+  SmallVector<Attribute> kept;
+  for (StringAttr input : entry.getInputsAttr().getAsRange<StringAttr>()) {
+    auto value = bound.getAs<ElementsAttr>(input);
+    if (!value) {
+      kept.push_back(input);
+      continue;
+    }
+    BlockArgument argument = body->getArgument(kept.size());
+    if (!argument.use_empty())
+      argument.replaceAllUsesWith(createConstant(builder, argument.getLoc(), input, value).getResult(0));
+    body->eraseArgument(kept.size());
+  }
+  entry.setInputsAttr(builder.getArrayAttr(kept));
+}
+
+static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &symbols,
+                                                const TensorLookup &lookup, SignatureTable &signatures) {
   FailureOr<Cut> cut = resolveNames(request, lookup);
-  if (failed(cut))
+  if (failed(cut) || failed(checkFeeds(*cut)))
     return failure();
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, *cut, request.getName());
   if (failed(flattened))
@@ -55,30 +73,13 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, const SymbolT
   entry.setInputsAttr(request.getInputs());
   entry.setOutputsAttr(request.getOutputs());
   entry.setInitializer(request.getInitializer());
-  if (failed(result))
+  if (failed(result) || failed(checkFedRefs(entry, signatures)) ||
+      (request.getState() && failed(carryState(entry, request.getStateAttr(), symbols))))
     return failure();
+  if (request.getBound())
+    bindInputs(entry, request.getBoundAttr());
+  warnOfPrunedAssignments(request.getName(), *cut, signatures);
   return flattened;
-}
-
-/// The functions that the entries still name, in ops such as `While`, and those that they name in turn.
-static llvm::SetVector<Operation *> findNamedFunctions(ArrayRef<OwningOpRef<FuncOp>> entries,
-                                                       const SymbolTable &symbols) {
-  llvm::SetVector<Operation *> named;
-  auto visit = [&](FuncOp function) {
-    auto add = [&](StringRef name) {
-      if (auto callee = symbols.lookup<FuncOp>(name))
-        named.insert(callee);
-    };
-    for (NodeOp node : function.getOps<NodeOp>()) {
-      add(node.getOp());
-      node.getSettings().walk([&](FlatSymbolRefAttr callee) { add(callee.getValue()); });
-    }
-  };
-  for (const OwningOpRef<FuncOp> &entry : entries)
-    visit(*entry);
-  for (size_t next = 0; next < named.size();) // The list grows meanwhile.
-    visit(cast<FuncOp>(named[next++]));
-  return named;
 }
 
 namespace {
@@ -90,9 +91,10 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     if (!graph)
       return;
     TensorLookup lookup(graph);
+    SignatureTable signatures(&getContext());
     SmallVector<OwningOpRef<FuncOp>> entries;
     for (RequestOp request : llvm::make_early_inc_range(module.getOps<RequestOp>())) {
-      FailureOr<OwningOpRef<FuncOp>> entry = makeEntry(request, symbols, lookup);
+      FailureOr<OwningOpRef<FuncOp>> entry = makeEntry(request, symbols, lookup, signatures);
       if (succeeded(entry))
         entries.push_back(std::move(*entry));
       else
@@ -100,10 +102,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
       request.erase();
     }
 
-    llvm::SetVector<Operation *> kept = findNamedFunctions(entries, symbols);
     for (FuncOp function : llvm::make_early_inc_range(module.getOps<FuncOp>()))
-      if (!kept.contains(function))
-        symbols.erase(function);
+      symbols.erase(function);
     for (OwningOpRef<FuncOp> &entry : entries) {
       if (Operation *other = symbols.lookup(entry->getName())) {
         emitError(other->getLoc()) << "the name '" << entry->getName()

@@ -11,16 +11,16 @@ namespace sluice::graph {
 /// TensorFlow writes this as the `shared_name` of a variable that is shared with none.
 static constexpr StringLiteral kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-static StringRef getText(NodeOp node, StringRef name) {
-  auto text = node.getSettings().getAs<StringAttr>(name);
-  return text ? text.getValue() : "";
+SmallVector<FuncOp> getGraphEntries(ModuleOp module) {
+  return llvm::filter_to_vector<6>(module.getOps<FuncOp>(),
+                                   [](FuncOp function) { return function.isEntry(); });
 }
 
 std::string getVariableSymbol(NodeOp variable) {
-  StringRef name = getText(variable, "shared_name");
+  StringRef name = getTextSetting(variable, "shared_name");
   if (name.empty() || name == kAnonymous)
     name = variable.getName();
-  return (getText(variable, "container") + ":" + name).str();
+  return (getTextSetting(variable, "container") + ":" + name).str();
 }
 
 NodeOp findVariable(Value handle) {
@@ -40,7 +40,9 @@ VariableOp declareVariable(NodeOp variable, SymbolTable &symbols) {
   TensorType shape = getShapeSetting(variable, "shape");
   if (shape && shape.hasRank() && (shape.getRank() > 0 || variable.getOp() != "Variable"))
     type = type.clone(shape.getShape());
-  auto declared = VariableOp::create(builder, variable.getLoc(), symbol, type, nullptr);
+  StringAttr key = builder.getStringAttr(kOwnKeyPrefix + "variables/" + getVariableName(symbol));
+  auto declared = VariableOp::create(builder, variable.getLoc(), symbol, type, nullptr, key, nullptr,
+                                     /*optional=*/true, /*frozen=*/false);
   symbols.insert(declared, symbols.getOp()->getRegion(0).front().begin());
   return declared;
 }

@@ -1,5 +1,4 @@
 find_package(Protobuf REQUIRED)
-find_library(SNAPPY_LIBRARY snappy REQUIRED)
 
 set(schema ${PROJECT_BINARY_DIR}/generated/compiler/import/Schema.pb)
 add_custom_command(
@@ -12,6 +11,5 @@ target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/gene
 target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
 
 sluice_library(SluiceImport
-  SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Crc32c.cpp Files.cpp Functions.cpp Import.cpp
-          ModelFile.cpp SortedTable.cpp
-  LINKS SluiceGraph SluiceSchema ${SNAPPY_LIBRARY})
+  SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Files.cpp Functions.cpp Import.cpp ModelFile.cpp
+  LINKS SluiceGraph SluiceRuntime SluiceSchema)

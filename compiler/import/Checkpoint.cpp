@@ -1,221 +1,144 @@
 #include "compiler/import/Checkpoint.h"
 
 #include "compiler/import/Attributes.h"
-#include "compiler/import/Crc32c.h"
 #include "compiler/import/Files.h"
-#include "compiler/import/SortedTable.h"
-#include "dialects/common/Box.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
-
-#include <map>
+#include "dialects/graph/DataTypes.h"
+#include "runtime/checkpoint/Bundle.h"
+#include "runtime/checkpoint/Crc32c.h"
+#include "runtime/checkpoint/SavedStrings.h"
+#include "runtime/checkpoint/Slices.h"
+#include "runtime/checkpoint/SortedTable.h"
+#include "runtime/core/Error.h"
 
 using namespace mlir;
 using llvm::Error;
 using llvm::Expected;
+using sluice::runtime::Bundle;
 
 namespace sluice {
 
-namespace {
+static const runtime::Allocator kAllocator;
 
-struct Part {
-  Box box;
-  StringRef bytes;
-  std::shared_ptr<const void> owner;
-};
-
-struct SavedTensor {
-  RankedTensorType type;
-  std::vector<Part> parts;
-};
-
-using SavedTensors = std::map<std::string, SavedTensor>;
-
-} // namespace
-
-/// A slice without extents is the whole tensor.
-static Box getBox(const schema::Slice &slice, ArrayRef<int64_t> shape) {
-  if (slice.extent().empty())
-    return {SmallVector<int64_t>(shape.size()), llvm::to_vector(shape)};
-  Box box;
-  for (auto [axis, extent] : llvm::enumerate(slice.extent())) {
-    box.starts.push_back(extent.start());
-    box.sizes.push_back(extent.has_length() || axis >= shape.size() ? extent.length() : shape[axis]);
-  }
-  return box;
+static Error toError(sluice_status status) {
+  return status == SLUICE_OK ? Error::success() : makeError("{0}", runtime::getLastReason());
 }
 
-static Expected<ElementsAttr> joinParts(StringRef key, const SavedTensor &tensor) {
-  int64_t width = getElementBytes(tensor.type.getElementType());
-  int64_t covered = 0;
-  for (const Part &part : tensor.parts) {
-    if (!part.box.isInside(tensor.type.getShape()) ||
-        std::ssize(part.bytes) != part.box.countElements() * width)
-      return makeError("the checkpoint is corrupt: the data of '{0}' does not fit its shape", key);
-    covered += part.box.countElements();
-  }
-  if (covered != tensor.type.getNumElements())
-    return makeError("the checkpoint holds only a part of '{0}'", key);
-  if (tensor.parts.size() == 1) {
-    const Part &whole = tensor.parts.front();
-    return makeConstant(tensor.type, {whole.bytes.data(), whole.bytes.size()}, whole.owner, key);
-  }
-  auto joined = std::make_shared<std::vector<char>>(covered * width);
-  for (const Part &part : tensor.parts)
-    part.box.forEachRun(tensor.type.getShape(), [&](int64_t inWhole, int64_t inBox, int64_t length) {
-      std::memcpy(joined->data() + inWhole * width, part.bytes.data() + inBox * width, length * width);
-    });
-  return makeConstant(tensor.type, *joined, joined, key);
+static Error checkMemory(bool succeeded) {
+  return toError(succeeded ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED);
 }
 
-static Error readTable(const std::string &path, RecordVisitor visit) {
+/// Adds the slice that a record of a V1 checkpoint holds. A slice without extents is the whole tensor.
+static Error addV1Slice(schema::SavedSlices::Data &data, schema::DataType dtype, RankedTensorType type,
+                        Bundle &bundle) {
+  auto rank = static_cast<int32_t>(type.getRank());
+  SmallVector<int64_t> slice(rank, 0);
+  llvm::append_range(slice, type.getShape());
+  for (auto [axis, extent] : llvm::zip(llvm::seq(rank), data.slice().extent())) {
+    slice[axis] = extent.start();
+    slice[rank + axis] = extent.has_length() ? extent.length() : type.getDimSize(axis);
+  }
+  runtime::Slice box{type.getShape().data(), slice.data(), slice.data() + rank, rank};
+  sluice_saved_tensor tensor = {.key = bundle.memory.copy(data.name()),
+                                .shape = bundle.memory.copy(type.getShape().data(), rank),
+                                .rank = rank,
+                                .dtype = dtype};
+  if (box.countElements() != type.getNumElements())
+    tensor.slice = bundle.memory.copy(slice.data(), std::ssize(slice));
+  auto corrupt = [&] {
+    return makeError("the checkpoint is corrupt: the data of '{0}' does not fit its shape", data.name());
+  };
+  if (!box.isInside())
+    return corrupt();
+
+  if (dtype == schema::DT_STRING) {
+    std::vector<std::string_view> strings(data.data().string_val().begin(), data.data().string_val().end());
+    if (std::ssize(strings) != box.countElements())
+      return corrupt();
+    return checkMemory(runtime::encodeStrings(strings, kAllocator, bundle.memory, tensor) &&
+                       bundle.tensors.push(tensor));
+  }
+  std::string bytes = takeListedBytes(*data.mutable_data(), type.getElementType());
+  if (std::ssize(bytes) != box.countElements() * getElementBytes(type.getElementType()))
+    return corrupt();
+  tensor.data = bundle.memory.copy(bytes);
+  tensor.bytes = std::ssize(bytes);
+  tensor.crc = runtime::computeMaskedCrc32c(bytes);
+  return checkMemory(tensor.data && bundle.tensors.push(tensor));
+}
+
+static Error readV1Shard(const std::string &path, MLIRContext *context, Bundle &bundle) {
   Expected<MappedFile> file = mapFile(path);
   if (!file)
     return file.takeError();
-  if (Error error = readSortedTable((*file)->getBuffer(), visit))
-    return makeError("cannot read {0}: {1}", path, toString(std::move(error)));
+  runtime::Arena memory(kAllocator);
+  runtime::Vector<runtime::Record> records(kAllocator);
+  if (Error error = toError(readSortedTable((*file)->getBuffer(), path.c_str(), kAllocator, memory, records)))
+    return error;
+  llvm::StringMap<std::pair<schema::DataType, RankedTensorType>> types;
+  for (const runtime::Record &encoded : records) {
+    schema::SavedSlices record;
+    if (!parseBinary(encoded.value, record) || (!record.has_meta() && !record.has_data()))
+      return makeError("cannot read {0}: it is not a V1 checkpoint", path);
+    for (const schema::SavedSlices::TensorMeta &meta : record.meta().tensor())
+      if (runtime::getSavedWidth(meta.type()) > 0 || meta.type() == schema::DT_STRING)
+        types[meta.name()] = {meta.type(), importStaticType(meta.type(), meta.shape(), context)};
+    if (auto [dtype, type] = types.lookup(record.data().name()); record.has_data() && type)
+      if (Error error = addV1Slice(*record.mutable_data(), dtype, type, bundle))
+        return error;
+  }
   return Error::success();
 }
 
-static Error readV1Shard(const std::string &path, MLIRContext *context, SavedTensors &tensors) {
-  return readTable(path, [&](StringRef, StringRef value) -> Error {
-    schema::SavedSlices record;
-    if (!parseBinary(value, record) || (!record.has_meta() && !record.has_data()))
-      return makeError("it is not a V1 checkpoint");
-    for (const schema::SavedSlices::TensorMeta &meta : record.meta().tensor()) {
-      RankedTensorType type = importStaticType(meta.type(), meta.shape(), context);
-      if (type && isNumeric(type.getElementType()))
-        tensors[meta.name()].type = type;
-    }
-    auto found = tensors.find(record.data().name());
-    if (!record.has_data() || found == tensors.end())
-      return Error::success();
-    SavedTensor &tensor = found->second;
-    auto bytes = std::make_shared<std::string>(
-        takeListedBytes(*record.mutable_data()->mutable_data(), tensor.type.getElementType()));
-    tensor.parts.push_back({getBox(record.data().slice(), tensor.type.getShape()), *bytes, bytes});
-    return Error::success();
-  });
+/// Null for a type that is neither a number nor a string.
+static ElementsAttr decode(const sluice_saved_tensor &tensor, const std::shared_ptr<Bundle> &owner,
+                           MLIRContext *context) {
+  auto type = RankedTensorType::get(ArrayRef(tensor.shape, tensor.rank),
+                                    graph::getElementType(context, tensor.dtype));
+  if (runtime::getSavedWidth(tensor.dtype) > 0)
+    return makeConstant(type, ArrayRef(tensor.data, tensor.bytes), owner, tensor.key);
+  runtime::Vector<std::string_view> strings(kAllocator);
+  if (tensor.dtype != SLUICE_STRING || runtime::decodeStrings(tensor, strings) != SLUICE_OK)
+    return nullptr;
+  return DenseStringElementsAttr::get(type, llvm::to_vector_of<StringRef>(strings));
 }
 
-/// Appends a number so that the bytes sort as the numbers do: `n` bytes start with `n` ones if it is not
-/// negative, and with `n` zeros if it is.
-static void appendOrdered(std::string &key, int64_t number) {
-  constexpr unsigned kWidth = 80;
-  APInt bits(kWidth, number, /*isSigned=*/true);
-  unsigned bytes = llvm::divideCeil(bits.getSignificantBits(), 7U);
-  bits ^= APInt::getBitsSet(kWidth, 7 * bytes, 8 * bytes);
-  while (bytes-- > 0)
-    key += static_cast<char>(bits.extractBitsAsZExtValue(8, 8 * bytes));
-}
-
-/// The key under which a V2 index holds one part of a partitioned variable.
-static std::string getSliceKey(StringRef name, const schema::Slice &slice) {
-  std::string key(1, '\0');
-  for (char letter : name) {
-    key += letter;
-    if (letter == '\0' || letter == '\xff')
-      key += static_cast<char>(~letter);
-  }
-  key += {'\0', '\1'};
-  // The rank is its count of bytes, then those bytes.
-  key += slice.extent().empty() ? std::string(1, '\0')
-                                : std::string{'\1', static_cast<char>(slice.extent_size())};
-  for (const schema::Slice::Extent &extent : slice.extent()) {
-    appendOrdered(key, extent.start());
-    appendOrdered(key, extent.has_length() ? extent.length() : -1);
-  }
-  return key;
-}
-
-namespace {
-class BundleReader {
-public:
-  BundleReader(StringRef prefix, std::vector<std::string> &read) : prefix(prefix), read(read) {}
-
-  Error readInto(SavedTensors &tensors, MLIRContext *context) {
-    if (Error error = readIndex())
+Expected<Checkpoint> readCheckpoint(const CheckpointFiles &files, MLIRContext *context,
+                                    std::vector<std::string> &read) {
+  auto bundle = std::make_shared<Bundle>(kAllocator);
+  if (files.tables.empty()) {
+    runtime::Path prefix("%s", files.prefix.c_str());
+    if (Error error = toError(bundle->read(prefix)))
       return error;
-    for (const auto &[key, entry] : entries) {
-      RankedTensorType type = importStaticType(entry.dtype(), entry.shape(), context);
-      bool isSlice = key.front() == '\0';
-      if (isSlice || !type || !isNumeric(type.getElementType()))
-        continue;
-      tensors[key].type = type;
-      if (Error error = readParts(key, entry, tensors[key]))
-        return error;
-    }
-    return Error::success();
+    read.emplace_back(runtime::getIndexPath(prefix).text());
+    for (int64_t shard = 0; shard < bundle->shards; ++shard)
+      if (runtime::Path data = runtime::getDataPath(prefix, shard, bundle->shards); data.isFile())
+        read.emplace_back(data.text());
   }
-
-private:
-  Error readIndex() {
-    read.push_back(prefix + ".index");
-    return readTable(read.back(), [&](StringRef key, StringRef value) -> Error {
-      if (!(key.empty() ? parseBinary(value, header) : parseBinary(value, entries[key.str()])))
-        return makeError("its record for '{0}' is corrupt", key);
-      return header.endianness() == 0 ? Error::success() : makeError("a big-endian machine wrote it");
-    });
-  }
-
-  Error readParts(StringRef key, const schema::BundleEntry &entry, SavedTensor &tensor) {
-    if (entry.slices().empty())
-      return readPart(key, entry, getBox({}, tensor.type.getShape()), tensor);
-    for (const schema::Slice &slice : entry.slices()) {
-      auto stored = entries.find(getSliceKey(key, slice));
-      if (stored == entries.end())
-        return makeError("{0}.index lacks a part of '{1}'", prefix, key);
-      if (Error error = readPart(key, stored->second, getBox(slice, tensor.type.getShape()), tensor))
-        return error;
-    }
-    return Error::success();
-  }
-
-  Error readPart(StringRef key, const schema::BundleEntry &entry, Box box, SavedTensor &tensor) {
-    std::string path = prefix + ".data" + getShardSuffix(entry.shard_id(), header.num_shards());
-    MappedFile &shard = shards[entry.shard_id()];
-    if (!shard) {
-      read.push_back(path);
-      if (Error error = mapFile(path).moveInto(shard))
-        return error;
-    }
-    StringRef bytes = shard->getBuffer().substr(entry.offset(), entry.size());
-    if (std::ssize(bytes) != entry.size())
-      return makeError("{0} is cut short: it ends before the data of '{1}' does", path, key);
-    if (computeMaskedCrc32c(bytes) != entry.crc32c())
-      return makeError("{0} is corrupt: the data of '{1}' does not match its CRC", path, key);
-    tensor.parts.push_back({std::move(box), bytes, shard});
-    return Error::success();
-  }
-
-  std::string prefix;
-  std::vector<std::string> &read;
-  schema::BundleHeader header;
-  std::map<std::string, schema::BundleEntry> entries;
-  std::map<int32_t, MappedFile> shards;
-};
-} // namespace
-
-Expected<DictionaryAttr> readCheckpoint(const CheckpointFiles &files, MLIRContext *context,
-                                        std::vector<std::string> &read) {
-  SavedTensors tensors;
-  if (files.tables.empty())
-    if (Error error = BundleReader(files.prefix, read).readInto(tensors, context))
-      return error;
   for (const std::string &table : files.tables) {
     read.push_back(table);
-    if (Error error = readV1Shard(table, context, tensors))
+    if (Error error = readV1Shard(table, context, *bundle))
       return error;
   }
-  SmallVector<NamedAttribute> values;
-  for (const auto &[key, tensor] : tensors) {
-    Expected<ElementsAttr> value = joinParts(key, tensor);
-    if (!value)
-      return value.takeError();
-    if (!key.empty())
-      values.emplace_back(StringAttr::get(context, key), *value);
+  if (Error error = toError(bundle->join()))
+    return error;
+
+  Checkpoint checkpoint;
+  NamedAttrList values;
+  for (const sluice_saved_tensor &tensor : bundle->tensors) {
+    if (!*tensor.key)
+      continue;
+    if (ElementsAttr value = decode(tensor, bundle, context))
+      values.append(tensor.key, value);
+    checkpoint.saved.push_back(
+        {tensor.key, llvm::to_vector(ArrayRef(tensor.shape, tensor.rank)), tensor.dtype, tensor.crc,
+         makeByteConstant(context, StringRef(tensor.data, tensor.bytes), bundle, "saved")});
   }
-  return DictionaryAttr::get(context, values);
+  if (values.findDuplicate())
+    return makeError("the checkpoint is corrupt: it holds a key twice");
+  checkpoint.values = values.getDictionary(context);
+  return checkpoint;
 }
 
 } // namespace sluice

@@ -2,13 +2,20 @@
 #pragma once
 
 #include "compiler/import/CheckpointPath.h"
-
-#include "mlir/IR/BuiltinAttributes.h"
+#include "dialects/common/Interface.h"
 
 namespace sluice {
 
-/// The numeric tensors by key, with the parts of a partitioned variable joined. Each file is added to `read`.
-llvm::Expected<mlir::DictionaryAttr> readCheckpoint(const CheckpointFiles &files, mlir::MLIRContext *context,
-                                                    std::vector<std::string> &read);
+/// The parts of a partitioned variable are joined.
+struct Checkpoint {
+  /// The tensors of numbers and strings, by key.
+  mlir::DictionaryAttr values;
+  /// The tensors of all types.
+  llvm::SmallVector<SavedTensor> saved;
+};
+
+/// Each file is added to `read`.
+llvm::Expected<Checkpoint> readCheckpoint(const CheckpointFiles &files, mlir::MLIRContext *context,
+                                          std::vector<std::string> &read);
 
 } // namespace sluice

@@ -49,7 +49,7 @@ public:
       : library(library), builder(OpBuilder::atBlockEnd(module.getBody())),
         inFunction(name != graph::kMainGraph) {
     Location location = NameLoc::get(builder.getStringAttr(name));
-    function = graph::FuncOp::create(builder, location, name, nullptr, nullptr);
+    function = graph::FuncOp::create(builder, location, name, nullptr, nullptr, false, nullptr);
     builder.createBlock(&function.getRegion());
   }
 
@@ -202,7 +202,7 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
     auto types =
         llvm::map_to_vector(node.outputs, [](Type type) -> Type { return UnrankedTensorType::get(type); });
     node.op = graph::NodeOp::create(builder, NameLoc::get(name), types, builder.getType<graph::ControlType>(),
-                                    builder.getStringAttr(node.proto->op()), name, {}, {}, node.settings);
+                                    builder.getStringAttr(node.proto->op()), name, {}, {}, {}, node.settings);
   }
   for (PendingNode &node : nodes)
     connect(node.sources, node.op, &graph::NodeOp::getInputsMutable);
@@ -262,6 +262,11 @@ llvm::Error importFunctions(schema::Graph &graph, ModuleOp module) {
     if (llvm::Error error = importFunction(*function, library, module))
       return makeError("in the function '{0}', {1}", function->signature().name(),
                        toString(std::move(error)));
+  SymbolTable symbols(module);
+  for (const schema::Graph::Gradient &gradient : graph.library().gradient())
+    if (auto function = symbols.lookup<graph::FuncOp>(gradient.function_name());
+        function && !gradient.gradient_func().empty())
+      function.setGradient(gradient.gradient_func());
   return llvm::Error::success();
 }
 

@@ -5,6 +5,7 @@
 #include "compiler/import/Files.h"
 #include "compiler/import/Functions.h"
 #include "compiler/import/ModelFile.h"
+#include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -73,15 +74,48 @@ static llvm::Error importCheckpoint(const ModelFile &file, StringRef path, Impor
     files = findOwnCheckpoint(file, builder.getContext());
   else if (llvm::Error error = findCheckpoint(path).moveInto(files))
     return error;
-  if (!files)
-    return llvm::Error::success();
-  llvm::Expected<DictionaryAttr> tensors = readCheckpoint(*files, builder.getContext(), model.filesRead);
-  if (!tensors)
-    return tensors.takeError();
+  // Without a checkpoint, the saver still says what the variables' keys are.
+  Checkpoint checkpoint{.values = builder.getDictionaryAttr({})};
+  if (files)
+    if (llvm::Error error =
+            readCheckpoint(*files, builder.getContext(), model.filesRead).moveInto(checkpoint))
+      return error;
   StringRef restore = graph::parseTensorName(file.meta.saver_def().restore_op_name()).node;
-  graph::CheckpointOp::create(builder, builder.getUnknownLoc(), *tensors,
+  graph::CheckpointOp::create(builder, builder.getUnknownLoc(), checkpoint.values,
                               restore.empty() ? nullptr : builder.getStringAttr(restore));
+  setSavedTensors(*model.module, checkpoint.saved);
   return llvm::Error::success();
+}
+
+/// TensorFlow 1 kept the list in a collection.
+static std::vector<schema::Asset> listAssets(const schema::MetaGraph &meta) {
+  std::vector<schema::Asset> assets(meta.asset_file_def().begin(), meta.asset_file_def().end());
+  for (const schema::MetaGraph::NamedCollection &collection : meta.collection_def())
+    for (const schema::MetaGraph::Any &item : collection.value().any_list().value())
+      if (schema::Asset asset; collection.key() == "saved_model_assets" && parseBinary(item.value(), asset))
+        assets.push_back(asset);
+  return assets;
+}
+
+static void importAssets(const ModelFile &file, ImportedModel &model) {
+  MLIRContext *context = model.module->getContext();
+  NamedAttrList contents;
+  for (const schema::Asset &asset : listAssets(file.meta)) {
+    // Only the base name counts, so that a model cannot take in a file from elsewhere.
+    std::string name = joinPath("assets", llvm::sys::path::filename(asset.filename()));
+    std::string path = joinPath(llvm::sys::path::parent_path(file.path), name);
+    model.assets.emplace_back(asset.tensor_info().name(), name);
+    llvm::Expected<MappedFile> content = mapFile(path);
+    if (!content) {
+      emitWarning(UnknownLoc::get(context))
+          << toString(content.takeError()) << "; the program will look for " << name << " when it needs it";
+      continue;
+    }
+    model.filesRead.push_back(path);
+    contents.set(name, makeByteConstant(context, (*content)->getBuffer(), *content, name));
+  }
+  if (!contents.empty())
+    model.module.get()->setAttr(graph::kAssetsAttribute, contents.getDictionary(context));
 }
 
 llvm::Expected<ImportedModel> importModel(StringRef path, StringRef checkpoint, MLIRContext *context) {
@@ -93,8 +127,10 @@ llvm::Expected<ImportedModel> importModel(StringRef path, StringRef checkpoint, 
                       .module = ModuleOp::create(UnknownLoc::get(context)),
                       .signatures = importSignatures(file->meta, context),
                       .filesRead = {file->path}};
-  if (file->format == ModelFormat::SavedModel)
+  if (file->format == ModelFormat::SavedModel) {
     model.initializers = findInitializers(file->meta);
+    importAssets(*file, model);
+  }
   if (llvm::Error error = importFunctions(*file->meta.mutable_graph_def(), *model.module))
     return makeError("{0}: {1}", file->path, toString(std::move(error)));
   if (llvm::Error error = importCheckpoint(*file, checkpoint, model))

@@ -31,6 +31,8 @@ struct ImportedModel {
   std::vector<ModelSignature> signatures;
   /// The nodes that a SavedModel runs when it is loaded.
   std::vector<std::string> initializers;
+  /// The tensors that a SavedModel is fed when it is loaded, each with the name of an asset.
+  std::vector<std::pair<std::string, std::string>> assets;
   std::vector<std::string> filesRead;
 };
 

@@ -59,10 +59,9 @@ std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string>
 }
 
 std::vector<std::string> getEntryFunctions(StringRef model, ArrayRef<EntryInterface> entries) {
-  // Later releases will add functions with the names of the second line; an entry must not change its own
-  // then.
-  static constexpr StringRef kReserved[] = {"api",    "create", "destroy", "error",   "release", //
-                                            "cancel", "reset",  "save",    "restore", "get",     "set"};
+  // A later release will add `cancel`, and an entry must not change its own name then.
+  static constexpr StringRef kReserved[] = {"api",     "cancel", "create",  "destroy", "error", "get",
+                                            "release", "reset",  "restore", "save",    "set"};
   return makeIdentifiers(
       model, map_to_vector(entries, [](const EntryInterface &entry) { return entry.name; }), kReserved);
 }

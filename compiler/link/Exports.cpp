@@ -13,7 +13,8 @@ namespace sluice {
 
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
-              sizeof(sluice_entry) == 48 && sizeof(sluice_model) == 48);
+              sizeof(sluice_entry) == 48 && sizeof(sluice_variable) == 48 &&
+              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 64);
 
 namespace {
 class DescriptionBuilder {
@@ -34,15 +35,40 @@ public:
     return place(ConstantArray::get(ArrayType::get(items.front()->getType(), items.size()), items));
   }
 
-  Constant *makePorts(ArrayRef<Port> ports) {
-    return makeArray(map_to_vector(ports, [&](const Port &port) {
-      auto sizes = map_to_vector(port.type.getShape(), [&](int64_t size) -> Constant * {
-        return builder.getInt64(mlir::ShapedType::isDynamic(size) ? SLUICE_DYNAMIC : size);
-      });
-      sluice_dtype dtype = getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32);
-      return makeStruct(
-          {makeString(port.name), makeArray(sizes), makeCount(sizes.size()), builder.getInt32(dtype)});
+  Constant *makeNumbers(ArrayRef<int64_t> numbers) {
+    return makeArray(map_to_vector(numbers, [&](int64_t number) -> Constant * {
+      return builder.getInt64(mlir::ShapedType::isDynamic(number) ? SLUICE_DYNAMIC : number);
     }));
+  }
+
+  Constant *makePort(const Port &port) {
+    sluice_dtype dtype = getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32);
+    return makeStruct({makeString(port.name), makeNumbers(port.type.getShape()),
+                       makeCount(port.type.getRank()), builder.getInt32(dtype)});
+  }
+
+  Constant *makePorts(ArrayRef<Port> ports) {
+    return makeArray(map_to_vector(ports, [&](const Port &port) { return makePort(port); }));
+  }
+
+  Constant *makeVariable(const VariableInfo &variable) {
+    return makeStruct({makePort(variable.port), makeString(variable.key), makeNumbers(variable.partition),
+                       builder.getInt32(variable.role), builder.getInt32(variable.crc)});
+  }
+
+  Constant *makeSavedTensor(const SavedTensor &tensor, int64_t offset) {
+    return makeStruct({makeString(tensor.key), makeNumbers(tensor.shape), makeNumbers({}),
+                       pointIntoWeights(offset), builder.getInt64(tensor.bytes.getNumElements()),
+                       makeCount(tensor.shape.size()), builder.getInt32(tensor.dtype),
+                       builder.getInt32(tensor.crc)});
+  }
+
+  Constant *pointIntoWeights(int64_t offset) {
+    GlobalVariable *weights =
+        module.getOrInsertGlobal(kWeightsSymbol, ArrayType::get(builder.getInt8Ty(), 0));
+    weights->setVisibility(GlobalValue::HiddenVisibility);
+    weights->setConstant(true);
+    return ConstantExpr::getGetElementPtr(builder.getInt8Ty(), weights, builder.getInt64(offset));
   }
 
   Constant *makeEntry(const EntryInterface &entry, StringRef function) {
@@ -80,11 +106,19 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
     (entry.isInitializer ? initializers : entries)
         .push_back(builder.makeEntry(entry, mlir::SymbolTable::getSymbolName(function)));
   }
-  SmallVector<Port> variables = getProgramData(source).variables;
-  Constant *model = builder.makeStruct(
-      {builder.makeArray(entries), builder.makeArray(initializers), builder.makePorts(variables),
-       builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
-       builder.makeCount(initializers.size()), builder.makeCount(variables.size())});
+  ProgramData data = getProgramData(source);
+  auto variables =
+      map_to_vector(data.variables, [&](const VariableInfo &info) { return builder.makeVariable(info); });
+  SmallVector<Constant *> kept;
+  for (auto [tensor, offset] : zip_equal(getSavedTensors(source), data.savedOffsets))
+    kept.push_back(builder.makeSavedTensor(tensor, offset));
+  Constant *strings = source->hasAttr(kStringsAttribute) ? builder.pointIntoWeights(data.stringsOffset)
+                                                         : builder.makeString("");
+  Constant *model = builder.makeStruct({builder.makeArray(entries), builder.makeArray(initializers),
+                                        builder.makeArray(variables), builder.makeArray(kept), strings,
+                                        builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
+                                        builder.makeCount(initializers.size()),
+                                        builder.makeCount(variables.size()), builder.makeCount(kept.size())});
   auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
                                     GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);
@@ -138,6 +172,11 @@ void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterfa
   forward(model, "destroy", builder.getVoidTy(), pointer);
   forward(model, "release", builder.getVoidTy(), pointer);
   forward(model, "error", pointer, {});
+  forward(model, "reset", builder.getInt32Ty(), pointer);
+  for (StringRef name : {"save", "restore"})
+    forward(model, name, builder.getInt32Ty(), {pointer, pointer});
+  for (StringRef name : {"get", "set"})
+    forward(model, name, builder.getInt32Ty(), {pointer, pointer, pointer});
   forward(model, "api", pointer, builder.getInt32Ty());
   if (isShared)
     forward("sluice_model", "api", pointer, builder.getInt32Ty());

@@ -10,7 +10,29 @@ namespace sluice::lower {
 /// No list of sizes or axes is this long.
 static constexpr int64_t kMostSizes = 1 << 16;
 
-Type Node::outputType(size_t index) const { return graph::getElement(op->getResult(index)); }
+Type Node::outputType(size_t index) const {
+  return getLoweredElement(graph::getElement(op->getResult(index)));
+}
+
+Object *Node::object(size_t index, bool isTable) const {
+  const Datum &handle = datum(index);
+  if (handle.objects.size() == 1 && !handle.tensor && handle.objects.front()->isTable() == isTable)
+    return handle.objects.front();
+  // Freezing a graph turns its variables into constants, and may leave their assignments in a branch.
+  if (handle.tensor && !handle.list && !isTable)
+    emit.raise(prim::Status::InvalidArgument,
+               "its input " + Twine(index) + " is a constant or a value, not a variable");
+  else
+    (void)fail("input {0} must be a {1}", index, isTable ? "lookup table" : "variable");
+  return nullptr;
+}
+
+std::optional<size_t> Node::findInput(StringRef name) const {
+  for (auto [index, port] : llvm::enumerate(program.signatures.find(getOp())->inputs))
+    if (port.name == name)
+      return index;
+  return std::nullopt;
+}
 
 int64_t Node::integer(StringRef name) const { return cast<IntegerAttr>(get(name)).getInt(); }
 
@@ -49,7 +71,7 @@ std::optional<int64_t> Node::checkAxis(int64_t axis, int64_t rank) const {
 
 std::optional<Shape> Node::sizes(size_t index, std::optional<int64_t> count) const {
   Tensor tensor = input(index);
-  if (!isa<IntegerType>(tensor.element())) {
+  if (!isa<IntegerType>(tensor.element()) || isString(tensor.element())) {
     (void)fail("input {0} must hold integers", index);
     return std::nullopt;
   }

@@ -1,14 +1,14 @@
 // What the function that lowers an op works with.
 #pragma once
 
-#include "compiler/emit/Emitter.h"
-#include "dialects/graph/GraphOps.h"
+#include "compiler/lower/State.h"
 
 namespace sluice::lower {
 
 using prim::Function;
 
-/// One tensor for each output of a node. After an error, which the emitter knows of, it may be empty.
+/// One tensor for each output of a node. An output that is no plain tensor is set on the node instead, and
+/// is null or left out here. After an error, which the emitter knows of, it may be empty.
 struct Results : llvm::SmallVector<Tensor, 2> {
   using SmallVector::SmallVector;
   Results(Tensor only) : SmallVector({only}) {}
@@ -20,12 +20,19 @@ struct Results : llvm::SmallVector<Tensor, 2> {
 /// kinds. The methods that can fail report an error in the user's terms.
 class Node {
 public:
-  Node(graph::NodeOp op, llvm::ArrayRef<Tensor> inputs, Emitter &emitter)
-      : emit(emitter), op(op), tensors(inputs) {}
+  Node(graph::NodeOp op, llvm::ArrayRef<Datum> data, llvm::ArrayRef<Tensor> inputs, State &state)
+      : emit(state.emit), state(state), program(state.program), op(op), outputs(op.getOutputs().size()),
+        data(data), tensors(inputs) {}
 
   llvm::StringRef getOp() const { return graph::NodeOp(op).getOp(); }
   llvm::ArrayRef<Tensor> inputs() const { return tensors; }
+  /// Null for a ref that the op takes as one, and for a handle or a list.
   Tensor input(size_t index) const { return tensors[index]; }
+  const Datum &datum(size_t index) const { return data[index]; }
+  /// The variable or table that an input stands for. Null after an error.
+  Object *object(size_t index, bool isTable = false) const;
+  /// The number of the input that the signature calls `name`, if there is one.
+  std::optional<size_t> findInput(llvm::StringRef name) const;
   mlir::Type outputType(size_t index = 0) const;
 
   bool has(llvm::StringRef name) const { return get(name) != nullptr; }
@@ -58,9 +65,13 @@ public:
   }
 
   Emitter &emit;
+  State &state;
+  Program &program;
+  const graph::NodeOp op;
+  Data outputs;
 
 private:
-  graph::NodeOp op;
+  llvm::ArrayRef<Datum> data;
   llvm::ArrayRef<Tensor> tensors;
 };
 

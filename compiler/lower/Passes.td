@@ -3,7 +3,8 @@ include "mlir/Pass/PassBase.td"
 def LowerPass : Pass<"lower", "mlir::ModuleOp"> {
   let summary = "Infers shapes, folds constants and turns each node into primitives";
   let description = [{
-    Needs pruned entries. It first lists all the ops that it lacks, then walks each entry forward once.
+    Needs structured entries. It first lists all the ops that it lacks, then walks each entry forward. It assumes that
+    shapes stay the same in loops, lists and variables, and starts again, knowing better, where one does not.
     Afterwards an entry is a `func.func` of `prim` ops, and an initializer stores the first values of the
     variables that entries write.
   }];

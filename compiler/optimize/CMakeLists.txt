@@ -1,2 +1,4 @@
-sluice_library(SluiceOptimize SOURCES FoldIntoWeights.cpp PackOperands.cpp Rewriting.cpp Simplify.cpp LINKS SluiceEmit)
+sluice_library(SluiceOptimize
+  SOURCES FoldIntoWeights.cpp ForwardVariables.cpp HoistInvariants.cpp PackOperands.cpp Rewriting.cpp Simplify.cpp
+  LINKS SluiceEmit)
 sluice_passes(SluiceOptimize Optimize)

@@ -123,9 +123,10 @@ static void foldInto(Operation *contraction) {
 namespace {
 struct FoldIntoWeightsPass : impl::FoldIntoWeightsPassBase<FoldIntoWeightsPass> {
   void runOnOperation() override {
-    for (Operation &op : getOperation().front())
+    getOperation().walk([](Operation *op) {
       if (isa<MatMulOp, ConvOp>(op))
-        foldInto(&op);
+        foldInto(op);
+    });
     eraseDeadOps(getOperation().front());
   }
 };

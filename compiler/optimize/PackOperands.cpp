@@ -28,7 +28,7 @@ static void padInput(ConvOp conv, Emitter &emitter) {
   for (auto [index, low, stride, dilation] :
        llvm::enumerate(conv.getLows(), conv.getStrides(), conv.getDilations())) {
     auto axis = static_cast<int64_t>(index) + 1;
-    int64_t span = (conv.getFilter().getType().getDimSize(index) - 1) * dilation + 1;
+    Size span = (emitter.wrap(conv.getFilter()).size(axis - 1) - 1) * dilation + 1;
     lows[axis] = emitter.sizes.wrap(low);
     padded[axis] = maximum((result.size(axis) - 1) * stride + span, 0);
   }

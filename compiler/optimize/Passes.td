@@ -23,3 +23,14 @@ def PackOperandsPass : Pass<"prim-pack-operands", "mlir::func::FuncOp"> {
     A convolution gets its padding as an op of its own. Without this pass they run as plain loops.
   }];
 }
+
+def ForwardVariablesPass : Pass<"prim-forward-variables", "mlir::func::FuncOp"> {
+  let summary = "Replaces a load by the value that the variable is known to hold";
+}
+
+def HoistInvariantsPass : Pass<"prim-hoist-invariants", "mlir::func::FuncOp"> {
+  let summary = "Moves work that is the same in every iteration out of loops";
+  let description = [{
+    Only what cannot fail moves: primitives of static shape, and loads of variables that are never empty there.
+  }];
+}

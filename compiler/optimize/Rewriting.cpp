@@ -8,19 +8,17 @@ using namespace mlir;
 namespace sluice {
 
 void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
-  for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    if (!op.hasTrait<prim::SizedResult>() || op.use_empty())
-      continue;
-    Emitter emitter(&op);
-    if (Tensor replacement = rewrite(&op, emitter)) {
-      Value result = op.getResult(0);
+  function.walk([&](Operation *op) {
+    if (!op->hasTrait<prim::SizedResult>() || op->use_empty())
+      return;
+    Emitter emitter(op);
+    if (Tensor replacement = rewrite(op, emitter)) {
+      Value result = op->getResult(0);
       // Equal sizes need not be the same values, so the type is kept by a reshape where it would differ.
-      bool keepsType = replacement.getType() == result.getType();
-      result.replaceAllUsesWith(
-          (keepsType ? replacement : replacement.reshape(emitter.wrap(result).shape())).getValue());
-      op.erase();
+      result.replaceAllUsesWith(replacement.castTo(prim::getTensorType(result)));
+      op->erase();
     }
-  }
+  });
   eraseDeadOps(function.front());
 }
 

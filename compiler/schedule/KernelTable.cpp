@@ -24,7 +24,7 @@ static size_t hashBody(exec::KernelOp kernel) {
 exec::KernelOp KernelTable::share(OwningOpRef<exec::KernelOp> kernel) {
   size_t hash = hashBody(*kernel);
   for (auto [_, known] : llvm::make_range(kernelsByHash.equal_range(hash)))
-    if (known.getKind() == kernel->getKind() &&
+    if (known.getKind() == kernel->getKind() && known.getInPlace() == kernel->getInPlace() &&
         OperationEquivalence::isRegionEquivalentTo(&known.getRegion(), &kernel->getRegion(),
                                                    OperationEquivalence::IgnoreLocations))
       return known;
@@ -34,7 +34,7 @@ exec::KernelOp KernelTable::share(OwningOpRef<exec::KernelOp> kernel) {
   return kernel.release();
 }
 
-OutlinedKernel KernelTable::outline(FusionOp fusion) {
+OutlinedKernel KernelTable::outline(FusionOp fusion, Value overwritten) {
   llvm::SetVector<Value> captured;
   getUsedValuesDefinedAbove(fusion.getRegion(), captured);
   OutlinedKernel outlined{.tensors = llvm::filter_to_vector<6>(captured, isTensor)};
@@ -44,7 +44,9 @@ OutlinedKernel KernelTable::outline(FusionOp fusion) {
 
   OpBuilder builder(fusion.getContext());
   OwningOpRef<exec::KernelOp> kernel =
-      exec::KernelOp::create(builder, fusion.getLoc(), "kernel", fusion.getKind());
+      exec::KernelOp::create(builder, fusion.getLoc(), "kernel", fusion.getKind(), nullptr);
+  if (overwritten)
+    kernel->setInPlace(llvm::find(outlined.tensors, overwritten) - outlined.tensors.begin());
   Block *body = builder.createBlock(&kernel->getRegion());
   IRMapping mapping;
   for (Value tensor : outlined.tensors)

@@ -19,7 +19,8 @@ public:
   /// Kernels are added at the end of `module`.
   explicit KernelTable(mlir::ModuleOp module) : symbols(module) {}
 
-  OutlinedKernel outline(prim::FusionOp fusion);
+  /// `overwritten` is the operand whose memory the result takes, or null.
+  OutlinedKernel outline(prim::FusionOp fusion, mlir::Value overwritten);
 
 private:
   exec::KernelOp share(mlir::OwningOpRef<exec::KernelOp> kernel);

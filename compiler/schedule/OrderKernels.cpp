@@ -1,5 +1,5 @@
+#include "compiler/schedule/Lifetimes.h"
 #include "compiler/schedule/Passes.h"
-#include "compiler/schedule/Storage.h"
 
 using namespace mlir;
 
@@ -18,14 +18,19 @@ public:
 
   void run() {
     for (Operation &op : block) {
-      if (isa<prim::StoreOp>(op))
+      if (changesState(&op))
         break;
       if (isSizeOp(&op) && llvm::all_of(op.getOperands(), [&](Value operand) { return isReady(operand); }))
         order.insert(&op);
     }
-    for (Operation &op : block)
+    for (Operation &op : block) {
+      if (auto store = dyn_cast<prim::StoreOp>(op))
+        finishReaders(store);
       if (op.hasTrait<OpTrait::IsTerminator>() || !isMemoryEffectFree(&op))
         scheduleWithOperands(&op);
+      if (auto load = dyn_cast<prim::LoadOp>(op))
+        loaded[load.getVariableAttr()].push_back(load);
+    }
 
     SmallVector<Operation *> unused;
     for (Operation &op : llvm::reverse(block))
@@ -38,7 +43,10 @@ public:
   }
 
 private:
-  bool isReady(Value value) const { return !value.getDefiningOp() || order.contains(value.getDefiningOp()); }
+  bool isReady(Value value) const {
+    Operation *op = value.getDefiningOp();
+    return !op || op->getBlock() != &block || order.contains(op);
+  }
 
   /// The ops still to be scheduled, with the latest, and so the deepest, at the back.
   SmallVector<Operation *> getAwaited(Operation *op) const {
@@ -46,8 +54,32 @@ private:
     for (Value value : getUsedValues(op))
       if (!isReady(value))
         awaited.push_back(value.getDefiningOp());
-    llvm::sort(awaited, [&](Operation *a, Operation *b) { return positions.at(a) < positions.at(b); });
+    sortByPosition(awaited);
     return awaited;
+  }
+
+  void sortByPosition(MutableArrayRef<Operation *> ops) const {
+    llvm::sort(ops, [&](Operation *a, Operation *b) { return positions.at(a) < positions.at(b); });
+  }
+
+  /// Once nothing else needs a variable's old value, its update can overwrite it.
+  void finishReaders(prim::StoreOp store) {
+    SmallVector<Operation *> readers;
+    SmallVector<Value> views = std::exchange(loaded[store.getVariableAttr()], {});
+    while (!views.empty()) {
+      for (Operation *user : views.pop_back_val().getUsers()) {
+        Operation *reader = block.findAncestorOpInBlock(*user);
+        if (isa<prim::ReshapeOp>(reader))
+          views.push_back(reader->getResult(0));
+        else if (positions.at(reader) < positions.at(store))
+          readers.push_back(reader);
+      }
+    }
+    sortByPosition(readers);
+    Operation *update = prim::skipReshapes(store.getValue()).getDefiningOp();
+    for (Operation *reader : readers)
+      if (reader != update && !order.contains(reader))
+        scheduleWithOperands(reader);
   }
 
   void scheduleWithOperands(Operation *target) {
@@ -66,10 +98,17 @@ private:
   Block &block;
   DenseMap<Operation *, size_t> positions;
   llvm::SetVector<Operation *> order;
+  /// For each variable, its loads since its last store.
+  DenseMap<Attribute, SmallVector<Value>> loaded;
 };
 
 struct OrderKernelsPass : impl::OrderKernelsPassBase<OrderKernelsPass> {
-  void runOnOperation() override { Scheduler(getOperation().front()).run(); }
+  void runOnOperation() override {
+    getOperation().walk([](Block *block) {
+      if (!isa<prim::FusionOp>(block->getParentOp()))
+        Scheduler(*block).run();
+    });
+  }
 };
 } // namespace
 

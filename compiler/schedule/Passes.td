@@ -5,7 +5,7 @@ def OrderKernelsPass : Pass<"prim-order-kernels", "mlir::func::FuncOp"> {
   let description = [{
     Sizes and checks that depend only on the inputs' shapes move to the start, unless a store precedes them. Effects
     otherwise keep their order, and each kernel comes just before the first op that needs it, deepest branch first,
-    so that few results are alive at once.
+    so that few results are alive at once. Kernels that read a variable come before the one that updates it.
   }];
 }
 
@@ -14,7 +14,8 @@ def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
   let description = [{
     Needs fused entries. Results are written straight to the caller's outputs. Tensors of static size share one
     arena and those whose size is known at the start share a second; the rest are counted buffers. Reshapes cost
-    nothing. Afterwards the entries are in the `exec` dialect.
+    nothing. A branch or a loop copies tensors of up to 64 bytes, and passes others as counted buffers. A kernel
+    overwrites the counted operand that dies there, if it can. Afterwards the entries are in the `exec` dialect.
   }];
   let dependentDialects = ["::sluice::exec::ExecDialect"];
 }

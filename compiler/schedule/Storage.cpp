@@ -3,87 +3,97 @@
 #include "compiler/schedule/ArenaPlan.h"
 #include "dialects/common/ElementTypes.h"
 #include "runtime/core/Memory.h"
-#include "sluice_rt.h"
 
 #include "mlir/IR/Builders.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace sluice::prim;
 
 namespace sluice {
 
-bool isSizeOp(Operation *op) { return isa<DimOp, CheckOp>(op) || isa<arith::ArithDialect>(op->getDialect()); }
-
-llvm::SetVector<Value> getUsedValues(Operation *op) {
-  llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
-  getUsedValuesDefinedAbove(op->getRegions(), used);
-  return used;
-}
-
-/// The bytes for each combination of the dynamic sizes.
-static int64_t getStaticBytes(Value tensor) {
-  RankedTensorType type = getTensorType(tensor);
-  int64_t bytes = getElementBytes(type.getElementType());
-  for (int64_t size : type.getShape())
-    if (!ShapedType::isDynamic(size) &&
-        (llvm::MulOverflow(bytes, size, bytes) || bytes > SLUICE_TOO_MANY_BYTES))
-      bytes = SLUICE_TOO_MANY_BYTES;
-  return bytes;
-}
-
+/// Whether the op that gives the tensor writes wherever it is told to.
 static bool isComputed(Value tensor) {
-  return isa_and_nonnull<FusionOp, prim::CallOp>(tensor.getDefiningOp());
+  auto call = tensor.getDefiningOp<prim::CallOp>();
+  return tensor.getDefiningOp<FusionOp>() || (call && !call.getAllocates());
 }
 
 static void replaceByCopy(OpOperand &use) {
   Value tensor = use.get();
   Location location = use.getOwner()->getLoc();
   OpBuilder builder(use.getOwner());
-  auto copy =
-      FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, getDynamicSizes(tensor));
+  SmallVector<Value> sizes;
+  if (hasExtents(tensor))
+    sizes = getDynamicSizes(tensor);
+  for (int64_t axis = 0; !hasExtents(tensor) && axis < getTensorType(tensor).getRank(); ++axis)
+    if (getTensorType(tensor).isDynamicDim(axis))
+      sizes.push_back(DimOp::create(builder, location, tensor, axis));
+  auto copy = FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, sizes);
   builder.createBlock(&copy.getRegion());
-  YieldOp::create(builder, location,
-                  ReshapeOp::create(builder, location, tensor.getType(), tensor, getDynamicSizes(tensor)));
+  prim::YieldOp::create(builder, location,
+                        ReshapeOp::create(builder, location, tensor.getType(), tensor, sizes));
   use.set(copy);
+}
+
+/// The tensors that a branch or a loop passes into its regions and out.
+static SmallVector<Value> getCarriedTensors(Operation *op) {
+  SmallVector<Value> carried(op->getResults());
+  for (Region &region : op->getRegions())
+    llvm::append_range(carried, region.getArguments());
+  return llvm::filter_to_vector<6>(carried, isTensor);
+}
+
+/// The variable that gets a kernel's result before anything can fail.
+static FlatSymbolRefAttr findReplacedVariable(FusionOp fusion) {
+  Operation *next = fusion->getNextNode();
+  while (isa<ReshapeOp>(next) || isa<arith::ArithDialect>(next->getDialect()))
+    next = next->getNextNode();
+  auto store = dyn_cast<StoreOp>(next);
+  return store && skipReshapes(store.getValue()) == fusion ? store.getVariableAttr() : nullptr;
 }
 
 namespace {
 class StoragePlanner {
 public:
-  explicit StoragePlanner(Block &entry) : entry(entry) {}
+  StoragePlanner(Block &entry, StoragePlan &plan) : entry(entry), plan(plan) {}
 
-  StoragePlan run() {
-    for (Operation &op :
-         llvm::make_range(entry.begin(), llvm::find_if(entry, [](Operation &op) { return !isSizeOp(&op); })))
+  void run() {
+    auto findStart = [&] { return llvm::find_if(entry, [](Operation &op) { return !isSizeOp(&op); }); };
+    for (Operation &op : llvm::make_range(entry.begin(), findStart()))
       knownAtStart.insert_range(op.getResults());
-    claimStoredValues();
+    entry.walk<WalkOrder::PreOrder>([&](Operation *op) { claimCounted(op); });
     claimOutputs();
-    plan.start = &*llvm::find_if(entry, [](Operation &op) { return !isSizeOp(&op); });
-    findLastUses();
-    for (Operation &op : entry) {
-      afterStore |= isa<StoreOp>(op);
-      for (Value result : op.getResults())
-        if (isComputed(result) && !plan.tensors.contains(result))
-          allocate(result);
-      for (Value tensor : plan.dying.lookup(&op))
-        release(tensor);
-    }
+    plan.start = &*findStart();
+    lifetimes = &plan.lifetimes.emplace(entry);
+    place(entry);
     plan.staticBytes = arena.getSize();
-    return std::move(plan);
   }
 
 private:
-  void claimStoredValues() {
-    for (LoadOp load : entry.getOps<LoadOp>())
-      plan.tensors[load].kind = Storage::Counted;
-    for (StoreOp store : entry.getOps<StoreOp>()) {
-      Value source = skipReshapes(store.getValue());
-      if (!isComputed(source) && !source.getDefiningOp<LoadOp>())
-        replaceByCopy(store.getValueMutable());
-      plan.tensors[skipReshapes(store.getValue())].kind = Storage::Counted;
+  void requireCounted(OpOperand &use) {
+    Value source = skipReshapes(use.get());
+    if (!isComputed(source) && !plan.isCounted(source))
+      replaceByCopy(use);
+    plan.tensors[skipReshapes(use.get())].kind = Storage::Counted;
+  }
+
+  void claimCounted(Operation *op) {
+    for (OpOperand &use : op->getOpOperands())
+      if (isa<StoreOp>(op) || takesReference(use))
+        requireCounted(use);
+    if (auto store = dyn_cast<StoreOp>(op)) {
+      holders[skipReshapes(store.getValue())].push_back(store.getVariableAttr());
       hasStores = true;
+    } else if (auto load = dyn_cast<LoadOp>(op)) {
+      holders[load].push_back(load.getVariableAttr());
     }
+    auto call = dyn_cast<prim::CallOp>(op);
+    if (isa<LoadOp>(op) || (call && call.getAllocates()))
+      for (Value result : op->getResults())
+        plan.tensors[result].kind = Storage::Counted;
+    if (isa<scf::IfOp, scf::WhileOp, UndefinedOp>(op))
+      for (Value tensor : getCarriedTensors(op))
+        if (!passesByValue(tensor))
+          plan.tensors[tensor].kind = Storage::Counted;
   }
 
   bool isSizedAtStart(Value tensor) const {
@@ -108,14 +118,63 @@ private:
     }
   }
 
-  void findLastUses() {
-    DenseSet<Value> seen;
-    for (Operation &op : llvm::reverse(entry)) {
-      llvm::SetVector<Value> touched = getUsedValues(&op);
-      touched.insert_range(op.getResults());
-      for (Value value : touched)
-        if (isTensor(value) && seen.insert(skipReshapes(value)).second)
-          plan.dying[&op].push_back(skipReshapes(value));
+  void place(Block &block) {
+    for (Operation &op : block) {
+      afterStore = afterStore || (&block == &entry && changesState(&op));
+      if (isa<scf::IfOp, scf::WhileOp>(op))
+        placeAround(&op);
+      for (Value result : op.getResults())
+        if (isComputed(result) || isa<UndefinedOp>(op))
+          placeResult(result);
+      // Memory from outside a branch may still be needed in the other one.
+      for (Value tensor : lifetimes->dying.lookup(&op))
+        if (tensor.getDefiningOp() && tensor.getParentBlock() == &block)
+          release(tensor);
+    }
+  }
+
+  void placeAround(Operation *op) {
+    auto loop = dyn_cast<scf::WhileOp>(op);
+    ValueRange variables = loop ? ValueRange(loop.getBeforeArguments()) : ValueRange();
+    for (Value value : llvm::concat<Value>(ValueRange(op->getResults()), variables))
+      if (isTensor(value) && passesByValue(value))
+        allocate(value);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        place(block);
+    for (Value variable : variables)
+      release(variable);
+    for (Value tensor : lifetimes->inherited.lookup(op))
+      if (tensor.getDefiningOp() && tensor.getParentBlock() == op->getBlock())
+        release(tensor);
+  }
+
+  void placeResult(Value tensor) {
+    if (!plan.tensors.contains(tensor))
+      allocate(tensor);
+    if (!plan.isCounted(tensor))
+      return;
+    if (auto fusion = tensor.getDefiningOp<FusionOp>())
+      chooseOverwritten(fusion);
+    if (tensor.getParentBlock() != &entry && getTensorType(tensor).hasStaticShape())
+      plan.reserved.push_back(getStaticBytes(tensor));
+  }
+
+  /// A buffer that another variable holds would only be copied first.
+  void chooseOverwritten(FusionOp fusion) {
+    if (isString(fusion.getType().getElementType()))
+      return;
+    FlatSymbolRefAttr replaced = findReplacedVariable(fusion);
+    for (Value operand : getOverwritableOperands(fusion)) {
+      Value memory = skipReshapes(operand);
+      SmallVector<Attribute> variables = holders.lookup(memory);
+      if (!plan.isCounted(memory) || !llvm::is_contained(lifetimes->dying.lookup(fusion), memory) ||
+          llvm::any_of(variables, [&](Attribute variable) { return variable != replaced; }))
+        continue;
+      Storage &storage = plan.tensors[fusion];
+      storage.overwritten = operand;
+      storage.variable = replaced;
+      return;
     }
   }
 
@@ -128,8 +187,8 @@ private:
       storage = {Storage::Static, placement.offset};
       for (size_t previous : placement.previous)
         storage.previous.push_back(inArena[previous]);
-    } else if (isSizedAtStart(tensor) && !afterStore) {
-      // After a store, the checks on a size may not have run when the arena is made.
+    } else if (isSizedAtStart(tensor) && !afterStore && tensor.getParentBlock() == &entry) {
+      // After a store or in a region, the checks on a size may not have run when the arena is made.
       storage = {Storage::Slot, takeSlot(getStaticBytes(tensor))};
       SmallVector<Value> &slot = plan.slots[storage.place];
       if (!slot.empty())
@@ -162,8 +221,11 @@ private:
   }
 
   Block &entry;
-  StoragePlan plan;
+  StoragePlan &plan;
+  const Lifetimes *lifetimes = nullptr;
   DenseSet<Value> knownAtStart;
+  /// The variables that each tensor is loaded from or stored to.
+  DenseMap<Value, SmallVector<Attribute>> holders;
   bool hasStores = false;
   bool afterStore = false;
   ArenaPlan arena;
@@ -173,6 +235,6 @@ private:
 };
 } // namespace
 
-StoragePlan planStorage(Block &entry) { return StoragePlanner(entry).run(); }
+StoragePlan::StoragePlan(Block &entry) { StoragePlanner(entry, *this).run(); }
 
 } // namespace sluice

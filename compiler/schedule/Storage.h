@@ -1,17 +1,9 @@
 // Decides where each tensor of a fused, ordered entry lives.
 #pragma once
 
-#include "dialects/prim/Sizes.h"
-
-#include "llvm/ADT/SetVector.h"
+#include "compiler/schedule/Lifetimes.h"
 
 namespace sluice {
-
-/// An op that computes or tests sizes without reading any tensor's elements.
-bool isSizeOp(mlir::Operation *op);
-
-/// The operands of `op`, and the values from outside that its region uses.
-llvm::SetVector<mlir::Value> getUsedValues(mlir::Operation *op);
 
 struct Storage {
   enum Kind : uint8_t {
@@ -31,21 +23,28 @@ struct Storage {
   mlir::Value output;
   /// The tensors that had its memory before.
   llvm::SmallVector<mlir::Value> previous;
+  /// The operand whose counted buffer it takes over, and the variable that both are values of.
+  mlir::Value overwritten;
+  mlir::FlatSymbolRefAttr variable;
 };
 
 struct StoragePlan {
-  /// For each tensor that is not a reshape.
+  /// Adds a copy wherever a tensor cannot be handed to the caller, a variable or a region as it is.
+  explicit StoragePlan(mlir::Block &entry);
+
+  bool isCounted(mlir::Value tensor) const { return tensors.lookup(tensor).kind == Storage::Counted; }
+
+  /// For each tensor that is not a reshape. An argument of a loop's body that passes by value has none: it is
+  /// in the memory of the loop's result.
   llvm::DenseMap<mlir::Value, Storage> tensors;
-  /// The tensors that each op is the last to need.
-  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> dying;
+  std::optional<Lifetimes> lifetimes;
   int64_t staticBytes = 0;
   /// The tensors that take turns in each slot.
   llvm::SmallVector<llvm::SmallVector<mlir::Value>> slots;
+  /// The sizes of the counted buffers that only some calls need.
+  llvm::SmallVector<int64_t> reserved;
   /// The first op after the sizes that are known at the start.
   mlir::Operation *start = nullptr;
 };
-
-/// Adds a copy wherever a tensor cannot be handed to the caller or to a variable as it is.
-StoragePlan planStorage(mlir::Block &entry);
 
 } // namespace sluice

@@ -15,6 +15,8 @@ std::optional<sluice_dtype> getDType(Type element) {
     return SLUICE_FLOAT32;
   if (element.isF64())
     return SLUICE_FLOAT64;
+  if (isString(element))
+    return SLUICE_STRING;
   if (!isa<IntegerType>(element))
     return std::nullopt;
   bool isUnsigned = element.isUnsignedInteger();
@@ -43,6 +45,8 @@ int64_t getElementBytes(Type element) {
 std::string describeElement(Type element) {
   if (element.isInteger(1))
     return "bool";
+  if (isString(element))
+    return "string";
   if (element.isBF16())
     return "bfloat16";
   if (isa<ComplexType>(element))

@@ -10,6 +10,13 @@
 
 namespace sluice {
 
+/// From `lower` on, a string is a handle that kernels move like any number: see runtime/core/Strings.h. It
+/// has a builtin type that no number uses, so that it can be a constant's element.
+inline mlir::Type getStringType(mlir::MLIRContext *context) {
+  return mlir::IntegerType::get(context, 64, mlir::IntegerType::Signed);
+}
+inline bool isString(mlir::Type element) { return element.isSignedInteger(); }
+
 /// The C interface's code for an element type, if compiled programs can hold it.
 std::optional<sluice_dtype> getDType(mlir::Type element);
 

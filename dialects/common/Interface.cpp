@@ -7,6 +7,8 @@ using namespace mlir;
 namespace sluice {
 
 static constexpr StringLiteral kVariablesAttribute = "sluice.variables";
+static constexpr StringLiteral kSavedAttribute = "sluice.saved";
+static constexpr StringLiteral kOffsetsAttribute = "sluice.offsets";
 static constexpr StringLiteral kWeightsAttribute = "sluice.weights";
 
 /// A port is a typed string: `"x:0" : tensor<?xf32>`.
@@ -73,18 +75,84 @@ SmallVector<Operation *> getEntries(ModuleOp module) {
   return entries;
 }
 
+static int64_t getNumber(DictionaryAttr fields, StringRef name) {
+  auto number = fields.getAs<IntegerAttr>(name);
+  return number ? number.getInt() : 0;
+}
+
+static std::string getText(DictionaryAttr fields, StringRef name) {
+  auto text = fields.getAs<StringAttr>(name);
+  return text ? text.str() : "";
+}
+
+static SmallVector<int64_t> getNumbers(DictionaryAttr fields, StringRef name) {
+  auto numbers = fields.getAs<DenseI64ArrayAttr>(name);
+  return numbers ? llvm::to_vector(numbers.asArrayRef()) : SmallVector<int64_t>();
+}
+
+static SmallVector<DictionaryAttr> getRecords(ModuleOp module, StringRef name) {
+  SmallVector<DictionaryAttr> records;
+  if (auto list = module->getAttrOfType<ArrayAttr>(name))
+    for (Attribute item : list)
+      if (auto record = dyn_cast<DictionaryAttr>(item))
+        records.push_back(record);
+  return records;
+}
+
+void setSavedTensors(ModuleOp module, ArrayRef<SavedTensor> tensors) {
+  Builder builder(module.getContext());
+  auto encode = [&](const SavedTensor &tensor) -> Attribute {
+    return builder.getDictionaryAttr({{"key", builder.getStringAttr(tensor.key)},
+                                      {"shape", builder.getDenseI64ArrayAttr(tensor.shape)},
+                                      {"dtype", builder.getI64IntegerAttr(tensor.dtype)},
+                                      {"crc", builder.getI64IntegerAttr(tensor.crc)},
+                                      {"bytes", tensor.bytes}});
+  };
+  if (tensors.empty())
+    module->removeAttr(kSavedAttribute);
+  else
+    module->setAttr(kSavedAttribute, builder.getArrayAttr(llvm::map_to_vector(tensors, encode)));
+}
+
+SmallVector<SavedTensor> getSavedTensors(ModuleOp module) {
+  SmallVector<SavedTensor> tensors;
+  for (DictionaryAttr fields : getRecords(module, kSavedAttribute))
+    if (auto bytes = fields.getAs<ElementsAttr>("bytes"))
+      tensors.push_back({getText(fields, "key"), getNumbers(fields, "shape"),
+                         static_cast<int32_t>(getNumber(fields, "dtype")),
+                         static_cast<uint32_t>(getNumber(fields, "crc")), bytes});
+  return tensors;
+}
+
 void setProgramData(ModuleOp module, const ProgramData &data) {
   Builder builder(module.getContext());
-  module->setAttr(kVariablesAttribute, encodePorts(data.variables, builder));
+  auto encode = [&](const VariableInfo &variable) -> Attribute {
+    return builder.getDictionaryAttr({{"port", encodePorts(variable.port, builder)},
+                                      {"role", builder.getI64IntegerAttr(variable.role)},
+                                      {"key", builder.getStringAttr(variable.key)},
+                                      {"partition", builder.getDenseI64ArrayAttr(variable.partition)},
+                                      {"crc", builder.getI64IntegerAttr(variable.crc)}});
+  };
+  module->setAttr(kVariablesAttribute, builder.getArrayAttr(llvm::map_to_vector(data.variables, encode)));
   module->setAttr(kWeightsAttribute, builder.getArrayAttr(llvm::to_vector_of<Attribute>(data.weights)));
+  module->setAttr(kOffsetsAttribute,
+                  builder.getDictionaryAttr({{"strings", builder.getI64IntegerAttr(data.stringsOffset)},
+                                             {"saved", builder.getDenseI64ArrayAttr(data.savedOffsets)}}));
 }
 
 ProgramData getProgramData(ModuleOp module) {
   ProgramData data;
-  if (auto variables = decodePorts(module->getAttrOfType<ArrayAttr>(kVariablesAttribute)))
-    data.variables = *variables;
+  for (DictionaryAttr fields : getRecords(module, kVariablesAttribute))
+    for (const Port &port : decodePorts(fields.getAs<ArrayAttr>("port")).value_or(SmallVector<Port>()))
+      data.variables.push_back({port, static_cast<sluice_variable_role>(getNumber(fields, "role")),
+                                getText(fields, "key"), getNumbers(fields, "partition"),
+                                static_cast<uint32_t>(getNumber(fields, "crc"))});
   if (auto weights = module->getAttrOfType<ArrayAttr>(kWeightsAttribute))
     llvm::append_range(data.weights, weights.getAsRange<ElementsAttr>());
+  if (auto offsets = module->getAttrOfType<DictionaryAttr>(kOffsetsAttribute)) {
+    data.stringsOffset = getNumber(offsets, "strings");
+    data.savedOffsets = getNumbers(offsets, "saved");
+  }
   return data;
 }
 

@@ -2,6 +2,8 @@
 // them.
 #pragma once
 
+#include "sluice_rt.h"
+
 #include "mlir/IR/BuiltinOps.h"
 
 #include <string>
@@ -38,12 +40,40 @@ EntryInterface getEntryInterface(mlir::Operation *function);
 /// The functions that are entries, in the order of the module.
 llvm::SmallVector<mlir::Operation *> getEntries(mlir::ModuleOp module);
 
+/// The fields are those of `sluice_variable`.
+struct VariableInfo {
+  Port port;
+  sluice_variable_role role = SLUICE_VARIABLE_SAVED;
+  std::string key;
+  llvm::SmallVector<int64_t> partition;
+  uint32_t crc = 0;
+};
+
+/// A tensor of the checkpoint, as its data file holds it.
+struct SavedTensor {
+  std::string key;
+  llvm::SmallVector<int64_t> shape;
+  int32_t dtype = 0;
+  uint32_t crc = 0;
+  mlir::ElementsAttr bytes;
+};
+
+/// `import` records the whole checkpoint, and `prune` keeps what a save has to carry through.
+void setSavedTensors(mlir::ModuleOp module, llvm::ArrayRef<SavedTensor> tensors);
+llvm::SmallVector<SavedTensor> getSavedTensors(mlir::ModuleOp module);
+
+/// The attribute of the module that holds the records of the constant strings, as bytes.
+inline constexpr llvm::StringLiteral kStringsAttribute = "sluice.strings";
+
 /// What code generation leaves for the linker.
 struct ProgramData {
-  /// The mutable variables, by the index that generated code passes to the runtime.
-  llvm::SmallVector<Port> variables;
+  /// By the index that generated code passes to the runtime.
+  llvm::SmallVector<VariableInfo> variables;
   /// The constants behind `kWeightsSymbol`. Each starts at the next multiple of `kWeightsAlignment`.
   llvm::SmallVector<mlir::ElementsAttr> weights;
+  /// Where among those the constant strings are, and each of the saved tensors.
+  int64_t stringsOffset = 0;
+  llvm::SmallVector<int64_t> savedOffsets;
 };
 
 inline constexpr llvm::StringLiteral kWeightsSymbol = "sluice_weights";

@@ -48,6 +48,20 @@ ElementsAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes, std::shar
   return DenseResourceElementsAttr::get(type, toResourceName(name), std::move(blob));
 }
 
+ElementsAttr makeByteConstant(MLIRContext *context, StringRef bytes, std::shared_ptr<const void> owner,
+                              StringRef name) {
+  auto type = RankedTensorType::get(std::ssize(bytes), IntegerType::get(context, 8));
+  return makeConstant(type, {bytes.data(), bytes.size()}, std::move(owner), name);
+}
+
+std::string copyBytes(ElementsAttr constant) {
+  ConstantBytes content = getBytes(constant);
+  std::string bytes;
+  for (int64_t copies = content.splat ? constant.getNumElements() : 1; copies > 0; --copies)
+    bytes.append(content.bytes.begin(), content.bytes.end());
+  return bytes;
+}
+
 ElementsAttr makeSplatConstant(RankedTensorType type, ArrayRef<char> element) {
   return makeInline(type, type.getNumElements() == 0 ? ArrayRef<char>() : element);
 }

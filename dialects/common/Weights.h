@@ -22,6 +22,13 @@ struct ConstantBytes {
 mlir::ElementsAttr makeConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes,
                                 std::shared_ptr<const void> owner, llvm::StringRef name);
 
+/// A vector of i8.
+mlir::ElementsAttr makeByteConstant(mlir::MLIRContext *context, llvm::StringRef bytes,
+                                    std::shared_ptr<const void> owner, llvm::StringRef name);
+
+/// All the bytes of a constant, also of a splat.
+std::string copyBytes(mlir::ElementsAttr constant);
+
 /// Makes a constant that repeats the bytes of one element.
 mlir::ElementsAttr makeSplatConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> element);
 

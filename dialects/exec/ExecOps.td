@@ -13,7 +13,10 @@ def Exec_Dialect : Dialect {
     An entry is a `func.func` whose one argument is the call's context. Its ops run in order; `arith` computes
     the sizes and `prim.check` tests them. Tokens record the order that is really needed, through data or through
     reused memory, for targets that can overlap work. An op that can fail ends the call, and the context then
-    takes back what the call holds.
+    takes back what the call holds. `scf.if` and `scf.while` carry buffers and sizes, and wait for all before them.
+
+    An access to a variable also waits for the earlier ones that it conflicts with. Under `after` stand those that
+    the file orders, and under `ordered` those that only the `order` phase does.
   }];
   let dependentDialects = ["::sluice::prim::PrimDialect"];
   let useDefaultTypePrinterParser = 1;
@@ -31,6 +34,7 @@ def Exec_Token : Exec_Type<"Token", "token", "the end of a launch or a call">;
 class Exec_Op<string mnemonic, list<Trait> traits = []> : Op<Exec_Dialect, mnemonic, traits> {
   string sizesSyntax = " (`[` $sizes^ `]`)?";
   string afterSyntax = " (`after` `(` $after^ `)`)? ";
+  string orderedSyntax = afterSyntax # "(`ordered` `(` $ordered^ `)`)? ";
 }
 
 // An op that gives a buffer, which dumps name after the op.
@@ -40,7 +44,7 @@ class Exec_BufferOp<string mnemonic, list<Trait> traits = []>
     void $cppClass::getAsmResultNames(::mlir::OpAsmSetValueNameFn setName) {
       setName(getBuffer(), getOperation()->getName().stripDialect());
       for (::mlir::Value size : getOperation()->getResults().drop_front())
-        setName(size, "size");
+        setName(size, ::mlir::isa<TokenType>(size.getType()) ? "loaded" : "size");
     }
   }];
 }
@@ -52,9 +56,10 @@ defvar Exec_Fails = MemoryEffects<[MemRead, MemWrite]>;
 def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
   let summary = "Primitives that a target turns into one piece of code";
   let description = [{
-    The arguments are tensors, then sizes. Equal fusions share one kernel.
+    The arguments are tensors, then sizes. Equal fusions share one kernel. The result overwrites the argument
+    `in_place`, if there is one.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, Prim_KernelKind:$kind);
+  let arguments = (ins SymbolNameAttr:$sym_name, Prim_KernelKind:$kind, OptionalAttr<I64Attr>:$in_place);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$sym_name $kind attr-dict-with-keyword $region";
   let hasRegionVerifier = 1;
@@ -64,7 +69,7 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, H
 }
 
 def Exec_LaunchOp : Exec_Op<"launch", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "Runs a kernel. The output overlaps no input";
+  let summary = "Runs a kernel. The output overlaps no input but the one that the kernel overwrites";
   let arguments = (ins
     Arg<Exec_Context, "", [MemRead, MemWrite]>:$call,
     FlatSymbolRefAttr:$kernel,
@@ -79,20 +84,29 @@ def Exec_LaunchOp : Exec_Op<"launch", [AttrSizedOperandSegments, DeclareOpInterf
 def Exec_CallOp : Exec_Op<"call", [AttrSizedOperandSegments]> {
   let summary = "Runs the op `sluice_op_<callee>` of the runtime";
   let description = [{
-    `signature` gives the tensors in the buffers, and `sizes` all their dynamic sizes, in order.
+    `signature` gives the tensors in the buffers, and `sizes` all their dynamic sizes, in order. An op that allocates
+    its results has no `outputs`: it gives a counted buffer for each result, followed by its dynamic sizes.
   }];
   let arguments = (ins
     Arg<Exec_Context, "", [MemRead, MemWrite]>:$call,
     StrAttr:$callee,
+    DefaultValuedStrAttr<StrAttr, "">:$subject,
     TypeAttrOf<FunctionType>:$signature,
     Arg<Variadic<Exec_Buffer>, "", [MemRead]>:$inputs,
     Arg<Variadic<Exec_Buffer>, "", [MemWrite]>:$outputs,
     Variadic<I64>:$sizes,
     Variadic<Exec_Token>:$after);
-  let results = (outs Exec_Token:$done);
-  let assemblyFormat = "$call `,` $callee `(` $inputs `)` `into` `(` $outputs `)`" # afterSyntax #
-                       "attr-dict `:` $signature" # sizesSyntax;
+  let results = (outs Exec_Token:$done, Variadic<AnyTypeOf<[Exec_Buffer, I64]>>:$made);
+  let assemblyFormat = "$call `,` $callee `(` $inputs `)` (`into` `(` $outputs^ `)`)?" # afterSyntax #
+                       "attr-dict `:` $signature" # sizesSyntax # " (`gives` type($made)^)?";
   let hasVerifier = 1;
+}
+
+def Exec_CopyOp : Exec_Op<"copy"> {
+  let summary = "Copies the few bytes of a tensor that a branch or a loop passes by value";
+  let arguments = (ins Arg<Exec_Buffer, "", [MemRead]>:$source, Arg<Exec_Buffer, "", [MemWrite]>:$target,
+                       I64Attr:$bytes, Variadic<Exec_Token>:$after);
+  let assemblyFormat = "$bytes `from` $source `to` $target" # afterSyntax # "attr-dict";
 }
 
 def Exec_ReadOp : Exec_Op<"read"> {
@@ -143,9 +157,12 @@ def Exec_ArenaOp : Exec_BufferOp<"arena", [Exec_Fails]> {
   let assemblyFormat = "$call `,` $index `,` $bytes attr-dict";
 }
 
-def Exec_ViewOp : Exec_BufferOp<"view", [Pure]> {
+def Exec_ViewOp : Exec_BufferOp<"view"> {
   let summary = "The part of a buffer from a byte offset on";
-  let arguments = (ins Exec_Buffer:$base, I64:$offset);
+  let description = [{
+    With `local`, it has that many bytes and only its own users see them, so they may as well be in registers.
+  }];
+  let arguments = (ins Exec_Buffer:$base, I64:$offset, OptionalAttr<I64Attr>:$local);
   let results = (outs Exec_Buffer:$buffer);
   let assemblyFormat = "$base `[` $offset `]` attr-dict";
 }
@@ -157,8 +174,33 @@ def Exec_AllocateOp : Exec_BufferOp<"allocate", [Exec_Fails]> {
   let assemblyFormat = "$call `,` $bytes attr-dict";
 }
 
+def Exec_ReserveOp : Exec_Op<"reserve", [Exec_Fails]> {
+  let summary = "Sets counted buffers aside, so that a path which the first call did not take finds them ready";
+  let arguments = (ins Exec_Context:$call, DenseI64ArrayAttr:$bytes);
+  let assemblyFormat = "$call `,` $bytes attr-dict";
+}
+
+def Exec_RetainOp : Exec_Op<"retain", [Exec_Fails]> {
+  let summary = "Adds a reference to a counted buffer, for an op or a region that takes one over";
+  let arguments = (ins Exec_Context:$call, Exec_Buffer:$buffer);
+  let assemblyFormat = "$call `,` $buffer attr-dict";
+  let hasVerifier = 1;
+}
+
+def Exec_OwnOp : Exec_BufferOp<"own", [Exec_Fails]> {
+  let summary = "Trades a reference for one to a buffer that may be overwritten, which is a copy only if it is shared";
+  let description = [{
+    `variable` is about to be replaced, so its reference does not count.
+  }];
+  let arguments = (ins Exec_Context:$call, Exec_Buffer:$shared, I64:$bytes, OptionalAttr<FlatSymbolRefAttr>:$variable,
+                       Variadic<Exec_Token>:$after);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$call `,` $shared `,` $bytes (`from` $variable^)?" # afterSyntax # "attr-dict";
+  let hasVerifier = 1;
+}
+
 def Exec_ReleaseOp : Exec_Op<"release"> {
-  let summary = "Drops the reference that `exec.allocate` or `exec.load` gave";
+  let summary = "Drops a reference to a counted buffer";
   let arguments = (ins Arg<Exec_Context, "", [MemWrite]>:$call, Arg<Exec_Buffer, "", [MemFree]>:$buffer,
                        Variadic<Exec_Token>:$after);
   let assemblyFormat = "$call `,` $buffer" # afterSyntax # "attr-dict";
@@ -167,12 +209,12 @@ def Exec_ReleaseOp : Exec_Op<"release"> {
 
 //===-- State ----------------------------------------------------------------------------------------===//
 
-def Exec_LoadOp : Exec_BufferOp<"load", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+def Exec_LoadOp : Exec_BufferOp<"load", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A reference to the counted buffer that a variable holds, and its dynamic sizes";
   let arguments = (ins Arg<Exec_Context, "", [MemWrite]>:$call, Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable,
-                       TypeAttrOf<Prim_Tensor>:$tensor_type);
-  let results = (outs Exec_Buffer:$buffer, Variadic<I64>:$sizes);
-  let assemblyFormat = "$call `,` $variable attr-dict `:` $tensor_type (`->` type($sizes)^)?";
+                       TypeAttrOf<Prim_Tensor>:$tensor_type, Variadic<Exec_Token>:$after, Variadic<Exec_Token>:$ordered);
+  let results = (outs Exec_Buffer:$buffer, Exec_Token:$done, Variadic<I64>:$sizes);
+  let assemblyFormat = "$call `,` $variable" # orderedSyntax # "attr-dict `:` $tensor_type (`->` type($sizes)^)?";
   let hasVerifier = 1;
 }
 
@@ -180,8 +222,9 @@ def Exec_StoreOp : Exec_Op<"store", [AttrSizedOperandSegments, DeclareOpInterfac
   let summary = "Makes a variable hold a counted buffer, without a copy";
   let arguments = (ins Exec_Context:$call, Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable,
                        Arg<Exec_Buffer, "", [MemRead]>:$buffer, TypeAttrOf<Prim_Tensor>:$tensor_type,
-                       Variadic<I64>:$sizes, Variadic<Exec_Token>:$after);
-  let assemblyFormat = "$call `,` $variable `,` $buffer" # afterSyntax # "attr-dict `:` $tensor_type" # sizesSyntax;
+                       Variadic<I64>:$sizes, Variadic<Exec_Token>:$after, Variadic<Exec_Token>:$ordered);
+  let results = (outs Exec_Token:$done);
+  let assemblyFormat = "$call `,` $variable `,` $buffer" # orderedSyntax # "attr-dict `:` $tensor_type" # sizesSyntax;
   let hasVerifier = 1;
 }
 

@@ -19,7 +19,7 @@ static LogicalResult verifySizeCount(Operation *op, TypeRange tensors, size_t li
 }
 
 static LogicalResult verifyCounted(Operation *op, Value buffer) {
-  if (isa_and_nonnull<AllocateOp, LoadOp>(buffer.getDefiningOp()))
+  if (!isa_and_nonnull<InputOp, OutputOp, WeightsOp, ArenaOp, ViewOp>(buffer.getDefiningOp()))
     return success();
   return op->emitOpError("needs a counted buffer");
 }
@@ -44,17 +44,24 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   size_t sizes = kernel.getBody()->getNumArguments() - tensors;
   if (getInputs().size() != tensors || getSizes().size() != sizes)
     return emitOpError("must pass ") << tensors << " buffers and " << sizes << " sizes";
-  if (llvm::is_contained(getInputs(), getOutput()))
-    return emitOpError("must not write a buffer that it reads");
+  for (auto [index, input] : llvm::enumerate(getInputs()))
+    if ((input == getOutput()) != (kernel.getInPlace() == index))
+      return emitOpError("must not write a buffer that it reads, but for the kernel's `in_place`");
   return success();
 }
 
 LogicalResult CallOp::verify() {
   FunctionType signature = getSignature();
-  if (signature.getNumInputs() != getInputs().size() || signature.getNumResults() != getOutputs().size())
+  bool allocates = !getMade().empty();
+  if (signature.getNumInputs() != getInputs().size() ||
+      (allocates ? 0 : signature.getNumResults()) != getOutputs().size())
     return emitOpError("needs one type for each buffer");
   SmallVector<Type> tensors(signature.getInputs());
-  llvm::append_range(tensors, signature.getResults());
+  if (!allocates)
+    llvm::append_range(tensors, signature.getResults());
+  else if (failed(
+               verifySizeCount(*this, signature.getResults(), getMade().size() - signature.getNumResults())))
+    return failure();
   return verifySizeCount(*this, tensors, getSizes().size());
 }
 
@@ -63,6 +70,10 @@ LogicalResult InputOp::verify() { return verifySizeCount(*this, getTensorType(),
 LogicalResult OutputOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
 
 LogicalResult BytesOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult RetainOp::verify() { return verifyCounted(*this, getBuffer()); }
+
+LogicalResult OwnOp::verify() { return verifyCounted(*this, getShared()); }
 
 LogicalResult ReleaseOp::verify() { return verifyCounted(*this, getBuffer()); }
 

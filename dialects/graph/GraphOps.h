@@ -17,8 +17,12 @@ namespace sluice::graph {
 /// The symbol of the file's own graph. No TensorFlow function can have this name.
 inline constexpr llvm::StringLiteral kMainGraph = "<graph>";
 
-/// Calls a node's first output after the node, and its token `<node>_done`.
-void nameResults(mlir::Operation *node, llvm::StringRef name, mlir::OpAsmSetValueNameFn setName);
+/// The attribute of the module that holds the bytes of a SavedModel's assets, by the names that the graph
+/// uses.
+inline constexpr llvm::StringLiteral kAssetsAttribute = "graph.assets";
+
+/// After `structure`, the attribute of a node that lists the nodes which `order` has put before it.
+inline constexpr llvm::StringLiteral kOrderedAttribute = "ordered_after";
 
 } // namespace sluice::graph
 

@@ -2,6 +2,8 @@
 
 #include "dialects/common/ElementTypes.h"
 
+#include "mlir/IR/Builders.h"
+
 using namespace mlir;
 
 namespace sluice::graph {
@@ -14,14 +16,42 @@ TensorName parseTensorName(StringRef text) {
   return {node, port};
 }
 
-std::string describeNode(Operation *node) {
-  std::string name = "node '" + cast<StringAttr>(*node->getInherentAttr("name")).str() + "'";
-  if (auto generic = dyn_cast<NodeOp>(node))
-    return name + " (" + generic.getOp().str() + ")";
-  return name;
+NodeOp createNode(OpBuilder &builder, Location location, StringRef op, StringRef name, ValueRange inputs,
+                  ValueRange after, TypeRange outputs, ArrayRef<NamedAttribute> settings) {
+  return NodeOp::create(builder, location, outputs, builder.getType<ControlType>(), op, name, inputs, after,
+                        ValueRange(), builder.getDictionaryAttr(settings));
 }
 
-InFlightDiagnostic emitNodeError(Operation *node) {
+NodeOp createUnaryNode(OpBuilder &builder, Location location, StringRef op, StringRef name, Value input,
+                       ValueRange after) {
+  return createNode(builder, location, op, name, input, after, UnrankedTensorType::get(getElement(input)),
+                    {{"T", TypeAttr::get(getElement(input))}});
+}
+
+NodeOp createConstant(OpBuilder &builder, Location location, StringRef name, ElementsAttr value,
+                      ValueRange after) {
+  Type element = value.getElementType();
+  return createNode(builder, location, "Const", name, {}, after, UnrankedTensorType::get(element),
+                    {{"dtype", TypeAttr::get(element)}, {"value", value}});
+}
+
+ElementsAttr makeScalar(TypedAttr value) {
+  return DenseElementsAttr::get(RankedTensorType::get({}, value.getType()), ArrayRef<Attribute>(value));
+}
+
+std::string describeNode(NodeOp node) {
+  return ("node '" + node.getName() + "' (" + node.getOp() + ")").str();
+}
+
+std::string getNodePath(NodeOp node) {
+  std::string path = node.getName().str();
+  for (auto site = dyn_cast<CallSiteLoc>(node.getLoc()); site; site = dyn_cast<CallSiteLoc>(site.getCaller()))
+    if (auto caller = site.getCaller()->findInstanceOf<NameLoc>())
+      path.insert(0, caller.getName().str() + "/");
+  return path;
+}
+
+InFlightDiagnostic emitNodeError(NodeOp node) {
   return emitError(node->getLoc()) << describeNode(node) << ": ";
 }
 
@@ -58,6 +88,25 @@ TensorType getShapeSetting(NodeOp node, StringRef name) {
   return setting ? dyn_cast<TensorType>(setting.getValue()) : nullptr;
 }
 
+StringRef getTextSetting(NodeOp node, StringRef name) {
+  auto text = node.getSettings().getAs<StringAttr>(name);
+  return text ? text.getValue() : "";
+}
+
+bool isOp(NodeOp node, StringRef op) {
+  StringRef own = node.getOp();
+  own.consume_front("Ref");
+  return own == op;
+}
+
+bool isView(NodeOp node) {
+  static constexpr StringLiteral kOps[] = {"Reshape", "ExpandDims", "Squeeze", "Switch",
+                                           "Merge",   "Enter",      "Exit",    "NextIteration"};
+  return !node.getInputs().empty() && !node.getOutputs().empty() &&
+         ((isIdentity(node) && node.getOp() != "Snapshot") ||
+          llvm::any_of(kOps, [&](StringRef op) { return isOp(node, op); }));
+}
+
 bool isIdentity(NodeOp node) {
   return llvm::is_contained<StringRef>({"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient",
                                         "PreventGradient", "PlaceholderWithDefault"},
@@ -82,5 +131,7 @@ bool isPlaceholder(NodeOp node) { return node.getOp() == "Placeholder" || node.g
 bool isVariable(NodeOp node) {
   return llvm::is_contained<StringRef>({"Variable", "VariableV2", "VarHandleOp"}, node.getOp());
 }
+
+bool isTable(NodeOp node) { return node.getOp() == "HashTable" || node.getOp() == "HashTableV2"; }
 
 } // namespace sluice::graph

@@ -14,17 +14,40 @@ struct TensorName {
 /// Splits `name:port`. A name without a port means port 0.
 TensorName parseTensorName(llvm::StringRef text);
 
-/// `node 'dense/MatMul' (MatMul)`, for a node, a read or a write.
-std::string describeNode(mlir::Operation *node);
+NodeOp createNode(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef op, llvm::StringRef name,
+                  mlir::ValueRange inputs, mlir::ValueRange after, mlir::TypeRange outputs,
+                  llvm::ArrayRef<mlir::NamedAttribute> settings);
+/// A node with one input, whose outputs have its type `T`.
+NodeOp createUnaryNode(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef op,
+                       llvm::StringRef name, mlir::Value input, mlir::ValueRange after = {});
+NodeOp createConstant(mlir::OpBuilder &builder, mlir::Location location, llvm::StringRef name,
+                      mlir::ElementsAttr value, mlir::ValueRange after = {});
+/// A constant of rank 0.
+mlir::ElementsAttr makeScalar(mlir::TypedAttr value);
+
+/// `node 'dense/MatMul' (MatMul)`.
+std::string describeNode(NodeOp node);
+
+/// The node's name after those of the calls that it was inlined through, which is unique in an entry.
+std::string getNodePath(NodeOp node);
 
 /// Starts an error about a node. It is reported at the node's location, so no IR is printed.
-mlir::InFlightDiagnostic emitNodeError(mlir::Operation *node);
+mlir::InFlightDiagnostic emitNodeError(NodeOp node);
 
 /// Reports attributes that are missing or of the wrong kind, and inputs of the wrong number or type.
 mlir::LogicalResult checkAgainstSignature(NodeOp node, const Signature &signature);
 
 /// The tensor type in a setting of kind `shape`, if there is such a setting.
 mlir::TensorType getShapeSetting(NodeOp node, llvm::StringRef name);
+
+/// Empty if the node has no such setting.
+llvm::StringRef getTextSetting(NodeOp node, llvm::StringRef name);
+
+/// Whether the node is `op` or its form for refs, such as `Switch` or `RefSwitch`.
+bool isOp(NodeOp node, llvm::StringRef op);
+
+/// Whether the node's output shares the buffer of its input, and so is no copy of a ref variable.
+bool isView(NodeOp node);
 
 /// Whether the node's outputs are its inputs, unchanged.
 bool isIdentity(NodeOp node);
@@ -39,6 +62,9 @@ bool isPlaceholder(NodeOp node);
 
 /// Whether the node declares a ref or resource variable.
 bool isVariable(NodeOp node);
+
+/// Whether the node declares a lookup table.
+bool isTable(NodeOp node);
 
 inline mlir::Type getElement(mlir::Value value) {
   return mlir::cast<mlir::TensorType>(value.getType()).getElementType();

@@ -11,6 +11,13 @@ SLUICE_EMBED(getSignatureRows, "signatures.txt")
 
 namespace sluice::graph {
 
+/// An op of TensorFlow 1's `contrib`, and those that inlining makes of a `SymbolicGradient`.
+static constexpr StringLiteral kOwnRows =
+    "GatherTree | step_ids: $T; parent_ids: $T; max_sequence_lengths: i32; end_token: $T | beams: $T | T: "
+    "type\n"
+    "_Gradient | ys: $Ty; dys: $Ty; xs: $Tx | dxs: $Tx | Ty: list(type); Tx: list(type)\n"
+    "_Watch | input: $T | output: $T | T: type; stops: bool";
+
 /// More tensors than this in one port is a damaged file.
 static constexpr int64_t kMostTensorsInPort = 1 << 20;
 
@@ -106,9 +113,10 @@ static Signature parseSignature(StringRef row, MLIRContext *context) {
 }
 
 SignatureTable::SignatureTable(MLIRContext *context) : context(context) {
-  for (StringRef line : llvm::split(getSignatureRows(), '\n'))
-    if (!line.empty() && !line.starts_with("#"))
-      rows.insert(line.split(" |"));
+  for (StringRef table : {getSignatureRows(), StringRef(kOwnRows)})
+    for (StringRef line : llvm::split(table, '\n'))
+      if (!line.empty() && !line.starts_with("#"))
+        rows.insert(line.split(" |"));
 }
 
 const Signature *SignatureTable::find(StringRef op) {

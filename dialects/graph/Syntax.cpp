@@ -7,13 +7,14 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-void nameResults(Operation *node, StringRef name, OpAsmSetValueNameFn setName) {
+void NodeOp::getAsmResultNames(OpAsmSetValueNameFn setName) {
+  StringRef name = getName();
   std::string identifier = name.empty() ? "node" : "";
   for (char letter : name)
     identifier += llvm::isAlnum(letter) ? letter : '_';
-  if (node->getNumResults() > 1)
-    setName(node->getResult(0), identifier);
-  setName(node->getResults().back(), identifier + "_done");
+  if (!getOutputs().empty())
+    setName(getResult(0), identifier);
+  setName(getDone(), identifier + "_done");
 }
 
 } // namespace sluice::graph

@@ -6,13 +6,27 @@ using namespace mlir;
 
 namespace sluice::graph {
 
+static LogicalResult verifyContents(Block &block) {
+  for (Operation &op : block.without_terminator())
+    if (!isa<NodeOp, IfOp, WhileOp, DeadOp, LiveOp>(op))
+      return op.emitOpError("cannot be part of a graph");
+  return success();
+}
+
+static LogicalResult verifyRegion(Region &region, size_t arguments, size_t results) {
+  auto end = dyn_cast<YieldOp>(region.front().back());
+  if (region.getNumArguments() != arguments || !end || end.getValues().size() != results)
+    return region.getParentOp()->emitOpError("needs a region that takes ")
+           << arguments << " values and yields " << results;
+  return verifyContents(region.front());
+}
+
 LogicalResult FuncOp::verifyRegions() {
   auto results = dyn_cast<ReturnOp>(getBody()->back());
   if (!results)
     return emitOpError("must end in graph.return");
-  for (Operation &op : getBody()->without_terminator())
-    if (!isa<NodeOp, ReadOp, WriteOp>(op))
-      return op.emitOpError("cannot be part of a graph");
+  if (failed(verifyContents(*getBody())))
+    return failure();
   if (!llvm::all_of(getBody()->getArgumentTypes(), llvm::IsaPred<TensorType>))
     return emitOpError("must take only tensors");
   if (!isEntry())
@@ -23,19 +37,14 @@ LogicalResult FuncOp::verifyRegions() {
   return success();
 }
 
-static LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable,
-                                       SymbolTableCollection &symbols) {
-  if (symbols.lookupNearestSymbolFrom<VariableOp>(op, variable))
-    return success();
-  return op->emitOpError("needs a variable ") << variable;
+LogicalResult IfOp::verifyRegions() {
+  return success(succeeded(verifyRegion(getThenRegion(), 0, getNumResults())) &&
+                 succeeded(verifyRegion(getElseRegion(), 0, getNumResults())));
 }
 
-LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
-  return verifyVariableUse(*this, getVariableAttr(), symbolTable);
-}
-
-LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
-  return verifyVariableUse(*this, getVariableAttr(), symbolTable);
+LogicalResult WhileOp::verifyRegions() {
+  return success(succeeded(verifyRegion(getBefore(), getNumOperands(), 1 + getNumResults())) &&
+                 succeeded(verifyRegion(getAfter(), getNumResults(), getNumOperands())));
 }
 
 LogicalResult RequestOp::verify() {

@@ -1,5 +1,7 @@
 #include "dialects/prim/Functions.h"
 
+#include "dialects/common/ElementTypes.h"
+
 using namespace mlir;
 
 namespace sluice::prim {
@@ -22,6 +24,8 @@ bool isCombiner(Function function) {
 }
 
 bool accepts(Function function, Type element) {
+  if (isString(element))
+    return function == Function::Select;
   if (isBetween(function, Function::Floor, Function::Atanh) || function == Function::Atan2)
     return isa<FloatType>(element);
   if (isBetween(function, Function::And, Function::Xor))

@@ -2,6 +2,7 @@
 #ifndef SLUICE_PRIM_BASE
 #define SLUICE_PRIM_BASE
 
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/IR/SymbolInterfaces.td"
@@ -19,8 +20,12 @@ def Prim_Dialect : Dialect {
 
     Ops assume that their operands' sizes agree; a `prim.check` before them makes it so. They are therefore
     free of effects but not speculatable: a pass may move one down, but not up past a check.
+
+    Branches and loops are `scf.if` and `scf.while`, whose results and arguments do not list their sizes. An element
+    of type `si64` is the handle of a string, which ops only move.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+  let useDefaultTypePrinterParser = 1;
 }
 
 class Prim_Enum<string name, string summary, list<string> spellings>
@@ -35,20 +40,29 @@ def Prim_Function : Prim_Enum<"Function", "an element-wise function", [
   "neg", "abs", "floor", "ceil", "round", "sqrt", "exp", "expm1", "log", "log1p", "erf", "erfc",
   "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
   "add", "sub", "mul", "div", "rem", "pow", "atan2", "max", "min", "and", "or", "xor", "shl", "shr",
-  "eq", "ne", "lt", "le", "select", "convert", "bitcast"]>;
+  "eq", "ne", "lt", "le", "select", "convert", "bitcast", "real", "imag", "complex"]>;
 
 def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", [
   "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise"]>;
 
 def Prim_Status : I32EnumAttr<"Status", "a status of sluice.h", [
   I32EnumAttrCase<"InvalidArgument", 3, "invalid_argument">,
+  I32EnumAttrCase<"NotFound", 5, "not_found">,
   I32EnumAttrCase<"FailedPrecondition", 9, "failed_precondition">,
   I32EnumAttrCase<"OutOfRange", 11, "out_of_range">,
   I32EnumAttrCase<"Unimplemented", 12, "unimplemented">]> {
   let cppNamespace = "::sluice::prim";
 }
 
-def Prim_Tensor : RankedTensorOf<[AnyInteger, F16, BF16, F32, F64]>;
+def Prim_Role : Prim_Enum<"Role", "a sluice_variable_role", ["saved", "optional", "table", "frozen"]>;
+
+def Prim_List : TypeDef<Prim_Dialect, "List"> {
+  let mnemonic = "list";
+  let summary = "the one element of a tensor that is a list of the runtime";
+}
+
+def Prim_Tensor : RankedTensorOf<[AnyInteger, F16, BF16, F32, F64, Complex<F32>, Complex<F64>]>;
+def Prim_TensorOrList : AnyTypeOf<[Prim_Tensor, 0DTensorOf<[Prim_List]>]>;
 
 def Prim_SizedResult : NativeOpTrait<"SizedResult"> {
   let cppNamespace = "::sluice::prim";

@@ -1,16 +1,23 @@
 // The generated definitions. They compile slowly, so they have a file to themselves.
 #include "dialects/prim/PrimOps.h"
 
+#include "dialects/common/ElementTypes.h"
+
 #include "mlir/IR/Builders.h"
-#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/prim/PrimDialect.cpp.inc"
 #include "dialects/prim/PrimEnums.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "dialects/prim/PrimTypes.cpp.inc"
 
 #define GET_OP_CLASSES
 #include "dialects/prim/PrimOps.cpp.inc"
 
 void sluice::prim::PrimDialect::initialize() {
+  addTypes<ListType>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/prim/PrimOps.cpp.inc"
@@ -20,13 +27,28 @@ void sluice::prim::PrimDialect::initialize() {
 bool sluice::prim::ConvOp::isDepthwise() {
   auto groups = static_cast<int64_t>(getGroups());
   return groups > 1 && getInput().getType().getShape().back() == groups &&
-         getType().getShape().back() == groups;
+         getType().getShape().back() == groups && getFilter().getType().hasStaticShape();
 }
 
-llvm::SmallVector<sluice::Port> sluice::prim::getVariables(mlir::ModuleOp module) {
-  llvm::SmallVector<Port> variables;
+void sluice::prim::CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects) {
+  if (getPure())
+    return;
+  effects.emplace_back(mlir::MemoryEffects::Read::get());
+  effects.emplace_back(mlir::MemoryEffects::Write::get());
+}
+
+int32_t sluice::prim::getRuntimeDType(mlir::Type element) {
+  return mlir::isa<ListType>(element) ? SLUICE_LIST : getDType(element).value_or(SLUICE_FLOAT32);
+}
+
+llvm::SmallVector<sluice::VariableInfo> sluice::prim::getVariables(mlir::ModuleOp module) {
+  llvm::SmallVector<VariableInfo> variables;
   // A symbol is `container:name`, and most containers have no name.
   for (VariableOp variable : module.getOps<VariableOp>())
-    variables.push_back({variable.getName().ltrim(':').str(), variable.getType()});
+    variables.push_back({.port = {variable.getName().ltrim(':').str(), variable.getType()},
+                         .role = static_cast<sluice_variable_role>(variable.getRole()),
+                         .key = variable.getKey().str(),
+                         .partition = llvm::to_vector(variable.getPartition()),
+                         .crc = static_cast<uint32_t>(variable.getCrc())});
   return variables;
 }

@@ -4,6 +4,7 @@
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OpDefinition.h"
 #include "mlir/IR/SymbolTable.h"
@@ -13,10 +14,19 @@
 #include "dialects/prim/PrimDialect.h.inc"
 #include "dialects/prim/PrimEnums.h.inc"
 
+#define GET_TYPEDEF_CLASSES
+#include "dialects/prim/PrimTypes.h.inc"
+
 namespace sluice::prim {
 
 /// The columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
 inline constexpr int64_t kPanelWidth = 16;
+
+/// The attribute of a load or a store that lists the nodes which the `order` phase has put before it.
+inline constexpr llvm::StringLiteral kOrderedAttribute = "ordered_after";
+
+/// The `sluice_dtype` of an element, or `SLUICE_LIST`.
+int32_t getRuntimeDType(mlir::Type element);
 
 mlir::LogicalResult verifySizedResult(mlir::Operation *op);
 
@@ -28,9 +38,9 @@ public:
 };
 
 /// The variables of a module, in the order that numbers them and under the names that users know.
-llvm::SmallVector<Port> getVariables(mlir::ModuleOp module);
+llvm::SmallVector<VariableInfo> getVariables(mlir::ModuleOp module);
 
-/// For ops of any dialect that name a `prim.variable`.
+/// For ops of any dialect that name a `prim.variable`. A null type fits any.
 mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAttr variable, mlir::Type type,
                                       mlir::SymbolTableCollection &symbols);
 

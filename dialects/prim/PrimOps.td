@@ -27,6 +27,12 @@ def Prim_FromScalarsOp : Prim_Op<"from_scalars", [Pure, Prim_SizedResult]> {
   let hasVerifier = 1;
 }
 
+def Prim_UndefinedOp : Prim_Op<"undefined", [Pure]> {
+  let summary = "What a branch yields for a value that only the other branch has. Nothing computes with it";
+  let results = (outs Prim_TensorOrList:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 //===-- Arithmetic -----------------------------------------------------------------------------------===//
 
 def Prim_MapOp : Prim_TensorOp<"map", (ins Prim_Function:$function, Variadic<Prim_Tensor>:$inputs),
@@ -36,7 +42,8 @@ def Prim_MapOp : Prim_TensorOp<"map", (ins Prim_Function:$function, Variadic<Pri
     Every function is total. Integers wrap; `div` and `rem` truncate and treat a divisor of 0 as 1; a shift is
     clamped to the width; `pow` treats a negative integer exponent as 0. `max` and `min` pass a NaN on. `round`
     goes to even. `convert` truncates floats through int32 (int64 for wider or unsigned 32-bit results),
-    where a value out of range becomes the most negative one, as on x86.
+    where a value out of range becomes the most negative one, as on x86. Complex numbers are only moved, made by
+    `complex` and taken apart by `real` and `imag`.
 
     Example: `prim.map add(%a, %b) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>[%n]`
   }];
@@ -144,7 +151,7 @@ def Prim_ScatterOp : Prim_TensorOp<"scatter",
     "($function^)? $updates `into` $input `[` $indices `]` attr-dict `:` type($updates) `,` type($input) `,` type($indices) `->`"> {
   let summary = "Combines row `i` of `updates` into row `indices[i]` of the matrix `input`, in order";
   let description = [{
-    Without a function the row is replaced. An index out of range is skipped.
+    The function may also be `sub` or `div`. Without one the row is replaced. An index out of range is skipped.
   }];
 }
 
@@ -164,6 +171,21 @@ def Prim_UnpackOp : Prim_TensorOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$ax
     It keeps the meaning of a contraction independent of its operand's layout. A tiled kernel absorbs it and
     reads the panels.
   }];
+}
+
+//===-- Gradients ------------------------------------------------------------------------------------===//
+
+def Prim_WatchOp : Prim_TensorOp<"watch", (ins Prim_Tensor:$input, UnitAttr:$stops),
+    "$input attr-dict `:` type($input) `->`"> {
+  let summary = "Its input, as a value of its own that never folds. With `stops`, no gradient passes";
+}
+
+def Prim_GradientOp : Prim_Op<"gradient", [NoMemoryEffect, AttrSizedOperandSegments]> {
+  let summary = "For each of `xs`, the gradient of the sum of all `ys * dys`. It lasts until `differentiate`";
+  let arguments = (ins Variadic<Prim_Tensor>:$ys, Variadic<Prim_Tensor>:$dys, Variadic<Prim_Tensor>:$xs);
+  let results = (outs Variadic<Prim_Tensor>:$dxs);
+  let assemblyFormat = "`(` $ys `)` `times` `(` $dys `)` `by` `(` $xs `)` attr-dict `:` functional-type(operands, $dxs)";
+  let hasVerifier = 1;
 }
 
 //===-- Scalars --------------------------------------------------------------------------------------===//
@@ -198,26 +220,41 @@ def Prim_CheckOp : Prim_Op<"check", [MemoryEffects<[MemRead, MemWrite]>]> {
   let hasVerifier = 1;
 }
 
-def Prim_CallOp : Prim_Op<"call", [AttrSizedOperandSegments, MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Runs the op `sluice_op_<callee>` of the runtime, which may fail";
+def Prim_CallOp : Prim_Op<"call", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Runs the op `sluice_op_<callee>` of the runtime";
   let description = [{
-    `sizes` holds the dynamic sizes of all results, in order. An op whose result's size depends on the data
-    fills part of a large enough result, and returns the count beside it.
+    `sizes` holds the dynamic sizes of all results, in order, unless the op `allocates` them itself. It takes over a
+    reference to each of the `owned` inputs. It may fail, with a message that starts with `subject`, and may change a
+    list or a file, unless it is `pure`.
   }];
-  let arguments = (ins StrAttr:$callee, Variadic<Prim_Tensor>:$inputs, Variadic<I64>:$sizes);
-  let results = (outs Variadic<Prim_Tensor>:$outputs);
+  let arguments = (ins StrAttr:$callee, Variadic<Prim_TensorOrList>:$inputs, Variadic<I64>:$sizes,
+                       DefaultValuedStrAttr<StrAttr, "">:$subject,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$owned, UnitAttr:$allocates, UnitAttr:$pure);
+  let results = (outs Variadic<Prim_TensorOrList>:$outputs);
   let assemblyFormat = "$callee `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) (`[` $sizes^ `]`)?";
   let hasVerifier = 1;
 }
 
 def Prim_VariableOp : Prim_Op<"variable", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let summary = "State that lasts across calls. It is empty until the first store";
-  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Prim_Tensor>:$type);
-  let assemblyFormat = "$sym_name attr-dict `:` $type";
+  let description = [{
+    The other attributes are those of a `sluice_variable`. A frozen one is only there to be named in errors.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, TypeAttrOf<Prim_Tensor>:$type,
+                       DefaultValuedAttr<Prim_Role, "Role::Saved">:$role, DefaultValuedStrAttr<StrAttr, "">:$key,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$partition, DefaultValuedAttr<I64Attr, "0">:$crc);
+  let assemblyFormat = "$role $sym_name attr-dict `:` $type";
+}
+
+def Prim_HasValueOp : Prim_Op<"has_value", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "1 if a variable has been given a value, else 0";
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$variable attr-dict";
 }
 
 def Prim_LoadOp : Prim_Op<"load", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "The present value of a variable; fails if it is empty";
+  let summary = "The present value of a variable. A check before it rules out that it is empty";
   let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable);
   let results = (outs Prim_Tensor:$result);
   let assemblyFormat = "$variable attr-dict `:` type($result)";

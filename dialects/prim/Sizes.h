@@ -23,6 +23,8 @@ inline mlir::RankedTensorType getTensorType(mlir::Value tensor) {
 
 inline bool isTensor(mlir::Value value) { return mlir::isa<mlir::RankedTensorType>(value.getType()); }
 
+inline bool isList(mlir::Value tensor) { return mlir::isa<ListType>(getTensorType(tensor).getElementType()); }
+
 /// Whether all the sizes of `tensor` are static or listed by the op that defines it.
 bool hasExtents(mlir::Value tensor);
 

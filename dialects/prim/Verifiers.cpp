@@ -106,6 +106,8 @@ LogicalResult MapOp::verify() {
   Type result = getType().getElementType();
   if (!accepts(function, element) || element != getElement(inputs.back()))
     return emitOpError() << stringifyEnum(function) << " is not defined on these element types";
+  if (isString(result) && function != Function::Select)
+    return emitOpError("cannot make a string");
   if (function == Function::Convert)
     return success();
   if (function == Function::Bitcast) {
@@ -162,16 +164,17 @@ LogicalResult ConvOp::verify() {
   ArrayRef<int64_t> input = getShape(getInput());
   ArrayRef<int64_t> filter = getShape(getFilter());
   ArrayRef<int64_t> result = getType().getShape();
-  if (input.size() < 3 || filter.size() != input.size() || !getFilter().getType().hasStaticShape())
-    return emitOpError("needs a spatial axis, and a filter of the input's rank with a static shape");
+  if (input.size() < 3 || filter.size() != input.size() || ShapedType::isDynamic(filter.back()))
+    return emitOpError("needs a spatial axis, and a filter of the input's rank with static outputs");
   size_t spatial = input.size() - 2;
   size_t lows = getLows().empty() ? spatial : getLows().size();
   if (failed(verifyOnePerAxis(*this, spatial,
                               {result.size() - 2, lows, getStrides().size(), getDilations().size()})))
     return failure();
   auto groups = static_cast<int64_t>(getGroups());
-  if (groups < 1 || input.back() != groups * filter.drop_back().back() || filter.back() % groups != 0 ||
-      result.back() != filter.back() || result.front() != input.front())
+  int64_t depth = filter.drop_back().back();
+  if (groups < 1 || input.back() != (ShapedType::isDynamic(depth) ? depth : groups * depth) ||
+      filter.back() % groups != 0 || result.back() != filter.back() || result.front() != input.front())
     return emitOpError("has a batch or channels that do not agree with its filter and groups");
   return success(allSucceeded({verifyElementsKept(*this, {getInput(), getFilter()}),
                                verifyPositive(*this, "strides", getStrides()),
@@ -258,8 +261,10 @@ LogicalResult ScatterOp::verify() {
   if (input.size() != 2 || indices.size() != 1 || !isa<IntegerType>(getElement(getIndices())) ||
       getShape(getUpdates()) != ArrayRef{indices[0], input[1]})
     return emitOpError("needs a matrix, a vector of integer indices, and one row of updates for each index");
-  if (std::optional<Function> function = getFunction();
-      function && failed(verifyCombiner(*this, *function, getInput())))
+  std::optional<Function> function = getFunction();
+  if (function == Function::Sub || function == Function::Div)
+    function = Function::Add;
+  if (function && failed(verifyCombiner(*this, *function, getInput())))
     return failure();
   return success(
       allSucceeded({verifyElementsKept(*this, {getInput(), getUpdates()}), verifyResultShape(*this, input)}));
@@ -284,6 +289,17 @@ LogicalResult PackOp::verify() {
 
 LogicalResult UnpackOp::verify() {
   return verifyPanels(*this, getResult(), getInput(), getAxis(), static_cast<int64_t>(getGroups()));
+}
+
+LogicalResult WatchOp::verify() {
+  return getInput().getType() == getType() ? success() : emitOpError("must keep its input's type");
+}
+
+LogicalResult GradientOp::verify() {
+  if (!llvm::equal(getYs().getTypes(), getDys().getTypes()) ||
+      !llvm::equal(getXs().getTypes(), getResultTypes()))
+    return emitOpError("needs gradients of the types of its ys and xs");
+  return success();
 }
 
 LogicalResult DimOp::verify() {
@@ -312,7 +328,9 @@ LogicalResult CallOp::verify() {
   size_t dynamicSizes = 0;
   for (Value output : getOutputs())
     dynamicSizes += getTensorType(output).getNumDynamicDims();
-  if (getSizes().size() != dynamicSizes || !llvm::all_of(getInputs(), hasExtents))
+  if (llvm::any_of(getOwned(), [&](uint64_t input) { return input >= getInputs().size(); }))
+    return emitOpError("can own only its inputs");
+  if (getSizes().size() != (getAllocates() ? 0 : dynamicSizes) || !llvm::all_of(getInputs(), hasExtents))
     return emitOpError("must know the sizes of its inputs and list those of its results");
   return success();
 }
@@ -320,9 +338,15 @@ LogicalResult CallOp::verify() {
 LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable, Type type,
                                 SymbolTableCollection &symbols) {
   auto declaration = symbols.lookupNearestSymbolFrom<VariableOp>(op, variable);
-  if (!declaration || declaration.getType() != type)
+  if (!declaration || declaration.getRole() == Role::Frozen)
+    return op->emitOpError("needs a variable ") << variable;
+  if (type && declaration.getType() != type)
     return op->emitOpError("needs a variable ") << variable << " of type " << type;
   return success();
+}
+
+LogicalResult HasValueOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  return verifyVariableUse(*this, getVariableAttr(), nullptr, symbolTable);
 }
 
 LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {

@@ -1,5 +1,6 @@
 // The C interface of the one model that this copy of the runtime is linked with. The compiler exports each
 // function under the model's name.
+#include "runtime/checkpoint/SaveRestore.h"
 #include "runtime/core/Error.h"
 #include "runtime/core/Instance.h"
 #include "runtime/core/Tensors.h"
@@ -15,6 +16,18 @@ static const sluice_entry_info *describeEntry(int32_t index) {
   return exists ? &sluice_linked_model.entries[index].info : nullptr;
 }
 
+static const sluice_tensor_info *describeLinkedVariable(int32_t index) {
+  return describeVariable(sluice_linked_model, index);
+}
+
+static bool isOurs(sluice_instance *instance) {
+  if (instance && &instance->model == &sluice_linked_model)
+    return true;
+  fail(SLUICE_INVALID_ARGUMENT, "the instance %s",
+       instance ? "belongs to another model" : "is a null pointer");
+  return false;
+}
+
 sluice_status sluice_linked_create(const sluice_options *options, sluice_instance **instance) {
   return sluice_instance::create(sluice_linked_model, options, instance);
 }
@@ -23,11 +36,27 @@ void sluice_linked_destroy(sluice_instance *instance) { sluice_instance::destroy
 
 sluice_status sluice_linked_call(sluice_instance *instance, int32_t entry, const sluice_tensor *const *inputs,
                                  sluice_tensor *const *outputs) {
-  if (!instance)
-    return fail(SLUICE_INVALID_ARGUMENT, Message().append("the instance is a null pointer"));
-  if (&instance->model != &sluice_linked_model)
-    return fail(SLUICE_INVALID_ARGUMENT, Message().append("the instance belongs to another model"));
-  return instance->call(entry, inputs, outputs);
+  return isOurs(instance) ? instance->call(entry, inputs, outputs) : SLUICE_INVALID_ARGUMENT;
+}
+
+sluice_status sluice_linked_reset(sluice_instance *instance) {
+  return isOurs(instance) ? instance->reset() : SLUICE_INVALID_ARGUMENT;
+}
+
+sluice_status sluice_linked_save(sluice_instance *instance, const char *prefix) {
+  return isOurs(instance) ? saveInstance(*instance, prefix) : SLUICE_INVALID_ARGUMENT;
+}
+
+sluice_status sluice_linked_restore(sluice_instance *instance, const char *path) {
+  return isOurs(instance) ? restoreInstance(*instance, path) : SLUICE_INVALID_ARGUMENT;
+}
+
+sluice_status sluice_linked_get(sluice_instance *instance, const char *name, sluice_tensor *value) {
+  return isOurs(instance) ? getVariable(*instance, name, value) : SLUICE_INVALID_ARGUMENT;
+}
+
+sluice_status sluice_linked_set(sluice_instance *instance, const char *name, const sluice_tensor *value) {
+  return isOurs(instance) ? setVariable(*instance, name, value) : SLUICE_INVALID_ARGUMENT;
 }
 
 void sluice_linked_release(sluice_tensor *tensor) { releaseTensor(tensor); }
@@ -43,6 +72,12 @@ const sluice_api *sluice_linked_api(uint32_t version) {
       .call = sluice_linked_call,
       .release = sluice_linked_release,
       .error = sluice_linked_error,
+      .reset = sluice_linked_reset,
+      .save = sluice_linked_save,
+      .restore = sluice_linked_restore,
+      .variable = describeLinkedVariable,
+      .get = sluice_linked_get,
+      .set = sluice_linked_set,
   };
   return version <= SLUICE_API_VERSION ? &kApi : nullptr;
 }

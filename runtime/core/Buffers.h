@@ -5,8 +5,14 @@
 
 namespace sluice::runtime {
 
+class BufferPool;
+
 /// Adds a reference to a buffer that a pool made.
 void retainBuffer(void *buffer);
+int64_t countReferences(const void *buffer);
+
+/// Runs when a buffer's last reference is dropped, to drop those that the buffer holds.
+using Finalizer = void(void *buffer, BufferPool &pool);
 
 /// Recycles buffers for one context. A buffer may end in another pool than it came from, so the pools of an
 /// instance share one allocator.
@@ -18,17 +24,32 @@ public:
   ~BufferPool();
 
   /// A buffer with one reference, or null if memory ran out.
-  void *allocate(int64_t bytes);
+  void *allocate(int64_t bytes, Finalizer *finalizer = nullptr);
   /// Drops a reference, and keeps the buffer if that was the last one.
   void release(void *buffer);
+  /// Adds an idle buffer, and from now on keeps one more of its size however long it is idle.
+  [[nodiscard]] bool reserve(int64_t bytes);
   /// Ends a call. Buffers that many calls in a row had no use for are freed.
   void endCall();
 
   struct Header;
 
 private:
+  /// The buffers whose capacity is one power of two.
+  struct SizeClass {
+    Header *idle = nullptr;
+    int64_t idleCount = 0;
+    /// The least `idleCount` since the pool was last trimmed.
+    int64_t unused = 0;
+    int64_t reserved = 0;
+  };
+
+  void *makeBuffer(int sizeClass);
+  Header *takeIdle(SizeClass &buffers);
+
   const Allocator &allocator;
-  Header *idle = nullptr;
+  SizeClass classes[64];
+  int64_t calls = 0;
 };
 
 } // namespace sluice::runtime

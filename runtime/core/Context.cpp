@@ -5,25 +5,40 @@
 #include "runtime/core/Tensors.h"
 
 #include <algorithm>
-#include <bit>
 #include <cinttypes>
 
 using namespace sluice::runtime;
 
 sluice_context::sluice_context(sluice_instance &instance)
-    : instance(instance), inputViews(instance.allocator), freshOutputs(instance.allocator),
+    : instance(instance), buffers(instance.allocator), strings(instance.allocator),
+      inputViews(instance.allocator), freshOutputs(instance.allocator), stringOutputs(instance.allocator),
       staticArena(instance.allocator), dynamicArena(instance.allocator), scratch(instance.allocator),
-      buffers(instance.allocator), held(instance.allocator) {}
+      held(instance.allocator), reserved(instance.allocator) {}
+
+bool sluice_context::receive(const sluice_tensor &input, sluice_view &view) {
+  view = {input.data, input.shape, input.rank, input.dtype};
+  if (input.dtype != SLUICE_STRING)
+    return true;
+  int64_t count = countElements(input.shape, input.rank);
+  view.data = strings.allocate(count * int64_t{sizeof(StringHandle)});
+  for (int64_t index = 0; view.data && index < count; ++index) {
+    auto [data, length] = static_cast<const sluice_string *>(input.data)[index];
+    if (!makeString(strings, {data, length}, static_cast<StringHandle *>(view.data)[index]))
+      return false;
+  }
+  return view.data != nullptr;
+}
 
 sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
                                   sluice_tensor *const *outputs) {
   const sluice_entry_info &info = calledEntry.info;
-  if (!inputViews.reserve(info.input_count) || !freshOutputs.reserve(info.output_count))
+  if (!inputViews.reserve(info.input_count) || !freshOutputs.reserve(info.output_count) ||
+      !stringOutputs.reserve(info.output_count))
     return SLUICE_RESOURCE_EXHAUSTED;
-  for (int32_t index = 0; index < info.input_count; ++index) {
-    const sluice_tensor &input = *inputs[index];
-    inputViews[index] = {input.data, input.shape, input.rank, input.dtype};
-  }
+  strings.clear();
+  for (int32_t index = 0; index < info.input_count; ++index)
+    if (!receive(*inputs[index], inputViews[index]))
+      return SLUICE_RESOURCE_EXHAUSTED;
   for (int32_t index = 0; index < info.output_count; ++index)
     freshOutputs[index].owner = nullptr;
   entry = &calledEntry;
@@ -33,24 +48,29 @@ sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_
     KernelFloatMode mode;
     entry->function(this, inputViews.data());
   }
-  while (heldCount > 0)
-    buffers.release(held[--heldCount]);
-  buffers.endCall();
   finishOutputs();
+  while (!held.empty())
+    buffers.release(held.pop());
+  buffers.endCall();
   return status;
 }
 
 void sluice_context::finishOutputs() {
-  for (int32_t index = 0; index < entry->info.output_count; ++index) {
-    sluice_tensor &fresh = freshOutputs[index];
-    if (!fresh.owner)
+  const sluice_entry_info &info = entry->info;
+  for (int32_t index = 0; index < info.output_count && status == SLUICE_OK; ++index) {
+    if (info.outputs[index].dtype != SLUICE_STRING)
       continue;
-    if (status != SLUICE_OK) {
-      releaseTensor(&fresh);
-      continue;
-    }
-    releaseTensor(hostOutputs[index]);
-    *hostOutputs[index] = fresh;
+    const sluice_view &view = stringOutputs[index];
+    const auto *handles = static_cast<const StringHandle *>(view.data);
+    int64_t count = countElements(view.shape, view.rank);
+    if (void *memory = getHostMemory(index, view.shape, countExportedBytes(instance.model, handles, count)))
+      exportStrings(instance.model, handles, count, memory);
+  }
+  for (int32_t index = 0; index < info.output_count; ++index) {
+    if (status == SLUICE_OK)
+      commitOutput(*hostOutputs[index], freshOutputs[index]);
+    else
+      releaseTensor(&freshOutputs[index]);
   }
 }
 
@@ -58,7 +78,6 @@ void sluice_context::fail(sluice_status failure, const Message &message) {
   status = sluice::runtime::fail(failure, message);
 }
 
-/// The allocator has already left its message.
 std::nullptr_t sluice_context::outOfMemory() {
   status = SLUICE_RESOURCE_EXHAUSTED;
   return nullptr;
@@ -73,71 +92,100 @@ void *sluice_context::getArena(int64_t index, int64_t bytes) {
   return arena.reserve(bytes) ? arena.data() : outOfMemory();
 }
 
-bool sluice_context::canHoldAnother() {
-  return held.reserve(static_cast<int64_t>(std::bit_ceil<uint64_t>(heldCount + 1)), heldCount);
+void *sluice_context::hold(void *buffer) {
+  if (buffer && held.push(buffer))
+    return buffer;
+  if (buffer)
+    buffers.release(buffer);
+  return outOfMemory();
 }
 
-void *sluice_context::allocate(int64_t bytes) {
-  void *buffer = canHoldAnother() ? buffers.allocate(bytes) : nullptr;
-  if (!buffer)
-    return outOfMemory();
-  held[heldCount++] = buffer;
+void *sluice_context::take(void *buffer) {
+  int64_t index = held.size() - 1;
+  while (held[index] != buffer)
+    --index;
+  held[index] = held.back();
+  held.pop();
   return buffer;
 }
 
-void sluice_context::release(void *buffer) {
-  int64_t index = heldCount - 1;
-  while (held[index] != buffer)
-    --index;
-  held[index] = held[--heldCount];
-  buffers.release(buffer);
+bool sluice_context::reserve(const int64_t *sizes, int64_t count) {
+  if (std::ranges::find(reserved, entry) != reserved.end())
+    return true;
+  if (reserved.push(entry) &&
+      std::all_of(sizes, sizes + count, [&](int64_t bytes) { return buffers.reserve(bytes); }))
+    return true;
+  outOfMemory();
+  return false;
+}
+
+void *sluice_context::own(void *buffer, int64_t bytes, int64_t variable) {
+  bool isInVariable = variable >= 0 && instance.variables[variable].buffer == buffer;
+  if (countReferences(buffer) == (isInVariable ? 2 : 1))
+    return buffer;
+  void *copy = hold(buffers.allocate(bytes));
+  if (copy) {
+    std::memcpy(copy, buffer, bytes);
+    buffers.release(take(buffer));
+  }
+  return copy;
+}
+
+void *sluice_context::getHostMemory(int64_t index, const int64_t *shape, int64_t bytes) {
+  sluice_tensor &fresh = freshOutputs[index];
+  status =
+      prepareOutput(entry->info.outputs[index], shape, bytes, *hostOutputs[index], fresh, instance.allocator);
+  if (status != SLUICE_OK)
+    return nullptr;
+  return fresh.owner ? fresh.data : hostOutputs[index]->data;
 }
 
 void *sluice_context::getOutput(int64_t index, const int64_t *shape) {
   const sluice_tensor_info &info = entry->info.outputs[index];
   int64_t bytes = countBytes(info.dtype, shape, info.rank);
-  sluice_tensor *tensor = hostOutputs[index];
-  bool fits = tensor->data && std::cmp_greater_equal(tensor->capacity, bytes);
-  if (!fits && (!tensor->data || tensor->owner)) {
-    tensor = &freshOutputs[index];
-    *tensor = {};
-    if (!allocateTensor(*tensor, bytes, instance.allocator))
-      return outOfMemory();
-    fits = true;
-  }
-  tensor->dtype = info.dtype;
-  tensor->rank = info.rank;
-  std::copy_n(shape, info.rank, tensor->shape);
-  if (fits)
-    return tensor->data;
-  Message message;
-  message.append("output '%s' has the shape ", info.name).appendShape(shape, info.rank);
-  message.append(" and needs %" PRId64 " bytes, but its capacity is %zu", bytes, tensor->capacity);
-  fail(SLUICE_INVALID_ARGUMENT, message);
-  return nullptr;
+  if (info.dtype != SLUICE_STRING)
+    return getHostMemory(index, shape, bytes);
+  sluice_view &view = stringOutputs[index];
+  view = {hold(buffers.allocate(bytes)), strings.copy(shape, info.rank), info.rank, info.dtype};
+  return view.shape ? view.data : outOfMemory();
 }
 
 void *sluice_context::load(int64_t variable, int64_t *shape) {
-  const sluice_tensor_info &info = instance.model.variables[variable];
+  const sluice_variable &declared = instance.model.variables[variable];
   const Variable &state = instance.variables[variable];
   if (!state.buffer) {
-    fail(SLUICE_FAILED_PRECONDITION, Message().append("variable '%s' has no value yet", info.name));
+    fail(SLUICE_FAILED_PRECONDITION, Message().append("variable '%s' has no value yet", declared.info.name));
     return nullptr;
   }
-  if (!canHoldAnother())
-    return outOfMemory();
-  retainBuffer(state.buffer);
-  held[heldCount++] = state.buffer;
-  std::copy_n(state.shape, info.rank, shape);
-  return state.buffer;
+  std::copy_n(state.shape, declared.info.rank, shape);
+  if (declared.info.dtype != SLUICE_STRING || declared.role == SLUICE_VARIABLE_TABLE) {
+    retainBuffer(state.buffer);
+    return hold(state.buffer);
+  }
+  // Kernels copy handles without holding their buffer, which a later store would free.
+  int64_t count = countElements(shape, declared.info.rank);
+  auto *handles = static_cast<StringHandle *>(hold(buffers.allocate(count * int64_t{sizeof(StringHandle)})));
+  for (int64_t index = 0; handles && index < count; ++index)
+    if (!makeString(strings, getString(instance.model, static_cast<StringHandle *>(state.buffer)[index]),
+                    handles[index]))
+      return outOfMemory();
+  return handles;
 }
 
-void sluice_context::store(int64_t variable, void *buffer, const int64_t *shape) {
-  Variable &state = instance.variables[variable];
-  retainBuffer(buffer);
-  if (void *previous = std::exchange(state.buffer, buffer))
-    buffers.release(previous);
-  std::copy_n(shape, instance.model.variables[variable].rank, state.shape);
+bool sluice_context::store(int64_t variable, void *buffer, const int64_t *shape) {
+  const sluice_tensor_info &info = instance.model.variables[variable].info;
+  if (info.dtype == SLUICE_STRING)
+    buffer = packStrings(buffers, countElements(shape, info.rank), [&](int64_t index) {
+      return getString(instance.model, static_cast<StringHandle *>(buffer)[index]);
+    });
+  else
+    retainBuffer(buffer);
+  if (!buffer) {
+    outOfMemory();
+    return false;
+  }
+  instance.variables[variable].replace(buffer, shape, info.rank, buffers);
+  return true;
 }
 
 bool sluice_context::launch(sluice_kernel_function *kernel, const void *arguments, int64_t units,
@@ -166,9 +214,30 @@ void *sluice_rt_arena(sluice_context *context, int64_t index, int64_t bytes) {
   return context->getArena(index, bytes);
 }
 
-void *sluice_rt_allocate(sluice_context *context, int64_t bytes) { return context->allocate(bytes); }
+void *sluice_rt_allocate(sluice_context *context, int64_t bytes) {
+  return context->hold(context->buffers.allocate(bytes));
+}
 
-void sluice_rt_release(sluice_context *context, void *buffer) { context->release(buffer); }
+bool sluice_rt_reserve(sluice_context *context, const int64_t *sizes, int64_t count) {
+  return context->reserve(sizes, count);
+}
+
+void *sluice_rt_retain(sluice_context *context, void *buffer) {
+  retainBuffer(buffer);
+  return context->hold(buffer);
+}
+
+void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t variable) {
+  return context->own(buffer, bytes, variable);
+}
+
+void sluice_rt_release(sluice_context *context, void *buffer) {
+  context->buffers.release(context->take(buffer));
+}
+
+int64_t sluice_rt_has_value(sluice_context *context, int64_t variable) {
+  return context->instance.variables[variable].buffer ? 1 : 0;
+}
 
 void *sluice_rt_output(sluice_context *context, int64_t index, const int64_t *shape) {
   return context->getOutput(index, shape);
@@ -178,8 +247,8 @@ void *sluice_rt_load(sluice_context *context, int64_t variable, int64_t *shape) 
   return context->load(variable, shape);
 }
 
-void sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape) {
-  context->store(variable, buffer, shape);
+bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape) {
+  return context->store(variable, buffer, shape);
 }
 
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cinttypes>
-#include <cstdarg>
 #include <cstdio>
+#include <cstring>
 
 namespace sluice::runtime {
 
@@ -12,8 +12,13 @@ static constinit thread_local Message lastError;
 Message &Message::append(const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  int written = std::vsnprintf(letters + length, kCapacity - length, format, arguments);
+  appendList(format, arguments);
   va_end(arguments);
+  return *this;
+}
+
+Message &Message::appendList(const char *format, va_list arguments) {
+  int written = std::vsnprintf(letters + length, kCapacity - length, format, arguments);
   length = std::min(length + std::max(written, 0), kCapacity - 1);
   return *this;
 }
@@ -36,7 +41,21 @@ sluice_status fail(sluice_status status, const Message &message) {
   return status;
 }
 
+sluice_status fail(sluice_status status, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  Message message;
+  message.appendList(format, arguments);
+  va_end(arguments);
+  return fail(status, message);
+}
+
 const char *getLastError() { return lastError.text(); }
+
+const char *getLastReason() {
+  const char *space = std::strchr(lastError.text(), ' ');
+  return space ? space + 1 : "";
+}
 
 const char *getStatusName(sluice_status status) {
   switch (status) {
@@ -50,6 +69,8 @@ const char *getStatusName(sluice_status status) {
     return "DEADLINE_EXCEEDED";
   case SLUICE_NOT_FOUND:
     return "NOT_FOUND";
+  case SLUICE_PERMISSION_DENIED:
+    return "PERMISSION_DENIED";
   case SLUICE_RESOURCE_EXHAUSTED:
     return "RESOURCE_EXHAUSTED";
   case SLUICE_FAILED_PRECONDITION:

@@ -3,6 +3,7 @@
 
 #include "sluice.h"
 
+#include <cstdarg>
 #include <cstddef>
 
 namespace sluice::runtime {
@@ -11,6 +12,7 @@ namespace sluice::runtime {
 class Message {
 public:
   [[gnu::format(printf, 2, 3)]] Message &append(const char *format, ...);
+  [[gnu::format(printf, 2, 0)]] Message &appendList(const char *format, va_list arguments);
   /// Appends `[2,?,3]`.
   Message &appendShape(const int64_t *shape, int32_t rank);
   const char *text() const { return letters; }
@@ -23,8 +25,11 @@ private:
 
 /// Records "STATUS_NAME: message" as this thread's last error and returns `status`.
 sluice_status fail(sluice_status status, const Message &message);
+[[gnu::format(printf, 2, 3)]] sluice_status fail(sluice_status status, const char *format, ...);
 
 const char *getLastError();
+/// The last error without the name of its status.
+const char *getLastReason();
 
 /// TensorFlow's name for a status, such as "INVALID_ARGUMENT".
 const char *getStatusName(sluice_status status);

@@ -8,6 +8,19 @@
 
 using namespace sluice::runtime;
 
+StateLock::StateLock(sluice_instance &instance, Access access)
+    : lock(access == None ? nullptr : &instance.stateLock) {
+  if (access == Writes)
+    pthread_rwlock_wrlock(lock);
+  else if (access == Reads)
+    pthread_rwlock_rdlock(lock);
+}
+
+StateLock::~StateLock() {
+  if (lock)
+    pthread_rwlock_unlock(lock);
+}
+
 static sluice_status refuse(const char *problem) {
   return fail(SLUICE_INVALID_ARGUMENT, Message().append("%s", problem));
 }
@@ -42,7 +55,7 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   auto *instance = allocator.create<sluice_instance>(model, allocator, threads);
   if (!instance)
     return SLUICE_RESOURCE_EXHAUSTED;
-  if (sluice_status status = instance->initialize()) {
+  if (sluice_status status = instance->reset()) {
     destroy(instance);
     return status;
   }
@@ -56,24 +69,27 @@ void sluice_instance::destroy(sluice_instance *instance) {
 }
 
 sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hostAllocator, int32_t threads)
-    : model(model), allocator(hostAllocator), variables(allocator), threads(threads, allocator) {}
+    : model(model), allocator(hostAllocator), variables(allocator), carried(allocator),
+      threads(threads, allocator) {}
 
 sluice_instance::~sluice_instance() {
   while (idleContexts)
     allocator.destroy(std::exchange(idleContexts, idleContexts->next));
-  BufferPool released(allocator);
-  for (int32_t index = 0; variables.data() && index < model.variable_count; ++index)
-    if (variables[index].buffer)
-      released.release(variables[index].buffer);
 }
 
-sluice_status sluice_instance::initialize() {
-  if (!variables.reserve(model.variable_count))
+sluice_status sluice_instance::reset() {
+  Variables previous(allocator);
+  if (!previous.create(model.variable_count))
     return SLUICE_RESOURCE_EXHAUSTED;
-  std::fill_n(variables.data(), model.variable_count, Variable{});
-  for (int32_t index = 0; index < model.initializer_count; ++index)
-    if (sluice_status status = run(model.initializers[index], nullptr, nullptr))
+  StateLock lock(*this, StateLock::Writes);
+  variables.swap(previous);
+  for (int32_t index = 0; index < model.initializer_count; ++index) {
+    if (sluice_status status = run(model.initializers[index], nullptr, nullptr)) {
+      variables.swap(previous);
       return status;
+    }
+  }
+  Bundle(allocator).swap(carried);
   return SLUICE_OK;
 }
 
@@ -121,7 +137,10 @@ sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *i
     if (sluice_status status = checkApart(info, output, inputs, outputs))
       return status;
   }
-  return run(model.entries[index], inputs, outputs);
+  const sluice_entry &entry = model.entries[index];
+  StateLock::Access access = entry.reads_state ? StateLock::Reads : StateLock::None;
+  StateLock lock(*this, entry.writes_state ? StateLock::Writes : access);
+  return run(entry, inputs, outputs);
 }
 
 sluice_status sluice_instance::run(const sluice_entry &entry, const sluice_tensor *const *inputs,
@@ -129,13 +148,7 @@ sluice_status sluice_instance::run(const sluice_entry &entry, const sluice_tenso
   sluice_context *context = borrowContext();
   if (!context)
     return SLUICE_RESOURCE_EXHAUSTED;
-  if (entry.writes_state)
-    pthread_rwlock_wrlock(&stateLock);
-  else if (entry.reads_state)
-    pthread_rwlock_rdlock(&stateLock);
   sluice_status status = context->run(entry, inputs, outputs);
-  if (entry.writes_state || entry.reads_state)
-    pthread_rwlock_unlock(&stateLock);
   returnContext(context);
   return status;
 }

@@ -1,17 +1,26 @@
 // One live copy of a model: its variables, its threads and its idle contexts.
 #pragma once
 
+#include "runtime/checkpoint/Bundle.h"
 #include "runtime/core/ThreadPool.h"
-#include "sluice_rt.h"
+#include "runtime/core/Variables.h"
 
 namespace sluice::runtime {
 
 inline constexpr int32_t kMostThreads = 1024;
 
-struct Variable {
-  /// A counted buffer, or null until the first store.
-  void *buffer;
-  int64_t shape[SLUICE_MAX_RANK];
+/// While it lives, the variables of an instance are shared with other readers, or with nobody.
+class StateLock {
+public:
+  enum Access : uint8_t { None, Reads, Writes };
+
+  StateLock(sluice_instance &instance, Access access);
+  StateLock(const StateLock &) = delete;
+  StateLock &operator=(const StateLock &) = delete;
+  ~StateLock();
+
+private:
+  pthread_rwlock_t *lock;
 };
 
 } // namespace sluice::runtime
@@ -29,14 +38,19 @@ public:
 
   /// Any thread may call. Calls that write no state run side by side.
   sluice_status call(int32_t index, const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
+  /// Empties the variables and runs the initializers. After a failure the variables are as they were.
+  sluice_status reset();
 
   const sluice_model &model;
   const sluice::runtime::Allocator allocator;
-  sluice::runtime::Block<sluice::runtime::Variable> variables;
+  sluice::runtime::Variables variables;
+  /// What the last restored checkpoint held beside the variables.
+  sluice::runtime::Bundle carried;
   sluice::runtime::ThreadPool threads;
 
 private:
-  sluice_status initialize();
+  friend class sluice::runtime::StateLock;
+
   sluice_status run(const sluice_entry &entry, const sluice_tensor *const *inputs,
                     sluice_tensor *const *outputs);
   sluice_context *borrowContext();

@@ -3,6 +3,7 @@
 
 #include "sluice.h"
 
+#include <bit>
 #include <cstring>
 #include <new>
 #include <type_traits>
@@ -71,10 +72,56 @@ public:
   T *data() const { return items; }
   T &operator[](int64_t index) const { return items[index]; }
 
+  void swap(Block &other) noexcept {
+    std::swap(items, other.items);
+    std::swap(capacity, other.capacity);
+  }
+
 private:
   const Allocator &allocator;
   T *items = nullptr;
   int64_t capacity = 0;
+};
+
+/// A sequence of plain values that grows at its end.
+template <typename T>
+class Vector {
+public:
+  explicit Vector(const Allocator &allocator) : items(allocator) {}
+
+  /// Adds `more` items without values. False if memory ran out.
+  [[nodiscard]] bool grow(int64_t more) {
+    if (!items.reserve(static_cast<int64_t>(std::bit_ceil<uint64_t>(count + more)), count))
+      return false;
+    count += more;
+    return true;
+  }
+
+  [[nodiscard]] bool push(const T &item) {
+    if (!grow(1))
+      return false;
+    back() = item;
+    return true;
+  }
+
+  T pop() { return items[--count]; }
+  void truncate(int64_t size) { count = size; }
+
+  void swap(Vector &other) noexcept {
+    items.swap(other.items);
+    std::swap(count, other.count);
+  }
+
+  int64_t size() const { return count; }
+  bool empty() const { return count == 0; }
+  T *begin() const { return items.data(); }
+  T *end() const { return items.data() + count; }
+  T &back() const { return items[count - 1]; }
+  T &operator[](int64_t index) const { return items[index]; }
+
+private:
+  Block<T> items;
+  int64_t count = 0;
 };
 
 } // namespace sluice::runtime

@@ -4,7 +4,9 @@
 #include "sluice_rt.h"
 
 #include <algorithm>
+#include <cinttypes>
 #include <iterator>
+#include <span>
 
 namespace sluice::runtime {
 
@@ -21,7 +23,7 @@ static constexpr DTypeFacts kDTypes[] = {
     {SLUICE_INT64, 8, "int64"},     {SLUICE_UINT8, 1, "uint8"},       {SLUICE_BOOL, 1, "bool"},
     {SLUICE_FLOAT16, 2, "float16"}, {SLUICE_BFLOAT16, 2, "bfloat16"}, {SLUICE_INT8, 1, "int8"},
     {SLUICE_INT16, 2, "int16"},     {SLUICE_UINT16, 2, "uint16"},     {SLUICE_UINT32, 4, "uint32"},
-    {SLUICE_UINT64, 8, "uint64"},
+    {SLUICE_UINT64, 8, "uint64"},   {SLUICE_STRING, 8, "string"},
 };
 
 static constexpr int32_t kDLPackCpu = 1;
@@ -85,14 +87,21 @@ sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &
     return refuse("input", expected, "has a shape that is too large for any memory");
   if (!tensor->data && bytes > 0)
     return refuse("input", expected, "has no data");
-  return checkMemory("input", *tensor, expected);
+  if (sluice_status status = checkMemory("input", *tensor, expected);
+      status || expected.dtype != SLUICE_STRING)
+    return status;
+  for (const sluice_string &text : std::span(static_cast<const sluice_string *>(tensor->data),
+                                             countElements(tensor->shape, tensor->rank)))
+    if ((!text.data && text.length > 0) || text.length >= SLUICE_TOO_MANY_BYTES)
+      return refuse("input", expected, "has a string without data, or of an impossible length");
+  return SLUICE_OK;
 }
 
 sluice_status checkOutput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {
   return tensor ? checkMemory("output", *tensor, expected) : refuse("output", expected, "is a null pointer");
 }
 
-bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator) {
+static bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator) {
   static_assert(sizeof(Allocator) <= kAlignment);
   void *memory = allocator.allocate(kAlignment + bytes);
   if (!memory)
@@ -101,6 +110,32 @@ bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &alloc
   tensor.data = static_cast<char *>(memory) + kAlignment;
   tensor.capacity = bytes;
   return true;
+}
+
+sluice_status prepareOutput(const sluice_tensor_info &info, const int64_t *shape, int64_t bytes,
+                            sluice_tensor &output, sluice_tensor &fresh, const Allocator &allocator) {
+  bool fits = output.data && std::cmp_greater_equal(output.capacity, bytes);
+  bool replaces = !fits && (!output.data || output.owner);
+  fresh = {};
+  if (replaces && !allocateTensor(fresh, bytes, allocator))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  sluice_tensor &tensor = replaces ? fresh : output;
+  tensor.dtype = info.dtype;
+  tensor.rank = info.rank;
+  std::copy_n(shape, info.rank, tensor.shape);
+  if (fits || replaces)
+    return SLUICE_OK;
+  Message message;
+  message.append("output '%s' has the shape ", info.name).appendShape(shape, info.rank);
+  message.append(" and needs %" PRId64 " bytes, but its capacity is %zu", bytes, output.capacity);
+  return fail(SLUICE_INVALID_ARGUMENT, message);
+}
+
+void commitOutput(sluice_tensor &output, const sluice_tensor &fresh) {
+  if (!fresh.owner)
+    return;
+  releaseTensor(&output);
+  output = fresh;
 }
 
 void releaseTensor(sluice_tensor *tensor) {

@@ -6,12 +6,16 @@
 
 namespace sluice::runtime {
 
-/// Zero for a number that is not a type.
+/// Zero for a number that is not a type. A string counts as its handle.
 int64_t getDTypeBytes(int32_t dtype);
 const char *getDTypeName(int32_t dtype);
 
 /// The bytes of a dense tensor, or SLUICE_TOO_MANY_BYTES if they are more than that.
 int64_t countBytes(int32_t dtype, const int64_t *shape, int32_t rank);
+
+inline int64_t countElements(const int64_t *shape, int32_t rank) {
+  return countBytes(SLUICE_UINT8, shape, rank);
+}
 
 /// Checks a host's input against what the entry takes. The error names the input.
 sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &expected);
@@ -19,8 +23,12 @@ sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &
 /// Checks the memory, if any, that a host supplies for an output.
 sluice_status checkOutput(const sluice_tensor *tensor, const sluice_tensor_info &expected);
 
-/// Points `tensor` at new memory that `releaseTensor` can free, even after the instance is gone.
-[[nodiscard]] bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator);
+/// Gives `output` its type and shape if its memory holds `bytes`. Otherwise, unless that memory is the host's
+/// own, `fresh` gets them with new memory, which `releaseTensor` can free even after the instance is gone.
+sluice_status prepareOutput(const sluice_tensor_info &info, const int64_t *shape, int64_t bytes,
+                            sluice_tensor &output, sluice_tensor &fresh, const Allocator &allocator);
+/// Replaces `output` by `fresh`, if that has memory.
+void commitOutput(sluice_tensor &output, const sluice_tensor &fresh);
 
 void releaseTensor(sluice_tensor *tensor);
 

@@ -18,6 +18,7 @@ typedef enum sluice_status {
   SLUICE_INVALID_ARGUMENT = 3,
   SLUICE_DEADLINE_EXCEEDED = 4,
   SLUICE_NOT_FOUND = 5,
+  SLUICE_PERMISSION_DENIED = 7,
   SLUICE_RESOURCE_EXHAUSTED = 8,
   SLUICE_FAILED_PRECONDITION = 9,
   SLUICE_OUT_OF_RANGE = 11,
@@ -34,14 +35,23 @@ typedef enum sluice_dtype {
   SLUICE_UINT8 = 4,
   SLUICE_INT16 = 5,
   SLUICE_INT8 = 6,
+  SLUICE_STRING = 7,    /* Each element is a sluice_string. */
+  SLUICE_COMPLEX64 = 8, /* Each element is its real part, then its imaginary part. */
   SLUICE_INT64 = 9,
   SLUICE_BOOL = 10,
   SLUICE_BFLOAT16 = 14,
   SLUICE_UINT16 = 17,
+  SLUICE_COMPLEX128 = 18,
   SLUICE_FLOAT16 = 19,
   SLUICE_UINT32 = 22,
   SLUICE_UINT64 = 23
 } sluice_dtype;
+
+/* Any bytes, with no final zero. Those of an output follow its elements, in the same memory. */
+typedef struct sluice_string {
+  const char *data;
+  size_t length;
+} sluice_string;
 
 /* A dense, row-major tensor. Start from zeros: `sluice_tensor t = {0};`.
  *
@@ -111,6 +121,20 @@ typedef struct sluice_api {
   void (*release)(sluice_tensor *tensor);
   /* The message of this thread's last failure. */
   const char *(*error)(void);
+
+  /* The functions below wait for the calls that use variables, and change nothing if they fail. */
+
+  /* Gives the instance the state that it had when it was created. */
+  sluice_status (*reset)(sluice_instance *instance);
+  /* Writes a TensorFlow checkpoint under `prefix`, and the file `checkpoint` beside it. */
+  sluice_status (*save)(sluice_instance *instance, const char *prefix);
+  /* `path` is a checkpoint's prefix, one of its files, or its folder. */
+  sluice_status (*restore)(sluice_instance *instance, const char *path);
+  /* Describes variable 0, 1, ... of those that are not frozen; null past the last one. */
+  const sluice_tensor_info *(*variable)(int32_t index);
+  /* Copies a variable to `value`, which is treated like a call's output. */
+  sluice_status (*get)(sluice_instance *instance, const char *name, sluice_tensor *value);
+  sluice_status (*set)(sluice_instance *instance, const char *name, const sluice_tensor *value);
 } sluice_api;
 
 /* The type of NAME_api, which a shared library also exports as "sluice_model_api".

@@ -17,10 +17,13 @@ extern "C" {
 /* No machine has this much memory. Generated code computes sizes that saturate here, so none wraps. */
 #define SLUICE_TOO_MANY_BYTES (INT64_C(1) << 46)
 
+/* The dtype of a list, whose data is a counted buffer that only the ops of the runtime look into. */
+#define SLUICE_LIST 21
+
 /* What one call owns: arenas, scratch memory and the status. Contexts are pooled. */
 typedef struct sluice_context sluice_context;
 
-/* A dense, row-major tensor that someone else owns. */
+/* A dense, row-major tensor that someone else owns. Strings are handles: see runtime/core/Strings.h. */
 typedef struct sluice_view {
   void *data;
   const int64_t *shape;
@@ -31,14 +34,24 @@ typedef struct sluice_view {
 /* An entry. The runtime has already checked each input's type, rank and static sizes. */
 typedef void sluice_entry_function(sluice_context *context, const sluice_view *inputs);
 
-/* An op of the runtime, named sluice_op_*. It fills outputs that the caller has sized. */
-typedef bool sluice_op_function(sluice_context *context, const sluice_view *inputs,
-                                const sluice_view *outputs);
+/* What an op of the runtime is given. It either fills outputs that the caller has sized, or gives each a
+ * counted buffer and replaces the sizes that are SLUICE_DYNAMIC. */
+typedef struct sluice_call {
+  sluice_context *context;
+  const sluice_view *inputs;
+  sluice_view *outputs;
+  const char *subject; /* What messages start with. */
+  int64_t input_count;
+  int64_t output_count;
+} sluice_call;
+
+/* An op of the runtime, named sluice_op_*. */
+typedef bool sluice_op_function(const sluice_call *call);
 
 /* Computes the units [begin, end) of a kernel. `scratch` belongs to the calling thread. */
 typedef void sluice_kernel_function(const void *arguments, int64_t begin, int64_t end, void *scratch);
 
-/* An entry as the runtime sees it. compiler/link/Exports.cpp builds this struct and the next. */
+/* An entry as the runtime sees it. compiler/link/Exports.cpp builds this struct and those below. */
 typedef struct sluice_entry {
   sluice_entry_info info;
   sluice_entry_function *function;
@@ -46,14 +59,46 @@ typedef struct sluice_entry {
   int32_t writes_state;
 } sluice_entry;
 
+typedef enum sluice_variable_role {
+  SLUICE_VARIABLE_SAVED,    /* A checkpoint must hold it. */
+  SLUICE_VARIABLE_OPTIONAL, /* It is saved if it has a value, and restored if the checkpoint holds it. */
+  SLUICE_VARIABLE_TABLE,    /* A part of a lookup table: written once, and never saved. */
+  SLUICE_VARIABLE_FROZEN    /* It is part of the code. Only the CRC of its value is known. */
+} sluice_variable_role;
+
+typedef struct sluice_variable {
+  sluice_tensor_info info;
+  const char *key; /* In a checkpoint. */
+  /* For one part of a partitioned tensor: the sizes of the whole, then where the part starts. Else null. */
+  const int64_t *partition;
+  int32_t role; /* A sluice_variable_role. */
+  uint32_t crc;
+} sluice_variable;
+
+/* A tensor as a checkpoint's data file holds it. */
+typedef struct sluice_saved_tensor {
+  const char *key;
+  const int64_t *shape;
+  /* If the data is only a part of the tensor: where that starts, then its sizes. Else null. */
+  const int64_t *slice;
+  const char *data;
+  int64_t bytes;
+  int32_t rank;
+  int32_t dtype; /* Any of TensorFlow's. */
+  uint32_t crc;
+} sluice_saved_tensor;
+
 typedef struct sluice_model {
   const sluice_entry *entries;
   const sluice_entry *initializers; /* Run in order when an instance is created. */
-  const sluice_tensor_info *variables;
-  const char *cpu_features; /* LLVM's names, separated by commas. */
+  const sluice_variable *variables;
+  const sluice_saved_tensor *kept; /* The rest of the checkpoint, which a save carries through. */
+  const char *strings;             /* The records of the constant strings. */
+  const char *cpu_features;        /* LLVM's names, separated by commas. */
   int32_t entry_count;
   int32_t initializer_count;
   int32_t variable_count;
+  int32_t kept_count;
 } sluice_model;
 
 /* Fails the call. Each "{}" in `message` stands for the next of `values`. */
@@ -66,17 +111,30 @@ void *sluice_rt_arena(sluice_context *context, int64_t index, int64_t bytes);
 /* A counted buffer, with one reference that the call holds. */
 void *sluice_rt_allocate(sluice_context *context, int64_t bytes);
 
+/* On the entry's first call, sets counted buffers of these sizes aside for its later calls. */
+bool sluice_rt_reserve(sluice_context *context, const int64_t *sizes, int64_t count);
+
+/* Gives the call another reference to a counted buffer. */
+void *sluice_rt_retain(sluice_context *context, void *buffer);
+
+/* Trades a reference for one to a buffer with the same `bytes` that may be overwritten: the same one, unless
+ * others hold it too. `variable`, if it is not -1, is about to be replaced and so does not count. */
+void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t variable);
+
 /* Drops a reference that the call holds. */
 void sluice_rt_release(sluice_context *context, void *buffer);
 
 /* The memory of the entry's output `index`: the caller's own, or new memory that the caller will own. */
 void *sluice_rt_output(sluice_context *context, int64_t index, const int64_t *shape);
 
+/* 1 if a variable has been given a value, else 0. */
+int64_t sluice_rt_has_value(sluice_context *context, int64_t variable);
+
 /* A new reference to the counted buffer that a variable holds; writes its sizes to `shape`. */
 void *sluice_rt_load(sluice_context *context, int64_t variable, int64_t *shape);
 
 /* Makes a variable hold a counted buffer. The call keeps its own reference. */
-void sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape);
+bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape);
 
 /* Runs a kernel's `units` and waits for them. Fewer than `grain` units are not worth another thread. */
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,

@@ -2,8 +2,8 @@
 
 #include "runtime/core/Instance.h"
 
+#include <algorithm>
 #include <charconv>
-#include <limits>
 
 namespace sluice::runtime {
 
@@ -26,14 +26,33 @@ static Outcome parseAssignment(const std::string &flag, const std::string &text,
   return std::nullopt;
 }
 
-static bool takesValue(const std::string &flag) {
-  return flag == "--threads" || flag == "--call" || flag == "--input" || flag == "--output" ||
-         flag == "--repeat";
+static Outcome parsePath(const std::string &flag, const std::string &text, std::string &path) {
+  if (text.empty() || !path.empty())
+    return Problem{flag + " needs one path"};
+  path = text;
+  return std::nullopt;
+}
+
+static bool takesValue(std::string_view flag) {
+  static constexpr std::string_view kFlags[] = {"--threads", "--call",      "--input", "--output",
+                                                "--repeat",  "--loop",      "--log",   "--restore",
+                                                "--save",    "--save-every"};
+  return std::ranges::find(kFlags, flag) != std::end(kFlags);
 }
 
 static Outcome applyFlag(const std::string &flag, const std::string &value, ProgramArguments &arguments) {
   if (flag == "--threads")
     return parseCount(flag, value, kMostThreads, arguments.threads);
+  if (flag == "--loop")
+    return parseCount(flag, value, INT64_MAX, arguments.loop);
+  if (flag == "--save-every")
+    return parseCount(flag, value, INT64_MAX, arguments.saveEvery);
+  if (flag == "--log")
+    return parsePath(flag, value, arguments.log);
+  if (flag == "--restore")
+    return parsePath(flag, value, arguments.restore);
+  if (flag == "--save")
+    return parsePath(flag, value, arguments.save);
   if (flag == "--help" || flag == "-h") {
     arguments.help = true;
     return std::nullopt;
@@ -51,7 +70,7 @@ static Outcome applyFlag(const std::string &flag, const std::string &value, Prog
   if (flag == "--output")
     return parseAssignment(flag, value, call.outputs);
   if (flag == "--repeat")
-    return parseCount(flag, value, std::numeric_limits<int64_t>::max(), call.repeat);
+    return parseCount(flag, value, INT64_MAX, call.repeat);
   if (flag != "--benchmark")
     return Problem{"unknown flag '" + flag + "'"};
   call.benchmark = true;
@@ -75,6 +94,8 @@ Result<ProgramArguments> parseProgramArguments(std::span<const std::string> word
     if (Outcome problem = applyFlag(flag, value, arguments))
       return *problem;
   }
+  if (arguments.saveEvery > 0 && arguments.save.empty())
+    return Problem{"--save-every needs --save PREFIX"};
   if (arguments.calls.empty())
     arguments.calls.emplace_back();
   if (arguments.calls.size() > 1 && arguments.calls.front().entry.empty())
@@ -82,10 +103,12 @@ Result<ProgramArguments> parseProgramArguments(std::span<const std::string> word
   return arguments;
 }
 
+std::string_view withoutPortZero(std::string_view name) {
+  name.remove_suffix(name.ends_with(":0") ? 2 : 0);
+  return name;
+}
+
 bool isSameTensor(std::string_view given, std::string_view name) {
-  auto withoutPortZero = [](std::string_view text) {
-    return text.ends_with(":0") ? text.substr(0, text.size() - 2) : text;
-  };
   return withoutPortZero(given) == withoutPortZero(name);
 }
 

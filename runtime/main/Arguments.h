@@ -27,12 +27,20 @@ struct CallArguments {
 struct ProgramArguments {
   bool help = false;
   int32_t threads = 0;
+  int64_t loop = 1;
+  std::string log;
+  std::string restore;
+  std::string save;
+  /// 0 if `--save-every` was left out.
+  int64_t saveEvery = 0;
   /// Never empty.
   std::vector<CallArguments> calls;
 };
 
 /// `words` leaves out the program's name.
 Result<ProgramArguments> parseProgramArguments(std::span<const std::string> words);
+
+std::string_view withoutPortZero(std::string_view name);
 
 /// Whether the user's `given` names the tensor `name`. Either may leave out a final ":0".
 bool isSameTensor(std::string_view given, std::string_view name);

@@ -1,5 +1,6 @@
 #include "runtime/main/Literal.h"
 
+#include "runtime/core/Error.h"
 #include "runtime/core/Half.h"
 #include "runtime/core/Tensors.h"
 
@@ -29,7 +30,8 @@ static std::optional<bool> parseBool(const std::string &word) {
 }
 
 bool isLiteral(const std::string &text) {
-  return (text.starts_with('[') && !text.ends_with(".npy")) || parseFloat(text) || parseBool(text);
+  return ((text.starts_with('[') || text.starts_with('"')) && !text.ends_with(".npy")) || parseFloat(text) ||
+         parseBool(text);
 }
 
 int64_t getLiteralRank(std::string_view text) {
@@ -118,7 +120,26 @@ private:
     return true;
   }
 
+  /// In double quotes. A backslash comes before a quote, a backslash, `n`, or `x` and two hexadecimal digits.
+  Outcome parseString() {
+    if (!take('"'))
+      return Problem{"a string must stand in double quotes"};
+    std::string &text = array.strings.emplace_back();
+    for (size_t length = 0; !rest.empty() && rest.front() != '"'; rest.remove_prefix(length)) {
+      uint8_t letter = rest.front();
+      length = letter == '\\' && rest.size() > 1 ? 2 : 1;
+      if (length == 2)
+        letter = rest[1] == 'n' ? '\n' : rest[1];
+      if (length == 2 && letter == 'x' && rest.size() >= 4)
+        length = std::from_chars(rest.data() + 2, rest.data() + 4, letter, 16).ptr - rest.data();
+      text += static_cast<char>(letter);
+    }
+    return take('"') ? Outcome() : Problem{"a closing quote is missing"};
+  }
+
   Outcome parseElement() {
+    if (array.dtype == SLUICE_STRING)
+      return parseString();
     std::string word(rest.substr(0, rest.find_first_of("], \t\n")));
     rest.remove_prefix(word.size());
     if (appendElement(array, word))
@@ -166,8 +187,21 @@ static std::string formatFloat(T value) {
   return text;
 }
 
+static std::string formatString(const sluice_string &text) {
+  std::string quoted = "\"";
+  for (uint8_t letter : std::string_view(text.data, text.length)) {
+    if (letter < ' ' || letter == 0x7f)
+      quoted += Message().append(letter == '\n' ? "\\n" : "\\x%02x", letter).text();
+    else
+      quoted.append(letter == '"' || letter == '\\' ? "\\" : "") += static_cast<char>(letter);
+  }
+  return quoted + '"';
+}
+
 static std::string formatElement(const sluice_tensor &tensor, int64_t index) {
   switch (tensor.dtype) {
+  case SLUICE_STRING:
+    return formatString(static_cast<const sluice_string *>(tensor.data)[index]);
   case SLUICE_BOOL:
     return static_cast<const char *>(tensor.data)[index] ? "true" : "false";
   case SLUICE_FLOAT16:

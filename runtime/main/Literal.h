@@ -12,7 +12,7 @@ bool isLiteral(const std::string &text);
 /// The number of brackets that the literal opens with.
 int64_t getLiteralRank(std::string_view text);
 
-/// Reads a number, a bool or nested lists of them as `dtype`.
+/// Reads a number, a bool, a quoted string or nested lists of them as `dtype`.
 Result<Array> parseLiteral(const std::string &text, int32_t dtype);
 
 /// Floats get the fewest digits that read back as the same value. The middle of a large tensor is left out.

@@ -2,13 +2,11 @@
 
 #include "runtime/core/Half.h"
 #include "runtime/core/Tensors.h"
+#include "runtime/main/WholeFiles.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <cstdio>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <span>
 
 namespace sluice::runtime {
 
@@ -57,8 +55,7 @@ static Result<std::vector<int64_t>> parseShape(std::string_view text) {
 }
 
 /// Copies elements that are stored with the first axis fastest into row-major order.
-static void copyFromFortranOrder(std::string_view data, Array &array) {
-  int64_t width = getDTypeBytes(array.dtype);
+static void copyFromFortranOrder(std::string_view data, int64_t width, Array &array) {
   int64_t count = std::ssize(data) / width;
   for (int64_t source = 0; source < count; ++source) {
     int64_t rest = source;
@@ -95,49 +92,67 @@ static Result<std::string_view> takeHeader(std::string_view &content) {
   return header;
 }
 
+/// `text` is NumPy's name for a type, without the byte order. Gives the bytes of an element.
+static Result<int64_t> parseType(std::string_view text, int32_t &dtype) {
+  if (const auto *type = std::ranges::find(kTypes, text, &NumPyType::code); type != std::end(kTypes)) {
+    dtype = type->dtype;
+    return getDTypeBytes(dtype);
+  }
+  dtype = SLUICE_STRING;
+  int32_t width = 0;
+  if (text.starts_with('S') && std::from_chars(text.begin() + 1, text.end(), width).ptr == text.end() &&
+      width > 0)
+    return int64_t{width};
+  if (text.starts_with('U') || text.starts_with('O'))
+    return Problem{"its strings are not bytes; save them as numpy.char.encode(strings.astype(str))"};
+  return Problem{"its NumPy type '" + std::string(text) + "' is not a real number, a bool or bytes"};
+}
+
+/// NumPy pads each string with zeros.
+static void splitStrings(int64_t width, Array &array) {
+  for (int64_t at = 0; at < std::ssize(array.bytes); at += width) {
+    std::string_view padded(&array.bytes[at], width);
+    array.strings.emplace_back(padded.data(), padded.find_last_not_of('\0') + 1);
+  }
+  array.bytes.clear();
+}
+
 Result<Array> parseNpy(std::string_view content) {
   Result<std::string_view> header = takeHeader(content);
   if (!header)
     return header.getProblem();
   std::string_view description = findValue(*header, "descr");
   description = description.substr(0, description.find_first_of("'\""));
-  const auto *type = std::ranges::find(kTypes, skip(description, "<>|="), &NumPyType::code);
-  if (type == std::end(kTypes))
-    return Problem{"its NumPy type '" + std::string(description) + "' is not a real number or a bool"};
+  Array array;
+  Result<int64_t> width = parseType(skip(description, "<>|="), array.dtype);
+  if (!width)
+    return width.getProblem();
   Result<std::vector<int64_t>> shape = parseShape(findValue(*header, "shape"));
   if (!shape)
     return shape.getProblem();
 
-  Array array = {.dtype = type->dtype, .shape = *shape};
-  int64_t bytes = countBytes(array.dtype, shape->data(), static_cast<int32_t>(shape->size()));
-  if (std::ssize(content) < bytes)
+  array.shape = *shape;
+  int64_t count = countElements(shape->data(), static_cast<int32_t>(shape->size()));
+  if (std::ssize(content) / *width < count)
     return Problem{"its data is cut short"};
-  content = content.substr(0, bytes);
+  content = content.substr(0, count * *width);
   array.bytes.assign(content.begin(), content.end());
   if (findValue(*header, "fortran_order").starts_with("True"))
-    copyFromFortranOrder(content, array);
-  int64_t width = getDTypeBytes(array.dtype);
-  for (int64_t at = 0; description.starts_with('>') && at < bytes; at += width)
-    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + width);
+    copyFromFortranOrder(content, *width, array);
+  if (array.dtype == SLUICE_STRING)
+    splitStrings(*width, array);
+  for (int64_t at = 0; description.starts_with('>') && at < std::ssize(array.bytes); at += *width)
+    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + *width);
   return array;
 }
 
 Result<Array> readNpy(const std::string &path) {
-  auto cannotRead = [&](const std::string &reason) { return Problem{"cannot read " + path + ": " + reason}; };
-  FILE *file = std::fopen(path.c_str(), "rb");
-  if (!file)
-    return cannotRead(std::strerror(errno));
-  std::string content;
-  char block[1 << 16];
-  while (!std::feof(file) && !std::ferror(file))
-    content.append(block, std::fread(block, 1, sizeof block, file));
-  int error = std::ferror(file) ? errno : 0;
-  std::fclose(file);
-  if (error != 0)
-    return cannotRead(std::strerror(error));
-  Result<Array> array = parseNpy(content);
+  Result<std::string> content = readWholeFile(path);
+  if (!content)
+    return content.getProblem();
+  Result<Array> array = parseNpy(*content);
   if (!array)
-    return cannotRead(array.getProblem().message);
+    return Problem{"cannot read " + path + ": " + array.getProblem().message};
   return array;
 }
 
@@ -154,10 +169,8 @@ Array toBFloat16(const Array &floats) {
   return {SLUICE_BFLOAT16, floats.shape, convertElements(floats.bytes.data(), count, floatToBFloat16)};
 }
 
-static std::string makeHeader(const sluice_tensor &tensor) {
-  std::string fields = "{'descr': '";
-  fields += getDTypeBytes(tensor.dtype) == 1 ? '|' : '<';
-  fields += std::ranges::find(kTypes, tensor.dtype, &NumPyType::dtype)->code;
+static std::string makeHeader(const sluice_tensor &tensor, const std::string &type) {
+  std::string fields = "{'descr': '" + type;
   fields += "', 'fortran_order': False, 'shape': (";
   for (int32_t axis = 0; axis < tensor.rank; ++axis)
     fields += std::to_string(tensor.shape[axis]) + ", ";
@@ -172,15 +185,14 @@ static std::string makeHeader(const sluice_tensor &tensor) {
   return header + fields + '\n';
 }
 
-static bool writeFile(const std::string &path, const char *mode, const sluice_tensor &tensor) {
-  FILE *file = std::fopen(path.c_str(), mode);
-  if (!file)
-    return false;
-  std::string header = makeHeader(tensor);
-  size_t bytes = countBytes(tensor.dtype, tensor.shape, tensor.rank);
-  bool written = std::fwrite(header.data(), 1, header.size(), file) == header.size() &&
-                 (bytes == 0 || std::fwrite(tensor.data, 1, bytes, file) == bytes);
-  return std::fclose(file) == 0 && written;
+static void writeStrings(const sluice_tensor &tensor, OutputFile &file) {
+  std::span strings(static_cast<const sluice_string *>(tensor.data), countElements(tensor));
+  size_t width = 1;
+  for (const sluice_string &text : strings)
+    width = std::max(width, text.length);
+  file.write(makeHeader(tensor, "|S" + std::to_string(width)));
+  for (const sluice_string &text : strings)
+    file.write(std::string(text.data, text.length) + std::string(width - text.length, '\0'));
 }
 
 Outcome writeNpy(const std::string &path, const sluice_tensor &tensor) {
@@ -189,18 +201,17 @@ Outcome writeNpy(const std::string &path, const sluice_tensor &tensor) {
                     convertElements(tensor.data, countElements(tensor), bfloat16ToFloat)};
     return writeNpy(path, floats.asTensor());
   }
-  auto cannotWrite = [&] { return Problem{"cannot write " + path + ": " + std::strerror(errno)}; };
-  // Renaming over a device, a pipe or a link such as /dev/stdout would replace it.
-  struct stat existing = {};
-  if (lstat(path.c_str(), &existing) == 0 && !S_ISREG(existing.st_mode))
-    return writeFile(path, "wb", tensor) ? Outcome() : cannotWrite();
-
-  std::string temporary = path + ".tmp" + std::to_string(getpid());
-  if (writeFile(temporary, "wbx", tensor) && std::rename(temporary.c_str(), path.c_str()) == 0)
-    return std::nullopt;
-  Problem problem = cannotWrite();
-  unlink(temporary.c_str());
-  return problem;
+  OutputFile file(path);
+  if (tensor.dtype == SLUICE_STRING) {
+    writeStrings(tensor, file);
+    return file.commit();
+  }
+  std::string type = getDTypeBytes(tensor.dtype) == 1 ? "|" : "<";
+  file.write(
+      makeHeader(tensor, type.append(std::ranges::find(kTypes, tensor.dtype, &NumPyType::dtype)->code)));
+  file.write({static_cast<const char *>(tensor.data),
+              static_cast<size_t>(countBytes(tensor.dtype, tensor.shape, tensor.rank))});
+  return file.commit();
 }
 
 } // namespace sluice::runtime

@@ -1,5 +1,4 @@
-#include "runtime/core/Context.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/ops/Call.h"
 
 #include <algorithm>
 
@@ -24,17 +23,18 @@ static float intersectionOverUnion(const Box &a, const Box &b) {
   return height * width / (a.area() + b.area() - height * width);
 }
 
-bool sluice_op_non_max_suppression(sluice_context *context, const sluice_view *inputs,
-                                   const sluice_view *outputs) {
-  const auto *corners = static_cast<const float *>(inputs[0].data);
-  const auto *scores = static_cast<const float *>(inputs[1].data);
-  float overlapThreshold = *static_cast<const float *>(inputs[2].data);
-  float scoreThreshold = *static_cast<const float *>(inputs[3].data);
-  int64_t boxCount = inputs[1].shape[0];
-  auto *kept = static_cast<int32_t *>(outputs[0].data);
-  int64_t limit = outputs[0].shape[0];
+/// Takes f32 boxes [n,4], scores [n], and scalars for the overlap and score thresholds. Gives the i32 indices
+/// [limit] of the kept boxes, padded with zeros, and their count.
+SLUICE_OP(non_max_suppression) {
+  const float *corners = call.input<float>(0).data();
+  std::span<const float> scores = call.input<float>(1);
+  float overlapThreshold = call.input<float>(2).front();
+  float scoreThreshold = call.input<float>(3).front();
+  int64_t boxCount = std::ssize(scores);
+  int32_t *kept = call.output<int32_t>(0).data();
+  int64_t limit = call.getOutput(0).shape[0];
 
-  auto *heap = reinterpret_cast<int64_t *>(context->getScratch(boxCount * int64_t{sizeof(int64_t)}));
+  auto *heap = reinterpret_cast<int64_t *>(call.context.getScratch(boxCount * int64_t{sizeof(int64_t)}));
   if (!heap)
     return false;
   int64_t *heapEnd = heap;
@@ -55,6 +55,6 @@ bool sluice_op_non_max_suppression(sluice_context *context, const sluice_view *i
       kept[keptCount++] = static_cast<int32_t>(*heapEnd);
   }
   std::fill(kept + keptCount, kept + limit, 0);
-  *static_cast<int32_t *>(outputs[1].data) = keptCount;
+  call.output<int32_t>(1).front() = keptCount;
   return true;
 }

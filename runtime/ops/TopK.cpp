@@ -1,5 +1,4 @@
-#include "runtime/core/Context.h"
-#include "runtime/ops/Ops.h"
+#include "runtime/ops/Call.h"
 
 #include <algorithm>
 #include <cmath>
@@ -39,24 +38,17 @@ static void selectRows(const sluice_view &values, const sluice_view &indices) {
               static_cast<int64_t *>(indices.data) + row * k, k);
 }
 
-bool sluice_op_top_k(sluice_context *context, const sluice_view *inputs, const sluice_view *outputs) {
-  // The compiler widens every other type to one of these.
-  switch (inputs[0].dtype) {
-  case SLUICE_FLOAT32:
-    selectRows<float>(inputs[0], outputs[0]);
-    return true;
-  case SLUICE_FLOAT64:
-    selectRows<double>(inputs[0], outputs[0]);
-    return true;
-  case SLUICE_INT64:
-    selectRows<int64_t>(inputs[0], outputs[0]);
-    return true;
-  case SLUICE_UINT64:
-    selectRows<uint64_t>(inputs[0], outputs[0]);
-    return true;
-  default:
-    context->fail(SLUICE_INTERNAL,
-                  sluice::runtime::Message().append("top_k got a type that it does not take"));
-    return false;
-  }
+/// Takes f32, f64, i64 or u64 values [..., n]. Gives the indices [..., k] of the largest in each row, largest
+/// first; of equal values the earlier one comes first.
+SLUICE_OP(top_k) {
+  const sluice_view &values = call.getInput(0);
+  if (values.dtype == SLUICE_FLOAT32)
+    selectRows<float>(values, call.getOutput(0));
+  else if (values.dtype == SLUICE_FLOAT64)
+    selectRows<double>(values, call.getOutput(0));
+  else if (values.dtype == SLUICE_INT64)
+    selectRows<int64_t>(values, call.getOutput(0));
+  else
+    selectRows<uint64_t>(values, call.getOutput(0));
+  return true;
 }

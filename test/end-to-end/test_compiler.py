@@ -8,7 +8,18 @@ import pytest
 from conftest import SLUICE
 from graphs import Graph
 
-PHASES = ["import", "prune", "lower", "optimize", "fuse", "schedule", "codegen"]
+PHASES = [
+    "import",
+    "prune",
+    "order",
+    "structure",
+    "lower",
+    "differentiate",
+    "optimize",
+    "fuse",
+    "schedule",
+    "codegen",
+]
 
 
 @pytest.fixture
@@ -108,7 +119,7 @@ def test_dumps_name_the_nodes_and_round_trip(workspace, dense):
     workspace.compile(*dense, "--dump-ir", "dumps")
     dumps = sorted((workspace.folder / "dumps").iterdir())
     assert [dump.name for dump in dumps] == [
-        f"{number}-{phase}.mlir" for number, phase in enumerate(PHASES, 1)
+        f"{number:02}-{phase}.mlir" for number, phase in enumerate(PHASES, 1)
     ]
     for dump, phase in zip(dumps, PHASES, strict=True):
         assert 'loc("layer/product")' in dump.read_text()
@@ -117,7 +128,7 @@ def test_dumps_name_the_nodes_and_round_trip(workspace, dense):
             == dump.read_text()
         )
         workspace.execute(SLUICE.with_name("sluice-opt"), dump)
-    assert "--dump-weights" in workspace.sluice("compile", dumps[2], "-o", "again", status=1).stderr
+    assert "--dump-weights" in workspace.sluice("compile", dumps[4], "-o", "again", status=1).stderr
 
 
 @pytest.mark.parametrize("phase", PHASES)

@@ -36,12 +36,3 @@ def test_the_c_example(workspace):
     (workspace.folder / "main.c").write_text(find_blocks("docs/c-interface.md", "c")[0])
     run_lines(workspace, find_blocks("docs/c-interface.md", "sh")[0].splitlines())
     assert workspace.execute("env", "LD_LIBRARY_PATH=.", "./main").stdout == "0.99\n"
-
-
-def test_the_list_of_ops_has_the_rows_of_the_op_table():
-    sources = "".join(path.read_text() for path in (ROOT / "compiler/lower").glob("*.cpp"))
-    section = (ROOT / "docs/models.md").read_text().split("## Ops")[1].split("| Variables |")[0]
-    listed = [
-        op for row in re.findall(r"^\|.*\| (.*) \|$", section, re.MULTILINE)[2:] for op in row.split(", ")
-    ]
-    assert sorted(listed) == sorted(re.findall(r'\{"(\w+)",\s+lower', sources))

@@ -61,13 +61,16 @@ def test_ways_to_name_a_checkpoint(workspace, checkpoint):
 
 def test_meta_graph_without_a_checkpoint(workspace):
     shutil.copy(workspace.folder / "checkpoint_v2/model.ckpt.meta", workspace.folder)
-    assert "--checkpoint" in refuse(workspace, "model.ckpt.meta", *ENTRY)
+    assert "--checkpoint" in workspace.sluice("compile", "model.ckpt.meta", *ENTRY, "-o", "model").stderr
+    call = ["./model", *workspace.save_inputs({"x": X})]
+    assert "FAILED_PRECONDITION" in workspace.execute(*call, status=1).stderr
+    workspace.execute(*call, "--restore", "checkpoint_v2")
 
 
 def test_saved_model_without_its_variables(workspace):
     shutil.rmtree(workspace.folder / "tf2_saved_model/variables")
-    said = refuse(workspace, "tf2_saved_model", "--signature", "serving_default")
-    assert "the variable has no value" in said
+    said = workspace.sluice("compile", "tf2_saved_model", "--signature", "serving_default", "-o", "model")
+    assert "which nothing fills" in said.stderr
 
 
 @pytest.mark.parametrize("path", ["tf1_saved_model", "tf1_saved_model/saved_model.pb"])

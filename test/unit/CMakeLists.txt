@@ -1,13 +1,13 @@
 add_executable(RuntimeTests
-  runtime/ArgumentsTest.cpp runtime/CpuFeaturesTest.cpp runtime/HalfTest.cpp runtime/InstanceTest.cpp
-  runtime/LiteralTest.cpp runtime/NpyTest.cpp runtime/ThreadPoolTest.cpp)
+  runtime/ArgumentsTest.cpp runtime/BuffersTest.cpp runtime/CpuFeaturesTest.cpp runtime/HalfTest.cpp
+  runtime/InstanceTest.cpp runtime/LiteralTest.cpp runtime/NpyTest.cpp runtime/PhiloxTest.cpp runtime/SortedTableTest.cpp
+  runtime/ThreadPoolTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE SluiceRuntime GTest::gtest_main)
 set_target_properties(RuntimeTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME RuntimeTests COMMAND RuntimeTests)
 
 sluice_executable(CompilerTests
-  SOURCES compiler/ArenaPlanTest.cpp compiler/BoxTest.cpp compiler/CNamesTest.cpp compiler/SizeTest.cpp
-          compiler/SortedTableTest.cpp
+  SOURCES compiler/ArenaPlanTest.cpp compiler/CNamesTest.cpp compiler/SizeTest.cpp
   LINKS SluiceDriver GTest::gtest_main)
 set_target_properties(CompilerTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME CompilerTests COMMAND CompilerTests)

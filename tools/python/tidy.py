@@ -39,8 +39,12 @@ def check(source: Path, built: Path, build: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder that is up to date")
-    build = parser.parse_args().build.resolve()
+    parser.add_argument("sources", type=Path, nargs="*", help="check only these")
+    arguments = parser.parse_args()
+    build = arguments.build.resolve()
     objects = find_objects(build)
+    if arguments.sources:
+        objects = {source.resolve(): objects[source.resolve()] for source in arguments.sources}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = list(pool.map(lambda source: check(source, objects[source], build), objects))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")

@@ -3,7 +3,7 @@
 // RUN: sluice-opt %s --cpu-generate=cpu=x86-64 | FileCheck %s --check-prefixes=CHECK,SSE
 
 // Equal weights are stored once.
-// CHECK: sluice.weights = [dense<[1, 2]> : tensor<2xi32>]}
+// CHECK: sluice.weights = [dense<[1, 2, 3]> : tensor<3xi32>]}
 
 // The tile fills the registers: 6 x 16 floats for AVX2, 6 x 64 for AVX-512 and 3 x 16 for SSE.
 // CHECK-LABEL:     llvm.func internal @product.units
@@ -24,7 +24,7 @@ exec.kernel @product matmul {
 // Small work is a plain call, and a static tail is a narrower vector.
 // CHECK-LABEL: llvm.func internal @small.launch
 // CHECK-NOT:     sluice_rt_launch
-// CHECK:         llvm.call @small.run
+// CHECK:         llvm.call @small.units
 // CHECK:         arith.negf {{.+}} : vector<3xf32>
 exec.kernel @small loop {
 ^bb0(%x: tensor<19xf32>):
@@ -66,10 +66,38 @@ exec.kernel @normalize rows {
 // CHECK:         llvm.call @small.launch
 // CHECK-NEXT:    llvm.cond_br
 func.func @main(%context: !exec.context) attributes {sluice.entry = {name = "main"}} {
-  %a = exec.weights dense<[1, 2]> : tensor<2xi32>
-  %b = exec.weights dense<[1, 2]> : tensor<2xi32>
+  %a = exec.weights dense<[1, 2, 3]> : tensor<3xi32>
+  %b = exec.weights dense<[1, 2, 3]> : tensor<3xi32>
   %x = exec.input %context, 0 : tensor<19xf32>
   %y = exec.output %context, 0 : tensor<19xf32>
   %0 = exec.launch %context, @small(%x) into %y
+  %1 = exec.read %a[0] : i32
+  %2 = exec.read %b[0] : i32
+  return
+}
+
+// A loop is a cycle of blocks. Its small tensors are on the stack, and its tiny kernels are inlined.
+// CHECK-LABEL: llvm.func internal @entry.count.part(
+// CHECK:         %[[SCALAR:.+]] = llvm.alloca
+// CHECK:         llvm.br ^[[TEST:bb[0-9]+]]
+// CHECK:         llvm.call @tiny.launch(%arg0, %{{.+}}, %[[SCALAR]]) {always_inline}
+// CHECK:         llvm.br ^[[TEST]]
+exec.kernel @tiny loop {
+^bb0(%x: tensor<f32>):
+  %0 = prim.map neg(%x) : (tensor<f32>) -> tensor<f32>
+  prim.yield %0 : tensor<f32>
+}
+func.func @count(%context: !exec.context) attributes {sluice.entry = {name = "count"}} {
+  %zero = arith.constant 0 : i64
+  %x = exec.input %context, 0 : tensor<f32>
+  %arena = exec.arena %context, 0, %zero
+  %scalar = exec.view %arena[%zero] {local = 4 : i64}
+  scf.while : () -> () {
+    %go = arith.constant true
+    scf.condition(%go)
+  } do {
+    %0 = exec.launch %context, @tiny(%x) into %scalar
+    scf.yield
+  }
   return
 }

@@ -7,13 +7,6 @@ graph.func @main attributes {inputs = ["x"], outputs = []} {
 
 // -----
 graph.func @main {
-  // expected-error @below {{needs a variable @missing}}
-  %0:2 = graph.read "get" @missing : tensor<*xf32>
-  graph.return
-}
-
-// -----
-graph.func @main {
   // expected-error @below {{cannot be part of a graph}}
   %0 = arith.constant 1 : i64
   graph.return

@@ -19,11 +19,29 @@ graph.func @loop {
   graph.return after(%1#1)
 }
 
-// CHECK-LABEL: graph.func @entry attributes {inputs = [], outputs = ["old"]}
-// CHECK: %get, %get_done = graph.read "get" @":w" : tensor<*xf32>
-// CHECK: %set_done = graph.write "set" @":w", %get after(%get_done) : tensor<*xf32>
-graph.func @entry attributes {inputs = [], outputs = ["old"]} {
-  %0:2 = graph.read "get" @":w" : tensor<*xf32>
-  %1 = graph.write "set" @":w", %0#0 after(%0#1) : tensor<*xf32>
-  graph.return (%0#0 : tensor<*xf32>) after(%1)
+// CHECK-LABEL: graph.func @entry attributes {inputs = ["p"], outputs = ["y"]}
+// CHECK: graph.node "NoOp" "later"() ordered(%first_done)
+// CHECK: graph.while(%arg0) : (tensor<i1>) -> tensor<*xi1>
+// CHECK: graph.if
+// CHECK: graph.dead
+// CHECK: graph.live "y" if %arg0
+graph.func @entry attributes {inputs = ["p"], outputs = ["y"]} {
+^bb0(%p: tensor<i1>):
+  %first = graph.node "NoOp" "first"() {} : () -> ()
+  %later = graph.node "NoOp" "later"() ordered(%first) {} : () -> ()
+  %last = graph.while(%p) : (tensor<i1>) -> tensor<*xi1> {
+  ^bb0(%q: tensor<*xi1>):
+    graph.yield %q, %q : tensor<*xi1>, tensor<*xi1>
+  } do {
+  ^bb0(%q: tensor<*xi1>):
+    graph.yield %q : tensor<*xi1>
+  }
+  %y = graph.if %p : (tensor<i1>) -> tensor<*xi1> {
+    graph.yield %last : tensor<*xi1>
+  } else {
+    %none = graph.dead : tensor<*xi1>
+    graph.yield %none : tensor<*xi1>
+  }
+  graph.live "y" if %p : tensor<i1>
+  graph.return (%y : tensor<*xi1>)
 }

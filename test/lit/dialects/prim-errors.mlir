@@ -77,7 +77,7 @@ func.func @unfilled_message(%holds: i1) {
 }
 
 // -----
-prim.variable @v : tensor<2xf32>
+prim.variable saved @v : tensor<2xf32>
 func.func @other_type(%x: tensor<3xf32>) {
   // expected-error @below {{needs a variable @v of type 'tensor<3xf32>'}}
   prim.store @v, %x : tensor<3xf32>
@@ -85,7 +85,7 @@ func.func @other_type(%x: tensor<3xf32>) {
 }
 
 // -----
-prim.variable @v : tensor<2xf32>
+prim.variable saved @v : tensor<2xf32>
 func.func @effect_in_kernel() {
   %0 = prim.fusion loop : tensor<2xf32> {
     // expected-error @below {{cannot be part of a kernel}}

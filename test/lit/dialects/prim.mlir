@@ -2,7 +2,7 @@
 // RUN: sluice-opt %s | sluice-opt | sed -E 's/%%[a-z_0-9]+/%%/g' | grep 'prim\.' > %t.printed
 // RUN: grep -v '^//' %s | sed -E 's/%%[a-z_0-9]+/%%/g' | grep 'prim\.' | diff -w - %t.printed
 
-prim.variable @v : tensor<?xf32>
+prim.variable saved @v : tensor<?xf32>
 
 func.func @arithmetic(%input: tensor<?x4xf32>, %image: tensor<1x8x4xf32>, %filter: tensor<3x2x6xf32>, %low: i64) {
   %n = prim.dim %input axis 0 : tensor<?x4xf32>

@@ -1,7 +1,7 @@
 // RUN: sluice-opt %s --split-input-file --graph-bind-checkpoint --verify-diagnostics | FileCheck %s
 
 // The saver says which slice of which key fills a variable.
-// CHECK:     graph.variable @":part" : tensor<1x2xi32> = dense<{{\[}}[3, 4]]>
+// CHECK:     graph.variable @":part" {key = "whole", partition = array<i64: 2, 2, 1, 0>} : tensor<1x2xi32> = dense<{{\[}}[3, 4]]>
 // CHECK-NOT: graph.checkpoint
 !i = tensor<*xi32>
 !s = tensor<*x!graph.string>
@@ -17,7 +17,7 @@ graph.func @"<graph>" {
 
 // -----
 // Without a saver the key is the node's name, while the variable goes by its container and shared name.
-// CHECK: graph.variable @"box:shared" : tensor<*xi32> = dense<7>
+// CHECK: graph.variable @"box:shared" {key = "v"} : tensor<*xi32> = dense<7>
 graph.checkpoint {v = dense<7> : tensor<i32>}
 graph.func @"<graph>" {
   %v:2 = graph.node "VarHandleOp" "v"() {dtype = i32, container = "box", shared_name = "shared"} : () -> tensor<*x!graph.resource>

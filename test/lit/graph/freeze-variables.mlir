@@ -1,39 +1,29 @@
-// RUN: sluice-opt %s --graph-freeze-variables | FileCheck %s
+// RUN: sluice-opt %s --graph-freeze-variables | FileCheck %s --check-prefixes=CHECK,FROZEN
+// RUN: sluice-opt %s --graph-freeze-variables='mutable=re*' | FileCheck %s --check-prefixes=CHECK,MUTABLE
 
 !i = tensor<*xi32>
 !handle = tensor<*x!graph.resource>
 
-// Only the variable that an entry writes is still declared.
-// CHECK-NOT: graph.variable
-// CHECK:     graph.variable @":count"
-// CHECK-NOT: graph.variable
-graph.variable @":frozen" : tensor<i32> = dense<1> : tensor<i32>
+// A write in any entry, under any node's name, keeps a variable. One that no entry uses is dropped.
+// CHECK-NOT: @":unused"
+// FROZEN:    graph.variable @":read" {frozen}
+// MUTABLE:   graph.variable @":read"
+// MUTABLE-NOT: frozen
+// CHECK:     graph.variable @":count" :
+graph.variable @":unused" : tensor<i32> = dense<3> : tensor<i32>
+graph.variable @":read" : tensor<i32> = dense<1> : tensor<i32>
 graph.variable @":count" : tensor<i32> = dense<2> : tensor<i32>
-graph.variable @":ref" : tensor<i32> = dense<3> : tensor<i32>
 
-// CHECK-LABEL: graph.func @reads
-// CHECK-NEXT:    graph.node "Const" "read_frozen"() {dtype = i32, value = dense<1>
-// CHECK-NEXT:    graph.read "read_count" @":count" after(%read_frozen_done)
-// CHECK-NEXT:    graph.node "Const" "ref"() {dtype = i32, value = dense<3>
-// CHECK-NEXT:    graph.return
 graph.func @reads attributes {inputs = [], outputs = ["a", "b"]} {
-  %frozen:2 = graph.node "VarHandleOp" "frozen"() {} : () -> !handle
-  %count:2 = graph.node "VarHandleOp" "count"() {} : () -> !handle
-  %a:2 = graph.node "ReadVariableOp" "read_frozen"(%frozen#0) {dtype = i32} : (!handle) -> !i
-  %later:2 = graph.node "Identity" "later"(%count#0) after(%a#1) {} : (!handle) -> !handle
-  %b:2 = graph.node "ReadVariableOp" "read_count"(%later#0) {dtype = i32} : (!handle) -> !i
-  %ref:2 = graph.node "VariableV2" "ref"() {} : () -> !i
-  graph.return (%b#0, %ref#0 : !i, !i)
+  %read:2 = graph.node "VariableV2" "read"() {dtype = i32} : () -> !i
+  %count:2 = graph.node "VarHandleOp" "count"() {dtype = i32} : () -> !handle
+  %b:2 = graph.node "ReadVariableOp" "b"(%count#0) {dtype = i32} : (!handle) -> !i
+  graph.return (%read#0, %b#0 : !i, !i)
 }
 
-// CHECK-LABEL: graph.func @writes
-// CHECK:         %[[OLD:[a-z_0-9]+]], {{.+}} = graph.read "step" @":count"
-// CHECK-NEXT:    %[[NEW:[a-z_0-9]+]], {{.+}} = graph.node "Sub" "step"(%[[OLD]], %arg0)
-// CHECK-NEXT:    %[[DONE:.+]] = graph.write "step" @":count", %[[NEW]]
-// CHECK-NEXT:    graph.return after(%[[DONE]])
 graph.func @writes attributes {inputs = ["x"], outputs = []} {
 ^bb0(%x: tensor<i32>):
-  %count:2 = graph.node "VarHandleOp" "other_name"() {shared_name = "count"} : () -> !handle
+  %count:2 = graph.node "VarHandleOp" "other_name"() {dtype = i32, shared_name = "count"} : () -> !handle
   %step = graph.node "AssignSubVariableOp" "step"(%count#0, %x) {dtype = i32} : (!handle, tensor<i32>) -> ()
   graph.return after(%step)
 }

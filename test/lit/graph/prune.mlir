@@ -78,14 +78,16 @@ graph.func @"<graph>" {
 // -----
 // A loop keeps its back edge.
 // CHECK-LABEL: graph.func @loop
-// CHECK: graph.node "Merge" "merge"(%c, %next)
+// CHECK: graph.node "Merge" "merge"(%enter, %next)
 // CHECK: graph.node "NextIteration" "next"(%merge#0)
 !f = tensor<*xf32>
-graph.request "loop" inputs [] feeds [] shapes [] outputs ["y"] fetches ["merge"] targets []
+graph.request "loop" inputs [] feeds [] shapes [] outputs ["y"] fetches ["exit"] targets []
 graph.func @"<graph>" {
   %c:2 = graph.node "Const" "c"() {} : () -> !f
-  %merge:3 = graph.node "Merge" "merge"(%c#0, %next#0) {} : (!f, !f) -> (!f, tensor<*xi32>)
+  %enter:2 = graph.node "Enter" "enter"(%c#0) {frame_name = "loop"} : (!f) -> !f
+  %merge:3 = graph.node "Merge" "merge"(%enter#0, %next#0) {} : (!f, !f) -> (!f, tensor<*xi32>)
   %next:2 = graph.node "NextIteration" "next"(%merge#0) {} : (!f) -> !f
+  %exit:2 = graph.node "Exit" "exit"(%merge#0) {} : (!f) -> !f
   graph.return
 }
 

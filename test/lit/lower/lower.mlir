@@ -57,7 +57,7 @@ graph.func @unknown_sizes attributes {inputs = ["a", "b"], outputs = ["y"]} {
 
 // -----
 // An initializer stores a variable's first value.
-// CHECK:       prim.variable @":v" : tensor<f32>
+// CHECK:       prim.variable saved @":v" {key = "v"} : tensor<f32>
 // CHECK-LABEL: func @"<variables>"
 // CHECK-SAME:    initializer
 // CHECK:         prim.store @":v"
@@ -69,8 +69,11 @@ graph.func @unknown_sizes attributes {inputs = ["a", "b"], outputs = ["y"]} {
 graph.variable @":v" : tensor<f32> = dense<1.0> : tensor<f32>
 graph.func @swap attributes {inputs = ["x"], outputs = ["old"]} {
 ^bb0(%x: tensor<f32>):
-  %old:2 = graph.read "old" @":v" : tensor<*xf32>
-  %set = graph.write "set" @":v", %x after(%old#1) : tensor<f32>
+  %v:2 = graph.node "VarHandleOp" "v"() {dtype = f32, shape = tensor<!graph.unknown>, container = "", shared_name = "",
+      debug_name = "", allowed_devices = []} : () -> tensor<*x!graph.resource>
+  %old:2 = graph.node "ReadVariableOp" "old"(%v#0) {dtype = f32} : (tensor<*x!graph.resource>) -> tensor<*xf32>
+  %set = graph.node "AssignVariableOp" "set"(%v#0, %x) {dtype = f32, validate_shape = false}
+      : (tensor<*x!graph.resource>, tensor<f32>) -> ()
   graph.return (%old#0 : tensor<*xf32>) after(%set)
 }
 

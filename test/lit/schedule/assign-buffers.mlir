@@ -55,7 +55,7 @@ func.func @dynamic(%input: !v) -> tensor<i64> {
 // CHECK:         exec.launch %arg0, @[[COPY:loop.[0-9]+]](%[[BUFFER]]) into %output
 // CHECK:         exec.launch %arg0, @[[COPY]](%input) into %output
 !v = tensor<4xf32>
-prim.variable @v : !v
+prim.variable saved @v : !v
 func.func @handing_over(%x: !v) -> (!v, !v) {
   %0 = prim.map neg(%x) : (!v) -> !v
   prim.store @v, %0 : !v

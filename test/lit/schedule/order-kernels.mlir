@@ -1,7 +1,7 @@
 // RUN: sluice-opt %s --prim-order-kernels | FileCheck %s
 
 !v = tensor<4xf32>
-prim.variable @v : !v
+prim.variable saved @v : !v
 
 // One branch is finished before the other begins.
 // CHECK-LABEL: func @depth_first
@@ -19,13 +19,14 @@ func.func @depth_first(%x: !v) -> !v {
   return %e : !v
 }
 
-// A check of the inputs' sizes moves to the start, but never above a store.
+// A check of the inputs' sizes moves to the start, but never above a store. What reads a variable's old
+// value comes before its store.
 // CHECK-LABEL: func @checks
 // CHECK-NEXT:    prim.check {{.+}} "early"
 // CHECK-NEXT:    prim.load
+// CHECK-NEXT:    prim.map neg
 // CHECK-NEXT:    prim.store
 // CHECK-NEXT:    prim.check {{.+}} "late"
-// CHECK-NEXT:    prim.map neg
 func.func @checks(%x: !v, %holds: i1) -> !v {
   %old = prim.load @v : !v
   %0 = prim.map neg(%old) : (!v) -> !v

@@ -1,7 +1,9 @@
 #include "runtime/core/Instance.h"
+#include "runtime/checkpoint/SaveRestore.h"
 #include "runtime/core/Error.h"
 #include "runtime/core/Tensors.h"
 
+#include <filesystem>
 #include <gtest/gtest.h>
 #include <thread>
 #include <xmmintrin.h>
@@ -50,7 +52,8 @@ void increment(sluice_context *context, const sluice_view *) {
 constexpr sluice_entry kEntries[] = {{{"copy", &kVector, &kVector, 1, 1}, copy, 0, 0},
                                      {{"increment", nullptr, &kCount, 0, 1}, increment, 1, 1}};
 constexpr sluice_entry kReset = {{"reset", nullptr, nullptr, 0, 0}, reset, 0, 1};
-constexpr sluice_model kModel = {kEntries, &kReset, &kCount, "", 2, 1, 1};
+constexpr sluice_variable kVariable = {.info = kCount, .key = "count"};
+constexpr sluice_model kModel = {kEntries, &kReset, &kVariable, nullptr, "", "", 2, 1, 1, 0};
 
 class InstanceTest : public testing::Test {
 protected:
@@ -175,8 +178,52 @@ TEST_F(InstanceTest, CallsThatWriteStateTakeTurns) {
   EXPECT_EQ(total, 8000);
 }
 
+TEST_F(InstanceTest, AResetRunsTheInitializersAgain) {
+  ASSERT_EQ(create(), SLUICE_OK);
+  int32_t old = 0;
+  ASSERT_EQ(callIncrement(old), SLUICE_OK);
+  ASSERT_EQ(instance->reset(), SLUICE_OK);
+  ASSERT_EQ(callIncrement(old), SLUICE_OK);
+  EXPECT_EQ(old, 0);
+}
+
+TEST_F(InstanceTest, VariablesAreSetAndReadByName) {
+  ASSERT_EQ(create(), SLUICE_OK);
+  int32_t number = 41;
+  sluice_tensor value = {.data = &number, .capacity = sizeof number, .dtype = SLUICE_INT32};
+  ASSERT_EQ(setVariable(*instance, "count", &value), SLUICE_OK);
+  ASSERT_EQ(callIncrement(number), SLUICE_OK);
+  ASSERT_EQ(getVariable(*instance, "count", &value), SLUICE_OK);
+  EXPECT_EQ(number, 42);
+  EXPECT_EQ(getVariable(*instance, "other", &value), SLUICE_NOT_FOUND);
+  EXPECT_EQ(setVariable(*instance, "count", &input), SLUICE_INVALID_ARGUMENT);
+}
+
+TEST_F(InstanceTest, AnyAllocationOfASaveOrARestoreMayFail) {
+  std::string prefix = testing::TempDir() + "sluice_instance_test_" + std::to_string(getpid());
+  std::filesystem::create_directories(prefix);
+  std::string path = prefix + "/model";
+  ASSERT_EQ(create(), SLUICE_OK);
+  ASSERT_EQ(saveInstance(*instance, path.c_str()), SLUICE_OK);
+  int32_t old = 0;
+  for (auto *action : {saveInstance, restoreInstance}) {
+    sluice_status status = SLUICE_RESOURCE_EXHAUSTED;
+    for (int allowed = 0; status == SLUICE_RESOURCE_EXHAUSTED; ++allowed) {
+      failingAllocation = allocations + allowed;
+      status = action(*instance, path.c_str());
+      failingAllocation = -1;
+      ASSERT_EQ(callIncrement(old), SLUICE_OK);
+      ASSERT_EQ(restoreInstance(*instance, path.c_str()), SLUICE_OK) << getLastError();
+      ASSERT_EQ(old, 0);
+    }
+    EXPECT_EQ(status, SLUICE_OK) << getLastError();
+  }
+  std::filesystem::remove_all(prefix);
+}
+
 TEST_F(InstanceTest, AnEmptyVariableCannotBeRead) {
-  static constexpr sluice_model kWithoutInitializer = {kEntries, nullptr, &kCount, "", 2, 0, 1};
+  static constexpr sluice_model kWithoutInitializer = {kEntries, nullptr, &kVariable, nullptr, "",
+                                                       "",       2,       0,          1,       0};
   ASSERT_EQ(create(kWithoutInitializer), SLUICE_OK);
   int32_t old = 0;
   EXPECT_EQ(callIncrement(old), SLUICE_FAILED_PRECONDITION);

@@ -1,0 +1,42 @@
+// What the entries of a module share.
+#pragma once
+
+#include "dialects/common/Interface.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+#include <unordered_map>
+
+namespace sluice::cpu {
+
+struct Launcher {
+  mlir::LLVM::LLVMFuncOp function;
+  /// It does less work than a call costs.
+  bool isTiny = false;
+};
+
+class Program {
+public:
+  explicit Program(mlir::ModuleOp module);
+
+  /// The offset of a constant in the weights. Equal bytes are stored once.
+  int64_t placeWeights(mlir::ElementsAttr value);
+  int64_t getVariable(llvm::StringRef symbol) const { return variables.at(symbol); }
+  const ProgramData &getData() const { return data; }
+
+  /// By the kernel's name.
+  llvm::StringMap<Launcher> launchers;
+
+private:
+  struct Placed {
+    mlir::ElementsAttr value;
+    int64_t offset;
+  };
+
+  ProgramData data;
+  llvm::StringMap<int64_t> variables;
+  std::unordered_multimap<uint64_t, Placed> weightsByHash;
+  int64_t weightBytes = 0;
+};
+
+} // namespace sluice::cpu

@@ -1,0 +1,17 @@
+// The tensors that are fixed at compile time: those of `--bind`, and the paths of a SavedModel's assets.
+#pragma once
+
+#include "compiler/driver/Options.h"
+#include "compiler/import/Import.h"
+
+namespace sluice {
+
+struct Binding {
+  std::string tensor;
+  mlir::ElementsAttr value;
+};
+
+/// A name may also be the key of a signature's input. The files that it reads are added to the model's.
+llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, llvm::ArrayRef<NamedValue> given);
+
+} // namespace sluice

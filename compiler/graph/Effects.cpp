@@ -1,0 +1,114 @@
+#include "compiler/graph/Effects.h"
+
+#include "compiler/graph/Frames.h"
+#include "compiler/graph/Variables.h"
+#include "dialects/graph/Nodes.h"
+
+using namespace mlir;
+
+namespace sluice::graph {
+
+static bool onlyLooks(NodeOp node) {
+  return asksIfInitialized(node) ||
+         llvm::is_contained<StringRef>(
+             {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "DisableCopyOnRead"}, node.getOp());
+}
+
+static bool takesRef(NodeOp node, unsigned input, SignatureTable &signatures) {
+  const Signature *signature = signatures.find(node.getOp());
+  return signature && input < signature->inputs.size() && signature->inputs[input].isRef;
+}
+
+bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures) {
+  static constexpr StringLiteral kReads[] = {"ReadVariableOp",  "ResourceGather",  "Stack",
+                                             "TensorArray",     "LookupTableFind", "LookupTableExport",
+                                             "LookupTableSize", "Assert"};
+  if (isView(node) || isIdentity(node) || onlyLooks(node) ||
+      llvm::any_of(kReads, [&](StringRef family) { return node.getOp().starts_with(family); }))
+    return false;
+  return isa<ResourceType>(getElement(node.getInputs()[input])) || takesRef(node, input, signatures);
+}
+
+/// Whether the node hands this input on without reading it.
+static bool passesOn(NodeOp node, unsigned input) {
+  if (!isView(node))
+    return isIdentity(node) && isa<ResourceType>(getElement(node.getInputs()[input]));
+  return input == 0 || isIdentity(node) || isOp(node, "Merge");
+}
+
+ArrayRef<Alias> Effects::getAliases(Value value) const {
+  auto found = aliases.find(value);
+  return found == aliases.end() ? ArrayRef<Alias>() : found->second;
+}
+
+bool Effects::addAlias(Value value, Alias alias) {
+  if (llvm::is_contained(getAliases(value), alias))
+    return false;
+  aliases[value].push_back(alias);
+  return true;
+}
+
+/// Returns whether an output has gained an alias.
+bool Effects::propagate(NodeOp node, SignatureTable &signatures) {
+  if (node.getOutputs().empty())
+    return false;
+  if (isVariable(node) || isTable(node))
+    return addAlias(node.getResult(0),
+                    {StringAttr::get(node.getContext(), getVariableSymbol(node)), isTable(node)});
+  const Signature *signature = signatures.find(node.getOp());
+  bool givesRef = signature && !signature->outputs.empty() && signature->outputs.front().isRef;
+  bool changed = false;
+  for (auto [index, input] : llvm::enumerate(node.getInputs())) {
+    if (!passesOn(node, index) && !(givesRef && index == 0))
+      continue;
+    ValueRange outputs = node.getOutputs().slice(isIdentity(node) ? index : 0, isOp(node, "Switch") ? 2 : 1);
+    for (Alias alias : llvm::to_vector(getAliases(input))) {
+      alias.isMerged |= node.getOp() == "Merge" && !isa<ResourceType>(getElement(input));
+      for (Value output : outputs)
+        changed |= addAlias(output, alias);
+    }
+  }
+  return changed;
+}
+
+void Effects::addEffects(NodeOp node, SignatureTable &signatures) {
+  size_t first = effects.size();
+  StringRef op = node.getOp();
+  op.consume_back("VariableOp");
+  for (auto [index, input] : llvm::enumerate(node.getInputs())) {
+    if (getAliases(input).empty())
+      continue;
+    Effect::Kind kind = onlyLooks(node) ? Effect::Looks : Effect::Reads;
+    if (writesInput(node, index, signatures)) {
+      kind = op.ends_with("Add") || op.ends_with("Sub") ? Effect::Accumulates : Effect::Writes;
+    } else if (passesOn(node, index)) {
+      // A view of a ref fails if that is empty, and keeps its buffer if it is resized.
+      bool makesView = !isa<ResourceType>(getElement(input)) && !isOp(node, "Switch") && !isOp(node, "Merge");
+      if (!makesView || isOp(node, "Enter") || isOp(node, "Exit") || isOp(node, "NextIteration"))
+        continue;
+      kind = Effect::Looks;
+    }
+    for (Alias alias : getAliases(input)) {
+      auto same = std::find_if(effects.begin() + first, effects.end(),
+                               [&](const Effect &effect) { return effect.alias.object == alias.object; });
+      if (same == effects.end())
+        effects.push_back({node, alias, kind});
+      else if (same->kind != kind) // Adding what it has read does not commute.
+        *same = {node, alias,
+                 std::min(same->kind, kind) >= Effect::Reads ? Effect::Writes : std::max(same->kind, kind)};
+      if (kind >= Effect::Accumulates)
+        written.insert(alias.object);
+    }
+  }
+}
+
+Effects::Effects(FuncOp entry, SignatureTable &signatures) {
+  // Another round is needed only if a back edge has gained an alias.
+  for (bool again = true; std::exchange(again, false);)
+    for (NodeOp node : entry.getOps<NodeOp>())
+      again |= propagate(node, signatures) && isOp(node, "NextIteration");
+  for (NodeOp node : entry.getOps<NodeOp>())
+    addEffects(node, signatures);
+}
+
+} // namespace sluice::graph

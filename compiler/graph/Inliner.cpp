@@ -1,0 +1,186 @@
+#include "compiler/graph/Inliner.h"
+
+#include "compiler/graph/Frames.h"
+#include "compiler/graph/NodeOrder.h"
+#include "compiler/graph/Variables.h"
+#include "dialects/graph/Nodes.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace mlir;
+
+namespace sluice::graph {
+
+static constexpr size_t kDeepestCalls = 200;
+static constexpr int64_t kMostNodes = 5'000'000;
+
+SmallVector<Value> mapValues(ValueRange values, const IRMapping &mapping) {
+  SmallVector<Value> mapped;
+  for (Value value : values)
+    if (Value copy = mapping.contains(value) ? mapping.lookupOrNull(value) : value)
+      mapped.push_back(copy);
+  return mapped;
+}
+
+Location Inliner::locate(Location original) const {
+  return callSites.empty() ? original : CallSiteLoc::get(original, callSites.back());
+}
+
+NodeOp Inliner::add(NodeOp call, StringRef op, ValueRange inputs, ValueRange after, TypeRange outputs,
+                    ArrayRef<NamedAttribute> settings) {
+  return createNode(builder, locate(call.getLoc()), op, call.getName(), inputs, after, outputs, settings);
+}
+
+Value Inliner::pass(NodeOp call, StringRef op, Value input, ValueRange after) {
+  return createUnaryNode(builder, locate(call.getLoc()), op, call.getName(), input, after).getResult(0);
+}
+
+NodeOp Inliner::copy(NodeOp node, ValueRange inputs, ValueRange after) {
+  NamedAttrList settings(node.getSettings());
+  StringRef op = node.getOp();
+  if (gradientDepth > 0 && op == "StopGradient") {
+    op = "_Watch";
+    settings.set("stops", builder.getBoolAttr(true));
+  }
+  if (gradientDepth > 0 && (op == "Relu" || op == "Relu6"))
+    settings.set(kDifferentiatedSetting, builder.getUnitAttr());
+  NodeOp result = createNode(builder, locate(node.getLoc()), op, node.getName(), inputs, after,
+                             node.getOutputs().getTypes(), settings);
+  // Each call of a function has loops of its own.
+  if (isOp(node, "Enter") && !callSites.empty()) {
+    std::string calls = StringRef(getNodePath(result)).drop_back(node.getName().size()).str();
+    settings.set("frame_name", builder.getStringAttr(calls + getTextSetting(node, "frame_name")));
+    result.setSettingsAttr(settings.getDictionary(builder.getContext()));
+  }
+  return result;
+}
+
+bool Inliner::isCall(NodeOp node) const {
+  StringRef op = node.getOp();
+  if (op != kMainGraph && functions.lookup<FuncOp>(op))
+    return true;
+  op.consume_front("Stateless");
+  return llvm::is_contained<StringRef>(
+      {"PartitionedCall", "StatefulPartitionedCall", "If", "Case", "While", "SymbolicGradient"}, op);
+}
+
+FailureOr<FuncOp> Inliner::findFunction(NodeOp call, Attribute name) const {
+  auto symbol = dyn_cast_or_null<FlatSymbolRefAttr>(name);
+  auto function =
+      symbol && symbol.getValue() != kMainGraph ? functions.lookup<FuncOp>(symbol.getValue()) : nullptr;
+  if (!function)
+    return emitNodeError(call) << "the file lacks the function '" << (symbol ? symbol.getValue() : "") << "'";
+  return function;
+}
+
+FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name, ValueRange inputs,
+                                                    ValueRange after, std::optional<size_t> outputCount) {
+  FailureOr<FuncOp> callee = findFunction(call, name);
+  if (failed(callee))
+    return failure();
+  Block *body = callee->getBody();
+  auto end = cast<ReturnOp>(body->getTerminator());
+  if (llvm::is_contained(callStack, *callee))
+    return emitNodeError(call) << "the function '" << callee->getName()
+                               << "' calls itself, which is not supported";
+  if (callStack.size() == kDeepestCalls)
+    return emitNodeError(call) << "calls are nested more than " << kDeepestCalls << " deep";
+  if (inputs.size() != body->getNumArguments() ||
+      outputCount.value_or(end.getValues().size()) != end.getValues().size())
+    return emitNodeError(call) << "its inputs and outputs do not match the function '" << callee->getName()
+                               << "'";
+  if (gradientDepth > 0 && callee->getGradient())
+    return emitNodeError(call)
+           << "it has a gradient function of its own, and is called within a function whose "
+              "SymbolicGradient is taken, which is not supported";
+  FailureOr<SmallVector<NodeOp>> nodes = orderNodes(*callee, end->getOperands());
+  if (failed(nodes))
+    return failure();
+
+  IRMapping inner;
+  for (auto [argument, input] : llvm::zip_equal(body->getArguments(), inputs))
+    inner.map(argument, after.empty() ? input : pass(call, "Identity", input, after));
+  callStack.push_back(*callee);
+  if (failed(copyNodes(*nodes, after, inner)))
+    return failure();
+  callStack.pop_back();
+
+  // Whatever uses a result, or waits for the call, comes after the call's effects.
+  Values effects = mapValues(end.getAfter(), inner);
+  bool hasEffects = !effects.empty();
+  llvm::append_range(effects, after);
+  Results results{mapValues(end.getValues(), inner), add(call, "NoOp", {}, effects, {}).getDone()};
+  for (Value &output : results.outputs)
+    output = hasEffects ? pass(call, "Identity", output, results.done) : output;
+  return results;
+}
+
+FailureOr<Inliner::Results> Inliner::expand(const Call &call) {
+  NodeOp node = call.node;
+  callSites.push_back(locate(node.getLoc()));
+  llvm::scope_exit leave([&] { callSites.pop_back(); });
+  StringRef op = node.getOp();
+  Attribute name = FlatSymbolRefAttr::get(node.getOpAttr());
+  if (!functions.lookup<FuncOp>(op)) {
+    name = node.getSettings().get("f");
+    op.consume_front("Stateless");
+    if (op == "While")
+      return expandWhile(call);
+    if (op == "SymbolicGradient")
+      return expandGradient(call);
+    auto branches = node.getSettings().getAs<ArrayAttr>("branches");
+    if ((op == "If" || op == "Case") &&
+        (call.inputs.empty() || (op == "Case" && (!branches || branches.empty()))))
+      return emitNodeError(node) << "it needs an input that chooses, and branches to choose from";
+    if (op == "If" || op == "Case")
+      return op == "If" ? expandIf(call) : expandCases(call, branches.getValue(), 0, call.after);
+  }
+  return inlineFunction(node, name, call.inputs, call.after, node.getOutputs().size());
+}
+
+LogicalResult Inliner::copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMapping &mapping) {
+  // The nodes that may be dead, or in a loop, because of this function's own control flow.
+  DenseSet<Operation *> conditional;
+  SmallVector<NodeOp> loopMerges;
+  for (NodeOp node : nodes) {
+    if (++copied > kMostNodes)
+      return emitNodeError(node) << "inlining calls gives more than " << kMostNodes << " nodes";
+    if (isOp(node, "Switch") || isOp(node, "Enter") || llvm::any_of(node->getOperands(), [&](Value input) {
+          return conditional.contains(input.getDefiningOp());
+        }))
+      conditional.insert(node);
+    Call call{node, mapValues(node.getInputs(), mapping), mapValues(node.getAfter(), mapping)};
+    bool calls = isCall(node);
+    // Below this function's own control flow, a call has what it must wait for in its inputs.
+    if (calls ? !conditional.contains(node) : node->getNumOperands() == 0)
+      llvm::append_range(call.after, after);
+
+    Values results;
+    if (calls) {
+      // All of the callee must be dead, or repeated, along with any input.
+      for (Value input : conditional.contains(node) ? call.inputs : Values())
+        call.after.push_back(
+            createUnaryNode(builder, locate(node.getLoc()), "Identity", node.getName(), input).getDone());
+      FailureOr<Results> expanded = expand(call);
+      if (failed(expanded))
+        return failure();
+      results = expanded->outputs;
+      results.push_back(expanded->done);
+    } else {
+      NodeOp result = copy(node, call.inputs, call.after);
+      results = result->getResults();
+      if (isLoopMerge(node))
+        loopMerges.push_back(result);
+    }
+    // A fed output keeps its mapping, even if the node runs for another one.
+    for (auto [original, result] : llvm::zip_equal(node->getResults(), results))
+      if (!mapping.contains(original))
+        mapping.map(original, result);
+  }
+  // Back edges still point into the original.
+  for (NodeOp merge : loopMerges)
+    merge.getInputsMutable().assign(mapValues(merge.getInputs(), mapping));
+  return success();
+}
+
+} // namespace sluice::graph

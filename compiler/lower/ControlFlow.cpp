@@ -1,0 +1,278 @@
+#include "compiler/lower/ControlFlow.h"
+
+#include "compiler/emit/Folding.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+/// Whether a value can be used at the emitter's insertion point, and is the same there.
+static bool isVisible(Emitter &emit, Value value) {
+  return !value || value.getParentRegion()->isAncestor(emit.builder.getBlock()->getParent());
+}
+
+/// The same datum, if it need not be carried out of the region that it comes from.
+static std::optional<Datum> bringOut(Emitter &emit, Datum datum) {
+  if (!isVisible(emit, datum.which.getValue()) || !isVisible(emit, datum.generation.getValue()))
+    return std::nullopt;
+  if (datum.rows && !isVisible(emit, datum.rows.getValue()))
+    datum.rows = {};
+  if (!datum.tensor || isVisible(emit, datum.tensor.getValue()))
+    return datum;
+  Operation *op = datum.tensor.getValue().getDefiningOp();
+  if (!isa_and_nonnull<prim::ConstantOp, prim::FromScalarsOp>(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value size) { return isVisible(emit, size); }))
+    return std::nullopt;
+  datum.tensor = Tensor(emit, emit.builder.clone(*op)->getResult(0));
+  return datum;
+}
+
+static bool isSame(const Datum &a, const Datum &b) {
+  return a.tensor.getValue() == b.tensor.getValue() && a.objects == b.objects && a.which == b.which &&
+         a.generation == b.generation;
+}
+
+/// Two shapes become one that is chosen size by size, so that it stays known as far as they agree.
+static std::optional<Datum> chooseSizes(Emitter &emit, Condition condition, const Datum &a, const Datum &b) {
+  if (!a.tensor || !b.tensor || a.tensor.getType() != b.tensor.getType() || !a.objects.empty() ||
+      !b.objects.empty() || a.tensor.rank() != 1 ||
+      (!a.tensor.element().isSignlessInteger(32) && !a.tensor.element().isSignlessInteger(64)))
+    return std::nullopt;
+  std::optional<Shape> first = getKnownSizes(a.tensor.getValue(), emit.sizes);
+  std::optional<Shape> second = getKnownSizes(b.tensor.getValue(), emit.sizes);
+  if (!first || !second || !llvm::all_of(llvm::concat<Size>(*first, *second), [&](Size size) {
+        return isVisible(emit, size.getValue());
+      }))
+    return std::nullopt;
+  for (auto [size, other] : llvm::zip_equal(*first, *second))
+    size = select(condition, size, other);
+  return emit.fromSizes(*first, a.tensor.element(), a.tensor.getType().getShape());
+}
+
+/// The op that is being filled has no results yet. All else is built before it, until this replaces it.
+static Operation *finish(Emitter &emit, Operation *draft, ValueRange operands, TypeRange results) {
+  OperationState state(draft->getLoc(), draft->getName(), operands, results);
+  for (Region &region : draft->getRegions())
+    state.addRegion()->takeBody(region);
+  Operation *op = emit.builder.create(state);
+  draft->erase();
+  emit.builder.setInsertionPointAfter(op);
+  return op;
+}
+
+namespace {
+/// Takes data out of the regions of an op.
+class Exports {
+public:
+  explicit Exports(Emitter &emit) : emit(emit) {}
+
+  void addVisible(const Datum &datum) { items.push_back({.datum = datum}); }
+  void addCarried(const Form &form) {
+    items.push_back({.form = form});
+    llvm::append_range(types, form.getCarriedTypes(emit.builder.getContext()));
+  }
+
+  /// `data` has one item for each that has been added.
+  SmallVector<Value> pack(ArrayRef<Datum> data) const {
+    SmallVector<Value> values;
+    for (auto [item, datum] : llvm::zip_equal(items, data))
+      item.form.pack(emit, datum, values);
+    return values;
+  }
+
+  Data unpack(ValueRange values) const {
+    return llvm::map_to_vector<2>(items, [&](const Item &item) {
+      return item.form.isEmpty() ? item.datum : item.form.unpack(emit, values);
+    });
+  }
+
+  SmallVector<Type> types;
+
+private:
+  struct Item {
+    Datum datum;
+    Form form;
+  };
+
+  Emitter &emit;
+  SmallVector<Item, 0> items;
+};
+} // namespace
+
+static bool addResult(State &state, Condition condition, const Datum &a, const Datum &b, Exports &exports) {
+  Emitter &emit = state.emit;
+  bool isOneSided = a.isDead() || b.isDead();
+  std::optional<Datum> visible =
+      isOneSided || isSame(a, b) ? bringOut(emit, a.isDead() ? b : a) : chooseSizes(emit, condition, a, b);
+  if (visible) {
+    exports.addVisible(*visible);
+    return true;
+  }
+  // Asking for a shape assumes that its sizes are not negative, which holds only on its own side.
+  size_t assumptions = emit.sizes.countAssumptions();
+  DenseSet<Value> unchecked;
+  for (const Datum *side : {&a, &b})
+    for (Value size :
+         side->tensor &&isOneSided ? prim::getDynamicSizes(side->tensor.getValue()) : ValueRange())
+      if (!emit.sizes.wrap(size).isNonNegative())
+        unchecked.insert(size);
+  auto keeps = [&](Size size) {
+    return isVisible(emit, size.getValue()) && !unchecked.contains(size.getValue());
+  };
+  Form form = Form::of(a, keeps);
+  bool agree = state.program.facts.widen(emit, form, Form::of(b, keeps), "the results of the two branches");
+  emit.sizes.keepAssumptions(assumptions);
+  exports.addCarried(form);
+  return agree;
+}
+
+Data emitBranch(State &state, Condition condition, BranchBody body) {
+  if (std::optional<bool> known = condition.getKnown())
+    return body(*known);
+  Emitter &emit = state.emit;
+  if (emit.hasFailed())
+    return {};
+  Location location = emit.location;
+  std::string subject = emit.getSubject();
+  auto draft =
+      scf::IfOp::create(emit.builder, location, TypeRange(), condition.getValue(), /*addThenBlock=*/true,
+                        /*addElseBlock=*/true);
+  emit.builder.setInsertionPoint(draft);
+  Data sides[2];
+  auto onEachSide = [&](llvm::function_ref<void(int)> visit) {
+    for (int side = 0; side < 2; ++side) {
+      Emitter::Scope scope(emit, &draft->getRegion(side).front());
+      visit(side);
+      if (emit.recover())
+        llvm::fill(sides[side], Datum());
+      emit.setSubject(location, subject);
+    }
+  };
+  onEachSide([&](int side) { sides[side] = emit.hasFailed() ? Data() : body(side == 0); });
+  size_t count = std::max(sides[0].size(), sides[1].size());
+  for (Data &side : sides)
+    side.resize(count);
+  // A ref that meets a value can only go on as a view.
+  onEachSide([&](int side) {
+    for (auto [own, other] : llvm::zip_equal(sides[side], sides[1 - side]))
+      if (other.tensor && !other.list)
+        own = state.view(own);
+  });
+
+  Exports exports(emit);
+  for (auto [a, b] : llvm::zip_equal(sides[0], sides[1]))
+    if (emit.hasFailed() || !addResult(state, condition, a, b, exports))
+      return {};
+  onEachSide([&](int side) { scf::YieldOp::create(emit.builder, location, exports.pack(sides[side])); });
+  return exports.unpack(finish(emit, draft, condition.getValue(), exports.types)->getResults());
+}
+
+Condition toCondition(State &state, const Datum &datum) {
+  Tensor truth = datum.isDead() ? Tensor() : state.read(datum);
+  if (!truth)
+    return false;
+  if (!truth.element().isInteger(1))
+    return succeeded(
+        state.emit.fail("a condition must be a bool, not {0}", describeElement(truth.element())));
+  state.emit.require(isEqual(truth.count(), 1), "a condition must be one bool, not {}", truth.count());
+  return state.emit.hasFailed() ? false : isUnequal(truth.reshape({}).toSizes().front(), 0);
+}
+
+namespace {
+class LoopEmitter {
+public:
+  LoopEmitter(State &state, graph::WhileOp loop)
+      : state(state), emit(state.emit), loop(loop), subject(emit.getSubject()),
+        draft(scf::WhileOp::create(emit.builder, emit.location, TypeRange(), ValueRange())) {
+    emit.builder.setInsertionPoint(draft);
+  }
+
+  Data run(Data initial, RegionBody body);
+
+private:
+  Form &getForm(size_t index) { return state.program.facts.getLoopVariable(loop, index); }
+  bool isOutside(Size size) { return !draft->isAncestor(size.getValue().getParentBlock()->getParentOp()); }
+  SmallVector<Value> carry(Data values);
+  Block *addBlock(Region &region, TypeRange types);
+
+  State &state;
+  Emitter &emit;
+  graph::WhileOp loop;
+  std::string subject;
+  scf::WhileOp draft;
+};
+} // namespace
+
+/// Widens the variables' forms to these values, and packs them.
+SmallVector<Value> LoopEmitter::carry(Data values) {
+  emit.setSubject(draft.getLoc(), subject);
+  values.resize(loop.getNumOperands());
+  SmallVector<Value> packed;
+  for (auto [index, value] : llvm::enumerate(values)) {
+    Form &form = getForm(index);
+    if (form.hasTensor())
+      value = state.view(value);
+    if (!state.program.facts.widen(emit, form, Form::of(value, [&](Size size) { return isOutside(size); }),
+                                   "the values of a loop's variable"))
+      value = {};
+    form.pack(emit, value, packed);
+  }
+  return packed;
+}
+
+Block *LoopEmitter::addBlock(Region &region, TypeRange types) {
+  Block *block = &region.emplaceBlock();
+  block->addArguments(types, SmallVector<Location>(types.size(), draft.getLoc()));
+  return block;
+}
+
+Data LoopEmitter::run(Data initial, RegionBody body) {
+  Location location = draft.getLoc();
+  SmallVector<Value> operands = carry(std::move(initial));
+  Block *before = addBlock(draft.getBefore(), ValueRange(operands).getTypes());
+  Data forwarded;
+  Condition repeats = false;
+  {
+    Emitter::Scope scope(emit, before);
+    ValueRange arguments = before->getArguments();
+    Data variables;
+    for (size_t index = 0; index < loop.getNumOperands(); ++index) {
+      getForm(index).isUsed = true;
+      variables.push_back(getForm(index).unpack(emit, arguments));
+    }
+    forwarded = emit.hasFailed() ? Data() : body(loop.getBefore(), variables);
+    forwarded.resize(1 + loop.getNumResults());
+    emit.setSubject(location, subject);
+    repeats = toCondition(state, forwarded.front());
+    forwarded.erase(forwarded.begin());
+  }
+  Exports exports(emit);
+  for (const Datum &datum : forwarded)
+    addResult(state, true, datum, {}, exports);
+  if (emit.hasFailed())
+    return {};
+  {
+    Emitter::Scope scope(emit, before);
+    Value condition =
+        repeats.getKnown()
+            ? arith::ConstantOp::create(emit.builder, location, emit.builder.getBoolAttr(*repeats.getKnown()))
+            : repeats.getValue();
+    scf::ConditionOp::create(emit.builder, location, condition, exports.pack(forwarded));
+  }
+  {
+    Block *after = addBlock(draft.getAfter(), exports.types);
+    Emitter::Scope scope(emit, after);
+    Data next =
+        repeats.getKnown() == false ? Data() : body(loop.getAfter(), exports.unpack(after->getArguments()));
+    scf::YieldOp::create(emit.builder, location, carry(next));
+  }
+  return exports.unpack(finish(emit, draft, operands, exports.types)->getResults());
+}
+
+Data emitLoop(State &state, graph::WhileOp loop, Data initial, RegionBody body) {
+  return LoopEmitter(state, loop).run(std::move(initial), body);
+}
+
+} // namespace sluice::lower

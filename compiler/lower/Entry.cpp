@@ -1,0 +1,301 @@
+#include "compiler/lower/Entry.h"
+
+#include "compiler/emit/Cleanup.h"
+#include "compiler/lower/ControlFlow.h"
+#include "compiler/lower/OpTable.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/graph/Nodes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+static constexpr StringLiteral kVariablesInitializer = "<variables>";
+
+LogicalResult reportUnsupported(ModuleOp module) {
+  llvm::MapVector<StringRef, SmallVector<graph::NodeOp>> missing;
+  module.walk([&](graph::NodeOp node) {
+    if (!findLowering(node) && !graph::isPlaceholder(node))
+      missing[node.getOp()].push_back(node);
+  });
+  InFlightDiagnostic error = emitError(missing.front().second.front().getLoc());
+  error << "the entries need " << missing.size() << (missing.size() == 1 ? " op" : " ops")
+        << " that Sluice cannot compile:";
+  for (auto &[op, nodes] : missing) {
+    error << "\n  " << op << ", in node '" << nodes.front().getName() << "'";
+    if (nodes.size() > 1)
+      error << " and " << nodes.size() - 1 << " more";
+  }
+  error.attachNote() << "to leave a node out, --feed its outputs or --fetch its inputs";
+  return error;
+}
+
+/// The node's own name, without the calls that it was inlined through.
+static Location getOwnLocation(Location location) {
+  auto name = location->findInstanceOf<NameLoc>();
+  return name ? name : location;
+}
+
+static std::string getName(Location location) {
+  auto name = location->findInstanceOf<NameLoc>();
+  return name ? name.getName().str() : "";
+}
+
+static bool isHandle(Type element) { return isa<graph::ResourceType, graph::VariantType>(element); }
+
+namespace {
+class EntryLowering {
+public:
+  EntryLowering(Program &program, OpBuilder builder, Location location, StringRef name)
+      : function(func::FuncOp::create(builder, location, name, builder.getFunctionType({}, {}))),
+        emit(function.addEntryBlock(), function.front().end(), location), state(emit, program),
+        program(program) {}
+
+  LogicalResult lowerEntry(graph::FuncOp entry);
+  LogicalResult storeFirstValues();
+
+private:
+  Data lowerBlock(Block &block, ArrayRef<Datum> arguments);
+  Data lowerOp(Operation *op, Data inputs);
+  Data lowerNode(graph::NodeOp node, Data inputs);
+  Data applyLowering(graph::NodeOp node, const Lowering &lowering, Data data);
+  Tensor prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum);
+  bool takesRef(graph::NodeOp node, size_t index);
+  /// Ends the function, and records its interface.
+  void finish(EntryInterface interface, ArrayRef<Tensor> results);
+
+  func::FuncOp function;
+  Emitter emit;
+  State state;
+  Program &program;
+  DenseMap<Value, Datum> values;
+};
+} // namespace
+
+bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
+  ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
+  return index < ports.size() && ports[index].isRef;
+}
+
+/// Null for what the op takes as a ref or a handle.
+Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum) {
+  Type element = graph::getElement(node.getInputs()[index]);
+  if (isHandle(element) || datum.list || (!datum.objects.empty() && datum.objects.front()->isTable())) {
+    ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
+    bool isExpected = index < ports.size() && ports[index].fixedType && (isHandle(element) || index == 0);
+    if (lowering.inputs != Inputs::Handles &&
+        !(isExpected && (isHandle(element) || node.getOp().contains("Table"))))
+      (void)emit.fail("its input {0} is a handle or a list, which it cannot compute with", index);
+    return {};
+  }
+  if (takesRef(node, index))
+    return {};
+  if (graph::isView(node) && (index == 0 || graph::isIdentity(node))) {
+    datum = state.view(datum);
+    return datum.tensor;
+  }
+  Tensor input = state.read(datum);
+  if (!input || lowering.inputs != Inputs::Widened)
+    return input;
+  if (isString(input.element()))
+    (void)emit.fail("it is not defined on strings");
+  return isHalf(input.element()) ? input.to(emit.builder.getF32Type()) : input;
+}
+
+Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, Data data) {
+  // Where a branch or a loop has left open which variable the op uses, it runs in a branch for each.
+  for (size_t index = 0; index < data.size() && lowering.inputs != Inputs::Handles; ++index)
+    if (data[index].objects.size() > 1 && !data[index].tensor &&
+        (takesRef(node, index) || isHandle(graph::getElement(node.getInputs()[index]))))
+      return state.dispatch(Datum(data[index]), [&](const Datum &handle) {
+        Data narrowed = data;
+        narrowed[index] = handle;
+        return applyLowering(node, lowering, narrowed);
+      });
+
+  SmallVector<Tensor> inputs;
+  for (auto [index, datum] : llvm::enumerate(data)) {
+    inputs.push_back(prepareInput(node, lowering, index, datum));
+    if (emit.hasFailed() || datum.isDead())
+      return {};
+  }
+  Node view(node, data, inputs, state);
+  Results results = lowering.lower(view);
+  if (emit.hasFailed())
+    return {};
+  for (auto [index, result] : llvm::enumerate(results)) {
+    if (!result)
+      continue;
+    Type declared = view.outputType(index);
+    if (lowering.inputs == Inputs::Widened && isHalf(declared))
+      result = result.to(declared);
+    if (result.element() != declared)
+      (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
+                      describeElement(declared));
+    // A reshape of a view shows the same variable.
+    view.outputs[index] = graph::isView(node) ? data.front() : Datum();
+    view.outputs[index].tensor = result;
+  }
+  return view.outputs;
+}
+
+Data EntryLowering::lowerNode(graph::NodeOp node, Data inputs) {
+  emit.setSubject(getOwnLocation(node.getLoc()), graph::describeNode(node));
+  state.orderedAfter = node->getAttr(graph::kOrderedAttribute);
+  const Lowering *lowering = findLowering(node);
+  if (!lowering) {
+    (void)emit.abandon(reportUnsupported(program.source));
+    return {};
+  }
+  if (failed(emit.abandon(graph::checkAgainstSignature(node, *program.signatures.find(node.getOp())))))
+    return {};
+  for (Value output : node.getOutputs()) {
+    Type element = graph::getElement(output);
+    bool makesHandle =
+        lowering->inputs == Inputs::Handles ||
+        llvm::any_of(program.signatures.find(node.getOp())->outputs,
+                     [&](const graph::PortSignature &port) { return port.fixedType == element; });
+    if (!getDType(getLoweredElement(element)) && !(isHandle(element) && makesHandle))
+      (void)emit.fail("tensors of type {0} are not supported", describeElement(element));
+  }
+  // A dead input follows a check that has failed, so the node cannot be reached.
+  if (emit.hasFailed() || llvm::any_of(inputs, std::mem_fn(&Datum::isDead)))
+    return {};
+  Data outputs = applyLowering(node, *lowering, std::move(inputs));
+  state.orderedAfter = nullptr;
+  return outputs;
+}
+
+Data EntryLowering::lowerOp(Operation *op, Data inputs) {
+  if (auto node = dyn_cast<graph::NodeOp>(op))
+    return lowerNode(node, std::move(inputs));
+  Location location = getOwnLocation(op->getLoc());
+  if (auto branch = dyn_cast<graph::IfOp>(op)) {
+    emit.setSubject(location, "the branch on '" + getName(location) + "'");
+    Condition condition = toCondition(state, inputs.front());
+    return emit.hasFailed() ? Data() : emitBranch(state, condition, [&](bool side) {
+      return lowerBlock(op->getRegion(side ? 0 : 1).front(), {});
+    });
+  }
+  if (auto loop = dyn_cast<graph::WhileOp>(op)) {
+    emit.setSubject(location, "the loop at '" + getName(location) + "'");
+    return emitLoop(state, loop, std::move(inputs), [&](Region &region, const Data &arguments) {
+      return lowerBlock(region.front(), arguments);
+    });
+  }
+  if (auto live = dyn_cast<graph::LiveOp>(op)) {
+    emit.setSubject(location, "the output '" + live.getOutput().str() + "'");
+    emit.require(toCondition(state, inputs.front()),
+                 "it is dead, because it lies on a branch that is not taken");
+  }
+  return {};
+}
+
+Data EntryLowering::lowerBlock(Block &block, ArrayRef<Datum> arguments) {
+  for (auto [argument, datum] : llvm::zip_equal(block.getArguments(), arguments))
+    values[argument] = datum;
+  auto getOperands = [&](Operation &op) {
+    Data operands;
+    for (Value operand : op.getOperands())
+      if (!isa<graph::ControlType>(operand.getType()))
+        operands.push_back(values.lookup(operand));
+    return operands;
+  };
+  for (Operation &op : block.without_terminator()) {
+    Data results = lowerOp(&op, getOperands(op));
+    if (emit.recover())
+      results.clear();
+    if (emit.hasFailed())
+      return {};
+    for (auto [result, datum] : llvm::zip(op.getResults(), results))
+      values[result] = datum;
+  }
+  return getOperands(block.back());
+}
+
+LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
+  EntryInterface interface{.name = entry.getName().str(), .isInitializer = entry.getInitializer()};
+  Data arguments;
+  for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                               entry.getBody()->getArguments())) {
+    auto type = cast<RankedTensorType>(argument.getType());
+    if (failed(checkPortType(argument.getLoc(), "the input '" + name + "'", type)))
+      return failure();
+    type = type.clone(getLoweredElement(type.getElementType()));
+    interface.inputs.push_back({name.str(), type});
+    emit.setSubject(argument.getLoc(), "the input '" + name.str() + "'");
+    arguments.push_back(emit.wrap(function.front().addArgument(type, argument.getLoc())));
+  }
+  state.start();
+  Data fetched = lowerBlock(*entry.getBody(), arguments);
+  if (emit.hasFailed())
+    return failure();
+
+  SmallVector<Tensor> results;
+  auto end = cast<graph::ReturnOp>(entry.getBody()->getTerminator());
+  for (auto [name, value, datum] :
+       llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues(), fetched)) {
+    std::string subject = "the output '" + name.str() + "'";
+    emit.setSubject(getOwnLocation(value.getLoc()), subject);
+    if (failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))
+      return failure();
+    if (datum.list || (!datum.objects.empty() && datum.objects.front()->isTable()))
+      return emit.fail("it is a handle, which cannot be fetched");
+    // A ref, or a view of one, shows its variable as the call leaves it.
+    Tensor result = datum.isDead() ? Tensor() : state.read(datum);
+    if (emit.recover() || !result)
+      return emit.fail("it can never be computed; {0}",
+                       emit.getFirstRaised().empty() ? "it is always dead" : emit.getFirstRaised());
+    if (failed(checkPortType(value.getLoc(), subject, result.getType())))
+      return failure();
+    interface.outputs.push_back({name.str(), result.getType()});
+    results.push_back(result);
+  }
+  finish(std::move(interface), results);
+  return failure(emit.hasFailed());
+}
+
+LogicalResult EntryLowering::storeFirstValues() {
+  for (Object &object : program.facts.getObjects()) {
+    if (object.isTable() || object.role == prim::Role::Frozen || object.role == prim::Role::Table)
+      continue;
+    if (!object.declaration) {
+      state.store(object, emit.scalar(object.element, 0));
+    } else if (ElementsAttr value = object.declaration.getValueAttr()) {
+      emit.setSubject(object.declaration.getLoc(), "the variable '" + object.symbol + "'");
+      state.store(object, program.makeConstant(emit, value));
+    }
+  }
+  finish({.name = kVariablesInitializer.str(), .isInitializer = true}, {});
+  return failure(emit.hasFailed());
+}
+
+void EntryLowering::finish(EntryInterface interface, ArrayRef<Tensor> results) {
+  auto end = func::ReturnOp::create(emit.builder, function.getLoc(), getValues(results));
+  function.setType(emit.builder.getFunctionType(function.front().getArgumentTypes(), end.getOperandTypes()));
+  eraseDeadOps(function.front());
+  function.walk([&](Operation *op) {
+    interface.readsState |= isa<prim::LoadOp, prim::HasValueOp>(op);
+    interface.writesState |= isa<prim::StoreOp>(op);
+  });
+  setEntryInterface(function, interface);
+  if (interface.isInitializer && function.front().without_terminator().empty())
+    function.erase();
+}
+
+LogicalResult lowerEntry(graph::FuncOp entry, Program &program, ModuleOp lowered) {
+  program.broadcastSources.clear();
+  return EntryLowering(program, OpBuilder::atBlockEnd(lowered.getBody()), entry.getLoc(), entry.getName())
+      .lowerEntry(entry);
+}
+
+LogicalResult lowerFirstValues(Program &program, ModuleOp lowered) {
+  return EntryLowering(program, OpBuilder::atBlockBegin(lowered.getBody()), lowered.getLoc(),
+                       kVariablesInitializer)
+      .storeFirstValues();
+}
+
+} // namespace sluice::lower

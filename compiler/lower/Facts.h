@@ -1,0 +1,39 @@
+// What lowering has learnt about the things that a forward walk cannot see all of: loops, lists and
+// variables.
+//
+// It assumes the best, such as that a loop's variable keeps its shape. Where a later node shows otherwise,
+// the fact is widened and the attempt is thrown away. Facts only widen, so the attempts come to an end.
+#pragma once
+
+#include "compiler/lower/Form.h"
+
+#include <deque>
+#include <map>
+
+namespace sluice::lower {
+
+class Facts {
+public:
+  void startAttempt();
+  /// The present attempt has built on something that is no longer believed.
+  bool isStale = false;
+
+  Form &getLoopVariable(mlir::Operation *loop, unsigned index) { return loopVariables[{loop, index}]; }
+  /// The class of the lists that a node makes.
+  ListClass &getListClass(mlir::Operation *node) { return lists[node]; }
+  /// Null until it is added.
+  Object *findObject(llvm::StringRef symbol) const { return bySymbol.lookup(symbol); }
+  Object &addObject(Object object);
+  std::deque<Object> &getObjects() { return objects; }
+
+  /// Widens `form` to describe `other` too. `what` names those that it describes, for an error.
+  bool widen(Emitter &emit, Form &form, const Form &other, llvm::StringRef what);
+
+private:
+  std::map<std::pair<mlir::Operation *, unsigned>, Form> loopVariables;
+  std::map<mlir::Operation *, ListClass> lists;
+  std::deque<Object> objects;
+  llvm::StringMap<Object *> bySymbol;
+};
+
+} // namespace sluice::lower

@@ -1,0 +1,44 @@
+// What the entries share during one attempt at lowering.
+#pragma once
+
+#include "compiler/lower/Facts.h"
+#include "dialects/graph/Signatures.h"
+
+namespace sluice::lower {
+
+class Program {
+public:
+  Program(mlir::ModuleOp source, Facts &facts, graph::SignatureTable &signatures)
+      : source(source), facts(facts), signatures(signatures), symbols(source) {}
+
+  /// A constant of numbers or strings.
+  Tensor makeConstant(Emitter &emit, mlir::ElementsAttr value);
+  Tensor makeStrings(Emitter &emit, llvm::ArrayRef<llvm::StringRef> texts, llvm::ArrayRef<int64_t> shape);
+  /// An element of a constant tensor of strings.
+  std::optional<llvm::StringRef> findText(Tensor strings, int64_t index = 0) const;
+
+  /// The variable or table that a node declares. Null after an error.
+  Object *getObject(Emitter &emit, graph::NodeOp node);
+  /// A variable that the graph does not know of. One that is saved starts as zeros.
+  Object &getOwnVariable(const llvm::Twine &symbol, prim::Role role, mlir::RankedTensorType type);
+
+  /// Adds the variables and the records of the constant strings to `lowered`.
+  mlir::LogicalResult declareAll(mlir::ModuleOp lowered);
+
+  mlir::ModuleOp source;
+  Facts &facts;
+  graph::SignatureTable &signatures;
+  /// For an output of `BroadcastGradientArgs`: the shape that it is the axes for, at the rank of the
+  /// broadcast.
+  llvm::DenseMap<mlir::Value, Shape> broadcastSources;
+
+private:
+  mlir::SymbolTable symbols;
+  llvm::StringMap<int64_t> handles;
+  std::string records;
+};
+
+/// Reports a type that the C interface cannot pass.
+mlir::LogicalResult checkPortType(mlir::Location location, const llvm::Twine &port, mlir::TensorType type);
+
+} // namespace sluice::lower

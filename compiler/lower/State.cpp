@@ -1,0 +1,186 @@
+#include "compiler/lower/State.h"
+
+#include "compiler/graph/Variables.h"
+#include "compiler/lower/ControlFlow.h"
+#include "compiler/lower/ops/Lists.h"
+#include "dialects/common/ElementTypes.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+Datum refer(Object &object) {
+  Datum datum;
+  datum.objects = {&object};
+  datum.which = object.number;
+  return datum;
+}
+
+void State::start() {
+  for (Object &object : program.facts.getObjects())
+    if (object.isResized)
+      retired[&object] = makeList(emit, 0, runtime::kChangesInPlace, -1, emit.integer(-1));
+}
+
+RankedTensorType State::getType(Object &variable) {
+  variable.isUsed = true;
+  return variable.shape ? RankedTensorType::get(*variable.shape, variable.element) : nullptr;
+}
+
+Condition State::hasValue(Object &variable) {
+  bool startsFilled =
+      variable.declaration ? variable.declaration.getValue().has_value() : variable.role != prim::Role::Table;
+  if (startsFilled || emit.isEstablished(&variable))
+    return true;
+  return isUnequal(emit.sizes.wrap(prim::HasValueOp::create(emit.builder, emit.location, variable.symbol)),
+                   0);
+}
+
+Tensor State::load(Object &variable, prim::Status status) {
+  if (variable.role == prim::Role::Frozen)
+    return program.makeConstant(emit, variable.declaration.getValueAttr());
+  StringRef name = graph::getVariableName(variable.symbol);
+  std::string message = variable.role == prim::Role::Table
+                            ? "the table '" + name.rsplit('/').first.str() + "' has not been initialized"
+                            : "the variable '" + name.str() + "' has no value yet";
+  RankedTensorType type = getType(variable);
+  if (!type) {
+    emit.raise(status, message);
+    return emit.scalar(variable.element, 0);
+  }
+  emit.require(hasValue(variable), llvm::join(llvm::split(message, "{}"), "{ }"), {}, status);
+  emit.establish(&variable);
+  auto op = prim::LoadOp::create(emit.builder, emit.location, type, variable.symbol);
+  if (orderedAfter)
+    op->setAttr(prim::kOrderedAttribute, orderedAfter);
+  return emit.wrap(op);
+}
+
+void State::store(Object &variable, Tensor value) {
+  if (variable.role == prim::Role::Frozen)
+    (void)emit.fail(
+        "it writes to a variable whose handle has passed through a stack or a list, which is not supported");
+  RankedTensorType type = getType(variable);
+  if (emit.hasFailed())
+    return;
+  for (auto [declared, size] : llvm::zip_equal(type.getShape(), value.shape()))
+    if (!ShapedType::isDynamic(declared))
+      emit.requireEqual(declared, size, "the sizes of the variable and its new value");
+  if (emit.hasFailed())
+    return;
+  auto op = prim::StoreOp::create(emit.builder, emit.location, variable.symbol,
+                                  value.to(variable.element).castTo(type));
+  if (orderedAfter)
+    op->setAttr(prim::kOrderedAttribute, orderedAfter);
+  emit.establish(&variable);
+}
+
+void State::widenShape(Object &variable, Tensor value, Shapes shapes) {
+  SmallVector<int64_t> shape =
+      variable.shape.value_or(SmallVector<int64_t>(value.rank(), ShapedType::kDynamic));
+  if (std::ssize(shape) != value.rank() || variable.element != value.element()) {
+    std::string problem = llvm::formatv(
+        "a variable of {0}{1} cannot hold a {2}{3}", describeElement(variable.element), describeShape(shape),
+        describeElement(value.element()), describeShape(value.getType().getShape()));
+    if (shapes == Shapes::MustMatch)
+      emit.require(false, problem);
+    else
+      (void)emit.fail("{0}; its rank cannot change", problem);
+    return;
+  }
+  for (auto [size, given] : llvm::zip_equal(shape, value.getType().getShape()))
+    if (size != given &&
+        (shapes == Shapes::Any || (shapes == Shapes::AsDeclared && !ShapedType::isDynamic(given))))
+      size = ShapedType::kDynamic;
+  bool isResized = variable.isResized || (shapes == Shapes::Any && ShapedType::isDynamicShape(shape));
+  // The list of retired buffers is made at the start of each entry.
+  program.facts.isStale |= (variable.isUsed && variable.shape != shape) || variable.isResized != isResized;
+  variable.shape = shape;
+  variable.isResized = isResized;
+}
+
+/// Views that were made before a ref gets a new buffer keep showing the old one.
+void State::retireBuffer(Object &variable, Tensor value) {
+  Tensor list = retired.lookup(&variable);
+  emit.when(list ? hasValue(variable) : false, [&] {
+    Tensor old = load(variable);
+    emit.when(isUnequal(old.count(), value.count()),
+              [&] { emit.call("list_push", {list, old}, {}, {.owned = {1}}); });
+  });
+}
+
+void State::assign(Object &variable, Tensor value, Shapes shapes) {
+  widenShape(variable, value, shapes);
+  if (emit.hasFailed())
+    return;
+  if (shapes == Shapes::MustMatch && !getType(variable).hasStaticShape())
+    emit.when(hasValue(variable), [&] {
+      load(variable).withShape(value.shape(), "the sizes of the variable and its new value");
+    });
+  if (shapes == Shapes::Any)
+    retireBuffer(variable, value);
+  store(variable, value);
+}
+
+Data State::dispatch(const Datum &handle, llvm::function_ref<Data(const Datum &)> visit) {
+  if (handle.objects.size() == 1)
+    return visit(handle);
+  Object &first = *handle.objects.front();
+  Datum others = handle;
+  others.objects.erase(others.objects.begin());
+  if (others.objects.size() == 1)
+    others.which = others.objects.front()->number;
+  return emitBranch(*this, isEqual(handle.which, first.number),
+                    [&](bool isFirst) { return isFirst ? visit(refer(first)) : dispatch(others, visit); });
+}
+
+Size State::getGeneration(Object &variable) {
+  Tensor list = retired.lookup(&variable);
+  return list ? getListSize(list) : 0;
+}
+
+Datum State::view(const Datum &datum) {
+  if (datum.tensor || datum.isDead() || datum.objects.front()->isTable())
+    return datum;
+  Data views = dispatch(datum, [&](const Datum &ref) {
+    Object &variable = *ref.objects.front();
+    Datum made = variable.role == prim::Role::Frozen ? Datum() : ref;
+    made.tensor = load(variable);
+    made.generation = getGeneration(variable);
+    return Data{made};
+  });
+  return views.empty() ? Datum() : views.front();
+}
+
+Tensor State::readView(const Datum &datum, Object &variable) {
+  if (!retired.contains(&variable))
+    return load(variable).reshape(datum.tensor.shape());
+  Data values = emitBranch(*this, isEqual(datum.generation, getGeneration(variable)), [&](bool isCurrent) {
+    Value buffer = isCurrent ? load(variable).getValue()
+                             : emit.callAllocating("list_get",
+                                                   {retired.lookup(&variable), emit.integer(datum.generation),
+                                                    emit.integer(-1)},
+                                                   getType(variable))
+                                   .front();
+    return Data{emit.wrap(buffer).reshape(datum.tensor.shape())};
+  });
+  return values.empty() ? datum.tensor : values.front().tensor;
+}
+
+Tensor State::read(const Datum &datum) {
+  if (datum.objects.empty())
+    return datum.tensor;
+  if (!datum.tensor)
+    return view(datum).tensor;
+  // A variable that is frozen, and so never changes, may be among those that a view has been made from.
+  Tensor value = datum.tensor;
+  for (Object *variable : datum.objects) {
+    Data chosen = emitBranch(
+        *this, variable->role == prim::Role::Frozen ? false : isEqual(datum.which, variable->number),
+        [&](bool shows) { return Data{shows ? readView(datum, *variable) : value}; });
+    value = chosen.empty() ? value : chosen.front().tensor;
+  }
+  return value;
+}
+
+} // namespace sluice::lower

@@ -1,0 +1,372 @@
+// Ops that work on each element alone.
+#include "compiler/emit/Folding.h"
+#include "compiler/graph/Variables.h"
+#include "compiler/lower/OpTable.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+static constexpr double kInfinity = std::numeric_limits<double>::infinity();
+static constexpr double kSeluScale = 1.0507009873554804934193349852946;
+static constexpr double kSeluAlpha = 1.6732632423543772848170429916717;
+
+template <Function function>
+static Results lowerFunction(Node &node) {
+  return map(function, llvm::to_vector_of<Operand>(node.inputs()));
+}
+
+template <Tensor (*formula)(Tensor)>
+static Results lowerUnary(Node &node) {
+  return formula(node.input(0));
+}
+
+template <Tensor (*formula)(Tensor, Tensor)>
+static Results lowerBinary(Node &node) {
+  return formula(node.input(0), node.input(1));
+}
+
+template <Function function>
+static Results lowerRounding(Node &node) {
+  Tensor x = node.input(0);
+  return x.isReal() ? map(function, {x}) : x;
+}
+
+static Tensor square(Tensor x) { return x * x; }
+static Tensor rsqrt(Tensor x) { return 1 / sqrt(x); }
+static Tensor sigmoid(Tensor x) { return 1 / (1 + exp(-x)); }
+static Tensor elu(Tensor x) { return where(x < 0, map(Function::Expm1, {x}), x); }
+static Tensor selu(Tensor x) { return kSeluScale * where(x < 0, kSeluAlpha * map(Function::Expm1, {x}), x); }
+static Tensor softsign(Tensor x) { return x / (abs(x) + 1); }
+/// In this form neither end overflows or loses its small term.
+static Tensor softplus(Tensor x) { return max(x, 0) + map(Function::Log1p, {exp(-abs(x))}); }
+static Tensor isNan(Tensor x) { return x != x; }
+static Tensor isInf(Tensor x) { return abs(x) == kInfinity; }
+static Tensor isFinite(Tensor x) { return abs(x) < kInfinity; }
+static Tensor invert(Tensor x) { return map(Function::Xor, {x, -1}); }
+static Tensor zerosLike(Tensor x) { return x.scalar(0.0).broadcastTo(x.shape()); }
+static Tensor onesLike(Tensor x) { return x.scalar(1.0).broadcastTo(x.shape()); }
+
+static Tensor greater(Tensor x, Tensor y) { return x > y; }
+static Tensor greaterEqual(Tensor x, Tensor y) { return x >= y; }
+static Tensor squaredDifference(Tensor x, Tensor y) { return square(x - y); }
+static Tensor divNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x / y); }
+static Tensor mulNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x * y); }
+static Tensor xdivy(Tensor x, Tensor y) { return where(x == 0, x, x / y); }
+static Tensor xlogy(Tensor x, Tensor y) { return where(x == 0, x, x * log(y)); }
+static Tensor xlog1py(Tensor x, Tensor y) { return where(x == 0, x, x * map(Function::Log1p, {y})); }
+
+/// Integer division fails on a divisor of zero, unless there is nothing to divide.
+static void checkDivisor(Tensor x, Tensor y) {
+  if (x.isReal())
+    return;
+  Emitter &emit = x.getEmitter();
+  Size allNonZero = (y != 0).reduceAll(Function::Min).toSizes().front();
+  Size count = product(broadcastShapes(emit, x.shape(), y.shape()));
+  emit.require(isUnequal(allNonZero, 0) || isEqual(count, 0), "integer division by zero");
+}
+
+static Tensor divide(Tensor x, Tensor y) {
+  checkDivisor(x, y);
+  return x / y;
+}
+
+static Tensor reciprocal(Tensor x) { return divide(x.scalar(1.0), x); }
+
+static Tensor truncateDiv(Tensor x, Tensor y) {
+  Tensor quotient = divide(x, y);
+  return x.isReal() ? where(quotient < 0, map(Function::Ceil, {quotient}), floor(quotient)) : quotient;
+}
+
+static Tensor truncateMod(Tensor x, Tensor y) {
+  checkDivisor(x, y);
+  return map(Function::Rem, {x, y});
+}
+
+/// Keeps arithmetic on shapes out of kernels, where the rest of the graph could not see its results.
+static Tensor applyToSizes(Tensor x, Tensor y, Size (*formula)(Size, Size)) {
+  Emitter &emit = x.getEmitter();
+  if (emit.hasFailed() || !x.element().isSignlessInteger() || x.element().getIntOrFloatBitWidth() < 32 ||
+      !(x.getValue().getDefiningOp<prim::FromScalarsOp>() ||
+        y.getValue().getDefiningOp<prim::FromScalarsOp>()))
+    return {};
+  Shape shape = broadcastShapes(emit, x.shape(), y.shape());
+  x = x.broadcastTo(shape);
+  std::optional<Shape> dividends = emit.hasFailed() ? std::nullopt : getKnownSizes(x.getValue(), emit.sizes);
+  std::optional<Shape> divisors =
+      dividends ? getKnownSizes(y.broadcastTo(shape).getValue(), emit.sizes) : std::nullopt;
+  if (!dividends || !divisors)
+    return {};
+  for (auto [dividend, divisor] : llvm::zip_equal(*dividends, *divisors)) {
+    emit.require(isUnequal(divisor, 0), "integer division by zero");
+    dividend = formula(dividend, divisor);
+  }
+  return emit.fromSizes(*dividends, x.element(), x.getType().getShape());
+}
+
+/// Whether truncation rounded the quotient up, as it does when the signs differ.
+static Tensor roundedUp(Tensor remainder, Tensor y) {
+  return (remainder != 0) & ((remainder < 0) != (y < 0));
+}
+
+static Tensor floorDivide(Tensor x, Tensor y) {
+  if (x.isReal())
+    return floor(x / y);
+  if (Tensor sizes = applyToSizes(x, y, floorDiv))
+    return sizes;
+  return x / y - roundedUp(truncateMod(x, y), y).to(x.element());
+}
+
+static Tensor floorModulo(Tensor x, Tensor y) {
+  if (Tensor sizes = applyToSizes(x, y, floorMod))
+    return sizes;
+  Tensor remainder = truncateMod(x, y);
+  return where(roundedUp(remainder, y), remainder + y, remainder);
+}
+
+static Tensor power(Tensor x, Tensor y) {
+  if (!x.isReal())
+    x.getEmitter().requireAll(y >= 0, "an integer cannot be raised to a negative power");
+  return map(Function::Pow, {x, y});
+}
+
+/// The gradient of a tie goes to the first operand, and TensorFlow's is 0 at the kinks.
+static Results lowerRelu(Node &node) {
+  bool limitsWin = node.has(graph::kDifferentiatedSetting);
+  Tensor y = limitsWin ? max(0, node.input(0)) : max(node.input(0), 0);
+  if (node.getOp() == "Relu")
+    return y;
+  return limitsWin ? min(6, y) : min(y, 6);
+}
+
+static Results lowerLeakyRelu(Node &node) {
+  Tensor x = node.input(0);
+  return where(x > 0, x, x * node.real("alpha"));
+}
+
+static Results lowerCast(Node &node) {
+  Tensor x = node.input(0);
+  Type to = node.outputType();
+  if (node.flag("Truncate") && x.isReal() && isa<FloatType>(to)) {
+    // Clearing the bits that will not fit leaves nothing to round.
+    int lostBits = static_cast<int>(cast<FloatType>(x.element()).getFPMantissaWidth() -
+                                    cast<FloatType>(to).getFPMantissaWidth());
+    Type bits = node.emit.builder.getIntegerType(x.element().getIntOrFloatBitWidth());
+    Tensor cleared = map(Function::Bitcast, {x}, bits) & -std::ldexp(1.0, std::max(lostBits, 0));
+    x = where(x != x, x, map(Function::Bitcast, {cleared}, x.element()));
+  }
+  return x.to(to);
+}
+
+/// A narrower type adds a last axis, and a wider one takes it away. The parts are in little-endian order.
+static Results lowerBitcast(Node &node) {
+  Tensor x = node.input(0);
+  Type to = node.outputType();
+  if (to.isInteger(1) || x.element().isInteger(1))
+    return node.fail("bools cannot be bit-cast");
+  unsigned fromBits = x.element().getIntOrFloatBitWidth();
+  unsigned toBits = to.getIntOrFloatBitWidth();
+  auto getUnsigned = [&](unsigned bits) {
+    return node.emit.builder.getIntegerType(bits, /*isSigned=*/false);
+  };
+  Tensor bits = map(Function::Bitcast, {x}, getUnsigned(fromBits));
+  if (fromBits > toBits) {
+    Tensor shifts = node.emit.iota(fromBits / toBits).to(bits.element()) * toBits;
+    bits = map(Function::Shr, {bits.insertAxis(x.rank()), shifts}).to(getUnsigned(toBits));
+  } else if (fromBits < toBits) {
+    if (!node.hasRankAtLeast(0, 1))
+      return {};
+    bits = bits.withSize(-1, toBits / fromBits, "the last size and the ratio of the widths")
+               .to(getUnsigned(toBits));
+    Tensor shifts = node.emit.iota(toBits / fromBits).to(bits.element()) * fromBits;
+    bits = map(Function::Shl, {bits, shifts}).reduce(Function::Add, x.rank() - 1);
+  }
+  return map(Function::Bitcast, {bits}, to);
+}
+
+/// Without `incompatible_shape_error`, shapes that do not broadcast give one scalar.
+template <Function function>
+static Results lowerEquality(Node &node) {
+  for (auto [a, b] : llvm::zip(llvm::reverse(node.input(0).getType().getShape()),
+                               llvm::reverse(node.input(1).getType().getShape())))
+    if (a != b && a != 1 && b != 1 && a >= 0 && b >= 0 && !node.flag("incompatible_shape_error"))
+      return node.emit.scalar(node.outputType(), function == Function::Ne ? 1 : 0);
+  return lowerFunction<function>(node);
+}
+
+static Results lowerAddN(Node &node) {
+  if (node.inputs().empty())
+    return node.fail("it needs an input");
+  Tensor sum = node.input(0);
+  for (size_t index = 1; index < node.inputs().size(); ++index) {
+    if (!node.hasRank(index, sum.rank()))
+      return {};
+    sum = sum + node.input(index).withShape(sum.shape(), "the sizes of the terms");
+  }
+  return sum;
+}
+
+/// The first version does not broadcast, but its condition may be a scalar or choose whole rows.
+static Results lowerSelect(Node &node) {
+  Tensor condition = node.input(0);
+  Tensor first = node.input(1);
+  if (!node.hasRank(2, first.rank()))
+    return {};
+  Tensor second = node.input(2).withShape(first.shape(), "the sizes of the two choices");
+  if (condition.rank() == 1 && first.rank() > 1)
+    condition =
+        condition.withShape(first.size(0), "the numbers of conditions and rows").alongAxis(0, first.rank());
+  else if (condition.rank() > 0 && node.hasRank(0, first.rank()))
+    condition = condition.withShape(first.shape(), "the sizes of the condition and the choices");
+  return where(condition, first, second);
+}
+
+static Results lowerClipByValue(Node &node) { return max(min(node.input(0), node.input(2)), node.input(1)); }
+
+static Results lowerBiasAdd(Node &node) {
+  if (!node.hasRankAtLeast(0, 2) || !node.hasRank(1, 1))
+    return {};
+  Tensor x = node.input(0);
+  int64_t axis = node.has("data_format") && node.text("data_format") == "NCHW" ? 1 : x.rank() - 1;
+  Size channels =
+      node.emit.requireEqual(x.size(axis), node.input(1).size(0), "the numbers of channels and biases");
+  return x.withSize(axis, channels, "") + node.input(1).reshape(channels).alongAxis(axis, x.rank());
+}
+
+static Results lowerCheckNumerics(Node &node) {
+  node.emit.requireAll(isFinite(node.input(0)), node.text("message") + ": the tensor has a NaN or an Inf");
+  return node.input(0);
+}
+
+/// The message has those of its data that are constant text.
+static Results lowerAssert(Node &node) {
+  std::string message = "assertion failed";
+  for (Tensor item : node.inputs().drop_front())
+    if (std::optional<StringRef> text = item ? node.program.findText(item) : std::nullopt)
+      message += (message.find(':') == std::string::npos ? ": " : " ") + text->str();
+  if (node.hasRank(0, 0))
+    node.emit.requireAll(node.input(0), message);
+  return {};
+}
+
+/// Rounds to the nearest of 2^bits levels, which are shifted so that one of them is exactly zero.
+static Results quantize(Node &node, Tensor low, Tensor high) {
+  int64_t bits = node.integer("num_bits");
+  if (bits < 2 || bits > 16)
+    return node.fail("num_bits must be from 2 to 16");
+  double first = node.flag("narrow_range") ? 1 : 0;
+  double last = std::ldexp(1.0, static_cast<int>(bits)) - 1;
+  Tensor step = (high - low) / (last - first);
+  Tensor zero = floor(min(max(first - low / step, first), last) + 0.5);
+  Tensor start = (first - zero) * step;
+  Tensor clamped = max(min(node.input(0), (last - zero) * step), start);
+  Tensor levels = floor((clamped - start) * ((last - first) / (high - low)) + 0.5);
+  return where((low == 0) & (high == 0), 0, levels * step + start);
+}
+
+static Results lowerFakeQuantArgs(Node &node) {
+  return quantize(node, node.input(0).scalar(node.real("min")), node.input(0).scalar(node.real("max")));
+}
+
+static Results lowerFakeQuantVars(Node &node) { return quantize(node, node.input(1), node.input(2)); }
+
+ArrayRef<Lowering> getElementwiseOps() {
+  using enum Inputs;
+  static constexpr Lowering kOps[] = {
+      {"Abs", lowerFunction<Function::Abs>, Widened},
+      {"Acos", lowerFunction<Function::Acos>, Widened},
+      {"Acosh", lowerFunction<Function::Acosh>, Widened},
+      {"Add", lowerFunction<Function::Add>, Widened},
+      {"AddN", lowerAddN, Widened},
+      {"AddV2", lowerFunction<Function::Add>, Widened},
+      {"Asin", lowerFunction<Function::Asin>, Widened},
+      {"Asinh", lowerFunction<Function::Asinh>, Widened},
+      {"Assert", lowerAssert, Handles},
+      {"Atan", lowerFunction<Function::Atan>, Widened},
+      {"Atan2", lowerFunction<Function::Atan2>, Widened},
+      {"Atanh", lowerFunction<Function::Atanh>, Widened},
+      {"BiasAdd", lowerBiasAdd, Widened},
+      {"BiasAddV1", lowerBiasAdd, Widened},
+      {"Bitcast", lowerBitcast},
+      {"BitwiseAnd", lowerFunction<Function::And>},
+      {"BitwiseOr", lowerFunction<Function::Or>},
+      {"BitwiseXor", lowerFunction<Function::Xor>},
+      {"Cast", lowerCast},
+      {"Ceil", lowerRounding<Function::Ceil>, Widened},
+      {"CheckNumerics", lowerCheckNumerics, Widened},
+      {"ClipByValue", lowerClipByValue, Widened},
+      {"Cos", lowerFunction<Function::Cos>, Widened},
+      {"Cosh", lowerFunction<Function::Cosh>, Widened},
+      {"Div", lowerBinary<divide>, Widened},
+      {"DivNoNan", lowerBinary<divNoNan>, Widened},
+      {"Elu", lowerUnary<elu>, Widened},
+      {"Equal", lowerEquality<Function::Eq>, Widened},
+      {"Erf", lowerFunction<Function::Erf>, Widened},
+      {"Erfc", lowerFunction<Function::Erfc>, Widened},
+      {"Exp", lowerFunction<Function::Exp>, Widened},
+      {"Expm1", lowerFunction<Function::Expm1>, Widened},
+      {"FakeQuantWithMinMaxArgs", lowerFakeQuantArgs},
+      {"FakeQuantWithMinMaxVars", lowerFakeQuantVars},
+      {"FakeQuantWithMinMaxVarsPerChannel", lowerFakeQuantVars},
+      {"Floor", lowerRounding<Function::Floor>, Widened},
+      {"FloorDiv", lowerBinary<floorDivide>, Widened},
+      {"FloorMod", lowerBinary<floorModulo>, Widened},
+      {"Greater", lowerBinary<greater>, Widened},
+      {"GreaterEqual", lowerBinary<greaterEqual>, Widened},
+      {"Inv", lowerUnary<reciprocal>, Widened},
+      {"Invert", lowerUnary<invert>},
+      {"IsFinite", lowerUnary<isFinite>, Widened},
+      {"IsInf", lowerUnary<isInf>, Widened},
+      {"IsNan", lowerUnary<isNan>, Widened},
+      {"LeakyRelu", lowerLeakyRelu, Widened},
+      {"LeftShift", lowerFunction<Function::Shl>},
+      {"Less", lowerFunction<Function::Lt>, Widened},
+      {"LessEqual", lowerFunction<Function::Le>, Widened},
+      {"Log", lowerFunction<Function::Log>, Widened},
+      {"Log1p", lowerFunction<Function::Log1p>, Widened},
+      {"LogicalAnd", lowerFunction<Function::And>},
+      {"LogicalNot", lowerUnary<invert>},
+      {"LogicalOr", lowerFunction<Function::Or>},
+      {"Maximum", lowerFunction<Function::Max>, Widened},
+      {"Minimum", lowerFunction<Function::Min>, Widened},
+      {"Mod", lowerBinary<truncateMod>, Widened},
+      {"Mul", lowerFunction<Function::Mul>, Widened},
+      {"MulNoNan", lowerBinary<mulNoNan>, Widened},
+      {"Neg", lowerFunction<Function::Neg>, Widened},
+      {"NotEqual", lowerEquality<Function::Ne>, Widened},
+      {"OnesLike", lowerUnary<onesLike>},
+      {"Pow", lowerBinary<power>, Widened},
+      {"RealDiv", lowerBinary<divide>, Widened},
+      {"Reciprocal", lowerUnary<reciprocal>, Widened},
+      {"Relu", lowerRelu, Widened},
+      {"Relu6", lowerRelu, Widened},
+      {"RightShift", lowerFunction<Function::Shr>},
+      {"Rint", lowerRounding<Function::Round>, Widened},
+      {"Round", lowerRounding<Function::Round>, Widened},
+      {"Rsqrt", lowerUnary<rsqrt>, Widened},
+      {"Select", lowerSelect},
+      {"SelectV2", lowerFunction<Function::Select>},
+      {"Selu", lowerUnary<selu>, Widened},
+      {"Sigmoid", lowerUnary<sigmoid>, Widened},
+      {"Sign", lowerUnary<sign>, Widened},
+      {"Sin", lowerFunction<Function::Sin>, Widened},
+      {"Sinh", lowerFunction<Function::Sinh>, Widened},
+      {"Softplus", lowerUnary<softplus>, Widened},
+      {"Softsign", lowerUnary<softsign>, Widened},
+      {"Sqrt", lowerFunction<Function::Sqrt>, Widened},
+      {"Square", lowerUnary<square>, Widened},
+      {"SquaredDifference", lowerBinary<squaredDifference>, Widened},
+      {"Sub", lowerFunction<Function::Sub>, Widened},
+      {"Tan", lowerFunction<Function::Tan>, Widened},
+      {"Tanh", lowerFunction<Function::Tanh>, Widened},
+      {"TruncateDiv", lowerBinary<truncateDiv>, Widened},
+      {"TruncateMod", lowerBinary<truncateMod>, Widened},
+      {"Xdivy", lowerBinary<xdivy>, Widened},
+      {"Xlog1py", lowerBinary<xlog1py>, Widened},
+      {"Xlogy", lowerBinary<xlogy>, Widened},
+      {"ZerosLike", lowerUnary<zerosLike>},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

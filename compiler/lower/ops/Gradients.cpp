@@ -1,0 +1,150 @@
+// The ops that TensorFlow's gradients of element-wise and moving ops are made of.
+#include "compiler/lower/OpTable.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+static constexpr double kSeluScale = 1.0507009873554804934193349852946;
+static constexpr double kSeluScaledAlpha = 1.7580993408473768599402175208123;
+
+/// The two inputs have one shape.
+template <Tensor (*formula)(Tensor, Tensor)>
+static Results lowerGradient(Node &node) {
+  Tensor first = node.input(0);
+  if (!node.hasRank(1, first.rank()))
+    return {};
+  return formula(first, node.input(1).withShape(first.shape(), "the sizes of the two inputs"));
+}
+
+static Tensor reluGradient(Tensor dy, Tensor x) { return dy * (x > 0).to(dy.element()); }
+static Tensor relu6Gradient(Tensor dy, Tensor x) { return dy * ((x > 0) & (x < 6)).to(dy.element()); }
+static Tensor eluGradient(Tensor dy, Tensor y) { return where(y < 0, (y + 1) * dy, dy); }
+static Tensor seluGradient(Tensor dy, Tensor y) {
+  return dy * where(y < 0, y + kSeluScaledAlpha, kSeluScale);
+}
+static Tensor softplusGradient(Tensor dy, Tensor x) { return dy / (1 + exp(-x)); }
+static Tensor softsignGradient(Tensor dy, Tensor x) { return dy / ((abs(x) + 1) * (abs(x) + 1)); }
+static Tensor tanhGradient(Tensor y, Tensor dy) { return dy * (1 - y * y); }
+static Tensor sigmoidGradient(Tensor y, Tensor dy) { return dy * y * (1 - y); }
+static Tensor sqrtGradient(Tensor y, Tensor dy) { return 0.5 * dy / y; }
+static Tensor rsqrtGradient(Tensor y, Tensor dy) { return -0.5 * (dy * y) * (y * y); }
+static Tensor reciprocalGradient(Tensor y, Tensor dy) { return -dy * (y * y); }
+
+static Results lowerLeakyReluGrad(Node &node) {
+  Tensor dy = node.input(0);
+  if (!node.hasRank(1, dy.rank()))
+    return {};
+  return where(node.input(1).withShape(dy.shape(), "the sizes of the two inputs") > 0, dy,
+               dy * node.real("alpha"));
+}
+
+static Results lowerBiasAddGrad(Node &node) {
+  if (!node.hasRankAtLeast(0, 2))
+    return {};
+  Axes others = getAxisRange(0, node.input(0).rank());
+  others.erase(node.text("data_format") == "NCHW" ? others.begin() + 1 : others.end() - 1);
+  return node.input(0).reduce(Function::Add, others);
+}
+
+/// A vector of the axes whose condition holds.
+static Tensor listAxes(Emitter &emit, ArrayRef<Condition> isListed, Type element) {
+  Shape axes(isListed.size(), 0);
+  Size count = 0;
+  for (auto [axis, condition] : llvm::enumerate(isListed)) {
+    for (size_t place = 0; place <= axis; ++place)
+      axes[place] =
+          select(isEqual(count, static_cast<int64_t>(place)), static_cast<int64_t>(axis), axes[place]);
+    count = count + select(condition, 1, 0);
+  }
+  return emit.fromSizes(axes, element, std::ssize(axes)).slice(0, 0, count);
+}
+
+static Results lowerBroadcastGradientArgs(Node &node) {
+  std::optional<Shape> shapes[] = {node.shape(0), node.shape(1)};
+  if (!shapes[0] || !shapes[1])
+    return {};
+  size_t rank = broadcastShapes(node.emit, *shapes[0], *shapes[1]).size();
+  Condition differ = shapes[0]->size() != shapes[1]->size();
+  for (auto [a, b] : llvm::zip(*shapes[0], *shapes[1]))
+    differ = differ || isUnequal(a, b);
+  Results results;
+  for (std::optional<Shape> &shape : shapes) {
+    shape->insert(shape->begin(), rank - shape->size(), 1);
+    auto isSummed = llvm::map_to_vector(*shape, [&](Size size) { return differ && isEqual(size, 1); });
+    results.push_back(listAxes(node.emit, isSummed, node.outputType()));
+    if (!results.back().getValue().getDefiningOp<prim::ConstantOp>())
+      node.program.broadcastSources[results.back().getValue()] = *shape;
+  }
+  return results;
+}
+
+/// Where each part starts in the result of a concatenation.
+static Results lowerConcatOffset(Node &node) {
+  Results offsets;
+  Shape start;
+  for (size_t input = 1; input < node.inputs().size(); ++input) {
+    std::optional<Shape> shape =
+        node.sizes(input, input == 1 ? std::nullopt : std::optional(std::ssize(start)));
+    std::optional<int64_t> axis = shape ? node.axis(0, std::ssize(*shape)) : std::nullopt;
+    if (!shape || !axis)
+      return {};
+    start.resize(shape->size());
+    offsets.push_back(node.emit.fromSizes(start, node.outputType(), std::ssize(start)));
+    start[*axis] = start[*axis] + (*shape)[*axis];
+  }
+  return offsets;
+}
+
+static Results lowerWatch(Node &node) {
+  Tensor x = node.input(0);
+  return node.emit.create<prim::WatchOp>(x.element(), x.shape(), x.getValue(), node.flag("stops"));
+}
+
+static Results lowerGradientOf(Node &node) {
+  size_t outputs = node.outputs.size();
+  size_t count = (node.inputs().size() - outputs) / 2;
+  ArrayRef<Tensor> ys = node.inputs().take_front(count);
+  ArrayRef<Tensor> xs = node.inputs().take_back(outputs);
+  SmallVector<Value> dys;
+  for (auto [index, y] : llvm::enumerate(ys)) {
+    if (!node.hasRank(count + index, y.rank()))
+      return {};
+    dys.push_back(
+        node.input(count + index).withShape(y.shape(), "the sizes of an output and its gradient").getValue());
+  }
+  SmallVector<Value> sources = getValues(xs);
+  auto op = prim::GradientOp::create(node.emit.builder, node.emit.location, ValueRange(sources).getTypes(),
+                                     getValues(ys), dys, sources);
+  Results results;
+  for (auto [x, dx] : llvm::zip_equal(xs, op.getDxs()))
+    results.push_back(node.emit.create<prim::ReshapeOp>(x.element(), x.shape(), dx));
+  return results;
+}
+
+ArrayRef<Lowering> getGradientOps() {
+  using enum Inputs;
+  static constexpr Lowering kOps[] = {
+      {"BiasAddGrad", lowerBiasAddGrad, Widened},
+      {"BroadcastGradientArgs", lowerBroadcastGradientArgs},
+      {"ConcatOffset", lowerConcatOffset},
+      {"EluGrad", lowerGradient<eluGradient>, Widened},
+      {"InvGrad", lowerGradient<reciprocalGradient>, Widened},
+      {"LeakyReluGrad", lowerLeakyReluGrad, Widened},
+      {"ReciprocalGrad", lowerGradient<reciprocalGradient>, Widened},
+      {"Relu6Grad", lowerGradient<relu6Gradient>, Widened},
+      {"ReluGrad", lowerGradient<reluGradient>, Widened},
+      {"RsqrtGrad", lowerGradient<rsqrtGradient>, Widened},
+      {"SeluGrad", lowerGradient<seluGradient>, Widened},
+      {"SigmoidGrad", lowerGradient<sigmoidGradient>, Widened},
+      {"SoftplusGrad", lowerGradient<softplusGradient>, Widened},
+      {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
+      {"SqrtGrad", lowerGradient<sqrtGradient>, Widened},
+      {"TanhGrad", lowerGradient<tanhGradient>, Widened},
+      {"_Gradient", lowerGradientOf},
+      {"_Watch", lowerWatch},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

@@ -1,0 +1,237 @@
+// Tensor lists and optionals, which are values. An optional is a list of its components, or an empty one.
+#include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/Lists.h"
+#include "dialects/graph/Nodes.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+static Results give(Node &node, const List &list) {
+  node.outputs[0] = list.datum;
+  return {};
+}
+
+static Results lowerEmpty(Node &node) {
+  std::optional<Size> limit = node.size(1);
+  return limit ? give(node, List::create(node, 0, 0, getPartialShape(node, size_t{0}), *limit)) : Results();
+}
+
+static Results lowerReserve(Node &node) {
+  std::optional<Size> size = node.size(1);
+  return size ? give(node, List::create(node, *size, 0, getPartialShape(node, size_t{0}))) : Results();
+}
+
+/// A loop that only reads the list reads the tensor, and then the list is never made.
+static Results lowerFromTensor(Node &node) {
+  if (!node.hasRankAtLeast(0, 1))
+    return {};
+  Tensor rows = node.input(0);
+  List list = List::create(node, rows.size(0), 0, getPartialShape(node, 1));
+  list.scatter(node.emit.iota(rows.size(0)), 0);
+  if (list)
+    list.datum.tensor.getValue().getDefiningOp<prim::CallOp>().setPure(true);
+  list.datum.rows = rows;
+  return give(node, list);
+}
+
+/// The list grows to hold the largest index.
+static Results scatterInto(Node &node, List list, size_t rows, Tensor indices) {
+  Size needed = maximum(indices.toIndex().reduceAll(Function::Max).toSizes().front(), -1) + 1;
+  list.resize(maximum(list.getSize(), needed));
+  list.scatter(indices, rows);
+  return give(node, list);
+}
+
+static Results lowerScatter(Node &node) {
+  std::optional<Size> size = node.inputs().size() > 3 ? node.size(3) : Size(-1);
+  if (!size)
+    return {};
+  node.emit.requireAll((node.input(1).toIndex() < node.emit.integer(*size)) | (node.emit.integer(*size) < 0),
+                       "an index is not below num_elements");
+  return scatterInto(node, List::create(node, maximum(*size, 0), 0, getPartialShape(node, 2)), 0,
+                     node.input(1));
+}
+
+static Results lowerScatterIntoExisting(Node &node) {
+  return scatterInto(node, List::get(node), 1, node.input(2));
+}
+
+static Results lowerSplit(Node &node) {
+  List list = List::create(node, node.input(2).count(), 0, getPartialShape(node, 1));
+  list.split(0, node.input(2));
+  return give(node, list);
+}
+
+static Results lowerSetItem(Node &node) {
+  std::optional<Size> index = node.size(1);
+  List list = List::get(node);
+  if (index && node.flag("resize_if_index_out_of_bounds"))
+    list.resize(maximum(list.getSize(), *index + 1));
+  list.set(index.value_or(0), 2);
+  return give(node, list);
+}
+
+static Results lowerPushBack(Node &node) {
+  List list = List::get(node);
+  list.push(1);
+  return give(node, list);
+}
+
+static Results lowerPopBack(Node &node) {
+  List list = List::get(node);
+  node.outputs[1] = list.pop(node.outputType(1), getPartialShape(node, 1));
+  return give(node, list);
+}
+
+static Results lowerResize(Node &node) {
+  List list = List::get(node);
+  list.resize(node.size(1).value_or(0));
+  return give(node, list);
+}
+
+static Results lowerGetItem(Node &node) {
+  if (std::optional<Size> index = node.size(1))
+    node.outputs[0] = List::get(node).get(*index, node.outputType(), getPartialShape(node, 2));
+  return {};
+}
+
+static Results lowerStack(Node &node) {
+  List list = List::get(node);
+  if (Tensor rows = list.datum.rows; rows && node.integer("num_elements") < 0)
+    return rows;
+  Size size = list.getSize();
+  if (node.integer("num_elements") >= 0)
+    size = node.emit.requireEqual(size, node.integer("num_elements"), "the list's length and num_elements");
+  return list.gather(node.emit.iota(size), node.outputType(), getPartialShape(node, 1));
+}
+
+static Results lowerGather(Node &node) {
+  return List::get(node).gather(node.input(1), node.outputType(), getPartialShape(node, 2));
+}
+
+static Results lowerConcat(Node &node) {
+  bool hasInput = node.inputs().size() > 1;
+  return List::get(node).concat(node.outputType(),
+                                hasInput ? getPartialShape(node, 1) : getPartialShape(node, "element_shape"));
+}
+
+static Results lowerLength(Node &node) {
+  return node.emit.fromSizes(List::get(node).getSize(), node.outputType(), {});
+}
+
+/// It gives what the compiler knows of the items, which is what gradients use it for.
+static Results lowerElementShape(Node &node) {
+  List list = List::get(node);
+  if (!list || !isa<IntegerType>(node.outputType()))
+    return node.fail("its output must be of an integer type");
+  Form &form = list.getItemForm();
+  form.isUsed = true;
+  if (!form.hasTensor() || isa<prim::ListType>(form.getType().getElementType()))
+    return node.emit.scalar(node.outputType(), -1);
+  return node.emit.fromSizes(form.getSizes(), node.outputType(), form.getType().getRank());
+}
+
+static ItemKey getItemKey(size_t component, Type element, int64_t rank) {
+  bool isHandle = isa<graph::ResourceType>(element);
+  return {component, isHandle ? 0 : prim::getRuntimeDType(element), rank};
+}
+
+static Results lowerOptional(Node &node) {
+  List list = List::create(node, std::ssize(node.inputs()), 0, node.emit.integer(-1));
+  for (auto [component, input] : llvm::enumerate(node.inputs())) {
+    Type element = getLoweredElement(graph::getElement(node.op->getOperand(component)));
+    list.set(static_cast<int64_t>(component), component,
+             getItemKey(component, element, input ? input.rank() : 0));
+  }
+  return give(node, list);
+}
+
+static Results lowerOptionalHasValue(Node &node) {
+  return node.emit.integer(List::get(node).getSize()).to(node.outputType());
+}
+
+static Results lowerOptionalGetValue(Node &node) {
+  List list = List::get(node);
+  auto shapes = cast<ArrayAttr>(node.get("output_shapes")).getAsValueRange<TypeAttr>();
+  for (auto [component, output, declared] :
+       llvm::zip(llvm::seq<size_t>(node.outputs.size()), node.outputs, shapes)) {
+    auto shape = cast<TensorType>(declared);
+    ItemKey key = getItemKey(component, node.outputType(component), shape.hasRank() ? shape.getRank() : 0);
+    SmallVector<ItemKey> held =
+        list && !shape.hasRank() ? list.datum.list->findItems(key) : SmallVector<ItemKey>();
+    if (held.size() > 1)
+      return node.fail(
+          "the optional may hold tensors of several ranks, and the node does not say which it reads");
+    output = list.get(static_cast<int64_t>(component), node.outputType(component), node.emit.integer(-1),
+                      held.empty() ? key : held.front());
+  }
+  return {};
+}
+
+static Results lowerZerosLike(Node &node) {
+  List list = List::get(node);
+  if (!list)
+    return {};
+  Tensor model = list.datum.tensor;
+  list.datum.tensor = {
+      node.emit,
+      node.emit.callAllocating("list_zeros_like", model, model.getType(), {.isPure = true}).front()};
+  list.datum.rows = {};
+  return give(node, list);
+}
+
+static Results lowerAddN(Node &node) {
+  List sum = List::get(node);
+  for (size_t input = 1; input < node.inputs().size(); ++input) {
+    List term = List::get(node, input);
+    auto keepsAll = [](Size) { return true; };
+    Form form = Form::of(sum.datum, keepsAll);
+    if (!node.program.facts.widen(node.emit, form, Form::of(term.datum, keepsAll),
+                                  "the lists that are added"))
+      return {};
+    Tensor first = sum.datum.tensor;
+    sum.datum.tensor = {
+        node.emit, node.emit.callAllocating("list_add", {first, term.datum.tensor}, first.getType()).front()};
+    sum.datum.rows = {};
+  }
+  return give(node, sum);
+}
+
+ArrayRef<Lowering> getListOverloads() {
+  static constexpr Lowering kOps[] = {{"AddN", lowerAddN, Inputs::Handles},
+                                      {"ZerosLike", lowerZerosLike, Inputs::Handles}};
+  return kOps;
+}
+
+ArrayRef<Lowering> getTensorListOps() {
+  using enum Inputs;
+  static constexpr Lowering kOps[] = {
+      {"EmptyTensorList", lowerEmpty},
+      {"OptionalFromValue", lowerOptional, Handles},
+      {"OptionalGetValue", lowerOptionalGetValue, Handles},
+      {"OptionalHasValue", lowerOptionalHasValue},
+      {"OptionalNone", lowerOptional},
+      {"TensorListConcat", lowerConcat},
+      {"TensorListConcatV2", lowerConcat},
+      {"TensorListElementShape", lowerElementShape},
+      {"TensorListFromTensor", lowerFromTensor},
+      {"TensorListGather", lowerGather},
+      {"TensorListGetItem", lowerGetItem, Handles},
+      {"TensorListLength", lowerLength},
+      {"TensorListPopBack", lowerPopBack, Handles},
+      {"TensorListPushBack", lowerPushBack, Handles},
+      {"TensorListReserve", lowerReserve},
+      {"TensorListResize", lowerResize},
+      {"TensorListScatter", lowerScatter},
+      {"TensorListScatterIntoExistingList", lowerScatterIntoExisting},
+      {"TensorListScatterV2", lowerScatter},
+      {"TensorListSetItem", lowerSetItem, Handles},
+      {"TensorListSplit", lowerSplit},
+      {"TensorListStack", lowerStack},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

@@ -1,0 +1,236 @@
+#include "runtime/checkpoint/SaveRestore.h"
+
+#include "runtime/checkpoint/Crc32c.h"
+#include "runtime/checkpoint/SavedStrings.h"
+#include "runtime/checkpoint/Slices.h"
+#include "runtime/checkpoint/StateFile.h"
+#include "runtime/core/Error.h"
+#include "runtime/core/Instance.h"
+#include "runtime/core/Strings.h"
+
+namespace sluice::runtime {
+
+static std::span<const sluice_variable> getVariables(const sluice_model &model) {
+  return {model.variables, static_cast<size_t>(model.variable_count)};
+}
+
+static bool isMutable(const sluice_variable &variable) {
+  return variable.role == SLUICE_VARIABLE_SAVED || variable.role == SLUICE_VARIABLE_OPTIONAL;
+}
+
+static Slice getPartition(const sluice_variable &variable, const int64_t *sizes) {
+  return {variable.partition, variable.partition + variable.info.rank, sizes, variable.info.rank};
+}
+
+/// Adds those of `others` whose keys the bundle lacks, and sorts it.
+static bool addMissing(Bundle &bundle, std::span<const sluice_saved_tensor> others) {
+  Vector<const sluice_saved_tensor *> missing(bundle.allocator);
+  bundle.sort();
+  for (const sluice_saved_tensor &tensor : others)
+    if (!bundle.find(tensor.key) && !missing.push(&tensor))
+      return false;
+  for (const sluice_saved_tensor *tensor : missing)
+    if (!bundle.tensors.push(*tensor))
+      return false;
+  bundle.sort();
+  return true;
+}
+
+static bool addWhole(Bundle &bundle, const sluice_model &model, const sluice_variable &declared,
+                     const Variable &variable) {
+  sluice_saved_tensor tensor = {
+      .key = declared.key, .shape = variable.shape, .rank = declared.info.rank, .dtype = declared.info.dtype};
+  if (tensor.dtype != SLUICE_STRING) {
+    tensor.data = static_cast<const char *>(variable.buffer);
+    tensor.bytes = countBytes(tensor.dtype, tensor.shape, tensor.rank);
+    tensor.crc = computeMaskedCrc32c({tensor.data, tensor.data + tensor.bytes});
+    return bundle.tensors.push(tensor);
+  }
+  Vector<std::string_view> strings(bundle.allocator);
+  for (StringHandle handle :
+       std::span(static_cast<StringHandle *>(variable.buffer), countElements(tensor.shape, tensor.rank)))
+    if (!strings.push(getString(model, handle)))
+      return false;
+  return encodeStrings(strings, bundle.allocator, bundle.memory, tensor) && bundle.tensors.push(tensor);
+}
+
+/// Partitions are saved as one tensor, which TensorFlow cuts again when it restores them. Those that the
+/// program does not change come from `rest`.
+static sluice_status addPartitioned(Bundle &bundle, const sluice_instance &instance,
+                                    const sluice_variable &first, const Bundle &rest) {
+  sluice_saved_tensor tensor = {
+      .key = first.key, .shape = first.partition, .rank = first.info.rank, .dtype = first.info.dtype};
+  tensor.bytes = countBytes(tensor.dtype, tensor.shape, tensor.rank);
+  char *data = bundle.memory.allocate(tensor.bytes);
+  if (!data)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  const sluice_saved_tensor *earlier = rest.find(first.key);
+  int64_t covered = earlier && earlier->bytes == tensor.bytes ? tensor.bytes : 0;
+  std::copy_n(earlier ? earlier->data : data, covered, data);
+  for (const sluice_variable &part : getVariables(instance.model)) {
+    const Variable &variable = instance.variables[&part - instance.model.variables];
+    if (!part.partition || !variable.buffer || std::strcmp(part.key, first.key) != 0)
+      continue;
+    Slice slice = getPartition(part, variable.shape);
+    if (!slice.isInside())
+      return fail(SLUICE_INVALID_ARGUMENT, "variable '%s' has outgrown its partition", part.info.name);
+    slice.copyIntoWhole(static_cast<const char *>(variable.buffer), data, getDTypeBytes(tensor.dtype));
+    covered += slice.countElements() * getDTypeBytes(tensor.dtype);
+  }
+  if (covered < tensor.bytes)
+    return fail(SLUICE_FAILED_PRECONDITION, "the program holds only some partitions of '%s'", first.key);
+  tensor.data = data;
+  tensor.crc = computeMaskedCrc32c({data, data + tensor.bytes});
+  return addMissing(bundle, {&tensor, 1}) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
+}
+
+static sluice_status collect(const sluice_instance &instance, Bundle &bundle) {
+  const sluice_model &model = instance.model;
+  Bundle rest(instance.allocator);
+  if (!addMissing(rest, instance.carried.tensors) ||
+      !addMissing(rest, std::span(model.kept, model.kept_count)))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  for (const sluice_variable &declared : getVariables(model)) {
+    const Variable &variable = instance.variables[&declared - model.variables];
+    if (declared.role == SLUICE_VARIABLE_FROZEN && !rest.find(declared.key))
+      return fail(SLUICE_FAILED_PRECONDITION,
+                  "variable '%s' is frozen, so the program cannot save it; compile with --mutable '%s'",
+                  declared.info.name, declared.info.name);
+    if (declared.role == SLUICE_VARIABLE_SAVED && !variable.buffer)
+      return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' has no value to save", declared.info.name);
+    if (isMutable(declared) && variable.buffer && !declared.partition &&
+        !addWhole(bundle, model, declared, variable))
+      return SLUICE_RESOURCE_EXHAUSTED;
+  }
+  bundle.sort();
+  for (const sluice_variable &declared : getVariables(model))
+    if (isMutable(declared) && declared.partition && !bundle.find(declared.key))
+      if (sluice_status status = addPartitioned(bundle, instance, declared, rest))
+        return status;
+  return addMissing(bundle, rest.tensors) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
+}
+
+sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
+  Path path("%s", prefix ? prefix : "");
+  if (path.getName().empty())
+    return fail(SLUICE_INVALID_ARGUMENT, "a checkpoint's prefix must end in a name, as in run/model.ckpt");
+  // Two saves under one prefix would each remove the other's data, so they exclude each other too.
+  StateLock lock(instance, StateLock::Writes);
+  Bundle bundle(instance.allocator);
+  if (sluice_status status = collect(instance, bundle))
+    return status;
+  if (sluice_status status = bundle.write(path))
+    return status;
+  return recordLatest(path, instance.allocator);
+}
+
+static sluice_status checkFit(const sluice_variable &variable, const sluice_saved_tensor &tensor) {
+  const sluice_tensor_info &info = variable.info;
+  const int64_t *shape = variable.partition ? variable.partition : info.shape;
+  auto fits = [](int64_t wanted, int64_t size) { return wanted == SLUICE_DYNAMIC || wanted == size; };
+  if (tensor.dtype == info.dtype &&
+      std::ranges::equal(std::span(shape, info.rank), std::span(tensor.shape, tensor.rank), fits))
+    return SLUICE_OK;
+  Message message;
+  message.append("variable '%s' is %s", info.name, getDTypeName(info.dtype)).appendShape(shape, info.rank);
+  message.append(", but the checkpoint's '%s' is %s", tensor.key, getDTypeName(tensor.dtype));
+  return fail(SLUICE_INVALID_ARGUMENT, message.appendShape(tensor.shape, tensor.rank));
+}
+
+/// `tensor` fits the variable.
+static sluice_status readValue(const sluice_variable &declared, const sluice_saved_tensor &tensor,
+                               const Allocator &allocator, Variable &variable) {
+  BufferPool pool(allocator);
+  const int64_t *shape = declared.partition ? declared.info.shape : tensor.shape;
+  void *buffer = nullptr;
+  if (tensor.dtype == SLUICE_STRING) {
+    Vector<std::string_view> strings(allocator);
+    if (sluice_status status = decodeStrings(tensor, strings))
+      return status;
+    buffer = packStrings(pool, strings.size(), [&](int64_t index) { return strings[index]; });
+  } else {
+    buffer = pool.allocate(countBytes(tensor.dtype, shape, tensor.rank));
+    if (buffer && declared.partition)
+      getPartition(declared, shape)
+          .copyFromWhole(tensor.data, static_cast<char *>(buffer), getDTypeBytes(tensor.dtype));
+    else if (buffer)
+      std::copy_n(tensor.data, tensor.bytes, static_cast<char *>(buffer));
+  }
+  if (!buffer)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  variable.replace(buffer, shape, tensor.rank, pool);
+  return SLUICE_OK;
+}
+
+static sluice_status checkUnchanged(const sluice_variable &frozen, const sluice_saved_tensor &tensor,
+                                    Arena &memory) {
+  uint32_t crc = tensor.crc;
+  if (frozen.partition) {
+    int64_t bytes = countBytes(tensor.dtype, frozen.info.shape, tensor.rank);
+    char *part = memory.allocate(bytes);
+    if (!part)
+      return SLUICE_RESOURCE_EXHAUSTED;
+    getPartition(frozen, frozen.info.shape).copyFromWhole(tensor.data, part, getDTypeBytes(tensor.dtype));
+    crc = computeMaskedCrc32c({part, part + bytes});
+  }
+  if (crc == frozen.crc)
+    return SLUICE_OK;
+  return fail(SLUICE_FAILED_PRECONDITION,
+              "variable '%s' is frozen, and the checkpoint holds another value; compile with --mutable '%s'",
+              frozen.info.name, frozen.info.name);
+}
+
+/// Fills `values` with the variables that the checkpoint holds, and `carried` with its other tensors.
+static sluice_status distribute(Bundle &bundle, const sluice_model &model, Variables &values,
+                                Bundle &carried) {
+  Bundle used(bundle.allocator);
+  for (const sluice_variable &declared : getVariables(model)) {
+    const sluice_saved_tensor *tensor = declared.key ? bundle.find(declared.key) : nullptr;
+    if (!tensor && declared.role == SLUICE_VARIABLE_SAVED)
+      return fail(SLUICE_NOT_FOUND, "variable '%s' needs the key '%s', which the checkpoint lacks",
+                  declared.info.name, declared.key);
+    if (!tensor)
+      continue;
+    if (sluice_status status = checkFit(declared, *tensor))
+      return status;
+    if (sluice_status status = isMutable(declared) ? readValue(declared, *tensor, bundle.allocator,
+                                                               values[&declared - model.variables])
+                                                   : checkUnchanged(declared, *tensor, bundle.memory))
+      return status;
+    if (isMutable(declared) && !declared.partition && !used.tensors.push(*tensor))
+      return SLUICE_RESOURCE_EXHAUSTED;
+  }
+  used.sort();
+  for (const sluice_saved_tensor &tensor : bundle.tensors)
+    if (!used.find(tensor.key) && !carried.addCopy(tensor))
+      return SLUICE_RESOURCE_EXHAUSTED;
+  return SLUICE_OK;
+}
+
+sluice_status restoreInstance(sluice_instance &instance, const char *path) {
+  if (!path)
+    return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
+  Path prefix("%s", path);
+  if (sluice_status status = findPrefix(prefix, instance.allocator))
+    return status;
+  Bundle bundle(instance.allocator);
+  if (sluice_status status = bundle.read(prefix))
+    return status;
+  if (sluice_status status = bundle.join())
+    return status;
+  Variables values(instance.allocator);
+  Bundle carried(instance.allocator);
+  if (!values.create(instance.model.variable_count))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  if (sluice_status status = distribute(bundle, instance.model, values, carried))
+    return status;
+
+  StateLock lock(instance, StateLock::Writes);
+  for (int32_t index = 0; index < instance.model.variable_count; ++index)
+    if (values[index].buffer)
+      std::swap(values[index], instance.variables[index]);
+  instance.carried.swap(carried);
+  return SLUICE_OK;
+}
+
+} // namespace sluice::runtime

@@ -1,0 +1,14 @@
+// The variables of an instance as a checkpoint.
+#pragma once
+
+#include "sluice.h"
+
+namespace sluice::runtime {
+
+/// Also writes what the compiled and the restored checkpoint held beside the variables.
+sluice_status saveInstance(sluice_instance &instance, const char *prefix);
+
+/// After a failure the instance is as it was.
+sluice_status restoreInstance(sluice_instance &instance, const char *path);
+
+} // namespace sluice::runtime

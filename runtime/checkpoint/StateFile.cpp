@@ -1,0 +1,103 @@
+#include "runtime/checkpoint/StateFile.h"
+
+#include "runtime/checkpoint/Bundle.h"
+#include "runtime/core/Error.h"
+
+#include <algorithm>
+#include <charconv>
+
+namespace sluice::runtime {
+
+static constexpr std::string_view kLatest = "model_checkpoint_path:";
+static constexpr std::string_view kListed = "all_model_checkpoint_paths:";
+
+static void writeLine(std::string_view field, std::string_view path, WireWriter &text) {
+  text.writeBytes(field);
+  text.writeBytes(" \"");
+  for (uint8_t letter : path) {
+    bool isPlain = letter >= ' ' && letter < 0x7f && letter != '"' && letter != '\\';
+    text.writeBytes(Path(isPlain ? "%c" : "\\%03o", letter).text());
+  }
+  text.writeBytes("\"\n");
+}
+
+/// The quoted text of a line, without its escapes.
+static void unquote(std::string_view line, WireWriter &text) {
+  line.remove_prefix(std::min(line.find('"'), line.size() - 1) + 1);
+  while (!line.empty() && line.front() != '"') {
+    bool isEscape = line.front() == '\\' && line.size() > 1;
+    line.remove_prefix(isEscape ? 1 : 0);
+    uint8_t letter = line.front();
+    size_t digits = isEscape ? std::min<size_t>(line.size(), 3) : 0;
+    const char *end = std::from_chars(line.begin(), line.begin() + digits, letter, 8).ptr;
+    line.remove_prefix(std::max<size_t>(end - line.begin(), 1));
+    text.writeFixed(letter, 1);
+  }
+}
+
+/// Visits the value of each line of the file that sets `field`. A file that cannot be read has none.
+template <typename Visitor>
+static void forEachValue(const Path &path, std::string_view field, const Allocator &allocator,
+                         Visitor visit) {
+  std::string_view content;
+  if (!path.isFile() || mapFile(path, content) != SLUICE_OK)
+    return;
+  for (std::string_view rest = content; !rest.empty();) {
+    std::string_view line(rest.data(), std::min(rest.find('\n'), rest.size() - 1) + 1);
+    rest.remove_prefix(line.size());
+    if (WireWriter value(allocator); line.starts_with(field)) {
+      unquote(line, value);
+      visit(value.view());
+    }
+  }
+  unmapFile(content);
+}
+
+sluice_status recordLatest(const Path &prefix, const Allocator &allocator) {
+  Path path("%s/checkpoint", prefix.getFolder().text());
+  WireWriter text(allocator);
+  writeLine(kLatest, prefix.getName(), text);
+  forEachValue(path, kListed, allocator, [&](std::string_view earlier) {
+    if (earlier != prefix.getName())
+      writeLine(kListed, earlier, text);
+  });
+  writeLine(kListed, prefix.getName(), text);
+  if (text.hasFailed())
+    return SLUICE_RESOURCE_EXHAUSTED;
+  NewFile file(path);
+  file.write(text.view());
+  return file.commit();
+}
+
+sluice_status findPrefix(Path &path, const Allocator &allocator) {
+  const Path given = path;
+  bool found = false;
+  auto consider = [&](const Path &prefix) {
+    if (!found && getIndexPath(prefix).isFile()) {
+      path = prefix;
+      found = true;
+    }
+  };
+  consider(given);
+  if (const char *dot = std::strrchr(given.text(), '.'); dot && given.isFile())
+    consider(Path("%.*s", static_cast<int>(dot - given.text()), given.text()));
+
+  Path state =
+      given.getName() == "checkpoint" && given.isFile() ? given : Path("%s/checkpoint", given.text());
+  forEachValue(state, kLatest, allocator, [&](std::string_view latest) {
+    auto considerBeside = [&](std::string_view name) {
+      consider(Path("%s/%.*s", state.getFolder().text(), static_cast<int>(name.size()), name.data()));
+    };
+    if (latest.starts_with('/'))
+      consider(Path("%.*s", static_cast<int>(latest.size()), latest.data()));
+    considerBeside(latest);
+    // The recorded path is often that of another machine, which may have run Windows.
+    latest.remove_prefix(latest.find_last_of("/\\") + 1);
+    considerBeside(latest);
+  });
+  consider(Path("%s/variables/variables", given.text()));
+  return found ? SLUICE_OK
+               : fail(SLUICE_NOT_FOUND, "there is no checkpoint in the V2 format at %s", given.text());
+}
+
+} // namespace sluice::runtime

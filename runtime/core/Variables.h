@@ -1,0 +1,40 @@
+// The values of an instance's variables.
+#pragma once
+
+#include "runtime/core/Buffers.h"
+#include "sluice_rt.h"
+
+namespace sluice::runtime {
+
+struct Variable {
+  /// Takes over one reference to `newBuffer`.
+  void replace(void *newBuffer, const int64_t *newShape, int32_t rank, BufferPool &pool);
+
+  /// A counted buffer, or null until the first store.
+  void *buffer;
+  int64_t shape[SLUICE_MAX_RANK];
+};
+
+/// One item for each variable of a model.
+class Variables {
+public:
+  explicit Variables(const Allocator &allocator) : allocator(allocator), items(allocator) {}
+  ~Variables();
+
+  /// All start empty. False if memory ran out.
+  [[nodiscard]] bool create(int64_t count);
+  void swap(Variables &other) noexcept { items.swap(other.items); }
+  Variable &operator[](int64_t index) const { return items[index]; }
+
+private:
+  const Allocator &allocator;
+  Vector<Variable> items;
+};
+
+/// The variables that a host can get and set, by their number among those. Null past the last one.
+const sluice_tensor_info *describeVariable(const sluice_model &model, int32_t index);
+
+sluice_status getVariable(sluice_instance &instance, const char *name, sluice_tensor *value);
+sluice_status setVariable(sluice_instance &instance, const char *name, const sluice_tensor *value);
+
+} // namespace sluice::runtime

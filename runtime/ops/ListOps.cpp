@@ -1,0 +1,217 @@
+// The ops on lists. The list is input 0, and an op that changes one which is a value gives it as output 0.
+// An op owns the reference to an item that it is given. A `hint` is a partial shape for unwritten items.
+#include "runtime/ops/List.h"
+
+#include <cinttypes>
+
+using namespace sluice::runtime;
+
+static Item getItem(const Call &call, int64_t input) {
+  const sluice_view &view = call.getInput(input);
+  return {.buffer = view.data, .dtype = view.dtype, .shape = PartialShape::of(getShape(view))};
+}
+
+/// Takes the size, the ListFlags, the limit for pushes and the element shape.
+SLUICE_OP(list_new) {
+  List *list = List::create(call, call.integer(0));
+  if (!list)
+    return false;
+  list->flags = call.integer(1);
+  list->limit = call.integer(2);
+  list->elementShape = PartialShape::read(call.getInput(3));
+  return call.give(0, list, {});
+}
+
+SLUICE_OP(list_size) {
+  call.output<int64_t>(0).front() = List::getInput(call, 0).size;
+  return true;
+}
+
+/// Takes the new size.
+SLUICE_OP(list_resize) {
+  List *list = List::edit(call);
+  return list && list->resize(call, call.integer(1));
+}
+
+/// Takes the item and its index.
+SLUICE_OP(list_set) {
+  List *list = List::edit(call);
+  return list && list->write(call, call.integer(2), getItem(call, 1));
+}
+
+/// Takes the item.
+SLUICE_OP(list_push) {
+  List *list = List::edit(call);
+  if (list && list->limit >= 0 && list->size >= list->limit)
+    return call.fail(SLUICE_INVALID_ARGUMENT, "it is full, with %" PRId64 " items", list->size);
+  return list && list->resize(call, list->size + 1) && list->write(call, list->size - 1, getItem(call, 1));
+}
+
+static bool giveItem(Call &call, List &list, int64_t index, const sluice_view &hint) {
+  int64_t output = call.getOutputCount() - 1;
+  Item item;
+  return list.read(call, index, call.getOutput(output).dtype, PartialShape::read(hint), item) &&
+         call.give(output, item.buffer, item.shape.getSizes());
+}
+
+/// Takes an index and a hint. Gives the item.
+SLUICE_OP(list_get) { return giveItem(call, List::getInput(call, 0), call.integer(1), call.getInput(2)); }
+
+/// Takes a hint. Its last output is the item.
+SLUICE_OP(list_pop) {
+  List *list = List::edit(call);
+  if (list && list->size == 0)
+    return call.fail(SLUICE_INVALID_ARGUMENT, "there is nothing to pop");
+  return list && giveItem(call, *list, list->size - 1, call.getInput(1)) &&
+         list->resize(call, list->size - 1);
+}
+
+/// Writes a copy of the bytes at `data`, and moves on past them.
+static bool writeCopy(Call &call, List &list, int64_t index, int32_t dtype, const PartialShape &shape,
+                      const char *&data) {
+  int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
+  void *buffer = sluice_rt_allocate(&call.context, bytes);
+  if (!buffer)
+    return false;
+  std::copy_n(std::exchange(data, data + bytes), bytes, static_cast<char *>(buffer));
+  return list.write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
+}
+
+/// Takes a tensor, and an index for each of its rows.
+SLUICE_OP(list_scatter) {
+  List *list = List::edit(call);
+  const sluice_view &rows = call.getInput(1);
+  const auto *data = static_cast<const char *>(rows.data);
+  PartialShape shape = PartialShape::of(getShape(rows).subspan(1));
+  return list && std::ranges::all_of(call.input<int64_t>(2), [&](int64_t index) {
+           return writeCopy(call, *list, index, rows.dtype, shape, data);
+         });
+}
+
+/// Takes a tensor, and the number of its rows that each item gets.
+SLUICE_OP(list_split) {
+  List *list = List::edit(call);
+  if (!list)
+    return false;
+  const sluice_view &rows = call.getInput(1);
+  std::span<const int64_t> lengths = call.input<int64_t>(2);
+  int64_t rest = rows.shape[0];
+  for (int64_t length : lengths)
+    rest = length < 0 || rest < 0 ? -1 : rest - length;
+  if (rest != 0 || (std::ssize(lengths) != list->size && !(list->flags & kGrows)))
+    return call.fail(SLUICE_INVALID_ARGUMENT, "it needs %" PRId64 " lengths that add up to %" PRId64,
+                     list->size, rows.shape[0]);
+  const auto *data = static_cast<const char *>(rows.data);
+  PartialShape shape = PartialShape::of(getShape(rows));
+  for (int64_t index = 0; index < std::ssize(lengths); ++index) {
+    shape.sizes[0] = lengths[index];
+    if (!writeCopy(call, *list, index, rows.dtype, shape, data))
+      return false;
+  }
+  return true;
+}
+
+/// The shape of the items from `firstAxis` on, as the list knows it when there is no item to ask.
+static PartialShape guessShape(const List &list, PartialShape hint, const sluice_view &output,
+                               size_t firstAxis) {
+  PartialShape shape = PartialShape::of(getShape(output).subspan(1 - firstAxis));
+  std::fill_n(shape.sizes, firstAxis, SLUICE_DYNAMIC);
+  shape.merge(list.elementShape);
+  shape.merge(hint);
+  for (int64_t &size : shape.sizes)
+    size = std::max<int64_t>(size, 0);
+  return shape;
+}
+
+/// Joins `count` items, as rows of output 0 if `firstAxis` is 0, and along their first axis if it is 1.
+template <typename GetIndex>
+static bool joinItems(Call &call, int64_t count, GetIndex getIndex, PartialShape hint, size_t firstAxis,
+                      int64_t *lengths) {
+  List &list = List::getInput(call, 0);
+  int32_t dtype = call.getOutput(0).dtype;
+  List *parts = List::create(call, count);
+  if (!parts)
+    return false;
+  PartialShape shape = guessShape(list, hint, call.getOutput(0), firstAxis);
+  int32_t rank = shape.rank;
+  int64_t rows = 0;
+  for (int64_t position = 0; position < count; ++position) {
+    Item item;
+    if (!list.read(call, getIndex(position), dtype, hint, item) || !parts->write(call, position, item))
+      return false;
+    if (position == 0)
+      shape = item.shape;
+    if (item.shape.rank != rank ||
+        !std::ranges::equal(item.shape.getSizes().subspan(firstAxis), shape.getSizes().subspan(firstAxis)))
+      return call.fail(SLUICE_INVALID_ARGUMENT, "items of shape %s and %s cannot be joined",
+                       shape.describe().text(), item.shape.describe().text());
+    rows += firstAxis == 0 ? 1 : (lengths[position] = item.shape.sizes[0]);
+  }
+  int64_t sizes[SLUICE_MAX_RANK + 1] = {rows};
+  int64_t *end = std::ranges::copy(shape.getSizes().subspan(firstAxis), sizes + 1).out;
+  auto *data = static_cast<char *>(call.allocate(0, {sizes, end}));
+  if (!data)
+    return false;
+  for (const Item &item : parts->getItems())
+    data = std::copy_n(static_cast<char *>(item.buffer), countBytes(dtype, item.shape.sizes, rank), data);
+  sluice_rt_release(&call.context, parts);
+  return true;
+}
+
+/// Takes indices and a hint. Gives those items as the rows of a tensor.
+SLUICE_OP(list_gather) {
+  std::span<const int64_t> indices = call.input<int64_t>(1);
+  auto getIndex = [&](int64_t position) { return indices[position]; };
+  return joinItems(call, std::ssize(indices), getIndex, PartialShape::read(call.getInput(2)), 0, nullptr);
+}
+
+/// Takes a hint. Gives all items joined along their first axis, and the length of each.
+SLUICE_OP(list_concat) {
+  int64_t size = List::getInput(call, 0).size;
+  auto *lengths = static_cast<int64_t *>(call.allocate(1, {&size, 1}));
+  return lengths && joinItems(call, size, std::identity(), PartialShape::read(call.getInput(1)), 1, lengths);
+}
+
+/// Its items are unwritten but know their shapes, so they read as zeros.
+static List *makeZerosLike(Call &call, const List &model) {
+  List *zeros = List::create(call, model.size);
+  if (!zeros)
+    return nullptr;
+  zeros->elementShape = model.elementShape;
+  for (int64_t index = 0; index < model.size; ++index) {
+    const Item &item = model.items[index];
+    zeros->items[index].shape = item.shape;
+    if (!item.buffer || item.dtype != SLUICE_LIST)
+      continue;
+    Item inner = item;
+    inner.buffer = makeZerosLike(call, *static_cast<List *>(item.buffer));
+    if (!inner.buffer || !zeros->write(call, index, inner))
+      return nullptr;
+  }
+  return zeros;
+}
+
+SLUICE_OP(list_zeros_like) { return call.give(0, makeZerosLike(call, List::getInput(call, 0)), {}); }
+
+/// Takes two lists, which it leaves alone.
+SLUICE_OP(list_add) {
+  return call.give(0, addLists(call, List::getInput(call, 0), List::getInput(call, 1)), {});
+}
+
+/// Takes the number of a source. Gives the TensorArray that collects that source's gradients for this one.
+SLUICE_OP(list_gradient) {
+  List &array = List::getInput(call, 0);
+  array.flags &= ~kGrows;
+  List **link = &array.gradient;
+  while (*link && (*link)->source != call.integer(1))
+    link = &(*link)->gradient;
+  if (!*link) {
+    List *gradient = makeZerosLike(call, array);
+    if (!gradient)
+      return false;
+    gradient->flags = kChangesInPlace | kWritesOnce | kClearsAfterRead | kAccumulates;
+    gradient->source = call.integer(1);
+    *link = static_cast<List *>(call.context.take(gradient));
+  }
+  return call.give(0, sluice_rt_retain(&call.context, *link), {});
+}
