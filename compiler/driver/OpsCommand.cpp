@@ -78,7 +78,7 @@ static void printMarkdown(ArrayRef<ListedOp> ops, raw_ostream &stream) {
           .str(),
       stream);
   printParagraph("[Models](models.md#ops) has the element types and the limits that all ops share. For an op "
-                 "that is not here, see [custom ops](custom-ops.md).",
+                 "that is not here, see [custom-ops.md](custom-ops.md).",
                  stream);
   while (!ops.empty()) {
     ArrayRef<ListedOp> family =

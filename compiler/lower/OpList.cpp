@@ -34,7 +34,7 @@ static constexpr std::pair<StringLiteral, StringLiteral> kGraphOps[] = {
     {"While", "A loop's variable keeps its rank"},
 };
 
-static constexpr StringLiteral kInternalOps[] = {"_Gradient", "_Watch"};
+static constexpr StringLiteral kInternalOps[] = {"_Extern", "_Gradient", "_Watch"};
 
 /// The other names that differ by more than a version.
 static constexpr std::pair<StringLiteral, StringLiteral> kSynonyms[] = {
