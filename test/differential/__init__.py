@@ -1,0 +1,1 @@
+"""Compares Sluice with TensorFlow on random graphs. Only `reference` needs TensorFlow."""
