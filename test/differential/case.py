@@ -6,6 +6,8 @@ from pathlib import Path
 
 from differential.dtypes import Array
 
+LATEST_VERSION = 1994
+
 # They name objects, which the graphs in one file must not share.
 _NAMING_ATTRIBUTES = ("shared_name", "tensor_array_name", "stack_name", "frame_name")
 
@@ -79,8 +81,8 @@ class Case:
             (folder / name).write_bytes(content)
 
 
-def format_graph(nodes: Iterable[str]) -> str:
-    return "\n".join([*nodes, "versions { producer: 1994 }\n"])
+def format_graph(nodes: Iterable[str], version: int = LATEST_VERSION) -> str:
+    return "\n".join([*nodes, f"versions {{ producer: {version} }}\n"])
 
 
 def find_needed(nodes: list[Node], roots: Iterable[str]) -> list[Node]:

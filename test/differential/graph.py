@@ -1,6 +1,8 @@
 """What a generator builds its graph with."""
 
+import copy
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -51,6 +53,7 @@ class Graph(Draws):
         self._case = Case(name)
         self._expected: list[Array] | None = None
         self._dtypes: dict[str, str] = {}
+        self._widens_reference = False
         self._dynamic_share = self.choice([0, 0, 0.5, 1])
 
     def dtype(self, op: str, attribute: str = "T", among: Sequence[str] = dtypes.ALL) -> str:
@@ -188,6 +191,28 @@ class Graph(Draws):
         """Gives the results of the graph's only call, where TensorFlow cannot run the graph itself."""
         self._expected = list(values)
 
+    def widen_reference(self) -> None:
+        """Has TensorFlow compute with float32 for 16-bit floats, where its kernel would round every step."""
+        self._widens_reference = True
+
+    def _run_widened(self) -> list[Outcome]:
+        def widen(value: Value) -> Value:
+            return Value("float32", value.array.astype("float32")) if value.dtype in dtypes.HALVES else value
+
+        case = copy.deepcopy(self._case)
+        case.inputs = {name: widen(value) for name, value in case.inputs.items()}
+        for node in case.nodes:
+            for key, text in node.attributes.items():
+                node.attributes[key] = re.sub("DT_(HALF|BFLOAT16)", "DT_FLOAT", text)
+            if node.name in case.constants:
+                node.attributes["value"] = format_attribute("tensor", widen(case.constants[node.name]))
+        outcomes = reference.run(case, case.nodes, case.calls)
+        for call, outcome in zip(case.calls, outcomes, strict=False):
+            for name, value in zip(call.fetches, outcome.values, strict=False):
+                value.dtype = self._dtypes[name]
+                value.array = dtypes.convert(value.array, value.dtype)
+        return outcomes
+
     def tolerate(self, factor: float, scale: float | None = None) -> None:
         """Allows `factor` times the type's usual error; with 0, even the signs of zeros must agree.
 
@@ -207,7 +232,9 @@ class Graph(Draws):
         self.call(fetches)
         case.nodes = self._find_nodes(case.calls)
         case.inputs = {name: case.inputs[name] for call in case.calls for name in call.feeds}
-        if self._expected is None:
+        if self._widens_reference:
+            case.expected = self._run_widened()
+        elif self._expected is None:
             case.expected = reference.run(case, case.nodes, case.calls)
         else:
             [call] = case.calls

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from differential import dtypes
-from differential.case import Call, Case, Node, Outcome, Value, format_graph
+from differential.case import LATEST_VERSION, Call, Case, Node, Outcome, Value, format_graph
 from differential.library import get_status_name
 
 _NO_KERNEL = re.compile(
@@ -107,7 +107,10 @@ def run(case: Case, nodes: list[Node], calls: list[Call]) -> list[Outcome]:
     tf = load()
     from google.protobuf import text_format
 
-    definition = text_format.Parse(format_graph(node.format() for node in nodes), tf.compat.v1.GraphDef())
+    # TensorFlow still runs an op that it has removed, if the graph is old enough.
+    version = min((get_signature(node.op).deprecation.version or LATEST_VERSION + 1) - 1 for node in nodes)
+    text = format_graph((node.format() for node in nodes), version)
+    definition = text_format.Parse(text, tf.compat.v1.GraphDef())
     graph = tf.Graph()
     try:
         with graph.as_default():
