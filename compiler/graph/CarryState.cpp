@@ -35,10 +35,15 @@ static LogicalResult carry(FuncOp entry, StringRef input, BlockArgument argument
   Location location = argument.getLoc();
   OpBuilder builder = OpBuilder::atBlockBegin(entry.getBody());
   NamedAttribute dtype("dtype", TypeAttr::get(type.getElementType()));
-  NodeOp handle =
-      createNode(builder, location, "VarHandleOp", name, {}, {},
-                 UnrankedTensorType::get(builder.getType<ResourceType>()),
-                 {dtype, {"shape", TypeAttr::get(getShapeType(entry.getContext(), type.getShape()))}});
+  StringAttr none = builder.getStringAttr("");
+  NodeOp handle = createNode(builder, location, "VarHandleOp", name, {}, {},
+                             UnrankedTensorType::get(builder.getType<ResourceType>()),
+                             {dtype,
+                              {"shape", TypeAttr::get(getShapeType(entry.getContext(), type.getShape()))},
+                              {"container", none},
+                              {"shared_name", none},
+                              {"debug_name", none},
+                              {"allowed_devices", builder.getArrayAttr({})}});
   VariableOp variable = declareVariable(handle, symbols);
   if (variable.getType() != type)
     return emitError(location) << "the entries disagree about the type or shape of the state '" << input

@@ -24,6 +24,7 @@ struct Content {
   int64_t scalar = 0;
   /// One reference to a counted buffer.
   std::shared_ptr<void> list;
+  bool isUndefined = false;
 };
 
 using Shape = SmallVector<int64_t>;
@@ -89,11 +90,18 @@ private:
 
   bool runPrimitive(Operation *op) {
     Value result = op->getResult(0);
-    if (failed(getShape(result, getDynamicSizes(result))))
+    FailureOr<Shape> shape = getShape(result, getDynamicSizes(result));
+    if (failed(shape))
       return false;
+    // A result of a branch gets its sizes also on the path where it does not exist.
+    if (isa<ReshapeOp>(op) && values.at(op->getOperand(0)).isUndefined) {
+      values[result] = {.tensor = HostTensor(getTensorType(result).getElementType(), *shape),
+                        .isUndefined = true};
+      return true;
+    }
     HostTensor tensor =
         evaluate(op, getTensors(getTensorOperands(op)), [&](Value size) { return getScalar(size); });
-    values[result].tensor = tensor;
+    values[result] = {.tensor = tensor};
     return true;
   }
 
@@ -129,7 +137,8 @@ private:
   bool run(UndefinedOp op) {
     Shape shape(getTensorType(op).getShape());
     std::ranges::replace(shape, ShapedType::kDynamic, 0);
-    values[op].tensor = isList(op) ? HostTensor() : HostTensor(getTensorType(op).getElementType(), shape);
+    values[op] = {.tensor = isList(op) ? HostTensor() : HostTensor(getTensorType(op).getElementType(), shape),
+                  .isUndefined = true};
     return true;
   }
 

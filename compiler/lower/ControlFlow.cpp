@@ -21,6 +21,11 @@ static std::optional<Datum> bringOut(Emitter &emit, Datum datum) {
     datum.rows = {};
   if (!datum.tensor || isVisible(emit, datum.tensor.getValue()))
     return datum;
+  if (prim::ConstantOp splat = prim::getSplatSource(datum.tensor.getValue());
+      splat && datum.tensor.getType().hasStaticShape()) {
+    datum.tensor = emit.constant(splat.getValue()).broadcastTo(datum.tensor.shape());
+    return datum;
+  }
   Operation *op = datum.tensor.getValue().getDefiningOp();
   if (!isa_and_nonnull<prim::ConstantOp, prim::FromScalarsOp>(op) ||
       !llvm::all_of(op->getOperands(), [&](Value size) { return isVisible(emit, size); }))
@@ -29,8 +34,21 @@ static std::optional<Datum> bringOut(Emitter &emit, Datum datum) {
   return datum;
 }
 
+/// Null unless the tensor is a constant, or repeats one over a static shape.
+static Attribute getConstant(Tensor tensor) {
+  auto constant = tensor.getValue().getDefiningOp<prim::ConstantOp>();
+  if (!constant && tensor.getType().hasStaticShape())
+    constant = prim::getSplatSource(tensor.getValue());
+  return constant ? constant.getValue() : nullptr;
+}
+
+static bool isSame(Tensor a, Tensor b) {
+  return a.getValue() == b.getValue() ||
+         (a && b && a.getType() == b.getType() && getConstant(a) && getConstant(a) == getConstant(b));
+}
+
 static bool isSame(const Datum &a, const Datum &b) {
-  return a.tensor.getValue() == b.tensor.getValue() && a.objects == b.objects && a.which == b.which &&
+  return isSame(a.tensor, b.tensor) && a.objects == b.objects && a.which == b.which &&
          a.generation == b.generation;
 }
 

@@ -94,11 +94,36 @@ Predicate Liveness::findRepeat(Frame &frame) {
              : kNever;
 }
 
+/// Whether a node computes something although none of `needVariables` is live. It adds those that need one.
+static bool worksWithoutVariables(Frame &frame, DenseSet<Operation *> &needVariables) {
+  auto needsVariable = [&](Value input) { return needVariables.contains(input.getDefiningOp()); };
+  for (Unit unit : frame.units) {
+    if (auto *inner = dyn_cast<Frame *>(unit)) {
+      if (worksWithoutVariables(*inner, needVariables))
+        return true;
+      continue;
+    }
+    auto node = cast<NodeOp>(cast<Operation *>(unit));
+    bool needsOne = llvm::any_of(node->getOperands().drop_back(node.getOrdered().size()), needsVariable);
+    if (isOp(node, "Merge") && !isLoopMerge(node))
+      needsOne = llvm::all_of(node.getInputs(), needsVariable);
+    if (needsOne && node.getOp() != "ControlTrigger")
+      needVariables.insert(node);
+    else if (!isView(node) && !needVariables.contains(node))
+      return true;
+  }
+  return false;
+}
+
 void Liveness::computeLoop(Frame &frame) {
   Predicate anyEnters = kNever;
-  bool onlyConstants = llvm::all_of(frame.enters, isConstantEnter);
+  // In the loops that TensorFlow builds, nothing happens unless the variables are live.
+  DenseSet<Operation *> needVariables;
+  for (NodeOp enter : llvm::make_filter_range(frame.enters, std::not_fn(isConstantEnter)))
+    needVariables.insert(enter);
+  bool constantsCount = needVariables.empty() || worksWithoutVariables(frame, needVariables);
   for (NodeOp enter : frame.enters)
-    if (onlyConstants || !isConstantEnter(enter))
+    if (constantsCount || !isConstantEnter(enter))
       anyEnters = predicates.either(anyEnters, allInputs(enter));
   loops[&frame].runs = predicates.both(anyEnters, loops.at(frame.parent).runs);
 

@@ -23,7 +23,13 @@ Result<std::string> readWholeFile(const std::string &path) {
 }
 
 OutputFile::OutputFile(std::string target) : path(std::move(target)) {
-  // Renaming over a device, a pipe or a link such as /dev/stdout would replace it.
+  // Opening the standard output by name would empty a file that it has been sent to.
+  if (path == "/dev/stdout") {
+    file = fdopen(dup(STDOUT_FILENO), "wb");
+    check(file != nullptr);
+    return;
+  }
+  // Renaming over a device, a pipe or a link would replace it.
   struct stat existing = {};
   if (lstat(path.c_str(), &existing) != 0 || S_ISREG(existing.st_mode))
     temporary = path + ".tmp" + std::to_string(getpid());

@@ -1,9 +1,10 @@
-"""The manual's examples run, and its list of ops is true."""
+"""The manual's examples run."""
 
 import re
 import shlex
 
 import numpy as np
+import pytest
 
 from conftest import ROOT, SLUICE
 
@@ -20,16 +21,23 @@ def run_lines(workspace, lines):
     return printed
 
 
-def get_numbers(text):
-    return [float(number) for number in re.findall(r"\d+\.\d+", text)]
+NUMBER = r"-?\d+\.\d+(?:e-?\d+)?|(?<=[ ,])-?\d+(?:e-?\d+)?$|(?<=,)-?\d+(?:e-?\d+)?(?=,)"
 
 
-def test_the_readme_example_prints_what_it_shows(workspace):
-    [example] = find_blocks("README.md", "console")
-    commands = re.findall(r"^\$ (.*)", example, re.MULTILINE)
-    shown = get_numbers(example.split(commands[-1])[1])
-    assert len(shown) == 4
-    np.testing.assert_allclose(get_numbers(run_lines(workspace, commands)), shown, 1e-5)
+@pytest.mark.parametrize("page", ["README.md", "docs/semantics.md", "docs/training.md"])
+def test_the_examples_print_what_they_show(workspace, page):
+    (workspace.folder / "docs").symlink_to(ROOT / "docs")
+    examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(find_blocks(page, "console")), re.MULTILINE)
+    assert examples
+    for line, shown in examples:
+        program, *arguments = shlex.split(line)
+        status = 1 if "error:" in shown else 0
+        done = workspace.execute(SLUICE if program.endswith("sluice") else program, *arguments, status=status)
+        texts = [done.stderr + done.stdout, shown]
+        printed_words, shown_words = (re.sub(NUMBER, "#", text, flags=re.MULTILINE) for text in texts)
+        assert printed_words == shown_words
+        numbers = (np.array(re.findall(NUMBER, text, re.MULTILINE), float) for text in texts)
+        np.testing.assert_allclose(*numbers, rtol=1e-4, atol=1e-6, err_msg=line)
 
 
 def test_the_c_example(workspace):

@@ -1,0 +1,105 @@
+"""Measures how call time, compile time and memory grow with the size of a graph and the length of a run."""
+
+import argparse
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FLOAT = 'attr { key: "T" value { type: DT_FLOAT } }'
+SOURCES = """
+node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
+       attr { key: "shape" value { shape { dim { size: 64 } } } } }
+node { name: "p" op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } }
+       attr { key: "shape" value { shape { } } } }
+node { name: "v" op: "VariableV2" attr { key: "dtype" value { type: DT_FLOAT } }
+       attr { key: "shape" value { shape { dim { size: 64 } } } } }
+versions { producer: 38 }
+"""
+
+
+def make_node(name: str, op: str, *inputs: str) -> str:
+    count = ' attr { key: "N" value { i: 2 } }' if op == "Merge" else ""
+    return f'node {{ name: "{name}" op: "{op}" input: {list(inputs)} {FLOAT}{count} }}\n'
+
+
+def make_chain(prefix: str, nodes: int) -> str:
+    """Blocks of ten nodes, with arithmetic, a branch and an update of a variable. It ends in `prefix`."""
+    text = [make_node(f"{prefix}/start", "Assign", "v", "x")]
+    last = f"{prefix}/start"
+    for block in range(nodes // 10):
+        at = f"{prefix}/{block}/"
+        text += [
+            make_node(at + "a", "Mul", last, "x"),
+            make_node(at + "b", "Tanh", at + "a"),
+            make_node(at + "c", "Sub", at + "b", "x"),
+            make_node(at + "switch", "Switch", at + "c", "p"),
+            make_node(at + "no", "Neg", at + "switch:0"),
+            make_node(at + "yes", "Square", at + "switch:1"),
+            make_node(at + "merge", "Merge", at + "no", at + "yes"),
+            make_node(at + "update", "AssignAdd", "v", at + "merge"),
+            make_node(at + "d", "Maximum", at + "update", "x"),
+            make_node(at + "e", "AddV2", at + "d", at + "merge"),
+        ]
+        last = at + "e"
+    return "".join(text) + make_node(prefix, "Identity", last)
+
+
+def measure(*command: str | Path) -> tuple[float, float]:
+    """The processor seconds and the peak megabytes of a command."""
+    timed = ["/usr/bin/time", "--format=%U %S %M", *command]
+    user, system, kilobytes = subprocess.run(
+        timed, capture_output=True, text=True, check=True
+    ).stderr.split()[-3:]
+    return float(user) + float(system), int(kilobytes) / 1024
+
+
+def compile_chain(sluice: Path, needed: int, unneeded: int, program: str) -> tuple[float, float]:
+    Path("graph.pbtxt").write_text(SOURCES + make_chain("y", needed) + make_chain("other", unneeded))
+    return measure(sluice, "compile", "graph.pbtxt", "--feed=x", "--feed=p", "--fetch=y", "-o", program)
+
+
+def time_call(program: str) -> float:
+    command = [program, "--threads=1", f"--input=x={[0.5] * 64}", "--input=p=true", "--benchmark"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return 1000 * float(re.findall(r"median (\S+) ms", printed)[0])
+
+
+def report_unneeded_nodes(sluice: Path) -> None:
+    counts = [0, 100_000]
+    seconds = [compile_chain(sluice, 200, count, f"with_{count}")[0] for count in counts]
+    rounds = [[time_call(f"./with_{count}") for count in counts] for _ in range(3)]
+    print("| Unneeded nodes beside 200 needed | Call, µs | Compile, s |\n| --- | --- | --- |")
+    for count, times, compiling in zip(counts, zip(*rounds, strict=True), seconds, strict=True):
+        print(f"| {count:,} | {min(times):.2f} | {compiling:.1f} |")
+
+
+def report_compile_time(sluice: Path) -> None:
+    print("\n| Needed nodes | Compile, s | For each node, ms | Peak memory, MB |\n| --- | --- | --- | --- |")
+    for count in [2000, 5000, 10_000, 20_000]:
+        seconds, megabytes = compile_chain(sluice, count, 0, "chain")
+        print(f"| {count:,} | {seconds:.1f} | {1000 * seconds / count:.2f} | {megabytes:.0f} |")
+
+
+def report_memory(sluice: Path) -> None:
+    measure(sluice, "compile", ROOT / "docs/examples/conv_net.pb", "--init=init", "--run=train", "-o", "net")
+    print("\n| Training steps | Peak memory, MB |\n| --- | --- |")
+    for steps in [1000, 1_000_000]:
+        print(f"| {steps:,} | {measure('./net', f'--repeat={steps}')[1]:.1f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
+    sluice = parser.parse_args().sluice.resolve()
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        report_unneeded_nodes(sluice)
+        report_compile_time(sluice)
+        report_memory(sluice)
+
+
+if __name__ == "__main__":
+    main()

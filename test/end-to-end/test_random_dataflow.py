@@ -1,0 +1,59 @@
+import os
+
+import numpy as np
+import pytest
+
+from conftest import SLUICE
+from dataflow import DeadFetch, Session
+from random_dataflow import RandomDataflow
+
+CALLS = 4
+VARIANTS = [
+    [],
+    [],
+    ["--disable", "forward-variables", "--disable", "hoist-invariants"],
+    ["--disable", "fuse", "--disable", "order-kernels"],
+    ["--interpret"],
+]
+
+
+def get_name(tensor):
+    return f"{tensor[0].name}:{tensor[1]}"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "150"))))
+def test_random_graph_matches_the_semantics(workspace, seed):
+    graph = RandomDataflow(seed)
+    graph.write(workspace.folder / "graph.pbtxt")
+    command = [SLUICE, "run", "graph.pbtxt", "--races=ignore", *VARIANTS[seed % len(VARIANTS)]]
+    command += [f"--init={graph.initializer.name}", "--entry=step"]
+    command += [f"--feed={node.name}" for node in graph.feeds]
+    command += [f"--fetch={get_name(tensor)}" for tensor in graph.fetches]
+    command += [f"--run={node.name}" for node in graph.targets]
+    command += ["--entry=state", *(f"--fetch={get_name(tensor)}" for tensor in graph.state), "--"]
+
+    session = Session(graph.nodes)
+    session.call([], [graph.initializer], {})
+    expected = []
+
+    def expect(fetches, targets, feeds):
+        for tensor, value in zip(fetches, session.call(fetches, targets, feeds), strict=True):
+            command.append(f"--output={get_name(tensor)}={len(expected)}.npy")
+            expected.append(value)
+
+    try:
+        for _ in range(CALLS):
+            feeds = graph.make_feeds()
+            command += ["--call=step", *(f"--input={n}={str(v.tolist()).lower()}" for n, v in feeds.items())]
+            expect(graph.fetches, graph.targets, feeds)
+            command.append("--call=state")
+            expect(graph.state, [], {})
+        workspace.execute(*command)
+    except DeadFetch:
+        said = workspace.execute(*command, status=1).stderr
+        assert "dead" in said
+        if "sluice: error" in said:  # The compiler has seen that it is dead in every call.
+            return
+        assert "INVALID_ARGUMENT" in said
+    for index, value in enumerate(expected):
+        np.testing.assert_array_equal(np.load(workspace.folder / f"{index}.npy"), value, f"output {index}")
