@@ -1,7 +1,7 @@
 add_library(SluiceHeaders INTERFACE)
 target_include_directories(SluiceHeaders INTERFACE include)
 
-# The runtime is linked into users' programs, so it needs nothing beyond libc and libm: no libstdc++, no unwinder.
+# The runtime is linked into users' programs, so it needs little beyond libc and libm: no libstdc++, no unwinder.
 function(sluice_runtime_library name)
   add_library(${name} OBJECT ${ARGN})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
@@ -20,10 +20,25 @@ sluice_runtime_library(SluiceRuntimeShared
   core/Memory.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp main/Npy.cpp
   main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
-  ops/Call.cpp ops/FileOps.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp
-  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/StringOps.cpp ops/TopK.cpp)
+  core/MutableTable.cpp ops/BeamSearch.cpp ops/EditDistance.cpp ops/MutableTableOps.cpp ops/Sorting.cpp
+  ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp
+  ops/media/Png.cpp ops/media/Wav.cpp ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp
+  ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp ops/text/Printing.cpp ops/text/Regex.cpp
+  ops/text/Strings.cpp ops/text/Summaries.cpp ops/text/TensorProto.cpp ops/text/Text.cpp ops/text/Unicode.cpp
+  ops/text/Words.cpp
+  ops/Factorizations.cpp ops/Fourier.cpp
+  ops/Call.cpp ops/Extern.cpp ops/FileOps.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp
+  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/TopK.cpp)
 add_library(SluiceRuntime STATIC)
 target_link_libraries(SluiceRuntime PUBLIC SluiceRuntimeShared)
+
+# Some ops are built on libraries. A model links one only if it calls such an op: see compiler/link/OpLibraries.cpp.
+find_library(SLUICE_FARMHASH_ARCHIVE libfarmhash.a REQUIRED)
+target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_FARMHASH_ARCHIVE})
+foreach(library gif icuuc jpeg png re2)
+  find_library(SLUICE_LIBRARY_${library} lib${library}.so REQUIRED)
+  target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_LIBRARY_${library}})
+endforeach()
 
 # The parts that stand in for the C and C++ start-up files, or refer to the one model beside them.
 sluice_runtime_library(SluiceRuntimeLinked

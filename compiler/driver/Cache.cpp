@@ -47,6 +47,16 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
   }
   for (graph::RequestOp request : compilation.getModule().getOps<graph::RequestOp>())
     stream << request->getAttrDictionary();
+  stream << options.model.tags;
+  // A program finds a shared library by its path.
+  for (SmallString<128> path : to_vector_of<SmallString<128>>(options.output.userFiles))
+    if (!sys::fs::make_absolute(path))
+      stream << path;
+  if (!options.externs.empty())
+    compilation.getModule().walk([&](graph::NodeOp node) {
+      if (node.getOp() == "_Extern")
+        stream << node->getAttrDictionary();
+    });
   cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
   stream << target.name << target.features << target.vectorBytes;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");

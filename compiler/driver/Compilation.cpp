@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/Registry.h"
+#include "compiler/driver/Trial.h"
 #include "dialects/common/Errors.h"
 #include "dialects/common/Weights.h"
 
@@ -20,35 +21,17 @@ static DialectRegistry makeRegistry() {
 /// One thread, so that constants get the same names in every run.
 Compilation::Compilation(const Options &options)
     : options(options), context(makeRegistry(), MLIRContext::Threading::DISABLED),
-      printer(&context, options.model) {}
-
-/// Returns the first error, or nothing if the entries can be compiled.
-std::string Compilation::tryToLower(const ImportedModel &model, ArrayRef<EntryOptions> entries,
-                                    const RequestSettings &settings) {
-  OwningOpRef<ModuleOp> copy = model.module.get().clone();
-  if (llvm::Error error = addRequests(*copy, model, entries, settings))
-    return toString(std::move(error));
-  std::string firstError;
-  ScopedDiagnosticHandler collector(&context, [&](Diagnostic &diagnostic) {
-    if (firstError.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
-      firstError = diagnostic.str();
-  });
-  PassManager manager(&context);
-  // A pattern may be meant for another signature, and a race is no reason to skip one.
-  for (Phase phase : {Phase::Prune, Phase::Order, Phase::Structure, Phase::Lower, Phase::Differentiate})
-    addPasses(manager, phase, {});
-  return failed(manager.run(*copy)) ? firstError : "";
-}
+      printer(&context, options.model.path), filesRead(options.output.userFiles) {}
 
 /// If none can be compiled, all stay, and the real run reports their errors.
 void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
                                         const RequestSettings &settings) {
-  if (entries.size() == 1 || tryToLower(model, entries, settings).empty())
+  if (entries.size() == 1 || tryToCompile(model, entries, settings).error.empty())
     return;
   std::vector<EntryOptions> working;
   std::vector<std::string> warnings;
   for (const EntryOptions &entry : entries) {
-    if (std::string error = tryToLower(model, entry, settings); error.empty())
+    if (std::string error = tryToCompile(model, entry, settings).error; error.empty())
       working.push_back(entry);
     else
       warnings.push_back("the signature '" + entry.signature + "' is skipped: " + error);
@@ -61,9 +44,11 @@ void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<
 }
 
 llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
-  llvm::Expected<ImportedModel> model = importModel(options.model, options.checkpoint, &context);
+  llvm::Expected<ImportedModel> model = importModel(options.model, &context);
   if (!model)
     return model.takeError();
+  if (llvm::Error error = bindExterns(*model->module, options.externs))
+    return error;
   RequestSettings settings{.initializers = options.initializers, .hints = hints};
   if (llvm::Error error = readBindings(*model, options.bindings).moveInto(settings.bindings))
     return error;
@@ -78,18 +63,18 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   if (llvm::Error error = addRequests(*model->module, *model, entries, settings))
     return error;
   module = std::move(model->module);
-  filesRead = std::move(model->filesRead);
+  llvm::append_range(filesRead, model->filesRead);
   return finishPhase(Phase::Import);
 }
 
 LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
-  if (!isDump(options.model))
+  if (!isDump(options.model.path))
     return report(importWithEntries(hints));
-  if (!options.entries.empty() || !options.checkpoint.empty() || !options.bindings.empty() ||
-      !options.initializers.empty())
-    return report(makeError("{0} is a dump, which has its entries and weights already", options.model));
-  filesRead = {options.model};
-  return report(readDump(options.model, &context).moveInto(module));
+  if (!options.entries.empty() || !options.model.checkpoint.empty() || !options.model.tags.empty() ||
+      !options.externs.empty() || !options.bindings.empty() || !options.initializers.empty())
+    return report(makeError("{0} is a dump, which has its entries and weights already", options.model.path));
+  filesRead.push_back(options.model.path);
+  return report(readDump(options.model.path, &context).moveInto(module));
 }
 
 llvm::Error Compilation::finishPhase(Phase phase) {
@@ -107,7 +92,7 @@ llvm::Error Compilation::finishPhase(Phase phase) {
 LogicalResult Compilation::runThrough(Phase last) {
   Phase done = getPhase(*module).value_or(Phase::Import);
   if (done > last)
-    return report(makeError("{0} is already past the phase {1}", options.model, getName(last)));
+    return report(makeError("{0} is already past the phase {1}", options.model.path, getName(last)));
   while (done < last) {
     done = static_cast<Phase>(static_cast<int>(done) + 1);
     PassManager manager(&context);

@@ -22,8 +22,6 @@ private:
   llvm::Error importWithEntries(llvm::ArrayRef<RankHint> hints);
   void dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
                              const RequestSettings &settings);
-  std::string tryToLower(const ImportedModel &model, llvm::ArrayRef<EntryOptions> entries,
-                         const RequestSettings &settings);
   llvm::Error finishPhase(Phase phase);
 
   const Options &options;

@@ -6,6 +6,7 @@
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/InterpretedModel.h"
 #include "compiler/driver/OpsCommand.h"
+#include "compiler/driver/inspect/Inspect.h"
 #include "dialects/common/Errors.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Literal.h"
@@ -82,8 +83,9 @@ static LogicalResult compileAndExecute(Compilation &compilation, const Options &
     return failure();
   if (!llvm::sys::fs::exists(program) || !options.dumpFolder.empty())
     if (failed(compilation.runThrough(Phase::Codegen)) ||
-        failed(
-            report(linkProgram(compilation.getModule(), {.kind = OutputKind::Executable, .path = program}))))
+        failed(report(linkProgram(
+            compilation.getModule(),
+            {.kind = OutputKind::Executable, .path = program, .userFiles = options.output.userFiles}))))
       return failure();
   tidyCache(program);
   commandLine.push_back(nullptr);
@@ -127,15 +129,16 @@ int runCommand(ArrayRef<std::string> words) {
     llvm::Error error = printOps(words.drop_front(), llvm::outs());
     return error ? refuseFlags(std::move(error)) : 0;
   }
-  if (words.front() != "compile" && words.front() != "run")
-    return refuseFlags(makeError("there is no command '{0}'; use compile or run", words.front()));
-  Command command = words.front() == "compile" ? Command::Compile : Command::Run;
-  llvm::Expected<Options> options = parseOptions(command, words.drop_front());
+  std::optional<Command> command = findCommand(words.front());
+  if (!command)
+    return refuseFlags(
+        makeError("there is no command '{0}'; use compile, run, inspect or ops", words.front()));
+  llvm::Expected<Options> options = parseOptions(*command, words.drop_front());
   if (!options)
     return refuseFlags(options.takeError());
   if (command == Command::Run)
     return run(*options);
-  return failed(compile(*options)) ? kFailure : 0;
+  return failed(command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;
 }
 
 } // namespace sluice

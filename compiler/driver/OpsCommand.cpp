@@ -77,9 +77,10 @@ static void printMarkdown(ArrayRef<ListedOp> ops, raw_ostream &stream) {
               ops.size(), count(ops, OpKind::Distinct), count(ops, OpKind::Alias), count(ops, OpKind::NoOp))
           .str(),
       stream);
-  printParagraph("[Models](models.md#ops) has the element types and the limits that all ops share. For an op "
-                 "that is not here, see [custom-ops.md](custom-ops.md).",
-                 stream);
+  printParagraph(
+      "[Models](models.md#types-and-ops) has the element types and the limits that all ops share. For an op "
+      "that is not here, see [custom-ops.md](custom-ops.md).",
+      stream);
   while (!ops.empty()) {
     ArrayRef<ListedOp> family =
         ops.take_while([&](const ListedOp &op) { return op.family == ops[0].family; });

@@ -25,14 +25,16 @@ struct State {
   }
 };
 
+/// A set of commands.
+enum Commands : uint8_t { OfCompile = 1, OfRun = 2, OfInspect = 4, OfBoth = OfCompile | OfRun, OfAll = 7 };
+
 struct Flag {
   StringLiteral name;
   /// Empty for a flag that takes no value.
   StringLiteral value;
   StringLiteral help;
   Error (*apply)(State &, StringRef);
-  /// The one command that has the flag, if not both.
-  std::optional<Command> only = std::nullopt;
+  Commands commands = OfBoth;
 };
 
 struct OutputForm {
@@ -42,6 +44,8 @@ struct OutputForm {
 };
 
 } // namespace
+
+static constexpr StringLiteral kCommandNames[] = {"compile", "run", "inspect"};
 
 static constexpr OutputForm kOutputForms[] = {
     {"exe", "", OutputKind::Executable},  {"shared", ".so", OutputKind::Shared},
@@ -168,29 +172,54 @@ static constexpr Flag kFlags[] = {
     {"--races", "ACTION", "warn (the default), error or ignore: for effects that the graph leaves unordered",
      setRaces},
     {"--checkpoint", "PATH", "the variables' values: a prefix, one of its files, or its folder",
-     [](State &state, StringRef path) { return set(state.options.checkpoint, path); }},
+     [](State &state, StringRef path) { return set(state.options.model.checkpoint, path); }, OfAll},
+    {"--tags", "A,B", "choose one of a SavedModel's graphs (default: serve)",
+     [](State &state, StringRef tags) { return set(state.options.model.tags, tags); }, OfAll},
+    {"--extern", "OP=SYMBOL", "call a C function for an op; :float32[?,3] may follow for each output",
+     [](State &state, StringRef text) {
+       return parseExtern(text).moveInto(state.options.externs.emplace_back());
+     }},
+    {"--link", "FILE", "link with an object or a library that defines such functions",
+     [](State &state, StringRef path) { return append(state.options.output.userFiles, path); }},
     {"-o", "FILE", "the output",
-     [](State &state, StringRef path) { return set(state.options.output.path, path); }, Command::Compile},
+     [](State &state, StringRef path) { return set(state.options.output.path, path); }, OfCompile},
     {"--emit", "FORM", "exe, shared, static, object, llvm, asm or mlir (default: by the extension)", setEmit,
-     Command::Compile},
-    {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, Command::Compile},
+     OfCompile},
+    {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, OfCompile},
     {"--target", "cpu", "the kind of device", setTarget},
     {"--cpu", "NAME", "native (the default), x86-64, x86-64-v2, -v3, -v4, or a processor's name",
      [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
      [](State &state, StringRef name) { return set(state.options.passes.tune, name); }},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
-     Command::Compile},
+     OfCompile},
     {"--dump-ir", "FOLDER", "write the IR after each phase",
      [](State &state, StringRef path) { return set(state.options.dumpFolder, path); }},
     {"--dump-weights", "", "put the weights in IR that is written, so that it can be compiled",
      [](State &state, StringRef) { return set(state.options.dumpWeights); }},
     {"--disable", "PASS", "leave an optimisation out", disablePass},
     {"--interpret", "", "use the reference interpreter",
-     [](State &state, StringRef) { return set(state.options.interpret); }, Command::Run},
+     [](State &state, StringRef) { return set(state.options.interpret); }, OfRun},
+    {"--json", "", "print JSON", [](State &state, StringRef) { return set(state.options.inspect.json); },
+     OfInspect},
+    {"--svg", "FILE", "draw the graph",
+     [](State &state, StringRef path) { return set(state.options.inspect.drawing, path); }, OfInspect},
+    {"--nodes", "PATTERN", "list these tensors with their shapes, or these keys of a checkpoint",
+     [](State &state, StringRef pattern) { return append(state.options.inspect.patterns, pattern); },
+     OfInspect},
 };
 
-static StringRef getName(Command command) { return command == Command::Compile ? "compile" : "run"; }
+static StringRef getName(Command command) { return kCommandNames[static_cast<size_t>(command)]; }
+
+std::optional<Command> findCommand(StringRef name) {
+  const StringLiteral *found = find(kCommandNames, name);
+  return found == std::end(kCommandNames) ? std::nullopt
+                                          : std::optional(static_cast<Command>(found - kCommandNames));
+}
+
+static bool takes(Command command, const Flag &flag) {
+  return flag.commands >> static_cast<int>(command) & 1;
+}
 
 static Expected<const Flag *> findFlag(Command command, StringRef name) {
   const Flag *closest = std::ranges::min_element(
@@ -202,7 +231,7 @@ static Expected<const Flag *> findFlag(Command command, StringRef name) {
     return isClose ? makeError("unknown flag '{0}'; did you mean {1}?", name, closest->name)
                    : makeError("unknown flag '{0}'", name);
   }
-  if (closest->only.value_or(command) != command)
+  if (!takes(command, *closest))
     return makeError("`sluice {0}` does not take {1}", getName(command), name);
   return closest;
 }
@@ -241,6 +270,19 @@ static Error chooseOutput(State &state) {
   return isText ? set(output.path, "-") : makeError("name the output with -o FILE");
 }
 
+static Error checkExterns(const Options &options) {
+  if (options.externs.empty())
+    return Error::success();
+  if (options.interpret)
+    return makeError("--interpret cannot call the functions of --extern");
+  bool isLoadable =
+      options.output.kind == OutputKind::Executable || options.output.kind == OutputKind::Shared;
+  if (isLoadable && options.output.userFiles.empty())
+    return makeError("--extern needs --link with the object or the library that defines {0}",
+                     options.externs.front().symbol);
+  return Error::success();
+}
+
 Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   State state;
   Options &options = state.options;
@@ -252,32 +294,39 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
     if (words.front().starts_with("-")) {
       if (Error error = parseFlag(command, words, state))
         return error;
-    } else if (options.model.empty()) {
-      options.model = words.consume_front();
+    } else if (options.model.path.empty()) {
+      options.model.path = words.consume_front();
     } else {
-      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model,
+      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model.path,
                        words.front());
     }
   }
-  if (options.model.empty())
+  if (options.model.path.empty())
     return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
   if (Error error = cpu::Target::get(options.passes.cpu, options.passes.tune).takeError())
     return error;
   if (Error error = command == Command::Compile ? chooseOutput(state) : Error::success())
+    return error;
+  if (Error error = checkExterns(options))
     return error;
   return std::move(options);
 }
 
 void printUsage(raw_ostream &stream) {
   stream << "usage: sluice compile MODEL [flags] -o FILE\n"
-            "       sluice run MODEL [flags] -- PROGRAM FLAGS\n\n"
+            "       sluice run MODEL [flags] -- PROGRAM FLAGS\n"
+            "       sluice inspect MODEL|CHECKPOINT [--json] [--svg FILE] [--nodes PATTERN]\n"
+            "       sluice ops [--json|--markdown]\n\n"
             "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
             "is an entry.\n\n";
   for (const Flag &flag : kFlags) {
     stream << formatv("  {0,-24}{1}", (flag.name + " " + flag.value).str(), flag.help);
-    stream << (flag.only ? formatv(" [{0}]\n", getName(*flag.only)).str() : "\n");
+    if (has_single_bit<unsigned>(flag.commands))
+      stream << " [" << kCommandNames[countr_zero<unsigned>(flag.commands)] << "]";
+    stream << "\n";
   }
   stream << "\nexamples:\n"
+            "  sluice inspect frozen.pb\n"
             "  sluice compile saved_model/ -o model && ./model --input x=in.npy\n"
             "  sluice compile frozen.pb --feed image:0=1x224x224x3 --fetch scores:0 -o libnet.so\n"
             "  sluice run saved_model/ -- --input 'x=[[1,2]]'\n";

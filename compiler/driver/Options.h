@@ -1,12 +1,16 @@
-// The command line of `sluice compile` and `sluice run`.
+// The command line of `sluice compile`, `sluice run` and `sluice inspect`.
 #pragma once
 
+#include "compiler/driver/Externs.h"
 #include "compiler/driver/Phases.h"
+#include "compiler/import/Import.h"
 #include "compiler/link/Link.h"
 
 namespace sluice {
 
-enum class Command : uint8_t { Compile, Run };
+enum class Command : uint8_t { Compile, Run, Inspect };
+
+std::optional<Command> findCommand(llvm::StringRef name);
 
 struct FeedOption {
   /// A tensor, or with `--signature` one of its keys.
@@ -31,9 +35,16 @@ struct EntryOptions {
   std::vector<NamedValue> states;
 };
 
+struct InspectOptions {
+  bool json = false;
+  std::string drawing;
+  /// Of the tensors to list.
+  std::vector<std::string> patterns;
+};
+
 struct Options {
-  std::string model;
-  std::string checkpoint;
+  ModelSource model;
+  std::vector<ExternOption> externs;
   std::vector<EntryOptions> entries;
   std::vector<NamedValue> bindings;
   std::vector<std::string> initializers;
@@ -48,6 +59,8 @@ struct Options {
   bool interpret = false;
   /// What follows `--`.
   std::vector<std::string> programArguments;
+
+  InspectOptions inspect;
 };
 
 /// `words` follow the command's name. An error means wrong flags.

@@ -1,7 +1,8 @@
 #include "compiler/driver/Requests.h"
 
+#include "compiler/driver/Roles.h"
+#include "compiler/driver/Trial.h"
 #include "compiler/graph/FeedShapes.h"
-#include "compiler/graph/NodeOrder.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Errors.h"
 #include "dialects/graph/DataTypes.h"
@@ -17,8 +18,6 @@ using llvm::Expected;
 
 namespace sluice {
 
-static constexpr size_t kMostSuggestedFetches = 4;
-
 namespace {
 struct Request {
   std::vector<SignaturePort> inputs;
@@ -29,44 +28,27 @@ struct Request {
 };
 } // namespace
 
-/// A result of the model, as opposed to a leftover or a part of its saving and training.
-static bool isLikelyOutput(graph::NodeOp node, graph::SignatureTable &signatures) {
-  if (node.getInputs().empty() || node.getOutputs().empty() || !node->use_empty() ||
-      !getDType(graph::getElement(node.getOutputs().front())) || node.getName().contains("gradients/"))
-    return false;
-  const graph::Signature *signature = signatures.find(node.getOp());
-  bool touchesState =
-      signature && (llvm::any_of(signature->inputs, std::mem_fn(&graph::PortSignature::isRef)) ||
-                    isa<graph::ResourceType>(graph::getElement(node.getInputs().front())));
-  auto source = node.getInputs().front().getDefiningOp<graph::NodeOp>();
-  bool isBareRead = graph::isIdentity(node) && source.getInputs().empty() && !graph::isPlaceholder(source);
-  return !touchesState && !isBareRead;
-}
-
 static std::string suggestFlags(const ImportedModel &model) {
-  if (!model.signatures.empty())
-    return " --signature " + model.signatures.front().key;
-  auto graph = cast<graph::FuncOp>(SymbolTable::lookupSymbolIn(*model.module, graph::kMainGraph));
-  graph::SignatureTable signatures(graph.getContext());
-  SmallVector<Value> fetches;
-  for (graph::NodeOp node : graph.getOps<graph::NodeOp>())
-    if (fetches.size() < kMostSuggestedFetches && isLikelyOutput(node, signatures))
-      fetches.push_back(node.getOutputs().front());
-  DenseSet<Operation *> needed = graph::findNeeded(fetches);
   std::string flags;
-  for (graph::NodeOp node : graph.getOps<graph::NodeOp>())
-    if (graph::isPlaceholder(node) && (fetches.empty() || needed.contains(node)))
-      flags += " --feed " + node.getName().str() + ":0";
-  for (Value fetch : fetches)
-    flags += " --fetch " + fetch.getDefiningOp<graph::NodeOp>().getName().str() + ":0";
-  return fetches.empty() ? flags + " --fetch NODE:0" : flags;
+  auto add = [&](StringRef flag, ValueRange tensors) {
+    for (Value tensor : tensors)
+      flags += " " + flag.str() + " " + getTensorPath(tensor);
+  };
+  if (model.signatures.empty()) {
+    Roles roles(model);
+    add("--feed", roles.findFeeds(roles.outputs));
+    add("--fetch", roles.outputs);
+  } else {
+    flags = " --signature " + model.signatures.front().key;
+  }
+  return "`sluice inspect` prints commands that it has tried, for training too" +
+         (flags.empty() ? "" : ". These flags look likely:\n " + flags);
 }
 
 Expected<std::vector<EntryOptions>> getDefaultEntries(const ImportedModel &model) {
   if (model.format != ModelFormat::SavedModel || model.signatures.empty())
-    return makeError(
-        "{0} does not say what to compute; name the inputs and outputs. These look likely:\n {1}",
-        model.filesRead.front(), suggestFlags(model));
+    return makeError("{0} does not say what to compute; name the inputs and outputs. {1}",
+                     model.filesRead.front(), suggestFlags(model));
   std::vector<EntryOptions> entries;
   entries.reserve(model.signatures.size());
   for (const ModelSignature &signature : model.signatures)
@@ -171,9 +153,8 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
     if (Error error = applyState(state, request, context))
       return error;
   if (request.outputs.empty() && entry.targets.empty() && entry.signature.empty())
-    return makeError(
-        "entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. These look likely:\n {1}",
-        entry.name, suggestFlags(model));
+    return makeError("entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. {1}",
+                     entry.name, suggestFlags(model));
   return request;
 }
 

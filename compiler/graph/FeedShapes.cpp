@@ -35,10 +35,10 @@ static bool givesVariable(NodeOp node) {
 
 static bool broadcasts(NodeOp node) {
   static constexpr StringLiteral kOps[] = {
-      "Add",     "AddV2",     "Sub",     "Mul",          "Div",
-      "RealDiv", "Maximum",   "Minimum", "Pow",          "SquaredDifference",
-      "Less",    "LessEqual", "Greater", "GreaterEqual", "Equal",
-      "NotEqual"};
+      "Add",      "AddV2",      "Sub",       "Mul",          "Div",
+      "RealDiv",  "Maximum",    "Minimum",   "Pow",          "SquaredDifference",
+      "Less",     "LessEqual",  "Greater",   "GreaterEqual", "Equal",
+      "NotEqual", "LogicalAnd", "LogicalOr", "FloorDiv",     "FloorMod"};
   return node.getInputs().size() == 2 && node.getOutputs().size() == 1 &&
          llvm::is_contained(kOps, node.getOp());
 }
@@ -55,12 +55,36 @@ static Rank getFixedRank(StringRef op) {
       .Default(std::nullopt);
 }
 
+/// The rank of the first input of an op that gives another rank.
+static Rank getFirstInputRank(StringRef op) {
+  return llvm::StringSwitch<Rank>(op)
+      .Cases({"Assert", "LoopCond", "Range", "ReadFile", "ToBool", "ParseSingleExample"}, 0)
+      .Cases({"DecodeBmp", "DecodeGif", "DecodeImage", "DecodeJpeg", "DecodePng", "DecodeWav"}, 0)
+      .Cases({"ParseExample", "StringSplit", "StringSplitV2", "Unique"}, 1)
+      .Cases({"AudioSpectrogram", "InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, 2)
+      .Default(getFixedRank(op));
+}
+
+/// The length of the vector that an op takes a shape or a permutation from.
+static Rank getLength(Value vector) {
+  if (ElementsAttr value = getConstantValue(vector))
+    return value.getNumElements();
+  auto pack = vector.getDefiningOp<NodeOp>();
+  return pack && pack.getOp() == "Pack" ? Rank(pack.getInputs().size()) : std::nullopt;
+}
+
 /// The rank that an op demands of one of its inputs.
 static Rank getDemandedRank(NodeOp node, unsigned input) {
   StringRef op = node.getOp();
-  if (input == 0 || op == "MatMul")
-    return llvm::is_contained<StringRef>({"ToBool", "Assert", "LoopCond"}, op) ? 0 : getFixedRank(op);
-  return input == 1 && op.ends_with("Switch") ? Rank(0) : std::nullopt;
+  if (op == "MatMul")
+    return 2;
+  if (input == 0 && node.getInputs().size() > 1 && llvm::is_contained({"Slice", "Tile", "Transpose"}, op))
+    return getLength(node.getInputs()[1]);
+  if (input == 0 || op == "Range")
+    return getFirstInputRank(op);
+  if (input == 1 && llvm::is_contained({"InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, op))
+    return 1;
+  return input == 1 && (isOp(node, "Switch") || op == "Mfcc") ? Rank(0) : std::nullopt;
 }
 
 static Rank getRank(TensorType type) { return type && type.hasRank() ? Rank(type.getRank()) : std::nullopt; }
@@ -74,14 +98,6 @@ static Rank getRecordedRank(NodeOp node, unsigned port) {
   if (ElementsAttr value = getConstantValue(node.getOutputs()[port]))
     return value.getShapedType().getRank();
   return getRank(getShapeSetting(node, "shape"));
-}
-
-/// The length of the vector that an op takes the shape of its result from.
-static Rank getLength(Value shape) {
-  if (ElementsAttr value = getConstantValue(shape))
-    return value.getNumElements();
-  auto pack = shape.getDefiningOp<NodeOp>();
-  return pack && pack.getOp() == "Pack" ? Rank(pack.getInputs().size()) : std::nullopt;
 }
 
 static Rank inferFromProducer(Value value, int &budget) {
@@ -125,6 +141,34 @@ static bool isScalarConstant(Value value) {
   return constant && constant.getShapedType().getRank() == 0;
 }
 
+/// The outputs that have the rank of the input at `position`, whatever the other inputs are.
+static ValueRange getOutputsOfSameRank(NodeOp node, unsigned position) {
+  if (isOp(node, "Switch"))
+    return position == 0 ? node.getOutputs() : ValueRange();
+  bool forwards =
+      isOp(node, "Enter") || isOp(node, "Exit") || isOp(node, "NextIteration") || isOp(node, "Merge");
+  return !node.getOutputs().empty() && (forwards || (keepsRank(node) && position == 0))
+             ? ValueRange(node.getOutputs().take_front())
+             : ValueRange();
+}
+
+/// Broadcasting never lowers a rank, so all that goes into a scalar, such as a loop's condition, is one too.
+static bool mustBeScalar(Value feed) {
+  llvm::SetVector<Value> noLowerRank;
+  noLowerRank.insert(feed);
+  for (size_t next = 0; next < noLowerRank.size(); ++next) {
+    for (OpOperand &use : Value(noLowerRank[next]).getUses()) {
+      auto node = dyn_cast<NodeOp>(use.getOwner());
+      if (node && getDemandedRank(node, use.getOperandNumber()) == 0)
+        return true;
+      if (node)
+        noLowerRank.insert_range(broadcasts(node) ? node.getOutputs()
+                                                  : getOutputsOfSameRank(node, use.getOperandNumber()));
+    }
+  }
+  return false;
+}
+
 /// Follows the values that have the feed's rank, looking for an op that fixes it.
 static ConsumerEvidence inferFromConsumers(Value feed) {
   ConsumerEvidence evidence;
@@ -141,12 +185,10 @@ static ConsumerEvidence inferFromConsumers(Value feed) {
       }
       if (Rank rank = getDemandedRank(node, position))
         return {rank};
-      bool passesOn = broadcasts(node) ? isScalarConstant(node.getInputs()[1 - position])
-                                       : keepsRank(node) && position == 0;
-      if (passesOn)
-        sameRank.insert(node.getOutputs().front());
-      else
-        evidence.onlyBroadcasts &= broadcasts(node);
+      bool meetsScalar = broadcasts(node) && isScalarConstant(node.getInputs()[1 - position]);
+      ValueRange outputs = meetsScalar ? node.getOutputs() : getOutputsOfSameRank(node, position);
+      sameRank.insert_range(outputs);
+      evidence.onlyBroadcasts &= !outputs.empty() || broadcasts(node);
     }
   }
   return evidence;
@@ -203,6 +245,8 @@ TensorType inferFeedType(StringRef name, Value original, BlockArgument argument,
   Rank rank = inferFromProducer(original, budget);
   if (!rank)
     rank = consumers.rank;
+  if (!rank && mustBeScalar(argument))
+    rank = 0;
   if (!rank && consumers.onlyBroadcasts) {
     emitRemark(producer.getLoc()) << "the input '" << name
                                   << "' has no shape in the file and is taken as a scalar; "

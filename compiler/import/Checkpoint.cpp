@@ -2,6 +2,7 @@
 
 #include "compiler/import/Attributes.h"
 #include "compiler/import/Files.h"
+#include "compiler/import/OtherFiles.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
@@ -104,22 +105,37 @@ static ElementsAttr decode(const sluice_saved_tensor &tensor, const std::shared_
   return DenseStringElementsAttr::get(type, llvm::to_vector_of<StringRef>(strings));
 }
 
+/// A file that stands in for the real one is a better reason than the damage that it causes.
+static Error explain(Error error, ArrayRef<std::string> paths) {
+  for (const std::string &path : paths) {
+    if (Error reason = refuseStandIn(path)) {
+      consumeError(std::move(error));
+      return reason;
+    }
+  }
+  return error;
+}
+
 Expected<Checkpoint> readCheckpoint(const CheckpointFiles &files, MLIRContext *context,
                                     std::vector<std::string> &read) {
   auto bundle = std::make_shared<Bundle>(kAllocator);
   if (files.tables.empty()) {
     runtime::Path prefix("%s", files.prefix.c_str());
-    if (Error error = toError(bundle->read(prefix)))
-      return error;
+    Error error = toError(bundle->read(prefix));
+    size_t first = read.size();
     read.emplace_back(runtime::getIndexPath(prefix).text());
     for (int64_t shard = 0; shard < bundle->shards; ++shard)
       if (runtime::Path data = runtime::getDataPath(prefix, shard, bundle->shards); data.isFile())
         read.emplace_back(data.text());
+      else if (error)
+        break; // The number of shards may be absurd.
+    if (error)
+      return explain(std::move(error), ArrayRef(read).drop_front(first));
   }
   for (const std::string &table : files.tables) {
     read.push_back(table);
     if (Error error = readV1Shard(table, context, *bundle))
-      return error;
+      return explain(std::move(error), table);
   }
   if (Error error = toError(bundle->join()))
     return error;

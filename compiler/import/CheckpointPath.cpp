@@ -99,4 +99,20 @@ Expected<CheckpointFiles> findCheckpoint(StringRef path) {
   return makeError("there is no checkpoint at {0}: {1}.index is missing", path, getPrefix(path));
 }
 
+bool isCheckpointTable(StringRef content) { return content.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"); }
+
+bool namesCheckpoint(StringRef path) {
+  if (sys::fs::is_directory(path))
+    return !findSavedModelIn(path) && any_of(listFolder(path), [&](StringRef name) {
+      return !sys::fs::is_directory(joinPath(path, name)) && namesCheckpoint(joinPath(path, name));
+    });
+  if (path.ends_with(".meta"))
+    return false;
+  std::optional<MappedFile> file = expectedToOptional(mapFile(path));
+  if (!file || getPrefix(path) != path)
+    return findByPrefix(path).has_value();
+  return isCheckpointTable((*file)->getBuffer()) ||
+         (sys::path::filename(path) == "checkpoint" && (*file)->getBuffer().contains("checkpoint_path"));
+}
+
 } // namespace sluice

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
 #include <google/protobuf/io/tokenizer.h>
@@ -29,15 +30,30 @@ std::string joinPath(StringRef folder, StringRef name) {
   return std::string(path);
 }
 
+std::optional<std::string> findSavedModelIn(StringRef folder) {
+  for (StringRef name : {"saved_model.pb", "saved_model.pbtxt"})
+    if (std::string path = joinPath(folder, name); sys::fs::exists(path))
+      return path;
+  return std::nullopt;
+}
+
+/// A comment must also end at a lone carriage return.
+static std::string endLines(std::string text) {
+  for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1))
+    if (text[at + 1] != '\n')
+      text[at] = '\n';
+  return text;
+}
+
 std::optional<std::string> decodeText(StringRef content) {
   ArrayRef<char> bytes(content.data(), content.size());
   if (std::string text; hasUTF16ByteOrderMark(bytes) && bytes.size() % 2 == 0)
-    return convertUTF16ToUTF8String(bytes, text) ? std::optional(text) : std::nullopt;
+    return convertUTF16ToUTF8String(bytes, text) ? std::optional(endLines(std::move(text))) : std::nullopt;
   content.consume_front("\xEF\xBB\xBF");
   auto isControl = [](unsigned char letter) { return letter < ' ' && !isSpace(static_cast<char>(letter)); };
   if (any_of(content.take_front(kSniffedBytes), isControl))
     return std::nullopt;
-  return content.str();
+  return endLines(content.str());
 }
 
 bool parseBinary(StringRef content, google::protobuf::Message &message) {
@@ -49,11 +65,14 @@ namespace {
 class FirstError : public google::protobuf::io::ErrorCollector {
 public:
   void AddError(int line, int column, const std::string &message) override {
-    if (text.empty())
-      text = formatv("{0}:{1}: {2}", line + 1, column + 1, message);
+    if (!text.empty())
+      return;
+    text = formatv("{0}:{1}: {2}", line + 1, column + 1, message);
+    linesBefore = line;
   }
 
   std::string text;
+  size_t linesBefore = 0;
 };
 } // namespace
 
@@ -65,7 +84,10 @@ Error parseText(const std::string &text, StringRef path, google::protobuf::Messa
   parser.RecordErrorsTo(&error);
   if (parser.ParseFromString(text, &message))
     return Error::success();
-  return makeError("{0}:{1}", path, error.text);
+  StringRef content = StringRef(text).rtrim();
+  bool isUnfinished = error.linesBefore >= content.count('\n') && content.count('{') > content.count('}');
+  return makeError("{0}:{1}{2}", path, StringRef(error.text).rtrim(),
+                   isUnfinished ? " (the file is cut short, or lacks a closing brace)" : "");
 }
 
 } // namespace sluice

@@ -17,7 +17,10 @@ llvm::Expected<MappedFile> mapFile(const llvm::Twine &path);
 
 std::string joinPath(llvm::StringRef folder, llvm::StringRef name);
 
-/// The content as UTF-8 without a byte-order mark, if it is text.
+/// The `saved_model.pb` or `.pbtxt` of a folder.
+std::optional<std::string> findSavedModelIn(llvm::StringRef folder);
+
+/// The content as UTF-8 without a byte-order mark, if it is text. Each line ends with a line feed.
 std::optional<std::string> decodeText(llvm::StringRef content);
 
 bool parseBinary(llvm::StringRef content, google::protobuf::Message &message);

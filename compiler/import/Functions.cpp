@@ -1,11 +1,13 @@
 #include "compiler/import/Functions.h"
 
 #include "compiler/import/Attributes.h"
+#include "compiler/import/Import.h"
 #include "dialects/common/Errors.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/IR/Builders.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -21,7 +23,14 @@ namespace {
 
 /// What all functions of a file share.
 struct Library {
+  const graph::Signature *findSignature(StringRef op) {
+    auto custom = customOps.find(op);
+    return custom == customOps.end() ? signatures.find(op) : &custom->second;
+  }
+
   graph::SignatureTable signatures;
+  /// The outputs and defaults of the ops that the file defines, and TensorFlow does not.
+  llvm::StringMap<graph::Signature> customOps;
   llvm::StringMap<const schema::Function::Signature *> functions;
   int producer;
 };
@@ -40,6 +49,8 @@ struct PendingNode {
   SmallVector<Type> outputs;
   SmallVector<Source> sources;
   graph::NodeOp op;
+  /// For an op without a signature: the names by which a function refers to its outputs.
+  llvm::StringSet<> guessedPorts;
 };
 
 /// Imports one graph or function. Nodes may refer to later ones, so all are created before any is connected.
@@ -65,7 +76,7 @@ public:
 private:
   DictionaryAttr importSettings(schema::Node &proto);
   SmallVector<Type> getOutputTypes(StringRef op, DictionaryAttr settings);
-  std::optional<unsigned> findPort(const PendingNode &node, StringRef text);
+  std::optional<unsigned> findPort(PendingNode &node, StringRef text);
   llvm::Expected<Source> resolve(StringRef input, StringRef user);
   llvm::Error resolveAll(auto &&inputs, StringRef user, SmallVector<Source> &sources);
   void connect(ArrayRef<Source> sources, auto op, MutableOperandRange (decltype(op)::*getData)());
@@ -90,7 +101,7 @@ DictionaryAttr BodyImporter::importSettings(schema::Node &proto) {
     if (!key.empty() && (key.front() != '_' || key == "_output_shapes"))
       settings.set(key, importAttribute(*attribute.mutable_value(), proto.name(), context));
   }
-  if (const graph::Signature *signature = library.signatures.find(proto.op()))
+  if (const graph::Signature *signature = library.findSignature(proto.op()))
     for (const graph::AttributeSignature &attribute : signature->attributes)
       if (attribute.defaultValue && !settings.get(attribute.name))
         settings.set(attribute.name, attribute.defaultValue);
@@ -105,14 +116,14 @@ SmallVector<Type> BodyImporter::getOutputTypes(StringRef op, DictionaryAttr sett
   if (const schema::Function::Signature *callee = library.functions.lookup(op)) {
     for (const schema::Function::Argument &result : callee->output_arg())
       types.push_back(graph::getElementType(builder.getContext(), result.type()));
-  } else if (const graph::Signature *signature = library.signatures.find(op)) {
+  } else if (const graph::Signature *signature = library.findSignature(op)) {
     types = graph::expandPorts(signature->outputs, settings).value_or(types);
   }
   return types;
 }
 
 /// Inside a function a port is `output:index`, by the name of the output in the op's signature.
-std::optional<unsigned> BodyImporter::findPort(const PendingNode &node, StringRef text) {
+std::optional<unsigned> BodyImporter::findPort(PendingNode &node, StringRef text) {
   auto [output, indexText] = text.split(':');
   unsigned index = 0;
   if (!indexText.empty() && (indexText.getAsInteger(10, index) || index >= kMostOutputs))
@@ -123,9 +134,11 @@ std::optional<unsigned> BodyImporter::findPort(const PendingNode &node, StringRe
         return port;
     return std::nullopt;
   }
-  const graph::Signature *signature = library.signatures.find(node.proto->op());
-  if (!signature)
-    return index; // The op cannot be compiled, so its ports need not be told apart.
+  const graph::Signature *signature = library.findSignature(node.proto->op());
+  if (!signature) {
+    node.guessedPorts.insert(output);
+    return index;
+  }
   for (const graph::PortSignature &port : signature->outputs) {
     if (port.name == output)
       return index;
@@ -199,6 +212,11 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
 
   for (PendingNode &node : nodes) {
     StringAttr name = builder.getStringAttr(node.proto->name());
+    if (!node.guessedPorts.empty()) {
+      NamedAttrList settings(node.settings);
+      settings.set(kGuessedPortsSetting, builder.getI64IntegerAttr(node.guessedPorts.size()));
+      node.settings = settings.getDictionary(builder.getContext());
+    }
     auto types =
         llvm::map_to_vector(node.outputs, [](Type type) -> Type { return UnrankedTensorType::get(type); });
     node.op = graph::NodeOp::create(builder, NameLoc::get(name), types, builder.getType<graph::ControlType>(),
@@ -229,7 +247,7 @@ static llvm::Expected<std::vector<std::string>> listResults(const schema::Functi
     return results;
   // Before TensorFlow 1.14 a function did not list its effects: all of them ran.
   for (const schema::Node &node : function.node_def()) {
-    const graph::Signature *signature = library.signatures.find(node.op());
+    const graph::Signature *signature = library.findSignature(node.op());
     if (signature && signature->isStateful && signature->outputs.empty())
       results.push_back("^" + node.name());
   }
@@ -244,9 +262,30 @@ static llvm::Error importFunction(schema::Function &function, Library &library, 
   return results ? importer.import(*function.mutable_node_def(), *results) : results.takeError();
 }
 
-llvm::Error importFunctions(schema::Graph &graph, ModuleOp module) {
+static graph::Signature importDefinition(schema::OpDefinition &definition, MLIRContext *context) {
+  graph::Signature signature;
+  for (const schema::OpDefinition::Port &port : definition.output_arg())
+    signature.outputs.push_back(
+        {.name = port.name(),
+         .countAttribute = port.number_attr(),
+         .typeAttribute = port.type_list_attr().empty() ? port.type_attr() : port.type_list_attr(),
+         .fixedType = graph::getElementType(context, port.type())});
+  for (schema::OpDefinition::Attr &attribute : *definition.mutable_attr())
+    if (attribute.has_default_value())
+      signature.attributes.push_back(
+          {.name = attribute.name(),
+           .defaultValue = importAttribute(*attribute.mutable_default_value(), attribute.name(), context)});
+  return signature;
+}
+
+llvm::Error importFunctions(schema::MetaGraph &meta, ModuleOp module) {
+  schema::Graph &graph = *meta.mutable_graph_def();
   Library library{.signatures = graph::SignatureTable(module.getContext()),
                   .producer = graph.versions().producer()};
+  for (schema::OpDefinition &definition :
+       *meta.mutable_meta_info_def()->mutable_stripped_op_list()->mutable_op())
+    if (!library.findSignature(definition.name()))
+      library.customOps[definition.name()] = importDefinition(definition, module.getContext());
   SmallVector<schema::Function *> functions;
   for (schema::Function &function : *graph.mutable_library()->mutable_function()) {
     const std::string &name = function.signature().name();

@@ -8,7 +8,7 @@
 
 namespace sluice {
 
-/// Moves the large constants out of `graph`.
-llvm::Error importFunctions(schema::Graph &graph, mlir::ModuleOp module);
+/// Moves the large constants out of `meta`.
+llvm::Error importFunctions(schema::MetaGraph &meta, mlir::ModuleOp module);
 
 } // namespace sluice

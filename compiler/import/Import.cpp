@@ -5,6 +5,7 @@
 #include "compiler/import/Files.h"
 #include "compiler/import/Functions.h"
 #include "compiler/import/ModelFile.h"
+#include "compiler/import/OtherFiles.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -42,15 +43,16 @@ static std::vector<ModelSignature> importSignatures(const schema::MetaGraph &met
   return signatures;
 }
 
-/// TensorFlow has kept this node in three places over time. The newest one counts.
-static std::vector<std::string> findInitializers(const schema::MetaGraph &meta) {
-  for (const schema::MetaGraph::NamedSignature &signature : meta.signature_def())
-    if (signature.key() == kInitSignature && !signature.value().outputs().empty())
-      return {signature.value().outputs(0).value().name()};
-  for (StringRef key : {"saved_model_main_op", "legacy_init_op"})
+/// TensorFlow has kept such nodes in several places over time. The first of `places` that has any counts.
+static std::vector<std::string> findMarked(const schema::MetaGraph &meta, ArrayRef<StringRef> places) {
+  for (StringRef key : places) {
+    for (const schema::MetaGraph::NamedSignature &signature : meta.signature_def())
+      if (signature.key() == key && key.starts_with("__") && !signature.value().outputs().empty())
+        return {signature.value().outputs(0).value().name()};
     for (const schema::MetaGraph::NamedCollection &collection : meta.collection_def())
       if (const auto &nodes = collection.value().node_list().value(); collection.key() == key)
         return {nodes.begin(), nodes.end()};
+  }
   return {};
 }
 
@@ -76,10 +78,12 @@ static llvm::Error importCheckpoint(const ModelFile &file, StringRef path, Impor
     return error;
   // Without a checkpoint, the saver still says what the variables' keys are.
   Checkpoint checkpoint{.values = builder.getDictionaryAttr({})};
-  if (files)
+  if (files) {
     if (llvm::Error error =
             readCheckpoint(*files, builder.getContext(), model.filesRead).moveInto(checkpoint))
       return error;
+    model.checkpoint = files->tables.empty() ? files->prefix : files->tables.front();
+  }
   StringRef restore = graph::parseTensorName(file.meta.saver_def().restore_op_name()).node;
   graph::CheckpointOp::create(builder, builder.getUnknownLoc(), checkpoint.values,
                               restore.empty() ? nullptr : builder.getStringAttr(restore));
@@ -111,6 +115,8 @@ static void importAssets(const ModelFile &file, ImportedModel &model) {
           << toString(content.takeError()) << "; the program will look for " << name << " when it needs it";
       continue;
     }
+    if (llvm::Error doubt = refuseStandIn(path))
+      emitWarning(UnknownLoc::get(context)) << toString(std::move(doubt));
     model.filesRead.push_back(path);
     contents.set(name, makeByteConstant(context, (*content)->getBuffer(), *content, name));
   }
@@ -118,22 +124,28 @@ static void importAssets(const ModelFile &file, ImportedModel &model) {
     model.module.get()->setAttr(graph::kAssetsAttribute, contents.getDictionary(context));
 }
 
-llvm::Expected<ImportedModel> importModel(StringRef path, StringRef checkpoint, MLIRContext *context) {
-  llvm::Expected<ModelFile> file = readModelFile(path);
+llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext *context) {
+  llvm::Expected<ModelFile> file = readModelFile(source.path, source.tags);
   if (!file)
     return file.takeError();
   context->loadDialect<graph::GraphDialect>();
   ImportedModel model{.format = file->format,
+                      .isText = file->isText,
+                      .tags = file->tags,
+                      .tagSets = file->tagSets,
                       .module = ModuleOp::create(UnknownLoc::get(context)),
                       .signatures = importSignatures(file->meta, context),
+                      .trainOps =
+                          findMarked(file->meta, {kTrainSignature, "saved_model_train_op", "train_op"}),
+                      .losses = findMarked(file->meta, {"losses"}),
                       .filesRead = {file->path}};
   if (file->format == ModelFormat::SavedModel) {
-    model.initializers = findInitializers(file->meta);
+    model.initializers = findMarked(file->meta, {kInitSignature, "saved_model_main_op", "legacy_init_op"});
     importAssets(*file, model);
   }
-  if (llvm::Error error = importFunctions(*file->meta.mutable_graph_def(), *model.module))
+  if (llvm::Error error = importFunctions(file->meta, *model.module))
     return makeError("{0}: {1}", file->path, toString(std::move(error)));
-  if (llvm::Error error = importCheckpoint(*file, checkpoint, model))
+  if (llvm::Error error = importCheckpoint(*file, source.checkpoint, model))
     return error;
   return model;
 }

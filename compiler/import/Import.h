@@ -23,8 +23,24 @@ struct ModelSignature {
   std::vector<SignaturePort> outputs;
 };
 
+struct ModelSource {
+  std::string path;
+  /// If it is empty, a SavedModel gets its own and `X.meta` gets the checkpoint `X`, if they exist.
+  std::string checkpoint;
+  /// Of the SavedModel's graph, with commas between them. Empty for the one that serves.
+  std::string tags;
+};
+
+/// On a node of a function, whose op the file does not define: how many of its named outputs are used. Their
+/// order is unknown.
+inline constexpr llvm::StringLiteral kGuessedPortsSetting = "_guessed_ports";
+
 struct ImportedModel {
   ModelFormat format;
+  bool isText = false;
+  /// Of a SavedModel: the tags of this graph, and those of each of its graphs.
+  std::string tags;
+  std::vector<std::string> tagSets;
   /// The graph, its functions and its checkpoint.
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// Sorted by key.
@@ -33,11 +49,14 @@ struct ImportedModel {
   std::vector<std::string> initializers;
   /// The tensors that a SavedModel is fed when it is loaded, each with the name of an asset.
   std::vector<std::pair<std::string, std::string>> assets;
+  /// What the file's author has marked as the steps of training, and as the losses.
+  std::vector<std::string> trainOps;
+  std::vector<std::string> losses;
+  /// The prefix or first file of the checkpoint. Empty if there is none.
+  std::string checkpoint;
   std::vector<std::string> filesRead;
 };
 
-/// With an empty `checkpoint`, a SavedModel gets its own and `X.meta` gets the checkpoint `X`, if they exist.
-llvm::Expected<ImportedModel> importModel(llvm::StringRef path, llvm::StringRef checkpoint,
-                                          mlir::MLIRContext *context);
+llvm::Expected<ImportedModel> importModel(const ModelSource &source, mlir::MLIRContext *context);
 
 } // namespace sluice

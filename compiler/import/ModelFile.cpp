@@ -1,64 +1,33 @@
 #include "compiler/import/ModelFile.h"
 
+#include "compiler/import/CheckpointPath.h"
 #include "compiler/import/Files.h"
+#include "compiler/import/OtherFiles.h"
+#include "compiler/import/WireFormat.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <set>
 
 using namespace llvm;
 
 namespace sluice {
 
-namespace {
-enum WireType : uint8_t { Varint = 0, Fixed64 = 1, Delimited = 2, Fixed32 = 5 };
-
-struct FoundField {
-  StringRef content;
-  /// Some field up to this one runs past the end of the message.
-  bool isCutShort = false;
-};
-} // namespace
-
-/// Finds the first length-delimited field with this number in a binary message, even one that is cut short.
-static FoundField findField(StringRef message, uint64_t number) {
-  DataExtractor data(message, /*IsLittleEndian=*/true, /*AddressSize=*/8);
-  DataExtractor::Cursor cursor(0);
-  FoundField found;
-  while (cursor && !data.eof(cursor)) {
-    uint64_t tag = data.getULEB128(cursor);
-    uint64_t type = tag & 7;
-    if (type == Varint) {
-      data.getULEB128(cursor);
-    } else if (type == Fixed64 || type == Fixed32) {
-      data.skip(cursor, type == Fixed64 ? 8 : 4);
-    } else if (type == Delimited) {
-      uint64_t length = data.getULEB128(cursor);
-      if (cursor && tag >> 3 == number) {
-        found.content = message.substr(cursor.tell(), length);
-        break;
-      }
-      data.skip(cursor, length);
-    } else {
-      break;
-    }
-  }
-  found.isCutShort = errorToBool(cursor.takeError());
-  return found;
-}
+/// A download that sets its space aside first leaves zeros where it has stopped.
+static constexpr size_t kSuspiciousZeros = 64;
+static constexpr size_t kSniffedText = 1024;
 
 /// A GraphDef's field 1 is a node, whose field 2 is the name of an op.
-static bool looksLikeGraph(StringRef message) {
-  StringRef op = findField(findField(message, 1).content, 2).content;
-  return !op.empty() && all_of(op, [](char letter) { return isPrint(letter); });
-}
+static bool looksLikeGraph(StringRef message) { return isName(findField(findField(message, 1), 2)); }
 
 /// Each format holds the simpler one as its field 2.
 static std::optional<ModelFormat> sniffBinary(StringRef message) {
   for (ModelFormat format : {ModelFormat::GraphDef, ModelFormat::MetaGraph, ModelFormat::SavedModel}) {
     if (looksLikeGraph(message))
       return format;
-    message = findField(message, 2).content;
+    message = findField(message, 2);
   }
   return std::nullopt;
 }
@@ -82,40 +51,44 @@ static std::optional<ModelFormat> sniffText(StringRef text) {
   return std::nullopt;
 }
 
-static StringRef explainOtherFormat(StringRef content) {
-  if (content.trim().empty())
-    return "is empty";
-  if (content.starts_with("version https://git-lfs"))
-    return "is a Git LFS pointer, not the model; fetch the model with `git lfs pull`";
-  if (content.starts_with("\x89HDF"))
-    return "is a Keras model in HDF5; load it in Keras and write a SavedModel with `model.export(folder)`";
-  if (content.starts_with("PK\3\4") && content.contains("model.weights.h5"))
-    return "is a Keras archive; load it in Keras and write a SavedModel with `model.export(folder)`";
-  if (content.starts_with("PK\3\4") || content.starts_with("\x1f\x8b"))
-    return "is an archive; unpack it and name the model inside";
-  if (content.substr(4).starts_with("TFL3"))
-    return "is a TensorFlow Lite model; name the SavedModel or GraphDef that it was converted from";
-  if (content.ends_with("\x57\xfb\x80\x8b\x24\x75\x47\xdb"))
-    return "is a checkpoint, which has no graph; name the .meta or .pb file, and give this one as "
-           "--checkpoint";
-  return "is not a GraphDef, a MetaGraph or a SavedModel, or it has no nodes";
+static Error explainOtherFile(StringRef path, StringRef content) {
+  if (StringRef explanation = recognizeOtherFile(content); !explanation.empty())
+    return makeError("{0} {1}", path, explanation);
+  if (namesCheckpoint(path))
+    return makeError("{0} {1}", path, kCheckpointAdvice);
+  if (std::optional<std::string> beside = findSavedModelIn(sys::path::parent_path(path));
+      beside && !sys::fs::equivalent(*beside, path))
+    return makeError("{0} holds no graph; name {1}, which is beside it", path, *beside);
+  return makeError("{0} is not a GraphDef, a MetaGraph or a SavedModel, or it has no nodes", path);
 }
 
-static Expected<std::string> findSavedModelFile(StringRef folder) {
-  for (StringRef name : {"saved_model.pb", "saved_model.pbtxt"})
-    if (std::string path = joinPath(folder, name); sys::fs::exists(path))
-      return path;
-  return makeError("{0} is a folder without a saved_model.pb; name a SavedModel's folder or a graph's file",
-                   folder);
+static std::string getTags(const schema::MetaGraph &meta) { return join(meta.meta_info_def().tags(), ","); }
+
+static bool hasTags(const schema::MetaGraph &meta, StringRef tags) {
+  std::set<StringRef> wanted;
+  for (StringRef tag : split(tags, ','))
+    wanted.insert(tag.trim());
+  const auto &own = meta.meta_info_def().tags();
+  return wanted == std::set<StringRef>(own.begin(), own.end());
 }
 
-/// Prefers the graph whose only tag is `serve`: further tags stand for accelerators.
-static schema::MetaGraph &chooseServingGraph(schema::SavedModel &model) {
-  auto rank = [](const schema::MetaGraph &meta) {
-    const auto &tags = meta.meta_info_def().tags();
-    return is_contained(tags, "serve") ? tags.size() : INT_MAX;
+/// Without `tags`, it prefers the graph whose only tag is `serve`: further tags stand for accelerators.
+static Error chooseGraph(schema::SavedModel &model, StringRef tags, ModelFile &file) {
+  auto rank = [&](const schema::MetaGraph &meta) {
+    const auto &own = meta.meta_info_def().tags();
+    if (!tags.empty())
+      return hasTags(meta, tags) ? 0 : INT_MAX;
+    return is_contained(own, "serve") || model.meta_graphs_size() == 1 ? own.size() : INT_MAX;
   };
-  return *std::ranges::min_element(*model.mutable_meta_graphs(), std::less(), rank);
+  for (const schema::MetaGraph &meta : model.meta_graphs())
+    file.tagSets.push_back(getTags(meta));
+  schema::MetaGraph &best = *std::ranges::min_element(*model.mutable_meta_graphs(), std::less(), rank);
+  if (rank(best) == INT_MAX)
+    return makeError("{0} has no graph with the tags '{1}'; choose one: --tags {2}", file.path,
+                     tags.empty() ? "serve" : tags, join(file.tagSets, " or --tags "));
+  file.tags = getTags(best);
+  file.meta = std::move(best);
+  return Error::success();
 }
 
 static Error parseContent(StringRef content, StringRef path, google::protobuf::Message &message) {
@@ -123,25 +96,46 @@ static Error parseContent(StringRef content, StringRef path, google::protobuf::M
     return makeError("{0} is larger than the 2 GB that a graph's file can have", path);
   if (parseBinary(content, message))
     return Error::success();
-  if (findField(content, /*number=*/0).isCutShort)
+  if (isCutShort(content))
     return makeError("{0} is cut short: it ends in the middle of its data. Copy or download it again", path);
+  if (content.ends_with(std::string(kSuspiciousZeros, 0)))
+    return makeError("{0} is incomplete: it ends in zeros, as an unfinished download does. Fetch it again",
+                     path);
   return makeError("{0} is damaged: it starts like a model but cannot be parsed", path);
 }
 
-Expected<ModelFile> readModelFile(StringRef path) {
-  ModelFile file{.path = path.str()};
-  if (sys::fs::is_directory(path))
-    if (Error error = findSavedModelFile(path).moveInto(file.path))
-      return error;
+static Expected<std::string> findFile(StringRef path) {
+  if (!sys::fs::exists(path) && namesCheckpoint(path))
+    return makeError("{0} {1}", path, kCheckpointAdvice);
+  if (!sys::fs::is_directory(path))
+    return path.str();
+  if (std::optional<std::string> inside = findSavedModelIn(path))
+    return *inside;
+  return explainFolder(path);
+}
+
+Expected<ModelFile> readModelFile(StringRef path, StringRef tags) {
+  ModelFile file;
+  if (Error error = findFile(path).moveInto(file.path))
+    return error;
   Expected<MappedFile> mapped = mapFile(file.path);
   if (!mapped)
     return mapped.takeError();
   StringRef content = (*mapped)->getBuffer();
   std::optional<std::string> text = decodeText(content);
   std::optional<ModelFormat> format = text ? sniffText(*text) : sniffBinary(content);
-  if (!format)
-    return makeError("{0} {1}", file.path, explainOtherFormat(content));
+  if (!format && !text && recognizeOtherFile(content).empty()) {
+    // The parser says where a text has a stray control character.
+    format = sniffText(content.take_front(kSniffedText));
+    text = format ? std::optional(content.str()) : std::nullopt;
+  }
+  // A web page may show a graph's text.
+  if (!format || (text && StringRef(*text).ltrim().starts_with("<")))
+    return explainOtherFile(file.path, content);
   file.format = *format;
+  file.isText = text.has_value();
+  if (!tags.empty() && file.format != ModelFormat::SavedModel)
+    return makeError("{0} has only one graph; --tags chooses among those of a SavedModel", file.path);
 
   schema::SavedModel savedModel;
   google::protobuf::Message *message = &savedModel;
@@ -152,7 +146,8 @@ Expected<ModelFile> readModelFile(StringRef path) {
   if (Error error = text ? parseText(*text, file.path, *message) : parseContent(content, file.path, *message))
     return error;
   if (savedModel.meta_graphs_size() > 0)
-    file.meta = std::move(chooseServingGraph(savedModel));
+    if (Error error = chooseGraph(savedModel, tags, file))
+      return error;
   if (file.meta.graph_def().node().empty())
     return makeError("{0} has no nodes", file.path);
   return file;

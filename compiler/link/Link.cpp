@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/Backend.h"
 #include "compiler/link/Exports.h"
+#include "compiler/link/Externs.h"
 #include "compiler/link/Header.h"
 #include "compiler/link/Linker.h"
 #include "compiler/link/WeightsObject.h"
@@ -60,6 +61,8 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
   if (options.kind != OutputKind::Executable)
     addExportedFunctions(*module, options.name, getCallableEntries(source),
                          options.kind == OutputKind::Shared);
+  if (Error error = defineExternOps(*module))
+    return error;
   backend.optimize(*module);
 
   if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly)

@@ -13,12 +13,14 @@ inline bool isLibrary(OutputKind kind) {
 }
 
 struct LinkOptions {
-  OutputKind kind;
+  OutputKind kind = OutputKind::Executable;
   std::string path;
   /// The prefix of exported symbols.
   std::string name;
   /// LLVM IR and assembly leave the weights as an undefined symbol unless this is set.
   bool includesWeights = false;
+  /// The user's objects and libraries.
+  std::vector<std::string> userFiles;
 
   /// Beside the library.
   std::string getHeaderPath() const;

@@ -1,5 +1,7 @@
 #include "compiler/link/Linker.h"
 
+#include "compiler/link/Externs.h"
+#include "compiler/link/OpLibraries.h"
 #include "compiler/link/WeightsObject.h"
 #include "dialects/common/Embed.h"
 #include "dialects/common/Errors.h"
@@ -20,6 +22,7 @@ using namespace llvm;
 
 LLD_HAS_DRIVER(elf)
 SLUICE_EMBED(getRuntimeArchive, "libSluiceRuntimeArchive.a")
+SLUICE_EMBED(getFarmHashArchive, "libfarmhash.a")
 
 namespace sluice {
 
@@ -74,6 +77,10 @@ static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
     return binary.takeError();
   objcopy::ConfigManager configuration;
   configuration.ELF.LocalizeHidden = true;
+  // Those of FarmHash are not hidden, but they are C++, and a library exports only C.
+  auto passOn = [](Error error) { return error; };
+  cantFail(configuration.Common.SymbolsToLocalize.addMatcher(
+      objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
   Error copied = Error::success();
   Error written = output.write([&](raw_ostream &stream) {
     copied = joinErrors(std::move(copied),
@@ -122,9 +129,16 @@ Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const Lin
     return error;
   if (Error error = addInput("runtime.a", [](raw_ostream &stream) { stream << getRuntimeArchive(); }))
     return error;
-  if (options.kind == OutputKind::Executable || options.kind == OutputKind::Shared)
-    return linkLoadable(inputs, options, output);
-  return linkRelocatable(inputs, folder, options, output);
+  if (Error error = addInput("farmhash.a", [](raw_ostream &stream) { stream << getFarmHashArchive(); }))
+    return error;
+  bool isLoadable = options.kind == OutputKind::Executable || options.kind == OutputKind::Shared;
+  if (Error error = addUserFiles(options.userFiles, isLoadable, inputs))
+    return error;
+  if (!isLoadable)
+    return linkRelocatable(inputs, folder, options, output);
+  if (Error error = addOpLibraries(code, inputs))
+    return error;
+  return linkLoadable(inputs, options, output);
 }
 
 } // namespace sluice

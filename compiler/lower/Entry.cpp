@@ -3,35 +3,19 @@
 #include "compiler/emit/Cleanup.h"
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/Unsupported.h"
+#include "compiler/lower/ops/MutableTables.h"
+#include "compiler/lower/ops/RunTimeAxes.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
 static constexpr StringLiteral kVariablesInitializer = "<variables>";
-
-LogicalResult reportUnsupported(ModuleOp module) {
-  llvm::MapVector<StringRef, SmallVector<graph::NodeOp>> missing;
-  module.walk([&](graph::NodeOp node) {
-    if (!findLowering(node) && !graph::isPlaceholder(node))
-      missing[node.getOp()].push_back(node);
-  });
-  InFlightDiagnostic error = emitError(missing.front().second.front().getLoc());
-  error << "the entries need " << missing.size() << (missing.size() == 1 ? " op" : " ops")
-        << " that Sluice cannot compile:";
-  for (auto &[op, nodes] : missing) {
-    error << "\n  " << op << ", in node '" << nodes.front().getName() << "'";
-    if (nodes.size() > 1)
-      error << " and " << nodes.size() - 1 << " more";
-  }
-  error.attachNote() << "to leave a node out, --feed its outputs or --fetch its inputs";
-  return error;
-}
 
 /// The node's own name, without the calls that it was inlined through.
 static Location getOwnLocation(Location location) {
@@ -56,6 +40,8 @@ public:
 
   LogicalResult lowerEntry(graph::FuncOp entry);
   LogicalResult storeFirstValues();
+
+  ShapeObserver observe;
 
 private:
   Data lowerBlock(Block &block, ArrayRef<Datum> arguments);
@@ -122,6 +108,11 @@ Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, 
     if (emit.hasFailed() || datum.isDead())
       return {};
   }
+  if (std::optional<OpenAxis> open = findOpenAxis(node, inputs))
+    return branchOverAxis(state, inputs[open->input], open->choices, [&](Tensor axis) {
+      data[open->input] = axis;
+      return applyLowering(node, lowering, data);
+    });
   Node view(node, data, inputs, state);
   Results results = lowering.lower(view);
   if (emit.hasFailed())
@@ -166,6 +157,9 @@ Data EntryLowering::lowerNode(graph::NodeOp node, Data inputs) {
     return {};
   Data outputs = applyLowering(node, *lowering, std::move(inputs));
   state.orderedAfter = nullptr;
+  for (auto [output, datum] : llvm::zip(node.getOutputs(), outputs))
+    if (observe && datum.tensor && !datum.list)
+      observe(output, datum.tensor.getType().getShape());
   return outputs;
 }
 
@@ -260,6 +254,8 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
 
 LogicalResult EntryLowering::storeFirstValues() {
   for (Object &object : program.facts.getObjects()) {
+    if (object.role == prim::Role::Table && object.declaration)
+      createTable(state, object);
     if (object.isTable() || object.role == prim::Role::Frozen || object.role == prim::Role::Table)
       continue;
     if (!object.declaration) {
@@ -286,10 +282,11 @@ void EntryLowering::finish(EntryInterface interface, ArrayRef<Tensor> results) {
     function.erase();
 }
 
-LogicalResult lowerEntry(graph::FuncOp entry, Program &program, ModuleOp lowered) {
+LogicalResult lowerEntry(graph::FuncOp entry, Program &program, ModuleOp lowered, ShapeObserver observe) {
   program.broadcastSources.clear();
-  return EntryLowering(program, OpBuilder::atBlockEnd(lowered.getBody()), entry.getLoc(), entry.getName())
-      .lowerEntry(entry);
+  EntryLowering lowering(program, OpBuilder::atBlockEnd(lowered.getBody()), entry.getLoc(), entry.getName());
+  lowering.observe = observe;
+  return lowering.lowerEntry(entry);
 }
 
 LogicalResult lowerFirstValues(Program &program, ModuleOp lowered) {

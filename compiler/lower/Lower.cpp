@@ -1,7 +1,10 @@
+#include "compiler/lower/Lower.h"
+
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/Entry.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/Passes.h"
+#include "compiler/lower/Unsupported.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -40,46 +43,59 @@ static LogicalResult checkInputs(ModuleOp module) {
 }
 
 /// Goes on after an entry fails, because a later one may tell the rank of a variable that it reads.
-static LogicalResult attempt(lower::Program &program, ModuleOp lowered) {
+static LogicalResult attempt(lower::Program &program, ModuleOp lowered, lower::ShapeObserver observe) {
   bool allLowered = true;
   for (graph::FuncOp entry : graph::getGraphEntries(program.source))
-    allLowered &= succeeded(lower::lowerEntry(entry, program, lowered));
+    allLowered &= succeeded(lower::lowerEntry(entry, program, lowered, observe));
   return success(allLowered && succeeded(lower::lowerFirstValues(program, lowered)) &&
                  succeeded(program.declareAll(lowered)));
+}
+
+static LogicalResult lowerModule(ModuleOp module, lower::ShapeObserver observe) {
+  if (failed(checkAllSupported(module)) || failed(checkInputs(module)))
+    return failure();
+  graph::SignatureTable signatures(module.getContext());
+  lower::Facts facts;
+  OwningOpRef<ModuleOp> lowered;
+  std::optional<Diagnostic> firstError;
+  do {
+    // An error may be due to a fact that has been widened since.
+    firstError.reset();
+    ScopedDiagnosticHandler collector(module.getContext(), [&](Diagnostic &diagnostic) {
+      if (!firstError)
+        firstError = std::move(diagnostic);
+    });
+    facts.startAttempt();
+    lowered = ModuleOp::create(module.getLoc());
+    lower::Program program(module, facts, signatures);
+    (void)attempt(program, *lowered, observe);
+  } while (facts.isStale);
+  if (firstError) {
+    module.getContext()->getDiagEngine().emit(std::move(*firstError));
+    return failure();
+  }
+  module.getBodyRegion().takeBody(lowered->getBodyRegion());
+  module->removeAttr(graph::kAssetsAttribute);
+  if (Attribute strings = lowered.get()->getAttr(kStringsAttribute))
+    module->setAttr(kStringsAttribute, strings);
+  return success();
 }
 
 namespace {
 struct LowerPass : impl::LowerPassBase<LowerPass> {
   void runOnOperation() override {
-    ModuleOp module = getOperation();
-    if (failed(checkAllSupported(module)) || failed(checkInputs(module)))
-      return signalPassFailure();
-    graph::SignatureTable signatures(&getContext());
-    lower::Facts facts;
-    OwningOpRef<ModuleOp> lowered;
-    std::optional<Diagnostic> firstError;
-    do {
-      // An error may be due to a fact that has been widened since.
-      firstError.reset();
-      ScopedDiagnosticHandler collector(&getContext(), [&](Diagnostic &diagnostic) {
-        if (!firstError)
-          firstError = std::move(diagnostic);
-      });
-      facts.startAttempt();
-      lowered = ModuleOp::create(module.getLoc());
-      lower::Program program(module, facts, signatures);
-      (void)attempt(program, *lowered);
-    } while (facts.isStale);
-    if (firstError) {
-      getContext().getDiagEngine().emit(std::move(*firstError));
-      return signalPassFailure();
-    }
-    module.getBodyRegion().takeBody(lowered->getBodyRegion());
-    module->removeAttr(graph::kAssetsAttribute);
-    if (Attribute strings = lowered.get()->getAttr(kStringsAttribute))
-      module->setAttr(kStringsAttribute, strings);
+    if (failed(lowerModule(getOperation(), observe)))
+      signalPassFailure();
   }
+
+  lower::ShapeObserver observe;
 };
 } // namespace
+
+std::unique_ptr<Pass> lower::createObservedLowerPass(ShapeObserver observe) {
+  auto pass = std::make_unique<LowerPass>();
+  pass->observe = observe;
+  return pass;
+}
 
 } // namespace sluice

@@ -1,20 +1,36 @@
 #include "compiler/lower/OpTable.h"
 
 #include "compiler/lower/OpList.h"
+#include "compiler/lower/ops/Cells.h"
+#include "compiler/lower/ops/Extern.h"
+#include "compiler/lower/ops/SparseTensor.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/StringMap.h"
 
 namespace sluice::lower {
 
+llvm::ArrayRef<Lowering> getRearrangingOps();
+
 /// Families with the same title are listed as one.
 llvm::ArrayRef<Family> getFamilies() {
   static constexpr Family kFamilies[] = {
       {"Convolutions", getConvolutionOps},
       {"Element-wise", getElementwiseOps},
+      {"Custom ops", getExternOps},
       {"Files and checkpoints", getFileOps},
       {"Gradients", getGradientOps},
       {"Images", getImageOps},
+      {"Images", getColorOps},
+      {"Images", getPatchOps},
+      {"Images", getResizeOps},
+      {"Images", getSuppressionOps},
+      {"Complex numbers", getComplexOps},
+      {"Element-wise", getSpecialOps},
+      {"Fourier transforms", getFourierOps},
+      {"Linear algebra", getDiagonalOps},
+      {"Linear algebra", getLinearAlgebraOps},
+      {"Moving data", getRearrangingOps},
       {"Indexing", getIndexingOps},
       {"Moving data", getMovementOps},
       {"Normalisation", getNormalizationOps},
@@ -23,9 +39,28 @@ llvm::ArrayRef<Family> getFamilies() {
       {"Products", getProductOps},
       {"Random numbers", getRandomOps},
       {"Reductions", getReductionOps},
+      {"Fused by TensorFlow", getFusedOps},
+      {"Quantisation", getQuantizationOps},
+      {"Ragged tensors", getRaggedOps},
+      {"Recurrent networks", getCtcOps},
+      {"Recurrent networks", getCudnnOps},
+      {"Recurrent networks", getRecurrentOps},
+      {"Searching and counting", getSearchOps},
+      {"Segments", getSegmentOps},
+      {"Sparse tensors", getSetOps},
+      {"Sparse tensors", getSparseArithmeticOps},
+      {"Sparse tensors", getSparseCrossOps},
+      {"Sparse tensors", getSparseOps},
+      {"Lookup tables", getMutableTableOps},
       {"Sequences", getSequenceOps},
       {"Shapes and sources", getShapeOps},
       {"Strings", getStringOps},
+      {"Strings", getRegexOps},
+      {"Parsing and formatting", getParsingOps},
+      {"Parsing and formatting", getTextOps},
+      {"Printing and summaries", getReportOps},
+      {"Image files", getDecodingOps},
+      {"Sound", getAudioOps},
       {"Lookup tables", getTableOps},
       {"Tensor arrays and stacks", getTensorArrayOps},
       {"Tensor lists and optionals", getTensorListOps},

@@ -11,10 +11,12 @@ SLUICE_EMBED(getSignatureRows, "signatures.txt")
 
 namespace sluice::graph {
 
-/// An op of TensorFlow 1's `contrib`, and those that inlining makes of a `SymbolicGradient`.
+/// An op of TensorFlow 1's `contrib`, and those that `--extern` and inlining a `SymbolicGradient` make.
 static constexpr StringLiteral kOwnRows =
     "GatherTree | step_ids: $T; parent_ids: $T; max_sequence_lengths: i32; end_token: $T | beams: $T | T: "
     "type\n"
+    "_Extern | inputs: $Tin | outputs: $Tout | op: string; symbol: string; Tin: list(type); "
+    "Tout: list(type); output_shapes: list(shape) | stateful\n"
     "_Gradient | ys: $Ty; dys: $Ty; xs: $Tx | dxs: $Tx | Ty: list(type); Tx: list(type)\n"
     "_Watch | input: $T | output: $T | T: type; stops: bool";
 

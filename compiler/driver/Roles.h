@@ -1,0 +1,61 @@
+// Guesses what the nodes of a file's graph are for, when its owner cannot say.
+#pragma once
+
+#include "compiler/import/Import.h"
+#include "dialects/graph/GraphOps.h"
+
+#include "llvm/ADT/StringSet.h"
+
+namespace sluice {
+
+struct TrainingStep {
+  graph::NodeOp node;
+  llvm::SmallVector<mlir::Value> losses;
+};
+
+class Roles {
+public:
+  explicit Roles(const ImportedModel &model);
+
+  /// What to feed so that `roots` can be computed, in the order of the file: placeholders, and the outputs of
+  /// iterators, queues and ops that cannot be compiled.
+  llvm::SmallVector<mlir::Value> findFeeds(mlir::ValueRange roots) const;
+  /// Whether a feed holds examples or labels, as opposed to a setting such as `keep_prob`.
+  bool holdsData(mlir::Value feed) const { return data.contains(feed); }
+  bool isSupported(graph::NodeOp node) const { return supported.contains(node.getOp()); }
+  bool isInLoop(graph::NodeOp node) const { return inLoops.contains(node); }
+  /// Whether the node belongs to a saver or to the summaries.
+  bool isHousekeeping(graph::NodeOp node) const { return housekeeping.contains(node); }
+
+  graph::FuncOp graph;
+  llvm::SmallVector<mlir::Value> outputs;
+  llvm::SmallVector<TrainingStep> trainingSteps;
+
+private:
+  using Nodes = llvm::DenseSet<mlir::Operation *>;
+
+  llvm::SmallVector<graph::NodeOp> select(llvm::function_ref<bool(graph::NodeOp)> test) const;
+  bool isSource(graph::NodeOp node) const;
+  void findTrainingSteps(const ImportedModel &model);
+  /// Returns the nodes that depend on the labels.
+  Nodes sortFeeds();
+  void findOutputs(const Nodes &labelled);
+
+  llvm::StringSet<> supported;
+  llvm::DenseSet<mlir::Value> sources;
+  llvm::DenseSet<mlir::Value> data;
+  Nodes inLoops;
+  Nodes housekeeping;
+  /// These have what depends on such nodes too.
+  Nodes fed;
+  Nodes weighted;
+  Nodes gradients;
+};
+
+/// The ops that `roots` influence over data edges, themselves included. A shape carries no influence.
+llvm::DenseSet<mlir::Operation *> findInfluenced(llvm::ArrayRef<graph::NodeOp> roots);
+
+/// Whether a tensor's type can be that of an input or an output.
+bool isPortType(mlir::Value tensor);
+
+} // namespace sluice

@@ -1,0 +1,11 @@
+// `sluice inspect`.
+#pragma once
+
+#include "compiler/driver/Options.h"
+
+namespace sluice::inspect {
+
+/// Describes a model or a checkpoint on the standard output. After a failure it has printed why.
+mlir::LogicalResult run(const Options &options);
+
+} // namespace sluice::inspect
