@@ -59,7 +59,9 @@ def export_whisper(path: Path) -> list[Inputs]:
     import transformers
 
     repository = "openai/whisper-tiny"
-    export_transformer(transformers.TFWhisperForConditionalGeneration.from_pretrained(repository), path)
+    # With its cache, the signature stacks tensors of different shapes, and fails in TensorFlow too.
+    model = transformers.TFWhisperForConditionalGeneration.from_pretrained(repository, use_cache=False)
+    export_transformer(model, path)
     processor = transformers.WhisperProcessor.from_pretrained(repository)
     calls = []
     for texts in (SENTENCES[:1], SENTENCES):
