@@ -30,7 +30,7 @@ class Node:
     inputs: list[str]
     attributes: dict[str, str]
 
-    def format(self, prefix: str = "") -> str:
+    def format(self, prefix: str = "", field_name: str = "node") -> str:
         fields = [f'name: "{prefix}{self.name}" op: "{self.op}"']
         for name in self.inputs:
             fields.append(f'input: "^{prefix}{name[1:]}"' if name[0] == "^" else f'input: "{prefix}{name}"')
@@ -38,7 +38,7 @@ class Node:
             if key in _NAMING_ATTRIBUTES and text != 's: ""':
                 text = text.replace('"', '"' + prefix, 1)
             fields.append(f'attr {{ key: "{key}" value {{ {text} }} }}')
-        return "node { " + " ".join(fields) + " }"
+        return field_name + " { " + " ".join(fields) + " }"
 
 
 @dataclass
@@ -67,6 +67,7 @@ class Case:
 
     name: str
     nodes: list[Node] = field(default_factory=list)
+    functions: list[str] = field(default_factory=list)  # In text format, and named after their content.
     inputs: dict[str, Value] = field(default_factory=dict)
     constants: dict[str, Value] = field(default_factory=dict)  # Only for reports.
     files: dict[str, bytes] = field(default_factory=dict)
@@ -81,8 +82,9 @@ class Case:
             (folder / name).write_bytes(content)
 
 
-def format_graph(nodes: Iterable[str], version: int = LATEST_VERSION) -> str:
-    return "\n".join([*nodes, f"versions {{ producer: {version} }}\n"])
+def format_graph(nodes: Iterable[str], functions: Iterable[str], version: int = LATEST_VERSION) -> str:
+    library = " ".join(f"function {{ {function} }}" for function in dict.fromkeys(functions))
+    return "\n".join([*nodes, f"library {{ {library} }}", f"versions {{ producer: {version} }}\n"])
 
 
 def find_needed(nodes: list[Node], roots: Iterable[str]) -> list[Node]:

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -46,6 +46,15 @@ _SPECIAL_FLOATS = (
     -np.inf,
     np.nan,
 )
+
+
+def _get_specials(dtype: str) -> Array:
+    if dtype in dtypes.FLOATS:
+        return dtypes.convert(_SPECIAL_FLOATS, dtype)
+    limits = np.iinfo(dtypes.get_storage(dtype))
+    return dtypes.convert(
+        [0, 1, limits.min, limits.min + 1, limits.max, limits.max - 1, limits.max // 2 + 1], dtype
+    )
 
 
 class Draws:
@@ -105,6 +114,11 @@ class Draws:
             shape = shape[self.integer(0, len(shape)) :]
         return tuple(1 if self.chance(0.25) else size for size in shape)
 
+    def specials(self, dtype: str) -> Array:
+        """All the special values of a real type, or when shrunk, one."""
+        values = _get_specials(dtype)
+        return values if self.chance(0.9) else values[[self.integer(0, len(values) - 1)]]
+
     def array(
         self, dtype: str, shape: Sequence[int], low: float = -4, high: float = 4, special: bool = False
     ) -> Array:
@@ -119,15 +133,13 @@ class Draws:
             values = np.empty(shape, dtype)
             values.real, values.imag = (self.array(part, shape, low, high, special) for _ in range(2))
             return values
-        specials: Sequence[Any] = _SPECIAL_FLOATS
         if dtype in dtypes.FLOATS:
             values = dtypes.convert(self.rng.uniform(low, high, shape), dtype)
         else:
             limits = np.iinfo(dtypes.get_storage(dtype))
-            specials = (0, 1, limits.min, limits.min + 1, limits.max, limits.max - 1, limits.max // 2 + 1)
             first, last = max(int(np.ceil(low)), limits.min), min(int(high), limits.max)
             values = np.asarray(self.rng.integers(first, last, shape, limits.dtype, endpoint=True))
         if special:
-            chosen = self.rng.choice(dtypes.convert(specials, dtype), shape)
+            chosen = self.rng.choice(_get_specials(dtype), shape)
             values = np.where(self.rng.random(shape) < 0.3, chosen, values)
         return values

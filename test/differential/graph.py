@@ -3,12 +3,12 @@
 import copy
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from differential import dtypes, reference
-from differential.attributes import format_attribute
+from differential.attributes import format_attribute, format_function
 from differential.case import Call, Case, Check, Node, Outcome, Value, find_needed
 from differential.draws import Draws, Shape
 from differential.dtypes import Array
@@ -53,6 +53,7 @@ class Graph(Draws):
         self._case = Case(name)
         self._expected: list[Array] | None = None
         self._dtypes: dict[str, str] = {}
+        self._names_in_functions: dict[str, str] = {}
         self._widens_reference = False
         self._dynamic_share = self.choice([0, 0, 0.5, 1])
 
@@ -70,12 +71,14 @@ class Graph(Draws):
         self._case.constants[_get_node_name(tensor)] = Value(dtype, array)
         return Tensor(tensor.name, dtype, array)
 
-    def input(self, value: Any, dtype: str | None = None, static: bool = False) -> Tensor:
+    def input(
+        self, value: Any, dtype: str | None = None, static: bool = False, op: str = "Placeholder"
+    ) -> Tensor:
         """A fed tensor. Unless it is `static`, the compiler may not know some of its sizes."""
         dtype = dtype or dtypes.guess_dtype(value)
         array = dtypes.convert(value, dtype)
         sizes = [None if not static and self._is_dynamic() else size for size in array.shape]
-        tensor = self.op("Placeholder", dtype=dtype, shape=sizes)
+        tensor = self.op(op, dtype=dtype, shape=sizes)
         self._case.inputs[_get_node_name(tensor)] = Value(dtype, array)
         return Tensor(tensor.name, dtype, array)
 
@@ -159,8 +162,32 @@ class Graph(Draws):
                 types = [dtype] * (get(port.number_attr) if port.number_attr else 1)
             tensors = [Tensor(f"{node.name}:{index}", dtype) for index, dtype in enumerate(types, count)]
             count += len(tensors)
+            for index, tensor in enumerate(tensors):
+                self._names_in_functions[tensor.name] = f"{node.name}:{port.name}:{index}"
             outputs.append(tensors if port.number_attr or port.type_list_attr else tensors[0])
         return outputs
+
+    def close_loop(self, merge: Tensor, next_iteration: Tensor) -> None:
+        """Replaces the last input of a `Merge` by a tensor that was made after it."""
+        [node] = (node for node in self._case.nodes if node.name == _get_node_name(merge))
+        node.inputs[-1] = next_iteration.name
+
+    def function(self, types: Sequence[str], body: Callable[..., list[Tensor]]) -> str:
+        """Adds a function to the library, and returns its name. It can use no tensor from outside."""
+
+        def rename(name: str) -> str:
+            return self._names_in_functions.get(name, name)
+
+        parameters = {f"parameter{index}": dtype for index, dtype in enumerate(types)}
+        start = len(self._case.nodes)
+        results = body(*(Tensor(name, dtype) for name, dtype in parameters.items()))
+        nodes = self._case.nodes[start:]
+        del self._case.nodes[start:]
+        for node in nodes:
+            node.inputs = [rename(name) for name in node.inputs]
+        name, text = format_function(parameters, nodes, [(rename(item.name), item.dtype) for item in results])
+        self._case.functions.append(text)
+        return name
 
     def call(self, *fetches: Fetches) -> None:
         """Makes a call before the one that the generator returns, on the same variables and tables."""

@@ -39,6 +39,7 @@ def encode(case: Case) -> str:
     record = {
         "name": case.name,
         "nodes": [dataclasses.astuple(node) for node in case.nodes],
+        "functions": case.functions,
         "inputs": {name: _encode_value(value) for name, value in case.inputs.items()},
         "files": {name: content.decode("latin-1") for name, content in case.files.items()},
         "calls": [dataclasses.astuple(call) for call in case.calls],
@@ -48,6 +49,8 @@ def encode(case: Case) -> str:
         "tolerance": [case.tolerance, case.scale],
         "check": case.check and [case.check.__module__, case.check.__name__],
     }
+    if not case.functions:
+        del record["functions"]
     return json.dumps(record, separators=(",", ":"))
 
 
@@ -57,6 +60,7 @@ def decode(line: str) -> Case:
     return Case(
         name=record["name"],
         nodes=[Node(*fields) for fields in record["nodes"]],
+        functions=record.get("functions", []),
         inputs={name: _decode_value(*fields) for name, fields in record["inputs"].items()},
         files={name: content.encode("latin-1") for name, content in record["files"].items()},
         calls=[Call(*fields) for fields in record["calls"]],

@@ -109,7 +109,7 @@ def run(case: Case, nodes: list[Node], calls: list[Call]) -> list[Outcome]:
 
     # TensorFlow still runs an op that it has removed, if the graph is old enough.
     version = min((get_signature(node.op).deprecation.version or LATEST_VERSION + 1) - 1 for node in nodes)
-    text = format_graph((node.format() for node in nodes), version)
+    text = format_graph((node.format() for node in nodes), case.functions, version)
     definition = text_format.Parse(text, tf.compat.v1.GraphDef())
     graph = tf.Graph()
     try:

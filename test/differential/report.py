@@ -18,7 +18,7 @@ def _save(case: Case, folder: Path) -> None:
     """Writes what is needed to trace a difference by hand."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    (folder / "graph.pbtxt").write_text(format_graph(node.format() for node in case.nodes))
+    (folder / "graph.pbtxt").write_text(format_graph((node.format() for node in case.nodes), case.functions))
     case.write_files(folder)
     for name, value in case.inputs.items():
         np.save(folder / name, value.array.astype("S") if value.dtype == "string" else value.array)
@@ -91,7 +91,7 @@ class Tally:
 
     def print_coverage(self, compiler: Compiler) -> None:
         listing = subprocess.run([compiler.path, "ops", "--json"], capture_output=True, check=True).stdout
-        supported = {row["op"] for row in json.loads(listing)}
+        supported = {row["name"] for row in json.loads(listing)}
         missing = sorted(supported - self.compared_ops)
         print(
             f"\n{len(supported) - len(missing)} of {len(supported)} ops were in a graph with the same values."

@@ -115,7 +115,7 @@ LIST_SOURCES = (
 
 
 @generator(
-    *("TensorListConcat", "TensorListConcatV2", "TensorListElementShape", "TensorListGather"),
+    *("TensorListConcatV2", "TensorListElementShape", "TensorListGather"),
     *("TensorListGetItem", "TensorListStack"),
     weight=3,
 )
@@ -125,6 +125,12 @@ def tensor_list(g: Graph, op: str) -> Fetches:
     given = [items.change() for _ in range(g.integer(0, 3))]
     # A list is a value, so the first one must not have changed.
     return given, items.read(op), [g.op("TensorListLength", handle) for handle in (first, items.handle)]
+
+
+@generator("TensorListConcat")
+def full_list(g: Graph, op: str) -> Fetches:
+    """TensorFlow's first version cannot take an item that has not been written."""
+    return TensorList(g, g.choice(["TensorListSplit", "TensorListFromTensor", "TensorListScatter"])).read(op)
 
 
 @generator("OptionalFromValue")

@@ -63,8 +63,10 @@ def draw_pair_of_shapes(g: Graph) -> list[tuple[int, ...]]:
 
 @generator(*EXACT_UNARY, *UNARY)
 def unary(g: Graph, op: str) -> Fetches:
-    dtype = g.dtype(op)
-    g.tolerate(0 if op in EXACT_UNARY else 1, scale=1 if dtype in dtypes.COMPLEX else 0.01)
+    # TensorFlow's Round turns integers into zeros.
+    dtype = g.dtype(op, among=dtypes.FLOATS if op == "Round" else dtypes.ALL)
+    subtracts_one = op in ("Elu", "Selu")
+    g.tolerate(0 if op in EXACT_UNARY else 1, scale=1 if subtracts_one or dtype in dtypes.COMPLEX else 0.01)
     return g.op(op, draw_operand(g, dtype, g.shape()))
 
 
@@ -73,6 +75,19 @@ def binary(g: Graph, op: str) -> Fetches:
     dtype = g.dtype(op)
     g.tolerate(1, scale=1)
     return g.op(op, *(draw_operand(g, dtype, shape) for shape in draw_pair_of_shapes(g)))
+
+
+@generator(*BINARY, *COMPARISONS, *DIVISIONS, *GRADIENTS, "Pow")
+def corners(g: Graph, op: str) -> Fetches:
+    """Every pair of some special values."""
+    dtype = g.dtype(op, among=dtypes.REALS)
+    x, y = (array.ravel() for array in np.meshgrid(*(g.specials(dtype) for _ in range(2))))
+    if dtype in dtypes.INTEGERS and op in (*DIVISIONS, "Pow"):
+        x, y = x[y > 0], y[y > 0]
+    if op in GRADIENTS:
+        g.widen_reference()
+    g.tolerate(2, scale=0.01)
+    return g.op(op, g.operand(x, dtype), g.operand(y, dtype))
 
 
 @generator("Equal", "NotEqual")
@@ -89,7 +104,8 @@ def division(g: Graph, op: str) -> Fetches:
     dtype = g.dtype(op)
     special = dtype not in dtypes.COMPLEX and g.chance()
     x, y = (g.array(dtype, shape, -20, 20, special) for shape in draw_pair_of_shapes(g))
-    if dtype in dtypes.INTEGERS and not g.invalid():
+    # TensorFlow's TruncateDiv reports a division by zero as a fault of its own.
+    if dtype in dtypes.INTEGERS and (op == "TruncateDiv" or not g.invalid()):
         y[y == 0] = 3
     g.tolerate(1, scale=0.01)
     return g.op(op, g.operand(x, dtype), g.operand(y, dtype))

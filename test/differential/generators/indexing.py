@@ -12,16 +12,17 @@ from differential.graph import Fetches, Graph, Tensor
 from differential.parts import draw_indices, index_dtype, spoil
 
 
-def draw_coordinates(g: Graph, shape: Shape, dtype: str, least_depth: int = 1) -> tuple[Tensor, Shape]:
+def draw_coordinates(g: Graph, shape: Shape, dtype: str, gathers: bool = False) -> tuple[Tensor, Shape]:
     """Indices whose last axis addresses the first axes of `shape`, and the shape of what they address."""
     outer = g.shape(1, 2)
-    depth = g.integer(least_depth, len(shape))
+    depth = g.integer(0 if gathers else 1, len(shape))
     coordinates = np.zeros((*outer, depth), dtype)
     for axis in range(depth):
         coordinates[..., axis] = draw_indices(g, outer, shape[axis])
-    # The depth decides the rank of the result, so it must be static.
-    fed = g.operand(coordinates)
-    return g.op("EnsureShape", fed, shape=[None] * len(outer) + [depth]), outer + shape[depth:]
+    indices = g.operand(coordinates)
+    if gathers:  # The depth decides the rank of the result, so it must be static.
+        indices = g.op("EnsureShape", indices, shape=[None] * len(outer) + [depth])
+    return indices, outer + shape[depth:]
 
 
 @generator("Gather", "GatherV2", weight=3)
@@ -42,7 +43,7 @@ def gather(g: Graph, op: str) -> Fetches:
 @generator("GatherNd", weight=2)
 def gather_nd(g: Graph, op: str) -> Fetches:
     shape = g.shape(1, 4, empty=False)
-    indices, _ = draw_coordinates(g, shape, g.dtype(op, "Tindices"), least_depth=0)
+    indices, _ = draw_coordinates(g, shape, g.dtype(op, "Tindices"), gathers=True)
     g.tolerate(0)
     policy = g.choice(["", "ERROR", "IGNORE", "DEFAULT"])
     return g.op(op, g.tensor(g.dtype(op, "Tparams"), shape), indices, bad_indices_policy=policy)
@@ -61,9 +62,9 @@ def scatter_nd(g: Graph, op: str) -> Fetches:
     indices, rows = draw_coordinates(g, shape, index_dtype(g))
     updates = g.tensor(dtype, spoil(g, rows))
     policy = g.choice(["", "ERROR", "IGNORE", "DEFAULT"])
-    g.widen_reference()
     if op == "ScatterNd":
         return g.op(op, indices, updates, g.parameter(shape, indices.dtype), bad_indices_policy=policy)
+    g.widen_reference()
     return g.op(op, g.tensor(dtype, shape), indices, updates, bad_indices_policy=policy)
 
 
@@ -75,7 +76,9 @@ def unsorted_segments(g: Graph, op: str) -> Fetches:
         segments[segments == 0] = -1
     is_extreme = op.endswith(("Max", "Min"))
     limit = 1.3 if op.endswith("Prod") else 4
-    data = g.tensor(dtype, shape, -limit, limit, special=is_extreme and g.chance())
+    values = g.array(dtype, shape, -limit, limit, special=is_extreme and g.chance())
+    # Whether TensorFlow's extreme passes a NaN on depends on where in a vector it lies.
+    data = g.operand(np.where(values != values, 0, values), dtype)
     if not is_extreme:
         g.widen_reference()
     g.tolerate(1, scale=0 if is_extreme else None)
@@ -105,6 +108,8 @@ def top_k(g: Graph, op: str) -> Fetches:
     x = g.tensor(dtype, shape)
     g.tolerate(0)
     if op == "TopK":
+        # TensorFlow's kernel asks for an attribute that this version lacks.
+        g.expect(g.evaluate(g.op("TopKV2", x, k)))
         return g.op(op, x, k=k)
     return g.op(op, x, g.parameter(k, g.dtype(op, "Tk")), index_type=g.dtype(op, "index_type"))
 

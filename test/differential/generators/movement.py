@@ -56,7 +56,7 @@ def split(g: Graph, op: str) -> Fetches:
     x = draw_data(g, op, replace(shape, axis, sum(lengths) + g.invalid()))
     if op == "Split":
         return g.op(op, axis, x, num_split=count)
-    if g.chance(0.3):
+    if count > 1 and g.chance(0.3):  # TensorFlow refuses a -1 that stands alone.
         lengths[g.integer(0, count - 1)] = -1
     return g.op(op, x, g.parameter(lengths, g.dtype(op, "Tlen")), axis, num_split=count)
 

@@ -9,9 +9,21 @@ from differential.graph import Fetches, Graph
 from differential.parts import index_dtype, replace, spoil
 
 
-@generator("Identity", "PreventGradient", "Snapshot", "StopGradient", "ToBool", "Rank")
+@generator("Identity", "PreventGradient", "Snapshot", "StopGradient", "Rank")
 def one_input(g: Graph, op: str) -> Fetches:
     return g.op(op, draw_data(g, op, g.shape()), after=g.op("NoOp"))
+
+
+@generator("ToBool")
+def to_bool(g: Graph, op: str) -> Fetches:
+    """TensorFlow's kernel knows only these types."""
+    dtype = g.choice(["float32", "float64", "int32", "int64", "int16", "int8", "uint8", "bool", "string"])
+    return g.op(op, g.tensor(dtype, g.shape(0, 2), -1, 1, special=True))
+
+
+@generator("PlaceholderV2")
+def placeholder(g: Graph, op: str) -> Fetches:
+    return g.op("Neg", g.input(g.array("float32", g.shape()), op=op))
 
 
 @generator("IdentityN")
@@ -98,7 +110,9 @@ def sequence(g: Graph, op: str) -> Fetches:
     delta = g.choice([1, 3, -1, -2] if dtype in dtypes.INTEGERS else [1, 0.25, -1.5, 0.1, -0.3])
     start = g.integer(0, 20) - 10
     limit = start + (-1 if g.invalid() else 1) * math.copysign(g.integer(0, 12), delta)
-    return g.op(op, *(g.parameter(value, dtype) for value in (start, limit, delta)))
+    # TensorFlow cannot infer the length from 16-bit constants.
+    make = g.input if dtype in dtypes.HALVES else g.parameter
+    return g.op(op, *(make(value, dtype) for value in (start, limit, delta)))
 
 
 @generator("LinSpace")

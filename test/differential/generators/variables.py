@@ -72,7 +72,12 @@ def gather(g: Graph, op: str) -> Fetches:
     shape = g.shape(1, 4, empty=False)
     variable = draw_variable(g, op, shape)
     if op == "ResourceGatherNd":
-        return g.op(op, variable.handle, draw_coordinates(g, shape, index_dtype(g))[0], dtype=variable.dtype)
+        return g.op(
+            op,
+            variable.handle,
+            draw_coordinates(g, shape, index_dtype(g), gathers=True)[0],
+            dtype=variable.dtype,
+        )
     batch = g.integer(0, len(shape) - 1)
     # With batches, TensorFlow checks an index only against the whole variable.
     indices = draw_indices(g, shape[:batch] + g.shape(0, 2), shape[batch], spoils=batch == 0)
