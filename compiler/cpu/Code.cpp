@@ -206,7 +206,7 @@ Value Code::advance(Value pointer, Type element, Int index) {
 
 static unsigned getAlignment(Type type) {
   Type element = getElementTypeOrSelf(type);
-  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() / 8 : sizeof(void *);
+  return std::min(element.isIntOrFloat() ? element.getIntOrFloatBitWidth() / 8 : 8U, 8U);
 }
 
 Value Code::load(Type type, Value address, Value mask) {

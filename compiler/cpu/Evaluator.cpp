@@ -179,6 +179,12 @@ Value Evaluator::evaluateOr(Value tensor, ArrayRef<Lanes> coordinates, const Gua
 }
 
 Value Evaluator::compute(ConstantOp op, Point &) {
+  if (isa<ComplexType>(getElement(op))) {
+    auto parts = cast<ArrayAttr>(cast<DenseElementsAttr>(op.getValue()).getSplatValue<Attribute>());
+    Values values = {makeScalar(code, cast<TypedAttr>(parts[0])),
+                     makeScalar(code, cast<TypedAttr>(parts[1]))};
+    return applyFunction(code, Function::Complex, values.front().getType(), values);
+  }
   return makeScalar(code, cast<DenseElementsAttr>(op.getValue()).getSplatValue<TypedAttr>());
 }
 

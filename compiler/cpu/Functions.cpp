@@ -18,6 +18,8 @@ namespace sluice::cpu {
 Type getRegisterType(Type element) {
   if (element.isF32() || element.isF64())
     return element;
+  if (isa<ComplexType>(element))
+    return IntegerType::get(element.getContext(), 8 * getElementBytes(element));
   return IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth());
 }
 
@@ -39,7 +41,8 @@ static Value constantLike(Code &code, Value model, TypedAttr scalar) {
 static Value integerLike(Code &code, Value model, int64_t number) {
   Type element = getElementTypeOrSelf(model);
   return constantLike(
-      code, model, IntegerAttr::get(element, APInt(64, number, true).trunc(element.getIntOrFloatBitWidth())));
+      code, model,
+      IntegerAttr::get(element, APInt(64, number, true).sextOrTrunc(element.getIntOrFloatBitWidth())));
 }
 
 static Value realLike(Code &code, Value model, double number) {
@@ -322,6 +325,24 @@ static Value applyToIntegers(Code &code, Function function, Value a, Value b, bo
   }
 }
 
+/// The real part is the low half of the bits. LLVM removes this where a kernel takes a number apart again.
+static Value joinParts(Code &code, Value real, Value imaginary) {
+  unsigned width = getElementTypeOrSelf(real).getIntOrFloatBitWidth();
+  auto widen = [&](Value part) {
+    return resize(code, bitcast(code, part, code.getIntegerType(width)), 2 * width, /*isUnsigned=*/true);
+  };
+  Value high = widen(imaginary);
+  return arith::OrIOp::create(code, widen(real),
+                              arith::ShLIOp::create(code, high, integerLike(code, high, width)));
+}
+
+static Value takePart(Code &code, Function part, Value bits, Type result) {
+  unsigned width = result.getIntOrFloatBitWidth();
+  if (part == Function::Imag)
+    bits = arith::ShRUIOp::create(code, bits, integerLike(code, bits, width));
+  return bitcast(code, resize(code, bits, width, /*isUnsigned=*/true), result);
+}
+
 static Values spreadAlike(Code &code, ValueRange operands) {
   Values spread(operands);
   for (Value operand : operands)
@@ -335,6 +356,10 @@ Value applyFunction(Code &code, Function function, Type element, ValueRange oper
   Values values = spreadAlike(code, operands);
   if (function == Function::Select)
     return choose(code, values[0], values[1], values[2]);
+  if (function == Function::Complex)
+    return joinParts(code, values[0], values[1]);
+  if (function == Function::Real || function == Function::Imag)
+    return takePart(code, function, values[0], result);
   if (function == Function::Convert)
     return convert(code, values[0], element, result);
   if (function == Function::Bitcast)

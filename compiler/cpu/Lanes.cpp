@@ -111,7 +111,7 @@ Value LaneMath::gather(Type element, Value pointer, const Lanes &offsets) const 
   Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element,
                                         pointer, toVector(offsets));
   return LLVM::masked_gather::create(code, type, addresses, vector.mask, code.getZero(type),
-                                     element.getIntOrFloatBitWidth() / 8);
+                                     std::min(element.getIntOrFloatBitWidth() / 8, 8U));
 }
 
 Value LaneMath::load(Type element, Value pointer, const Lanes &offsets) const {
@@ -141,7 +141,7 @@ void LaneMath::store(Value value, Value pointer, const Lanes &offsets) const {
                                           pointer, toVector(offsets));
     LLVM::masked_scatter::create(code, spread(value), addresses,
                                  vector.mask ? vector.mask : makeMask(code, vector.width, vector.width),
-                                 element.getIntOrFloatBitWidth() / 8);
+                                 std::min(element.getIntOrFloatBitWidth() / 8, 8U));
   }
 }
 

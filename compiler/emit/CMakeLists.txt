@@ -1,1 +1,1 @@
-sluice_library(SluiceEmit SOURCES Cleanup.cpp Emitter.cpp Folding.cpp Size.cpp Tensor.cpp LINKS SluiceInterpret)
+sluice_library(SluiceEmit SOURCES Cleanup.cpp Complex.cpp Emitter.cpp Folding.cpp Size.cpp Tensor.cpp LINKS SluiceInterpret)

@@ -1,5 +1,6 @@
 #include "compiler/emit/Emitter.h"
 
+#include "compiler/emit/Complex.h"
 #include "compiler/emit/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
@@ -133,6 +134,8 @@ Tensor Emitter::constant(const HostTensor &value) {
 }
 
 Tensor Emitter::scalar(Type element, double value) {
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return makeComplex(scalar(complex.getElementType(), value), 0.0);
   HostTensor host(element, {});
   if (isString(element) && value != 0)
     (void)fail("it is not defined on strings");

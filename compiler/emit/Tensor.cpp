@@ -1,5 +1,6 @@
 #include "compiler/emit/Tensor.h"
 
+#include "compiler/emit/Complex.h"
 #include "compiler/emit/Emitter.h"
 #include "compiler/emit/Folding.h"
 #include "dialects/common/ElementTypes.h"
@@ -178,6 +179,9 @@ static void checkAccepts(Emitter &emitter, Function function, Type element) {
 }
 
 Tensor Tensor::scatter(std::optional<Function> function, Tensor indices, Tensor updates) const {
+  if (isComplex(*this) && (function == Function::Add || function == Function::Sub))
+    return makeComplex(realPart(*this).scatter(function, indices, realPart(updates)),
+                       imaginaryPart(*this).scatter(function, indices, imaginaryPart(updates)));
   if (function)
     checkAccepts(*emitter, *function, element());
   Shape sizes = shape();
@@ -192,6 +196,9 @@ Tensor Tensor::scatter(std::optional<Function> function, Tensor indices, Tensor 
 }
 
 Tensor Tensor::reduce(Function function, ArrayRef<int64_t> axes, bool keep) const {
+  if (isComplex(*this) && (function == Function::Add || function == Function::Mul))
+    return combineComplex(function, *this,
+                          [&](Function own, Tensor part) { return part.reduce(own, axes, keep); });
   checkAccepts(*emitter, function, element());
   Shape result;
   Shape withOnes = shape();
@@ -225,6 +232,8 @@ Tensor Tensor::sumTo(ArrayRef<Size> source) const {
 }
 
 Tensor Tensor::scan(Function function, int64_t axis) const {
+  if (isComplex(*this) && (function == Function::Add || function == Function::Mul))
+    return combineComplex(function, *this, [&](Function own, Tensor part) { return part.scan(own, axis); });
   checkAccepts(*emitter, function, element());
   return emitter->create<prim::ScanOp>(element(), shape(), function, value, axis);
 }
@@ -268,6 +277,9 @@ Tensor concat(ArrayRef<Tensor> inputs, int64_t axis) {
 }
 
 Tensor matmul(Tensor lhs, Tensor rhs) {
+  if (isComplex(lhs))
+    return makeComplex(matmul(realPart(lhs), realPart(rhs)) - matmul(imaginaryPart(lhs), imaginaryPart(rhs)),
+                       matmul(realPart(lhs), imaginaryPart(rhs)) + matmul(imaginaryPart(lhs), realPart(rhs)));
   Emitter &emitter = lhs.getEmitter();
   checkAccepts(emitter, Function::Mul, lhs.element());
   Size rows = lhs.size(-2);
@@ -302,6 +314,14 @@ Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
                    return static_cast<bool>(operand.tensor);
                  })->tensor;
   Emitter &emitter = model.getEmitter();
+  bool makesComplex = function == Function::Convert && isa<ComplexType>(resultElement);
+  if (makesComplex || (isComplex(model) && !prim::accepts(function, model.element()))) {
+    auto get = [&](const Operand &operand) {
+      return operand.tensor ? operand.tensor : model.scalar(operand.number);
+    };
+    if (Tensor result = mapComplex(function, get(operands.front()), get(operands.back()), resultElement))
+      return result;
+  }
   checkAccepts(emitter, function, model.element());
   SmallVector<Tensor> inputs;
   Shape shape;
@@ -309,9 +329,9 @@ Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
     inputs.push_back(operand.tensor ? operand.tensor : model.scalar(operand.number));
     shape = broadcastShapes(emitter, shape, inputs.back().shape());
   }
-  if (resultElement)
+  if (resultElement && function != Function::Complex)
     checkAccepts(emitter, Function::Convert, resultElement);
-  else
+  else if (!resultElement)
     resultElement = prim::isComparison(function) ? emitter.builder.getI1Type() : model.element();
 
   bool allSplats = llvm::all_of(inputs, [](Tensor input) { return prim::getSplatSource(input.getValue()); });

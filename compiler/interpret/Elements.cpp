@@ -171,6 +171,15 @@ void mapElements(Function function, ArrayRef<HostTensor> inputs, HostTensor &res
     convert(a, result);
   } else if (function == Function::Bitcast) {
     result.copy(0, a, 0, count);
+  } else if (function == Function::Complex) {
+    for (int64_t index = 0; index < 2 * count; ++index)
+      std::memcpy(result.getData() + index * a.getWidth(),
+                  inputs[index % 2].getData() + index / 2 * a.getWidth(), a.getWidth());
+  } else if (function == Function::Real || function == Function::Imag) {
+    const char *parts = a.getData() + (function == Function::Imag ? result.getWidth() : 0);
+    for (int64_t index = 0; index < count; ++index)
+      std::memcpy(result.getData() + index * result.getWidth(), parts + index * a.getWidth(),
+                  result.getWidth());
   } else if (function == Function::Select) {
     for (int64_t index = 0; index < count; ++index)
       result.copy(index, inputs[a.getInteger(index) != 0 ? 1 : 2], index);

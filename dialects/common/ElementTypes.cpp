@@ -17,6 +17,8 @@ std::optional<sluice_dtype> getDType(Type element) {
     return SLUICE_FLOAT64;
   if (isString(element))
     return SLUICE_STRING;
+  if (auto complex = dyn_cast<ComplexType>(element))
+    return complex.getElementType().isF32() ? SLUICE_COMPLEX64 : SLUICE_COMPLEX128;
   if (!isa<IntegerType>(element))
     return std::nullopt;
   bool isUnsigned = element.isUnsignedInteger();

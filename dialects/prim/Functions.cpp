@@ -14,7 +14,7 @@ static bool isBetween(Function function, Function first, Function last) {
 unsigned getArity(Function function) {
   if (function == Function::Select)
     return 3;
-  return isBetween(function, Function::Add, Function::Le) ? 2 : 1;
+  return isBetween(function, Function::Add, Function::Le) || function == Function::Complex ? 2 : 1;
 }
 
 bool isComparison(Function function) { return isBetween(function, Function::Eq, Function::Le); }
@@ -26,6 +26,11 @@ bool isCombiner(Function function) {
 bool accepts(Function function, Type element) {
   if (isString(element))
     return function == Function::Select;
+  bool isPart = function == Function::Real || function == Function::Imag;
+  if (isa<ComplexType>(element) || isPart)
+    return isa<ComplexType>(element) && (isPart || function == Function::Select);
+  if (function == Function::Complex)
+    return element.isF32() || element.isF64();
   if (isBetween(function, Function::Floor, Function::Atanh) || function == Function::Atan2)
     return isa<FloatType>(element);
   if (isBetween(function, Function::And, Function::Xor))

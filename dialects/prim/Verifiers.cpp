@@ -108,6 +108,13 @@ LogicalResult MapOp::verify() {
     return emitOpError() << stringifyEnum(function) << " is not defined on these element types";
   if (isString(result) && function != Function::Select)
     return emitOpError("cannot make a string");
+  if (function == Function::Complex)
+    return result == ComplexType::get(element) ? success()
+                                               : emitOpError("complex must keep the type of the parts");
+  if (auto complex = dyn_cast<ComplexType>(element); complex && function != Function::Select)
+    return result == complex.getElementType() ? success() : emitOpError("must give the type of the parts");
+  if (isa<ComplexType>(result) && function != Function::Select)
+    return emitOpError("cannot make a complex number");
   if (function == Function::Convert)
     return success();
   if (function == Function::Bitcast) {

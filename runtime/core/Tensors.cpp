@@ -19,11 +19,14 @@ struct DTypeFacts {
 } // namespace
 
 static constexpr DTypeFacts kDTypes[] = {
-    {SLUICE_FLOAT32, 4, "float32"}, {SLUICE_FLOAT64, 8, "float64"},   {SLUICE_INT32, 4, "int32"},
-    {SLUICE_INT64, 8, "int64"},     {SLUICE_UINT8, 1, "uint8"},       {SLUICE_BOOL, 1, "bool"},
-    {SLUICE_FLOAT16, 2, "float16"}, {SLUICE_BFLOAT16, 2, "bfloat16"}, {SLUICE_INT8, 1, "int8"},
-    {SLUICE_INT16, 2, "int16"},     {SLUICE_UINT16, 2, "uint16"},     {SLUICE_UINT32, 4, "uint32"},
-    {SLUICE_UINT64, 8, "uint64"},   {SLUICE_STRING, 8, "string"},
+    {SLUICE_FLOAT32, 4, "float32"},     {SLUICE_FLOAT64, 8, "float64"},
+    {SLUICE_INT32, 4, "int32"},         {SLUICE_INT64, 8, "int64"},
+    {SLUICE_UINT8, 1, "uint8"},         {SLUICE_BOOL, 1, "bool"},
+    {SLUICE_FLOAT16, 2, "float16"},     {SLUICE_BFLOAT16, 2, "bfloat16"},
+    {SLUICE_INT8, 1, "int8"},           {SLUICE_INT16, 2, "int16"},
+    {SLUICE_UINT16, 2, "uint16"},       {SLUICE_UINT32, 4, "uint32"},
+    {SLUICE_UINT64, 8, "uint64"},       {SLUICE_STRING, 8, "string"},
+    {SLUICE_COMPLEX64, 8, "complex64"}, {SLUICE_COMPLEX128, 16, "complex128"},
 };
 
 static constexpr int32_t kDLPackCpu = 1;

@@ -29,9 +29,25 @@ static std::optional<bool> parseBool(const std::string &word) {
   return std::nullopt;
 }
 
+/// As Python writes one: `1.5`, `2j` or `1.5-2j`.
+static std::optional<std::pair<double, double>> parseComplex(const std::string &word) {
+  char *rest = nullptr;
+  double first = std::strtod(word.c_str(), &rest);
+  if (rest == word.c_str())
+    return std::nullopt;
+  if (*rest == '\0')
+    return std::pair(first, 0.0);
+  if (std::string_view(rest) == "j")
+    return std::pair(0.0, first);
+  char *end = nullptr;
+  double second = std::strtod(rest, &end);
+  bool isSum = (*rest == '+' || *rest == '-') && std::string_view(end) == "j";
+  return isSum ? std::optional(std::pair(first, second)) : std::nullopt;
+}
+
 bool isLiteral(const std::string &text) {
-  return ((text.starts_with('[') || text.starts_with('"')) && !text.ends_with(".npy")) || parseFloat(text) ||
-         parseBool(text);
+  return ((text.starts_with('[') || text.starts_with('"')) && !text.ends_with(".npy")) ||
+         parseComplex(text) || parseBool(text);
 }
 
 int64_t getLiteralRank(std::string_view text) {
@@ -71,7 +87,13 @@ static bool append(Array &array, T value) {
 static bool appendElement(Array &array, const std::string &word) {
   std::optional<double> real = parseFloat(word);
   std::optional<bool> truth = parseBool(word);
+  std::optional<std::pair<double, double>> parts = parseComplex(word);
   switch (array.dtype) {
+  case SLUICE_COMPLEX64:
+    return parts && append(array, static_cast<float>(parts->first)) &&
+           append(array, static_cast<float>(parts->second));
+  case SLUICE_COMPLEX128:
+    return parts && append(array, parts->first) && append(array, parts->second);
   case SLUICE_BOOL:
     return truth && append(array, *truth);
   case SLUICE_FLOAT16:
@@ -187,6 +209,12 @@ static std::string formatFloat(T value) {
   return text;
 }
 
+template <typename T>
+static std::string formatComplex(const T *parts) {
+  std::string imaginary = formatFloat(parts[1]);
+  return formatFloat(parts[0]) + (imaginary.starts_with('-') ? "" : "+") + imaginary + "j";
+}
+
 static std::string formatString(const sluice_string &text) {
   std::string quoted = "\"";
   for (uint8_t letter : std::string_view(text.data, text.length)) {
@@ -202,6 +230,10 @@ static std::string formatElement(const sluice_tensor &tensor, int64_t index) {
   switch (tensor.dtype) {
   case SLUICE_STRING:
     return formatString(static_cast<const sluice_string *>(tensor.data)[index]);
+  case SLUICE_COMPLEX64:
+    return formatComplex(static_cast<const float *>(tensor.data) + 2 * index);
+  case SLUICE_COMPLEX128:
+    return formatComplex(static_cast<const double *>(tensor.data) + 2 * index);
   case SLUICE_BOOL:
     return static_cast<const char *>(tensor.data)[index] ? "true" : "false";
   case SLUICE_FLOAT16:

@@ -20,9 +20,10 @@ struct NumPyType {
 } // namespace
 
 static constexpr NumPyType kTypes[] = {
-    {"f2", SLUICE_FLOAT16}, {"f4", SLUICE_FLOAT32}, {"f8", SLUICE_FLOAT64}, {"i1", SLUICE_INT8},
-    {"i2", SLUICE_INT16},   {"i4", SLUICE_INT32},   {"i8", SLUICE_INT64},   {"u1", SLUICE_UINT8},
-    {"u2", SLUICE_UINT16},  {"u4", SLUICE_UINT32},  {"u8", SLUICE_UINT64},  {"b1", SLUICE_BOOL},
+    {"f2", SLUICE_FLOAT16},   {"f4", SLUICE_FLOAT32},     {"f8", SLUICE_FLOAT64}, {"i1", SLUICE_INT8},
+    {"i2", SLUICE_INT16},     {"i4", SLUICE_INT32},       {"i8", SLUICE_INT64},   {"u1", SLUICE_UINT8},
+    {"u2", SLUICE_UINT16},    {"u4", SLUICE_UINT32},      {"u8", SLUICE_UINT64},  {"b1", SLUICE_BOOL},
+    {"c8", SLUICE_COMPLEX64}, {"c16", SLUICE_COMPLEX128},
 };
 
 static constexpr std::string_view kMagic = "\x93NUMPY";
@@ -105,7 +106,7 @@ static Result<int64_t> parseType(std::string_view text, int32_t &dtype) {
     return int64_t{width};
   if (text.starts_with('U') || text.starts_with('O'))
     return Problem{"its strings are not bytes; save them as numpy.char.encode(strings.astype(str))"};
-  return Problem{"its NumPy type '" + std::string(text) + "' is not a real number, a bool or bytes"};
+  return Problem{"its NumPy type '" + std::string(text) + "' is not a number, a bool or bytes"};
 }
 
 /// NumPy pads each string with zeros.
@@ -141,8 +142,9 @@ Result<Array> parseNpy(std::string_view content) {
     copyFromFortranOrder(content, *width, array);
   if (array.dtype == SLUICE_STRING)
     splitStrings(*width, array);
-  for (int64_t at = 0; description.starts_with('>') && at < std::ssize(array.bytes); at += *width)
-    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + *width);
+  int64_t partWidth = description.starts_with(">c") ? *width / 2 : *width;
+  for (int64_t at = 0; description.starts_with('>') && at < std::ssize(array.bytes); at += partWidth)
+    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + partWidth);
   return array;
 }
 

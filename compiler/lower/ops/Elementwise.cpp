@@ -1,7 +1,10 @@
 // Ops that work on each element alone.
+#include "compiler/emit/Complex.h"
 #include "compiler/emit/Folding.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/Strings.h"
+#include "dialects/common/ElementTypes.h"
 
 using namespace mlir;
 
@@ -33,6 +36,9 @@ static Results lowerRounding(Node &node) {
 }
 
 static Tensor square(Tensor x) { return x * x; }
+static Tensor direction(Tensor x) {
+  return isComplex(x) ? where(x == 0, 0, x / abs(x).to(x.element())) : sign(x);
+}
 static Tensor rsqrt(Tensor x) { return 1 / sqrt(x); }
 static Tensor sigmoid(Tensor x) { return 1 / (1 + exp(-x)); }
 static Tensor elu(Tensor x) { return where(x < 0, map(Function::Expm1, {x}), x); }
@@ -49,7 +55,7 @@ static Tensor onesLike(Tensor x) { return x.scalar(1.0).broadcastTo(x.shape()); 
 
 static Tensor greater(Tensor x, Tensor y) { return x > y; }
 static Tensor greaterEqual(Tensor x, Tensor y) { return x >= y; }
-static Tensor squaredDifference(Tensor x, Tensor y) { return square(x - y); }
+static Tensor squaredDifference(Tensor x, Tensor y) { return conjugate(x - y) * (x - y); }
 static Tensor divNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x / y); }
 static Tensor mulNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x * y); }
 static Tensor xdivy(Tensor x, Tensor y) { return where(x == 0, x, x / y); }
@@ -58,7 +64,7 @@ static Tensor xlog1py(Tensor x, Tensor y) { return where(x == 0, x, x * map(Func
 
 /// Integer division fails on a divisor of zero, unless there is nothing to divide.
 static void checkDivisor(Tensor x, Tensor y) {
-  if (x.isReal())
+  if (x.isReal() || isComplex(x))
     return;
   Emitter &emit = x.getEmitter();
   Size allNonZero = (y != 0).reduceAll(Function::Min).toSizes().front();
@@ -125,7 +131,7 @@ static Tensor floorModulo(Tensor x, Tensor y) {
 }
 
 static Tensor power(Tensor x, Tensor y) {
-  if (!x.isReal())
+  if (!x.isReal() && !isComplex(x))
     x.getEmitter().requireAll(y >= 0, "an integer cannot be raised to a negative power");
   return map(Function::Pow, {x, y});
 }
@@ -159,9 +165,7 @@ static Results lowerCast(Node &node) {
 }
 
 /// A narrower type adds a last axis, and a wider one takes it away. The parts are in little-endian order.
-static Results lowerBitcast(Node &node) {
-  Tensor x = node.input(0);
-  Type to = node.outputType();
+static Results castBits(Node &node, Tensor x, Type to) {
   if (to.isInteger(1) || x.element().isInteger(1))
     return node.fail("bools cannot be bit-cast");
   unsigned fromBits = x.element().getIntOrFloatBitWidth();
@@ -174,8 +178,8 @@ static Results lowerBitcast(Node &node) {
     Tensor shifts = node.emit.iota(fromBits / toBits).to(bits.element()) * toBits;
     bits = map(Function::Shr, {bits.insertAxis(x.rank()), shifts}).to(getUnsigned(toBits));
   } else if (fromBits < toBits) {
-    if (!node.hasRankAtLeast(0, 1))
-      return {};
+    if (x.rank() == 0)
+      return node.fail("a scalar cannot be bit-cast to a wider type");
     bits = bits.withSize(-1, toBits / fromBits, "the last size and the ratio of the widths")
                .to(getUnsigned(toBits));
     Tensor shifts = node.emit.iota(toBits / fromBits).to(bits.element()) * fromBits;
@@ -184,13 +188,38 @@ static Results lowerBitcast(Node &node) {
   return map(Function::Bitcast, {bits}, to);
 }
 
+/// A complex number is cast as the pair of its parts.
+static Results lowerBitcast(Node &node) {
+  Tensor x = node.input(0);
+  Type to = node.outputType();
+  if (!isComplex(x) && !isa<ComplexType>(to))
+    return castBits(node, x, to);
+  Shape shape = x.shape();
+  int64_t fromBytes = getElementBytes(x.element());
+  int64_t toBytes = getElementBytes(to);
+  if (fromBytes < toBytes && node.hasRankAtLeast(0, 1))
+    node.emit.requireEqual(shape.pop_back_val(), toBytes / fromBytes,
+                           "the last size and the ratio of the widths");
+  else if (fromBytes > toBytes)
+    shape.push_back(fromBytes / toBytes);
+  if (isComplex(x))
+    x = concat({realPart(x).insertAxis(x.rank()), imaginaryPart(x).insertAxis(x.rank())}, x.rank());
+  Type part = isa<ComplexType>(to) ? cast<ComplexType>(to).getElementType() : to;
+  if (int64_t ratio = getElementBytes(part) / getElementBytes(x.element());
+      ratio > 1 && !node.emit.hasFailed())
+    x = x.reshape({floorDiv(x.count(), ratio), ratio});
+  Results parts = node.emit.hasFailed() ? Results() : castBits(node, x, part);
+  if (parts.empty() || part == to)
+    return parts.empty() ? Results() : parts.front().reshape(shape);
+  Tensor pairs = parts.front().reshape({product(shape), 2});
+  return makeComplex(pairs.slice(1, 0, 1), pairs.slice(1, 1, 1)).reshape(shape);
+}
+
 /// Without `incompatible_shape_error`, shapes that do not broadcast give one scalar.
 template <Function function>
 static Results lowerEquality(Node &node) {
-  for (auto [a, b] : llvm::zip(llvm::reverse(node.input(0).getType().getShape()),
-                               llvm::reverse(node.input(1).getType().getShape())))
-    if (a != b && a != 1 && b != 1 && a >= 0 && b >= 0 && !node.flag("incompatible_shape_error"))
-      return node.emit.scalar(node.outputType(), function == Function::Ne ? 1 : 0);
+  if (areIncomparable(node))
+    return node.emit.scalar(node.outputType(), function == Function::Ne ? 1 : 0);
   return lowerFunction<function>(node);
 }
 
@@ -274,6 +303,7 @@ ArrayRef<Lowering> getElementwiseOps() {
   using enum Inputs;
   static constexpr Lowering kOps[] = {
       {"Abs", lowerFunction<Function::Abs>, Widened},
+      {"AccumulateNV2", lowerAddN, Widened},
       {"Acos", lowerFunction<Function::Acos>, Widened},
       {"Acosh", lowerFunction<Function::Acosh>, Widened},
       {"Add", lowerFunction<Function::Add>, Widened},
@@ -348,7 +378,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"SelectV2", lowerFunction<Function::Select>},
       {"Selu", lowerUnary<selu>, Widened},
       {"Sigmoid", lowerUnary<sigmoid>, Widened},
-      {"Sign", lowerUnary<sign>, Widened},
+      {"Sign", lowerUnary<direction>, Widened},
       {"Sin", lowerFunction<Function::Sin>, Widened},
       {"Sinh", lowerFunction<Function::Sinh>, Widened},
       {"Softplus", lowerUnary<softplus>, Widened},

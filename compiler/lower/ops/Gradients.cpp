@@ -1,4 +1,5 @@
 // The ops that TensorFlow's gradients of element-wise and moving ops are made of.
+#include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
 
 using namespace mlir;
@@ -27,9 +28,18 @@ static Tensor softplusGradient(Tensor dy, Tensor x) { return dy / (1 + exp(-x));
 static Tensor softsignGradient(Tensor dy, Tensor x) { return dy / ((abs(x) + 1) * (abs(x) + 1)); }
 static Tensor tanhGradient(Tensor y, Tensor dy) { return dy * (1 - y * y); }
 static Tensor sigmoidGradient(Tensor y, Tensor dy) { return dy * y * (1 - y); }
-static Tensor sqrtGradient(Tensor y, Tensor dy) { return 0.5 * dy / y; }
-static Tensor rsqrtGradient(Tensor y, Tensor dy) { return -0.5 * (dy * y) * (y * y); }
-static Tensor reciprocalGradient(Tensor y, Tensor dy) { return -dy * (y * y); }
+
+/// An output that has no gradient passes none on, even where the slope is infinite, as at the root of 0.
+static Tensor unlessZero(Tensor dy, Tensor dx) { return where(dy == 0, 0, dx); }
+static Tensor sqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, 0.5 * dy / y); }
+static Tensor rsqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, -0.5 * (dy * y) * (y * y)); }
+static Tensor reciprocalGradient(Tensor y, Tensor dy) { return unlessZero(dy, -dy * (y * y)); }
+
+/// For complex numbers TensorFlow's gradient is the conjugate of the derivative.
+template <Tensor (*formula)(Tensor, Tensor)>
+static Tensor atConjugate(Tensor y, Tensor dy) {
+  return formula(conjugate(y), dy);
+}
 
 static Results lowerLeakyReluGrad(Node &node) {
   Tensor dy = node.input(0);
@@ -83,12 +93,18 @@ static Results lowerBroadcastGradientArgs(Node &node) {
 static Results lowerConcatOffset(Node &node) {
   Results offsets;
   Shape start;
+  Shape first;
   for (size_t input = 1; input < node.inputs().size(); ++input) {
     std::optional<Shape> shape =
         node.sizes(input, input == 1 ? std::nullopt : std::optional(std::ssize(start)));
     std::optional<int64_t> axis = shape ? node.axis(0, std::ssize(*shape)) : std::nullopt;
     if (!shape || !axis)
       return {};
+    if (input == 1)
+      first = *shape;
+    first[*axis] = (*shape)[*axis];
+    for (auto [size, expected] : llvm::zip_equal(*shape, first))
+      node.emit.requireEqual(size, expected, "the sizes of the parts");
     start.resize(shape->size());
     offsets.push_back(node.emit.fromSizes(start, node.outputType(), std::ssize(start)));
     start[*axis] = start[*axis] + (*shape)[*axis];
@@ -129,18 +145,18 @@ ArrayRef<Lowering> getGradientOps() {
       {"BroadcastGradientArgs", lowerBroadcastGradientArgs},
       {"ConcatOffset", lowerConcatOffset},
       {"EluGrad", lowerGradient<eluGradient>, Widened},
-      {"InvGrad", lowerGradient<reciprocalGradient>, Widened},
+      {"InvGrad", lowerGradient<atConjugate<reciprocalGradient>>, Widened},
       {"LeakyReluGrad", lowerLeakyReluGrad, Widened},
-      {"ReciprocalGrad", lowerGradient<reciprocalGradient>, Widened},
+      {"ReciprocalGrad", lowerGradient<atConjugate<reciprocalGradient>>, Widened},
       {"Relu6Grad", lowerGradient<relu6Gradient>, Widened},
       {"ReluGrad", lowerGradient<reluGradient>, Widened},
-      {"RsqrtGrad", lowerGradient<rsqrtGradient>, Widened},
+      {"RsqrtGrad", lowerGradient<atConjugate<rsqrtGradient>>, Widened},
       {"SeluGrad", lowerGradient<seluGradient>, Widened},
-      {"SigmoidGrad", lowerGradient<sigmoidGradient>, Widened},
+      {"SigmoidGrad", lowerGradient<atConjugate<sigmoidGradient>>, Widened},
       {"SoftplusGrad", lowerGradient<softplusGradient>, Widened},
       {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
-      {"SqrtGrad", lowerGradient<sqrtGradient>, Widened},
-      {"TanhGrad", lowerGradient<tanhGradient>, Widened},
+      {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
+      {"TanhGrad", lowerGradient<atConjugate<tanhGradient>>, Widened},
       {"_Gradient", lowerGradientOf},
       {"_Watch", lowerWatch},
   };

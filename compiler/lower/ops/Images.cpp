@@ -1,89 +1,138 @@
-// Resizing images and choosing among boxes.
+// Sampling images at computed places.
 #include "compiler/lower/OpTable.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
-/// Where each output pixel's corner, or with `half_pixel_centers` its centre, lies in the input. It is
-/// computed in float32, as TensorFlow does, because the rounding decides which pixels are read.
-static Tensor getSourcePositions(Node &node, Size input, Size output) {
-  Tensor pixels = node.emit.iota(output).to(node.emit.builder.getF32Type());
-  Size trimmed = select(node.flag("align_corners") && output > 1, 1, 0);
-  Tensor scale = pixels.scalar(input - trimmed) / pixels.scalar(output - trimmed);
-  return (node.flag("half_pixel_centers") ? pixels + 0.5 : pixels) * scale;
+/// The pixels [..., channels] at whole coordinates, with `outside` beyond the edges.
+static Tensor readPixels(Tensor images, Tensor numbers, Tensor y, Tensor x, Operand outside) {
+  Emitter &emit = images.getEmitter();
+  Tensor height = emit.integer(images.size(1));
+  Tensor width = emit.integer(images.size(2));
+  y = y.toIndex();
+  x = x.toIndex();
+  Tensor isInside = (y >= 0) & (y < height) & (x >= 0) & (x < width);
+  Tensor pixels = images.reshape({product(ArrayRef(images.shape()).drop_back()), images.size(3)})
+                      .gather((numbers * height + y) * width + x, 0);
+  return where(isInside.insertAxis(isInside.rank()), pixels, outside);
 }
 
-static Tensor gatherClamped(Tensor image, Tensor positions, int64_t axis) {
-  Tensor indices = positions.to(image.getEmitter().builder.getI64Type());
-  return image.gather(min(max(indices, 0), indices.scalar(image.size(axis) - 1)), axis);
-}
+static Tensor perPixel(Tensor x) { return x.insertAxis(x.rank()); }
 
-static Tensor resizeNearest(Node &node, Tensor image, int64_t axis, Size size) {
-  Tensor positions = getSourcePositions(node, image.size(axis), size);
-  return gatherClamped(image, floor(node.flag("align_corners") ? positions + 0.5 : positions), axis);
-}
-
-static Tensor resizeLinear(Node &node, Tensor image, int64_t axis, Size size) {
-  Tensor positions = getSourcePositions(node, image.size(axis), size);
-  if (node.flag("half_pixel_centers"))
-    positions = positions - 0.5;
-  Tensor before = gatherClamped(image, floor(positions), axis).to(positions.element());
-  Tensor after = gatherClamped(image, map(Function::Ceil, {positions}), axis).to(positions.element());
-  return before + (after - before) * (positions - floor(positions)).alongAxis(axis, image.rank());
-}
-
-template <Tensor (*resizeAxis)(Node &, Tensor, int64_t, Size)>
-static Results lowerResize(Node &node) {
-  std::optional<Shape> sizes = node.sizes(1, 2);
-  if (!sizes || !node.hasRank(0, 4))
-    return {};
-  if (node.flag("align_corners") && node.flag("half_pixel_centers"))
-    return node.fail("align_corners and half_pixel_centers exclude each other");
-  Tensor image = node.input(0);
-  for (int64_t axis : {2, 1}) {
-    Size size = (*sizes)[axis - 1];
-    node.emit.require(size > 0 && image.size(axis) > 0, "an axis of {} pixels cannot be resized to {}",
-                      {image.size(axis), size});
-    image = resizeAxis(node, image, axis, size);
-  }
-  return image;
-}
-
-/// The versions differ in which thresholds are inputs, and the fourth can pad its result.
-static Results lowerNonMaxSuppression(Node &node) {
-  std::optional<Size> limit = node.size(2);
-  if (!limit || !node.hasRank(0, 2) || !node.hasRank(1, 1) ||
-      !llvm::all_of(llvm::seq<size_t>(3, node.inputs().size()),
-                    [&](size_t input) { return node.hasRank(input, 0); }))
-    return {};
-  Type real = node.emit.builder.getF32Type();
-  Tensor scores = node.input(1).to(real);
-  Tensor boxes =
-      node.input(0).to(real).withShape({scores.size(0), 4}, "the sizes of the boxes and of [scores, 4]");
-  auto getThreshold = [&](size_t input, double otherwise) {
-    return input < node.inputs().size() ? node.input(input).to(real) : scores.scalar(otherwise);
+static Tensor interpolate(Tensor images, Tensor numbers, Tensor y, Tensor x, Operand outside) {
+  auto mix = [](Tensor first, Tensor second, Tensor at) {
+    return first + (second - first) * perPixel(at - floor(at));
   };
-  Tensor overlap = getThreshold(3, node.inputs().size() == 3 ? node.real("iou_threshold") : 0);
-  node.emit.requireAll((overlap >= 0) & (overlap <= 1), "iou_threshold must be from 0 to 1");
-  Tensor leastScore = getThreshold(4, std::numeric_limits<float>::lowest());
+  auto readRow = [&](Tensor row) {
+    return mix(readPixels(images, numbers, row, floor(x), outside).to(x.element()),
+               readPixels(images, numbers, row, map(Function::Ceil, {x}), outside).to(x.element()), x);
+  };
+  Tensor top = readRow(floor(y));
+  return mix(top, readRow(map(Function::Ceil, {y})), y);
+}
 
-  bool pads = node.flag("pad_to_max_output_size");
-  Size room = node.emit.requireNonNegative(*limit, "max_output_size");
-  Type integer = node.emit.builder.getI32Type();
-  SmallVector<Tensor> outputs =
-      node.emit.call("non_max_suppression", {boxes, scores, overlap, leastScore},
-                     {{integer, {pads ? room : minimum(room, scores.size(0))}}, {integer, {}}});
-  if (!pads)
-    outputs[0] = outputs[0].slice(0, 0, outputs[1].toSizes().front());
-  return node.getOp() == "NonMaxSuppressionV4" ? Results{outputs[0], outputs[1]} : outputs[0];
+static Tensor roundAwayFromZero(Tensor x) {
+  Tensor whole = floor(abs(x));
+  return sign(x) * where(abs(x) - whole >= 0.5, whole + 1, whole);
+}
+
+static Results lowerCropAndResize(Node &node) {
+  std::optional<Shape> sizes = node.sizes(3, 2);
+  if (!sizes || !node.hasRank(0, 4) || !node.hasRank(1, 2) || !node.hasRank(2, 1))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor images = node.input(0);
+  Tensor numbers = node.input(2).toIndex();
+  Tensor boxes = node.input(1).withShape({numbers.size(0), 4}, "the sizes of the boxes and of [indices, 4]");
+  emit.require(images.size(1) > 0 && images.size(2) > 0 && (*sizes)[0] > 0 && (*sizes)[1] > 0,
+               "the images and the crops must have pixels");
+  emit.requireAll(abs(boxes) < std::numeric_limits<double>::infinity(), "the boxes must be finite");
+  Size allExist =
+      ((numbers >= 0) & (numbers < emit.integer(images.size(0)))).reduceAll(Function::Min).toSizes().front();
+  emit.require(isUnequal(allExist, 0), "a box's index is not in [0, {})", images.size(0),
+               prim::Status::OutOfRange);
+  if (emit.hasFailed())
+    return {};
+
+  Tensor isInside = emit.scalar(emit.builder.getI1Type(), 1);
+  auto getPlaces = [&](int64_t axis) {
+    Size count = (*sizes)[axis];
+    Tensor from = boxes.slice(1, axis, 1);
+    Tensor to = boxes.slice(1, axis + 2, 1);
+    Tensor last = boxes.scalar(images.size(axis + 1) - 1);
+    Tensor offsets = emit.iota(count).to(boxes.element()) * ((to - from) * last / boxes.scalar(count - 1));
+    // The extreme keeps the product from fusing with the sum, which decides about the pixels at the edge.
+    Tensor spread = min(from * last, std::numeric_limits<double>::infinity()) +
+                    min(offsets, std::numeric_limits<double>::infinity());
+    Tensor places = where(emit.integer(count) > 1, spread, 0.5 * (from + to) * last).insertAxis(2 - axis);
+    isInside = isInside & (places >= 0) & (places <= last);
+    return places;
+  };
+  Tensor y = getPlaces(0);
+  Tensor x = getPlaces(1);
+  numbers = numbers.alongAxis(0, 3);
+  Tensor crops =
+      node.text("method") == "nearest"
+          ? readPixels(images, numbers, roundAwayFromZero(y), roundAwayFromZero(x), 0.0).to(x.element())
+          : interpolate(images, numbers, y, x, 0.0);
+  return where(perPixel(isInside), crops, node.real("extrapolation_value"));
+}
+
+/// Brings a coordinate into the image, as `fill_mode` says.
+static Tensor fold(Node &node, Tensor x, Size size) {
+  StringRef mode = node.text("fill_mode");
+  if (mode == "CONSTANT")
+    return x;
+  Tensor length = x.scalar(size);
+  auto truncate = [](Tensor quotient) { return sign(quotient) * floor(abs(quotient)); };
+  if (mode == "REFLECT") {
+    Tensor period = 2 * length;
+    Tensor below = x + period * truncate(-x / period);
+    Tensor above = x - period * truncate(x / period);
+    x = where(x < 0, where(below < -length, below + period, -below - 1),
+              where(x > length - 1, where(above >= length, period - above - 1, above), x));
+  } else if (mode == "WRAP") {
+    // TensorFlow counts the periods with one less than the length.
+    Tensor periods = truncate(x / max(length - 1, 1));
+    x = where(x < 0, x + length * (1 - periods), where(x > length - 1, x - length * periods, x));
+  } else if (mode != "NEAREST") {
+    (void)node.fail("fill_mode must be CONSTANT, REFLECT, WRAP or NEAREST");
+  }
+  return min(max(x, 0), length - 1);
+}
+
+static Results lowerProjectiveTransform(Node &node) {
+  std::optional<Shape> sizes = node.sizes(2, 2);
+  bool hasFill = node.inputs().size() > 3;
+  if (!sizes || !node.hasRank(0, 4) || !node.hasRank(1, 2) || (hasFill && !node.hasRank(3, 0)))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor images = node.input(0);
+  Tensor transforms =
+      node.input(1).withSize(1, 8, "the length of a transform and 8").broadcastTo({images.size(0), 8});
+  emit.require((*sizes)[0] > 0 && (*sizes)[1] > 0, "the output must have pixels");
+  if (emit.hasFailed())
+    return {};
+  auto get = [&](int64_t index) { return transforms.slice(1, index, 1).insertAxis(2); };
+  Tensor rows = emit.iota((*sizes)[0]).to(transforms.element()).insertAxis(1);
+  Tensor columns = emit.iota((*sizes)[1]).to(transforms.element());
+  Tensor projection = get(6) * columns + get(7) * rows + 1;
+  Tensor x = fold(node, (get(0) * columns + get(1) * rows + get(2)) / projection, images.size(2));
+  Tensor y = fold(node, (get(3) * columns + get(4) * rows + get(5)) / projection, images.size(1));
+  Tensor numbers = emit.iota(images.size(0)).alongAxis(0, 3);
+  Tensor fill = hasFill ? node.input(3).to(images.element()) : images.scalar(0.0);
+  Tensor result = node.text("interpolation") == "NEAREST"
+                      ? readPixels(images, numbers, roundAwayFromZero(y), roundAwayFromZero(x), fill)
+                      : interpolate(images, numbers, y, x, fill).to(images.element());
+  return where(perPixel(projection == 0), fill, result);
 }
 
 ArrayRef<Lowering> getImageOps() {
   static constexpr Lowering kOps[] = {
-      {"NonMaxSuppression", lowerNonMaxSuppression},   {"NonMaxSuppressionV2", lowerNonMaxSuppression},
-      {"NonMaxSuppressionV3", lowerNonMaxSuppression}, {"NonMaxSuppressionV4", lowerNonMaxSuppression},
-      {"ResizeBilinear", lowerResize<resizeLinear>},   {"ResizeNearestNeighbor", lowerResize<resizeNearest>},
+      {"CropAndResize", lowerCropAndResize},
+      {"ImageProjectiveTransformV2", lowerProjectiveTransform},
+      {"ImageProjectiveTransformV3", lowerProjectiveTransform},
   };
   return kOps;
 }

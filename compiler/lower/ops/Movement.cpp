@@ -1,5 +1,7 @@
 // Ops that rearrange elements by rules that do not depend on the data.
+#include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/StridedSlice.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -9,7 +11,11 @@ using namespace mlir;
 namespace sluice::lower {
 
 static Results lowerTranspose(Node &node) {
-  Tensor x = node.input(0);
+  Tensor x = node.getOp() == "ConjugateTranspose" ? conjugate(node.input(0)) : node.input(0);
+  if (!isConstant(node.input(1))) {
+    std::optional<Shape> order = node.sizes(1, x.rank());
+    return order ? transposeAtRunTime(node, x, *order) : Results();
+  }
   std::optional<Axes> permutation = node.constants(1, x.rank());
   if (!permutation)
     return {};
@@ -185,6 +191,8 @@ static Results lowerMirrorPad(Node &node) {
 
 static Results lowerReverse(Node &node) {
   Tensor x = node.input(0);
+  if (!isConstant(node.input(1)))
+    return reverseWhere(x, findListedAxes(node, 1, x.rank()));
   std::optional<Axes> axes = node.constants(1);
   llvm::SmallDenseSet<int64_t> seen;
   for (int64_t listed : axes.value_or(Axes())) {

@@ -118,6 +118,9 @@ static Results lowerFusedBatchNorm(Node &node) {
     for (size_t output = 1; output <= 2 && blend != 1; ++output)
       results[output] = (1 - blend) * getParameter(output + 2) + blend * results[output];
   }
+  // TensorFlow takes an empty batch to have no moments, even if it was given some.
+  for (size_t output : {1, 2})
+    results[output] = where(node.emit.integer(count) == 0, NAN, results[output]);
   if (node.getOp() == "FusedBatchNormV3")
     results.push_back(x.scalar(0.0));
   return results;
@@ -137,9 +140,23 @@ static Results lowerLRN(Node &node) {
   return x * exp(-node.real("beta") * log(base));
 }
 
+/// The batch normalization of the first Inception graphs.
+static Results lowerGlobalNormalization(Node &node) {
+  if (!node.hasRank(0, 4) ||
+      !llvm::all_of(llvm::seq(1, 5), [&](int input) { return node.hasRank(input, 1); }))
+    return {};
+  auto get = [&](size_t input) {
+    return node.input(input).withShape(node.input(0).size(3), "the numbers of channels");
+  };
+  Tensor scale = 1 / sqrt(get(2) + node.real("variance_epsilon"));
+  return (node.input(0) - get(1)) * (node.flag("scale_after_normalization") ? scale * get(4) : scale) +
+         get(3);
+}
+
 ArrayRef<Lowering> getNormalizationOps() {
   using enum Inputs;
   static constexpr Lowering kOps[] = {
+      {"BatchNormWithGlobalNormalization", lowerGlobalNormalization, Widened},
       {"FusedBatchNorm", lowerFusedBatchNorm, Widened},
       {"FusedBatchNormGrad", lowerFusedBatchNormGrad, Widened},
       {"FusedBatchNormGradV2", lowerFusedBatchNormGrad, Widened},

@@ -1,5 +1,6 @@
 // Pools and their gradients.
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/Windows.h"
 
 using namespace mlir;
@@ -42,6 +43,30 @@ static Results lowerPool(Node &node) {
   return window ? combine(x, *window).moveAxis(rank - 1, channelAxis) : Results();
 }
 
+/// A window that is known only at run time is a gather along each axis.
+static Results lowerMaxPoolV2(Node &node) {
+  if (isConstant(node.input(1)) && isConstant(node.input(2)))
+    return lowerPool<largest, 4>(node);
+  std::optional<Shape> taps = node.sizes(1, 4);
+  std::optional<Shape> strides = node.sizes(2, 4);
+  if (!taps || !strides || !node.hasRank(0, 4))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor x = node.input(0);
+  bool pads = node.text("padding") == "SAME";
+  for (auto [axis, size, count, stride] : llvm::zip_equal(getAxisRange(0, 4), x.shape(), *taps, *strides)) {
+    emit.require(count > 0 && stride > 0 && (pads || count <= size + stride),
+                 "a window of {} with a stride of {} does not fit {} elements", {count, stride, size});
+    Size outputs = floorDiv(pads ? size + stride - 1 : size - count + stride, stride);
+    Size low = pads ? floorDiv(maximum((outputs - 1) * stride + count - size, 0), 2) : 0;
+    Tensor starts = emit.iota(outputs) * emit.integer(stride) - emit.integer(low);
+    // An element at the edge may count twice without changing the largest.
+    Tensor places = min(max(starts.insertAxis(1) + emit.iota(count), 0), emit.integer(size - 1));
+    x = x.gather(places, axis).reduce(Function::Max, axis + 1);
+  }
+  return x;
+}
+
 /// The gradient, which is input `index`, with the channels last. Null after an error.
 static Tensor getGradient(Node &node, size_t index, const std::optional<Window> &window, int64_t rank) {
   if (!window || !node.hasRank(index, rank))
@@ -75,8 +100,30 @@ static Results lowerAvgPoolGrad(Node &node) {
       .moveAxis(rank - 1, channelAxis);
 }
 
-/// Each window's gradient goes to the first of its largest elements. Every pixel collects from the windows
-/// that hold it, so no two threads write one element.
+/// In three dimensions, each element that is within a hair of a window's largest gets all of its gradient.
+static Tensor giveToAllLargest(Tensor x, Tensor dy, const Window &window) {
+  constexpr double kHair = 1e-5;
+  Tensor covering = findCoveringPixels(x.getEmitter(), window, x.shape());
+  Tensor best = flattenPixels(largest(x, window)).gather(covering, 1);
+  return where(abs(flattenPixels(x).insertAxis(2) - best) < kHair, flattenPixels(dy).gather(covering, 1), 0);
+}
+
+/// In two, only the first of the largest elements does.
+static Tensor giveToFirstLargest(Tensor x, Tensor dy, const Window &window) {
+  Emitter &emit = x.getEmitter();
+  Tensor best = flattenPixels(largest(x, window)).insertAxis(2);
+  Tensor tapped = findTappedPixels(emit, window, x.shape());
+  Tensor candidates = flattenPixels(x).gather(tapped, 1);
+  Tensor wins = ((candidates == best) | (best != best)) & (tapped.insertAxis(2) >= 0);
+  Tensor winners = where(wins, tapped.insertAxis(2), INT32_MAX).reduce(Function::Min, 2);
+
+  Tensor covering = findCoveringPixels(emit, window, x.shape());
+  Tensor pixels = emit.iota(covering.size(0)).to(winners.element()).alongAxis(1, 4);
+  return where(winners.gather(covering, 1) == pixels, flattenPixels(dy).gather(covering, 1), 0);
+}
+
+/// Every pixel collects from the windows that hold it, so no two threads write one element. The forward pool
+/// is made again, and CSE finds it; the recorded one might not be the largest of this input.
 template <int64_t rank>
 static Results lowerMaxPoolGrad(Node &node) {
   if (!node.hasRank(0, rank))
@@ -87,29 +134,24 @@ static Results lowerMaxPoolGrad(Node &node) {
   Tensor dy = getGradient(node, 2, window, rank);
   if (!dy)
     return {};
-  // This is the forward pool again, which CSE finds. The recorded one might not be the largest of this input.
-  Tensor best = flattenPixels(largest(x, *window)).insertAxis(2);
-  Tensor tapped = findTappedPixels(node.emit, *window, x.shape());
-  Tensor candidates = flattenPixels(x).gather(tapped, 1);
-  Tensor wins = ((candidates == best) | (best != best)) & (tapped.insertAxis(2) >= 0);
-  Tensor winners = where(wins, tapped.insertAxis(2), INT32_MAX).reduce(Function::Min, 2);
-
-  Tensor covering = findCoveringPixels(node.emit, *window, x.shape());
-  Tensor pixels = node.emit.iota(covering.size(0)).to(winners.element()).alongAxis(1, 4);
-  return where(winners.gather(covering, 1) == pixels, flattenPixels(dy).gather(covering, 1), 0)
-      .reduce(Function::Add, 2)
-      .reshape(x.shape())
-      .moveAxis(rank - 1, channelAxis);
+  Tensor shares = rank == 5 ? giveToAllLargest(x, dy, *window) : giveToFirstLargest(x, dy, *window);
+  return shares.reduce(Function::Add, 2).reshape(x.shape()).moveAxis(rank - 1, channelAxis);
 }
 
 ArrayRef<Lowering> getPoolOps() {
   using enum Inputs;
+  static constexpr llvm::StringLiteral kNote = "The window and the strides must be known at compile time";
   static constexpr Lowering kOps[] = {
-      {"AvgPool", lowerPool<average, 4>, Widened},     {"AvgPool3D", lowerPool<average, 5>, Widened},
-      {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened}, {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened},
-      {"MaxPool", lowerPool<largest, 4>, Widened},     {"MaxPool3D", lowerPool<largest, 5>, Widened},
-      {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened}, {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened},
-      {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened}, {"MaxPoolV2", lowerPool<largest, 4>, Widened},
+      {"AvgPool", lowerPool<average, 4>, Widened},
+      {"AvgPool3D", lowerPool<average, 5>, Widened},
+      {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened},
+      {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened},
+      {"MaxPool", lowerPool<largest, 4>, Widened},
+      {"MaxPool3D", lowerPool<largest, 5>, Widened},
+      {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened},
+      {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened},
+      {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened, kNote},
+      {"MaxPoolV2", lowerMaxPoolV2, Widened, kNote},
   };
   return kOps;
 }

@@ -1,4 +1,5 @@
 // Matrix products.
+#include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
 #include "dialects/common/ElementTypes.h"
 
@@ -24,8 +25,11 @@ static Results lowerBatchMatMul(Node &node) {
   Type element = node.outputType();
   if (isHalf(element))
     element = node.emit.builder.getF32Type();
-  return matmul(transposeIf(node.flag("adj_x"), node.input(0).to(element)),
-                transposeIf(node.flag("adj_y"), node.input(1).to(element)));
+  auto getOperand = [&](size_t input, bool isAdjoint) {
+    Tensor x = node.input(input).to(element);
+    return transposeIf(isAdjoint, isAdjoint ? conjugate(x) : x);
+  };
+  return matmul(getOperand(0, node.flag("adj_x")), getOperand(1, node.flag("adj_y")));
 }
 
 ArrayRef<Lowering> getProductOps() {

@@ -1,29 +1,12 @@
 // Ops that combine elements along axes.
+#include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/RunTimeAxes.h"
 #include "dialects/prim/Functions.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
-
-/// Ascending.
-static std::optional<Axes> getReducedAxes(Node &node) {
-  std::optional<Axes> axes = node.constants(1);
-  if (!axes)
-    return std::nullopt;
-  for (int64_t &axis : *axes)
-    axis = node.checkAxis(axis, node.input(0).rank()).value_or(0);
-  llvm::sort(*axes);
-  if (std::ranges::adjacent_find(*axes) != axes->end())
-    (void)node.fail("an axis is listed twice");
-  return node.emit.hasFailed() ? std::nullopt : axes;
-}
-
-template <Function function>
-static Results lowerReduction(Node &node) {
-  std::optional<Axes> axes = getReducedAxes(node);
-  return axes ? node.input(0).reduce(function, *axes, node.flag("keep_dims")) : Results();
-}
 
 /// Whether only the order of the value's elements matters, as in TensorFlow's gradients.
 static bool isOnlyReshaped(Value value) {
@@ -32,6 +15,35 @@ static bool isOnlyReshaped(Value value) {
     return user && use.getOperandNumber() == 0 &&
            (user.getOp() == "Reshape" || (user.getOp() == "Neg" && isOnlyReshaped(user.getResult(0))));
   });
+}
+
+/// `reduce` takes a tensor and ascending axes, and leaves those axes out.
+static Results reduceListed(Node &node, llvm::function_ref<Tensor(Tensor, ArrayRef<int64_t>)> reduce) {
+  Tensor x = node.input(0);
+  bool keeps = node.flag("keep_dims");
+  if (!isConstant(node.input(1))) {
+    bool isCounted = node.input(1).count().getKnown().has_value();
+    if (!keeps && !isCounted && !isOnlyReshaped(node.op->getResult(0)))
+      return node.fail("the number of axes decides the result's rank, so it must be known at compile time");
+    SplitAxes split = splitListedAxes(node, x, 1);
+    return reduce(split.tensor, split.axes).reshape(keeps || !isCounted ? split.kept : split.dropped);
+  }
+  Axes axes = node.constants(1).value_or(Axes());
+  for (int64_t &axis : axes)
+    axis = node.checkAxis(axis, x.rank()).value_or(0);
+  llvm::sort(axes);
+  if (node.emit.hasFailed() || std::ranges::adjacent_find(axes) != axes.end())
+    return node.fail("an axis is listed twice");
+  Shape kept = x.shape();
+  for (int64_t axis : axes)
+    kept[axis] = 1;
+  Tensor result = reduce(x, axes);
+  return keeps ? result.reshape(kept) : result;
+}
+
+template <Function function>
+static Results lowerReduction(Node &node) {
+  return reduceListed(node, [](Tensor x, ArrayRef<int64_t> axes) { return x.reduce(function, axes); });
 }
 
 /// Where a broadcast may or may not have happened, the axes are not known, but the shape of the sum is.
@@ -44,24 +56,21 @@ static Results lowerSum(Node &node) {
 }
 
 /// Integers are summed in 64 bits, so that the mean of large ones does not wrap.
-static Results lowerMean(Node &node) {
-  std::optional<Axes> axes = getReducedAxes(node);
-  if (!axes)
-    return {};
-  Tensor x = node.input(0);
-  Size count = product(llvm::map_to_vector(*axes, [&](int64_t axis) { return x.size(axis); }));
-  Tensor wide = x.isReal() || x.element().isInteger(64) ? x : x.to(node.emit.builder.getI64Type());
-  return (wide.reduce(Function::Add, *axes, node.flag("keep_dims")) / wide.scalar(count)).to(x.element());
+static Tensor average(Tensor x, ArrayRef<int64_t> axes) {
+  Size count = product(llvm::map_to_vector(axes, [&](int64_t axis) { return x.size(axis); }));
+  Tensor wide = isa<IntegerType>(x.element()) && !x.element().isInteger(64) ? x.toIndex() : x;
+  return applyToParts(wide,
+                      [&](Tensor part) { return part.reduce(Function::Add, axes) / part.scalar(count); })
+      .to(x.element());
 }
 
-static Results lowerEuclideanNorm(Node &node) {
-  std::optional<Axes> axes = getReducedAxes(node);
-  if (!axes)
-    return {};
-  Tensor x = node.input(0);
-  Tensor squares = (x * x).reduce(Function::Add, *axes, node.flag("keep_dims"));
-  return sqrt(x.isReal() ? squares : squares.to(node.emit.builder.getF64Type())).to(x.element());
+static Tensor getNorm(Tensor x, ArrayRef<int64_t> axes) {
+  Tensor squares = realPart(x * conjugate(x)).reduce(Function::Add, axes);
+  return sqrt(squares.isReal() ? squares : squares.to(x.getEmitter().builder.getF64Type())).to(x.element());
 }
+
+static Results lowerMean(Node &node) { return reduceListed(node, average); }
+static Results lowerEuclideanNorm(Node &node) { return reduceListed(node, getNorm); }
 
 static Results lowerL2Loss(Node &node) {
   return (node.input(0) * node.input(0)).reduceAll(Function::Add) / 2;
@@ -94,7 +103,7 @@ static Results lowerCumulative(Node &node) {
   if (node.flag("exclusive")) {
     Shape shift(x.rank(), 0);
     shift[*axis] = 1;
-    x = x.pad(node.emit.scalar(prim::getIdentity(function, x.element())), shift, x.shape());
+    x = x.pad(x.scalar(function == Function::Mul ? 1.0 : 0.0), shift, x.shape());
   }
   x = x.scan(function, *axis);
   return node.flag("reverse") ? x.reverse(*axis) : x;
