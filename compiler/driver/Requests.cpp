@@ -65,10 +65,6 @@ static Expected<Request> findSignature(const ImportedModel &model, StringRef key
   auto signature = std::ranges::find(model.signatures, key, &ModelSignature::key);
   if (signature == model.signatures.end())
     return makeError("there is no signature '{0}'; the file has: {1}", key, listKeys(model.signatures));
-  for (const SignaturePort &port : llvm::concat<const SignaturePort>(signature->inputs, signature->outputs))
-    if (port.tensor.empty())
-      return makeError("'{0}' of the signature '{1}' is a sparse or ragged tensor, which is not supported",
-                       port.key, key);
   return Request{signature->inputs, signature->outputs};
 }
 

@@ -242,11 +242,10 @@ static bool isBareRead(NodeOp node) {
 /// then the ones that nothing uses.
 void Roles::findOutputs(const Nodes &labelled) {
   graph::SignatureTable signatures(graph.getContext());
-  Nodes writes(llvm::from_range, select([&](NodeOp node) { return writesState(node, signatures); }));
   // In a graph that trains, what goes into or comes out of an assignment only keeps statistics.
   Nodes statistics;
   if (!trainingSteps.empty())
-    statistics = findInfluenced(select([&](NodeOp node) { return writes.contains(node); }));
+    statistics = findInfluenced(select([](NodeOp node) { return node.getOp().starts_with("Assign"); }));
   auto isStored = [&](NodeOp node) {
     return llvm::any_of(node.getOutputs().getUsers(),
                         [&](Operation *user) { return statistics.contains(user); });
@@ -257,7 +256,7 @@ void Roles::findOutputs(const Nodes &labelled) {
     auto node = cast<NodeOp>(op);
     return !node.getInputs().empty() && !isBareRead(node) && !node.getOutputs().empty() && !isSource(node) &&
            !labelled.contains(node) && !gradients.contains(node) && !isHousekeeping(node) &&
-           !writes.contains(node) && !statistics.contains(node);
+           !writesState(node, signatures) && !statistics.contains(node);
   };
   auto getRank = [&](NodeOp node) {
     bool isUnused = node->use_empty() && !graph::isOp(node, "Exit");

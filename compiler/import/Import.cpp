@@ -20,15 +20,31 @@ namespace sluice {
 static constexpr StringLiteral kInitSignature = "__saved_model_init_op";
 static constexpr StringLiteral kTrainSignature = "__saved_model_train_op";
 
+/// A sparse or composite tensor becomes a port for each of its parts.
+static void importPort(const std::string &key, const schema::Signature::TensorInfo &info,
+                       MLIRContext *context, std::vector<SignaturePort> &ports) {
+  if (info.has_coo_sparse()) {
+    auto ofRank = [&](size_t rank) {
+      return graph::getShapeType(context, SmallVector<int64_t>(rank, ShapedType::kDynamic));
+    };
+    ports.push_back({key + ".indices", info.coo_sparse().indices_tensor_name(), ofRank(2)});
+    ports.push_back({key + ".values", info.coo_sparse().values_tensor_name(), ofRank(1)});
+    ports.push_back({key + ".dense_shape", info.coo_sparse().dense_shape_tensor_name(), ofRank(1)});
+  } else if (info.has_composite_tensor()) {
+    for (auto [index, part] : llvm::enumerate(info.composite_tensor().components()))
+      importPort(key + "." + std::to_string(index), part, context, ports);
+  } else {
+    ports.push_back({key, info.name(),
+                     info.has_tensor_shape() ? importShape(info.tensor_shape(), context)
+                                             : graph::getShapeType(context, std::nullopt)});
+  }
+}
+
 static std::vector<SignaturePort>
 importPorts(const google::protobuf::RepeatedPtrField<schema::Signature::Port> &ports, MLIRContext *context) {
   std::vector<SignaturePort> imported;
-  for (const schema::Signature::Port &port : ports) {
-    const schema::Signature::TensorInfo &info = port.value();
-    TensorType shape = info.has_tensor_shape() ? importShape(info.tensor_shape(), context)
-                                               : graph::getShapeType(context, std::nullopt);
-    imported.push_back({port.key(), info.name(), shape});
-  }
+  for (const schema::Signature::Port &port : ports)
+    importPort(port.key(), port.value(), context, imported);
   std::ranges::sort(imported, std::less(), &SignaturePort::key);
   return imported;
 }

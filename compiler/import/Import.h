@@ -11,7 +11,6 @@ enum class ModelFormat : uint8_t { GraphDef, MetaGraph, SavedModel };
 
 struct SignaturePort {
   std::string key;
-  /// Empty for a sparse or composite tensor.
   std::string tensor;
   mlir::TensorType shape;
 };

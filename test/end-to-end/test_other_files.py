@@ -118,3 +118,17 @@ def test_without_a_graph_for_serving_tags_are_needed_only_to_choose(workspace):
     write_graphs(workspace, {"train": "Neg"})
     workspace.sluice("inspect", ".")
     assert "only one graph" in workspace.sluice("inspect", MODELS / "frozen.pb", "--tags=a", status=1).stderr
+
+
+def test_sparse_and_ragged_tensors_of_a_signature_are_split(workspace):
+    integers = "type: DT_INT64"
+    graph = placeholder("at", dtype=integers) + placeholder("x") + placeholder("size", dtype=integers)
+    ports = """signature_def { key: "f" value {
+        inputs { key: "s" value { coo_sparse {
+            indices_tensor_name: "at:0" values_tensor_name: "x:0" dense_shape_tensor_name: "size:0" } } }
+        outputs { key: "r" value { composite_tensor {
+            components { name: "y:0" } components { name: "size:0" } } } } } }"""
+    model = meta_graph(graph + node("y", "Neg", "x"), ports)
+    (workspace.folder / "saved_model.pbtxt").write_text(f"meta_graphs {{ {model} }}")
+    inputs = ["--input=s.indices=[[1]]", "--input=s.values=[2]", "--input=s.dense_shape=[3]"]
+    assert workspace.sluice("run", ".", "--", *inputs).stdout == "r.0 float32[1] = [-2]\nr.1 int64[1] = [3]\n"

@@ -90,8 +90,7 @@ static std::vector<TensorRow> describePorts(ArrayRef<SignaturePort> ports,
     NodeOp node = lookup.lookup(name);
     bool exists = node && number < node.getOutputs().size();
     Type element = exists ? graph::getElement(node.getResult(number)) : port.shape.getElementType();
-    rows.push_back(makeRow(port.key, port.shape.cloneWith(std::nullopt, element),
-                           port.tensor.empty() ? "sparse or ragged" : port.tensor));
+    rows.push_back(makeRow(port.key, port.shape.cloneWith(std::nullopt, element), port.tensor));
   }
   return rows;
 }

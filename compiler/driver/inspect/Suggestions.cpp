@@ -71,7 +71,8 @@ static llvm::StringSet<> findEmptyObjects(ModuleOp pruned) {
   llvm::StringSet<> used[2];
   for (graph::FuncOp entry : graph::getGraphEntries(pruned)) {
     for (NodeOp node : entry.getOps<NodeOp>()) {
-      if (!graph::isVariable(node) && !graph::isTable(node))
+      // A mutable table may start empty.
+      if (!graph::isVariable(node) && !node.getOp().starts_with("HashTable"))
         continue;
       auto variable = symbols.lookup<graph::VariableOp>(graph::getVariableSymbol(node));
       if (!variable || !variable.getValue())
