@@ -1,6 +1,7 @@
 #include "compiler/graph/FeedShapes.h"
 #include "compiler/graph/Flatten.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Tables.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/ElementTypes.h"
@@ -95,11 +96,23 @@ static LogicalResult bind(NodeOp variable, SavedKey saved, CheckpointOp checkpoi
   return success();
 }
 
+/// Adds the key of the table that the node fills from a checkpoint, if it does.
+static void addTableKey(NodeOp node, llvm::StringMap<std::string> &keys) {
+  if (!node.getOp().starts_with("LookupTableImport") || node.getInputs().size() != 3)
+    return;
+  auto table = skipIdentities(node.getInputs()[0]).getDefiningOp<NodeOp>();
+  std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
+  if (table && saved && saved->key.consume_back("-keys"))
+    keys[getVariableSymbol(table)] = saved->key;
+}
+
 static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, SymbolTable &symbols) {
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, {.targets = {restore.getDone()}}, "restore");
   if (failed(flattened))
     return failure();
+  llvm::StringMap<std::string> tableKeys;
   for (NodeOp node : (*flattened)->getOps<NodeOp>()) {
+    addTableKey(node, tableKeys);
     if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
       continue;
     NodeOp variable = findVariable(node.getInputs()[0]);
@@ -107,7 +120,7 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
     if (variable && saved && failed(bind(variable, *saved, checkpoint, symbols)))
       return failure();
   }
-  return success();
+  return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);
 }
 
 static LogicalResult bindByName(FuncOp graph, CheckpointOp checkpoint, SymbolTable &symbols) {
@@ -119,7 +132,7 @@ static LogicalResult bindByName(FuncOp graph, CheckpointOp checkpoint, SymbolTab
     // Only a checkpoint can tell which variables are local, and so never saved.
     declared.setOptional(!checkpoint.getTensors().empty() && !declared.getValue());
   }
-  return success();
+  return bindTables(cast<ModuleOp>(symbols.getOp()), {}, checkpoint);
 }
 
 namespace {

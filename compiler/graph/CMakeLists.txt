@@ -1,6 +1,6 @@
 sluice_library(SluiceGraphPasses
   SOURCES BindCheckpoint.cpp CarryState.cpp CutChecks.cpp Effects.cpp FeedShapes.cpp Flatten.cpp Frames.cpp
           FreezeVariables.cpp FunctionalOps.cpp Inliner.cpp NodeOrder.cpp Prune.cpp TensorLookup.cpp Variables.cpp
-          WarnAboutState.cpp
+          Tables.cpp WarnAboutState.cpp
   LINKS SluiceGraph SluiceRuntime)
 sluice_passes(SluiceGraphPasses Graph)

@@ -1,5 +1,6 @@
 #include "compiler/graph/Effects.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Tables.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/Interface.h"
 #include "dialects/graph/Nodes.h"
@@ -22,10 +23,10 @@ static bool matches(const llvm::GlobPattern &pattern, VariableOp variable) {
          (variable.getKey() && pattern.match(*variable.getKey()));
 }
 
-/// If the program can change a variable of the checkpoint, it needs the rest to write a whole one.
-static void keepRestOfCheckpoint(ModuleOp module) {
-  llvm::StringSet<> replaced;
-  bool savesCheckpoint = false;
+/// If the program can change a variable or a table of the checkpoint, it needs the rest to write a whole one.
+/// `replaced` starts with the keys of those tables.
+static void keepRestOfCheckpoint(ModuleOp module, llvm::StringSet<> replaced) {
+  bool savesCheckpoint = !replaced.empty();
   for (VariableOp variable : module.getOps<VariableOp>()) {
     if (variable.getFrozen() || !variable.getKey() || variable.getKey()->starts_with(kOwnKeyPrefix))
       continue;
@@ -49,6 +50,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     SignatureTable signatures(&getContext());
     DenseSet<Operation *> used;
     DenseSet<Operation *> written;
+    llvm::StringSet<> tableKeys;
     for (FuncOp entry : getGraphEntries(module)) {
       Effects effects(entry, signatures);
       for (NodeOp node : llvm::make_filter_range(entry.getOps<NodeOp>(), isVariable)) {
@@ -56,6 +58,12 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
         used.insert(variable);
         if (effects.isWritten(variable.getSymNameAttr()))
           written.insert(variable);
+      }
+      for (NodeOp table : llvm::make_filter_range(entry.getOps<NodeOp>(), isMutableTable)) {
+        std::string key = getTableKey(table);
+        if (!key.starts_with(kOwnKeyPrefix) &&
+            effects.isWritten(StringAttr::get(&getContext(), getVariableSymbol(table))))
+          tableKeys.insert_range(std::array{key + "-keys", key + "-values"});
       }
     }
     for (VariableOp variable : llvm::make_early_inc_range(module.getOps<VariableOp>())) {
@@ -67,7 +75,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     for (const std::string &pattern : mutablePatterns)
       if (failed(thaw(pattern)))
         return signalPassFailure();
-    keepRestOfCheckpoint(module);
+    keepRestOfCheckpoint(module, std::move(tableKeys));
   }
 
   LogicalResult thaw(StringRef text) {

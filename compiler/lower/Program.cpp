@@ -140,7 +140,7 @@ LogicalResult Program::declareAll(ModuleOp lowered) {
       return failure();
     StringRef key = source ? source.getKey().value_or(name) : name;
     prim::VariableOp::create(
-        builder, location, object.symbol, type, object.role, object.role == prim::Role::Table ? "" : key,
+        builder, location, object.symbol, type, object.role, object.role == prim::Role::Table && !source ? "" : key,
         source ? source.getPartition().value_or(ArrayRef<int64_t>()) : ArrayRef<int64_t>(),
         object.role == prim::Role::Frozen ? computeCrc(source.getValueAttr()) : 0);
   }

@@ -15,6 +15,11 @@ enum OtherDataType : uint8_t {
   String = 7,
   Complex64 = 8,
   Complex128 = 18,
+  QInt8 = 11,
+  QUInt8 = 12,
+  QInt32 = 13,
+  QInt16 = 15,
+  QUInt16 = 16,
   Resource = 20,
   Variant = 21
 };
@@ -22,6 +27,7 @@ enum OtherDataType : uint8_t {
 
 static constexpr int64_t kRefOffset = 100;
 
+/// A quantized type becomes the integer that stores it.
 Type getElementType(MLIRContext *context, int64_t dataType) {
   Builder builder(context);
   switch (dataType % kRefOffset) {
@@ -36,16 +42,21 @@ Type getElementType(MLIRContext *context, int64_t dataType) {
   case SLUICE_BOOL:
     return builder.getI1Type();
   case SLUICE_INT8:
+  case QInt8:
     return builder.getI8Type();
   case SLUICE_INT16:
+  case QInt16:
     return builder.getI16Type();
   case SLUICE_INT32:
+  case QInt32:
     return builder.getI32Type();
   case SLUICE_INT64:
     return builder.getI64Type();
   case SLUICE_UINT8:
+  case QUInt8:
     return builder.getIntegerType(8, /*isSigned=*/false);
   case SLUICE_UINT16:
+  case QUInt16:
     return builder.getIntegerType(16, /*isSigned=*/false);
   case SLUICE_UINT32:
     return builder.getIntegerType(32, /*isSigned=*/false);

@@ -132,6 +132,11 @@ bool isVariable(NodeOp node) {
   return llvm::is_contained<StringRef>({"Variable", "VariableV2", "VarHandleOp"}, node.getOp());
 }
 
-bool isTable(NodeOp node) { return node.getOp() == "HashTable" || node.getOp() == "HashTableV2"; }
+bool isTable(NodeOp node) {
+  StringRef op = node.getOp();
+  op.consume_back("V2");
+  return llvm::is_contained<StringRef>(
+      {"HashTable", "MutableDenseHashTable", "MutableHashTable", "MutableHashTableOfTensors"}, op);
+}
 
 } // namespace sluice::graph

@@ -6,6 +6,7 @@
 #include "runtime/checkpoint/StateFile.h"
 #include "runtime/core/Error.h"
 #include "runtime/core/Instance.h"
+#include "runtime/core/MutableTable.h"
 #include "runtime/core/Strings.h"
 
 namespace sluice::runtime {
@@ -16,6 +17,15 @@ static std::span<const sluice_variable> getVariables(const sluice_model &model) 
 
 static bool isMutable(const sluice_variable &variable) {
   return variable.role == SLUICE_VARIABLE_SAVED || variable.role == SLUICE_VARIABLE_OPTIONAL;
+}
+
+static bool isMutableTable(const sluice_variable &variable) {
+  return variable.role == SLUICE_VARIABLE_TABLE && variable.key && *variable.key;
+}
+
+/// A checkpoint holds a mutable table as two tensors.
+static Message getPartKey(const sluice_variable &table, MutableTable::Part part) {
+  return Message().append("%s-%s", table.key, part == MutableTable::Key ? "keys" : "values");
 }
 
 static Slice getPartition(const sluice_variable &variable, const int64_t *sizes) {
@@ -52,6 +62,25 @@ static bool addWhole(Bundle &bundle, const sluice_model &model, const sluice_var
     if (!strings.push(getString(model, handle)))
       return false;
   return encodeStrings(strings, bundle.allocator, bundle.memory, tensor) && bundle.tensors.push(tensor);
+}
+
+static bool addTable(Bundle &bundle, const sluice_model &model, const sluice_variable &declared,
+                     const MutableTable &table) {
+  BufferPool pool(bundle.allocator);
+  for (MutableTable::Part part : {MutableTable::Key, MutableTable::Value}) {
+    MutableTable::Type type;
+    Variable rows = {.buffer = table.exportPart(pool, part, type)};
+    if (!rows.buffer)
+      return false;
+    std::ranges::copy(type.shape, rows.shape);
+    Message key = getPartKey(declared, part);
+    sluice_variable description = {.info = {.rank = type.rank, .dtype = type.dtype}, .key = key.text()};
+    bool isAdded = addWhole(bundle, model, description, rows) && bundle.addCopy(bundle.tensors.pop());
+    pool.release(rows.buffer);
+    if (!isAdded)
+      return false;
+  }
+  return true;
 }
 
 /// Partitions are saved as one tensor, which TensorFlow cuts again when it restores them. Those that the
@@ -100,6 +129,9 @@ static sluice_status collect(const sluice_instance &instance, Bundle &bundle) {
       return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' has no value to save", declared.info.name);
     if (isMutable(declared) && variable.buffer && !declared.partition &&
         !addWhole(bundle, model, declared, variable))
+      return SLUICE_RESOURCE_EXHAUSTED;
+    if (isMutableTable(declared) &&
+        !addTable(bundle, model, declared, *static_cast<const MutableTable *>(variable.buffer)))
       return SLUICE_RESOURCE_EXHAUSTED;
   }
   bundle.sort();
@@ -207,6 +239,41 @@ static sluice_status distribute(Bundle &bundle, const sluice_model &model, Varia
   return SLUICE_OK;
 }
 
+/// Makes a table like `present` of the two tensors. One that no saver knows may be missing.
+static sluice_status readTable(const Bundle &bundle, const sluice_model &model,
+                               const sluice_variable &declared, const MutableTable &present,
+                               Variable &variable) {
+  Variables rows(bundle.allocator);
+  if (!rows.create(2))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  sluice_view views[2];
+  for (MutableTable::Part part : {MutableTable::Key, MutableTable::Value}) {
+    Message key = getPartKey(declared, part);
+    const sluice_saved_tensor *tensor = bundle.find(key.text());
+    if (!tensor && std::string_view(declared.key).starts_with("_sluice/"))
+      return SLUICE_OK;
+    if (!tensor)
+      return fail(SLUICE_NOT_FOUND, "a table needs the key '%s', which the checkpoint lacks", key.text());
+    views[part] = {nullptr, tensor->shape, tensor->rank, tensor->dtype};
+    if (tensor->rank > SLUICE_MAX_RANK || (part == MutableTable::Value && !present.fit(views[0], views[1])))
+      return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's '%s' has other types or sizes than the table",
+                  declared.key);
+  }
+  for (MutableTable::Part part : {MutableTable::Key, MutableTable::Value}) {
+    const sluice_saved_tensor &tensor = *bundle.find(getPartKey(declared, part).text());
+    if (sluice_status status = readValue(declared, tensor, bundle.allocator, rows[part]))
+      return status;
+    views[part].data = rows[part].buffer;
+  }
+  BufferPool pool(bundle.allocator);
+  MutableTable *table = present.import(pool, {model, views[0]}, {model, views[1]});
+  if (!table)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  int64_t words = table->countWords();
+  variable.replace(table, &words, 1, pool);
+  return SLUICE_OK;
+}
+
 sluice_status restoreInstance(sluice_instance &instance, const char *path) {
   if (!path)
     return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
@@ -226,6 +293,13 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path) {
     return status;
 
   StateLock lock(instance, StateLock::Writes);
+  for (int32_t index = 0; index < instance.model.variable_count; ++index) {
+    const sluice_variable &declared = instance.model.variables[index];
+    const auto *present = static_cast<const MutableTable *>(instance.variables[index].buffer);
+    if (isMutableTable(declared))
+      if (sluice_status status = readTable(bundle, instance.model, declared, *present, values[index]))
+        return status;
+  }
   for (int32_t index = 0; index < instance.model.variable_count; ++index)
     if (values[index].buffer)
       std::swap(values[index], instance.variables[index]);

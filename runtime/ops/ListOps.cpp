@@ -27,6 +27,15 @@ SLUICE_OP(list_size) {
   return true;
 }
 
+/// Gives the declared sizes, or -1 for each if the declared rank is not the output's length.
+SLUICE_OP(list_element_shape) {
+  std::span<const int64_t> declared = List::getInput(call, 0).elementShape.getSizes();
+  std::span<int64_t> sizes = call.output<int64_t>(0);
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sizes[axis] = declared.size() == sizes.size() ? declared[axis] : SLUICE_DYNAMIC;
+  return true;
+}
+
 /// Takes the new size.
 SLUICE_OP(list_resize) {
   List *list = List::edit(call);
@@ -198,7 +207,38 @@ SLUICE_OP(list_add) {
   return call.give(0, addLists(call, List::getInput(call, 0), List::getInput(call, 1)), {});
 }
 
-/// Takes the number of a source. Gives the TensorArray that collects that source's gradients for this one.
+/// Takes two lists, which it leaves alone. Gives one with the items of both.
+SLUICE_OP(list_append) {
+  const List &first = List::getInput(call, 0);
+  const List &second = List::getInput(call, 1);
+  List *both = List::create(call, first.size + second.size);
+  if (!both)
+    return false;
+  both->elementShape = first.elementShape;
+  if (!both->elementShape.merge(second.elementShape))
+    return call.fail(SLUICE_INVALID_ARGUMENT, "the lists have the element shapes %s and %s",
+                     first.elementShape.describe().text(), second.elementShape.describe().text());
+  std::ranges::copy(second.getItems(), std::ranges::copy(first.getItems(), both->items).out);
+  for (const Item &item : both->getItems())
+    if (item.buffer)
+      retainBuffer(item.buffer);
+  return call.give(0, both, {});
+}
+
+/// False if the shape would have too many axes. One of unknown rank stays so.
+static bool prependSizes(PartialShape &shape, std::span<const int64_t> sizes) {
+  if (shape.rank == SLUICE_DYNAMIC)
+    return true;
+  if (shape.rank + std::ssize(sizes) > SLUICE_MAX_RANK)
+    return false;
+  std::copy_backward(shape.sizes, shape.sizes + shape.rank, shape.sizes + shape.rank + sizes.size());
+  std::ranges::copy(sizes, shape.sizes);
+  shape.rank += static_cast<int32_t>(sizes.size());
+  return true;
+}
+
+/// Takes the number of a source, and the sizes that a gradient has before those of its item. Gives the
+/// TensorArray that collects that source's gradients for this one.
 SLUICE_OP(list_gradient) {
   List &array = List::getInput(call, 0);
   array.flags &= ~kGrows;
@@ -209,6 +249,9 @@ SLUICE_OP(list_gradient) {
     List *gradient = makeZerosLike(call, array);
     if (!gradient)
       return false;
+    auto prepend = [&](PartialShape &shape) { return prependSizes(shape, call.input<int64_t>(2)); };
+    if (!prepend(gradient->elementShape) || !std::ranges::all_of(gradient->getItems(), prepend, &Item::shape))
+      return call.fail(SLUICE_INVALID_ARGUMENT, "a gradient has more than %d axes", SLUICE_MAX_RANK);
     gradient->flags = kChangesInPlace | kWritesOnce | kClearsAfterRead | kAccumulates;
     gradient->source = call.integer(1);
     *link = static_cast<List *>(call.context.take(gradient));

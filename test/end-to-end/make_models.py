@@ -65,12 +65,31 @@ def write_tf2_model():
         module.total.assign_add(step)
         return {"before": before, "chosen": module.total.sparse_read(index)}
 
-    @tf.function(input_signature=[tf.TensorSpec([], tf.string, "text")])
-    def unsupported(text):
-        return {"number": tf.strings.to_number(text)}
+    @tf.function(input_signature=[tf.TensorSpec([2], tf.float32, "share")])
+    def unsupported(share):
+        return {"total": tf.raw_ops.CrossReplicaSum(input=share, group_assignment=[[0]])}
 
     signatures = {"serving_default": serve, "accumulate": accumulate, "unsupported": unsupported}
     tf.saved_model.save(module, str(MODELS / "tf2_saved_model"), signatures)
+
+
+def write_table_model():
+    """Counts words in one mutable table, and keeps two numbers for each in a dense one."""
+    module = tf.Module()
+    module.counts = tf.lookup.experimental.MutableHashTable(tf.string, tf.int64, 0)
+    module.pairs = tf.lookup.experimental.DenseHashTable(tf.string, tf.int64, [0, 0], "", "-", 4)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "words")])
+    def count(words):
+        counts = module.counts.lookup(words)
+        pairs = module.pairs.lookup(words)
+        module.counts.insert(words, counts + 1)
+        module.pairs.insert(words, pairs + np.int64([1, -1]))
+        return {"counts": counts, "pairs": pairs}
+
+    for words in (["old", "older"], ["older"]):
+        count(tf.constant(words))
+    tf.saved_model.save(module, str(MODELS / "tables"), count)
 
 
 if __name__ == "__main__":
@@ -78,4 +97,5 @@ if __name__ == "__main__":
     shutil.rmtree(MODELS, ignore_errors=True)
     MODELS.mkdir()
     write_tf2_model()
+    write_table_model()
     write_tf1_models()

@@ -16,6 +16,9 @@ HEADER = """\
 # Families that only a TPU or a multi-worker runtime executes.
 LEFT_OUT = re.compile(r"TPU|Xla|^Experimental|^Collective|^Nccl|^BoostedTrees|^Debug|^Outfeed|^Infeed")
 
+# Ops that the graph optimiser makes. Python has no functions for them.
+INTERNAL = ["_FusedBatchNormEx", "_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul"]
+
 TYPES = {
     "float16": "f16",
     "bfloat16": "bf16",
@@ -28,6 +31,8 @@ TYPES = {
     "resource": "!graph.resource",
     "variant": "!graph.variant",
     **{f"int{bits}": f"i{bits}" for bits in (8, 16, 32, 64)},
+    **{f"qint{bits}": f"i{bits}" for bits in (8, 16, 32)},
+    **{f"quint{bits}": f"ui{bits}" for bits in (8, 16)},
     **{f"uint{bits}": f"ui{bits}" for bits in (8, 16, 32, 64)},
 }
 
@@ -102,12 +107,15 @@ def format_row(op: Any) -> str:
         "; ".join(map(format_attribute, op.attr)),
         *(["stateful"] if op.is_stateful else []),
     ]
-    return " |".join([fields[0], *(f" {field}" if field else "" for field in fields[1:])])
+    row = " |".join([fields[0], *(f" {field}" if field else "" for field in fields[1:])])
+    if op.name == "_FusedConv2D":  # Older files lack `TArgs`, which on a CPU only repeats `T`.
+        return row.replace("$TArgs", "num_args*$T").replace(" TArgs: list(type);", "")
+    return row
 
 
 def main() -> None:
     print(HEADER.format(version=tf.__version__))
-    for name in sorted(dir(tf.raw_ops)):
+    for name in sorted([*dir(tf.raw_ops), *INTERNAL]):
         op = op_def_registry.get(name)
         if op and not LEFT_OUT.search(name):
             print(format_row(op))

@@ -2,6 +2,7 @@
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
+#include "compiler/lower/ops/MutableTables.h"
 #include "compiler/lower/ops/Strings.h"
 #include "dialects/common/ElementTypes.h"
 
@@ -82,6 +83,8 @@ static Results lowerTableOp(Node &node) {
   Object *object = node.object(0, /*isTable=*/true);
   if (!object)
     return {};
+  if (Object *content = findTableContent(node.program, *object))
+    return lowerOnMutableTable(node, *object, *content);
   Table table(node, *object);
   return use(node, table);
 }
@@ -92,6 +95,7 @@ static Results initialize(Node &node, Table &table) {
     return {};
   Size count =
       node.emit.requireEqual(node.input(1).count(), node.input(2).count(), "the numbers of keys and values");
+  node.emit.require(count > 0, "the keys and the values must not be empty");
   Tensor keys = node.input(1).reshape(count);
   Tensor values = node.input(2).reshape(count);
   node.emit.when(table.isEmpty(), [&] { table.fill(keys, values); });

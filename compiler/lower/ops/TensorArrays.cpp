@@ -1,5 +1,6 @@
 // TensorArrays and stacks, which change in place behind their handles. A flow value only carries an edge.
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/Indexing.h"
 #include "compiler/lower/ops/Lists.h"
 #include "dialects/graph/Nodes.h"
 
@@ -11,6 +12,12 @@ namespace sluice::lower {
 
 static Tensor getFlow(Node &node) { return node.emit.scalar(node.emit.builder.getF32Type(), 0); }
 
+/// Only the newest version gives a flow beside the handle.
+static Results giveHandle(Node &node, const Datum &handle) {
+  node.outputs[0] = handle;
+  return node.outputs.size() > 1 ? Results{Tensor(), getFlow(node)} : Results();
+}
+
 static Results lowerTensorArray(Node &node) {
   std::optional<Size> size = node.size(0);
   if (!size)
@@ -19,27 +26,31 @@ static Results lowerTensorArray(Node &node) {
   flags |= node.flag("dynamic_size") ? runtime::kGrows : 0;
   flags |= node.flag("clear_after_read") ? runtime::kClearsAfterRead : 0;
   flags |= node.flag("identical_element_shapes") ? runtime::kKeepsOneShape : 0;
-  node.outputs[0] = List::create(node, *size, flags, getPartialShape(node, "element_shape")).datum;
-  return {Tensor(), getFlow(node)};
+  return giveHandle(node, List::create(node, *size, flags, getPartialShape(node, "element_shape")).datum);
 }
 
-/// A gradient has the shapes of its array, also where it is read before it is written.
+/// A gradient has the shapes of its array, after any sizes in input 2, also where it is read before it is
+/// written.
 static Results lowerTensorArrayGrad(Node &node) {
+  Emitter &emit = node.emit;
+  std::optional<Shape> leading = node.inputs().size() > 2 ? node.shape(2) : Shape();
   List array = List::get(node);
   if (!array)
     return {};
-  StringRef source = node.text("source");
-  Tensor number = node.emit.integer(static_cast<int64_t>(llvm::xxh3_64bits(source)));
-  Datum gradient = Tensor(
-      node.emit,
-      node.emit.callAllocating("list_gradient", {array.datum.tensor, number}, array.datum.tensor.getType())
-          .front());
-  gradient.list = &array.datum.list->getGradient();
-  array.getItemForm().isUsed = true;
-  node.program.facts.widen(node.emit, gradient.list->getItem(), array.getItemForm(),
-                           "an array and its gradient");
-  node.outputs[0] = gradient;
-  return {Tensor(), getFlow(node)};
+  Tensor number = emit.integer(static_cast<int64_t>(llvm::xxh3_64bits(node.text("source"))));
+  Tensor sizes = emit.fromSizes(*leading, number.element(), std::ssize(*leading));
+  List gradient = array;
+  gradient.datum = Tensor(emit, emit.callAllocating("list_gradient", {array.datum.tensor, number, sizes},
+                                                    array.datum.tensor.getType())
+                                    .front());
+  gradient.datum.list = &array.datum.list->getGradient();
+  Form &item = array.getItemForm();
+  item.isUsed = true;
+  if (leading->empty())
+    node.program.facts.widen(emit, gradient.getItemForm(), item, "an array and its gradient");
+  else if (item.hasTensor())
+    gradient.admit(item.getType().getElementType(), join(*leading, item.getSizes()));
+  return giveHandle(node, gradient.datum);
 }
 
 static Results lowerWrite(Node &node) {
@@ -63,6 +74,23 @@ static Results lowerGather(Node &node) {
   return List::get(node).gather(node.input(1), node.outputType(), getPartialShape(node, "element_shape"));
 }
 
+static Results lowerUnpack(Node &node) {
+  if (!node.hasRankAtLeast(1, 1))
+    return {};
+  List array = List::get(node);
+  Size rows = node.input(1).size(0);
+  array.scatter(node.emit.iota(rows), 1);
+  if (array)
+    node.emit.requireEqual(array.getSize(), rows, "the size of the array and the number of rows");
+  return getFlow(node);
+}
+
+static Results lowerPack(Node &node) {
+  List array = List::get(node);
+  return array.gather(node.emit.iota(array.getSize()), node.outputType(),
+                      getPartialShape(node, "element_shape"));
+}
+
 static Results lowerSplit(Node &node) {
   List::get(node).split(1, node.input(2));
   return getFlow(node);
@@ -83,7 +111,7 @@ static Results lowerSize(Node &node) {
 static Results lowerClose(Node &) { return {}; }
 
 static Results lowerStack(Node &node) {
-  if (std::optional<Size> limit = node.size(0))
+  if (std::optional<Size> limit = node.inputs().empty() ? Size(-1) : node.size(0))
     node.outputs[0] = List::create(node, 0, runtime::kChangesInPlace, node.emit.integer(-1), *limit).datum;
   return {};
 }
@@ -99,16 +127,51 @@ static Results lowerPop(Node &node) {
   return {};
 }
 
+/// The older versions pass their handles as strings.
 ArrayRef<Lowering> getTensorArrayOps() {
   using enum Inputs;
   static constexpr Lowering kOps[] = {
-      {"StackCloseV2", lowerClose},         {"StackPopV2", lowerPop, Handles},
-      {"StackPushV2", lowerPush, Handles},  {"StackV2", lowerStack},
-      {"TensorArrayCloseV3", lowerClose},   {"TensorArrayConcatV3", lowerConcat},
-      {"TensorArrayGatherV3", lowerGather}, {"TensorArrayGradV3", lowerTensorArrayGrad},
-      {"TensorArrayReadV3", lowerRead},     {"TensorArrayScatterV3", lowerScatter},
-      {"TensorArraySizeV3", lowerSize},     {"TensorArraySplitV3", lowerSplit},
-      {"TensorArrayV3", lowerTensorArray},  {"TensorArrayWriteV3", lowerWrite},
+      {"Stack", lowerStack},
+      {"StackClose", lowerClose, Handles},
+      {"StackCloseV2", lowerClose},
+      {"StackPop", lowerPop, Handles},
+      {"StackPopV2", lowerPop, Handles},
+      {"StackPush", lowerPush, Handles},
+      {"StackPushV2", lowerPush, Handles},
+      {"StackV2", lowerStack},
+      {"TensorArray", lowerTensorArray},
+      {"TensorArrayClose", lowerClose, Handles},
+      {"TensorArrayCloseV2", lowerClose, Handles},
+      {"TensorArrayCloseV3", lowerClose},
+      {"TensorArrayConcat", lowerConcat, Handles},
+      {"TensorArrayConcatV2", lowerConcat, Handles},
+      {"TensorArrayConcatV3", lowerConcat},
+      {"TensorArrayGather", lowerGather, Handles},
+      {"TensorArrayGatherV2", lowerGather, Handles},
+      {"TensorArrayGatherV3", lowerGather},
+      {"TensorArrayGrad", lowerTensorArrayGrad, Handles},
+      {"TensorArrayGradV2", lowerTensorArrayGrad, Handles},
+      {"TensorArrayGradV3", lowerTensorArrayGrad},
+      {"TensorArrayGradWithShape", lowerTensorArrayGrad},
+      {"TensorArrayPack", lowerPack, Handles},
+      {"TensorArrayRead", lowerRead, Handles},
+      {"TensorArrayReadV2", lowerRead, Handles},
+      {"TensorArrayReadV3", lowerRead},
+      {"TensorArrayScatter", lowerScatter, Handles},
+      {"TensorArrayScatterV2", lowerScatter, Handles},
+      {"TensorArrayScatterV3", lowerScatter},
+      {"TensorArraySize", lowerSize, Handles},
+      {"TensorArraySizeV2", lowerSize, Handles},
+      {"TensorArraySizeV3", lowerSize},
+      {"TensorArraySplit", lowerSplit, Handles},
+      {"TensorArraySplitV2", lowerSplit, Handles},
+      {"TensorArraySplitV3", lowerSplit},
+      {"TensorArrayUnpack", lowerUnpack, Handles},
+      {"TensorArrayV2", lowerTensorArray},
+      {"TensorArrayV3", lowerTensorArray},
+      {"TensorArrayWrite", lowerWrite, Handles},
+      {"TensorArrayWriteV2", lowerWrite, Handles},
+      {"TensorArrayWriteV3", lowerWrite},
   };
   return kOps;
 }

@@ -121,16 +121,26 @@ static Results lowerLength(Node &node) {
   return node.emit.fromSizes(List::get(node).getSize(), node.outputType(), {});
 }
 
-/// It gives what the compiler knows of the items, which is what gradients use it for.
+/// It adds what the compiler knows of the items to the declared shape, since gradients make zeros of it.
 static Results lowerElementShape(Node &node) {
   List list = List::get(node);
   if (!list || !isa<IntegerType>(node.outputType()))
     return node.fail("its output must be of an integer type");
   Form &form = list.getItemForm();
   form.isUsed = true;
-  if (!form.hasTensor() || isa<prim::ListType>(form.getType().getElementType()))
+  std::optional<int64_t> rank = form.isEmpty() ? list.datum.list->getDeclaredRank() : std::nullopt;
+  if (!rank && (!form.hasTensor() || isa<prim::ListType>(form.getType().getElementType())))
     return node.emit.scalar(node.outputType(), -1);
-  return node.emit.fromSizes(form.getSizes(), node.outputType(), form.getType().getRank());
+  Shape sizes = rank ? Shape(*rank, -1) : form.getSizes();
+  if (llvm::is_contained(sizes, -1)) {
+    Tensor declared = node.emit
+                          .call("list_element_shape", list.datum.tensor,
+                                {{node.emit.builder.getI64Type(), {std::ssize(sizes)}}}, {.isPure = true})
+                          .front();
+    for (auto [size, given] : llvm::zip_equal(sizes, declared.toSizes()))
+      size = size == -1 ? given : size;
+  }
+  return node.emit.fromSizes(sizes, node.outputType(), std::ssize(sizes));
 }
 
 static ItemKey getItemKey(size_t component, Type element, int64_t rank) {
@@ -182,22 +192,27 @@ static Results lowerZerosLike(Node &node) {
   return give(node, list);
 }
 
-static Results lowerAddN(Node &node) {
-  List sum = List::get(node);
+/// Runs an op that makes one list of two on all inputs, from left to right.
+static Results combineLists(Node &node, StringRef callee) {
+  List result = List::get(node);
   for (size_t input = 1; input < node.inputs().size(); ++input) {
-    List term = List::get(node, input);
+    List next = List::get(node, input);
     auto keepsAll = [](Size) { return true; };
-    Form form = Form::of(sum.datum, keepsAll);
-    if (!node.program.facts.widen(node.emit, form, Form::of(term.datum, keepsAll),
-                                  "the lists that are added"))
+    Form form = Form::of(result.datum, keepsAll);
+    if (!next ||
+        !node.program.facts.widen(node.emit, form, Form::of(next.datum, keepsAll), "the lists that it takes"))
       return {};
-    Tensor first = sum.datum.tensor;
-    sum.datum.tensor = {
-        node.emit, node.emit.callAllocating("list_add", {first, term.datum.tensor}, first.getType()).front()};
-    sum.datum.rows = {};
+    Tensor first = result.datum.tensor;
+    result.datum.tensor = {
+        node.emit, node.emit.callAllocating(callee, {first, next.datum.tensor}, first.getType()).front()};
+    result.datum.rows = {};
   }
-  return give(node, sum);
+  return give(node, result);
 }
+
+static Results lowerAddN(Node &node) { return combineLists(node, "list_add"); }
+
+static Results lowerConcatLists(Node &node) { return combineLists(node, "list_append"); }
 
 ArrayRef<Lowering> getListOverloads() {
   static constexpr Lowering kOps[] = {{"AddN", lowerAddN, Inputs::Handles},
@@ -214,6 +229,7 @@ ArrayRef<Lowering> getTensorListOps() {
       {"OptionalHasValue", lowerOptionalHasValue},
       {"OptionalNone", lowerOptional},
       {"TensorListConcat", lowerConcat},
+      {"TensorListConcatLists", lowerConcatLists, Exact, "Each input is one list, not a tensor of lists"},
       {"TensorListConcatV2", lowerConcat},
       {"TensorListElementShape", lowerElementShape},
       {"TensorListFromTensor", lowerFromTensor},

@@ -1,0 +1,20 @@
+// What the recurrent ops share.
+#pragma once
+
+#include "compiler/lower/OpTable.h"
+
+namespace sluice::lower {
+
+inline Tensor logistic(Tensor x) { return 1 / (1 + exp(-x)); }
+
+inline Tensor hyperbolicTangent(Tensor x) { return map(Function::Tanh, {x}); }
+
+/// One of the equally wide gates that lie side by side along the last axis.
+inline Tensor getGate(Tensor gates, int64_t number, Size width) {
+  return gates.slice(gates.rank() - 1, width * number, width);
+}
+
+/// The part of the family of recurrent ops that was made for cuDNN.
+llvm::ArrayRef<Lowering> getCudnnOps();
+
+} // namespace sluice::lower
