@@ -9,8 +9,6 @@
 #include "compiler/order/Passes.h"
 #include "compiler/schedule/Passes.h"
 
-#include "mlir/Transforms/Passes.h"
-
 using namespace mlir;
 
 namespace sluice {
@@ -50,12 +48,12 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
   case Phase::Optimize:
     addUnlessDisabled(createHoistInvariantsPass());
     addUnlessDisabled(createForwardVariablesPass());
-    addUnlessDisabled(createCSEPass());
+    addUnlessDisabled(createShareEqualOpsPass());
     addUnlessDisabled(createSimplifyPass());
     addUnlessDisabled(createFoldIntoWeightsPass());
     addUnlessDisabled(createPackOperandsPass());
     addUnlessDisabled(createHoistInvariantsPass());
-    addUnlessDisabled(createCSEPass());
+    addUnlessDisabled(createShareEqualOpsPass());
     break;
   case Phase::Fuse:
     manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));

@@ -29,7 +29,7 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
                                                           "prim-simplify",
                                                           "prim-fold-into-weights",
                                                           "prim-pack-operands",
-                                                          "cse",
+                                                          "prim-cse",
                                                           "prim-fuse",
                                                           "prim-order-kernels"};
 

@@ -10,8 +10,6 @@
 #include "compiler/schedule/Passes.h"
 #include "dialects/graph/GraphOps.h"
 
-#include "mlir/Transforms/Passes.h"
-
 using namespace mlir;
 
 namespace sluice {
@@ -31,7 +29,6 @@ void registerPasses() {
   registerFusePasses();
   registerSchedulePasses();
   registerCpuPasses();
-  registerCSEPass();
 }
 
 } // namespace sluice

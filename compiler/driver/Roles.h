@@ -22,6 +22,8 @@ public:
   llvm::SmallVector<mlir::Value> findFeeds(mlir::ValueRange roots) const;
   /// Whether a feed holds examples or labels, as opposed to a setting such as `keep_prob`.
   bool holdsData(mlir::Value feed) const { return data.contains(feed); }
+  /// Without any, `holdsData` cannot tell.
+  bool hasLayers() const { return !data.empty(); }
   bool isSupported(graph::NodeOp node) const { return supported.contains(node.getOp()); }
   bool isInLoop(graph::NodeOp node) const { return inLoops.contains(node); }
   /// Whether the node belongs to a saver or to the summaries.

@@ -1,5 +1,6 @@
 #include "compiler/graph/FeedShapes.h"
 
+#include "compiler/graph/Effects.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -73,8 +74,17 @@ static Rank getLength(Value vector) {
   return pack && pack.getOp() == "Pack" ? Rank(pack.getInputs().size()) : std::nullopt;
 }
 
+static bool isHyperparameter(NodeOp node, unsigned input, SignatureTable &signatures) {
+  const Signature *signature = isOptimizer(node) ? signatures.find(node.getOp()) : nullptr;
+  return signature && input < signature->inputs.size() &&
+         llvm::is_contained({"alpha", "beta1", "beta2", "epsilon", "l1", "l2", "lr", "momentum", "rho"},
+                            signature->inputs[input].name);
+}
+
 /// The rank that an op demands of one of its inputs.
-static Rank getDemandedRank(NodeOp node, unsigned input) {
+static Rank getDemandedRank(NodeOp node, unsigned input, SignatureTable &signatures) {
+  if (isHyperparameter(node, input, signatures))
+    return 0;
   StringRef op = node.getOp();
   if (op == "MatMul")
     return 2;
@@ -153,13 +163,13 @@ static ValueRange getOutputsOfSameRank(NodeOp node, unsigned position) {
 }
 
 /// Broadcasting never lowers a rank, so all that goes into a scalar, such as a loop's condition, is one too.
-static bool mustBeScalar(Value feed) {
+static bool mustBeScalar(Value feed, SignatureTable &signatures) {
   llvm::SetVector<Value> noLowerRank;
   noLowerRank.insert(feed);
   for (size_t next = 0; next < noLowerRank.size(); ++next) {
     for (OpOperand &use : Value(noLowerRank[next]).getUses()) {
       auto node = dyn_cast<NodeOp>(use.getOwner());
-      if (node && getDemandedRank(node, use.getOperandNumber()) == 0)
+      if (node && getDemandedRank(node, use.getOperandNumber(), signatures) == 0)
         return true;
       if (node)
         noLowerRank.insert_range(broadcasts(node) ? node.getOutputs()
@@ -169,8 +179,15 @@ static bool mustBeScalar(Value feed) {
   return false;
 }
 
+/// The gradient of a broadcast asks for the shapes of its operands.
+static bool undoesBroadcast(NodeOp node) {
+  return node.getOp() == "Shape" && llvm::any_of(node->getUsers(), [](Operation *user) {
+           return isa<NodeOp>(user) && cast<NodeOp>(user).getOp() == "BroadcastGradientArgs";
+         });
+}
+
 /// Follows the values that have the feed's rank, looking for an op that fixes it.
-static ConsumerEvidence inferFromConsumers(Value feed) {
+static ConsumerEvidence inferFromConsumers(Value feed, SignatureTable &signatures) {
   ConsumerEvidence evidence;
   llvm::SetVector<Value> sameRank;
   sameRank.insert(feed);
@@ -183,12 +200,12 @@ static ConsumerEvidence inferFromConsumers(Value feed) {
         evidence.onlyBroadcasts = false;
         continue;
       }
-      if (Rank rank = getDemandedRank(node, position))
+      if (Rank rank = getDemandedRank(node, position, signatures))
         return {rank};
       bool meetsScalar = broadcasts(node) && isScalarConstant(node.getInputs()[1 - position]);
       ValueRange outputs = meetsScalar ? node.getOutputs() : getOutputsOfSameRank(node, position);
       sameRank.insert_range(outputs);
-      evidence.onlyBroadcasts &= !outputs.empty() || broadcasts(node);
+      evidence.onlyBroadcasts &= !outputs.empty() || broadcasts(node) || undoesBroadcast(node);
     }
   }
   return evidence;
@@ -222,7 +239,8 @@ static Type inferElement(Value argument) {
   return getElement(argument);
 }
 
-TensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested) {
+TensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested,
+                         SignatureTable &signatures) {
   auto producer = original.getDefiningOp<NodeOp>();
   TensorType shape = requested;
   // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once
@@ -241,11 +259,11 @@ TensorType inferFeedType(StringRef name, Value original, BlockArgument argument,
     return RankedTensorType::get(shape.getShape(), element);
 
   int budget = kSearchBudget;
-  ConsumerEvidence consumers = inferFromConsumers(argument);
+  ConsumerEvidence consumers = inferFromConsumers(argument, signatures);
   Rank rank = inferFromProducer(original, budget);
   if (!rank)
     rank = consumers.rank;
-  if (!rank && mustBeScalar(argument))
+  if (!rank && mustBeScalar(argument, signatures))
     rank = 0;
   if (!rank && consumers.onlyBroadcasts) {
     emitRemark(producer.getLoc()) << "the input '" << name

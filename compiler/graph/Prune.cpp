@@ -65,7 +65,7 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   for (auto [name, feed, argument, shape] :
        llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(), cut->feeds,
                        entry.getBody()->getArguments(), request.getShapes().getAsValueRange<TypeAttr>())) {
-    if (TensorType type = inferFeedType(name, feed, argument, cast<TensorType>(shape)))
+    if (TensorType type = inferFeedType(name, feed, argument, cast<TensorType>(shape), signatures))
       argument.setType(type);
     else
       result = failure();

@@ -186,3 +186,17 @@ def test_a_permutation_gives_a_rank(workspace):
     report = inspect(workspace, graph + node("y", "Transpose", "x", "order"))
     assert get_flags(report) == ["--feed x:0 --fetch y:0"]
     assert get_shapes(report["inputs"]) == {"x:0": [None] * 3}
+
+
+def test_a_fed_rate_and_what_only_broadcasts_are_scalars_in_training(workspace):
+    graph = TRAINING.replace(
+        constant("rate", 0.5), placeholder("base") + node("rate", "Mul", "base", "decay")
+    )
+    graph += placeholder("decay") + node("shape", "Shape", "label")
+    graph += node("axes", "BroadcastGradientArgs", "shape", "shape", T="type: DT_INT32")
+    (workspace.folder / "graph.pbtxt").write_text(graph)
+    flags = (
+        "--init init --feed x --feed label --feed base --feed decay --run step --run axes --stop-after lower"
+    )
+    said = workspace.sluice("compile", "graph.pbtxt", *flags.split()).stderr
+    assert said.count("is taken as a scalar") == 1 and "'label'" in said

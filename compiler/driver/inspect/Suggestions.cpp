@@ -146,8 +146,10 @@ struct OpenInput {
 } // namespace
 
 /// Labels have the rank of what they are compared with.
-static Ranks listLikelyRanks(BlockArgument input, const ShapeMap &shapes) {
+static Ranks listLikelyRanks(BlockArgument input, bool isSetting, const ShapeMap &shapes) {
   llvm::SmallSetVector<int64_t, 8> ranks;
+  if (isSetting)
+    ranks.insert(0);
   for (Operation *user : input.getUsers())
     if (auto shape =
             user->getNumResults() > 1 ? shapes.find(getTensorPath(user->getResult(0))) : shapes.end();
@@ -190,11 +192,11 @@ void Suggester::guessRanks(Suggestion &suggestion, size_t index) const {
   for (auto [name, input] : llvm::zip_equal(function.getInputsAttr().getAsValueRange<StringAttr>(),
                                             function.getBody()->getArguments())) {
     auto [node, port] = graph::parseTensorName(name);
+    bool holdsData = entry.signature.empty() && roles.holdsData(lookup.lookup(node).getResult(port));
+    bool isSetting = entry.signature.empty() && !holdsData && roles.hasLayers();
     auto type = dyn_cast<RankedTensorType>(input.getType());
-    bool isAssumed = type && type.getRank() == 0 && suggestion.trial.assumedScalars.contains(node);
-    if (!type ||
-        (isAssumed && entry.signature.empty() && roles.holdsData(lookup.lookup(node).getResult(port))))
-      open.push_back({name.str(), listLikelyRanks(input, suggestion.trial.shapes)});
+    if (!type || (holdsData && type.getRank() == 0 && suggestion.trial.assumedScalars.contains(node)))
+      open.push_back({name.str(), listLikelyRanks(input, isSetting, suggestion.trial.shapes)});
   }
   if (open.empty())
     return;
