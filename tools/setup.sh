@@ -1,8 +1,9 @@
 # What tools/quickstart and tools/check share. It is sourced, from the root of the checkout.
 
 build_packages=(
-  ca-certificates ccache clang-22 cmake libc6-dev liblld-22-dev libmlir-22-dev libprotobuf-dev
-  libstdc++-12-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools ninja-build protobuf-compiler zlib1g-dev
+  ca-certificates ccache clang-22 cmake libc6-dev libfarmhash-dev libgif-dev libicu-dev libjpeg62-turbo-dev
+  liblld-22-dev libmlir-22-dev libpng-dev libprotobuf-dev libre2-dev libstdc++-12-dev libzstd-dev lld-22
+  llvm-22-dev mlir-22-tools ninja-build protobuf-compiler zlib1g-dev
 )
 check_packages=(binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev llvm-22-tools python3 python3-venv)
 

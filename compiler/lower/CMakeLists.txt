@@ -8,6 +8,7 @@ sluice_library(SluiceLower
           ops/Cells.cpp ops/Ctc.cpp ops/Cudnn.cpp ops/Fused.cpp ops/Groups.cpp ops/Quantization.cpp ops/Ragged.cpp
           ops/Recurrence.cpp ops/Search.cpp ops/Segments.cpp ops/Sets.cpp ops/Sparse.cpp ops/SparseArithmetic.cpp
           ops/MutableTables.cpp ops/SparseCross.cpp ops/SparseTensor.cpp
+          ops/Levels.cpp ops/Quantized.cpp
           ops/Audio.cpp ops/Decoding.cpp ops/Parsing.cpp ops/Regex.cpp ops/Reports.cpp ops/Text.cpp ops/TextCalls.cpp
           ops/Colors.cpp ops/Complex.cpp ops/Diagonals.cpp ops/Fourier.cpp ops/LinearAlgebra.cpp ops/Patches.cpp
           ops/Rearranging.cpp ops/Resize.cpp ops/RunTimeAxes.cpp ops/Special.cpp ops/Suppression.cpp

@@ -3,6 +3,7 @@
 #include "compiler/lower/OpList.h"
 #include "compiler/lower/ops/Cells.h"
 #include "compiler/lower/ops/Extern.h"
+#include "compiler/lower/ops/Levels.h"
 #include "compiler/lower/ops/SparseTensor.h"
 #include "dialects/graph/Nodes.h"
 
@@ -41,6 +42,7 @@ llvm::ArrayRef<Family> getFamilies() {
       {"Reductions", getReductionOps},
       {"Fused by TensorFlow", getFusedOps},
       {"Quantisation", getQuantizationOps},
+      {"Quantisation", getQuantizedOps},
       {"Ragged tensors", getRaggedOps},
       {"Recurrent networks", getCtcOps},
       {"Recurrent networks", getCudnnOps},

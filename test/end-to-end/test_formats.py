@@ -81,8 +81,8 @@ def test_tf1_saved_model(workspace, path):
 def test_tf2_saved_model_skips_the_signature_that_it_cannot_compile(workspace):
     call = ["--call", "serving_default"]
     said = check_scores(workspace, "tf2_saved_model", names=("features", "scores"), call=call)
-    assert "warning" in said and "'unsupported' is skipped" in said and "StringToNumber" in said
-    assert "StringToNumber" in refuse(workspace, "tf2_saved_model", "--signature", "unsupported")
+    assert "warning" in said and "'unsupported' is skipped" in said and "CrossReplicaSum" in said
+    assert "CrossReplicaSum" in refuse(workspace, "tf2_saved_model", "--signature", "unsupported")
 
 
 def test_a_feed_narrows_a_signature(workspace):
