@@ -34,3 +34,10 @@ def HoistInvariantsPass : Pass<"prim-hoist-invariants", "mlir::func::FuncOp"> {
     Only what cannot fail moves: primitives of static shape, and loads of variables that are never empty there.
   }];
 }
+
+def ShareEqualOpsPass : Pass<"prim-cse", "mlir::func::FuncOp"> {
+  let summary = "Replaces an op without effects by an equal one before it";
+  let description = [{
+    MLIR's own pass compares all branches on one condition with each other, which takes quadratic time.
+  }];
+}

@@ -281,6 +281,8 @@ static Results lowerSelfAdjointEig(Node &node) {
 static Results lowerCross(Node &node) {
   if (!node.hasRankAtLeast(0, 1) || !node.hasRank(1, node.input(0).rank()))
     return {};
+  node.emit.require(isEqual(node.input(0).size(-1), 3), "it needs vectors of 3 elements, not {}",
+                    node.input(0).size(-1), prim::Status::FailedPrecondition);
   Tensor a = node.input(0).withSize(-1, 3, "the last size and 3");
   Tensor b = node.input(1).withShape(a.shape(), "the sizes of the two inputs");
   auto rotate = [&](Tensor x, int by) {

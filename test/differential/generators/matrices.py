@@ -68,7 +68,9 @@ def make_shuffled(g: Graph, dtype: str, batch: Sequence[int], size: int) -> Tens
 def cholesky(g: Graph, op: str) -> Fetches:
     dtype, size = g.choice(FACTORIZED), g.size()
     root = make_regular(g, dtype, g.shape(0, 2), size, size)
-    return g.op(op, g.operand(root @ get_adjoint(root) * (-1 if g.invalid() else 1), dtype))
+    # The NaN that marks a failure is 0 in TensorFlow's complex kernels, for want of a definition.
+    sign = -1 if dtype not in COMPLEX and g.invalid() else 1
+    return g.op(op, g.operand(sign * root @ get_adjoint(root), dtype))
 
 
 @generator("LogMatrixDeterminant", "Lu", "MatrixDeterminant", "MatrixInverse")
