@@ -74,13 +74,12 @@ public:
 private:
   explicit Lstm(Node &node);
 
-  /// Adds what a gate sees of the cell state.
-  Tensor peep(Tensor gate, Tensor cell, StringRef peephole) const {
-    return node.flag("use_peephole") ? gate + cell * getInput(node, peephole, units) : gate;
-  }
-
   Tensor weights;
   Tensor bias;
+  /// Null without `use_peephole`.
+  Tensor inputPeephole;
+  Tensor forgetPeephole;
+  Tensor outputPeephole;
   /// The input gate comes first and the output gate last.
   int64_t candidateGate = 1;
   int64_t forgetGate = 2;
@@ -99,21 +98,31 @@ Lstm::Lstm(Node &node) : node(node), x(node.input(*node.findInput("x"))) {
   firstHidden = getInput(node, "h_prev", firstCell.shape());
   weights = getInput(node, "w", {x.size(-1) + units, units * 4});
   bias = getInput(node, "b", units * 4);
+  if (node.flag("use_peephole")) {
+    inputPeephole = getInput(node, "wci", units);
+    forgetPeephole = getInput(node, "wcf", units);
+    outputPeephole = getInput(node, "wco", units);
+  }
   if (node.getOp().ends_with("V2"))
     std::swap(candidateGate, forgetGate);
+}
+
+/// Adds what a gate sees of the cell state.
+static Tensor peep(Tensor gate, Tensor cell, Tensor peephole) {
+  return peephole ? gate + cell * peephole : gate;
 }
 
 LstmStep Lstm::step(Tensor projected, Tensor cell, Tensor hidden) const {
   Tensor gates = projected + matmul(hidden, getHiddenWeights());
   double forgetBias = node.has("forget_bias") ? node.real("forget_bias") : 0;
   LstmStep next;
-  next.input = logistic(peep(getGate(gates, 0, units), cell, "wci"));
-  next.forget = logistic(peep(getGate(gates, forgetGate, units) + forgetBias, cell, "wcf"));
+  next.input = logistic(peep(getGate(gates, 0, units), cell, inputPeephole));
+  next.forget = logistic(peep(getGate(gates, forgetGate, units) + forgetBias, cell, forgetPeephole));
   next.candidate = hyperbolicTangent(getGate(gates, candidateGate, units));
   next.cell = next.input * next.candidate + next.forget * cell;
   if (double limit = node.real("cell_clip"); limit > 0)
     next.cell = max(min(next.cell, limit), -limit);
-  next.output = logistic(peep(getGate(gates, 3, units), next.cell, "wco"));
+  next.output = logistic(peep(getGate(gates, 3, units), next.cell, outputPeephole));
   next.squashed = hyperbolicTangent(next.cell);
   next.hidden = next.output * next.squashed;
   return next;
@@ -130,11 +139,12 @@ LstmGradient Lstm::stepBack(const LstmStep &step, Tensor cellBefore, Tensor cell
   Tensor gates[4];
   gates[3] = step.output * (1 - step.output) * hiddenGradient * step.squashed;
   Tensor cell = peep((1 - step.squashed * step.squashed) * hiddenGradient * step.output + cellGradient,
-                     gates[3], "wco");
+                     gates[3], outputPeephole);
   gates[0] = step.input * (1 - step.input) * cell * step.candidate;
   gates[candidateGate] = (1 - step.candidate * step.candidate) * cell * step.input;
   gates[forgetGate] = step.forget * (1 - step.forget) * cell * cellBefore;
-  return {concat(gates, 1), peep(peep(cell * step.forget, gates[0], "wci"), gates[forgetGate], "wcf")};
+  return {concat(gates, 1),
+          peep(peep(cell * step.forget, gates[0], inputPeephole), gates[forgetGate], forgetPeephole)};
 }
 
 Results Lstm::getPeepholeGradients(Tensor gates, Tensor cellBefore, Tensor cell) const {

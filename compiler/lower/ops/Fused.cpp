@@ -1,17 +1,13 @@
 // The ops that TensorFlow's graph optimiser makes of a contraction or a normalisation and what follows it.
 // They are taken apart here, and fused again like any others.
 #include "compiler/lower/ops/Cells.h"
+#include "compiler/lower/ops/Reuse.h"
 
 #include <numbers>
 
 using namespace mlir;
 
 namespace sluice::lower {
-
-/// Lowers the node as the op that it starts with, whose inputs and attributes it has.
-static Results lowerAs(Node &node, ArrayRef<Lowering> family, StringRef op) {
-  return llvm::find_if(family, [&](const Lowering &row) { return row.op == op; })->lower(node);
-}
 
 /// Null if there is no such activation.
 static Tensor activate(Node &node, StringRef name, Tensor x) {
@@ -72,21 +68,22 @@ static Results applyFusedOps(Node &node, const Results &contraction) {
 }
 
 static Results lowerMatMul(Node &node) {
-  return applyFusedOps(node, lowerAs(node, getProductOps(), "MatMul"));
+  return applyFusedOps(node, lowerAs(node, getProductOps(), "MatMul", node.inputs().take_front(2)));
 }
 
 static Results lowerConv(Node &node) {
   if (node.text("filter_format") != "HWIO")
     return node.fail("the filter_format must be HWIO");
-  return applyFusedOps(node, lowerAs(node, getConvolutionOps(), "Conv2D"));
+  return applyFusedOps(node, lowerAs(node, getConvolutionOps(), "Conv2D", node.inputs().take_front(2)));
 }
 
 static Results lowerDepthwiseConv(Node &node) {
-  return applyFusedOps(node, lowerAs(node, getConvolutionOps(), "DepthwiseConv2dNative"));
+  return applyFusedOps(
+      node, lowerAs(node, getConvolutionOps(), "DepthwiseConv2dNative", node.inputs().take_front(2)));
 }
 
 static Results lowerBatchNorm(Node &node) {
-  Results results = lowerAs(node, getNormalizationOps(), "FusedBatchNormV3");
+  Results results = lowerAs(node, getNormalizationOps(), "FusedBatchNormV3", node.inputs().take_front(5));
   if (results.empty())
     return {};
   Tensor &y = results.front();

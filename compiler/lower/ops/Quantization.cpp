@@ -1,40 +1,12 @@
-// Rounding to a few evenly spaced levels. A quantized type is held as the integer that stores it.
-#include "compiler/lower/OpTable.h"
+// Rounding floats to a few evenly spaced levels, and back.
 #include "compiler/lower/ops/Groups.h"
-#include "dialects/common/ElementTypes.h"
+#include "compiler/lower/ops/Levels.h"
 
 #include <cfloat>
 
 using namespace mlir;
 
 namespace sluice::lower {
-
-namespace {
-struct Range {
-  Tensor low;
-  Tensor high;
-};
-
-/// The integers that stand for the levels.
-struct Levels {
-  static Levels of(int64_t bits, bool isSigned) {
-    double count = std::ldexp(1.0, static_cast<int>(bits));
-    return isSigned ? Levels{-count / 2, count / 2 - 1} : Levels{0, count - 1};
-  }
-  double span() const { return last - first; }
-
-  double first;
-  double last;
-};
-} // namespace
-
-static Tensor clampTo(Tensor x, const Range &range) { return max(min(x, range.high), range.low); }
-
-static Tensor roundAway(Tensor x) {
-  Tensor whole = floor(abs(x));
-  Tensor rounded = where(abs(x) - whole < 0.5, whole, whole + 1);
-  return where(x < 0, -rounded, rounded);
-}
 
 /// The axis along which the range varies, or -1. Empty after an error.
 static std::optional<int64_t> getAxis(Node &node) {
@@ -169,26 +141,14 @@ static Results lowerQuantizeAndDequantizeGrad(Node &node) {
   return {passWithin(node.input(0), x, getRange(node, 2, *axis)), zeros, zeros};
 }
 
-/// Those of a quantized type. Empty after an error, also in the node's mode.
+/// Those of a quantized type in the node's mode. Empty after an error.
 static std::optional<Levels> getStoredLevels(Node &node, Type stored) {
   StringRef mode = node.text("mode");
-  if (!isa<IntegerType>(stored) || stored.getIntOrFloatBitWidth() > 32 || stored.isInteger(1))
-    (void)node.fail("{0} is not a quantized type", describeElement(stored));
-  else if (mode != "MIN_COMBINED" && mode != "MIN_FIRST" && mode != "SCALED")
+  if (mode != "MIN_COMBINED" && mode != "MIN_FIRST" && mode != "SCALED")
     (void)node.fail("the mode must be MIN_COMBINED, MIN_FIRST or SCALED");
-  if (node.emit.hasFailed())
-    return std::nullopt;
-  Levels levels = Levels::of(stored.getIntOrFloatBitWidth(), !stored.isUnsignedInteger());
+  Levels levels = Levels::of(node.emit, stored);
   levels.first += mode == "SCALED" && node.flag("narrow_range") ? 1 : 0;
-  return levels;
-}
-
-/// `numerator / denominator`, rounded once, although a number of levels may not fit a float.
-static Tensor divideWidely(Operand numerator, Operand denominator) {
-  Tensor &narrow = numerator.tensor ? numerator.tensor : denominator.tensor;
-  Type element = narrow.element();
-  narrow = narrow.to(Float64Type::get(element.getContext()));
-  return (numerator / denominator).to(element);
+  return node.emit.hasFailed() ? std::nullopt : std::optional(levels);
 }
 
 static Results lowerQuantize(Node &node) {
@@ -206,18 +166,15 @@ static Results lowerQuantize(Node &node) {
   node.emit.requireAll((given.high < given.low) == 0, "the range must not end below its start");
   Tensor leastWidth = max(max(abs(given.low), abs(given.high)), 1) * node.real("ensure_minimum_range");
   Range range = {min(given.low, 0), max(max(given.high, min(given.low, 0) + leastWidth), 0)};
-  Tensor scale = divideWidely(levels->span(), range.high - range.low);
   Tensor level;
   if (mode == "MIN_COMBINED") {
-    Tensor scaled = (clampTo(x, range) - range.low) * scale;
+    Tensor scaled = (clampTo(x, range) - range.low) * divideWidely(levels->span(), range.high - range.low);
     level = levels->first < 0 ? roundAway(scaled + levels->first) : floor(scaled + 0.5);
   } else if (mode == "MIN_FIRST") {
-    // The last float below 2^31 keeps the conversion in range.
-    level = clampTo(roundAway(x * scale) - (roundAway(range.low * scale) - levels->first),
-                    {x.scalar(levels->first), x.scalar(std::min(levels->last, 2147483520.0))});
+    level = encodeMinFirst(x, range, *levels);
   } else {
-    scale = min(getScaleLimit(x.scalar(levels->first), range.low),
-                getScaleLimit(x.scalar(levels->last), range.high));
+    Tensor scale = min(getScaleLimit(x.scalar(levels->first), range.low),
+                       getScaleLimit(x.scalar(levels->last), range.high));
     range = {levels->first / scale, levels->last / scale};
     Tensor scaled = clampTo(x, range) * scale;
     level = roundsToEven ? map(Function::Round, {scaled}) : roundAway(scaled);
@@ -238,11 +195,9 @@ static Results lowerDequantize(Node &node) {
     return level * (node.input(0).element().isUnsignedInteger()
                         ? high / levels->last
                         : max(low / levels->first, high / levels->last));
-  Tensor step = divideWidely(high - low, levels->span());
-  if (node.text("mode") == "MIN_COMBINED")
-    return (level - levels->first) * step + low;
-  Tensor start = where(low == high, low, roundAway(low / step) * step);
-  return (start - levels->first * step) + level * step;
+  if (node.text("mode") == "MIN_FIRST")
+    return decodeMinFirst(level, {low, high}, *levels);
+  return (level - levels->first) * divideWidely(high - low, levels->span()) + low;
 }
 
 ArrayRef<Lowering> getQuantizationOps() {

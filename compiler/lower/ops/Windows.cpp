@@ -7,7 +7,7 @@ using namespace mlir;
 namespace sluice::lower {
 
 int64_t getChannelAxis(const Node &node, int64_t rank) {
-  return node.text("data_format").starts_with("NC") ? 1 : rank - 1;
+  return node.has("data_format") && node.text("data_format").starts_with("NC") ? 1 : rank - 1;
 }
 
 Axes toChannelsLast(const Node &node, ArrayRef<int64_t> list, int64_t rank) {
