@@ -182,6 +182,14 @@ Tensor Tensor::scatter(std::optional<Function> function, Tensor indices, Tensor 
   if (isComplex(*this) && (function == Function::Add || function == Function::Sub))
     return makeComplex(realPart(*this).scatter(function, indices, realPart(updates)),
                        imaginaryPart(*this).scatter(function, indices, imaginaryPart(updates)));
+  if (isComplex(*this) && (function == Function::Mul || function == Function::Div)) {
+    // Each update gets the product of all that go to its row, so it does not matter which is stored last.
+    Tensor products = combineComplex(Function::Mul, updates, [&](Function own, Tensor part) {
+      Tensor neutral = emitter->scalar(prim::getIdentity(own, part.element())).broadcastTo(shape());
+      return neutral.scatter(own, indices, part).gather(indices, 0);
+    });
+    return scatter(std::nullopt, indices, map(*function, {gather(indices, 0), products}));
+  }
   if (function)
     checkAccepts(*emitter, *function, element());
   Shape sizes = shape();

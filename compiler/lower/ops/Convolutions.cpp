@@ -247,16 +247,19 @@ static Results lowerDepthwiseBackpropFilter(Node &node) {
 
 ArrayRef<Lowering> getConvolutionOps() {
   using enum Inputs;
+  static constexpr llvm::StringLiteral kNote = "The filter's shape must be static";
+  static constexpr llvm::StringLiteral kGroupedNote =
+      "The filter's shape must be static, and with groups so must the input's channels";
   static constexpr Lowering kOps[] = {
-      {"Conv2D", lowerConv<4>, Widened},
-      {"Conv2DBackpropFilter", lowerConvBackpropFilter<4>, Widened},
-      {"Conv2DBackpropInput", lowerConvBackpropInput<4>, Widened},
-      {"Conv3D", lowerConv<5>, Widened},
-      {"Conv3DBackpropFilterV2", lowerConvBackpropFilter<5>, Widened},
-      {"Conv3DBackpropInputV2", lowerConvBackpropInput<5>, Widened},
-      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened},
-      {"DepthwiseConv2dNativeBackpropFilter", lowerDepthwiseBackpropFilter, Widened},
-      {"DepthwiseConv2dNativeBackpropInput", lowerDepthwiseBackpropInput, Widened},
+      {"Conv2D", lowerConv<4>, Widened, kGroupedNote},
+      {"Conv2DBackpropFilter", lowerConvBackpropFilter<4>, Widened, kGroupedNote},
+      {"Conv2DBackpropInput", lowerConvBackpropInput<4>, Widened, kGroupedNote},
+      {"Conv3D", lowerConv<5>, Widened, kGroupedNote},
+      {"Conv3DBackpropFilterV2", lowerConvBackpropFilter<5>, Widened, kGroupedNote},
+      {"Conv3DBackpropInputV2", lowerConvBackpropInput<5>, Widened, kGroupedNote},
+      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened, kNote},
+      {"DepthwiseConv2dNativeBackpropFilter", lowerDepthwiseBackpropFilter, Widened, kNote},
+      {"DepthwiseConv2dNativeBackpropInput", lowerDepthwiseBackpropInput, Widened, kNote},
   };
   return kOps;
 }

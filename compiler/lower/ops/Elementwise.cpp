@@ -250,7 +250,13 @@ static Results lowerSelect(Node &node) {
   return where(condition, first, second);
 }
 
-static Results lowerClipByValue(Node &node) { return max(min(node.input(0), node.input(2)), node.input(1)); }
+static Results lowerClipByValue(Node &node) {
+  auto clip = [&](Tensor (*part)(Tensor)) {
+    return max(min(part(node.input(0)), part(node.input(2))), part(node.input(1)));
+  };
+  Tensor real = clip(realPart);
+  return isComplex(node.input(0)) ? makeComplex(real, clip(imaginaryPart)) : real;
+}
 
 static Results lowerBiasAdd(Node &node) {
   if (!node.hasRankAtLeast(0, 2) || !node.hasRank(1, 1))

@@ -35,7 +35,7 @@ static Tensor sqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, 0.5 * dy
 static Tensor rsqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, -0.5 * (dy * y) * (y * y)); }
 static Tensor reciprocalGradient(Tensor y, Tensor dy) { return unlessZero(dy, -dy * (y * y)); }
 
-/// For complex numbers TensorFlow's gradient is the conjugate of the derivative.
+/// For complex numbers these conjugate the derivative. For tanh and the sigmoid, the graph has done that.
 template <Tensor (*formula)(Tensor, Tensor)>
 static Tensor atConjugate(Tensor y, Tensor dy) {
   return formula(conjugate(y), dy);
@@ -152,11 +152,11 @@ ArrayRef<Lowering> getGradientOps() {
       {"ReluGrad", lowerGradient<reluGradient>, Widened},
       {"RsqrtGrad", lowerGradient<atConjugate<rsqrtGradient>>, Widened},
       {"SeluGrad", lowerGradient<seluGradient>, Widened},
-      {"SigmoidGrad", lowerGradient<atConjugate<sigmoidGradient>>, Widened},
+      {"SigmoidGrad", lowerGradient<sigmoidGradient>, Widened},
       {"SoftplusGrad", lowerGradient<softplusGradient>, Widened},
       {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
       {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
-      {"TanhGrad", lowerGradient<atConjugate<tanhGradient>>, Widened},
+      {"TanhGrad", lowerGradient<tanhGradient>, Widened},
       {"_Gradient", lowerGradientOf},
       {"_Watch", lowerWatch},
   };

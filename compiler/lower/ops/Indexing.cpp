@@ -1,6 +1,9 @@
 #include "compiler/lower/ops/Indexing.h"
 
+#include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/TextCalls.h"
+#include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
 using namespace mlir;
@@ -43,8 +46,12 @@ Results gather(Node &node, Tensor x, std::optional<int64_t> axis, int64_t batchR
   if (!axis)
     return {};
   batchRank += batchRank < 0 ? indices.rank() : 0;
-  if (batchRank < 0 || batchRank > std::min(*axis, indices.rank()) || indices.isReal())
-    return node.fail("it needs integer indices, and batch_dims at most the axis and the rank of the indices");
+  if (batchRank < 0 || batchRank > indices.rank() || indices.isReal())
+    return node.fail("it needs integer indices, and batch_dims at most their rank");
+  // An axis that is known only at run time tries each value, so this must not be a compile error.
+  node.emit.require(batchRank <= *axis, "batch_dims must be at most the axis");
+  if (node.emit.hasFailed())
+    return {};
   checkIndices(indices, x.size(*axis));
   return batchRank == 0 ? x.gather(indices, *axis) : gatherInBatches(x, indices, *axis, batchRank);
 }
@@ -64,21 +71,25 @@ struct Rows {
 };
 } // namespace
 
-static std::optional<Rows> findRows(Node &node, size_t input, ArrayRef<Size> shape) {
-  if (!node.hasRankAtLeast(input, 1))
-    return std::nullopt;
-  Tensor indices = node.input(input).toIndex();
+/// A row whose coordinates are out of range is an error, or is -1 if the node ignores bad indices.
+static std::optional<Rows> findRows(Node &node, Tensor indices, ArrayRef<Size> shape) {
   std::optional<int64_t> depth = indices.size(-1).getKnown();
-  if (!depth || *depth > std::ssize(shape)) {
+  StringRef policy = node.has("bad_indices_policy") ? node.text("bad_indices_policy") : "";
+  if (!depth || *depth > std::ssize(shape))
     (void)node.fail(
         "the last size of the indices must be static, and at most the rank of the indexed tensor");
+  else if (!llvm::is_contained({"", "DEFAULT", "ERROR", "IGNORE"}, policy))
+    (void)node.fail("the bad_indices_policy '{0}' is unknown", policy);
+  if (!depth || node.emit.hasFailed())
     return std::nullopt;
-  }
   Shape outer(ArrayRef(indices.shape()).drop_back());
-  Tensor numbers = indices.scalar(0.0).broadcastTo(outer);
+  Tensor numbers = node.emit.integer(0).broadcastTo(outer);
   for (int64_t axis = 0; axis < *depth; ++axis) {
-    Tensor coordinates = checkIndices(indices.slice(indices.rank() - 1, axis, 1).reshape(outer), shape[axis]);
-    numbers = numbers * numbers.scalar(shape[axis]) + coordinates;
+    Tensor coordinates = indices.toIndex().slice(indices.rank() - 1, axis, 1).reshape(outer);
+    Tensor size = node.emit.integer(shape[axis]);
+    numbers = policy == "IGNORE" ? where((numbers >= 0) & (coordinates >= 0) & (coordinates < size),
+                                         numbers * size + coordinates, -1)
+                                 : numbers * size + checkIndices(coordinates, shape[axis]);
   }
   return Rows{numbers, product(shape.take_front(*depth)), Shape(shape.drop_front(*depth))};
 }
@@ -86,11 +97,24 @@ static std::optional<Rows> findRows(Node &node, size_t input, ArrayRef<Size> sha
 Results gatherNd(Node &node, Tensor x) {
   if (x.rank() == 0)
     return node.fail("a scalar cannot be indexed");
-  std::optional<Rows> rows = findRows(node, 1, x.shape());
+  std::optional<Rows> rows =
+      node.hasRankAtLeast(1, 1) ? findRows(node, node.input(1), x.shape()) : std::nullopt;
   return rows ? x.reshape(join(rows->count, rows->shape)).gather(rows->numbers, 0) : Results();
 }
 
 static Results lowerGatherNd(Node &node) { return gatherNd(node, node.input(0)); }
+
+/// To add strings is to join them. The rows that are skipped go to a last one, which is dropped.
+static Tensor appendToRows(Node &node, Tensor x, const Rows &rows, Tensor updates) {
+  Size width = product(rows.shape);
+  Tensor numbers = flatten(where(rows.numbers < 0, node.emit.integer(rows.count), rows.numbers));
+  Tensor parts = concat({x.reshape({rows.count, width}), updates.reshape({numbers.count(), width})}, 0);
+  return callFor(x.element(), {rows.count + 1, width}, "string_join_segments",
+                 {makeText(node, ""), parts, concat({node.emit.iota(rows.count), numbers}, 0)},
+                 {.isPure = true})
+      .slice(0, 0, rows.count)
+      .reshape(x.shape());
+}
 
 /// Without a function, the rows are replaced.
 static Results scatter(Node &node, std::optional<Function> function, Tensor x, const Rows &rows,
@@ -102,11 +126,22 @@ static Results scatter(Node &node, std::optional<Function> function, Tensor x, c
     function = function == Function::Add ? Function::Max : Function::Min; // On bools, "or" and "and".
   Tensor updates =
       node.input(input).withShape(expected, "the sizes of the updates and of the rows that they go to");
+  if (function == Function::Add && isString(x.element()))
+    return appendToRows(node, x, rows, updates);
   return x.reshape(join(rows.count, rows.shape)).scatter(function, rows.numbers, updates).reshape(x.shape());
 }
 
+/// The rank of the updates tells how many coordinates an index has.
 Results scatterAtIndices(Node &node, std::optional<Function> function, Tensor x, size_t indices) {
-  std::optional<Rows> rows = findRows(node, indices, x.shape());
+  if (!node.hasRankAtLeast(indices, 1))
+    return {};
+  Tensor coordinates = node.input(indices);
+  int64_t rowRank = node.input(indices + 1).rank() - (coordinates.rank() - 1);
+  if (rowRank < 0 || rowRank > x.rank())
+    return node.fail("the rank of the updates does not fit the indices and the indexed tensor");
+  coordinates =
+      coordinates.withSize(-1, x.rank() - rowRank, "the length of an index and what the updates need");
+  std::optional<Rows> rows = findRows(node, coordinates, x.shape());
   return rows ? scatter(node, function, x, *rows, indices + 1) : Results();
 }
 
@@ -131,17 +166,21 @@ static Results lowerUnsortedSegment(Node &node) {
   Tensor data = node.input(0);
   Tensor segments = node.input(1).toIndex();
   std::optional<Size> count = node.size(2);
+  if (isString(data.element()))
+    return node.fail("it is not defined on strings");
   if (!count || !node.hasRankAtLeast(0, segments.rank()))
     return {};
   Rows rows{segments, node.emit.requireNonNegative(*count, "the number of segments"),
             Shape(ArrayRef(data.shape()).drop_front(segments.rank()))};
   Size largest = segments.reduceAll(Function::Max).toSizes().front();
   node.emit.require(largest < rows.count, "the segment {} is not in [0, {})", {largest, rows.count});
-  TypedAttr empty = prim::getIdentity(function, data.element());
+  TypedAttr empty = prim::getIdentity(function, realPart(data).element());
   if (auto real = dyn_cast<FloatAttr>(empty); real && real.getValue().isInfinity())
     empty = FloatAttr::get(real.getType(),
                            APFloat::getLargest(real.getValue().getSemantics(), real.getValue().isNegative()));
-  return scatter(node, function, node.emit.scalar(empty).broadcastTo(join(rows.count, rows.shape)), rows, 0);
+  return scatter(node, function,
+                 node.emit.scalar(empty).to(data.element()).broadcastTo(join(rows.count, rows.shape)), rows,
+                 0);
 }
 
 static Results lowerOneHot(Node &node) {
@@ -167,7 +206,7 @@ Tensor findTrue(Tensor isTrue) {
 
 static Results lowerWhere(Node &node) {
   Tensor x = node.input(0);
-  Tensor positions = findTrue(x.to(node.emit.builder.getI1Type()).reshape(x.count())).insertAxis(1);
+  Tensor positions = findTrue(flatten(x.element().isInteger(1) ? x : x != 0)).insertAxis(1);
   Shape shape = x.shape();
   Shape strides;
   for (int64_t axis = 0; axis < x.rank(); ++axis)
@@ -242,14 +281,15 @@ static Results lowerInTopK(Node &node) {
 
 ArrayRef<Lowering> getIndexingOps() {
   using enum Inputs;
+  static constexpr llvm::StringLiteral kTopNote = "The runtime selects, since that is sequential work";
   static constexpr Lowering kOps[] = {
       {"Gather", lowerGather},
-      {"GatherNd", lowerGatherNd},
+      {"GatherNd", lowerGatherNd, Exact, "The last size of the indices must be static"},
       {"GatherV2", lowerGather},
       {"InTopK", lowerInTopK},
       {"InTopKV2", lowerInTopK},
       {"OneHot", lowerOneHot},
-      {"ScatterNd", lowerScatterNd, Widened},
+      {"ScatterNd", lowerScatterNd},
       {"SparseTensorDenseAdd", lowerSparseTensorDenseAdd, Widened},
       {"SparseToDense", lowerSparseToDense},
       {"TensorScatterAdd", lowerTensorScatter<Function::Add>, Widened},
@@ -257,8 +297,8 @@ ArrayRef<Lowering> getIndexingOps() {
       {"TensorScatterMin", lowerTensorScatter<Function::Min>, Widened},
       {"TensorScatterSub", lowerTensorScatter<Function::Sub>, Widened},
       {"TensorScatterUpdate", lowerTensorScatterUpdate},
-      {"TopK", lowerTopK, Widened},
-      {"TopKV2", lowerTopK, Widened},
+      {"TopK", lowerTopK, Widened, kTopNote},
+      {"TopKV2", lowerTopK, Widened, kTopNote},
       {"UnsortedSegmentMax", lowerUnsortedSegment<Function::Max>},
       {"UnsortedSegmentMin", lowerUnsortedSegment<Function::Min>},
       {"UnsortedSegmentProd", lowerUnsortedSegment<Function::Mul>, Widened},

@@ -1,5 +1,6 @@
 // The updates of TensorFlow's optimisers. One formula serves the dense and the sparse op, for refs and
 // resources.
+#include "compiler/emit/Complex.h"
 #include "compiler/emit/Folding.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
@@ -145,8 +146,8 @@ static SmallVector<Tensor> loadVariables(Node &node) {
   SmallVector<Tensor> values;
   for (size_t input = 0; !node.input(input); ++input) {
     Tensor value = loadForUpdate(node, input);
-    if (!value || !value.isReal() || (input > 0 && value.rank() != values.front().rank())) {
-      (void)node.fail("its variables must hold floats, and have one rank");
+    if (!value || !realPart(value).isReal() || (input > 0 && value.rank() != values.front().rank())) {
+      (void)node.fail("its variables must hold floats or complex numbers, and have one rank");
       return {};
     }
     values.push_back(input == 0

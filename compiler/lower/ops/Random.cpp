@@ -151,26 +151,29 @@ static Results lowerKeyAndCounter(Node &node) {
 }
 
 ArrayRef<Lowering> getRandomOps() {
+  using enum Inputs;
+  static constexpr llvm::StringLiteral kNote =
+      "The runtime draws from TensorFlow's Philox stream, the only algorithm";
   static constexpr Lowering kOps[] = {
-      {"Multinomial", lowerMultinomial},
-      {"RandomShuffle", lowerShuffle},
-      {"RandomStandardNormal", lowerNormal},
-      {"RandomUniform", lowerUniform},
-      {"RandomUniformInt", lowerIntegers},
+      {"Multinomial", lowerMultinomial, Exact, kNote},
+      {"RandomShuffle", lowerShuffle, Exact, kNote},
+      {"RandomStandardNormal", lowerNormal, Exact, kNote},
+      {"RandomUniform", lowerUniform, Exact, kNote},
+      {"RandomUniformInt", lowerIntegers, Exact, kNote},
       {"StatelessRandomGetAlg", lowerAlgorithm},
-      {"StatelessRandomGetKeyCounter", lowerKeyAndCounter},
-      {"StatelessRandomGetKeyCounterAlg", lowerKeyAndCounter},
-      {"StatelessRandomNormal", lowerNormal},
-      {"StatelessRandomNormalV2", lowerNormal},
-      {"StatelessRandomUniform", lowerUniform},
-      {"StatelessRandomUniformFullInt", lowerIntegers},
-      {"StatelessRandomUniformFullIntV2", lowerIntegers},
-      {"StatelessRandomUniformInt", lowerIntegers},
-      {"StatelessRandomUniformIntV2", lowerIntegers},
-      {"StatelessRandomUniformV2", lowerUniform},
-      {"StatelessTruncatedNormal", lowerTruncatedNormal},
-      {"StatelessTruncatedNormalV2", lowerTruncatedNormal},
-      {"TruncatedNormal", lowerTruncatedNormal},
+      {"StatelessRandomGetKeyCounter", lowerKeyAndCounter, Exact, kNote},
+      {"StatelessRandomGetKeyCounterAlg", lowerKeyAndCounter, Exact, kNote},
+      {"StatelessRandomNormal", lowerNormal, Exact, kNote},
+      {"StatelessRandomNormalV2", lowerNormal, Exact, kNote},
+      {"StatelessRandomUniform", lowerUniform, Exact, kNote},
+      {"StatelessRandomUniformFullInt", lowerIntegers, Exact, kNote},
+      {"StatelessRandomUniformFullIntV2", lowerIntegers, Exact, kNote},
+      {"StatelessRandomUniformInt", lowerIntegers, Exact, kNote},
+      {"StatelessRandomUniformIntV2", lowerIntegers, Exact, kNote},
+      {"StatelessRandomUniformV2", lowerUniform, Exact, kNote},
+      {"StatelessTruncatedNormal", lowerTruncatedNormal, Exact, kNote},
+      {"StatelessTruncatedNormalV2", lowerTruncatedNormal, Exact, kNote},
+      {"TruncatedNormal", lowerTruncatedNormal, Exact, kNote},
   };
   return kOps;
 }

@@ -143,16 +143,18 @@ static Results lowerGatherTree(Node &node) {
 }
 
 ArrayRef<Lowering> getSequenceOps() {
+  using enum Inputs;
+  static constexpr llvm::StringLiteral kHashNote = "The runtime finds equal elements with a hash table";
   static constexpr Lowering kOps[] = {
       {"DynamicPartition", lowerDynamicPartition},
       {"DynamicStitch", lowerDynamicStitch},
-      {"GatherTree", lowerGatherTree},
+      {"GatherTree", lowerGatherTree, Exact, "The runtime follows the parents, step by step"},
       {"InvertPermutation", lowerInvertPermutation},
-      {"ListDiff", lowerListDiff},
+      {"ListDiff", lowerListDiff, Exact, kHashNote},
       {"ParallelDynamicStitch", lowerDynamicStitch},
       {"ReverseSequence", lowerReverseSequence},
-      {"Unique", lowerUnique},
-      {"UniqueWithCounts", lowerUnique},
+      {"Unique", lowerUnique, Exact, kHashNote},
+      {"UniqueWithCounts", lowerUnique, Exact, kHashNote},
   };
   return kOps;
 }

@@ -66,7 +66,7 @@ static Results lowerIsInitialized(Node &node) {
 }
 
 static Results lowerVariableShape(Node &node) {
-  Tensor value = loadForRead(node);
+  Tensor value = load(node, 0, prim::Status::NotFound);
   if (!value || !isa<IntegerType>(node.outputType()))
     return node.fail("its output must be of an integer type");
   return node.emit.fromSizes(value.shape(), node.outputType(), value.rank());
@@ -169,7 +169,8 @@ ArrayRef<Lowering> getVariableOps() {
       {"ReadVariableOp", lowerRead},
       {"ResourceCountUpTo", lowerCountUpTo},
       {"ResourceGather", lowerResourceGather},
-      {"ResourceGatherNd", lowerResourceGatherNd},
+      {"ResourceGatherNd", lowerResourceGatherNd, Inputs::Exact,
+       "The last size of the indices must be static"},
       {"ResourceScatterAdd", lowerScatter<Function::Add>},
       {"ResourceScatterDiv", lowerScatter<Function::Div>},
       {"ResourceScatterMax", lowerScatter<Function::Max>},

@@ -37,7 +37,7 @@ def gather(g: Graph, op: str) -> Fetches:
         return g.op(op, x, indices)
     if 0 < batch < len(indices.shape) and g.chance(0.3):
         batch -= len(indices.shape)
-    return g.op(op, x, indices, g.constant(axis, index_dtype(g)), batch_dims=batch)
+    return g.op(op, x, indices, g.parameter(axis, index_dtype(g)), batch_dims=batch)
 
 
 @generator("GatherNd", weight=2)

@@ -22,7 +22,7 @@ def transpose(g: Graph, op: str) -> Fetches:
     order = g.permutation(len(shape))
     if len(order) > 1 and g.invalid():
         order[0] = order[1]
-    return g.op(op, draw_data(g, op, shape), g.constant(order, index_dtype(g)))
+    return g.op(op, draw_data(g, op, shape), g.parameter(order, index_dtype(g)))
 
 
 @generator("Slice", weight=2)
@@ -55,10 +55,14 @@ def split(g: Graph, op: str) -> Fetches:
     lengths = [shape[axis]] * count if op == "Split" else [g.size() for _ in range(count)]
     x = draw_data(g, op, replace(shape, axis, sum(lengths) + g.invalid()))
     if op == "Split":
-        return g.op(op, axis, x, num_split=count)
+        return g.op(op, g.parameter(axis), x, num_split=count)
     if count > 1 and g.chance(0.3):  # TensorFlow refuses a -1 that stands alone.
         lengths[g.integer(0, count - 1)] = -1
-    return g.op(op, x, g.parameter(lengths, g.dtype(op, "Tlen")), axis, num_split=count)
+    # With constant lengths and a fed axis, TensorFlow checks the lengths against the last axis.
+    given = [g.parameter(lengths, g.dtype(op, "Tlen")), g.constant(axis)]
+    if g.chance(0.2):
+        given = [g.input(lengths, static=True), g.input(axis)]
+    return g.op(op, x, *given, num_split=count)
 
 
 @generator("Concat", "ConcatV2", weight=2)
@@ -68,7 +72,11 @@ def concat(g: Graph, op: str) -> Fetches:
     parts = [draw_data(g, op, shape)]
     for _ in range(g.integer(1, 4)):
         parts.append(g.tensor(parts[0].dtype, spoil(g, replace(shape, axis, g.size()))))
-    return g.op(op, axis, parts) if op == "Concat" else g.op(op, parts, g.constant(axis, index_dtype(g)))
+    return (
+        g.op(op, g.parameter(axis), parts)
+        if op == "Concat"
+        else g.op(op, parts, g.parameter(axis, index_dtype(g)))
+    )
 
 
 @generator("Pack")
@@ -111,7 +119,7 @@ def pad(g: Graph, op: str) -> Fetches:
 @generator("ReverseV2")
 def reverse(g: Graph, op: str) -> Fetches:
     shape = g.shape()
-    return g.op(op, draw_data(g, op, shape), g.constant(draw_axes(g, len(shape)), index_dtype(g)))
+    return g.op(op, draw_data(g, op, shape), g.parameter(draw_axes(g, len(shape)), index_dtype(g)))
 
 
 @generator("DepthToSpace", "SpaceToDepth")

@@ -65,7 +65,7 @@ def reshape(g: Graph, op: str) -> Fetches:
 def expand_dims(g: Graph, op: str) -> Fetches:
     shape = g.shape()
     axis = len(shape) + 1 if g.invalid() else g.axis(len(shape) + 1)
-    return g.op(op, draw_data(g, op, shape), g.constant(g.choice([axis, [axis]]), index_dtype(g)))
+    return g.op(op, draw_data(g, op, shape), g.parameter(g.choice([axis, [axis]]), index_dtype(g)))
 
 
 @generator("Squeeze")

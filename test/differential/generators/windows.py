@@ -97,7 +97,7 @@ def add_convolution(layout: Layout, op: str, dtype: str, x: Array, weights: Arra
     return g.op(op, image, *others, **layout.get_attributes())
 
 
-def spread_filter(weights: Array, dilations: list[int], groups: int) -> tuple[Array, tuple[Array, ...]]:
+def spread_filter(weights: Array, dilations: list[int], groups: int) -> tuple[Array, tuple[Any, ...]]:
     """A plain filter that has the same effect, and where in it the weights are."""
     *taps, inputs, outputs = np.indices(weights.shape)
     spatial = [tap * dilation for tap, dilation in zip(taps, dilations, strict=True)]
