@@ -19,6 +19,7 @@
   X(string_length) X(string_ngrams) X(string_split) X(string_split_any) X(string_strip) X(string_to_number) \
   X(substring) X(summary_histogram) X(summary_merge) X(summary_scalars) X(summary_tensor) X(timestamp) \
   X(unicode_encode) X(utf8_decode) \
+  X(summary_images) X(summary_sounds) \
   X(table_find) X(table_index) X(text_column) X(unique) \
   X(merge_checkpoints) X(read_file) X(restore) X(save)
 // clang-format on

@@ -1,4 +1,4 @@
-"""Ops that print, and those that are built on other libraries. The regressions have the values of the rest."""
+"""Ops that print, and those that are built on other libraries. The regressions cover the rest."""
 
 import re
 from pathlib import Path

@@ -27,7 +27,7 @@ static Results lowerDecodeWav(Node &node) {
 static Results lowerEncodeWav(Node &node) {
   if (!node.hasRank(0, 2) || !node.hasRank(1, 0))
     return {};
-  return callFor(node.outputType(), {}, "encode_wav", {node.input(0), node.input(1).toIndex()});
+  return callFor(node.outputType(), {}, "encode_wav", {node.input(0).insertAxis(0), node.input(1).toIndex()});
 }
 
 /// The windows that lie wholly within each channel of `[samples, channels]`, as `[channels, windows,

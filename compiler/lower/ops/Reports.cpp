@@ -95,6 +95,77 @@ static Results lowerTensorSummary(Node &node) {
                   {.isPure = true});
 }
 
+/// The first items of the batch in input 1, of which the attribute `limit` allows so many, and a tag for
+/// each.
+static std::pair<Tensor, Tensor> takeItems(Node &node, StringRef limit, StringRef kind) {
+  Size count = minimum(node.input(1).size(0), node.integer(limit));
+  SmallVector<Tensor> parts = {node.input(0), makeText(node, kind)};
+  if (node.integer(limit) > 1) {
+    Tensor numbers = node.emit.iota(count);
+    Tensor zero = node.emit.integer(0);
+    parts.push_back(callEach(node.outputType(), "as_string",
+                             {numbers, zero, zero, node.emit.integer(-1), zero}, {.isPure = true}));
+  }
+  return {node.input(1).slice(0, 0, count), joinStrings(node, "/", parts).broadcastTo(count)};
+}
+
+/// Stretches each image to eight bits. Zero stays black, or becomes gray if there are negative values.
+static Tensor toPixels(Tensor images, Tensor badColor) {
+  Type stored = images.element();
+  Type wide = isHalf(stored) ? images.getEmitter().builder.getF32Type() : stored;
+  auto round = [&](Tensor x) { return x.to(stored).to(wide); };
+  Tensor values = images.to(wide);
+  Tensor isGood = (abs(values) < INFINITY).reduce(Function::Min, 3, /*keep=*/true);
+  Tensor good = where(isGood, values, 0).to(images.getEmitter().builder.getF32Type());
+  Tensor isSigned = good.reduce(Function::Min, {1, 2, 3}, /*keep=*/true) < 0;
+  Tensor largest = abs(good).reduce(Function::Max, {1, 2, 3}, /*keep=*/true);
+  Tensor scale = round(where(largest < 1e-6, 0, where(isSigned, largest.scalar(127.0), 255) / largest));
+  Tensor pixels = round(round(values * scale) + where(isSigned, values.scalar(128.0), 0));
+  return where(isGood, pixels.to(badColor.element()), badColor);
+}
+
+static Results lowerImageSummary(Node &node) {
+  Emitter &emit = node.emit;
+  if (!node.hasRank(0, 0) || !node.hasRank(1, 4) || !isBetween(node, "max_images", 1) ||
+      !isOneOf(node, node.input(1).element(), {SLUICE_UINT8, SLUICE_FLOAT16, SLUICE_FLOAT32, SLUICE_FLOAT64}))
+    return {};
+  auto [images, tags] = takeItems(node, "max_images", "image");
+  Size channels = images.size(3);
+  emit.require(isEqual(channels, 1) || isEqual(channels, 3) || isEqual(channels, 4),
+               "the images must have 1, 3 or 4 channels, not {}", channels);
+  if (images.isReal()) {
+    auto color = dyn_cast_or_null<ElementsAttr>(node.get("bad_color"));
+    if (!color || color.getShapedType().getRank() != 1 || !color.getElementType().isUnsignedInteger(8))
+      return node.fail("bad_color must be a vector of uint8");
+    emit.require(channels <= color.getNumElements(), "bad_color must have {} channels", channels);
+    images = toPixels(images, emit.constant(color).slice(0, 0, channels));
+  }
+  Tensor files = callFor(tags.element(), tags.shape(), "png_encode", {images, emit.integer(-1)});
+  return callFor(
+      tags.element(), {}, "summary_images",
+      {tags, files, emit.integer(images.size(1)), emit.integer(images.size(2)), emit.integer(channels)},
+      {.isPure = true});
+}
+
+static Results lowerAudioSummary(Node &node) {
+  Emitter &emit = node.emit;
+  if (!node.hasRank(0, 0) || !node.hasRank(1, std::clamp<int64_t>(node.input(1).rank(), 2, 3)) ||
+      !isBetween(node, "max_outputs", 1))
+    return {};
+  Tensor rate = node.findInput("sample_rate")
+                    ? getSingle(node, 2)
+                    : emit.scalar(emit.builder.getF32Type(), node.real("sample_rate"));
+  emit.requireAll(rate > 0, "the sample rate must be positive");
+  auto [sounds, tags] = takeItems(node, "max_outputs", "audio");
+  if (sounds.rank() == 2)
+    sounds = sounds.insertAxis(2);
+  Tensor files = callFor(tags.element(), tags.shape(), "encode_wav",
+                         {sounds, max(map(Function::Round, {rate}), 1).toIndex()});
+  return callFor(tags.element(), {}, "summary_sounds",
+                 {tags, files, emit.integer(sounds.size(1)), emit.integer(sounds.size(2)), rate},
+                 {.isPure = true});
+}
+
 static Results lowerMergeSummary(Node &node) {
   if (node.inputs().empty())
     return node.fail("it needs an input");
@@ -107,7 +178,10 @@ static Results lowerTimestamp(Node &node) {
 
 ArrayRef<Lowering> getReportOps() {
   static constexpr Lowering kOps[] = {
+      {"AudioSummary", lowerAudioSummary},
+      {"AudioSummaryV2", lowerAudioSummary},
       {"HistogramSummary", lowerHistogramSummary},
+      {"ImageSummary", lowerImageSummary, Inputs::Exact, "Needs the image libraries"},
       {"MergeSummary", lowerMergeSummary},
       {"Print", lowerPrint, Inputs::Exact, "Writes to the standard error, even from a library"},
       {"PrintV2", lowerPrintV2, Inputs::Exact, "Writes even from a library. The logs are the standard error"},

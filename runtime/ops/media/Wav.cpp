@@ -81,35 +81,37 @@ SLUICE_OP(decode_wav) {
   return true;
 }
 
-/// Takes frames as f32, and the rate. Gives one file.
+/// Takes a batch of recordings as f32, and the rate. Gives a file for each.
 SLUICE_OP(encode_wav) {
   constexpr int64_t kFormatBytes = 16;
   constexpr int64_t kHeaderBytes = 44;
-  std::span<const float> samples = call.input<float>(0);
-  int64_t channels = call.getInput(0).shape[1];
+  int64_t channels = call.getInput(0).shape[2];
+  int64_t samples = call.getInput(0).shape[1] * channels;
   int64_t rate = call.integer(1);
-  int64_t dataBytes = std::ssize(samples) * kSampleBytes;
+  int64_t dataBytes = samples * kSampleBytes;
   if (rate <= 0 || channels == 0 || channels > UINT16_MAX || kHeaderBytes + dataBytes > UINT32_MAX)
     return call.fail(SLUICE_INVALID_ARGUMENT,
-                     "a WAV file cannot hold %zu samples in %" PRId64 " channels at the rate %" PRId64,
-                     samples.size(), channels, rate);
-  TextBuilder file(call);
-  file.writeBytes("RIFF");
-  file.writeFixed(kHeaderBytes - 8 + dataBytes, 4);
-  file.writeBytes("WAVEfmt ");
-  file.writeFixed(kFormatBytes, 4);
-  file.writeFixed(kPcm, 2);
-  file.writeFixed(channels, 2);
-  file.writeFixed(rate, 4);
-  file.writeFixed(rate * channels * kSampleBytes, 4);
-  file.writeFixed(channels * kSampleBytes, 2);
-  file.writeFixed(8 * kSampleBytes, 2);
-  file.writeBytes("data");
-  file.writeFixed(dataBytes, 4);
-  for (float sample : samples) {
-    float level =
-        std::isnan(sample) ? 0 : std::clamp(std::round(sample * kFullScale), -kFullScale, kFullScale - 1);
-    file.writeFixed(static_cast<int16_t>(level), kSampleBytes);
-  }
-  return file.finish(call.output<StringHandle>(0).front());
+                     "a WAV file cannot hold %" PRId64 " samples in %" PRId64
+                     " channels at the rate %" PRId64,
+                     samples, channels, rate);
+  return buildStrings(call, [&](int64_t index, TextBuilder &file) {
+    file.writeBytes("RIFF");
+    file.writeFixed(kHeaderBytes - 8 + dataBytes, 4);
+    file.writeBytes("WAVEfmt ");
+    file.writeFixed(kFormatBytes, 4);
+    file.writeFixed(kPcm, 2);
+    file.writeFixed(channels, 2);
+    file.writeFixed(rate, 4);
+    file.writeFixed(rate * channels * kSampleBytes, 4);
+    file.writeFixed(channels * kSampleBytes, 2);
+    file.writeFixed(8 * kSampleBytes, 2);
+    file.writeBytes("data");
+    file.writeFixed(dataBytes, 4);
+    for (float sample : call.input<float>(0).subspan(index * samples, samples)) {
+      float level =
+          std::isnan(sample) ? 0 : std::clamp(std::round(sample * kFullScale), -kFullScale, kFullScale - 1);
+      file.writeFixed(static_cast<int16_t>(level), kSampleBytes);
+    }
+    return true;
+  });
 }

@@ -1,5 +1,6 @@
 #include "runtime/ops/text/Hashes.h"
 
+#include "runtime/core/Hash.h"
 #include "runtime/ops/text/Text.h"
 
 #include <farmhash.h>
@@ -12,17 +13,6 @@ static uint64_t takeWord(std::string_view &bytes) {
   std::ranges::copy(slice(bytes, 0, sizeof word), reinterpret_cast<char *>(&word));
   bytes = slice(bytes, sizeof word);
   return word;
-}
-
-uint64_t murmurHash(std::string_view bytes, uint64_t seed) {
-  constexpr uint64_t kFactor = 0xc6a4a7935bd1e995;
-  auto fold = [](uint64_t word) { return word ^ word >> 47; };
-  uint64_t hash = seed ^ bytes.size() * kFactor;
-  while (bytes.size() >= 8)
-    hash = (hash ^ fold(takeWord(bytes) * kFactor) * kFactor) * kFactor;
-  if (!bytes.empty())
-    hash = (hash ^ takeWord(bytes)) * kFactor;
-  return fold(fold(hash) * kFactor);
 }
 
 uint64_t sipHash(std::string_view bytes, uint64_t key0, uint64_t key1) {
@@ -74,10 +64,7 @@ static uint64_t farmHash(std::string_view text) { return util::Fingerprint64(tex
 
 SLUICE_OP(hash_farm) { return hashStrings(call, farmHash); }
 
-SLUICE_OP(hash_murmur) {
-  constexpr uint64_t kSeed = 0xdecafcaffe;
-  return hashStrings(call, [](std::string_view text) { return murmurHash(text, kSeed); });
-}
+SLUICE_OP(hash_murmur) { return hashStrings(call, hashBytes); }
 
 /// Takes strings and the two words of a key.
 SLUICE_OP(hash_sip) {

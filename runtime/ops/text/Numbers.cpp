@@ -96,13 +96,10 @@ SLUICE_OP(as_string) {
   auto precision = static_cast<int>(call.integer(3));
   Message format;
   format.append("%%%.1s*.*", std::string_view(" +-0#").find(flag) == std::string_view::npos ? "" : &flag);
-  if (isReal(input.dtype) || isComplex(input.dtype))
-    format.append("%c", call.integer(4) == 'e' || call.integer(4) == 'g' ? int(call.integer(4)) : 'f');
+  if (auto letter = static_cast<char>(call.integer(4)); isReal(input.dtype) || isComplex(input.dtype))
+    format.append("%c", letter == 'e' || letter == 'g' ? letter : 'f');
   else
-    format.append("%s", input.dtype == SLUICE_UINT64 || input.dtype == SLUICE_UINT32 ||
-                                input.dtype == SLUICE_UINT16 || input.dtype == SLUICE_UINT8
-                            ? PRIu64
-                            : PRId64);
+    format.append("%s", isUnsigned(input.dtype) ? PRIu64 : PRId64);
 
   return buildStrings(call, [&](int64_t index, TextBuilder &text) {
     auto printReal = [&](int64_t position) {

@@ -18,6 +18,10 @@ double loadReal(int32_t dtype, const void *elements, int64_t index);
 
 inline bool isComplex(int32_t dtype) { return dtype == SLUICE_COMPLEX64 || dtype == SLUICE_COMPLEX128; }
 
+inline bool isUnsigned(int32_t dtype) {
+  return dtype == SLUICE_UINT8 || dtype == SLUICE_UINT16 || dtype == SLUICE_UINT32 || dtype == SLUICE_UINT64;
+}
+
 inline bool isReal(int32_t dtype) {
   return dtype == SLUICE_FLOAT16 || dtype == SLUICE_BFLOAT16 || dtype == SLUICE_FLOAT32 ||
          dtype == SLUICE_FLOAT64;

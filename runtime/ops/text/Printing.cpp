@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cinttypes>
+#include <cmath>
 #include <cstdio>
 #include <limits>
 
@@ -32,7 +33,7 @@ static void writeReal(TextBuilder &text, T value) {
   if (parsed == value)
     return;
   text.truncate(start);
-  if (value != value)
+  if (std::isnan(value))
     text.writeBytes("nan");
   else
     text.print("%.*g", std::numeric_limits<T>::max_digits10, value);
@@ -120,7 +121,7 @@ private:
     } else if (isReal(tensor.dtype)) {
       writePart(index);
     } else {
-      text.print(tensor.dtype == SLUICE_UINT64 ? "%" PRIu64 : "%" PRId64,
+      text.print(isUnsigned(tensor.dtype) ? "%" PRIu64 : "%" PRId64,
                  loadInteger(tensor.dtype, tensor.data, index));
     }
   }

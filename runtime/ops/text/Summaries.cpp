@@ -10,8 +10,19 @@ using namespace sluice::runtime;
 
 namespace {
 /// A summary repeats the field `Value`, which has the others.
-enum SummaryField : uint8_t { Value = 1, Tag = 1, SimpleValue = 2, Histogram = 5, Tensor = 8, Metadata = 9 };
+enum SummaryField : uint8_t {
+  Value = 1,
+  Tag = 1,
+  SimpleValue = 2,
+  Image = 4,
+  Histogram = 5,
+  Audio = 6,
+  Tensor = 8,
+  Metadata = 9
+};
 enum HistogramField : uint8_t { Min = 1, Max, Count, Sum, SumOfSquares, BucketLimits, Buckets };
+enum ImageField : uint8_t { Height = 1, Width, ColorSpace, Png };
+enum AudioField : uint8_t { SampleRate = 1, Channels, Frames, Wav, ContentType };
 } // namespace
 
 static void writeTag(TextBuilder &value, std::string_view tag) {
@@ -46,6 +57,43 @@ SLUICE_OP(summary_tensor) {
   value.writeBytesField(Tensor, call.text(1));
   value.writeBytesField(Metadata, call.text(2));
   return giveSummary(call, value);
+}
+
+/// Gives a value for each of the tags in input 0, whose field `kind` is filled by `write(index, message)`.
+template <typename Write>
+static bool giveFiles(Call &call, SummaryField kind, Write write) {
+  TextBuilder summary(call);
+  for (int64_t index = 0; index < countElements(call.getInput(0)); ++index) {
+    TextBuilder content(call);
+    write(index, content);
+    TextBuilder value(call);
+    writeTag(value, call.text(0, index));
+    value.writeMessageField(kind, content);
+    summary.writeMessageField(Value, value);
+  }
+  return summary.finish(call.output<StringHandle>(0).front());
+}
+
+/// Takes tags, a PNG file for each, and their height, width and channels.
+SLUICE_OP(summary_images) {
+  return giveFiles(call, Image, [&](int64_t index, TextBuilder &image) {
+    image.writeVarintField(Height, call.integer(2));
+    image.writeVarintField(Width, call.integer(3));
+    image.writeVarintField(ColorSpace, call.integer(4));
+    image.writeBytesField(Png, call.text(1, index));
+  });
+}
+
+/// Takes tags, a WAV file for each, and their frames, channels and f32 rate.
+SLUICE_OP(summary_sounds) {
+  return giveFiles(call, Audio, [&](int64_t index, TextBuilder &audio) {
+    audio.writeFixed32Field(SampleRate, call.input<uint32_t>(4).front());
+    audio.writeVarintField(Channels, call.integer(3));
+    if (call.integer(2) != 0)
+      audio.writeVarintField(Frames, call.integer(2));
+    audio.writeBytesField(Wav, call.text(1, index));
+    audio.writeBytesField(ContentType, "audio/wav");
+  });
 }
 
 /// The upper limits of a histogram's buckets. On each side of zero they grow by a tenth from 1e-12 to 1e20.

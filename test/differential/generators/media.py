@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from differential.case import Value
 from differential.generators import generator
 from differential.graph import Fetches, Graph, Tensor
 
@@ -151,6 +152,30 @@ def encode_jpeg(g: Graph, op: str) -> Fetches:
 def encode_png(g: Graph, op: str) -> Fetches:
     shape = (*g.shape(0, 1, empty=False), *choose_size(g), g.integer(1, 4) + g.invalid())
     return g.op(op, g.tensor(g.choice(["uint8", "uint16"]), shape, 0, 65535), compression=g.integer(-1, 9))
+
+
+@generator("ImageSummary", weight=2)
+def image_summary(g: Graph, op: str) -> Fetches:
+    dtype = g.dtype(op)
+    shape = (g.size(large=False), *choose_size(g), g.choice([3, 1, 4]) + g.invalid())
+    images = g.tensor(dtype, shape, g.choice([0, -4]), g.choice([4, 255]), special=g.chance(0.3))
+    color = Value("uint8", np.array([255, 0, 0, 255], np.uint8))
+    return g.op(op, g.parameter("input"), images, max_images=g.choice([3, 1]), bad_color=color)
+
+
+@generator("AudioSummaryV2")
+def audio_summary(g: Graph, op: str) -> Fetches:
+    sounds = g.tensor("float32", g.shape(2, 3), -1.2, 1.2)
+    rate = g.parameter(0.0 if g.invalid() else g.choice([16000.0, 0.25, 99.5]))
+    return g.op(op, g.parameter("speech"), sounds, rate, max_outputs=g.choice([3, 1]))
+
+
+@generator("AudioSummary")
+def old_audio_summary(g: Graph, op: str) -> Fetches:
+    """TensorFlow no longer takes this version, whose rate is an attribute."""
+    tag, sounds = g.parameter("speech"), g.tensor("float32", g.shape(2, 3, empty=False), -1, 1)
+    g.expect(g.evaluate(g.op("AudioSummaryV2", tag, sounds, 8000.0)))
+    return g.op(op, tag, sounds, sample_rate=8000.0)
 
 
 @generator("DecodeWav", weight=2)
