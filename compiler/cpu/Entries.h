@@ -9,6 +9,6 @@
 namespace sluice::cpu {
 
 /// Adds a `sluice_entry_function` that has the entry's interface attribute.
-void emitEntry(mlir::func::FuncOp entry, Program &program, Symbols &symbols);
+void emitEntry(mlir::func::FuncOp source, Program &program, Symbols &symbols);
 
 } // namespace sluice::cpu

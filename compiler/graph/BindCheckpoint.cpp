@@ -106,18 +106,43 @@ static void addTableKey(NodeOp node, llvm::StringMap<std::string> &keys) {
     keys[getVariableSymbol(table)] = saved->key;
 }
 
+/// `tf.saved_model.save` of a Keras 3 model restores a copy of each variable, and its functions read the
+/// original. All that links the two in the graph is the copy's initializer. The result is by the copies'
+/// symbols.
+static llvm::StringMap<NodeOp> findOriginals(NodeOp restore) {
+  llvm::StringMap<NodeOp> originals;
+  if (!restore.getOp().ends_with("PartitionedCall"))
+    return originals;
+  for (NodeOp assign : restore->getBlock()->getOps<NodeOp>()) {
+    if (assign.getOp() != "AssignVariableOp" || assign.getInputs().size() != 2)
+      continue;
+    NodeOp copy = findVariable(assign.getInputs()[0]);
+    auto read = assign.getInputs()[1].getDefiningOp<NodeOp>();
+    if (!copy || !read || read.getOp() != "ReadVariableOp" || read.getInputs().size() != 1)
+      continue;
+    NodeOp original = findVariable(read.getInputs()[0]);
+    if (original && !llvm::is_contained(original->getUsers(), restore))
+      originals[getVariableSymbol(copy)] = original;
+  }
+  return originals;
+}
+
 static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, SymbolTable &symbols) {
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, {.targets = {restore.getDone()}}, "restore");
   if (failed(flattened))
     return failure();
   llvm::StringMap<std::string> tableKeys;
+  llvm::StringMap<NodeOp> originals = findOriginals(restore);
   for (NodeOp node : (*flattened)->getOps<NodeOp>()) {
     addTableKey(node, tableKeys);
     if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
       continue;
     NodeOp variable = findVariable(node.getInputs()[0]);
     std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
-    if (variable && saved && failed(bind(variable, *saved, checkpoint, symbols)))
+    if (!variable || !saved)
+      continue;
+    NodeOp original = originals.lookup(getVariableSymbol(variable));
+    if (failed(bind(original ? original : variable, *saved, checkpoint, symbols)))
       return failure();
   }
   return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);

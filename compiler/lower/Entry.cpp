@@ -234,11 +234,12 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
        llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues(), fetched)) {
     std::string subject = "the output '" + name.str() + "'";
     emit.setSubject(getOwnLocation(value.getLoc()), subject);
-    if (failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))
+    if (!isHandle(graph::getElement(value)) &&
+        failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))
       return failure();
     if (datum.list || (!datum.objects.empty() && datum.objects.front()->isTable()))
       return emit.fail("it is a handle, which cannot be fetched");
-    // A ref, or a view of one, shows its variable as the call leaves it.
+    // A handle, a ref or a view of one shows its variable as the call leaves it.
     Tensor result = datum.isDead() ? Tensor() : state.read(datum);
     if (emit.recover() || !result)
       return emit.fail("it can never be computed; {0}",

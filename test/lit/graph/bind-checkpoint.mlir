@@ -31,3 +31,26 @@ graph.func @"<graph>" {
   %v:2 = graph.node "VariableV2" "v"() {dtype = i32, shape = tensor<2x!graph.unknown>} : () -> tensor<*xi32>
   graph.return
 }
+
+// -----
+// Keras 3 restores a copy, which only its initializer links to the variable that the functions read.
+// CHECK: graph.variable @":original" {key = "k"} : tensor<*xi32> = dense<7>
+!i = tensor<*xi32>
+!s = tensor<*x!graph.string>
+!handle = tensor<*x!graph.resource>
+graph.checkpoint restored_by "restore" {k = dense<7> : tensor<i32>}
+graph.func @"<graph>" {
+  %original:2 = graph.node "VarHandleOp" "original"() {dtype = i32} : () -> !handle
+  %copy:2 = graph.node "VarHandleOp" "copy"() {dtype = i32} : () -> !handle
+  %read:2 = graph.node "ReadVariableOp" "read"(%original#0) {} : (!handle) -> !i
+  %first = graph.node "AssignVariableOp" "first"(%copy#0, %read#0) {} : (!handle, !i) -> ()
+  %restore = graph.node "StatefulPartitionedCall" "restore"(%copy#0) {f = @restore} : (!handle) -> ()
+  graph.return
+}
+graph.func @restore {
+^bb0(%variable: !handle):
+  %keys:2 = graph.node "Const" "keys"() {value = dense<"k"> : tensor<1x!graph.string>} : () -> !s
+  %read:2 = graph.node "RestoreV2" "read"(%keys#0, %keys#0) {} : (!s, !s) -> !i
+  %assign = graph.node "AssignVariableOp" "assign"(%variable, %read#0) {} : (!handle, !i) -> ()
+  graph.return after(%assign)
+}
