@@ -1,69 +1,63 @@
 #include "compiler/lower/OpTable.h"
 
 #include "compiler/lower/OpList.h"
-#include "compiler/lower/ops/Cells.h"
-#include "compiler/lower/ops/Extern.h"
-#include "compiler/lower/ops/Levels.h"
-#include "compiler/lower/ops/SparseTensor.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/StringMap.h"
 
 namespace sluice::lower {
 
-llvm::ArrayRef<Lowering> getRearrangingOps();
-
 /// Families with the same title are listed as one.
 llvm::ArrayRef<Family> getFamilies() {
   static constexpr Family kFamilies[] = {
+      {"Complex numbers", getComplexOps},
       {"Convolutions", getConvolutionOps},
-      {"Element-wise", getElementwiseOps},
       {"Custom ops", getExternOps},
+      {"Element-wise", getElementwiseOps},
+      {"Element-wise", getSpecialOps},
       {"Files and checkpoints", getFileOps},
+      {"Fourier transforms", getFourierOps},
+      {"Fused by TensorFlow", getFusedOps},
       {"Gradients", getGradientOps},
-      {"Images", getImageOps},
+      {"Image files", getDecodingOps},
       {"Images", getColorOps},
+      {"Images", getImageOps},
       {"Images", getPatchOps},
       {"Images", getResizeOps},
       {"Images", getSuppressionOps},
-      {"Complex numbers", getComplexOps},
-      {"Element-wise", getSpecialOps},
-      {"Fourier transforms", getFourierOps},
+      {"Indexing", getIndexingOps},
       {"Linear algebra", getDiagonalOps},
       {"Linear algebra", getLinearAlgebraOps},
-      {"Moving data", getRearrangingOps},
-      {"Indexing", getIndexingOps},
+      {"Lookup tables", getMutableTableOps},
+      {"Lookup tables", getTableOps},
       {"Moving data", getMovementOps},
+      {"Moving data", getRearrangingOps},
       {"Normalisation", getNormalizationOps},
       {"Optimisers", getOptimizerOps},
+      {"Parsing and formatting", getParsingOps},
+      {"Parsing and formatting", getTextOps},
       {"Pools", getPoolOps},
+      {"Printing and summaries", getReportOps},
       {"Products", getProductOps},
-      {"Random numbers", getRandomOps},
-      {"Reductions", getReductionOps},
-      {"Fused by TensorFlow", getFusedOps},
       {"Quantisation", getQuantizationOps},
       {"Quantisation", getQuantizedOps},
       {"Ragged tensors", getRaggedOps},
+      {"Random numbers", getRandomOps},
       {"Recurrent networks", getCtcOps},
       {"Recurrent networks", getCudnnOps},
       {"Recurrent networks", getRecurrentOps},
+      {"Reductions", getReductionOps},
       {"Searching and counting", getSearchOps},
       {"Segments", getSegmentOps},
+      {"Sequences", getSequenceOps},
+      {"Shapes and sources", getShapeOps},
+      {"Sound", getAudioOps},
       {"Sparse tensors", getSetOps},
       {"Sparse tensors", getSparseArithmeticOps},
       {"Sparse tensors", getSparseCrossOps},
       {"Sparse tensors", getSparseOps},
-      {"Lookup tables", getMutableTableOps},
-      {"Sequences", getSequenceOps},
-      {"Shapes and sources", getShapeOps},
-      {"Strings", getStringOps},
       {"Strings", getRegexOps},
-      {"Parsing and formatting", getParsingOps},
-      {"Parsing and formatting", getTextOps},
-      {"Printing and summaries", getReportOps},
-      {"Image files", getDecodingOps},
-      {"Sound", getAudioOps},
-      {"Lookup tables", getTableOps},
+      {"Strings", getStringOps},
       {"Tensor arrays and stacks", getTensorArrayOps},
       {"Tensor lists and optionals", getTensorListOps},
       {"Variables", getVariableOps},

@@ -14,7 +14,4 @@ inline Tensor getGate(Tensor gates, int64_t number, Size width) {
   return gates.slice(gates.rank() - 1, width * number, width);
 }
 
-/// The part of the family of recurrent ops that was made for cuDNN.
-llvm::ArrayRef<Lowering> getCudnnOps();
-
 } // namespace sluice::lower

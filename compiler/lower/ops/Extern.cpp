@@ -1,5 +1,5 @@
-#include "compiler/lower/ops/Extern.h"
-
+// Custom ops, which call a C function of the user.
+#include "compiler/lower/OpTable.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 

@@ -34,7 +34,4 @@ Tensor divideWidely(Operand numerator, Operand denominator);
 Tensor encodeMinFirst(Tensor x, const Range &range, Levels levels);
 Tensor decodeMinFirst(Tensor level, const Range &range, Levels levels);
 
-/// The part of the family of quantisation ops that computes with quantized tensors.
-llvm::ArrayRef<Lowering> getQuantizedOps();
-
 } // namespace sluice::lower

@@ -37,8 +37,4 @@ struct SparseTensor {
 Tensor ravel(Tensor indices, Tensor shape);
 Tensor unravel(Tensor positions, Tensor shape);
 
-/// Parts of the family of sparse ops that have files of their own.
-llvm::ArrayRef<Lowering> getSparseArithmeticOps();
-llvm::ArrayRef<Lowering> getSparseCrossOps();
-
 } // namespace sluice::lower
