@@ -95,10 +95,14 @@ static void printMarkdown(ArrayRef<ListedOp> ops, raw_ostream &stream) {
 
 Error printOps(ArrayRef<std::string> flags, raw_ostream &stream) {
   std::string form = join(flags, " ");
-  if (!is_contained({"", "--json", "--markdown"}, form))
+  if (form.empty())
+    printLines(lower::listOps(), stream);
+  else if (form == "--json")
+    printJson(lower::listOps(), stream);
+  else if (form == "--markdown")
+    printMarkdown(lower::listOps(), stream);
+  else
     return makeError("`sluice ops` takes only --json or --markdown");
-  auto print = form.empty() ? printLines : form == "--json" ? printJson : printMarkdown;
-  print(lower::listOps(), stream);
   return Error::success();
 }
 

@@ -29,13 +29,8 @@ static StringRef recognizeStandIn(StringRef content) {
 }
 
 static StringRef recognizeArchive(StringRef content) {
-  static constexpr StringLiteral kCompressed[] = {"\x1f\x8b",
-                                                  "BZh",
-                                                  "\xfd"
-                                                  "7zXZ",
-                                                  "\x28\xb5\x2f\xfd",
-                                                  "7z\xbc\xaf",
-                                                  "Rar!"};
+  static constexpr StringLiteral kCompressed[] = {"\x1f\x8b",         "BZh",        "\3757zXZ",
+                                                  "\x28\xb5\x2f\xfd", "7z\xbc\xaf", "Rar!"};
   static constexpr size_t kTarMagicOffset = 257;
   bool isZip = content.starts_with("PK\3\4");
   if (isZip && content.contains("model.weights.h5"))

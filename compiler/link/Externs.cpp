@@ -34,8 +34,8 @@ Error addUserFiles(ArrayRef<std::string> paths, bool isLoadable, std::vector<std
   for (const std::string &given : paths) {
     SmallString<128> path(given);
     file_magic kind = file_magic::unknown;
-    std::error_code error = sys::fs::make_absolute(path);
-    if (error || (error = identify_magic(path, kind)))
+    std::ignore = sys::fs::make_absolute(path);
+    if (std::error_code error = identify_magic(path, kind))
       return makeError("cannot read {0}: {1}", given, error.message());
     if (kind == file_magic::elf_shared_object && !isLoadable)
       return makeError("{0} is a shared library, which cannot become part of an object or a static library; "

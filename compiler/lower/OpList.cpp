@@ -50,25 +50,10 @@ static constexpr std::pair<StringLiteral, StringLiteral> kSynonyms[] = {
     {"StatelessWhile", "While"},
 };
 
-static constexpr StringLiteral kNoOps[] = {"ControlTrigger",
-                                           "Copy",
-                                           "CopyHost",
-                                           "DebugGradientIdentity",
-                                           "DebugGradientRefIdentity",
-                                           "DeepCopy",
-                                           "DisableCopyOnRead",
-                                           "GuaranteeConst",
-                                           "Identity",
-                                           "IdentityN",
-                                           "LoopCond",
-                                           "NoOp",
-                                           "PlaceholderWithDefault",
-                                           "PreventGradient",
-                                           "RefIdentity",
-                                           "Snapshot",
-                                           "StackClose",
-                                           "StopGradient",
-                                           "TensorArrayClose"};
+static constexpr StringLiteral kNoOps[] = {
+    "ControlTrigger", "DeepCopy",     "DisableCopyOnRead",      "GuaranteeConst",  "Identity",    "IdentityN",
+    "LoopCond",       "NoOp",         "PlaceholderWithDefault", "PreventGradient", "RefIdentity", "Snapshot",
+    "StackClose",     "StopGradient", "TensorArrayClose"};
 
 static StringRef dropVersion(StringRef op) {
   StringRef stem = op.rtrim("0123456789");

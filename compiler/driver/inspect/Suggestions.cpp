@@ -238,6 +238,7 @@ Suggestion Suggester::complete(std::vector<EntryOptions> entries) const {
 
 Suggestion Suggester::suggestSignatures() const {
   std::vector<EntryOptions> entries;
+  entries.reserve(model.signatures.size());
   for (const ModelSignature &signature : model.signatures)
     entries.push_back({.name = signature.key, .signature = signature.key});
   Suggestion all = complete(entries);

@@ -35,7 +35,7 @@ public:
 private:
   Suggestion suggestSignatures() const;
   bool addInitializers(Suggestion &suggestion) const;
-  void guessRanks(Suggestion &suggestion, size_t entry) const;
+  void guessRanks(Suggestion &suggestion, size_t index) const;
 
   const ImportedModel &model;
   const Roles &roles;

@@ -353,7 +353,7 @@ static Results lowerDiagPart(Node &node) {
 ArrayRef<Lowering> getMovementOps() {
   static constexpr Lowering kOps[] = {
       {"BatchToSpace", lowerBatchToSpace},
-      {"BatchToSpaceND", lowerBatchToSpace},
+      {"BatchToSpaceND", lowerBatchToSpace, Inputs::Exact, "The block's shape must be known at compile time"},
       {"Concat", lowerConcat},
       {"ConcatV2", lowerConcat},
       {"ConjugateTranspose", lowerTranspose},
@@ -368,7 +368,7 @@ ArrayRef<Lowering> getMovementOps() {
       {"ReverseV2", lowerReverse},
       {"Slice", lowerSlice},
       {"SpaceToBatch", lowerSpaceToBatch},
-      {"SpaceToBatchND", lowerSpaceToBatch},
+      {"SpaceToBatchND", lowerSpaceToBatch, Inputs::Exact, "The block's shape must be known at compile time"},
       {"SpaceToDepth", lowerDepthBlocks<spaceToDepth>},
       {"Split", lowerSplit},
       {"SplitV", lowerSplitV},
