@@ -35,9 +35,9 @@ def test_all_unsupported_ops_are_listed_at_once(workspace):
     x = graph.input(np.float32([1]))
     graph.op("Unneeded", [x])
     first = graph.op("Mystery", [graph.op("Mystery", [x], name="custom")])
-    said = workspace.compile(graph, [graph.op("Cholesky", [first], name="factor")], status=1).stderr
+    said = workspace.compile(graph, [graph.op("Enigma", [first], name="factor")], status=1).stderr
     assert "graph.pbtxt" in said
-    assert "Mystery, in node 'custom' and 1 more" in said and "Cholesky, in node 'factor'" in said
+    assert "Mystery, in node 'custom' and 1 more" in said and "Enigma, in node 'factor'" in said
     assert "Unneeded" not in said
     assert not (workspace.folder / "model").exists()
 
