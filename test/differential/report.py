@@ -1,6 +1,7 @@
 """Tells what a run found."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -80,6 +81,7 @@ class Tally:
             self.verdicts["give the same values"] += 1
             self._with_values[trial.generator] += 1
             self.compared_ops.update(node.op for node in trial.case.nodes)
+            self.compared_ops.update(re.findall(r' op: "(\w+)"', " ".join(trial.case.functions)))
 
     def print(self) -> None:
         print(f"\nOf {self.verdicts.total()} graphs:")

@@ -1,4 +1,5 @@
 // Ops that pick, partition and reorder the rows of a tensor by its data.
+#include "compiler/emit/Complex.h"
 #include "compiler/emit/Folding.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
@@ -19,6 +20,9 @@ Tensor toKeys(Tensor x) {
 
 Distinct findDistinct(Tensor x) {
   Emitter &emit = x.getEmitter();
+  if (isComplex(x))
+    return findDistinct(findDistinct(realPart(x)).numbers * emit.integer(x.count()) +
+                        findDistinct(imaginaryPart(x)).numbers);
   std::pair<Type, Shape> perElement(emit.builder.getI64Type(), x.shape());
   SmallVector<Tensor> outputs = emit.call(
       "unique", toKeys(x), {{perElement.first, {}}, perElement, perElement, perElement}, {.isPure = true});

@@ -177,3 +177,57 @@ def image_layers(g: Graph, op: str) -> Fetches:
     steps: list[Step] = [convolve, convolve, normalize_batch, apply_function, combine, pad_image, pool]
     g.tolerate(10)
     return extend(g, convolve(g, g.input(g.array("float32", shape)), shape), steps, g.integer(1, 4))
+
+
+def convert(g: Graph, x: Tensor, shape: Shape) -> Link:
+    """There and back again, so that one kernel holds vectors of several widths."""
+    other = g.choice(
+        ["int8", "uint8", "int16", "int64", "uint32", "bool", "float32", "float16", "bfloat16", "float64"]
+    )
+    small = g.op("BitwiseAnd", x, 63) if other in dtypes.FLOATS else x
+    return g.op("Cast", g.op("Cast", small, DstT=other), DstT=x.dtype), shape
+
+
+def choose(g: Graph, x: Tensor, shape: Shape) -> Link:
+    other = g.tensor(x.dtype, g.broadcastable(shape))
+    condition = g.op(g.choice(["Less", "Equal", "GreaterEqual"]), x, other)
+    return g.op("SelectV2", condition, g.op("Invert", x), other), shape
+
+
+def accumulate(g: Graph, x: Tensor, shape: Shape) -> Link:
+    return g.op("Cumsum", x, g.axis(len(shape)), exclusive=g.chance(), reverse=g.chance()), shape
+
+
+@generator("Chain", weight=20)
+def integers(g: Graph, op: str) -> Fetches:
+    dtype, shape = g.choice(dtypes.SIGNED), g.shape(1, 4)
+    steps: list[Step] = [
+        convert,
+        choose,
+        convert,
+        combine,
+        accumulate,
+        reduce,
+        transpose,
+        take_slice,
+        pad,
+        gather,
+    ]
+    return extend(g, (g.input(g.array(dtype, shape, -100, 100), dtype), shape), steps, g.integer(2, 6))
+
+
+@generator("Chain", weight=8)
+def large(g: Graph, op: str) -> Fetches:
+    """Large enough for several threads, and for many tiles with a ragged edge."""
+    shape = (g.integer(1, 3), g.integer(50, 300), g.integer(50, 600))
+
+    def dense(g: Graph, x: Tensor, shape: Shape) -> Link:
+        columns = g.integer(1, 150)
+        weights = g.input(g.array("float32", (shape[-1], columns), -0.1, 0.1))
+        return g.op("BatchMatMulV2", x, weights), (*shape[:-1], columns)
+
+    x = g.input(g.array("float32", shape))
+    for _ in range(g.integer(1, 3)):
+        x, shape = g.choice([dense, apply_function, transpose, normalize, reverse])(g, x, shape)
+    g.tolerate(10)
+    return reduce(g, x, shape)[0] if g.chance() else x

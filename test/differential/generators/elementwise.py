@@ -3,6 +3,7 @@
 import numpy as np
 
 from differential import dtypes
+from differential.dtypes import Array
 from differential.generators import generator
 from differential.graph import Fetches, Graph, Tensor
 from differential.parts import spoil
@@ -221,11 +222,17 @@ def assertion(g: Graph, op: str) -> Fetches:
 @generator("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
 def fake_quantization(g: Graph, op: str) -> Fetches:
     shape = g.shape(1, 4)
-    x = g.tensor("float32", shape)
     attributes = {"num_bits": g.choice([8, 2, 4, 16]), "narrow_range": g.chance()}
     ranges = shape[-1:] if op.endswith("PerChannel") else ()
     low = g.array("float32", ranges, -3, 1)
     high = low + g.array("float32", ranges, 0.5, 5)
-    if op.endswith("Args"):
-        return g.op(op, x, min=float(low), max=float(high), **attributes)
-    return g.op(op, x, g.operand(low), g.operand(high), **attributes)
+
+    def quantize(x: Array) -> Fetches:
+        if op.endswith("Args"):
+            return g.op(op, g.operand(x), min=float(low), max=float(high), **attributes)
+        return g.op(op, g.operand(x), g.operand(low), g.operand(high), **attributes)
+
+    # Midway between two levels, a fused multiply-add may choose the other one.
+    x = g.array("float32", shape)
+    [nearest] = g.evaluate(quantize(x))
+    return quantize(nearest + (x - nearest) * np.float32(0.9))

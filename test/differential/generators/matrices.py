@@ -145,6 +145,18 @@ def eigenvalues(g: Graph, op: str) -> Fetches:
     return [values, get_gram(g, vectors), multiply_out(g, vectors, values, vectors)]
 
 
+@generator("SelfAdjointEig")
+def packed_eigenvalues(g: Graph, op: str) -> Fetches:
+    """The first row holds the values, and the others the vectors."""
+    dtype, size = g.dtype(op), g.integer(1, 9)
+    a = g.array(dtype, (*g.shape(0, 1), size, size))
+    packed = g.op(op, g.operand(a + get_adjoint(a), dtype))
+    first, vectors = g.op("SplitV", packed, [1, size], -2, num_split=2)
+    values = g.op("Squeeze", first, squeeze_dims=[-2])
+    g.tolerate(10)
+    return [values, get_gram(g, vectors), multiply_out(g, vectors, values, vectors)]
+
+
 @generator("Cross")
 def cross(g: Graph, op: str) -> Fetches:
     dtype, shape = g.dtype(op), (*g.shape(0, 2), 3 + g.invalid())

@@ -269,7 +269,9 @@ def string_format(g: Graph, op: str) -> Fetches:
     inputs = [g.tensor(dtype, g.shape(0, 3, empty=dtype != "bool"), special=True) for dtype in types]
     placeholder = g.choice(["%s", "{}"])
     template = f"a {placeholder}" * (len(inputs) + g.invalid()) + g.choice(["", "."])
-    return g.op(op, inputs, template=template, placeholder=placeholder, summarize=g.choice([3, -1, 0, 1, 2]))
+    # It also shows nothing of bools that are cut down to no element.
+    summarize = g.choice([3, -1, 1, 2] if "bool" in types else [3, -1, 0, 1, 2])
+    return g.op(op, inputs, template=template, placeholder=placeholder, summarize=summarize)
 
 
 @generator("Print", "PrintV2")

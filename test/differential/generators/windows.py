@@ -33,8 +33,10 @@ def draw_window(
     for axis in range(3 if "3D" in op else 2):
         taps, dilation = g.integer(1, 3), g.integer(1, 3) if dilates else 1
         stride = window.strides[0] if one_stride and axis else g.integer(1, 3)
-        if "Pool3D" in op and window.padding == "SAME":
-            stride = min(stride, taps)  # Beyond that, TensorFlow pads by a negative amount.
+        if "3D" in op and window.padding == "SAME":
+            stride = min(
+                stride, taps + 1
+            )  # Beyond that, TensorFlow's plain kernels pad by a negative amount.
         span = (taps - 1) * dilation + 1
         size = g.integer(1, 5 if "3D" in op else 12) + (0 if window.padding == "SAME" else span - 1)
         low, high = (g.integer(0, taps - 1) if window.padding == "EXPLICIT" else 0 for _ in range(2))
