@@ -96,9 +96,8 @@ static Type getRecordedShape(graph::NodeOp node, size_t port) {
   return shape ? shape.getValue() : graph::getShapeType(node.getContext(), std::nullopt);
 }
 
-/// Of an op that the file does not define, only the outputs that are used have been imported.
-static Expected<size_t> countOutputs(graph::NodeOp node, const ExternOption &option,
-                                     graph::SignatureTable &signatures) {
+/// Of an op that the file does not define, only the first output and the used ones have been imported.
+static Expected<size_t> countOutputs(graph::NodeOp node, const ExternOption &option) {
   size_t imported = node.getOutputs().size();
   size_t given = option.outputs.size();
   if (given != 0 && given < imported)
@@ -108,12 +107,12 @@ static Expected<size_t> countOutputs(graph::NodeOp node, const ExternOption &opt
     return makeError(
         "it is in a function, and the file does not say in which order its outputs come; compile "
         "the SavedModel or the MetaGraph, which does");
-  return std::max({imported, given, size_t{signatures.find(node.getOp()) ? 0U : 1U}});
+  return std::max(imported, given);
 }
 
 static Error bind(graph::NodeOp node, const ExternOption &option, graph::SignatureTable &signatures) {
   OpBuilder builder(node);
-  Expected<size_t> count = countOutputs(node, option, signatures);
+  Expected<size_t> count = countOutputs(node, option);
   if (!count)
     return count.takeError();
   SmallVector<Type> elements;

@@ -118,6 +118,9 @@ SmallVector<Type> BodyImporter::getOutputTypes(StringRef op, DictionaryAttr sett
       types.push_back(graph::getElementType(builder.getContext(), result.type()));
   } else if (const graph::Signature *signature = library.findSignature(op)) {
     types = graph::expandPorts(signature->outputs, settings).value_or(types);
+  } else {
+    // So that fetching it gives the error about the op. It gets more outputs as they are used.
+    types.push_back(builder.getType<graph::UnknownType>());
   }
   return types;
 }
