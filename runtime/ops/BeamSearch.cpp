@@ -58,10 +58,10 @@ public:
     }
     for (int64_t number : beam)
       stay(prefixes[number], scores);
-    std::make_heap(beam.begin(), beam.end(), isBetter());
+    std::ranges::make_heap(beam, isBetter());
     if (!std::ranges::all_of(parents, [&](int64_t number) { return extend(number, scores); }))
       return false;
-    std::sort_heap(beam.begin(), beam.end(), isBetter());
+    std::ranges::sort_heap(beam, isBetter());
     return true;
   }
 
@@ -130,12 +130,12 @@ private:
 
   bool enter(int64_t number) {
     if (beam.size() == width) {
-      std::pop_heap(beam.begin(), beam.end(), isBetter());
+      std::ranges::pop_heap(beam, isBetter());
       prefixes[beam.pop()].now = {};
     }
     if (!beam.push(number))
       return false;
-    std::push_heap(beam.begin(), beam.end(), isBetter());
+    std::ranges::push_heap(beam, isBetter());
     return true;
   }
 

@@ -100,6 +100,12 @@ static Range getSymmetricLevels(Node &node) {
   return {first.to(node.input(0).element()), (count - 1).to(node.input(0).element())};
 }
 
+/// A NaN does not spoil the scale of the other elements.
+static Range measureRange(Tensor x, int64_t axis) {
+  return {where(x < INFINITY, x, INFINITY).reduce(Function::Min, getOtherAxes(x, axis), /*keep=*/true),
+          where(x > -INFINITY, x, -INFINITY).reduce(Function::Max, getOtherAxes(x, axis), /*keep=*/true)};
+}
+
 static Results lowerQuantizeAndDequantize(Node &node) {
   Tensor x = node.input(0);
   std::optional<int64_t> axis = getAxis(node);
@@ -110,8 +116,7 @@ static Results lowerQuantizeAndDequantize(Node &node) {
 
   Range range;
   if (!node.flag("range_given"))
-    range = {x.reduce(Function::Min, getOtherAxes(x, *axis), /*keep=*/true),
-             x.reduce(Function::Max, getOtherAxes(x, *axis), /*keep=*/true)};
+    range = measureRange(x, *axis);
   else if (isFirstVersion)
     range = {x.scalar(node.real("input_min")), x.scalar(node.real("input_max"))};
   else
@@ -179,6 +184,9 @@ static Results lowerQuantize(Node &node) {
     Tensor scaled = clampTo(x, range) * scale;
     level = roundsToEven ? map(Function::Round, {scaled}) : roundAway(scaled);
   }
+  // Rounding can carry a float past the last qint32, where TensorFlow wraps it around.
+  if (node.outputType().isInteger(32))
+    level = level.toIndex();
   // TensorFlow gives the limits of a single channel as scalars too.
   Shape limits = *axis < 0 || x.size(*axis) == 1 ? Shape() : Shape{x.size(*axis)};
   return {level.to(node.outputType()), range.low.reshape(limits), range.high.reshape(limits)};

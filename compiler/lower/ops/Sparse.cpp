@@ -140,6 +140,7 @@ static Results lowerSplit(Node &node) {
   std::optional<SparseTensor> x = SparseTensor::get(node, 1);
   if (!axis || !x)
     return {};
+  x->requireInside();
   int64_t count = node.integer("num_split");
   Tensor isAxis = markAxis(node.emit, *axis, x->rank());
   Size length = readSize(where(isAxis, x->shape, 0).reduceAll(Function::Add));

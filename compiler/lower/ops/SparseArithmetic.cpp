@@ -68,6 +68,8 @@ static std::optional<Aligned> align(Node &node) {
     return std::nullopt;
   node.emit.require(a->rank() > 0, "the sparse tensors must have an axis");
   node.emit.requireAll(a->shape == b->shape.withShape(a->rank(), "the ranks"), "the shapes must be equal");
+  a->requireInside();
+  b->requireInside();
   Tensor both = concat({a->indices, b->indices}, 0);
   SortedRows sorted = sortRows(both);
   Tensor indices = both.gather(sorted.getFirsts(), 0);

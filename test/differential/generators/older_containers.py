@@ -41,7 +41,7 @@ def tensor_array(g: Graph, op: str) -> Fetches:
         for _ in range(2):
             flow = g.op("TensorArrayWrite" + version, gradient, 0, g.tensor(dtype, shape[1:]), flow)
         return g.op("TensorArrayGather" + version, gradient, list(range(shape[0])), flow, dtype=dtype)
-    indices = {"Read": [()], "Gather": [[2]]}.get(op.removeprefix("TensorArray").removesuffix("V2"), [])
+    indices: list[tuple[int, ...]] = [()] if "Read" in op else [(2,)] if "Gather" in op else []
     values = g.op(
         op, handle, *(g.operand(draw_indices(g, sizes, shape[0])) for sizes in indices), flow, dtype=dtype
     )

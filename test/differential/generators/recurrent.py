@@ -65,7 +65,7 @@ class Network:
         self.mode, self.layers, self.directions = g.choice(list(GATES)), g.integer(1, 2), g.integer(1, 2)
         self.batch, self.features, self.units = draw_sizes(g)
         self.gates, self.passes = GATES[self.mode], self.layers * self.directions
-        self.attributes = {
+        self.attributes: dict[str, Any] = {
             "rnn_mode": self.mode,
             "direction": ["uni", "bi"][self.directions - 1] + "directional",
         }

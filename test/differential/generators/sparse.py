@@ -221,11 +221,11 @@ def ragged_to_dense(g: Graph, op: str) -> Fetches:
         ids = [g.operand(np.repeat(np.arange(len(lengths)), lengths), "int64") for lengths in levels]
         partitions = [g.parameter(len(levels[0]), "int64"), *ids]
     inner = values.shape[1:]
+    # TensorFlow's check of a default with fewer axes compares the wrong ones.
+    default = g.tensor(dtype, [g.choice([size, 1]) for size in inner] if g.chance() else [])
     shape: Any = [g.integer(-1, 4) for _ in range(len(levels) + 1)] + [g.choice([-1, size]) for size in inner]
     shape = g.parameter(shape, index_dtype(g)) if g.chance() else g.constant(-1, index_dtype(g))
-    return g.op(
-        op, shape, values, g.tensor(dtype, g.broadcastable(inner)), partitions, row_partition_types=kinds
-    )
+    return g.op(op, shape, values, default, partitions, row_partition_types=kinds)
 
 
 @generator("RaggedTensorToSparse")
