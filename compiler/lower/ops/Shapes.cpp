@@ -155,10 +155,9 @@ static Results lowerRange(Node &node) {
   Size length;
   if (start.isReal()) {
     node.emit.requireAll(((delta > 0) & (start <= limit)) | ((delta < 0) & (start >= limit)), kWrongWay);
-    length = map(Function::Ceil, {abs((limit - start) / delta)})
-                 .to(node.emit.builder.getI64Type())
-                 .toSizes()
-                 .front();
+    // The rounding to a 16-bit type can decide the length.
+    auto round = [&](Tensor x) { return x.to(node.outputType()).to(x.element()); };
+    length = map(Function::Ceil, {abs(round(round(limit - start) / delta))}).toIndex().toSizes().front();
   } else {
     Size span = limit.toSizes().front() - start.toSizes().front();
     Size step = delta.toSizes().front();

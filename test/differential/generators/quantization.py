@@ -2,8 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from differential import dtypes
 from differential.draws import Shape
+from differential.dtypes import Array
 from differential.generators import generator
 from differential.graph import Fetches, Graph, Tensor
 
@@ -58,6 +61,12 @@ def round_trip_gradient(g: Graph, op: str) -> Fetches:
     return g.op(op, g.tensor(dtype, shape), g.tensor(dtype, shape), *draw_range(g, limits, dtype), axis=axis)
 
 
+def agree_as_floats(actual: list[Array], expected: list[Array]) -> None:
+    """A level of 32 bits is computed in float32, so its last 8 bits are rounding errors."""
+    np.testing.assert_allclose(actual[0], expected[0].astype(float), rtol=0, atol=256)
+    np.testing.assert_allclose(actual[1:], expected[1:], rtol=1e-5)
+
+
 @generator("QuantizeV2", "Dequantize", weight=4)
 def quantize(g: Graph, op: str) -> Fetches:
     shape, mode = g.shape(empty=False), g.choice(["MIN_COMBINED", "MIN_FIRST", "SCALED"])
@@ -72,6 +81,8 @@ def quantize(g: Graph, op: str) -> Fetches:
         return g.op(op, levels, *draw_range(g, limits), dtype=result, **attributes)
     if mode == "SCALED":
         attributes["round_mode"] = g.choice(["HALF_AWAY_FROM_ZERO", "HALF_TO_EVEN"])
+    if stored == "qint32":
+        g.compare_with(agree_as_floats)
     # Whether there is a single channel decides the rank of the limits.
     x = g.input(g.array("float32", shape), static=limits == (1,))
     return g.op(op, x, *draw_range(g, limits), T=stored, **attributes)

@@ -120,7 +120,9 @@ def convolution(g: Graph, op: str) -> Fetches:
     paddings = ["VALID", "SAME"] if "3D" in op else ["VALID", "SAME", "EXPLICIT"]
     window = draw_window(g, op, paddings, dilates=True, one_stride=is_depthwise)
     groups = g.integer(2, 3) if not is_depthwise and g.chance(0.15) else 1
-    batch, depth = g.size(large=False), g.size(empty=False)
+    # For an empty batch, TensorFlow leaves the gradient of a depthwise filter uninitialised.
+    batch = g.size(empty=not (is_depthwise and "Filter" in op), large=False)
+    depth = g.size(empty=False)
     last = g.integer(1, 3) if is_depthwise else g.size(empty=False) * groups
     layout = Layout(g, window, channels_first=g.chance(0.2))
     # Most of TensorFlow's CPU kernels lack these, so the reference is then a plain convolution.
