@@ -192,9 +192,11 @@ static Results lowerUpdate(Node &node) {
     return {};
   size_t gradient = node.findInput("grad").value_or(node.inputs().size() - 1);
   std::optional<size_t> indices = node.findInput("indices");
-  for (size_t input = values.size(); input < node.inputs().size(); ++input)
-    if (!node.hasRank(input, input == gradient ? values.front().rank() : (input == indices ? 1 : 0)))
+  for (size_t input = values.size(); input < node.inputs().size(); ++input) {
+    int64_t otherRank = input == indices ? 1 : 0;
+    if (!node.hasRank(input, input == gradient ? values.front().rank() : otherRank))
       return {};
+  }
   Shape shape = values.front().shape();
   if (indices && shape.empty())
     return node.fail("the variable must have rows");

@@ -219,7 +219,7 @@ def integers(g: Graph, op: str) -> Fetches:
 @generator("Chain", weight=8)
 def large(g: Graph, op: str) -> Fetches:
     """Large enough for several threads, and for many tiles with a ragged edge."""
-    shape = (g.integer(1, 3), g.integer(50, 300), g.integer(50, 600))
+    shape: Shape = (g.integer(1, 3), g.integer(50, 300), g.integer(50, 600))
 
     def dense(g: Graph, x: Tensor, shape: Shape) -> Link:
         columns = g.integer(1, 150)
