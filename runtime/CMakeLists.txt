@@ -14,21 +14,20 @@ endfunction()
 # The parts that also run inside the compiler, for `--interpret`, and inside the tests.
 sluice_runtime_library(SluiceRuntimeShared
   checkpoint/Bundle.cpp checkpoint/BundleReader.cpp checkpoint/BundleWriter.cpp checkpoint/Crc32c.cpp
-  checkpoint/Files.cpp checkpoint/SavedStrings.cpp checkpoint/SaveRestore.cpp checkpoint/Slices.cpp
+  checkpoint/Files.cpp checkpoint/SaveRestore.cpp checkpoint/SavedStrings.cpp checkpoint/Slices.cpp
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
   core/Arena.cpp core/Buffers.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp core/Instance.cpp
-  core/Memory.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
+  core/Memory.cpp core/MutableTable.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp main/Npy.cpp
   main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
-  core/MutableTable.cpp ops/BeamSearch.cpp ops/EditDistance.cpp ops/MutableTableOps.cpp ops/Sorting.cpp
-  ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp
-  ops/media/Png.cpp ops/media/Wav.cpp ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp
-  ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp ops/text/Printing.cpp ops/text/Regex.cpp
-  ops/text/Strings.cpp ops/text/Summaries.cpp ops/text/TensorProto.cpp ops/text/Text.cpp ops/text/Unicode.cpp
-  ops/text/Words.cpp
-  ops/Factorizations.cpp ops/Fourier.cpp
-  ops/Call.cpp ops/Extern.cpp ops/FileOps.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp
-  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/TopK.cpp)
+  ops/BeamSearch.cpp ops/Call.cpp ops/EditDistance.cpp ops/Extern.cpp ops/Factorizations.cpp ops/FileOps.cpp
+  ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp ops/MutableTableOps.cpp
+  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
+  ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp ops/media/Png.cpp
+  ops/media/Wav.cpp
+  ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp
+  ops/text/Printing.cpp ops/text/Regex.cpp ops/text/Strings.cpp ops/text/Summaries.cpp ops/text/TensorProto.cpp
+  ops/text/Text.cpp ops/text/Unicode.cpp ops/text/Words.cpp)
 add_library(SluiceRuntime STATIC)
 target_link_libraries(SluiceRuntime PUBLIC SluiceRuntimeShared)
 

@@ -59,7 +59,7 @@ bool Effects::propagate(NodeOp node, SignatureTable &signatures) {
   bool givesRef = signature && !signature->outputs.empty() && signature->outputs.front().isRef;
   bool changed = false;
   for (auto [index, input] : llvm::enumerate(node.getInputs())) {
-    if (!passesOn(node, index) && !(givesRef && index == 0))
+    if (!passesOn(node, index) && (!givesRef || index != 0))
       continue;
     ValueRange outputs = node.getOutputs().slice(isIdentity(node) ? index : 0, isOp(node, "Switch") ? 2 : 1);
     for (Alias alias : llvm::to_vector(getAliases(input))) {

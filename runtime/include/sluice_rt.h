@@ -62,7 +62,7 @@ typedef struct sluice_entry {
 typedef enum sluice_variable_role {
   SLUICE_VARIABLE_SAVED,    /* A checkpoint must hold it. */
   SLUICE_VARIABLE_OPTIONAL, /* It is saved if it has a value, and restored if the checkpoint holds it. */
-  SLUICE_VARIABLE_TABLE,    /* A part of a lookup table: written once, and never saved. */
+  SLUICE_VARIABLE_TABLE,    /* Of a lookup table. Only a mutable one has a key, and is saved. */
   SLUICE_VARIABLE_FROZEN    /* It is part of the code. Only the CRC of its value is known. */
 } sluice_variable_role;
 

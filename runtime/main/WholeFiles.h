@@ -12,7 +12,7 @@ Result<std::string> readWholeFile(const std::string &path);
 /// It replaces a regular file whole or not at all.
 class OutputFile {
 public:
-  explicit OutputFile(std::string path);
+  explicit OutputFile(std::string target);
   OutputFile(const OutputFile &) = delete;
   OutputFile &operator=(const OutputFile &) = delete;
   ~OutputFile();

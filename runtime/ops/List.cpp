@@ -151,6 +151,7 @@ static bool makeZeros(Call &call, const List &list, int64_t index, const Partial
   return item.buffer != nullptr;
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it marks or clears the slot.
 bool List::read(Call &call, int64_t index, int32_t dtype, const PartialShape &hint, Item &item) {
   if (index < 0 || index >= size)
     return refuseIndex(call, index, size);

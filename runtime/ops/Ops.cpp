@@ -2,26 +2,24 @@
 
 // clang-format off
 #define FOR_EACH_OP(X) \
-  X(cholesky) X(fourier_transform) X(lu) X(orthogonalize_rows) X(qr) X(solve_lower) \
-  X(gather_tree) X(non_max_suppression) X(top_k) \
-  X(ctc_beam_search) X(edit_distance) X(sort_rows) \
-  X(mutable_table_export) X(mutable_table_find) X(mutable_table_import) X(mutable_table_insert) \
-  X(mutable_table_new) X(mutable_table_remove) X(mutable_table_size) X(list_append) \
-  X(list_add) X(list_concat) X(list_gather) X(list_get) X(list_gradient) X(list_new) X(list_pop) X(list_push) \
-  X(list_resize) X(list_scatter) X(list_set) X(list_size) X(list_split) X(list_zeros_like) X(list_element_shape) \
-  X(multinomial) X(permutation) X(random_bits) X(random_normal) X(random_uniform) X(truncated_normal) \
-  X(as_string) X(common_length) X(decode_base64) X(decode_csv) X(decode_raw) X(decode_wav) X(encode_base64) \
-  X(encode_wav) X(example_dense) X(example_find) X(example_ragged) X(example_steps) X(fingerprint) \
-  X(format_tensor) X(hash_farm) X(hash_murmur) X(hash_sip) X(icu_case) X(icu_decode) X(icu_script) \
-  X(image_decode) X(jpeg_encode) X(jpeg_shape) X(mel_bank) X(parse_tensor) X(png_encode) X(print) \
-  X(regex_match) X(regex_replace) X(serialize_tensor) X(sharded_filename) X(splits_to_indices) \
-  X(starts_with) X(string_case) X(string_equal) X(string_join) X(string_join_rows) X(string_join_segments) \
-  X(string_length) X(string_ngrams) X(string_split) X(string_split_any) X(string_strip) X(string_to_number) \
-  X(substring) X(summary_histogram) X(summary_merge) X(summary_scalars) X(summary_tensor) X(timestamp) \
-  X(unicode_encode) X(utf8_decode) \
-  X(summary_images) X(summary_sounds) \
-  X(table_find) X(table_index) X(text_column) X(unique) \
-  X(merge_checkpoints) X(read_file) X(restore) X(save)
+  X(as_string) X(cholesky) X(common_length) X(ctc_beam_search) X(decode_base64) X(decode_csv) \
+  X(decode_raw) X(decode_wav) X(edit_distance) X(encode_base64) X(encode_wav) X(example_dense) \
+  X(example_find) X(example_ragged) X(example_steps) X(fingerprint) X(format_tensor) X(fourier_transform) \
+  X(gather_tree) X(hash_farm) X(hash_murmur) X(hash_sip) X(icu_case) X(icu_decode) X(icu_script) \
+  X(image_decode) X(jpeg_encode) X(jpeg_shape) X(list_add) X(list_append) X(list_concat) \
+  X(list_element_shape) X(list_gather) X(list_get) X(list_gradient) X(list_new) X(list_pop) X(list_push) \
+  X(list_resize) X(list_scatter) X(list_set) X(list_size) X(list_split) X(list_zeros_like) X(lu) \
+  X(mel_bank) X(merge_checkpoints) X(multinomial) X(mutable_table_export) X(mutable_table_find) \
+  X(mutable_table_import) X(mutable_table_insert) X(mutable_table_new) X(mutable_table_remove) \
+  X(mutable_table_size) X(non_max_suppression) X(orthogonalize_rows) X(parse_tensor) X(permutation) \
+  X(png_encode) X(print) X(qr) X(random_bits) X(random_normal) X(random_uniform) X(read_file) \
+  X(regex_match) X(regex_replace) X(restore) X(save) X(serialize_tensor) X(sharded_filename) \
+  X(solve_lower) X(sort_rows) X(splits_to_indices) X(starts_with) X(string_case) X(string_equal) \
+  X(string_join) X(string_join_rows) X(string_join_segments) X(string_length) X(string_ngrams) \
+  X(string_split) X(string_split_any) X(string_strip) X(string_to_number) X(substring) \
+  X(summary_histogram) X(summary_images) X(summary_merge) X(summary_scalars) X(summary_sounds) \
+  X(summary_tensor) X(table_find) X(table_index) X(text_column) X(timestamp) X(top_k) X(truncated_normal) \
+  X(unicode_encode) X(unique) X(utf8_decode)
 // clang-format on
 
 #define DECLARE_OP(op) extern "C" sluice_op_function sluice_op_##op;

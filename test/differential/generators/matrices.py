@@ -110,11 +110,11 @@ def make_any(g: Graph) -> Tensor:
     return g.operand(values, dtype)
 
 
-def multiply_out(g: Graph, left: Tensor, values: Tensor, right: Tensor) -> Tensor:
+def multiply_out(g: Graph, left: Tensor, values: Tensor, right: Tensor) -> Fetches:
     return g.op("BatchMatMulV2", g.op("Mul", left, g.op("ExpandDims", values, -2)), right, adj_y=True)
 
 
-def get_gram(g: Graph, vectors: Tensor) -> Tensor:
+def get_gram(g: Graph, vectors: Tensor) -> Fetches:
     return g.op("BatchMatMulV2", vectors, vectors, adj_x=True)
 
 
