@@ -102,6 +102,11 @@ def patches(g: Graph, op: str) -> Fetches:
     }
     if spatial == 2:
         attributes["rates"] = draw_window(g, spatial, 2)
+    elif attributes["padding"] == "SAME":
+        # With longer strides, TensorFlow pads a volume by a negative amount.
+        attributes["strides"] = [
+            min(stride, tap + 1) for stride, tap in zip(attributes["strides"], taps, strict=True)
+        ]
     if op != "Dilation2D":
         return g.op(op, images, ksizes=taps, **attributes)
     weights = g.array(images.dtype, (*taps[1:3], images.shape[3]))

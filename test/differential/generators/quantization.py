@@ -63,7 +63,9 @@ def round_trip_gradient(g: Graph, op: str) -> Fetches:
 
 def agree_as_floats(actual: list[Array], expected: list[Array]) -> None:
     """A level of 32 bits is computed in float32, so its last 8 bits are rounding errors."""
-    np.testing.assert_allclose(actual[0], expected[0].astype(float), rtol=0, atol=256)
+    # At the top of the range TensorFlow converts a float that does not fit, which is undefined.
+    fits = (actual[0] < 2**31 - 256) | (expected[0] != -(2**31))
+    np.testing.assert_allclose(actual[0][fits], expected[0][fits].astype(float), rtol=0, atol=256)
     np.testing.assert_allclose(actual[1:], expected[1:], rtol=1e-5)
 
 
