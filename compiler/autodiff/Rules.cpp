@@ -25,7 +25,7 @@ static Tensor pullBackUnary(Function function, Tensor x, Tensor y, Tensor dy) {
   case Function::Round:
     return x.scalar(0.0).broadcastTo(x.shape());
   case Function::Sqrt:
-    return 0.5 * dy / y;
+    return where(dy == 0, 0, 0.5 * dy / y);
   case Function::Exp:
     return dy * y;
   case Function::Expm1:

@@ -139,10 +139,11 @@ LogicalResult Program::declareAll(ModuleOp lowered) {
     if (failed(checkPortType(location, "the variable '" + name + "'", type)))
       return failure();
     StringRef key = source ? source.getKey().value_or(name) : name;
-    prim::VariableOp::create(
-        builder, location, object.symbol, type, object.role, object.role == prim::Role::Table && !source ? "" : key,
-        source ? source.getPartition().value_or(ArrayRef<int64_t>()) : ArrayRef<int64_t>(),
-        object.role == prim::Role::Frozen ? computeCrc(source.getValueAttr()) : 0);
+    prim::VariableOp::create(builder, location, object.symbol, type, object.role,
+                             object.role == prim::Role::Table && !source ? "" : key,
+                             source ? source.getPartition().value_or(ArrayRef<int64_t>())
+                                    : ArrayRef<int64_t>(),
+                             object.role == prim::Role::Frozen ? computeCrc(source.getValueAttr()) : 0);
   }
   if (!records.empty()) {
     auto owner = std::make_shared<std::string>(records);

@@ -134,14 +134,15 @@ static PartialShape guessShape(const List &list, PartialShape hint, const sluice
 
 /// Joins `count` items, as rows of output 0 if `firstAxis` is 0, and along their first axis if it is 1.
 template <typename GetIndex>
-static bool joinItems(Call &call, int64_t count, GetIndex getIndex, PartialShape hint, size_t firstAxis,
-                      int64_t *lengths) {
+static bool joinItems(Call &call, int64_t count, GetIndex getIndex, size_t firstAxis, int64_t *lengths) {
+  PartialShape hint = PartialShape::read(call.getInput(call.getInputCount() - 2));
+  PartialShape inferred = PartialShape::read(call.getInput(call.getInputCount() - 1));
   List &list = List::getInput(call, 0);
   int32_t dtype = call.getOutput(0).dtype;
   List *parts = List::create(call, count);
   if (!parts)
     return false;
-  PartialShape shape = guessShape(list, hint, call.getOutput(0), firstAxis);
+  PartialShape shape = guessShape(list, inferred, call.getOutput(0), firstAxis);
   int32_t rank = shape.rank;
   int64_t rows = 0;
   for (int64_t position = 0; position < count; ++position) {
@@ -167,18 +168,19 @@ static bool joinItems(Call &call, int64_t count, GetIndex getIndex, PartialShape
   return true;
 }
 
-/// Takes indices and a hint. Gives those items as the rows of a tensor.
+/// Takes indices, the shape that the graph declares for unwritten items, and the one that the compiler has
+/// inferred for the case of no items. Gives those items as the rows of a tensor.
 SLUICE_OP(list_gather) {
   std::span<const int64_t> indices = call.input<int64_t>(1);
   auto getIndex = [&](int64_t position) { return indices[position]; };
-  return joinItems(call, std::ssize(indices), getIndex, PartialShape::read(call.getInput(2)), 0, nullptr);
+  return joinItems(call, std::ssize(indices), getIndex, 0, nullptr);
 }
 
-/// Takes a hint. Gives all items joined along their first axis, and the length of each.
+/// Takes the same two shapes. Gives all items joined along their first axis, and the length of each.
 SLUICE_OP(list_concat) {
   int64_t size = List::getInput(call, 0).size;
   auto *lengths = static_cast<int64_t *>(call.allocate(1, {&size, 1}));
-  return lengths && joinItems(call, size, std::identity(), PartialShape::read(call.getInput(1)), 1, lengths);
+  return lengths && joinItems(call, size, std::identity(), 1, lengths);
 }
 
 /// Its items are unwritten but know their shapes, so they read as zeros.

@@ -218,7 +218,7 @@ Tensor List::gather(Tensor indices, Type element, Tensor hint) {
   llvm::append_range(shape, form->getType().getShape());
   Value joined =
       node.emit
-          .callAllocating("list_gather", {datum.tensor, indices.toIndex(), refineHint(*form, hint)},
+          .callAllocating("list_gather", {datum.tensor, indices.toIndex(), hint, refineHint(*form, hint)},
                           RankedTensorType::get(shape, element))
           .front();
   return withKnownSizes(node.emit.wrap(joined), join(indices.count(), form->getSizes()), 0);
@@ -232,7 +232,7 @@ Results List::concat(Type element, Tensor hint) {
   SmallVector<int64_t> shape(form->getType().getShape());
   shape.front() = ShapedType::kDynamic;
   ValueRange outputs =
-      emit.callAllocating("list_concat", {datum.tensor, refineHint(*form, hint)},
+      emit.callAllocating("list_concat", {datum.tensor, hint, refineHint(*form, hint)},
                           {RankedTensorType::get(shape, element),
                            RankedTensorType::get(ShapedType::kDynamic, emit.builder.getI64Type())});
   return {withKnownSizes(emit.wrap(outputs[0]), ArrayRef(form->getSizes()).drop_front(), 1),
