@@ -79,6 +79,7 @@ static Tensor divide(Tensor x, Tensor y) {
 
 static Tensor reciprocal(Tensor x) { return divide(x.scalar(1.0), x); }
 
+/// Here and in `floorDivide`, a quotient of 16-bit floats is rounded to that type first.
 static Tensor truncateDiv(Tensor x, Tensor y) {
   Tensor quotient = divide(x, y);
   return x.isReal() ? where(quotient < 0, map(Function::Ceil, {quotient}), floor(quotient)) : quotient;
@@ -150,18 +151,26 @@ static Results lowerLeakyRelu(Node &node) {
   return where(x > 0, x, x * node.real("alpha"));
 }
 
+/// Clearing the bits that will not fit leaves nothing to round.
+static Tensor truncateFor(Tensor x, FloatType to) {
+  if (isComplex(x))
+    return makeComplex(truncateFor(realPart(x), to), truncateFor(imaginaryPart(x), to));
+  int lostBits =
+      static_cast<int>(cast<FloatType>(x.element()).getFPMantissaWidth() - to.getFPMantissaWidth());
+  Type bits = IntegerType::get(to.getContext(), x.element().getIntOrFloatBitWidth());
+  Tensor cleared = map(Function::Bitcast, {x}, bits) & -std::ldexp(1.0, std::max(lostBits, 0));
+  return where(x != x, x, map(Function::Bitcast, {cleared}, x.element()));
+}
+
 static Results lowerCast(Node &node) {
   Tensor x = node.input(0);
   Type to = node.outputType();
-  if (node.flag("Truncate") && x.isReal() && isa<FloatType>(to)) {
-    // Clearing the bits that will not fit leaves nothing to round.
-    int lostBits = static_cast<int>(cast<FloatType>(x.element()).getFPMantissaWidth() -
-                                    cast<FloatType>(to).getFPMantissaWidth());
-    Type bits = node.emit.builder.getIntegerType(x.element().getIntOrFloatBitWidth());
-    Tensor cleared = map(Function::Bitcast, {x}, bits) & -std::ldexp(1.0, std::max(lostBits, 0));
-    x = where(x != x, x, map(Function::Bitcast, {cleared}, x.element()));
-  }
-  return x.to(to);
+  auto complex = dyn_cast<ComplexType>(to);
+  auto real = dyn_cast<FloatType>(complex ? complex.getElementType() : to);
+  // TensorFlow rounds to bfloat16 in spite of the attribute, except from float32.
+  bool truncates =
+      node.flag("Truncate") && real && (to.isBF16() ? x.element().isF32() : x.isReal() || isComplex(x));
+  return (truncates ? truncateFor(x, real) : x).to(to);
 }
 
 /// A narrower type adds a last axis, and a wider one takes it away. The parts are in little-endian order.
@@ -345,7 +354,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"FakeQuantWithMinMaxVars", lowerFakeQuantVars},
       {"FakeQuantWithMinMaxVarsPerChannel", lowerFakeQuantVars},
       {"Floor", lowerRounding<Function::Floor>, Widened},
-      {"FloorDiv", lowerBinary<floorDivide>, Widened},
+      {"FloorDiv", lowerBinary<floorDivide>},
       {"FloorMod", lowerBinary<floorModulo>, Widened},
       {"Greater", lowerBinary<greater>, Widened},
       {"GreaterEqual", lowerBinary<greaterEqual>, Widened},
@@ -395,7 +404,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"Sub", lowerFunction<Function::Sub>, Widened},
       {"Tan", lowerFunction<Function::Tan>, Widened},
       {"Tanh", lowerFunction<Function::Tanh>, Widened},
-      {"TruncateDiv", lowerBinary<truncateDiv>, Widened},
+      {"TruncateDiv", lowerBinary<truncateDiv>},
       {"TruncateMod", lowerBinary<truncateMod>, Widened},
       {"Xdivy", lowerBinary<xdivy>, Widened},
       {"Xlog1py", lowerBinary<xlog1py>, Widened},

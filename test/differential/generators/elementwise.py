@@ -112,6 +112,13 @@ def division(g: Graph, op: str) -> Fetches:
     return g.op(op, g.operand(x, dtype), g.operand(y, dtype))
 
 
+@generator("FloorDiv", "TruncateDiv")
+def division_near_whole_numbers(g: Graph, op: str) -> Fetches:
+    dtype = g.choice(["bfloat16", "float16"])
+    g.tolerate(0)
+    return g.op(op, g.tensor(dtype, (60,), -500, 500), g.tensor(dtype, (60,), 2, 5))
+
+
 @generator("Pow", weight=2)
 def power(g: Graph, op: str) -> Fetches:
     dtype = g.dtype(op)
@@ -155,6 +162,11 @@ def add_n(g: Graph, op: str) -> Fetches:
     return g.op(op, [g.tensor(dtype, spoil(g, shape)) for _ in range(g.choice([2, 1, 3, 10]))])
 
 
+def can_truncate(source: str, target: str) -> bool:
+    """For this one pair TensorFlow clears the whole fraction and a bit of the exponent: -4.3 becomes -2."""
+    return (source, target) != ("float64", "complex64")
+
+
 @generator("Cast", weight=8)
 def cast(g: Graph, op: str) -> Fetches:
     source, target = (g.choice([*dtypes.NUMBERS, "bool"]) for _ in range(2))
@@ -163,7 +175,16 @@ def cast(g: Graph, op: str) -> Fetches:
     low = 0 if may_not_fit and target in dtypes.UNSIGNED else -100
     x = g.tensor(source, g.shape(), low, 100, special=not may_not_fit and g.chance())
     g.tolerate(0)
-    return g.op(op, x, DstT=target, Truncate=g.chance(0.2))
+    return g.op(op, x, DstT=target, Truncate=g.chance(0.2) and can_truncate(source, target))
+
+
+@generator("Cast", weight=2)
+def truncating_cast(g: Graph, op: str) -> Fetches:
+    source, target = (g.choice([*dtypes.FLOATS, *dtypes.COMPLEX]) for _ in range(2))
+    g.tolerate(0)
+    return g.op(
+        op, g.tensor(source, (20,), special=g.chance()), DstT=target, Truncate=can_truncate(source, target)
+    )
 
 
 @generator("Bitcast", weight=2)
