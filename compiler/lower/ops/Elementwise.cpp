@@ -6,6 +6,8 @@
 #include "compiler/lower/ops/Strings.h"
 #include "dialects/common/ElementTypes.h"
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace sluice::lower {
@@ -144,6 +146,15 @@ static Results lowerRelu(Node &node) {
   if (node.getOp() == "Relu")
     return y;
   return limitsWin ? min(6, y) : min(y, 6);
+}
+
+/// TensorFlow takes the asymptotes where they are within e^2 roundings, which shows in 16 bits.
+static Results lowerSoftplus(Node &node) {
+  Tensor x = node.input(0);
+  if (!isHalf(node.outputType()))
+    return softplus(x);
+  double limit = (cast<FloatType>(node.outputType()).getFPMantissaWidth() - 1) * std::numbers::ln2 - 2;
+  return where(x > limit, x, where(x < -limit, exp(x), softplus(x)));
 }
 
 static Results lowerLeakyRelu(Node &node) {
@@ -396,7 +407,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"Sign", lowerUnary<direction>, Widened},
       {"Sin", lowerFunction<Function::Sin>, Widened},
       {"Sinh", lowerFunction<Function::Sinh>, Widened},
-      {"Softplus", lowerUnary<softplus>, Widened},
+      {"Softplus", lowerSoftplus, Widened},
       {"Softsign", lowerUnary<softsign>, Widened},
       {"Sqrt", lowerFunction<Function::Sqrt>, Widened},
       {"Square", lowerUnary<square>, Widened},

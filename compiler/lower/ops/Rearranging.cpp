@@ -32,6 +32,8 @@ static Results lowerReverseByFlags(Node &node) {
   std::optional<Shape> flags = node.sizes(1, node.input(0).rank());
   if (!flags)
     return {};
+  if (node.input(0).rank() > 0)
+    node.emit.require(node.input(0).size(0) > 0, "the first axis must not be empty");
   return reverseWhere(node.input(0),
                       llvm::map_to_vector(*flags, [](Size flag) { return isUnequal(flag, 0); }));
 }
