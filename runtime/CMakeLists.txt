@@ -17,10 +17,12 @@ sluice_runtime_library(SluiceRuntimeShared
   checkpoint/Files.cpp checkpoint/SaveRestore.cpp checkpoint/SavedStrings.cpp checkpoint/Slices.cpp
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
   core/Arena.cpp core/Buffers.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp core/Instance.cpp
-  core/Memory.cpp core/MutableTable.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
+  core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp
+  core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp main/Npy.cpp
-  main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
-  ops/BeamSearch.cpp ops/Call.cpp ops/EditDistance.cpp ops/Extern.cpp ops/Factorizations.cpp ops/FileOps.cpp
+  main/Peak.cpp main/Profile.cpp main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
+  ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp
+  ops/Factorizations.cpp ops/FileOps.cpp
   ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp ops/MutableTableOps.cpp
   ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
   ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp ops/media/Png.cpp
@@ -41,5 +43,5 @@ endforeach()
 
 # The parts that stand in for the C and C++ start-up files, or refer to the one model beside them.
 sluice_runtime_library(SluiceRuntimeLinked
-  core/Api.cpp core/HalfBuiltins.cpp main/CxxSupport.cpp main/Main.cpp main/Start.S)
+  core/Api.cpp core/HalfBuiltins.cpp main/CxxSupport.cpp main/Main.cpp main/Profiling.cpp main/Start.S)
 add_library(SluiceRuntimeArchive STATIC $<TARGET_OBJECTS:SluiceRuntimeShared> $<TARGET_OBJECTS:SluiceRuntimeLinked>)

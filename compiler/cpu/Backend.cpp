@@ -36,8 +36,10 @@ std::unique_ptr<Module> Backend::translate(mlir::ModuleOp module, LLVMContext &c
   for (Function &function : *translated) {
     if (function.isDeclaration())
       continue;
-    function.addFnAttr("target-cpu", target.name);
-    function.addFnAttr("target-features", target.features);
+    if (!function.hasFnAttribute("target-cpu")) {
+      function.addFnAttr("target-cpu", target.name);
+      function.addFnAttr("target-features", target.features);
+    }
     function.addFnAttr("prefer-vector-width", "512");
     // Debuggers and profilers walk the stack by these tables.
     function.setUWTableKind(UWTableKind::Async);

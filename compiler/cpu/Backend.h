@@ -12,7 +12,8 @@ class Backend {
 public:
   explicit Backend(Target target);
 
-  /// The module's functions may use the target's features. Functions that are added later run on any x86-64.
+  /// The module's functions may use the target's features, unless they list their own. Functions that are
+  /// added later run on any x86-64.
   std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext &context) const;
   void optimize(llvm::Module &module) const;
   /// An ELF object, or assembly.

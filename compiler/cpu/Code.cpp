@@ -100,10 +100,14 @@ static LLVM::LLVMFunctionType getFunctionType(MLIRContext *context, Type result,
 LLVM::LLVMFuncOp Symbols::define(Location location, const Twine &name, Type result,
                                  ArrayRef<Type> arguments) {
   OpBuilder builder(location.getContext());
-  auto function = LLVM::LLVMFuncOp::create(builder, location, name.str(),
-                                           getFunctionType(builder.getContext(), result, arguments),
-                                           LLVM::Linkage::Internal);
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, location, name.str() + (version ? "." + version->getLabel() : ""),
+      getFunctionType(builder.getContext(), result, arguments), LLVM::Linkage::Internal);
   function.addEntryBlock(builder);
+  if (version) {
+    function.setTargetCpu(version->name);
+    function.setTargetFeaturesAttr(LLVM::TargetFeaturesAttr::get(builder.getContext(), version->features));
+  }
   function.setNoUnwind(true);
   table.insert(function);
   return function;
@@ -220,6 +224,21 @@ void Code::store(Value value, Value address, Value mask) {
     LLVM::MaskedStoreOp::create(*this, value, address, mask, getAlignment(value.getType()));
   else
     LLVM::StoreOp::create(*this, value, address, getAlignment(value.getType()));
+}
+
+void Code::prefetch(Value address) {
+  LLVM::Prefetch::create(*this, address, /*rw=*/0, /*hint=*/2, /*cache=*/1);
+}
+
+Value Code::hide(Value value) {
+  return LLVM::InlineAsmOp::create(*this, value.getType(), value, "", "=r,0", /*has_side_effects=*/false,
+                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
+      .getResult(0);
+}
+
+Value Code::getZeros(int64_t bytes) {
+  return LLVM::AddressOfOp::create(*this,
+                                   symbols.getString(std::string(std::bit_ceil<uint64_t>(bytes), '\0')));
 }
 
 Value Code::reserve(Type element, int64_t count, unsigned alignment) {

@@ -2,6 +2,8 @@
 // here, so one generator serves static and dynamic sizes.
 #pragma once
 
+#include "compiler/cpu/Target.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Builders.h"
@@ -71,6 +73,9 @@ public:
   mlir::LLVM::GlobalOp getString(llvm::StringRef text);
   mlir::LLVM::GlobalOp getWeights();
 
+  /// In a portable program, the processor that new functions are for.
+  const Target *version = nullptr;
+
 private:
   mlir::SymbolTable table;
   llvm::StringMap<mlir::LLVM::GlobalOp> strings;
@@ -100,6 +105,15 @@ public:
   /// `type` is a scalar or a vector. Lanes that `mask` leaves out are not touched, and load as zeros.
   mlir::Value load(mlir::Type type, mlir::Value address, mlir::Value mask = {});
   void store(mlir::Value value, mlir::Value address, mlir::Value mask = {});
+  /// Starts to bring a line into the second-level cache. Any address is harmless.
+  void prefetch(mlir::Value address);
+  /// The same value, with nothing that LLVM could learn about it.
+  mlir::Value hide(mlir::Value value);
+  /// For a number that many addresses in a loop start from. LLVM would otherwise try every way of regrouping
+  /// its terms for each of them, which takes most of the time of a compilation.
+  Int hideTerms(Int number) { return number.value ? toInt(hide(number.value)) : number; }
+  /// The address of constant zeros.
+  mlir::Value getZeros(int64_t bytes);
   /// Stack memory that is made once, at the start of the function.
   mlir::Value reserve(mlir::Type element, int64_t count, unsigned alignment = 8);
   /// Stack memory that holds `values`, each in eight bytes.

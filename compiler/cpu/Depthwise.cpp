@@ -28,16 +28,18 @@ struct Axis {
 
 class RowEmitter {
 public:
-  RowEmitter(Kernel &kernel, Frame &frame, Int unit)
+  RowEmitter(Kernel &kernel, Frame &frame, Int unit, int64_t ringRows)
       : kernel(kernel), frame(frame), code(frame.code), op(kernel.getAnchor<ConvOp>()), height(getAxis(0)),
         width(getAxis(1)), channels(op.getType().getShape().back()), image(unit / height.outputs),
-        row(unit % height.outputs) {}
+        row(unit % height.outputs), ringRows(ringRows) {}
 
   void emit();
 
 private:
   Axis getAxis(size_t index);
   void emitTile(Int firstPixel, int64_t pixels, bool nearEdge);
+  void finish(Int pixel, const Lanes &channel, Vector vector, Value sums);
+  void finishRow();
   Values addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector,
                       ValueRange sums);
 
@@ -50,6 +52,7 @@ private:
   int64_t channels;
   Int image;
   Int row;
+  int64_t ringRows;
 };
 
 } // namespace
@@ -82,7 +85,8 @@ Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const La
     for (int64_t column = 0; column < width.taps; ++column)
       readers[pixel * width.stride + column * width.dilation].emplace_back(pixel, column);
 
-  Int rowStart = (image * height.inputs + height.getInput(row, tap)) * width.inputs;
+  Int inputRow = height.getInput(row, tap);
+  Int rowStart = (ringRows > 0 ? inputRow % ringRows : image * height.inputs + inputRow) * width.inputs;
   Int firstInput = width.getInput(firstPixel, 0);
   Values updated(sums);
   for (const auto &[offset, uses] : readers) {
@@ -102,17 +106,35 @@ void RowEmitter::emitTile(Int firstPixel, int64_t pixels, bool nearEdge) {
   Int top = height.getInput(row, 0);
   Int firstTap = ceilDiv(max(0 - top, 0), height.dilation);
   Int endTap = min(ceilDiv(max(height.inputs - top, 0), height.dilation), height.taps);
-  VectorLoop::over(channels, kernel.target.getLanes(sizeof(float)))
-      .run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
-        Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
-        Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
-          return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
-        });
-        for (int64_t pixel = 0; pixel < pixels; ++pixel) {
-          Point point = frame.evaluator.makePoint(op, {image, row, firstPixel + pixel, channel}, vector);
-          emitEpilogue(kernel, frame, op, point, sums[pixel]);
-        }
-      });
+  int64_t lanes = kernel.target.getLanes(sizeof(float));
+  VectorLoop::over(channels, lanes).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
+    Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
+    Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
+      return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
+    });
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      if (kernel.hasLongChains())
+        code.store(sums[pixel], code.advance(frame.scratch, code.getF32Type(),
+                                             (firstPixel + pixel) * channels + channel.base));
+      else
+        finish(firstPixel + pixel, channel, vector, sums[pixel]);
+    }
+  });
+}
+
+void RowEmitter::finish(Int pixel, const Lanes &channel, Vector vector, Value sums) {
+  kernel.finish(frame, op, frame.evaluator.makePoint(op, {image, row, pixel, channel}, vector), sums);
+}
+
+/// The sums of the row have waited in scratch memory, so that a long epilogue gets wide vectors.
+void RowEmitter::finishRow() {
+  int64_t lanes = kInterleaved * kernel.target.getLanes(sizeof(float));
+  code.forEach(0, width.outputs, 1, [&](Int pixel) {
+    Value sums = code.advance(frame.scratch, code.getF32Type(), pixel * channels);
+    VectorLoop::over(channels, lanes).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
+      finish(pixel, channel, vector, LaneMath(code, vector).load(code.getF32Type(), sums, channel));
+    });
+  });
 }
 
 /// Whole tiles cover the pixels whose windows lie inside the input. With static sizes the edges get tiles
@@ -140,15 +162,27 @@ void RowEmitter::emit() {
   code.forEach(tilesBegin, tilesEnd, kTilePixels,
                [&](Int pixel) { emitTile(pixel, kTilePixels, /*nearEdge=*/false); });
   emitEdge(tilesEnd, width.outputs);
+  if (kernel.hasLongChains())
+    finishRow();
 }
 
-void emitDepthwiseKernel(Kernel &kernel) {
+Work planDepthwise(Kernel &kernel) {
   auto op = kernel.getAnchor<ConvOp>();
   Ints shape = kernel.getSizes().getShape(op);
   Int vectors = shape[2] * ceilDiv(shape[3], kernel.target.getLanes(sizeof(float)));
   int64_t taps = llvm::product_of(op.getFilter().getType().getShape().drop_back());
-  Work work{.units = shape[0] * shape[1], .cyclesPerUnit = vectors * (taps / 2 + kernel.estimateCycles())};
-  kernel.launch(work, [&](Frame &frame, Int unit) { RowEmitter(kernel, frame, unit).emit(); });
+  return {.units = shape[0] * shape[1],
+          .cyclesPerUnit = vectors * (taps / 2 + kernel.estimateCycles()),
+          .scratchBytes = kernel.hasLongChains() ? shape[2] * shape[3] * int64_t{sizeof(float)} : 0};
+}
+
+void emitDepthwiseRow(Kernel &kernel, Frame &frame, Int unit, int64_t ringRows) {
+  RowEmitter(kernel, frame, unit, ringRows).emit();
+}
+
+void emitDepthwiseKernel(Kernel &kernel) {
+  kernel.launch(planDepthwise(kernel),
+                [&](Frame &frame, Int unit) { emitDepthwiseRow(kernel, frame, unit); });
 }
 
 } // namespace sluice::cpu

@@ -2,9 +2,13 @@
 
 #include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Parts.h"
+#include "compiler/cpu/SideBySide.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/NodeNames.h"
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
+#include "dialects/exec/Strands.h"
+#include "runtime/core/CpuFeatures.h"
 #include "sluice_rt.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -59,6 +63,8 @@ private:
     bool isOwnBlock = first == part;
     for (Operation *op = first; !op->hasTrait<OpTrait::IsTerminator>(); op = op->getNextNode()) {
       Operation *owner = entry.parts.getPart(op);
+      if (owner != part || !canPassWaiting(op))
+        launchWaiting();
       code.setLoc(op->getLoc());
       if (owner == part)
         emitOp(op);
@@ -69,6 +75,30 @@ private:
             LLVM::CallOp::create(code, PartEmitter(entry, op, op->getLoc()).emit(op), function.getArguments())
                 .getResult());
     }
+    launchWaiting();
+  }
+
+  /// A profile times each kernel alone.
+  std::optional<exec::Strand> getStrand(Operation *op) const {
+    auto launch = dyn_cast<exec::LaunchOp>(op);
+    bool isPlain = launch && program.kernels.at(launch.getKernel()).isPlain;
+    return isPlain && !program.isProfiled ? exec::getStrand(op) : std::nullopt;
+  }
+
+  bool canPassWaiting(Operation *op) const {
+    std::optional<exec::Strand> strand = getStrand(op);
+    return strand ? strand->run == waitingRun
+                  : isa<exec::ViewOp, exec::OutputOp, exec::WeightsOp, arith::ConstantOp>(op);
+  }
+
+  void launchWaiting() {
+    auto strands = llvm::map_range(waiting, [](const PlainLaunch &launch) { return launch.strand; });
+    if (llvm::all_equal(strands))
+      for (const PlainLaunch &launch : waiting)
+        LLVM::CallOp::create(code, launch.launcher, launch.arguments);
+    else
+      continueIf(launchSideBySide(code, waiting));
+    waiting.clear();
   }
 
   void emitOp(Operation *op) {
@@ -181,11 +211,7 @@ private:
     if (!weights) {
       OpBuilder::InsertionGuard guard(code);
       code.setInsertionPointToStart(&function.front());
-      weights = LLVM::InlineAsmOp::create(
-                    code, pointer, LLVM::AddressOfOp::create(code, code.symbols.getWeights()).getResult(), "",
-                    "=r,0", /*has_side_effects=*/false, /*is_align_stack=*/false, LLVM::TailCallKind::None,
-                    nullptr, nullptr)
-                    .getResult(0);
+      weights = code.hide(LLVM::AddressOfOp::create(code, code.symbols.getWeights()));
     }
     auto [offset, isNew] = weightOffsets.try_emplace(op);
     if (isNew)
@@ -252,16 +278,37 @@ private:
     code.call("sluice_rt_release", nullptr, {context, get(op.getBuffer())});
   }
 
+  /// `run` gives whether it has succeeded.
+  void runTimed(StringRef name, llvm::function_ref<Value()> run) {
+    Value start = program.isProfiled ? code.call("sluice_rt_profile_start", word, {}) : Value();
+    continueIf(run());
+    if (!start)
+      return;
+    auto getText = [&](StringRef text) {
+      return LLVM::AddressOfOp::create(code, code.symbols.getString(text));
+    };
+    code.call("sluice_rt_profile_end", nullptr,
+              {code.toValue(program.profiledSites++), getText(name),
+               getText(llvm::join(getNodeNames(code.getLoc()), " ")), start});
+  }
+
   void convert(exec::LaunchOp op) {
     Values arguments = {context};
     arguments.append(getAll(op.getInputs()));
     arguments.append(getAll(op.getSizes()));
     arguments.push_back(get(op.getOutput()));
-    const Launcher &launcher = program.launchers.at(op.getKernel());
-    auto call = LLVM::CallOp::create(code, launcher.function, arguments);
-    // The scalars of a loop then stay in registers.
-    call.setAlwaysInline(launcher.isTiny && op->getParentOfType<scf::WhileOp>());
-    continueIf(call.getResult());
+    const CompiledKernel &kernel = program.kernels.at(op.getKernel());
+    if (std::optional<exec::Strand> strand = getStrand(op)) {
+      waiting.push_back({strand->number, kernel.launcher, arguments});
+      waitingRun = strand->run;
+      return;
+    }
+    runTimed(op.getKernel(), [&] {
+      auto call = LLVM::CallOp::create(code, kernel.launcher, arguments);
+      // The scalars of a loop then stay in registers.
+      call.setAlwaysInline(kernel.isTiny && op->getParentOfType<scf::WhileOp>());
+      return call.getResult();
+    });
   }
 
   Values describeView(Value buffer, Value shape, RankedTensorType type) {
@@ -301,7 +348,8 @@ private:
     Value subject = LLVM::AddressOfOp::create(code, code.symbols.getString(op.getSubject()));
     Value call = code.makeArray({context, inputs, outputs, subject, code.toValue(signature.getNumInputs()),
                                  code.toValue(signature.getNumResults())});
-    continueIf(code.call("sluice_op_" + op.getCallee().str(), code.getI1Type(), call));
+    runTimed(op.getCallee(),
+             [&] { return code.call("sluice_op_" + op.getCallee().str(), code.getI1Type(), call); });
     for (int64_t index = 0; !made.empty(); ++index) {
       auto type = cast<RankedTensorType>(signature.getResult(index));
       readView(code.advance(outputs, word, index * kViewWords), type, made.front(), made.drop_front());
@@ -403,20 +451,37 @@ private:
   Value weights;
   DenseMap<Operation *, int64_t> weightOffsets;
   IRMapping values;
+  /// The launches so far of a run of strands.
+  SmallVector<PlainLaunch> waiting;
+  int64_t waitingRun = -1;
 };
 
 } // namespace
 
-void emitEntry(func::FuncOp source, Program &program, Symbols &symbols) {
-  Entry entry{"entry." + source.getName().str(), Parts(source.front()), program, symbols};
+static std::string getFunctionName(func::FuncOp entry) { return "entry." + entry.getName().str(); }
+
+EntryVersion emitEntryVersion(func::FuncOp source, Program &program, Symbols &symbols) {
+  Entry entry{getFunctionName(source), Parts(source.front()), program, symbols};
+  return {PartEmitter(entry, nullptr, source.getLoc()).emit(&source.front().front()),
+          entry.parts.countSlots()};
+}
+
+void emitEntry(func::FuncOp source, ArrayRef<EntryVersion> versions, Symbols &symbols) {
   Type pointer = LLVM::LLVMPointerType::get(source.getContext());
-  LLVM::LLVMFuncOp function = symbols.define(source.getLoc(), entry.name, nullptr, {pointer, pointer});
+  LLVM::LLVMFuncOp function =
+      symbols.define(source.getLoc(), getFunctionName(source), nullptr, {pointer, pointer});
   function->setAttr(kEntryAttribute, source->getAttr(kEntryAttribute));
   Code code(function, symbols);
   Values arguments(function.getArguments());
-  arguments.push_back(code.reserve(code.getI64Type(), entry.parts.countSlots()));
-  LLVM::CallOp::create(code, PartEmitter(entry, nullptr, source.getLoc()).emit(&source.front().front()),
-                       arguments);
+  arguments.push_back(code.reserve(code.getI64Type(), versions.front().slots));
+  Int chosen = 0;
+  if (versions.size() > 1) {
+    Int level = code.toInt(code.call("sluice_rt_cpu_level", code.getI64Type(), {}));
+    chosen = min(level - static_cast<int64_t>(runtime::CpuLevel::V2), std::ssize(versions) - 1);
+  }
+  for (int64_t index = 0; index < std::ssize(versions); ++index)
+    code.ifThen(isEqual(chosen, index),
+                [&] { LLVM::CallOp::create(code, versions[index].function, arguments); });
   LLVM::ReturnOp::create(code, ValueRange());
 }
 

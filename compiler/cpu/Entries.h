@@ -1,4 +1,4 @@
-// Turns the `exec` ops of an entry into calls of launchers and of the runtime.
+// Turns an entry of the `exec` dialect into calls of the runtime and of the kernels' launchers.
 #pragma once
 
 #include "compiler/cpu/Code.h"
@@ -8,7 +8,17 @@
 
 namespace sluice::cpu {
 
-/// Adds a `sluice_entry_function` that has the entry's interface attribute.
-void emitEntry(mlir::func::FuncOp source, Program &program, Symbols &symbols);
+/// The code of an entry for one processor.
+struct EntryVersion {
+  mlir::LLVM::LLVMFuncOp function;
+  /// The words of stack that its parts share.
+  int64_t slots;
+};
+
+/// It launches the kernels that `program` has at present.
+EntryVersion emitEntryVersion(mlir::func::FuncOp source, Program &program, Symbols &symbols);
+
+/// Writes a `sluice_entry_function`. Several versions are those of `Target::getPortable`.
+void emitEntry(mlir::func::FuncOp source, llvm::ArrayRef<EntryVersion> versions, Symbols &symbols);
 
 } // namespace sluice::cpu

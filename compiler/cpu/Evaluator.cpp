@@ -79,12 +79,18 @@ Lanes Evaluator::getPosition(Value tensor, const Point &point) const {
 Point Evaluator::reshapePoint(const Point &point, Value from, Value to) const {
   Point reshaped{.vector = point.vector, .position = getPosition(from, point)};
   // An argument needs only the position. What else goes unused, LLVM removes.
-  if (!isa<BlockArgument>(skipReshapes(to)) && !point.coordinates.empty())
+  if (!isInMemory(skipReshapes(to)) && !point.coordinates.empty())
     reshaped.coordinates =
         LaneMath(code, point.vector).reshape(point.coordinates, getRealShape(from), getRealShape(to));
   else if (hasExtents(to))
     reshaped.coordinates.resize(getRealShape(to).size());
   return reshaped;
+}
+
+Point Evaluator::transposePoint(const Point &point, TransposeOp transpose) const {
+  Coordinates inner = getCoordinates(transpose.getInput(), point);
+  auto outer = llvm::map_to_vector(transpose.getPermutation(), [&](int64_t axis) { return inner[axis]; });
+  return makePoint(transpose, outer, point.vector);
 }
 
 Point Evaluator::lookThrough(Operation *view, const Point &point) const {
@@ -114,7 +120,7 @@ Point Evaluator::lookThrough(Operation *view, const Point &point) const {
 }
 
 std::pair<Value, Lanes> Evaluator::locate(Value tensor, const Point &point) const {
-  if (isa<BlockArgument>(tensor))
+  if (isInMemory(tensor))
     return {arguments.lookup(tensor), getPosition(tensor, point)};
   Operation *view = tensor.getDefiningOp();
   return locate(view->getOperand(0), lookThrough(view, point));
@@ -126,7 +132,7 @@ Value Evaluator::evaluate(Value tensor, Point &point) {
   if (Value value = point.known.lookup(tensor))
     return value;
   Value value;
-  if (isa<BlockArgument>(tensor)) {
+  if (isInMemory(tensor)) {
     auto [pointer, offsets] = locate(tensor, point);
     Value stored = LaneMath(code, point.vector).load(getMemoryType(getElement(tensor)), pointer, offsets);
     value = fromMemory(code, stored, getElement(tensor));
@@ -144,11 +150,6 @@ Value Evaluator::evaluate(Value tensor, Point &point) {
   }
   point.known[tensor] = value;
   return value;
-}
-
-void Evaluator::evaluateInto(Value tensor, Point &point, Value pointer) {
-  Value stored = toMemory(code, evaluate(tensor, point), getElement(tensor));
-  LaneMath(code, point.vector).store(stored, pointer, getPosition(tensor, point));
 }
 
 Value Evaluator::evaluateAt(Value tensor, ArrayRef<Lanes> coordinates, Vector vector) {
@@ -343,7 +344,10 @@ Value Evaluator::compute(PoolOp op, Point &point) {
   });
 }
 
-Value Evaluator::addProduct(Type element, Value a, Value b, Value sum) {
+Value Evaluator::addProduct(Operation *contraction, Value a, Value b, Value sum) {
+  if (multipliesPairs(contraction))
+    return multiplyAddPairs(code, a, b, sum, /*hasInstruction=*/false);
+  Type element = getElement(contraction->getResult(0));
   if (element.isF32() || element.isF64())
     return multiplyAdd(code, a, b, sum);
   return applyFunction(code, Function::Add, element,
@@ -357,7 +361,7 @@ Value Evaluator::compute(MatMulOp op, Point &point) {
     Coordinates right = left;
     left.back() = right[right.size() - 2] = depth.front();
     Value a = evaluateAt(op.getLhs(), left, point.vector);
-    return addProduct(getElement(op), a, evaluateAt(op.getRhs(), right, point.vector), sum);
+    return addProduct(op, a, evaluateAt(op.getRhs(), right, point.vector), sum);
   });
 }
 
@@ -381,8 +385,9 @@ Value Evaluator::compute(ConvOp op, Point &point) {
     input.back() = math.add(math.multiply(group, trips.back()), taps.back());
     Coordinates filter(taps.begin(), taps.end());
     filter.push_back(output.back());
-    Value pixel = evaluateOr(op.getInput(), input, guard, zero);
-    return addProduct(getElement(op), pixel, evaluateAt(op.getFilter(), filter, point.vector), sum);
+    Value pixel =
+        evaluateOr(op.getInput(), input, guard, code.getZero(getRegisterType(getElement(op.getInput()))));
+    return addProduct(op, pixel, evaluateAt(op.getFilter(), filter, point.vector), sum);
   });
 }
 

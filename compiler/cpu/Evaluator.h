@@ -4,8 +4,6 @@
 #include "compiler/cpu/Lanes.h"
 #include "dialects/prim/Sizes.h"
 
-#include "mlir/IR/IRMapping.h"
-
 namespace sluice::cpu {
 
 /// Which elements of a tensor are wanted. Axes whose size is a static 1 have no coordinate, so a point also
@@ -21,8 +19,10 @@ struct Point {
 
 class Evaluator {
 public:
-  /// `arguments` maps the kernel's arguments to pointers and sizes in `code`.
-  Evaluator(Code &code, const mlir::IRMapping &arguments) : code(code), arguments(arguments) {}
+  explicit Evaluator(Code &code) : code(code) {}
+
+  /// Gives the pointer or the size in `code` of an argument of the kernel, or of the result of a stage.
+  void place(mlir::Value given, mlir::Value value) { arguments[given] = value; }
 
   Int getScalar(mlir::Value scalar) const;
   Ints getShape(mlir::Value tensor) const;
@@ -33,12 +33,12 @@ public:
   Point makePoint(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, Vector vector) const;
   /// The same elements of another tensor that has as many.
   Point reshapePoint(const Point &point, mlir::Value from, mlir::Value to) const;
+  /// From the operand of a transpose to its result.
+  Point transposePoint(const Point &point, prim::TransposeOp transpose) const;
   Lanes getPosition(mlir::Value tensor, const Point &point) const;
 
   /// A scalar if all lanes are the same.
   mlir::Value evaluate(mlir::Value tensor, Point &point);
-  /// Computes `tensor` and stores it in the dense tensor at `pointer`.
-  void evaluateInto(mlir::Value tensor, Point &point, mlir::Value pointer);
 
   /// The pointer and the offsets of a tensor that is only views of an argument.
   std::pair<mlir::Value, Lanes> locate(mlir::Value tensor, const Point &point) const;
@@ -60,7 +60,7 @@ private:
                          mlir::Value otherwise);
   mlir::Value accumulate(llvm::ArrayRef<Int> trips, mlir::Value initial, Vector vector,
                          llvm::function_ref<mlir::Value(llvm::ArrayRef<Int>, mlir::Value)> step);
-  mlir::Value addProduct(mlir::Type element, mlir::Value a, mlir::Value b, mlir::Value sum);
+  mlir::Value addProduct(mlir::Operation *contraction, mlir::Value a, mlir::Value b, mlir::Value sum);
 
   mlir::Value compute(prim::ConstantOp op, Point &point);
   mlir::Value compute(prim::IotaOp op, Point &point);
@@ -76,9 +76,14 @@ private:
   mlir::Value compute(prim::ConvOp op, Point &point);
 
   Code &code;
-  const mlir::IRMapping &arguments;
+  llvm::DenseMap<mlir::Value, mlir::Value> arguments;
   llvm::DenseMap<mlir::Value, mlir::Value> bound;
 };
+
+/// An argument of the kernel, or the result of an earlier stage.
+inline bool isInMemory(mlir::Value tensor) {
+  return !tensor.getDefiningOp() || tensor.getDefiningOp<prim::FusionOp>();
+}
 
 inline mlir::Type getElement(mlir::Value tensor) { return prim::getTensorType(tensor).getElementType(); }
 

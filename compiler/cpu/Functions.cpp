@@ -1,5 +1,6 @@
 #include "compiler/cpu/Functions.h"
 
+#include "compiler/cpu/Approximations.h"
 #include "compiler/cpu/Lanes.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
@@ -173,11 +174,16 @@ static Value callLibm(Code &code, Function function, ValueRange operands) {
   return vector::FromElementsOp::create(code, vector, results);
 }
 
-/// These become polynomials in float32. MLIR's others lose too much accuracy for large arguments.
+/// MLIR's other polynomials lose too much accuracy for large arguments.
+bool isPolynomial(Function function, Type element) {
+  using enum Function;
+  return element.isF32() && llvm::is_contained({Exp, Expm1, Log, Log1p, Tanh, Erf, Erfc}, function);
+}
+
 static Value approximate(Code &code, Function function, Value x) {
   switch (function) {
   case Function::Exp:
-    return math::ExpOp::create(code, x);
+    return approximateExp(code, x);
   case Function::Expm1:
     return math::ExpM1Op::create(code, x);
   case Function::Log:
@@ -187,11 +193,9 @@ static Value approximate(Code &code, Function function, Value x) {
   case Function::Tanh:
     return math::TanhOp::create(code, x);
   case Function::Erf:
-    return math::ErfOp::create(code, x);
-  case Function::Erfc:
-    return math::ErfcOp::create(code, x);
+    return approximateErf(code, x);
   default:
-    return nullptr;
+    return math::ErfcOp::create(code, x);
   }
 }
 
@@ -239,8 +243,8 @@ static Value applyToReals(Code &code, Function function, ValueRange operands) {
   case Function::Le:
     return compareReals(code, CmpFPredicate::OLE, a, b);
   default:
-    Value polynomial = getElementTypeOrSelf(a).isF32() ? approximate(code, function, a) : nullptr;
-    return polynomial ? polynomial : callLibm(code, function, operands);
+    return isPolynomial(function, getElementTypeOrSelf(a)) ? approximate(code, function, a)
+                                                           : callLibm(code, function, operands);
   }
 }
 
@@ -377,6 +381,32 @@ Value applyFunction(Code &code, Function function, Type element, ValueRange oper
 Value multiplyAdd(Code &code, Value a, Value b, Value c) {
   Values values = spreadAlike(code, {a, b, c});
   return LLVM::FMulAddOp::create(code, values[0], values[1], values[2]);
+}
+
+Value multiplyAddPairs(Code &code, Value a, Value b, Value c, bool hasInstruction) {
+  Values pairs = spreadAlike(code, {a, b, c});
+  Value sum = pairs.pop_back_val();
+  if (hasInstruction) {
+    int64_t lanes = cast<VectorType>(sum.getType()).getNumElements();
+    auto split = [&](Value pair) {
+      return LLVM::BitcastOp::create(code, VectorType::get(2 * lanes, code.getBF16Type()), pair);
+    };
+    StringAttr name = code.getStringAttr("llvm.x86.avx512bf16.dpbf16ps." + Twine(32 * lanes));
+    return LLVM::CallIntrinsicOp::create(code, sum.getType(), name,
+                                         ValueRange{sum, split(pairs[0]), split(pairs[1])})
+        .getResult(0);
+  }
+  // The instruction adds the high halves first.
+  for (bool isHigh : {true, false}) {
+    auto widen = [&](Value pair) {
+      Value bits = bitcast(code, pair, code.getI32Type());
+      Value half = isHigh ? Value(arith::AndIOp::create(code, bits, integerLike(code, bits, -0x10000)))
+                          : arith::ShLIOp::create(code, bits, integerLike(code, bits, 16));
+      return bitcast(code, half, code.getF32Type());
+    };
+    sum = multiplyAdd(code, widen(pairs[0]), widen(pairs[1]), sum);
+  }
+  return sum;
 }
 
 Value combineLanes(Code &code, Function function, Type element, Value vector) {

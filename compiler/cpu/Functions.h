@@ -22,8 +22,14 @@ mlir::Value makeScalar(Code &code, mlir::TypedAttr value);
 mlir::Value applyFunction(Code &code, prim::Function function, mlir::Type element, mlir::ValueRange operands,
                           mlir::Type result = {});
 
+/// Whether the function is computed on whole vectors, and not by libm for each lane.
+bool isPolynomial(prim::Function function, mlir::Type element);
+
 /// `a * b + c` on floats, in one instruction if the processor has it.
 mlir::Value multiplyAdd(Code &code, mlir::Value a, mlir::Value b, mlir::Value c);
+
+/// The same, where each 32 bits of `a` and `b` are a pair of bfloat16. The instruction is AVX512-BF16's.
+mlir::Value multiplyAddPairs(Code &code, mlir::Value a, mlir::Value b, mlir::Value c, bool hasInstruction);
 
 /// Combines the lanes of a vector, whose width is a power of two, in a fixed order.
 mlir::Value combineLanes(Code &code, prim::Function function, mlir::Type element, mlir::Value vector);

@@ -1,83 +1,90 @@
-// The frame that every generated kernel has: a launcher that the entry calls, and bodies that threads run.
+// The ops of a kernel, or of one of its stages, as the generator of each kind sees them.
 #pragma once
 
-#include "compiler/cpu/Evaluator.h"
+#include "compiler/cpu/Launcher.h"
 #include "compiler/cpu/Target.h"
-#include "dialects/exec/ExecOps.h"
 
 namespace sluice::cpu {
 
-/// The function that is being written: the launcher, or a body.
-struct Frame {
-  Code &code;
-  Evaluator &evaluator;
-  mlir::Value output;
-  /// In a body: memory that belongs to the running thread.
-  mlir::Value scratch;
-};
+inline constexpr int64_t kInterleaved = 4;
 
-/// How a kernel's work is cut up. A unit's result must not depend on the others.
-struct Work {
-  Int units;
-  /// A rough count, which decides how many units are worth another thread.
-  Int cyclesPerUnit;
-  Int scratchBytes = 0;
+/// Where a kernel's result lies in a larger one.
+struct Placement {
+  /// Null if the result is the whole output.
+  prim::ConcatOp concat;
+  size_t input = 0;
+
+  /// The position in the output of a point of `result`.
+  Lanes locate(Frame &frame, mlir::Value result, const Point &point) const;
 };
 
 class Kernel {
 public:
-  /// Starts the launcher: `bool (context, arguments..., output)`.
-  Kernel(exec::KernelOp op, const Target &target, Symbols &symbols);
+  Kernel(exec::KernelOp op, Launcher &launcher, const Target &target);
+  Kernel getStage(prim::FusionOp stage, Placement stagePlacement = {}) const;
 
-  /// Adds a body, and a launch of it. `emitUnit` writes the code for one unit.
-  void launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit);
-  mlir::LLVM::LLVMFuncOp finish();
-  /// Whether it computes a vector or so, and so does less work than a call costs.
-  bool isTiny();
+  /// Writes the launches that compute the result.
+  void emit();
 
+  void launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
+    launcher->launch(work, emitUnit);
+  }
+  Frame &getLauncherFrame() { return launcher->getFrame(); }
   /// Computes sizes in the launcher.
-  Evaluator &getSizes() { return launcherEvaluator; }
-  Code &getLauncherCode() { return launcherCode; }
-  mlir::Value getRoot() { return op.getRoot(); }
+  Evaluator &getSizes() { return getLauncherFrame().evaluator; }
+
+  /// The tensor that the loops run over: the result, or what it is a transpose of after a contraction.
+  mlir::Value getRoot() const;
+  /// Computes the root at `point`, and writes it to its place in the output.
+  void store(Frame &frame, Point &point);
+  /// The same for a point of a contraction, whose values there are `sums`.
+  void finish(Frame &frame, mlir::Value contraction, const Point &point, mlir::Value sums);
 
   /// The one op of this type that the kernel's kind promises.
   template <typename Op>
-  Op getAnchor() {
-    return *op.getOps<Op>().begin();
+  Op getAnchor() const {
+    return *body->getOps<Op>().begin();
   }
 
   /// The lanes that suit the widest element that the kernel computes with.
-  int64_t getVectorWidth();
+  int64_t getVectorWidth() const;
   /// A rough count for one vector of the result.
-  Int estimateCycles();
+  int64_t estimateCycles() const;
+  /// Whether it computes a function such as `exp`. Each step of that waits for the one before, so the
+  /// processor is busy only with `kInterleaved` vectors, whose instructions take turns.
+  bool hasLongChains() const;
 
-  exec::KernelOp op;
+  mlir::Block *body;
+  prim::KernelKind kind;
+  bool isInPlace;
+  Placement placement;
   const Target &target;
 
 private:
-  mlir::LLVM::LLVMFuncOp emitBody(llvm::function_ref<void(Frame &, Int)> emitUnit);
-  mlir::LLVM::LLVMFuncOp emitUnpacker(mlir::LLVM::LLVMFuncOp body);
+  mlir::Value getResult() const { return body->back().getOperand(0); }
 
-  Symbols &symbols;
-  mlir::LLVM::LLVMFuncOp launcher;
-  Code launcherCode;
-  mlir::IRMapping launcherArguments;
-  Evaluator launcherEvaluator;
-  /// Whether all launches so far had their memory.
-  Int succeeded = 1;
+  Launcher *launcher;
 };
-
-/// Finishes the elements of a contraction at `point`, whose values are `sums`, and stores them.
-void emitEpilogue(Kernel &kernel, Frame &frame, mlir::Value contraction, const Point &point,
-                  mlir::Value sums);
 
 void emitLoopKernel(Kernel &kernel);
 void emitConcatKernel(Kernel &kernel);
 void emitScanKernel(Kernel &kernel);
 void emitScatterKernel(Kernel &kernel);
 void emitRowKernel(Kernel &kernel);
-void emitMatMulKernel(Kernel &kernel);
-void emitConvKernel(Kernel &kernel);
+void emitContractionKernel(Kernel &kernel);
 void emitDepthwiseKernel(Kernel &kernel);
+void emitWinogradKernel(Kernel &kernel);
+void emitChainKernel(Kernel &kernel);
+
+// For a chain, which runs its stages a few rows at a time.
+
+/// A unit is one row.
+Work planRows(Kernel &kernel, const Evaluator &sizes);
+void emitRow(Kernel &kernel, Frame &frame, Int row);
+
+/// A unit is one row of one image. With `ringRows`, the input holds only so many rows, each in the place of
+/// its number's remainder.
+Work planDepthwise(Kernel &kernel);
+void emitDepthwiseRow(Kernel &kernel, Frame &frame, Int unit, int64_t ringRows = 0);
 
 } // namespace sluice::cpu

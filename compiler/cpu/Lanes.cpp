@@ -51,11 +51,8 @@ std::pair<Lanes, Lanes> LaneMath::divide(const Lanes &a, Int divisor) const {
     return {a, Lanes()};
   if (a.isUniform())
     return {a.base / divisor, a.base % divisor};
-  if (std::optional<int64_t> known = divisor.getKnown(); a.isAligned && known && *known % vector.width == 0) {
-    Lanes remainder(a.base % divisor, 1);
-    remainder.isAligned = true;
-    return {a.base / divisor, remainder};
-  }
+  if (a.isAligned && !divisor.is(0) && (divisor % vector.width).is(0))
+    return {a.base / divisor, Lanes::getAligned(a.base % divisor)};
   Value dividend = toVector(a);
   Value spreadDivisor = spread(code.toValue(max(divisor, 1)));
   return {Lanes(arith::DivUIOp::create(code, dividend, spreadDivisor)),
@@ -129,12 +126,11 @@ Value LaneMath::load(Type element, Value pointer, const Lanes &offsets) const {
 }
 
 void LaneMath::store(Value value, Value pointer, const Lanes &offsets) const {
-  assert(!offsets.irregular);
   Type element = getElementTypeOrSelf(value);
   Value address = code.advance(pointer, element, offsets.base);
   if (offsets.isUniform()) {
     code.store(getFirstLane(code, value), address);
-  } else if (offsets.step.is(1)) {
+  } else if (!offsets.irregular && offsets.step.is(1)) {
     code.store(spread(value), address, vector.mask);
   } else {
     Value addresses = LLVM::GEPOp::create(code, VectorType::get(vector.width, code.getPointerType()), element,
@@ -163,9 +159,7 @@ VectorLoop VectorLoop::over(Int length, int64_t width) {
 Values VectorLoop::run(Code &code, Int begin, Int end, ValueRange initial, VectorBody body) const {
   Int wholeEnd = tail == 0 ? end : end - end % width;
   Values carried = code.forCarrying(begin, wholeEnd, width, initial, [&](Int start, ValueRange values) {
-    Lanes position(start, 1);
-    position.isAligned = true;
-    return body(position, {width}, values);
+    return body(Lanes::getAligned(start), {width}, values);
   });
   if (tail == 0)
     return carried;

@@ -18,6 +18,13 @@ struct Lanes {
   Lanes(Int base = 0, Int step = 0) : base(base), step(step) {}
   explicit Lanes(mlir::Value irregular) : irregular(irregular) {}
 
+  /// Consecutive numbers from `base`, which is a multiple of the vector's width.
+  static Lanes getAligned(Int base) {
+    Lanes lanes(base, 1);
+    lanes.isAligned = true;
+    return lanes;
+  }
+
   bool isUniform() const { return !irregular && step.is(0); }
 
   Int base;
@@ -51,8 +58,7 @@ public:
 
   /// Loads `pointer[offsets]`: a scalar if the offsets are uniform.
   mlir::Value load(mlir::Type element, mlir::Value pointer, const Lanes &offsets) const;
-  /// Stores a scalar or a vector at `pointer[offsets]`. The offsets are regular, and differ unless one lane
-  /// counts.
+  /// Stores a scalar or a vector at `pointer[offsets]`. The offsets differ, unless only one lane counts.
   void store(mlir::Value value, mlir::Value pointer, const Lanes &offsets) const;
 
 private:
@@ -78,6 +84,10 @@ struct VectorLoop {
 
   /// For a loop over `length`, or over parts of it that start at multiples of the width.
   static VectorLoop over(Int length, int64_t width);
+  /// The same, for a body that needs all vectors to be equally wide.
+  static VectorLoop masked(Int length, int64_t width) {
+    return {width, (length % width).is(0) ? std::optional(0) : std::nullopt};
+  }
 
   /// `begin` is a multiple of the width.
   Values run(Code &code, Int begin, Int end, mlir::ValueRange initial, VectorBody body) const;

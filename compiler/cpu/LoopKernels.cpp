@@ -1,6 +1,7 @@
 // Kernels that compute their result a vector at a time, in order.
 #include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Kernel.h"
+#include "compiler/cpu/Transposing.h"
 #include "dialects/prim/Functions.h"
 
 using namespace mlir;
@@ -52,8 +53,8 @@ void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> vi
 }
 
 /// Then no op needs coordinates, and a short last axis wastes no lanes.
-static bool isPurelyElementwise(exec::KernelOp kernel) {
-  return llvm::all_of(kernel.getBody()->without_terminator(), [](Operation &op) {
+static bool isPurelyElementwise(const Kernel &kernel) {
+  return !kernel.placement.concat && llvm::all_of(kernel.body->without_terminator(), [](Operation &op) {
     auto broadcast = dyn_cast<BroadcastOp>(op);
     return isa<MapOp, ReshapeOp, ConstantOp, arith::ConstantOp>(op) ||
            (broadcast && broadcast.getAxes().empty());
@@ -63,7 +64,7 @@ static bool isPurelyElementwise(exec::KernelOp kernel) {
 /// The iterations of the loop that the evaluator makes for each vector, if there is one.
 static std::optional<Int> countInnerTrips(Kernel &kernel) {
   Evaluator &sizes = kernel.getSizes();
-  for (Operation &op : *kernel.op.getBody()) {
+  for (Operation &op : *kernel.body) {
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return product(sizes.getShape(reduce.getInput())) / product(sizes.getShape(reduce));
     if (auto pool = dyn_cast<PoolOp>(op))
@@ -76,47 +77,34 @@ static std::optional<Int> countInnerTrips(Kernel &kernel) {
   return std::nullopt;
 }
 
-static void launchCopy(Kernel &kernel, const Sweep &sweep) {
-  sweep.launch(kernel, [&](Frame &frame, Point &point) {
-    frame.evaluator.evaluateInto(sweep.tensor, point, frame.output);
-  });
+void emitLoopKernel(Kernel &kernel) {
+  if (tryToLaunchTransposing(kernel))
+    return;
+  std::optional<Int> trips = countInnerTrips(kernel);
+  // An inner loop, too, would wait for each addition.
+  int64_t vectors = trips || kernel.hasLongChains() ? kInterleaved : 1;
+  Sweep sweep{.tensor = kernel.getRoot(),
+              .isFlat = isPurelyElementwise(kernel),
+              .width = kernel.getVectorWidth() * vectors,
+              .cyclesPerVector = trips.value_or(1) * kernel.estimateCycles() * vectors};
+  sweep.launch(kernel, [&](Frame &frame, Point &point) { kernel.store(frame, point); });
 }
 
-void emitLoopKernel(Kernel &kernel) {
-  // An inner loop carries several registers, so that it does not wait for each addition.
-  constexpr int64_t kAccumulators = 4;
-  std::optional<Int> trips = countInnerTrips(kernel);
-  launchCopy(kernel, {.tensor = kernel.getRoot(),
-                      .isFlat = isPurelyElementwise(kernel.op),
-                      .width = kernel.getVectorWidth() * (trips ? kAccumulators : 1),
-                      .cyclesPerVector = kernel.estimateCycles() * (trips ? *trips * kAccumulators : 1)});
+static void launchCopy(Kernel &kernel, Value tensor, Placement placement) {
+  Sweep sweep{.tensor = tensor, .width = kernel.getVectorWidth(), .cyclesPerVector = kernel.estimateCycles()};
+  sweep.launch(kernel, [&](Frame &frame, Point &point) {
+    Value stored = toMemory(frame.code, frame.evaluator.evaluate(tensor, point), getElement(tensor));
+    LaneMath(frame.code, point.vector).store(stored, frame.output, placement.locate(frame, tensor, point));
+  });
 }
 
 void emitConcatKernel(Kernel &kernel) {
   auto concat = kernel.getAnchor<ConcatOp>();
-  size_t axis = concat.getAxis();
   for (auto [index, input] : llvm::enumerate(concat.getInputs())) {
-    Sweep sweep{
-        .tensor = input, .width = kernel.getVectorWidth(), .cyclesPerVector = kernel.estimateCycles()};
-    sweep.launch(kernel, [&](Frame &frame, Point &point) {
-      Evaluator &evaluator = frame.evaluator;
-      // Each row of this input follows those of the earlier inputs in a row of the result.
-      auto getRowLength = [&](Value tensor) {
-        return product(ArrayRef(evaluator.getShape(tensor)).drop_front(axis));
-      };
-      Int start = 0;
-      for (Value earlier : concat.getInputs().take_front(index))
-        start = start + getRowLength(earlier);
-      LaneMath math(frame.code, point.vector);
-      size_t outerRank = withoutUnits(ArrayRef(getExtents(input)).take_front(axis)).size();
-      Ints shape = evaluator.getRealShape(input);
-      ArrayRef<Lanes> coordinates = point.coordinates;
-      Lanes row = math.linearize(coordinates.take_front(outerRank), ArrayRef(shape).take_front(outerRank));
-      Lanes column = math.linearize(coordinates.drop_front(outerRank), ArrayRef(shape).drop_front(outerRank));
-      Lanes target = math.add(math.multiply(row, getRowLength(concat)), math.add(column, start));
-      Value stored = toMemory(frame.code, evaluator.evaluate(input, point), getElement(input));
-      math.store(stored, frame.output, target);
-    });
+    if (auto stage = input.getDefiningOp<FusionOp>())
+      kernel.getStage(stage, {concat, index}).emit();
+    else
+      launchCopy(kernel, input, {concat, index});
   }
 }
 
@@ -164,9 +152,8 @@ void emitScanKernel(Kernel &kernel) {
 void emitScatterKernel(Kernel &kernel) {
   auto scatter = kernel.getAnchor<ScatterOp>();
   int64_t width = kernel.getVectorWidth();
-  if (!kernel.op.getInPlace())
-    launchCopy(kernel,
-               {.tensor = scatter.getInput(), .width = width, .cyclesPerVector = kernel.estimateCycles()});
+  if (!kernel.isInPlace)
+    launchCopy(kernel, scatter.getInput(), {});
   kernel.launch({.units = 1, .cyclesPerUnit = 1}, [&](Frame &frame, Int) {
     Code &code = frame.code;
     Evaluator &evaluator = frame.evaluator;

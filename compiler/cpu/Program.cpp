@@ -10,7 +10,8 @@ using namespace mlir;
 
 namespace sluice::cpu {
 
-Program::Program(ModuleOp module) : data{.variables = prim::getVariables(module)} {
+Program::Program(ModuleOp module, bool isProfiled)
+    : isProfiled(isProfiled), data{.variables = prim::getVariables(module)} {
   for (prim::VariableOp variable : module.getOps<prim::VariableOp>())
     variables.try_emplace(variable.getName(), variables.size());
   if (auto strings = module->getAttrOfType<ElementsAttr>(kStringsAttribute))

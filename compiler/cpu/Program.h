@@ -9,15 +9,17 @@
 
 namespace sluice::cpu {
 
-struct Launcher {
-  mlir::LLVM::LLVMFuncOp function;
+struct CompiledKernel {
+  mlir::LLVM::LLVMFuncOp launcher;
   /// It does less work than a call costs.
   bool isTiny = false;
+  /// It needs no runtime.
+  bool isPlain = false;
 };
 
 class Program {
 public:
-  explicit Program(mlir::ModuleOp module);
+  Program(mlir::ModuleOp module, bool isProfiled);
 
   /// The offset of a constant in the weights. Equal bytes are stored once.
   int64_t placeWeights(mlir::ElementsAttr value);
@@ -25,7 +27,10 @@ public:
   const ProgramData &getData() const { return data; }
 
   /// By the kernel's name.
-  llvm::StringMap<Launcher> launchers;
+  llvm::StringMap<CompiledKernel> kernels;
+  bool isProfiled;
+  /// The launches and calls that have been given a number for the profile.
+  int64_t profiledSites = 0;
 
 private:
   struct Placed {

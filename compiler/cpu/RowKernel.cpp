@@ -12,9 +12,6 @@ using namespace sluice::prim;
 
 namespace sluice::cpu {
 
-/// Independent sums in a reduction, so that it does not wait for each addition.
-static constexpr int64_t kAccumulators = 4;
-
 namespace {
 
 /// One trip along a row: for a reduction, or for the kernel's result.
@@ -30,7 +27,7 @@ struct Pass {
 class RowKernel {
 public:
   explicit RowKernel(Kernel &kernel) : kernel(kernel) {
-    for (ReduceOp reduce : kernel.op.getOps<ReduceOp>())
+    for (ReduceOp reduce : kernel.body->getOps<ReduceOp>())
       passes.push_back({reduce.getInput(), reduce});
     rowRank = withoutUnits(getExtents(passes.front().reduce)).size();
     fullTensor = passes.front().tensor;
@@ -41,7 +38,8 @@ public:
       planPass(pass, passes[pass].tensor);
   }
 
-  void emit();
+  Work plan(const Evaluator &sizes) const;
+  void emitRow(Frame &frame, Int row);
 
 private:
   bool planPass(size_t pass, Value tensor);
@@ -92,7 +90,7 @@ bool RowKernel::planPass(size_t pass, Value tensor) {
 
 /// In elements of eight bytes. The slack lets the last vector of a row be kept whole.
 Int RowKernel::getScratchStride(Int length) const {
-  return ceilDiv(length, 8) * 8 + kAccumulators * kernel.getVectorWidth();
+  return ceilDiv(length, 8) * 8 + kInterleaved * kernel.getVectorWidth();
 }
 
 /// Runs `visit` on each vector of a row.
@@ -134,8 +132,8 @@ void RowKernel::emitReduction(Frame &frame, Int row, const Pass &pass) {
   ReduceOp reduce = pass.reduce;
   Function function = reduce.getFunction();
   Type element = getElement(reduce);
-  // Expensive ops have enough work of their own, and need the registers.
-  int64_t width = kernel.getVectorWidth() * (pass.saves.empty() ? kAccumulators : kAccumulators / 2);
+  // Several totals, so that the loop does not wait for each addition.
+  int64_t width = kernel.getVectorWidth() * kInterleaved;
   std::optional<int64_t> length = frame.evaluator.getRealShape(fullTensor).back().getKnown();
   while (length && width >= 2 * *length && width > 1)
     width /= 2;
@@ -151,32 +149,42 @@ void RowKernel::emitReduction(Frame &frame, Int row, const Pass &pass) {
   frame.evaluator.bind(reduce, combineLanes(code, function, element, totals.front()));
 }
 
-void RowKernel::emit() {
-  Ints sizes = kernel.getSizes().getRealShape(fullTensor);
-  Int length = product(ArrayRef(sizes).drop_front(rowRank));
-  Work work{.units = product(ArrayRef(sizes).take_front(rowRank)),
-            .cyclesPerUnit = (ceilDiv(length, kernel.getVectorWidth()) + 2) * kernel.estimateCycles(),
-            .scratchBytes = getScratchStride(length) * int64_t{sizeof(int64_t)} * std::ssize(kept)};
-  kernel.launch(work, [&](Frame &frame, Int row) {
-    Ints shape = frame.evaluator.getRealShape(fullTensor);
-    auto storeResult = [&](Point &point, ValueRange) {
-      frame.evaluator.evaluateInto(kernel.getRoot(), point, frame.output);
-      return Values();
-    };
-    for (const Pass &pass : passes) {
-      if (pass.reduce)
-        emitReduction(frame, row, pass);
-      else
-        sweep(frame, row, pass, VectorLoop::over(shape.back(), kernel.getVectorWidth()), {}, storeResult);
-    }
-    if (hasFullResult)
-      return;
-    Ints rowIndex = delinearize(row, ArrayRef(shape).take_front(rowRank));
-    Point point{.coordinates = Coordinates(rowIndex.begin(), rowIndex.end()), .position = Lanes(row)};
-    storeResult(point, {});
-  });
+Work RowKernel::plan(const Evaluator &sizes) const {
+  Ints shape = sizes.getRealShape(fullTensor);
+  Int length = product(ArrayRef(shape).drop_front(rowRank));
+  return {.units = product(ArrayRef(shape).take_front(rowRank)),
+          .cyclesPerUnit = (ceilDiv(length, kernel.getVectorWidth()) + 2) * kernel.estimateCycles(),
+          .scratchBytes = getScratchStride(length) * int64_t{sizeof(int64_t)} * std::ssize(kept)};
 }
 
-void emitRowKernel(Kernel &kernel) { RowKernel(kernel).emit(); }
+void RowKernel::emitRow(Frame &frame, Int row) {
+  Ints shape = frame.evaluator.getRealShape(fullTensor);
+  bool hasChains = kernel.hasLongChains() && kept.empty();
+  int64_t width = kernel.getVectorWidth() * (hasChains ? kInterleaved : 1);
+  auto storeResult = [&](Point &point, ValueRange) {
+    kernel.store(frame, point);
+    return Values();
+  };
+  for (const Pass &pass : passes) {
+    if (pass.reduce)
+      emitReduction(frame, row, pass);
+    else
+      sweep(frame, row, pass, VectorLoop::over(shape.back(), width), {}, storeResult);
+  }
+  if (hasFullResult)
+    return;
+  Ints rowIndex = delinearize(row, ArrayRef(shape).take_front(rowRank));
+  Point point{.coordinates = Coordinates(rowIndex.begin(), rowIndex.end()), .position = Lanes(row)};
+  storeResult(point, {});
+}
+
+Work planRows(Kernel &kernel, const Evaluator &sizes) { return RowKernel(kernel).plan(sizes); }
+
+void emitRow(Kernel &kernel, Frame &frame, Int row) { RowKernel(kernel).emitRow(frame, row); }
+
+void emitRowKernel(Kernel &kernel) {
+  kernel.launch(planRows(kernel, kernel.getSizes()),
+                [&](Frame &frame, Int row) { emitRow(kernel, frame, row); });
+}
 
 } // namespace sluice::cpu

@@ -13,6 +13,8 @@ namespace sluice::cpu {
 static constexpr StringLiteral kNameAttribute = "sluice.cpu";
 static constexpr StringLiteral kFeaturesAttribute = "sluice.cpu_features";
 
+static constexpr StringLiteral kPairsFeature = "+avx512bf16";
+
 static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
   llvm::StringMap<bool> present;
   if (cpu == "native") {
@@ -20,10 +22,10 @@ static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
     // too.
     present = llvm::sys::getHostCPUFeatures();
   } else if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
-    return makeError(
-        "there is no processor '{0}'; use native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, or one of "
-        "LLVM's names such as znver3 or icelake-server",
-        cpu);
+    return makeError("there is no processor '{0}'; use native, portable, x86-64, x86-64-v2, x86-64-v3, "
+                     "x86-64-v4, or one of "
+                     "LLVM's names such as znver3 or icelake-server",
+                     cpu);
   } else {
     SmallVector<StringRef> names;
     llvm::X86::getFeaturesForCPU(cpu, names);
@@ -40,6 +42,12 @@ static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
 }
 
 llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
+  if (cpu == kPortable) {
+    llvm::Expected<Target> oldest = get("x86-64-v2", tune);
+    if (oldest)
+      oldest->wantsPairs = true;
+    return oldest;
+  }
   llvm::Expected<std::vector<std::string>> features = getFeatures(cpu);
   if (!features)
     return features.takeError();
@@ -48,7 +56,8 @@ llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
     return tuned.takeError();
 
   Target target{.name = (cpu == "native" ? llvm::sys::getHostCPUName() : cpu).str(),
-                .features = llvm::join(*features, ",")};
+                .features = llvm::join(*features, ","),
+                .wantsPairs = llvm::is_contained(*tuned, kPairsFeature)};
   if (llvm::is_contained(*tuned, "+avx512vl")) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
@@ -59,6 +68,19 @@ llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
   }
   return target;
 }
+
+std::vector<Target> Target::getPortable(StringRef tune, bool withPairs) {
+  std::vector<Target> versions;
+  for (StringRef level : {"x86-64-v2", "x86-64-v3", "x86-64-v4"})
+    versions.push_back(cantFail(get(level, tune)));
+  if (withPairs) {
+    versions.push_back(versions.back());
+    versions.back().features += "," + kPairsFeature.str();
+  }
+  return versions;
+}
+
+bool Target::multipliesPairs() const { return llvm::is_contained(llvm::split(features, ','), kPairsFeature); }
 
 void Target::attachTo(ModuleOp module) const {
   module->setAttr(kNameAttribute, StringAttr::get(module.getContext(), name));

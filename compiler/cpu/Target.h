@@ -7,9 +7,14 @@
 namespace sluice::cpu {
 
 struct Target {
-  /// `cpu` is `native` or a name that LLVM knows. `tune`, if not empty, is the processor to shape vectors and
-  /// tiles for; LLVM splits vectors that `cpu` cannot hold.
+  static constexpr llvm::StringLiteral kPortable = "portable";
+
+  /// `cpu` is `native`, `portable`, which stands for its oldest version, or a name that LLVM knows. `tune`,
+  /// if not empty, is the processor to shape vectors and tiles for; LLVM splits vectors that `cpu` cannot
+  /// hold.
   static llvm::Expected<Target> get(llvm::StringRef cpu, llvm::StringRef tune = "");
+  /// One for each of the runtime's levels, oldest first. The last level is only for products of pairs.
+  static std::vector<Target> getPortable(llvm::StringRef tune, bool withPairs);
 
   /// Records the name and the features, which are all that the steps after code generation need.
   void attachTo(mlir::ModuleOp module) const;
@@ -17,6 +22,12 @@ struct Target {
 
   /// Without signs, separated by commas.
   std::string getEnabledFeatures() const;
+  /// Whether it has an instruction for products of pairs of bfloat16.
+  bool multipliesPairs() const;
+  /// Tells the versions of a portable program apart.
+  std::string getLabel() const {
+    return name.substr(name.rfind('-') + 1) + (multipliesPairs() ? "bf16" : "");
+  }
   int64_t getLanes(int64_t elementBytes) const { return vectorBytes / elementBytes; }
 
   std::string name = "x86-64";
@@ -26,6 +37,8 @@ struct Target {
   int64_t vectorRegisters = 16;
   /// The smallest of its generation, so that a program does not depend on the machine that compiled it.
   int64_t secondLevelCacheBytes = 256 << 10;
+  /// The processor that is tuned for, or one that a portable program may meet, multiplies pairs.
+  bool wantsPairs = false;
 };
 
 } // namespace sluice::cpu

@@ -58,7 +58,8 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
         stream << node->getAttrDictionary();
     });
   cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
-  stream << target.name << target.features << target.vectorBytes;
+  stream << target.name << target.features << target.vectorBytes << target.wantsPairs;
+  stream << options.passes.cpu << options.passes.allowsBf16 << options.passes.profile;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);

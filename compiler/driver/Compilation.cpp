@@ -68,6 +68,8 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
 }
 
 LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
+  if (options.passes.allowsBf16 && !options.passes.usesPairs())
+    emitRemark(UnknownLoc::get(&context)) << "the processor lacks AVX512-BF16, so products stay in float32";
   if (!isDump(options.model.path))
     return report(importWithEntries(hints));
   if (!options.entries.empty() || !options.model.checkpoint.empty() || !options.model.tags.empty() ||

@@ -5,6 +5,7 @@
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/InterpretedModel.h"
+#include "compiler/driver/MemoryReport.h"
 #include "compiler/driver/OpsCommand.h"
 #include "compiler/driver/inspect/Inspect.h"
 #include "dialects/common/Errors.h"
@@ -31,27 +32,35 @@ static llvm::Error checkOutputPath(StringRef path, ArrayRef<std::string> inputs)
   return llvm::Error::success();
 }
 
-static void printSummary(ModuleOp module, const LinkOptions &output) {
+static void printSummary(ModuleOp module, const Options &options) {
+  const LinkOptions &output = options.output;
+  bool isPortable = options.passes.cpu == cpu::Target::kPortable;
   uint64_t bytes = 0;
   if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
     return;
-  llvm::errs() << llvm::formatv(
-      "built {0} ({1:f2} MB){2} for {3}\n", output.path, static_cast<double>(bytes) / 1e6,
-      isLibrary(output.kind) ? " and " + output.getHeaderPath() : "", cpu::Target::getAttached(module).name);
+  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}\n", output.path,
+                                static_cast<double>(bytes) / 1e6,
+                                isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
+                                isPortable ? "x86-64-v2, v3 and v4" : cpu::Target::getAttached(module).name);
 }
 
 static LogicalResult compile(const Options &options) {
   const LinkOptions &output = options.output;
   Compilation compilation(options);
-  if (failed(compilation.load()) ||
-      failed(report(checkOutputPath(output.path, compilation.getFilesRead()))) ||
-      failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
+  if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))))
+    return failure();
+  if (options.report) {
+    if (failed(compilation.runThrough(Phase::Schedule)))
+      return failure();
+    printMemoryReport(compilation.getModule(), output.path == "-" ? llvm::errs() : llvm::outs());
+  }
+  if (failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
     return failure();
   if (output.kind == OutputKind::Mlir)
     return report(writeDump(compilation.getModule(), output.path, options.dumpWeights));
   if (failed(report(linkProgram(compilation.getModule(), output))))
     return failure();
-  printSummary(compilation.getModule(), output);
+  printSummary(compilation.getModule(), options);
   return success();
 }
 

@@ -83,6 +83,12 @@ static Error setRaces(State &state, StringRef action) {
   return set(state.options.passes.races, action);
 }
 
+static Error setPrecision(State &state, StringRef name) {
+  state.options.passes.allowsBf16 = name == "bf16";
+  return is_contained({"float32", "bf16"}, name) ? Error::success()
+                                                 : makeError("--precision takes float32 or bf16");
+}
+
 static Error refuseGpu() { return makeError("this version compiles only for the CPU"); }
 
 static Error addEntry(State &state, StringRef name) {
@@ -187,10 +193,16 @@ static constexpr Flag kFlags[] = {
      OfCompile},
     {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, OfCompile},
     {"--target", "cpu", "the kind of device", setTarget},
-    {"--cpu", "NAME", "native (the default), x86-64, x86-64-v2, -v3, -v4, or a processor's name",
+    {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
      [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
      [](State &state, StringRef name) { return set(state.options.passes.tune, name); }},
+    {"--precision", "NAME", "float32 (the default), or bf16 to round the factors of large products",
+     setPrecision},
+    {"--profile", "", "make the program time its kernels",
+     [](State &state, StringRef) { return set(state.options.passes.profile); }},
+    {"--report", "", "print the memory plan",
+     [](State &state, StringRef) { return set(state.options.report); }, OfCompile},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
      OfCompile},
     {"--dump-ir", "FOLDER", "write the IR after each phase",
@@ -283,6 +295,14 @@ static Error checkExterns(const Options &options) {
   return Error::success();
 }
 
+static Error checkMeasurements(const Options &options) {
+  if (options.passes.profile && (options.interpret || isLibrary(options.output.kind)))
+    return makeError("--profile needs a compiled executable, since only that prints");
+  if (options.report && options.stopAfter.value_or(Phase::Codegen) < Phase::Schedule)
+    return makeError("--report needs the phase schedule");
+  return Error::success();
+}
+
 Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   State state;
   Options &options = state.options;
@@ -308,6 +328,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   if (Error error = command == Command::Compile ? chooseOutput(state) : Error::success())
     return error;
   if (Error error = checkExterns(options))
+    return error;
+  if (Error error = checkMeasurements(options))
     return error;
   return std::move(options);
 }

@@ -55,6 +55,7 @@ struct Options {
   std::optional<Phase> stopAfter;
   std::string dumpFolder;
   bool dumpWeights = false;
+  bool report = false;
 
   bool interpret = false;
   /// What follows `--`.

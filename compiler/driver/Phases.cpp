@@ -2,6 +2,7 @@
 
 #include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
+#include "compiler/cpu/Target.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
@@ -18,6 +19,8 @@ std::optional<Phase> findPhase(StringRef name) {
   return found == std::end(kPhaseNames) ? std::nullopt
                                         : std::optional(static_cast<Phase>(found - kPhaseNames));
 }
+
+bool PassOptions::usesPairs() const { return allowsBf16 && cantFail(cpu::Target::get(cpu, tune)).wantsPairs; }
 
 void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
   auto addUnlessDisabled = [&](std::unique_ptr<Pass> pass) {
@@ -50,20 +53,33 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
     addUnlessDisabled(createForwardVariablesPass());
     addUnlessDisabled(createShareEqualOpsPass());
     addUnlessDisabled(createSimplifyPass());
+    addUnlessDisabled(createSinkTransposesPass());
+    addUnlessDisabled(createSimplifyPass());
+    addUnlessDisabled(createSplitSpreadConvsPass());
     addUnlessDisabled(createFoldIntoWeightsPass());
+    addUnlessDisabled(createShareEqualOpsPass());
+    addUnlessDisabled(createMergeProductsPass());
+    addUnlessDisabled(createHoistProductsPass());
+    addUnlessDisabled(createHoistInvariantsPass());
+    addUnlessDisabled(createWinogradPass());
+    if (options.usesPairs())
+      manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
     addUnlessDisabled(createPackOperandsPass());
     addUnlessDisabled(createHoistInvariantsPass());
     addUnlessDisabled(createShareEqualOpsPass());
     break;
   case Phase::Fuse:
     manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
+    addUnlessDisabled(createJoinKernelsPass());
     break;
   case Phase::Schedule:
     addUnlessDisabled(createOrderKernelsPass());
+    addUnlessDisabled(createFindStrandsPass());
     manager.addPass(createAssignBuffersPass());
     break;
   case Phase::Codegen:
-    manager.addPass(createGenerateCpuCodePass({.cpu = options.cpu, .tune = options.tune}));
+    manager.addPass(
+        createGenerateCpuCodePass({.cpu = options.cpu, .tune = options.tune, .profile = options.profile}));
     manager.addPass(createLowerToLLVMPass());
     break;
   }

@@ -27,18 +27,30 @@ inline constexpr llvm::StringLiteral kPhaseNames[] = {"import",   "prune",      
 inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants",
                                                           "prim-forward-variables",
                                                           "prim-simplify",
+                                                          "prim-sink-transposes",
+                                                          "prim-split-spread-convs",
                                                           "prim-fold-into-weights",
+                                                          "prim-merge-products",
+                                                          "prim-hoist-products",
+                                                          "prim-winograd",
                                                           "prim-pack-operands",
                                                           "prim-cse",
                                                           "prim-fuse",
-                                                          "prim-order-kernels"};
+                                                          "prim-join-kernels",
+                                                          "prim-order-kernels",
+                                                          "prim-find-strands"};
 
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);
 
 struct PassOptions {
+  /// Whether products are in bfloat16: it is allowed, and the processor gains by it.
+  bool usesPairs() const;
+
   std::string cpu = "native";
   std::string tune;
+  bool allowsBf16 = false;
+  bool profile = false;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;
   std::string races = "warn";

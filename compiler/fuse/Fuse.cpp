@@ -111,7 +111,7 @@ static void copyInto(OpBuilder &builder, Operation *op, ArrayRef<Operation *> me
 static FusionOp createFusion(const Group &group) {
   ArrayRef<Operation *> ops = group.getOps();
   Operation *root = ops.front();
-  const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<MatMulOp, ConvOp>);
+  const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp>);
   OpBuilder builder(root);
   Value result = root->getResult(0);
   auto fusion = FusionOp::create(builder, (heaviest == ops.end() ? root : *heaviest)->getLoc(),

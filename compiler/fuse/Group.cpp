@@ -1,5 +1,7 @@
 #include "compiler/fuse/Group.h"
 
+#include "llvm/ADT/SetVector.h"
+
 using namespace mlir;
 using namespace sluice::prim;
 
@@ -7,6 +9,8 @@ namespace sluice::fuse {
 
 /// Bounds the depth of the code generator's recursion and the size of the functions that LLVM gets.
 static constexpr size_t kMostOps = 128;
+/// A product that packs its right operand does so for each block of rows. With more, once is better.
+static constexpr int64_t kMostRowsToPackFor = 512;
 
 bool isView(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
@@ -25,11 +29,16 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
           unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
       return isFloat && inPanels ? KernelKind::Matmul : KernelKind::Loop;
     }
-    if (isFloat && conv.isDepthwise() && conv.getStrides().size() == 2)
+    if (isFloat && !multipliesPairs(conv) && conv.isDepthwise() && conv.getStrides().size() == 2)
       return KernelKind::Depthwise;
     bool inPanels = unpack && unpack.getGroups() == conv.getGroups() && unpack.getAxis() == 0;
-    return isFloat && inPanels && conv.getLows().empty() ? KernelKind::Conv : KernelKind::Loop;
+    // Padding is read from a row of zeros.
+    bool canPad =
+        conv.getLows().empty() || !ShapedType::isDynamic(conv.getInput().getType().getShape().back());
+    return isFloat && inPanels && canPad ? KernelKind::Conv : KernelKind::Loop;
   }
+  if (isa<WinogradOp>(op))
+    return KernelKind::Winograd;
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reducesRows(reduce) ? KernelKind::Rows : KernelKind::Loop;
   if (isa<PoolOp>(op))
@@ -69,6 +78,23 @@ static bool keepsVectors(ReshapeOp reshape) {
          (before.back() == after.back() || (holdsWholeVectors(before) && holdsWholeVectors(after)));
 }
 
+static bool keepsLastAxis(TransposeOp transpose) {
+  return transpose.getPermutation().back() + 1 == transpose.getType().getRank() &&
+         transpose.getType().getShape().back() != 1;
+}
+
+/// Whether `op` may be the end of a contraction's epilogue.
+static bool followsContraction(Operation *op) {
+  llvm::SetVector<Operation *> found;
+  found.insert(op);
+  for (size_t next = 0; next < std::min(found.size(), kMostOps); ++next)
+    if (isa<MapOp, ReshapeOp>(found[next]))
+      for (Value operand : getTensorOperands(found[next]))
+        if (Operation *source = operand.getDefiningOp())
+          found.insert(source);
+  return llvm::any_of(found, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp>);
+}
+
 bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
   size_t rank = getRealExtents(reduce).size();
   if (!kind && path == kRootPath)
@@ -83,18 +109,25 @@ bool Group::admits(Operation *op, PathId path) const {
   Access access = paths[path];
   if (isa<ReshapeOp>(op) || access == Access::Panels)
     return true;
+  if (access == Access::Packed)
+    return isa<PackOp>(op);
   if (access == Access::Dense || ops.size() >= kMostOps)
     return false;
   if (access == Access::Strided)
     return isa<BroadcastOp, TransposeOp, SliceOp>(op);
   if (isView(op))
     return true;
+  // It stays with the contraction, whose kernel can become a stage of the concat.
+  if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && followsContraction(op))
+    return false;
   std::optional<KernelKind> ownKind = getOwnKind(op);
   if (!ownKind)
     return access == Access::PerRow ? isa<MapOp>(op)
                                     : access != Access::Repeated && !isa<ConstantOp, PackOp>(op);
   if (ownKind == KernelKind::Rows)
     return admitsRowReduction(cast<ReduceOp>(op), path);
+  if (access == Access::Transposed)
+    return !kind && isTiled(*ownKind);
   return !kind && access == Access::InOrder && !isa<ConcatOp, ScanOp, ScatterOp>(op);
 }
 
@@ -107,6 +140,10 @@ void Group::add(Operation *op, PathId path) {
   if (!ownKind || kind)
     return;
   kind = ownKind;
+  if (kind == KernelKind::Matmul) {
+    int64_t rows = cast<MatMulOp>(op).getType().getShape().drop_back().back();
+    packsItself = ShapedType::isDynamic(rows) || rows <= kMostRowsToPackFor;
+  }
   if (kind != KernelKind::Rows)
     return;
   rowRank = getRealExtents(op->getResult(0)).size();
@@ -131,15 +168,19 @@ PathId Group::getRowPath(size_t rank) {
 
 Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned operand) const {
   if (auto reshape = dyn_cast<ReshapeOp>(op)) {
-    if (access == Access::Strided || !keepsVectors(reshape))
+    if (access == Access::Strided || access == Access::Packed || !keepsVectors(reshape))
       return Access::Dense;
     return access == Access::PerRow ? Access::Repeated : access;
   }
   if (access == Access::Panels)
-    return Access::Dense;
+    return packsItself ? Access::Packed : Access::Dense;
+  if (access == Access::Packed)
+    return Access::Repeated;
+  if (auto transpose = dyn_cast<TransposeOp>(op); transpose && op == ops.front() && keepsLastAxis(transpose))
+    return Access::Transposed;
   if (access == Access::Strided)
     return access;
-  if (isa<MatMulOp, ConvOp>(op) && kind != KernelKind::Loop) {
+  if (isa<MatMulOp, ConvOp, WinogradOp>(op) && kind != KernelKind::Loop) {
     if (operand == 1 && kind != KernelKind::Depthwise)
       return Access::Panels;
     return kind == KernelKind::Matmul ? Access::Strided : Access::Dense;
@@ -149,7 +190,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
     return Access::Repeated;
   if (isa<BroadcastOp, PoolOp, MatMulOp, ConvOp, GatherOp>(op) || (isa<PadOp>(op) && operand == 1))
     return Access::Repeated;
-  return access == Access::InOrder || access == Access::Once ? Access::Once : Access::Repeated;
+  return llvm::is_contained({Access::InOrder, Access::Transposed, Access::Once}, access) ? Access::Once
+                                                                                         : Access::Repeated;
 }
 
 PathId Group::getOperandPath(Operation *op, PathId path, unsigned operand) {

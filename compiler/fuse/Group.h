@@ -32,6 +32,8 @@ private:
   enum class Access : uint8_t {
     /// Each element once, in the order of the kernel's result.
     InOrder,
+    /// Each element once, for a result that is its transpose. A contraction can write its rows anywhere.
+    Transposed,
     /// Each element at most once.
     Once,
     /// One element for each row of the kernel.
@@ -44,6 +46,8 @@ private:
     Dense,
     /// The kernel reads through a `prim.unpack`.
     Panels,
+    /// The panels, which the kernel may pack a block at a time.
+    Packed,
   };
 
   PathId makePath(Access access);
@@ -54,6 +58,7 @@ private:
   llvm::SmallVector<mlir::Operation *> ops;
   /// Set by the op that decides the kernel's loops.
   std::optional<prim::KernelKind> kind;
+  bool packsItself = false;
   llvm::SmallVector<Access> paths = {Access::InOrder};
 
   /// The shape that row reductions take and the path of tensors of that shape. The paths of values that are

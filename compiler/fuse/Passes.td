@@ -11,3 +11,12 @@ def FusePass : Pass<"prim-fuse", "mlir::func::FuncOp"> {
   }];
   let options = [Option<"separate", "separate", "bool", "false", "Give each op that is not a view its own kernel">];
 }
+
+def JoinKernelsPass : Pass<"prim-join-kernels", "mlir::func::FuncOp"> {
+  let summary = "Makes kernels the stages of one, so that what passes between them is never whole in memory";
+  let description = [{
+    Attention becomes a `chain`: a product, a kernel over its rows such as softmax, and another product. So does a
+    large depthwise convolution with the convolution before it and the pointwise one after it. A kernel whose result
+    only goes into a `concat` becomes a stage of that, and writes its part in place.
+  }];
+}

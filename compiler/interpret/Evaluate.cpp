@@ -1,6 +1,7 @@
 #include "compiler/interpret/Evaluate.h"
 
 #include "compiler/interpret/Elements.h"
+#include "compiler/interpret/Winograd.h"
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
 
@@ -51,6 +52,11 @@ static std::optional<int64_t> findPosition(ArrayRef<int64_t> shape, Coordinates 
   return position;
 }
 
+static double multiplyPairs(uint32_t a, uint32_t b) {
+  auto low = [](uint32_t pair) -> double { return std::bit_cast<float>(pair << 16); };
+  return low(a) * low(b) + low(a >> 16) * low(b >> 16);
+}
+
 namespace {
 
 /// A running result for each element of a tensor. Floats are kept in double.
@@ -74,7 +80,9 @@ public:
   }
 
   void addProduct(int64_t index, const HostTensor &a, int64_t inA, const HostTensor &b, int64_t inB) {
-    if (isReal)
+    if (a.getElement() != result.getElement())
+      reals[index] += multiplyPairs(a.getInteger(inA), b.getInteger(inB));
+    else if (isReal)
       reals[index] += a.getReal(inA) * b.getReal(inB);
     else
       combineInteger(index,
@@ -186,16 +194,14 @@ struct Evaluator {
     totals.finish();
   }
 
-  void run(ConvOp op) {
+  void convolve(const HostTensor &filter, ValueRange padding, ArrayRef<int64_t> strides,
+                ArrayRef<int64_t> dilations, int64_t groups) {
     const HostTensor &input = inputs[0];
-    const HostTensor &filter = inputs[1];
-    Index lows = getScalars(op.getLows());
-    lows.resize(op.getStrides().size());
-    ArrayRef<int64_t> strides = op.getStrides();
-    ArrayRef<int64_t> dilations = op.getDilations();
+    Index lows = getScalars(padding);
+    lows.resize(strides.size());
     int64_t depth = filter.getShape().drop_back().back();
     int64_t channels = filter.getShape().back();
-    int64_t groupChannels = channels / static_cast<int64_t>(op.getGroups());
+    int64_t groupChannels = channels / groups;
     Totals totals(Function::Add, result);
     forEachIndex(result.getShape().drop_back(), [&](ArrayRef<int64_t> index, int64_t pixel) {
       forEachIndex(filter.getShape().drop_back(2), [&](ArrayRef<int64_t> tap, int64_t tapNumber) {
@@ -212,6 +218,14 @@ struct Evaluator {
       });
     });
     totals.finish();
+  }
+
+  void run(ConvOp op) {
+    convolve(inputs[1], op.getLows(), op.getStrides(), op.getDilations(), op.getGroupsAttr().getInt());
+  }
+
+  void run(WinogradOp op) {
+    convolve(recoverFilter(inputs[1], op.getTapsAttr().getInt()), op.getLows(), {1, 1}, {1, 1}, 1);
   }
 
   void run(BroadcastOp op) {
@@ -330,7 +344,7 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> inputs, ScalarLookup loo
     return inputs[0].reshaped(shape);
   Evaluator evaluator{inputs, lookup, HostTensor(type.getElementType(), shape)};
   llvm::TypeSwitch<Operation *>(op)
-      .Case<IotaOp, FromScalarsOp, MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, BroadcastOp,
+      .Case<IotaOp, FromScalarsOp, MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, WinogradOp, BroadcastOp,
             TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp, PackOp, UnpackOp>(
           [&](auto typed) { evaluator.run(typed); })
       .DefaultUnreachable("every primitive has a meaning");

@@ -1,5 +1,6 @@
 sluice_library(SluiceOptimize
-  SOURCES FoldIntoWeights.cpp ForwardVariables.cpp HoistInvariants.cpp PackOperands.cpp Rewriting.cpp
-          ShareEqualOps.cpp Simplify.cpp
+  SOURCES FoldIntoWeights.cpp ForwardVariables.cpp HoistInvariants.cpp HoistProducts.cpp MergeProducts.cpp
+          PackOperands.cpp PairFactors.cpp Rewriting.cpp ShareEqualOps.cpp Simplify.cpp SinkTransposes.cpp
+          SplitSpreadConvs.cpp Winograd.cpp
   LINKS SluiceEmit)
 sluice_passes(SluiceOptimize Optimize)

@@ -1,6 +1,6 @@
 #include "compiler/emit/Cleanup.h"
-#include "compiler/emit/Emitter.h"
 #include "compiler/optimize/Passes.h"
+#include "compiler/optimize/Rewriting.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -27,17 +27,11 @@ struct Chain {
 };
 } // namespace
 
-/// The numbers of a constant that varies only along the last axis.
-static std::optional<Channels> getChannelConstant(Value tensor, int64_t channels) {
-  if (auto broadcast = tensor.getDefiningOp<BroadcastOp>()) {
-    if (!broadcast.getAxes().empty() && broadcast.getAxes() != ArrayRef(broadcast.getType().getRank() - 1))
-      return std::nullopt;
-    tensor = broadcast.getInput();
-  }
-  auto constant = tensor.getDefiningOp<ConstantOp>();
-  if (!constant || (constant.getType().getRank() > 0 && constant.getType().getNumElements() != channels))
+static std::optional<Channels> readChannels(Value tensor, int64_t channels) {
+  Value constant = getChannelConstant(tensor, channels);
+  if (!constant)
     return std::nullopt;
-  HostTensor values = HostTensor::fromConstant(constant.getValue());
+  HostTensor values = HostTensor::fromConstant(constant.getDefiningOp<ConstantOp>().getValue());
   Channels numbers(channels);
   for (int64_t channel = 0; channel < channels; ++channel)
     numbers[channel] = values.getReal(channel % values.getCount());
@@ -52,8 +46,7 @@ static bool appendStep(Chain &chain, MapOp step, unsigned position) {
   bool scales = function == Function::Mul || (function == Function::Div && position == 0);
   bool shifts = function == Function::Add || (function == Function::Sub && position == 0);
   std::optional<Channels> numbers =
-      scales || shifts ? getChannelConstant(step.getInputs()[1 - position], std::ssize(chain.scale))
-                       : std::nullopt;
+      scales || shifts ? readChannels(step.getInputs()[1 - position], std::ssize(chain.scale)) : std::nullopt;
   if (!numbers)
     return false;
   Chain longer = chain;
@@ -80,8 +73,7 @@ static Chain followChain(Value result) {
     Operation *user = use.getOwner();
     auto step = dyn_cast<MapOp>(user);
     auto reshape = dyn_cast<ReshapeOp>(user);
-    bool keepsChannels =
-        reshape && reshape.getType().getRank() > 0 && reshape.getType().getShape().back() == channels;
+    bool keepsChannels = reshape && endsInChannels(reshape, channels);
     if (!keepsChannels && !(step && appendStep(chain, step, use.getOperandNumber())))
       break;
     result = user->getResult(0);
@@ -89,11 +81,15 @@ static Chain followChain(Value result) {
   return chain;
 }
 
-static Tensor makeChannels(const Channels &numbers, Type element, Emitter &emitter) {
-  HostTensor values(element, std::ssize(numbers));
+static Tensor makeChannels(const Channels &numbers, Tensor beside) {
+  ArrayRef<int64_t> shape = beside.getType().getShape();
+  size_t rank = 1;
+  while (llvm::product_of(shape.take_back(rank)) != std::ssize(numbers))
+    ++rank;
+  HostTensor values(beside.element(), shape.take_back(rank));
   for (int64_t channel = 0; channel < values.getCount(); ++channel)
     values.setReal(channel, numbers[channel]);
-  return emitter.constant(values);
+  return beside.getEmitter().constant(values);
 }
 
 static void foldInto(Operation *contraction) {
@@ -101,21 +97,20 @@ static void foldInto(Operation *contraction) {
   if (!weights || !isa<FloatType>(weights.getType().getElementType()) ||
       weights.getType().getNumElements() == 0)
     return;
-  Type element = weights.getType().getElementType();
   Chain chain = followChain(contraction->getResult(0));
   // A lone step costs nothing in the kernel's epilogue, and would cost a copy of weights that others share.
   if (chain.steps.size() < 2)
     return;
   if (chain.scales) {
     Emitter emitter(contraction);
-    contraction->setOperand(1,
-                            (emitter.wrap(weights) * makeChannels(chain.scale, element, emitter)).getValue());
+    contraction->setOperand(
+        1, (emitter.wrap(weights) * makeChannels(chain.scale, emitter.wrap(weights))).getValue());
   }
   for (auto [step, position] : llvm::zip_equal(chain.steps, chain.positions)) {
     Emitter emitter(step);
     Tensor result = emitter.wrap(step.getInputs()[position]);
     if (step == chain.steps.back() && chain.shifts)
-      result = result + makeChannels(chain.shift, element, emitter);
+      result = result + makeChannels(chain.shift, result);
     step.replaceAllUsesWith(result.getValue());
   }
 }

@@ -27,7 +27,7 @@ static void hoistFrom(scf::WhileOp loop, const DenseSet<Attribute> &mayBeEmpty) 
     if (auto load = dyn_cast<LoadOp>(op))
       return !stored.contains(load.getVariableAttr()) && !mayBeEmpty.contains(load.getVariableAttr());
     // A branch may never be taken, so its heavy work stays.
-    if (op->getParentOp() != loop && isa<MatMulOp, ConvOp, PoolOp>(op))
+    if (op->getParentOp() != loop && isa<MatMulOp, ConvOp, WinogradOp, PoolOp>(op))
       return false;
     return isSafeAnywhere(op) && llvm::all_of(op->getOperands(), isOutside);
   };

@@ -3,7 +3,7 @@ include "mlir/Pass/PassBase.td"
 def SimplifyPass : Pass<"prim-simplify", "mlir::func::FuncOp"> {
   let summary = "Applies algebra that keeps NaN, Inf and signed zero";
   let description = [{
-    Joins transposes, drops multiplications by 1, turns small powers into products and divisions by a power of two
+    Joins transposes and concats, drops multiplications by 1, turns small powers into products and divisions by a power of two
     into multiplications, and folds a padding with zeros into the convolution that reads it.
   }];
 }
@@ -16,11 +16,57 @@ def FoldIntoWeightsPass : Pass<"prim-fold-into-weights", "mlir::func::FuncOp"> {
   }];
 }
 
+def SinkTransposesPass : Pass<"prim-sink-transposes", "mlir::func::FuncOp"> {
+  let summary = "Moves transposes down until they cancel, so that a network keeps one layout";
+  let description = [{
+    Convolutions and pools have their channels last, so a graph in NCHW has a transpose before and after each.
+    Maps, pads, slices, concats and reductions between them are rewritten for the inner layout.
+  }];
+}
+
+def SplitSpreadConvsPass : Pass<"prim-split-spread-convs", "mlir::func::FuncOp"> {
+  let summary = "Spares a transposed convolution its multiplications by zero";
+  let description = [{
+    With strides, its input is spread out with zeros between. It becomes one small convolution of the input itself
+    for each place within a stride, and their results are interleaved.
+  }];
+}
+
+def HoistProductsPass : Pass<"prim-hoist-products", "mlir::func::FuncOp"> {
+  let summary = "Multiplies all steps of a recurrent loop's input at once, before the loop";
+  let description = [{
+    `x[t] * w` becomes `(x * w)[t]`, where `t` counts the iterations. In `concat(x[t], h) * w` the weights are split.
+  }];
+}
+
+def MergeProductsPass : Pass<"prim-merge-products", "mlir::func::FuncOp"> {
+  let summary = "Makes one product of those that give the queries, keys and values of attention";
+  let description = [{
+    It takes products of one operand with constant weights and biases, whose results are cut into heads and then
+    transposed. The kernels after them read their slices in place.
+  }];
+}
+
+def PairFactorsPass : Pass<"prim-pair-factors", "mlir::func::FuncOp"> {
+  let summary = "Rounds the operands of large float32 products and convolutions to pairs of bfloat16";
+}
+
+def WinogradPass : Pass<"prim-winograd", "mlir::func::FuncOp"> {
+  let summary = "Turns convolutions into `prim.winograd` where a model of the cost says that it wins";
+  let description = [{
+    It takes float32, square filters of 3 or 5 taps, strides of 1 and one group. The transformed filter is up to four
+    times as large, so the model counts the time to read it as well as the arithmetic.
+  }];
+}
+
 def PackOperandsPass : Pass<"prim-pack-operands", "mlir::func::FuncOp"> {
   let summary = "Gives float32 products and convolutions the operands that their tiled kernels read";
   let description = [{
     The right operand `w` becomes `unpack(pack(w))`. For weights the pack folds, so it costs nothing at run time.
-    A convolution gets its padding as an op of its own. Without this pass they run as plain loops.
+    A convolution of few channels gets its padding as an op of its own. Without this pass they run as plain loops.
+
+    A product with very few columns, or of one row with a matrix that is not constant, becomes a sum instead: tiles
+    would be mostly empty, or packing would cost more than the product.
   }];
 }
 

@@ -3,6 +3,8 @@
 #include "compiler/emit/Cleanup.h"
 #include "dialects/prim/Sizes.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 
 namespace sluice {
@@ -20,6 +22,51 @@ void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operatio
     }
   });
   eraseDeadOps(function.front());
+}
+
+Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter) {
+  auto inner = op.getInput().getDefiningOp<prim::TransposeOp>();
+  if (!inner)
+    return {};
+  return emitter.wrap(inner.getInput())
+      .transpose(applyPermutation(inner.getPermutation(), op.getPermutation()));
+}
+
+bool endsInChannels(Value tensor, int64_t channels) {
+  int64_t count = 1;
+  for (int64_t size : llvm::reverse(prim::getTensorType(tensor).getShape())) {
+    if (size <= 0)
+      return false;
+    count *= size;
+    if (count == channels)
+      return true;
+  }
+  return false;
+}
+
+Value getChannelConstant(Value tensor, int64_t channels) {
+  if (auto broadcast = tensor.getDefiningOp<prim::BroadcastOp>()) {
+    // Only axes of size 1 may lie between and after those that it keeps.
+    ArrayRef<int64_t> axes = broadcast.getAxes();
+    for (int64_t axis = broadcast.getType().getRank() - 1; !axes.empty() && axis > axes.front(); --axis)
+      if (broadcast.getType().getDimSize(axis) != 1 && !llvm::is_contained(axes, axis))
+        return {};
+    tensor = broadcast.getInput();
+  }
+  RankedTensorType type = prim::getTensorType(tensor);
+  bool fits =
+      tensor.getDefiningOp<prim::ConstantOp>() && (type.getRank() == 0 || type.getNumElements() == channels);
+  return fits ? tensor : Value();
+}
+
+Value repack(Tensor plain, int64_t axis, int64_t groups) {
+  Emitter &emitter = plain.getEmitter();
+  Shape panels = plain.shape();
+  Size columns = std::exchange(panels.back(), prim::kPanelWidth);
+  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), prim::kPanelWidth));
+  Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
+  return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
+      .getValue();
 }
 
 std::optional<double> getSplatReal(Value tensor) {

@@ -12,6 +12,18 @@ namespace sluice {
 void rewritePrimitives(mlir::func::FuncOp function,
                        llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
+/// Null unless the operand is a transpose too.
+Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter);
+
+/// Whether some last axes together have `channels` elements, such as the heads of attention and their size.
+bool endsInChannels(mlir::Value tensor, int64_t channels);
+
+/// The constant that `tensor` repeats: a scalar, or one number for each of the channels that it ends in.
+mlir::Value getChannelConstant(mlir::Value tensor, int64_t channels);
+
+/// The same tensor, as `unpack(pack(plain))`.
+mlir::Value repack(Tensor plain, int64_t axis, int64_t groups);
+
 /// The number that all elements of a tensor of floats are known to be.
 std::optional<double> getSplatReal(mlir::Value tensor);
 

@@ -2,7 +2,6 @@
 #include "compiler/optimize/Rewriting.h"
 #include "dialects/prim/Sizes.h"
 
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -12,6 +11,8 @@ namespace sluice {
 
 #define GEN_PASS_DEF_SIMPLIFYPASS
 #include "compiler/optimize/Passes.h.inc"
+
+static constexpr size_t kMostConcatInputs = 16;
 
 static Tensor simplifyPower(Tensor x, double exponent) {
   if (exponent == 1)
@@ -48,12 +49,21 @@ static Tensor simplify(MapOp op, Emitter &emitter) {
   return function == Function::Pow ? simplifyPower(x, *number) : Tensor();
 }
 
-static Tensor simplify(TransposeOp op, Emitter &emitter) {
-  auto inner = op.getInput().getDefiningOp<TransposeOp>();
-  if (!inner)
+static Tensor simplify(TransposeOp op, Emitter &emitter) { return joinTransposes(op, emitter); }
+
+/// The inputs of an inner concat can then be written straight to the outer one.
+static Tensor simplify(ConcatOp op, Emitter &emitter) {
+  SmallVector<Value> inputs;
+  for (Value input : op.getInputs()) {
+    auto inner = input.getDefiningOp<ConcatOp>();
+    bool joins =
+        inner && inner->hasOneUse() && inner.getAxis() == op.getAxis() && inner->getBlock() == op->getBlock();
+    llvm::append_range(inputs, joins ? ValueRange(inner.getInputs()) : ValueRange(input));
+  }
+  if (inputs.size() == op.getInputs().size() || inputs.size() > kMostConcatInputs)
     return {};
-  return emitter.wrap(inner.getInput())
-      .transpose(applyPermutation(inner.getPermutation(), op.getPermutation()));
+  return emitter.create<ConcatOp>(op.getType().getElementType(), emitter.wrap(op).shape(), inputs,
+                                  op.getAxis());
 }
 
 static Tensor simplify(ReshapeOp op, Emitter &emitter) {
@@ -89,7 +99,8 @@ struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     rewritePrimitives(getOperation(), [](Operation *op, Emitter &emitter) {
       return llvm::TypeSwitch<Operation *, Tensor>(op)
-          .Case<MapOp, TransposeOp, ReshapeOp, ConvOp>([&](auto typed) { return simplify(typed, emitter); })
+          .Case<MapOp, TransposeOp, ConcatOp, ReshapeOp, ConvOp>(
+              [&](auto typed) { return simplify(typed, emitter); })
           .Default(Tensor());
     });
   }

@@ -1,72 +1,214 @@
 #include "compiler/schedule/ArenaPlan.h"
 
+#include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Sequence.h"
+
+#include <map>
+#include <set>
+
 namespace sluice {
 
-void ArenaPlan::addGap(int64_t offset, int64_t bytes) {
-  if (bytes == 0)
-    return;
-  gapsByOffset[offset] = bytes;
-  gapsBySize.emplace(bytes, offset);
-}
+/// Placing buffers out of order looks at each pair that is alive together, which may be all pairs.
+static constexpr int64_t kMostPairs = 1 << 20;
+static constexpr int kMostAttempts = 16;
 
-/// Returns its size.
-int64_t ArenaPlan::removeGap(std::map<int64_t, int64_t>::iterator gap) {
-  auto [offset, bytes] = *gap;
-  gapsBySize.erase({bytes, offset});
-  gapsByOffset.erase(gap);
-  return bytes;
-}
+namespace {
 
-int64_t ArenaPlan::takeGap(int64_t bytes) {
-  if (auto best = gapsBySize.lower_bound({bytes, 0}); best != gapsBySize.end()) {
-    int64_t offset = best->second;
-    addGap(offset + bytes, removeGap(gapsByOffset.find(offset)) - bytes);
+/// Best fit among the free gaps, in O(log n) for each buffer.
+class Gaps {
+public:
+  int64_t take(int64_t bytes) {
+    if (auto best = bySize.lower_bound({bytes, 0}); best != bySize.end()) {
+      int64_t offset = best->second;
+      add(offset + bytes, remove(byOffset.find(offset)) - bytes);
+      return offset;
+    }
+    // The arena grows, by less if it ends in a gap.
+    int64_t offset = end;
+    if (!byOffset.empty() && byOffset.rbegin()->first + byOffset.rbegin()->second == end)
+      offset -= remove(std::prev(byOffset.end()));
+    end = offset + bytes;
     return offset;
   }
-  // The arena grows, by less if it ends in a gap.
-  int64_t offset = size;
-  if (!gapsByOffset.empty() && gapsByOffset.rbegin()->first + gapsByOffset.rbegin()->second == size)
-    offset -= removeGap(std::prev(gapsByOffset.end()));
-  size = offset + bytes;
-  return offset;
+
+  void giveBack(int64_t offset, int64_t bytes) {
+    if (auto after = byOffset.find(offset + bytes); after != byOffset.end())
+      bytes += remove(after);
+    auto next = byOffset.lower_bound(offset);
+    if (next != byOffset.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
+      int64_t before = remove(std::prev(next));
+      offset -= before;
+      bytes += before;
+    }
+    add(offset, bytes);
+  }
+
+private:
+  void add(int64_t offset, int64_t bytes) {
+    if (bytes == 0)
+      return;
+    byOffset[offset] = bytes;
+    bySize.emplace(bytes, offset);
+  }
+
+  /// Returns its size.
+  int64_t remove(std::map<int64_t, int64_t>::iterator gap) {
+    auto [offset, bytes] = *gap;
+    bySize.erase({bytes, offset});
+    byOffset.erase(gap);
+    return bytes;
+  }
+
+  int64_t end = 0;
+  std::map<int64_t, int64_t> byOffset;
+  std::set<std::pair<int64_t, int64_t>> bySize;
+};
+
+/// The latest buffer in each stretch of the arena.
+class Tenants {
+public:
+  /// Returns those that it replaces.
+  llvm::SmallVector<size_t> moveIn(size_t buffer, int64_t begin, int64_t end) {
+    for (int64_t edge : {begin, end}) {
+      auto next = byOffset.lower_bound(edge);
+      if (next == byOffset.begin() || std::prev(next)->second.end <= edge)
+        continue;
+      Tenant &straddling = std::prev(next)->second;
+      byOffset[edge] = straddling;
+      straddling.end = edge;
+    }
+    llvm::SmallVector<size_t> previous;
+    for (auto tenant = byOffset.lower_bound(begin); tenant != byOffset.end() && tenant->first < end;
+         tenant = byOffset.erase(tenant))
+      previous.push_back(tenant->second.buffer);
+    byOffset[begin] = {end, buffer};
+    return previous;
+  }
+
+private:
+  struct Tenant {
+    int64_t end;
+    size_t buffer;
+  };
+
+  std::map<int64_t, Tenant> byOffset;
+};
+
+} // namespace
+
+size_t ArenaPlan::allocate(int64_t bytes) {
+  if (bytes > 0)
+    events.push_back({sizes.size(), /*isRelease=*/false});
+  sizes.push_back(bytes);
+  return sizes.size() - 1;
 }
 
-llvm::SmallVector<size_t> ArenaPlan::moveIn(size_t buffer, int64_t begin, int64_t end) {
-  for (int64_t edge : {begin, end}) {
-    auto next = tenants.lower_bound(edge);
-    if (next == tenants.begin() || std::prev(next)->second.end <= edge)
+void ArenaPlan::release(size_t buffer) {
+  if (sizes[buffer] > 0)
+    events.push_back({buffer, /*isRelease=*/true});
+}
+
+int64_t ArenaPlan::getEnd(const Offsets &offsets) const {
+  int64_t end = 0;
+  for (auto [offset, bytes] : llvm::zip_equal(offsets, sizes))
+    end = std::max(end, offset + bytes);
+  return end;
+}
+
+ArenaPlan::Offsets ArenaPlan::placeAsTheyCome() const {
+  Offsets offsets(sizes.size());
+  Gaps gaps;
+  for (auto [buffer, isRelease] : events) {
+    if (isRelease)
+      gaps.giveBack(offsets[buffer], sizes[buffer]);
+    else
+      offsets[buffer] = gaps.take(sizes[buffer]);
+  }
+  return offsets;
+}
+
+ArenaPlan::Neighbours ArenaPlan::findNeighbours() const {
+  Neighbours neighbours(sizes.size());
+  std::set<size_t> live;
+  for (auto [buffer, isRelease] : events) {
+    if (isRelease) {
+      live.erase(buffer);
       continue;
-    Tenant &straddling = std::prev(next)->second;
-    tenants[edge] = straddling;
-    straddling.end = edge;
+    }
+    for (size_t other : live) {
+      neighbours[other].push_back(buffer);
+      neighbours[buffer].push_back(other);
+    }
+    live.insert(buffer);
   }
-  llvm::SmallVector<size_t> previous;
-  for (auto tenant = tenants.lower_bound(begin); tenant != tenants.end() && tenant->first < end;
-       tenant = tenants.erase(tenant))
-    previous.push_back(tenant->second.buffer);
-  tenants[begin] = {end, buffer};
-  return previous;
+  return neighbours;
 }
 
-ArenaPlan::Placement ArenaPlan::allocate(size_t buffer, int64_t bytes) {
-  if (bytes == 0)
-    return {0, {}};
-  int64_t offset = takeGap(bytes);
-  return {offset, moveIn(buffer, offset, offset + bytes)};
+/// Each buffer goes as low as those before it allow.
+ArenaPlan::Offsets ArenaPlan::placeInOrder(const std::vector<size_t> &order,
+                                           const Neighbours &neighbours) const {
+  Offsets offsets(sizes.size(), -1);
+  for (size_t buffer : order) {
+    llvm::SmallVector<std::pair<int64_t, int64_t>> taken;
+    for (size_t other : neighbours[buffer])
+      if (offsets[other] >= 0)
+        taken.emplace_back(offsets[other], offsets[other] + sizes[other]);
+    llvm::sort(taken);
+    int64_t offset = 0;
+    for (auto [begin, end] : taken)
+      if (begin < offset + sizes[buffer])
+        offset = std::max(offset, end);
+    offsets[buffer] = offset;
+  }
+  return offsets;
 }
 
-void ArenaPlan::release(int64_t offset, int64_t bytes) {
-  if (bytes == 0)
-    return;
-  if (auto after = gapsByOffset.find(offset + bytes); after != gapsByOffset.end())
-    bytes += removeGap(after);
-  auto next = gapsByOffset.lower_bound(offset);
-  if (next != gapsByOffset.begin() && std::prev(next)->first + std::prev(next)->second == offset) {
-    int64_t before = removeGap(std::prev(next));
-    offset -= before;
-    bytes += before;
+/// Buffers that end up beyond `goal` go first in the next attempt.
+ArenaPlan::Offsets ArenaPlan::placeLargestFirst(int64_t goal) const {
+  Neighbours neighbours = findNeighbours();
+  auto numbers = llvm::seq(sizes.size());
+  std::vector<size_t> order(numbers.begin(), numbers.end());
+  llvm::sort(order, [&](size_t a, size_t b) { return std::pair(-sizes[a], a) < std::pair(-sizes[b], b); });
+  Offsets latest = placeInOrder(order, neighbours);
+  Offsets best = latest;
+  for (int attempt = 1; attempt < kMostAttempts && getEnd(best) > goal; ++attempt) {
+    auto fits = [&](size_t buffer) { return latest[buffer] + sizes[buffer] <= goal; };
+    std::vector<size_t> next;
+    llvm::copy_if(order, std::back_inserter(next), std::not_fn(fits));
+    llvm::copy_if(order, std::back_inserter(next), fits);
+    order = std::move(next);
+    latest = placeInOrder(order, neighbours);
+    if (getEnd(latest) < getEnd(best))
+      best = latest;
   }
-  addGap(offset, bytes);
+  return best;
+}
+
+ArenaLayout ArenaPlan::layOut() const {
+  ArenaLayout layout;
+  int64_t liveBytes = 0;
+  int64_t liveBuffers = 0;
+  int64_t pairs = 0;
+  for (auto [buffer, isRelease] : events) {
+    pairs += isRelease ? 0 : liveBuffers;
+    liveBuffers += isRelease ? -1 : 1;
+    liveBytes += isRelease ? -sizes[buffer] : sizes[buffer];
+    layout.liveBytes = std::max(layout.liveBytes, liveBytes);
+  }
+
+  Offsets offsets = placeAsTheyCome();
+  if (getEnd(offsets) > layout.liveBytes && pairs <= kMostPairs)
+    if (Offsets other = placeLargestFirst(layout.liveBytes); getEnd(other) < getEnd(offsets))
+      offsets = std::move(other);
+  layout.bytes = getEnd(offsets);
+
+  layout.placements.resize(sizes.size());
+  Tenants tenants;
+  for (auto [buffer, isRelease] : events)
+    if (int64_t offset = offsets[buffer]; !isRelease)
+      layout.placements[buffer] = {offset, tenants.moveIn(buffer, offset, offset + sizes[buffer])};
+  return layout;
 }
 
 } // namespace sluice

@@ -1,42 +1,52 @@
-// Places buffers in one block of memory, as they come and go.
+// Places buffers in one block of memory, given when each comes and goes.
 #pragma once
 
 #include "llvm/ADT/SmallVector.h"
 
-#include <map>
-#include <set>
+#include <vector>
 
 namespace sluice {
 
-/// Best fit among the free gaps, in O(log n) for each buffer. Buffers are numbered by the caller.
-class ArenaPlan {
-public:
+struct ArenaLayout {
   struct Placement {
-    int64_t offset;
+    int64_t offset = 0;
     /// The buffers that last held these bytes.
     llvm::SmallVector<size_t> previous;
   };
 
-  Placement allocate(size_t buffer, int64_t bytes);
-  void release(int64_t offset, int64_t bytes);
-  int64_t getSize() const { return size; }
+  /// By the buffer's number.
+  std::vector<Placement> placements;
+  int64_t bytes = 0;
+  /// The most bytes that are in use at once: a lower bound for `bytes`.
+  int64_t liveBytes = 0;
+};
+
+class ArenaPlan {
+public:
+  /// Returns the buffer's number. They count from 0.
+  size_t allocate(int64_t bytes);
+  void release(size_t buffer);
+
+  /// The smallest of several layouts.
+  ArenaLayout layOut() const;
 
 private:
-  struct Tenant {
-    int64_t end;
+  using Offsets = std::vector<int64_t>;
+  using Neighbours = std::vector<llvm::SmallVector<size_t>>;
+
+  struct Event {
     size_t buffer;
+    bool isRelease;
   };
 
-  int64_t takeGap(int64_t bytes);
-  void addGap(int64_t offset, int64_t bytes);
-  int64_t removeGap(std::map<int64_t, int64_t>::iterator gap);
-  llvm::SmallVector<size_t> moveIn(size_t buffer, int64_t begin, int64_t end);
+  Offsets placeAsTheyCome() const;
+  Neighbours findNeighbours() const;
+  Offsets placeInOrder(const std::vector<size_t> &order, const Neighbours &neighbours) const;
+  Offsets placeLargestFirst(int64_t goal) const;
+  int64_t getEnd(const Offsets &offsets) const;
 
-  int64_t size = 0;
-  std::map<int64_t, int64_t> gapsByOffset;
-  std::set<std::pair<int64_t, int64_t>> gapsBySize;
-  /// The latest buffer in each stretch of the arena, by offset.
-  std::map<int64_t, Tenant> tenants;
+  std::vector<int64_t> sizes;
+  std::vector<Event> events;
 };
 
 } // namespace sluice

@@ -1,5 +1,7 @@
 #include "compiler/schedule/EntryConverter.h"
 
+#include "dialects/exec/Strands.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -61,7 +63,8 @@ void EntryConverter::createArenas() {
   if (!plan.reserved.empty())
     exec::ReserveOp::create(builder, context, plan.reserved);
   if (llvm::any_of(plan.tensors, [](const auto &entry) { return entry.second.kind == Storage::Static; }))
-    staticArena = exec::ArenaOp::create(builder, context, 0, getConstant(plan.staticBytes));
+    staticArena = exec::ArenaOp::create(builder, context, 0, getConstant(plan.staticBytes),
+                                        builder.getI64IntegerAttr(plan.liveStaticBytes));
   if (plan.slots.empty())
     return;
   Value end = getConstant(0);
@@ -72,7 +75,7 @@ void EntryConverter::createArenas() {
       largest = arith::MaxSIOp::create(builder, largest, getBytes(tensor));
     end = arith::AddIOp::create(builder, end, largest);
   }
-  slotArena = exec::ArenaOp::create(builder, context, 1, end);
+  slotArena = exec::ArenaOp::create(builder, context, 1, end, nullptr);
 }
 
 Value EntryConverter::allocate(Value tensor) {
@@ -166,6 +169,16 @@ LogicalResult EntryConverter::convertOp(Operation *op) {
       });
 }
 
+/// Equal kernels are shared, so each launch keeps the names of its own nodes. Views and constants do no work.
+static Location collectNodes(prim::FusionOp fusion) {
+  SmallVector<Location> nodes = {fusion.getLoc()};
+  fusion.walk([&](Operation *op) {
+    if (!isa<prim::ConstantOp, prim::ReshapeOp, prim::BroadcastOp, prim::YieldOp>(op))
+      nodes.push_back(op->getLoc());
+  });
+  return FusedLoc::get(fusion.getContext(), nodes);
+}
+
 void EntryConverter::convert(prim::FusionOp op) {
   Value overwritten = plan.tensors[op].overwritten;
   OutlinedKernel outlined = kernels.outline(op, overwritten);
@@ -173,9 +186,11 @@ void EntryConverter::convert(prim::FusionOp op) {
   Values inputs = getBuffers(outlined.tensors);
   if (std::optional<uint64_t> index = outlined.kernel.getInPlace())
     inputs[*index] = buffer;
-  Value done =
-      exec::LaunchOp::create(builder, context, outlined.kernel.getName(), inputs, mapScalars(outlined.sizes),
-                             buffer, dependencies->get(outlined.tensors, op.getResult()));
+  Value done = exec::LaunchOp::create(builder, collectNodes(op), context, outlined.kernel.getName(), inputs,
+                                      mapScalars(outlined.sizes), buffer,
+                                      dependencies->get(outlined.tensors, op.getResult()));
+  if (std::optional<exec::Strand> strand = exec::getStrand(op))
+    exec::setStrand(done.getDefiningOp(), *strand);
   dependencies->record(done, outlined.tensors, op.getResult());
 }
 

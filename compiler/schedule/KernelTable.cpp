@@ -13,11 +13,12 @@ namespace sluice {
 
 static size_t hashBody(exec::KernelOp kernel) {
   llvm::hash_code hash = llvm::hash_combine_range(kernel.getBody()->getArgumentTypes());
-  for (Operation &op : *kernel.getBody())
+  kernel.getBody()->walk([&](Operation *op) {
     hash =
-        llvm::hash_combine(hash, OperationEquivalence::computeHash(&op, OperationEquivalence::ignoreHashValue,
+        llvm::hash_combine(hash, OperationEquivalence::computeHash(op, OperationEquivalence::ignoreHashValue,
                                                                    OperationEquivalence::ignoreHashValue,
                                                                    OperationEquivalence::IgnoreLocations));
+  });
   return hash;
 }
 

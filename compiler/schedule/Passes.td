@@ -9,6 +9,15 @@ def OrderKernelsPass : Pass<"prim-order-kernels", "mlir::func::FuncOp"> {
   }];
 }
 
+def FindStrandsPass : Pass<"prim-find-strands", "mlir::func::FuncOp"> {
+  let summary = "Marks small kernels that can run side by side";
+  let description = [{
+    A run of kernels that are each too small to share among threads may fall into strands, none of which reads what
+    another writes. If that saves more than waking a thread costs, each gets `strand = [run, number]`. No memory is
+    reused within a run, and its launches keep the attribute.
+  }];
+}
+
 def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
   let summary = "Gives each tensor its memory, and turns fusions into launches of shared kernels";
   let description = [{

@@ -2,9 +2,12 @@
 
 #include "compiler/schedule/ArenaPlan.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/exec/Strands.h"
 #include "runtime/core/Memory.h"
 
 #include "mlir/IR/Builders.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -65,7 +68,7 @@ public:
     plan.start = &*findStart();
     lifetimes = &plan.lifetimes.emplace(entry);
     place(entry);
-    plan.staticBytes = arena.getSize();
+    layOutArena();
   }
 
 private:
@@ -119,7 +122,14 @@ private:
   }
 
   void place(Block &block) {
+    // Kernels that run side by side keep their memory until all have ended.
+    SmallVector<Value> finished;
+    int64_t run = -1;
     for (Operation &op : block) {
+      std::optional<exec::Strand> strand = exec::getStrand(&op);
+      if (strand ? std::exchange(run, strand->run) != strand->run
+                 : !isa<ReshapeOp, ConstantOp, arith::ConstantOp>(op))
+        releaseAll(finished);
       afterStore = afterStore || (&block == &entry && changesState(&op));
       if (isa<scf::IfOp, scf::WhileOp>(op))
         placeAround(&op);
@@ -129,8 +139,14 @@ private:
       // Memory from outside a branch may still be needed in the other one.
       for (Value tensor : lifetimes->dying.lookup(&op))
         if (tensor.getDefiningOp() && tensor.getParentBlock() == &block)
-          release(tensor);
+          finished.push_back(tensor);
     }
+    releaseAll(finished);
+  }
+
+  void releaseAll(SmallVector<Value> &tensors) {
+    for (Value tensor : std::exchange(tensors, {}))
+      release(tensor);
   }
 
   void placeAround(Operation *op) {
@@ -181,12 +197,10 @@ private:
   void allocate(Value tensor) {
     Storage &storage = plan.tensors[tensor];
     if (getTensorType(tensor).hasStaticShape()) {
-      ArenaPlan::Placement placement =
-          arena.allocate(inArena.size(), runtime::alignUp(getStaticBytes(tensor)));
+      // The place is the buffer's number until the arena is laid out.
+      size_t buffer = arena.allocate(runtime::alignUp(getStaticBytes(tensor)));
       inArena.push_back(tensor);
-      storage = {Storage::Static, placement.offset};
-      for (size_t previous : placement.previous)
-        storage.previous.push_back(inArena[previous]);
+      storage = {Storage::Static, static_cast<int64_t>(buffer)};
     } else if (isSizedAtStart(tensor) && !afterStore && tensor.getParentBlock() == &entry) {
       // After a store or in a region, the checks on a size may not have run when the arena is made.
       storage = {Storage::Slot, takeSlot(getStaticBytes(tensor))};
@@ -215,9 +229,21 @@ private:
   void release(Value tensor) {
     const Storage &storage = plan.tensors[tensor];
     if (storage.kind == Storage::Static)
-      arena.release(storage.place, runtime::alignUp(getStaticBytes(tensor)));
+      arena.release(storage.place);
     else if (storage.kind == Storage::Slot)
       freeSlots.emplace(slotBytes[storage.place], storage.place);
+  }
+
+  void layOutArena() {
+    ArenaLayout layout = arena.layOut();
+    plan.staticBytes = layout.bytes;
+    plan.liveStaticBytes = layout.liveBytes;
+    for (auto [tensor, placement] : llvm::zip_equal(inArena, layout.placements)) {
+      Storage &storage = plan.tensors[tensor];
+      storage.place = placement.offset;
+      for (size_t previous : placement.previous)
+        storage.previous.push_back(inArena[previous]);
+    }
   }
 
   Block &entry;

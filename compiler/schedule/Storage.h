@@ -39,6 +39,8 @@ struct StoragePlan {
   llvm::DenseMap<mlir::Value, Storage> tensors;
   std::optional<Lifetimes> lifetimes;
   int64_t staticBytes = 0;
+  /// The most of those that are in use at once.
+  int64_t liveStaticBytes = 0;
   /// The tensors that take turns in each slot.
   llvm::SmallVector<llvm::SmallVector<mlir::Value>> slots;
   /// The sizes of the counted buffers that only some calls need.

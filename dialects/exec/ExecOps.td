@@ -152,7 +152,11 @@ def Exec_BytesOp : Exec_Op<"bytes", [Pure]> {
 
 def Exec_ArenaOp : Exec_BufferOp<"arena", [Exec_Fails]> {
   let summary = "The context's arena 0 (static sizes) or 1 (sizes known at entry), with room for `bytes`";
-  let arguments = (ins Exec_Context:$call, ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$index, I64:$bytes);
+  let description = [{
+    `live` is the most bytes that are in use at once, which no plan can go below.
+  }];
+  let arguments = (ins Exec_Context:$call, ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$index, I64:$bytes,
+                       OptionalAttr<I64Attr>:$live);
   let results = (outs Exec_Buffer:$buffer);
   let assemblyFormat = "$call `,` $index `,` $bytes attr-dict";
 }

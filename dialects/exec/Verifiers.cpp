@@ -33,7 +33,7 @@ LogicalResult KernelOp::verifyRegions() {
   auto yield = dyn_cast<prim::YieldOp>(getBody()->back());
   if (!yield)
     return emitOpError("must end in prim.yield");
-  return prim::verifyKernelBody(*this, yield.getValue().getType());
+  return prim::verifyKernelBody(*this, getKind(), yield.getValue().getType());
 }
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {

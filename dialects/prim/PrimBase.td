@@ -43,7 +43,7 @@ def Prim_Function : Prim_Enum<"Function", "an element-wise function", [
   "eq", "ne", "lt", "le", "select", "convert", "bitcast", "real", "imag", "complex"]>;
 
 def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", [
-  "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise"]>;
+  "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise", "winograd", "chain"]>;
 
 def Prim_Status : I32EnumAttr<"Status", "a status of sluice.h", [
   I32EnumAttrCase<"InvalidArgument", 3, "invalid_argument">,

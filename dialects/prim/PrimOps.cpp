@@ -5,6 +5,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "dialects/prim/PrimDialect.cpp.inc"
@@ -28,6 +29,11 @@ bool sluice::prim::ConvOp::isDepthwise() {
   auto groups = static_cast<int64_t>(getGroups());
   return groups > 1 && getInput().getType().getShape().back() == groups &&
          getType().getShape().back() == groups && getFilter().getType().hasStaticShape();
+}
+
+bool sluice::prim::multipliesPairs(mlir::Operation *contraction) {
+  return mlir::getElementTypeOrSelf(contraction->getOperand(0)).isUnsignedInteger(32) &&
+         mlir::getElementTypeOrSelf(contraction->getResult(0)).isF32();
 }
 
 void sluice::prim::CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects) {

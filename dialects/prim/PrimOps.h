@@ -45,7 +45,10 @@ mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAt
                                       mlir::SymbolTableCollection &symbols);
 
 /// For the region of a fusion or a kernel: only primitives and constants, then a yield of `resultType`.
-mlir::LogicalResult verifyKernelBody(mlir::Operation *op, mlir::Type resultType);
+mlir::LogicalResult verifyKernelBody(mlir::Operation *op, KernelKind kind, mlir::Type resultType);
+
+/// Whether the operands of a product or a convolution hold pairs of bfloat16.
+bool multipliesPairs(mlir::Operation *contraction);
 
 } // namespace sluice::prim
 

@@ -78,6 +78,10 @@ def Prim_PoolOp : Prim_TensorOp<"pool",
 def Prim_MatMulOp : Prim_TensorOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tensor:$rhs),
     "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->`"> {
   let summary = "[batch..., m, k] times [batch..., k, n]";
+  let description = [{
+    Operands of `ui32` with a result of `f32` hold pairs of bfloat16, here and in `prim.conv`. The product of two
+    pairs is that of their low halves plus that of their high halves.
+  }];
 }
 
 def Prim_ConvOp : Prim_TensorOp<"conv",
@@ -93,6 +97,17 @@ def Prim_ConvOp : Prim_TensorOp<"conv",
   let extraClassDeclaration = [{
     /// Each output channel reads only the input channel of the same number.
     bool isDepthwise();
+  }];
+}
+
+def Prim_WinogradOp : Prim_TensorOp<"winograd",
+    (ins Prim_Tensor:$input, Prim_Tensor:$filter, Variadic<I64>:$lows, I64Attr:$taps),
+    "$input `,` $filter `lows` `[` $lows `]` `taps` $taps attr-dict `:` type($input) `,` type($filter) `->`",
+    [AttrSizedOperandSegments]> {
+  let summary = "A float32 convolution over two axes with strides of 1, whose filter has been transformed";
+  let description = [{
+    The filter had `taps` by `taps` elements, and is now [points, points, in, out], with 4 or 6 points. It comes from a
+    `prim.unpack`. dialects/prim/Winograd.h has the transforms.
   }];
 }
 
@@ -270,6 +285,10 @@ def Prim_StoreOp : Prim_Op<"store", [DeclareOpInterfaceMethods<SymbolUserOpInter
 
 def Prim_FusionOp : Prim_Op<"fusion", [NoMemoryEffect, Prim_SizedResult, SingleBlock, NoRegionArguments]> {
   let summary = "Primitives that run as one kernel. Only the result is kept in memory";
+  let description = [{
+    Two kinds hold other fusions, their stages. Those of a `concat` write their part of its result. A `chain` has
+    nothing else: each stage takes a few rows at a time from the one before it.
+  }];
   let arguments = (ins Prim_KernelKind:$kind, Variadic<I64>:$sizes);
   let results = (outs Prim_Tensor:$result);
   let regions = (region SizedRegion<1>:$region);

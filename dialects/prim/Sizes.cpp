@@ -1,6 +1,7 @@
 #include "dialects/prim/Sizes.h"
 
 #include "mlir/IR/Matchers.h"
+#include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
 
@@ -61,6 +62,42 @@ bool reducesRows(ReduceOp reduce) {
     if (type.getDimSize(axis) != 1 && !llvm::is_contained(axes, axis))
       return false;
   return true;
+}
+
+SmallVector<Value> getOperandsReadInStep(FusionOp fusion) {
+  // The tensors that are only ever read at the position that is being written.
+  Block *body = fusion.getBody();
+  DenseSet<Value> inStep;
+  auto isReadInStep = [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<ScatterOp>(user))
+      return use.getOperandNumber() == 0;
+    // A row is written only after its reductions.
+    if (auto reduce = dyn_cast<ReduceOp>(user))
+      return fusion.getKind() == KernelKind::Rows &&
+             withoutUnits(getExtents(reduce.getInput())) == withoutUnits(getExtents(fusion));
+    // A scatter that skips its copy needs its input to be in memory as it is.
+    bool keepsPosition =
+        isa<ReshapeOp>(user) || (isa<MapOp>(user) && fusion.getKind() != KernelKind::Scatter);
+    return isa<YieldOp>(user) || (keepsPosition && inStep.contains(user->getResult(0)));
+  };
+  // The uses of each tensor from outside, all of which go by its memory.
+  llvm::MapVector<Value, SmallVector<OpOperand *>> uses;
+  for (Operation &op : llvm::reverse(*body)) {
+    if (op.getNumResults() == 1 && llvm::all_of(op.getUses(), isReadInStep))
+      inStep.insert(op.getResult(0));
+    for (OpOperand &use : op.getOpOperands())
+      if (isTensor(use.get()) && use.get().getParentBlock() != body)
+        uses[skipReshapes(use.get())].push_back(&use);
+  }
+  SmallVector<Value> operands;
+  for (auto &[memory, list] : uses) {
+    Value operand = list.front()->get();
+    if (getTensorType(operand).getElementType() == fusion.getType().getElementType() &&
+        llvm::all_of(list, [&](OpOperand *use) { return use->get() == operand && isReadInStep(*use); }))
+      operands.push_back(operand);
+  }
+  return operands;
 }
 
 ConstantOp getSplatSource(Value tensor) {

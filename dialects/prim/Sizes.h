@@ -49,6 +49,15 @@ bool isUnitReshape(mlir::Operation *op);
 /// Whether only axes of size 1 follow the first reduced axis without being reduced.
 bool reducesRows(ReduceOp reduce);
 
+/// Whether a kernel of this kind is built around a contraction, whose order the other ops follow.
+inline bool isTiled(KernelKind kind) {
+  return llvm::is_contained(
+      {KernelKind::Matmul, KernelKind::Conv, KernelKind::Depthwise, KernelKind::Winograd}, kind);
+}
+
+/// The tensors from outside, with the result's element type, that a fusion reads only where it is writing.
+llvm::SmallVector<mlir::Value> getOperandsReadInStep(FusionOp fusion);
+
 /// The rank-0 constant that all elements of `tensor` are copies of, or null.
 ConstantOp getSplatSource(mlir::Value tensor);
 

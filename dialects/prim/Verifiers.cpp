@@ -2,6 +2,7 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
+#include "dialects/prim/Winograd.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -155,6 +156,11 @@ LogicalResult PoolOp::verify() {
        verifyPositive(*this, "dilations", getDilations())}));
 }
 
+static LogicalResult verifyFactors(Operation *op) {
+  bool arePairs = multipliesPairs(op) && getElement(op->getOperand(0)) == getElement(op->getOperand(1));
+  return arePairs ? success() : verifyElementsKept(op, op->getOperands().take_front(2));
+}
+
 LogicalResult MatMulOp::verify() {
   ArrayRef<int64_t> lhs = getShape(getLhs());
   ArrayRef<int64_t> rhs = getShape(getRhs());
@@ -163,8 +169,7 @@ LogicalResult MatMulOp::verify() {
     return emitOpError("cannot multiply ") << describeShape(lhs) << " by " << describeShape(rhs);
   Shape expected(lhs);
   expected.back() = rhs.back();
-  return success(
-      allSucceeded({verifyElementsKept(*this, {getLhs(), getRhs()}), verifyResultShape(*this, expected)}));
+  return success(allSucceeded({verifyFactors(*this), verifyResultShape(*this, expected)}));
 }
 
 LogicalResult ConvOp::verify() {
@@ -183,9 +188,25 @@ LogicalResult ConvOp::verify() {
   if (groups < 1 || input.back() != (ShapedType::isDynamic(depth) ? depth : groups * depth) ||
       filter.back() % groups != 0 || result.back() != filter.back() || result.front() != input.front())
     return emitOpError("has a batch or channels that do not agree with its filter and groups");
-  return success(allSucceeded({verifyElementsKept(*this, {getInput(), getFilter()}),
-                               verifyPositive(*this, "strides", getStrides()),
+  return success(allSucceeded({verifyFactors(*this), verifyPositive(*this, "strides", getStrides()),
                                verifyPositive(*this, "dilations", getDilations())}));
+}
+
+LogicalResult WinogradOp::verify() {
+  ArrayRef<int64_t> input = getShape(getInput());
+  ArrayRef<int64_t> filter = getShape(getFilter());
+  ArrayRef<int64_t> result = getType().getShape();
+  if (input.size() != 4 || filter.size() != 4 || result.size() != 4 || getLows().size() != 2)
+    return emitOpError("needs two spatial axes");
+  if (filter[0] != filter[1] || !Winograd::exists(filter[0], getTapsAttr().getInt()))
+    return emitOpError("needs 4 or 6 points along each axis, and from 2 taps to one fewer than the points");
+  if (ShapedType::isDynamicShape(filter) || input[3] != filter[2] || result[3] != filter[3] ||
+      result[0] != input[0])
+    return emitOpError("has a batch or channels that do not agree with its filter");
+  auto panels = getFilter().getDefiningOp<UnpackOp>();
+  if (!getType().getElementType().isF32() || !panels || panels.getAxis() != 0 || panels.getGroups() != 1)
+    return emitOpError("needs a filter of float32 that is unpacked along axis 0");
+  return verifyElementsKept(*this, {getInput(), getFilter()});
 }
 
 LogicalResult ReshapeOp::verify() {
@@ -366,17 +387,21 @@ LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   return verifyVariableUse(*this, getVariableAttr(), getValue().getType(), symbolTable);
 }
 
-LogicalResult verifyKernelBody(Operation *op, Type resultType) {
+LogicalResult verifyKernelBody(Operation *op, KernelKind kind, Type resultType) {
   Block &body = op->getRegion(0).front();
   auto yield = dyn_cast<YieldOp>(body.back());
   if (!yield || yield.getValue().getType() != resultType || !yield.getValue().getDefiningOp())
     return op->emitOpError("must compute and yield a ") << resultType;
+  bool hasStages = kind == KernelKind::Concat || kind == KernelKind::Chain;
   for (Operation &inner : body.without_terminator())
-    if (isa<FusionOp>(inner) || (!inner.hasTrait<SizedResult>() && !isa<arith::ConstantOp>(inner)))
+    if ((isa<FusionOp>(inner) && !hasStages) ||
+        (!inner.hasTrait<SizedResult>() && !isa<arith::ConstantOp>(inner)))
       return inner.emitOpError("cannot be part of a kernel");
+  if (kind == KernelKind::Chain && !yield.getValue().getDefiningOp<FusionOp>())
+    return op->emitOpError("must yield its last stage");
   return success();
 }
 
-LogicalResult FusionOp::verifyRegions() { return verifyKernelBody(*this, getType()); }
+LogicalResult FusionOp::verifyRegions() { return verifyKernelBody(*this, getKind(), getType()); }
 
 } // namespace sluice::prim

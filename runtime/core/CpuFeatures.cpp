@@ -1,10 +1,15 @@
 #include "runtime/core/CpuFeatures.h"
 
 #include "runtime/core/Error.h"
+#include "sluice_rt.h"
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cpuid.h>
+#include <cstdlib>
 #include <cstring>
+#include <optional>
 
 namespace sluice::runtime {
 
@@ -92,17 +97,35 @@ static bool isListed(const char *list, const char *name) {
   return false;
 }
 
-sluice_status checkCpuFeatures(const char *features) {
-  const Registers leaves[LeafCount] = {readLeaf(1, 0), readLeaf(7, 0), readLeaf(7, 1),
-                                       readLeaf(0x80000001, 0)};
-  unsigned savedState = readSavedState(leaves[Basic]);
-  Message missing;
-  for (const Feature &feature : kFeatures) {
-    bool present = (leaves[feature.leaf][feature.word] >> feature.bit & 1) != 0;
-    bool usable = present && (savedState & feature.state) == feature.state;
-    if (!usable && isListed(features, feature.name))
-      missing.append("%s%s", *missing.text() ? ", " : "", feature.name);
+namespace {
+class Processor {
+public:
+  /// The names of those of `features` that it lacks.
+  Message findMissing(const char *features) const {
+    Message missing;
+    for (const Feature &feature : kFeatures) {
+      bool present = (leaves[feature.leaf][feature.word] >> feature.bit & 1) != 0;
+      bool usable = present && (savedState & feature.state) == feature.state;
+      if (!usable && isListed(features, feature.name))
+        missing.append("%s%s", *missing.text() ? ", " : "", feature.name);
+    }
+    return missing;
   }
+
+private:
+  Registers leaves[LeafCount] = {readLeaf(1, 0), readLeaf(7, 0), readLeaf(7, 1), readLeaf(0x80000001, 0)};
+  unsigned savedState = readSavedState(leaves[Basic]);
+};
+
+/// What it takes to go beyond a level.
+struct Step {
+  const char *from;
+  const char *features;
+};
+} // namespace
+
+sluice_status checkCpuFeatures(const char *features) {
+  Message missing = Processor().findMissing(features);
   if (!*missing.text())
     return SLUICE_OK;
   Message message;
@@ -110,4 +133,28 @@ sluice_status checkCpuFeatures(const char *features) {
   return fail(SLUICE_FAILED_PRECONDITION, message);
 }
 
+static CpuLevel chooseLevel() {
+  static constexpr Step kSteps[] = {{"x86-64-v2", "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"},
+                                    {"x86-64-v3", "avx512f,avx512bw,avx512cd,avx512dq,avx512vl"},
+                                    {"x86-64-v4", "avx512bf16"}};
+  const char *limit = std::getenv("SLUICE_CPU");
+  Processor processor;
+  const Step *last = std::ranges::find_if(kSteps, [&](const Step &step) {
+    return (limit && std::strcmp(limit, step.from) == 0) || *processor.findMissing(step.features).text();
+  });
+  return static_cast<CpuLevel>(static_cast<int>(CpuLevel::V2) + (last - kSteps));
+}
+
+CpuLevel findCpuLevel() {
+  // Threads that race here store the same value.
+  static constinit std::atomic<std::optional<CpuLevel>> chosen;
+  if (std::optional<CpuLevel> level = chosen.load(std::memory_order_relaxed))
+    return *level;
+  CpuLevel level = chooseLevel();
+  chosen.store(level, std::memory_order_relaxed);
+  return level;
+}
+
 } // namespace sluice::runtime
+
+int64_t sluice_rt_cpu_level() { return static_cast<int64_t>(sluice::runtime::findCpuLevel()); }

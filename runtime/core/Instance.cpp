@@ -2,6 +2,7 @@
 
 #include "runtime/core/Context.h"
 #include "runtime/core/CpuFeatures.h"
+#include "runtime/core/Processors.h"
 #include "runtime/core/Tensors.h"
 
 #include <algorithm>

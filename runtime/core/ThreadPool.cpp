@@ -17,13 +17,6 @@ namespace sluice::runtime {
 static constexpr int kSpins = 20'000;
 static constexpr int64_t kChunksPerShare = 16;
 
-int32_t countProcessors() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    return CPU_COUNT(&allowed);
-  return static_cast<int32_t>(std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L));
-}
-
 ThreadPool::~ThreadPool() {
   stopping = true;
   announce();
@@ -83,8 +76,15 @@ void ThreadPool::serve(int32_t self) {
   }
 }
 
+static char *prepareScratch(const Job &job, int32_t thread) {
+  char *scratch = job.scratch + thread * job.scratchBytes;
+  if (job.scratchBytes > 0)
+    std::memset(scratch, 0, sizeof(int64_t));
+  return scratch;
+}
+
 void ThreadPool::work(int32_t self) {
-  char *scratch = job.scratch + self * job.scratchBytes;
+  char *scratch = prepareScratch(job, self);
   for (int32_t step = 0; step < shares; ++step) {
     Member &owner = members[(self + step) % shares];
     while (true) {
@@ -98,14 +98,14 @@ void ThreadPool::work(int32_t self) {
 
 void ThreadPool::run(const Job &newJob) {
   if (threads == 1 || newJob.units < 2 * newJob.grain || taken.test_and_set(std::memory_order_acquire)) {
-    newJob.kernel(newJob.arguments, 0, newJob.units, newJob.scratch);
+    newJob.kernel(newJob.arguments, 0, newJob.units, prepareScratch(newJob, 0));
     return;
   }
   if (started == 0)
     startWorkers();
   if (started == 1) {
     taken.clear(std::memory_order_release);
-    newJob.kernel(newJob.arguments, 0, newJob.units, newJob.scratch);
+    newJob.kernel(newJob.arguments, 0, newJob.units, prepareScratch(newJob, 0));
     return;
   }
 

@@ -9,15 +9,12 @@
 
 namespace sluice::runtime {
 
-/// The processors that this process may run on.
-int32_t countProcessors();
-
 struct Job {
   sluice_kernel_function *kernel;
   const void *arguments;
   int64_t units;
   int64_t grain;
-  /// Room for `scratchBytes` for each thread of the pool.
+  /// Room for `scratchBytes` for each thread of the pool. Each thread's first word is cleared.
   char *scratch;
   int64_t scratchBytes;
 };

@@ -48,7 +48,8 @@ typedef struct sluice_call {
 /* An op of the runtime, named sluice_op_*. */
 typedef bool sluice_op_function(const sluice_call *call);
 
-/* Computes the units [begin, end) of a kernel. `scratch` belongs to the calling thread. */
+/* Computes the units [begin, end) of a kernel. `scratch` belongs to the calling thread for the whole launch,
+ * and its first word starts as 0. */
 typedef void sluice_kernel_function(const void *arguments, int64_t begin, int64_t end, void *scratch);
 
 /* An entry as the runtime sees it. compiler/link/Exports.cpp builds this struct and those below. */
@@ -139,6 +140,34 @@ bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, co
 /* Runs a kernel's `units` and waits for them. Fewer than `grain` units are not worth another thread. */
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes);
+
+/* The columns in a panel of packed weights. */
+#define SLUICE_PANEL_WIDTH 16
+
+/* One image and one panel of a convolution whose filter has Winograd's form: see dialects/prim/Winograd.h. */
+typedef struct sluice_winograd {
+  const float *image;    /* [height, width, depth] */
+  const float *panel;    /* [points, points, depth, SLUICE_PANEL_WIDTH] */
+  const float *recovery; /* [taps, points] */
+  int64_t height;
+  int64_t width;
+  int64_t depth;
+  int64_t points;
+  int64_t taps;
+} sluice_winograd;
+
+/* Computes one row of a patch's outputs, [outputs, SLUICE_PANEL_WIDTH], each from its own window alone. The
+ * first window starts at (top, left). */
+void sluice_rt_convolve_directly(const sluice_winograd *conv, int64_t top, int64_t left, float *results);
+
+/* Which version of a portable program to run: a CpuLevel of runtime/core/CpuFeatures.h. */
+int64_t sluice_rt_cpu_level(void);
+
+/* An executable compiled with --profile calls these around each kernel and each op. `start` is what the first
+ * has returned, and `site` numbers the place of the call. */
+int64_t sluice_rt_profile_start(void);
+void sluice_rt_profile_work(int64_t operations, int64_t bytes);
+void sluice_rt_profile_end(int64_t site, const char *kernel, const char *nodes, int64_t start);
 
 #ifdef __cplusplus
 }

@@ -34,9 +34,9 @@ static Outcome parsePath(const std::string &flag, const std::string &text, std::
 }
 
 static bool takesValue(std::string_view flag) {
-  static constexpr std::string_view kFlags[] = {"--threads", "--call",      "--input", "--output",
-                                                "--repeat",  "--loop",      "--log",   "--restore",
-                                                "--save",    "--save-every"};
+  static constexpr std::string_view kFlags[] = {"--threads", "--call",       "--input", "--output",
+                                                "--repeat",  "--loop",       "--log",   "--restore",
+                                                "--save",    "--save-every", "--trace"};
   return std::ranges::find(kFlags, flag) != std::end(kFlags);
 }
 
@@ -49,6 +49,8 @@ static Outcome applyFlag(const std::string &flag, const std::string &value, Prog
     return parseCount(flag, value, INT64_MAX, arguments.saveEvery);
   if (flag == "--log")
     return parsePath(flag, value, arguments.log);
+  if (flag == "--trace")
+    return parsePath(flag, value, arguments.trace);
   if (flag == "--restore")
     return parsePath(flag, value, arguments.restore);
   if (flag == "--save")

@@ -29,6 +29,7 @@ struct ProgramArguments {
   int32_t threads = 0;
   int64_t loop = 1;
   std::string log;
+  std::string trace;
   std::string restore;
   std::string save;
   /// 0 if `--save-every` was left out.

@@ -3,6 +3,7 @@
 #include "runtime/core/Error.h"
 #include "runtime/core/Instance.h"
 #include "runtime/main/Array.h"
+#include "runtime/main/Profiling.h"
 #include "runtime/main/Run.h"
 
 #include <algorithm>
@@ -28,6 +29,7 @@ static constexpr const char *kFlagsHelp = R"(
   --save PREFIX         write a checkpoint at the end; Ctrl-C then finishes the call and saves
   --save-every N        also write it after every N calls
   --threads N           use at most N threads (default: one per available processor)
+  --trace F.json        where a program compiled with --profile writes its trace (default: trace.json)
   --help                show this text
 )";
 
@@ -55,6 +57,8 @@ static Outcome runOnInstance(const sluice_model &model, const ProgramArguments &
   if (sluice_instance::create(model, &options, &instance) != SLUICE_OK)
     return Problem{getLastError()};
   Outcome outcome = runCalls(*instance, arguments, calls);
+  if (!outcome && finishProfile)
+    outcome = finishProfile(*instance, arguments.trace.empty() ? "trace.json" : arguments.trace);
   sluice_instance::destroy(instance);
   if (!outcome && (std::fflush(stdout) != 0 || std::ferror(stdout)))
     return Problem{std::string("cannot write the results: ") + std::strerror(errno)};
@@ -77,6 +81,8 @@ int runProgram(const sluice_model &model, int argc, const char *const *argv) {
     printHelp(model, argv[0]);
     return 0;
   }
+  if (!arguments->trace.empty() && !finishProfile)
+    return report({"--trace needs a program that was compiled with --profile"}, kWrongFlags);
   std::vector<PlannedCall> calls;
   for (const CallArguments &written : arguments->calls) {
     Result<PlannedCall> call = planCall(model, written);

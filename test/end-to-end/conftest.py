@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ class Workspace:
 
     def __init__(self, folder):
         self.folder = folder
+        self.compiler = SLUICE
         self.environment = {**os.environ, "SLUICE_CACHE_DIR": str(folder / "cache")}
 
     def execute(self, *command, status=0):
@@ -41,6 +43,11 @@ class Workspace:
 
     def compile(self, graph, outputs, *flags, to="model", status=0):
         return self.sluice("compile", *self.describe(graph, outputs), *flags, "-o", to, status=status)
+
+    def list_kernels(self, graph, outputs, *flags):
+        """The kind of each kernel that the entry launches."""
+        report = self.compile(graph, outputs, *flags, "--report", "--stop-after", "schedule", to="plan.mlir")
+        return re.findall(r"^  (\w+)\.\d+ ", report.stdout, re.MULTILINE)
 
     def save_inputs(self, inputs):
         arguments = []

@@ -1,24 +1,12 @@
 """The tiled kernels at the sizes where blocks, edges and threads come into play."""
 
+import math
+
 import numpy as np
-import pytest
 
 import reference
 from graphs import Graph
-
-TARGETS = [[], ["--tune", "x86-64-v4"], ["--cpu", "x86-64"]]
-for_each_target = pytest.mark.parametrize("flags", TARGETS, ids=["native", "wide", "baseline"])
-static_and_dynamic = pytest.mark.parametrize("dynamic", [(), (0, 1, 2)], ids=["static", "dynamic"])
-
-
-def normal(*shape, seed=0):
-    return np.random.default_rng([seed, *shape]).standard_normal(shape, np.float32)
-
-
-def bias_relu(graph, x):
-    bias = normal(x.shape[-1])
-    shifted = graph.op("BiasAdd", [x, bias], x.value + bias)
-    return graph.op("Relu", [shifted], np.maximum(shifted.value, 0))
+from layers import bias_relu, for_each_target, normal, static_and_dynamic
 
 
 @for_each_target
@@ -115,6 +103,23 @@ def test_nan_and_infinity_pass_through(workspace, flags):
             graph.op("Min", [x, 1], values.min(1)),
         ]
     workspace.check(graph, outputs, *flags)
+
+
+@for_each_target
+def test_exp_and_erf_keep_their_accuracy(workspace, flags):
+    small = np.geomspace(1e-30, 1, 20_000)
+    values = np.concatenate([np.linspace(-86.9, 88.72, 200_001), np.linspace(-6, 6, 200_001), small, [0]])
+    values = values.astype(np.float32)
+    graph = Graph()
+    x = graph.input(values, name="x")
+    outputs = [graph.op("Exp", [x]), graph.op("Erf", [x])]
+    workspace.compile(graph, outputs, *flags)
+    results = workspace.call(["./model"], {"x": values}, [output.name for output in outputs])
+    for function, result, most in zip((math.exp, math.erf), results, (3, 7), strict=True):
+        exact = np.array([function(value) for value in values.tolist()])
+        assert (np.abs(result - exact) / np.spacing(np.abs(exact).astype(np.float32))).max() <= most
+    assert results[0][-1] == 1
+    assert np.all(np.abs(results[1][np.abs(values) >= 5]) == 1)
 
 
 def test_integer_division_does_not_trap_at_the_limits(workspace):

@@ -1,6 +1,15 @@
 // RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
 // RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,AVX512
 // RUN: sluice-opt %s --cpu-generate=cpu=x86-64 | FileCheck %s --check-prefixes=CHECK,SSE
+// RUN: sluice-opt %s --cpu-generate='cpu=portable profile=true' | FileCheck %s --check-prefix=PORTABLE
+
+// PORTABLE:       llvm.func internal @product.launch.v2{{.+}} target_cpu = "x86-64-v2"
+// PORTABLE:         llvm.call @sluice_rt_profile_work
+// PORTABLE:       llvm.func internal @entry.main.part.v4
+// PORTABLE:         llvm.call @sluice_rt_profile_start
+// PORTABLE-NEXT:    llvm.call @small.launch.v4
+// PORTABLE:       llvm.func internal @entry.main({{.+}} sluice.entry
+// PORTABLE:         llvm.call @sluice_rt_cpu_level
 
 // Equal weights are stored once.
 // CHECK: sluice.weights = [dense<[1, 2, 3]> : tensor<3xi32>]}
@@ -46,12 +55,12 @@ exec.kernel @dynamic loop {
 
 // An expensive op that two passes over a row need is computed once.
 // CHECK-LABEL: llvm.func internal @normalize.units
-// CHECK:         math.exp
-// CHECK-NOT:     math.exp
+// CHECK:         math.tanh
+// CHECK-NOT:     math.tanh
 // CHECK:         llvm.return
 exec.kernel @normalize rows {
 ^bb0(%x: tensor<4x256xf32>):
-  %powers = prim.map exp(%x) : (tensor<4x256xf32>) -> tensor<4x256xf32>
+  %powers = prim.map tanh(%x) : (tensor<4x256xf32>) -> tensor<4x256xf32>
   %sum = prim.reduce add %powers axes [1] : tensor<4x256xf32> -> tensor<4xf32>
   %sums = prim.broadcast %sum axes [0] stretch [] : tensor<4xf32> -> tensor<4x256xf32>
   %0 = prim.map div(%powers, %sums) : (tensor<4x256xf32>, tensor<4x256xf32>) -> tensor<4x256xf32>
@@ -59,8 +68,7 @@ exec.kernel @normalize rows {
 }
 
 // An entry leaves as soon as something fails.
-// CHECK-LABEL: llvm.func internal @entry.main(
-// CHECK-SAME:    sluice.entry
+// CHECK-LABEL: llvm.func internal @entry.main.part(
 // CHECK:         llvm.call @sluice_rt_output
 // CHECK:         llvm.cond_br
 // CHECK:         llvm.call @small.launch

@@ -94,3 +94,22 @@ func.func @effect_in_kernel() {
   }
   return
 }
+
+// -----
+
+func.func @winograd(%x: tensor<1x6x6x4xf32>, %w: tensor<5x5x4x4xf32>, %low: i64) {
+  // expected-error @+1 {{needs 4 or 6 points along each axis}}
+  %0 = prim.winograd %x, %w lows[%low, %low] taps 3 : tensor<1x6x6x4xf32>, tensor<5x5x4x4xf32> -> tensor<1x4x4x4xf32>
+  return
+}
+
+// -----
+
+func.func @chain(%x: tensor<4xf32>) {
+  // expected-error @+1 {{must yield its last stage}}
+  %0 = prim.fusion chain : tensor<4xf32> {
+    %1 = prim.map neg(%x) : (tensor<4xf32>) -> tensor<4xf32>
+    prim.yield %1 : tensor<4xf32>
+  }
+  return
+}

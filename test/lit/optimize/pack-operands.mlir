@@ -2,13 +2,23 @@
 
 // Weights are packed at compile time, with zeros after the last column.
 // CHECK-LABEL: func @weights
-// CHECK-NEXT:    %[[PANELS:.+]] = prim.constant dense<{{\[\[}}[1.000000e+00, 2.000000e+00, 0.000000e+00,{{.+}} : tensor<1x2x16xf32>
+// CHECK-NEXT:    %[[PANELS:.+]] = prim.constant dense<{{\[\[}}[1.000000e+00, 2.000000e+00, 3.000000e+00, 0.000000e+00,{{.+}} : tensor<1x2x16xf32>
 // CHECK-NEXT:    %[[W:.+]] = prim.unpack %[[PANELS]]
 // CHECK-NEXT:    prim.matmul %arg0, %[[W]]
-func.func @weights(%x: tensor<5x2xf32>) -> tensor<5x2xf32> {
-  %w = prim.constant dense<[[1.0, 2.0], [3.0, 4.0]]> : tensor<2x2xf32>
-  %0 = prim.matmul %x, %w : tensor<5x2xf32>, tensor<2x2xf32> -> tensor<5x2xf32>
-  return %0 : tensor<5x2xf32>
+func.func @weights(%x: tensor<5x2xf32>) -> tensor<5x3xf32> {
+  %w = prim.constant dense<[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]> : tensor<2x3xf32>
+  %0 = prim.matmul %x, %w : tensor<5x2xf32>, tensor<2x3xf32> -> tensor<5x3xf32>
+  return %0 : tensor<5x3xf32>
+}
+
+// CHECK-LABEL: func @matrix_and_vector
+// CHECK:         prim.reduce add {{.+}} : tensor<50x1x40xf32>
+// CHECK:         prim.reduce add {{.+}} axes [0] : tensor<50x40xf32>
+func.func @matrix_and_vector(%m: tensor<50x40xf32>, %column: tensor<40x1xf32>, %row: tensor<1x50xf32>)
+    -> (tensor<50x1xf32>, tensor<1x40xf32>) {
+  %0 = prim.matmul %m, %column : tensor<50x40xf32>, tensor<40x1xf32> -> tensor<50x1xf32>
+  %1 = prim.matmul %row, %m : tensor<1x50xf32>, tensor<50x40xf32> -> tensor<1x40xf32>
+  return %0, %1 : tensor<50x1xf32>, tensor<1x40xf32>
 }
 
 // Each group starts a panel, and the padding becomes an op.

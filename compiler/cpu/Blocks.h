@@ -1,0 +1,50 @@
+// Cuts a product into blocks whose operands stay in the cache.
+#pragma once
+
+#include "compiler/cpu/Product.h"
+
+namespace sluice::cpu {
+
+/// A unit is one block of rows by one block of columns, over the whole depth. No choice made here changes the
+/// order of a sum.
+class Blocks {
+public:
+  Blocks(const Product &product, const Target &target);
+
+  Work getWork() const;
+  /// For any product.
+  static int64_t getMostScratchBytes();
+  Int countRowBlocks() const { return ceilDiv(rowTiles.getCount(), tilesPerBlock); }
+  Int countColumnBlocks() const { return ceilDiv(product.columns, blockColumns); }
+
+  void emitUnit(Frame &frame, Int unit) const;
+  void emitBlock(Frame &frame, Int batch, Int rowBlock, Int columnBlock) const;
+  /// All blocks of one batch, in turn.
+  void emitBatch(Frame &frame, Int batch) const;
+
+  const Product &product;
+  const Target &target;
+  TileShape shape;
+  RowTiles rowTiles;
+  Int tilesPerBlock;
+  Int blockColumns;
+  bool prefetches = false;
+
+private:
+  friend class BlockEmitter;
+
+  void blockWholeDepth();
+  void blockDepth();
+  void widenForEpilogue();
+
+  /// Of the outermost loop over the depth.
+  Int depthBlocks = 1;
+  Int blockTrips;
+  bool copiesLeft;
+  /// The sums of a whole block wait in scratch memory, for the next part of the depth or for wide vectors.
+  bool keepsSums = false;
+  /// Of the vectors that then go through the epilogue.
+  int64_t keptWidth = 0;
+};
+
+} // namespace sluice::cpu
