@@ -1,0 +1,147 @@
+"""Measures Sluice beside other engines, and prints a table."""
+
+import argparse
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.engines import MOST_ERROR, EngineError, Peer, Program, Sluice
+from bench.peers import PEERS
+
+ROOT = Path(__file__).resolve().parents[2]
+Rows = Iterator[list[str]]
+
+
+def find_model(name: str, options: argparse.Namespace) -> Path:
+    folder: Path = options.folder / name
+    if not (folder / "y.npy").exists():
+        print(f"Exporting {name}", file=sys.stderr)
+        done = subprocess.run(
+            [sys.executable, "-m", "bench.export", name, folder], capture_output=True, text=True
+        )
+        if done.returncode:
+            raise EngineError(done.stderr.strip()[-1000:])
+    return folder
+
+
+def start_peers(program: Program, threads: int, options: argparse.Namespace) -> dict[str, Peer]:
+    peers = {}
+    for name in options.peers:
+        try:
+            peers[name] = Peer(name, program.folder, program.scratch, threads)
+        except EngineError as failure:
+            print(f"{program.folder.name}: {name} is left out: {failure}", file=sys.stderr)
+    return peers
+
+
+def start_sluice(program: Program, threads: int, options: argparse.Namespace) -> Sluice:
+    sluice = Sluice(program, threads)
+    if not sluice.error < options.most_error:
+        raise EngineError(f"Sluice's result is off by {sluice.error:.1e}")
+    return sluice
+
+
+def measure_speed(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """Milliseconds for a call."""
+    yield [*options.peers, "Sluice", "Speed-up", "Error"]
+    engines: dict[str, Peer | Sluice] = {"Sluice": start_sluice(program, threads, options)}
+    engines |= start_peers(program, threads, options)
+    times: dict[str, list[float]] = {name: [] for name in engines}
+    for _ in range(options.rounds):
+        for name, engine in engines.items():
+            times[name].append(engine.time_calls(options.seconds))
+    for engine in engines.values():
+        engine.close()
+    best = {name: min(rounds) for name, rounds in times.items()}
+    cells = [f"{best[name] * 1e3:.4g}" if name in best else "" for name in [*options.peers, "Sluice"]]
+    own = best.pop("Sluice")
+    yield [*cells, f"{min(best.values()) / own:.2f}" if best else "", f"{engines['Sluice'].error:.0e}"]
+
+
+def measure_start(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """The time to the first result, and the peak memory."""
+    yield ["Engine", "First result, ms", "Peak memory, MB"]
+    starts: dict[str, list[Peer | Sluice]] = {}
+    for _ in range(options.rounds):
+        for name, peer in start_peers(program, threads, options).items():
+            peer.close()
+            starts.setdefault(name, []).append(peer)
+        starts.setdefault("Sluice", []).append(start_sluice(program, threads, options))
+    for name, engines in starts.items():
+        seconds = min(engine.start_seconds for engine in engines)
+        yield [name, f"{seconds * 1e3:.1f}", f"{min(engine.start_bytes for engine in engines) / 1e6:.1f}"]
+
+
+def measure_peak(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """The profile's line for the kernel that takes longest."""
+    yield ["Kernel", "GFLOP/s", "Of the peak"]
+    lines = []
+    for _ in range(options.rounds):
+        profile = program.run(threads, "--benchmark", "--trace", program.scratch / "trace.json").stderr
+        lines.append(re.findall(r"(\S+) +(\d+%) +\S+ +(\S+)", profile)[0])
+    speed, share, kernel = max(lines, key=lambda line: float(line[0]))
+    yield [kernel, speed, share]
+
+
+def measure_arena(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """The memory plan beside its lower bound."""
+    yield ["Arena, bytes", "Largest live set", "Excess"]
+    plans = re.findall(r"arena: (\d+) bytes, (\S+) above the largest live set of (\d+)", program.report)
+    size, excess, live = max(plans, key=lambda plan: int(plan[0]))
+    yield [size, live, excess]
+
+
+MEASURES = {"speed": measure_speed, "start": measure_start, "peak": measure_peak, "arena": measure_arena}
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="tools/benchmark", description=__doc__)
+    parser.add_argument("measure", choices=MEASURES)
+    parser.add_argument("models", nargs="+", help="names from test/bench/models.py; NAME@8 has a batch of 8")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each engine in each round")
+    parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
+    parser.add_argument(
+        "--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu portable'"
+    )
+    parser.add_argument(
+        "--most-error", type=float, default=MOST_ERROR, help="for Sluice, with --precision bf16"
+    )
+    parser.add_argument(
+        "--folder", type=Path, default=ROOT / "build/models", help="keeps the exported models"
+    )
+    return parser.parse_args()
+
+
+def print_row(cells: list[str]) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def main() -> None:
+    options = parse_options()
+    flags = [*options.flags, *(["--profile"] if options.measure == "peak" else [])]
+    has_header = False
+    for name in options.models:
+        with tempfile.TemporaryDirectory() as scratch:
+            program = Program(options.sluice, find_model(name, options), Path(scratch), *flags)
+            for threads in options.threads:
+                header, *rows = MEASURES[options.measure](program, threads, options)
+                if not has_header:
+                    print_row(["Model", "Threads", *header])
+                    print_row(["---"] * (len(header) + 2))
+                    has_header = True
+                for row in rows:
+                    print_row([f"`{name}`", str(threads), *row])
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except EngineError as failure:
+        sys.exit(f"error: {failure}")
