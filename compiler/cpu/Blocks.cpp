@@ -10,7 +10,7 @@ using sluice::prim::kPanelWidth;
 namespace sluice::cpu {
 
 static constexpr int64_t kFloatBytes = sizeof(float);
-/// The largest block when the depth is cut up too. Its two operands and its sums fit in 512 KB.
+/// The largest block that goes through scratch memory. Each of its three parts is about 200 KB.
 static constexpr int64_t kMostBlockRows = 192;
 static constexpr int64_t kMostBlockColumns = 256;
 static constexpr int64_t kMostCopiedSteps = 256;

@@ -39,7 +39,7 @@ class Attention {
 public:
   Attention(MutableArrayRef<Stage> stages, Frame &frame)
       : scoring(stages[0]), weighting(stages[1]), mixing(stages[2]), frame(frame) {
-    Ints shape = frame.evaluator.getShape(scoring.kernel.getAnchor<MatMulOp>());
+    Ints shape = frame.evaluator.getShape(mixing.kernel.getAnchor<MatMulOp>().getLhs());
     columns = shape.pop_back_val();
     rows = shape.pop_back_val();
     batches = product(shape);

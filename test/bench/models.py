@@ -132,7 +132,7 @@ MODELS = {
     "towers": functional((128,), towers),
     "inception_v3": application("InceptionV3", 299),
     "xception": application("Xception", 299),
-    "vgg16": application("VGG16"),
+    "nasnet_mobile": application("NASNetMobile"),
     "mobilenet_v3": application("MobileNetV3Large"),
     "efficientnet_v2": application("EfficientNetV2B0"),
     "large_product": Model((2048,), lambda _: lambda x: x @ draw_weights(2048, 2048), batch=2048),

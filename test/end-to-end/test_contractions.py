@@ -93,6 +93,14 @@ def test_winograd_keeps_nan_and_infinity_in_their_windows(workspace, flags):
     workspace.check(graph, outputs, *flags, tolerance=1e-5)
 
 
+def test_winograd_with_a_depth_that_outgrows_the_cache(workspace):
+    graph = Graph()
+    x = graph.input(normal(1, 12, 12, 1100), (1, 2))
+    output = reference.conv(graph, x, graph.input(weights(3, 3, 1100, 70)))
+    assert "winograd" in workspace.list_kernels(graph, [output])
+    workspace.check(graph, [output], "--tune", "x86-64-v4")
+
+
 def test_winograd_with_a_filter_that_changes(workspace):
     graph = Graph()
     output = reference.conv(graph, graph.input(normal(2, 30, 30, 32)), graph.input(weights(3, 3, 32, 32)))
