@@ -36,7 +36,7 @@ Value approximateExp(Code &code, Value x) {
   // Adding this rounds to a whole number, and leaves the exponent of 2^(n - 1) in the lowest bits.
   constexpr float kRounder = 0x1.8p23F + 126;
   // The first part has so few bits that its product with n is exact.
-  constexpr float kHighLn2 = 0x1.62e4p-1F;
+  constexpr float kHighLn2 = 0x1.62e4p-1F; // NOLINT(modernize-use-std-numbers)
   constexpr auto kLowLn2 = static_cast<float>(std::numbers::ln2 - kHighLn2);
 
   x = clamp(code, x, -87.5F, 89);

@@ -60,7 +60,8 @@ TileShape TileShape::choose(Int rows, Int columns, const Target &target) {
     }
   }
   int64_t width = best.widths.front();
-  int64_t lastWidth = columns.getKnown() ? vectors % width : (width >= 4 ? width / 2 : 0);
+  int64_t halfWidth = width >= 4 ? width / 2 : 0;
+  int64_t lastWidth = columns.getKnown() ? vectors % width : halfWidth;
   if (lastWidth > 0)
     best.widths.push_back(lastWidth);
   return best;

@@ -28,20 +28,34 @@ static std::string describePlace(Value buffer) {
   return arena && arena.getIndex() == 0 && offset ? "arena + " + std::to_string(*offset) : "second arena";
 }
 
+/// The bytes that `size` comes to if each dynamic size is 1. `known` has those of its operands.
+static int64_t evaluateBytes(Operation *size, const DenseMap<Value, int64_t> &known) {
+  if (auto bytes = dyn_cast<exec::BytesOp>(size)) {
+    RankedTensorType type = bytes.getTensorType();
+    return countBytes(type.clone(llvm::filter_to_vector(type.getShape(), ShapedType::isStatic)));
+  }
+  if (!isa<arith::AddIOp, arith::MaxSIOp>(size))
+    return prim::getKnownInteger(size->getResult(0)).value_or(0);
+  int64_t a = known.lookup(size->getOperand(0));
+  int64_t b = known.lookup(size->getOperand(1));
+  return isa<arith::AddIOp>(size) ? a + b : std::max(a, b);
+}
+
 static void printArenas(Operation *entry, llvm::raw_ostream &stream) {
-  int64_t bytes = 0;
-  int64_t live = 0;
-  bool hasSecond = false;
-  entry->walk([&](exec::ArenaOp arena) {
-    hasSecond |= arena.getIndex() == 1;
-    bytes += arena.getIndex() == 0 ? prim::getKnownInteger(arena.getBytes()).value_or(0) : 0;
-    live += static_cast<int64_t>(arena.getLive().value_or(0));
+  DenseMap<Value, int64_t> known;
+  entry->walk([&](Operation *op) {
+    if (isa<exec::BytesOp, arith::ConstantOp, arith::AddIOp, arith::MaxSIOp>(op))
+      known.try_emplace(op->getResult(0), evaluateBytes(op, known));
+    auto arena = dyn_cast<exec::ArenaOp>(op);
+    if (!arena)
+      return;
+    auto bytes = static_cast<double>(known.lookup(arena.getBytes()));
+    auto live = static_cast<double>(arena.getLive().value_or(0));
+    stream << llvm::formatv(
+        "  {0}arena: {1:f0} bytes, {2:f1}% above the largest live set of {3:f0} bytes{4}\n",
+        arena.getIndex() == 0 ? "" : "second ", bytes, live > 0 ? 100 * (bytes / live - 1) : 0.0, live,
+        arena.getIndex() == 0 ? "" : ", if each unknown size is 1");
   });
-  double excess = live > 0 ? 100.0 * static_cast<double>(bytes - live) / static_cast<double>(live) : 0;
-  stream << llvm::formatv("  arena: {0} bytes, {1:f1}% above the largest live set of {2} bytes\n", bytes,
-                          excess, live);
-  if (hasSecond)
-    stream << "  second arena: sized by the inputs of each call\n";
 }
 
 static void printWeights(Operation *entry, llvm::raw_ostream &stream) {

@@ -1,6 +1,5 @@
 #include "compiler/schedule/ArenaPlan.h"
 
-#include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/Sequence.h"
 
@@ -116,6 +115,33 @@ int64_t ArenaPlan::getEnd(const Offsets &offsets) const {
   return end;
 }
 
+std::vector<size_t> ArenaPlan::orderBySize() const {
+  auto numbers = llvm::seq(sizes.size());
+  std::vector<size_t> order(numbers.begin(), numbers.end());
+  llvm::sort(order, [&](size_t a, size_t b) { return std::pair(-sizes[a], a) < std::pair(-sizes[b], b); });
+  return order;
+}
+
+int64_t ArenaPlan::getLiveBytes() const {
+  int64_t live = 0;
+  int64_t most = 0;
+  for (auto [buffer, isRelease] : events) {
+    live += isRelease ? -sizes[buffer] : sizes[buffer];
+    most = std::max(most, live);
+  }
+  return most;
+}
+
+int64_t ArenaPlan::countNeighbourPairs() const {
+  int64_t live = 0;
+  int64_t pairs = 0;
+  for (const Event &event : events) {
+    pairs += event.isRelease ? 0 : live;
+    live += event.isRelease ? -1 : 1;
+  }
+  return pairs;
+}
+
 ArenaPlan::Offsets ArenaPlan::placeAsTheyCome() const {
   Offsets offsets(sizes.size());
   Gaps gaps;
@@ -167,9 +193,7 @@ ArenaPlan::Offsets ArenaPlan::placeInOrder(const std::vector<size_t> &order,
 /// Buffers that end up beyond `goal` go first in the next attempt.
 ArenaPlan::Offsets ArenaPlan::placeLargestFirst(int64_t goal) const {
   Neighbours neighbours = findNeighbours();
-  auto numbers = llvm::seq(sizes.size());
-  std::vector<size_t> order(numbers.begin(), numbers.end());
-  llvm::sort(order, [&](size_t a, size_t b) { return std::pair(-sizes[a], a) < std::pair(-sizes[b], b); });
+  std::vector<size_t> order = orderBySize();
   Offsets latest = placeInOrder(order, neighbours);
   Offsets best = latest;
   for (int attempt = 1; attempt < kMostAttempts && getEnd(best) > goal; ++attempt) {
@@ -187,19 +211,9 @@ ArenaPlan::Offsets ArenaPlan::placeLargestFirst(int64_t goal) const {
 
 ArenaLayout ArenaPlan::layOut() const {
   ArenaLayout layout;
-  int64_t liveBytes = 0;
-  int64_t liveBuffers = 0;
-  int64_t pairs = 0;
-  for (auto [buffer, isRelease] : events) {
-    pairs += isRelease ? 0 : liveBuffers;
-    liveBuffers += isRelease ? -1 : 1;
-    liveBytes += isRelease ? -sizes[buffer] : sizes[buffer];
-    layout.liveBytes = std::max(layout.liveBytes, liveBytes);
-  }
-
   Offsets offsets = placeAsTheyCome();
-  if (getEnd(offsets) > layout.liveBytes && pairs <= kMostPairs)
-    if (Offsets other = placeLargestFirst(layout.liveBytes); getEnd(other) < getEnd(offsets))
+  if (getEnd(offsets) > getLiveBytes() && countNeighbourPairs() <= kMostPairs)
+    if (Offsets other = placeLargestFirst(getLiveBytes()); getEnd(other) < getEnd(offsets))
       offsets = std::move(other);
   layout.bytes = getEnd(offsets);
 
@@ -209,6 +223,32 @@ ArenaLayout ArenaPlan::layOut() const {
     if (int64_t offset = offsets[buffer]; !isRelease)
       layout.placements[buffer] = {offset, tenants.moveIn(buffer, offset, offset + sizes[buffer])};
   return layout;
+}
+
+/// The largest go first, so each slot is as large as its first tenant.
+std::vector<llvm::SmallVector<size_t>> ArenaPlan::shareSlots() const {
+  std::vector<size_t> starts(sizes.size());
+  std::vector<size_t> ends(sizes.size(), events.size());
+  for (auto [time, event] : llvm::enumerate(events))
+    (event.isRelease ? ends : starts)[event.buffer] = time;
+
+  // Buffers are numbered in the order that they start.
+  std::vector<std::set<size_t>> slots;
+  int64_t mostTried = 16 * kMostPairs / std::max<int64_t>(std::ssize(sizes), 1) + 1;
+  for (size_t buffer : orderBySize()) {
+    auto isFree = [&](const std::set<size_t> &tenants) {
+      auto next = tenants.upper_bound(buffer);
+      return (next == tenants.end() || ends[buffer] < starts[*next]) &&
+             (next == tenants.begin() || ends[*std::prev(next)] < starts[buffer]);
+    };
+    auto slot = std::find_if(slots.end() - std::min(std::ssize(slots), mostTried), slots.end(), isFree);
+    (slot == slots.end() ? slots.emplace_back() : *slot).insert(buffer);
+  }
+  std::vector<llvm::SmallVector<size_t>> lists;
+  lists.reserve(slots.size());
+  for (const std::set<size_t> &tenants : slots)
+    lists.emplace_back(tenants.begin(), tenants.end());
+  return lists;
 }
 
 } // namespace sluice

@@ -17,8 +17,6 @@ struct ArenaLayout {
   /// By the buffer's number.
   std::vector<Placement> placements;
   int64_t bytes = 0;
-  /// The most bytes that are in use at once: a lower bound for `bytes`.
-  int64_t liveBytes = 0;
 };
 
 class ArenaPlan {
@@ -29,6 +27,11 @@ public:
 
   /// The smallest of several layouts.
   ArenaLayout layOut() const;
+  /// For buffers whose sizes are known only up to a factor. Each slot lists, in order, those that take turns
+  /// in it. None may be empty.
+  std::vector<llvm::SmallVector<size_t>> shareSlots() const;
+  /// The most bytes that are in use at once, which no layout can go below.
+  int64_t getLiveBytes() const;
 
 private:
   using Offsets = std::vector<int64_t>;
@@ -39,6 +42,8 @@ private:
     bool isRelease;
   };
 
+  std::vector<size_t> orderBySize() const;
+  int64_t countNeighbourPairs() const;
   Offsets placeAsTheyCome() const;
   Neighbours findNeighbours() const;
   Offsets placeInOrder(const std::vector<size_t> &order, const Neighbours &neighbours) const;

@@ -65,17 +65,25 @@ void EntryConverter::createArenas() {
   if (llvm::any_of(plan.tensors, [](const auto &entry) { return entry.second.kind == Storage::Static; }))
     staticArena = exec::ArenaOp::create(builder, context, 0, getConstant(plan.staticBytes),
                                         builder.getI64IntegerAttr(plan.liveStaticBytes));
-  if (plan.slots.empty())
+  if (plan.dynamic.places.empty())
     return;
   Value end = getConstant(0);
-  for (ArrayRef<Value> slot : plan.slots) {
+  for (int64_t offset : plan.dynamic.offsets) {
+    SmallVector<int64_t> shape(plan.dynamic.scale.size(), ShapedType::kDynamic);
+    shape.push_back(offset);
+    end = exec::BytesOp::create(builder, RankedTensorType::get(shape, builder.getI8Type()),
+                                mapScalars(plan.dynamic.scale));
+    slotOffsets.push_back(end);
+  }
+  for (ArrayRef<Value> slot : plan.dynamic.slots) {
     slotOffsets.push_back(end);
     Value largest = getBytes(slot.front());
     for (Value tensor : slot.drop_front())
       largest = arith::MaxSIOp::create(builder, largest, getBytes(tensor));
     end = arith::AddIOp::create(builder, end, largest);
   }
-  slotArena = exec::ArenaOp::create(builder, context, 1, end, nullptr);
+  slotArena =
+      exec::ArenaOp::create(builder, context, 1, end, builder.getI64IntegerAttr(plan.dynamic.liveBytes));
 }
 
 Value EntryConverter::allocate(Value tensor) {

@@ -7,8 +7,6 @@
 
 #include "mlir/IR/Builders.h"
 
-#include <set>
-
 using namespace mlir;
 using namespace sluice::prim;
 
@@ -69,6 +67,7 @@ public:
     lifetimes = &plan.lifetimes.emplace(entry);
     place(entry);
     layOutArena();
+    layOutDynamicArena();
   }
 
 private:
@@ -203,27 +202,10 @@ private:
       storage = {Storage::Static, static_cast<int64_t>(buffer)};
     } else if (isSizedAtStart(tensor) && !afterStore && tensor.getParentBlock() == &entry) {
       // After a store or in a region, the checks on a size may not have run when the arena is made.
-      storage = {Storage::Slot, takeSlot(getStaticBytes(tensor))};
-      SmallVector<Value> &slot = plan.slots[storage.place];
-      if (!slot.empty())
-        storage.previous = {slot.back()};
-      slot.push_back(tensor);
+      storage = {Storage::Slot, static_cast<int64_t>(dynamicArena.allocate(tensor))};
     } else {
       storage.kind = Storage::Counted;
     }
-  }
-
-  /// Most dynamic sizes of a model grow together, so the static factors tell which tensors are alike.
-  int64_t takeSlot(int64_t staticBytes) {
-    if (freeSlots.empty()) {
-      plan.slots.emplace_back();
-      slotBytes.push_back(staticBytes);
-      return std::ssize(plan.slots) - 1;
-    }
-    auto best = freeSlots.lower_bound({staticBytes, 0});
-    int64_t slot = freeSlots.extract(best == freeSlots.end() ? std::prev(best) : best).value().second;
-    slotBytes[slot] = std::max(slotBytes[slot], staticBytes);
-    return slot;
   }
 
   void release(Value tensor) {
@@ -231,19 +213,25 @@ private:
     if (storage.kind == Storage::Static)
       arena.release(storage.place);
     else if (storage.kind == Storage::Slot)
-      freeSlots.emplace(slotBytes[storage.place], storage.place);
+      dynamicArena.release(storage.place);
   }
 
   void layOutArena() {
     ArenaLayout layout = arena.layOut();
     plan.staticBytes = layout.bytes;
-    plan.liveStaticBytes = layout.liveBytes;
+    plan.liveStaticBytes = arena.getLiveBytes();
     for (auto [tensor, placement] : llvm::zip_equal(inArena, layout.placements)) {
       Storage &storage = plan.tensors[tensor];
       storage.place = placement.offset;
       for (size_t previous : placement.previous)
         storage.previous.push_back(inArena[previous]);
     }
+  }
+
+  void layOutDynamicArena() {
+    plan.dynamic = dynamicArena.layOut();
+    for (const DynamicLayout::Place &place : plan.dynamic.places)
+      plan.tensors[place.tensor] = {.kind = Storage::Slot, .place = place.number, .previous = place.previous};
   }
 
   Block &entry;
@@ -256,8 +244,7 @@ private:
   bool afterStore = false;
   ArenaPlan arena;
   SmallVector<Value> inArena;
-  SmallVector<int64_t> slotBytes;
-  std::set<std::pair<int64_t, int64_t>> freeSlots;
+  DynamicArena dynamicArena;
 };
 } // namespace
 

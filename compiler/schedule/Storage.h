@@ -1,6 +1,7 @@
 // Decides where each tensor of a fused, ordered entry lives.
 #pragma once
 
+#include "compiler/schedule/DynamicArena.h"
 #include "compiler/schedule/Lifetimes.h"
 
 namespace sluice {
@@ -13,7 +14,7 @@ struct Storage {
     Output,
     /// At the offset `place` of the first arena.
     Static,
-    /// In the slot number `place` of the second arena.
+    /// In the second arena, at the slot or the offset number `place`.
     Slot,
     Counted,
   };
@@ -41,8 +42,7 @@ struct StoragePlan {
   int64_t staticBytes = 0;
   /// The most of those that are in use at once.
   int64_t liveStaticBytes = 0;
-  /// The tensors that take turns in each slot.
-  llvm::SmallVector<llvm::SmallVector<mlir::Value>> slots;
+  DynamicLayout dynamic;
   /// The sizes of the counted buffers that only some calls need.
   llvm::SmallVector<int64_t> reserved;
   /// The first op after the sizes that are known at the start.

@@ -49,6 +49,14 @@ computeOn16Lanes(const void *, int64_t begin, int64_t end, void *) {
   multiplyAndAdd<16>(end - begin);
 }
 
+static std::pair<sluice_kernel_function *, int> chooseWidest() {
+  if (findCpuLevel() >= CpuLevel::V4)
+    return {computeOn16Lanes, 16};
+  if (findCpuLevel() == CpuLevel::V3)
+    return {computeOn8Lanes, 8};
+  return {computeOn4Lanes, 4};
+}
+
 /// One byte of each cache line brings all of it in.
 static void readMemory(const void *memory, int64_t begin, int64_t end, void *) {
   for (int64_t offset = begin * kBytesPerUnit; offset < end * kBytesPerUnit; offset += kAlignment)
@@ -72,10 +80,7 @@ static double measureUnitsPerSecond(ThreadPool &threads, const Job &job, int tri
 }
 
 Peak measurePeak(ThreadPool &threads) {
-  CpuLevel level = findCpuLevel();
-  auto [compute, lanes] = level >= CpuLevel::V4   ? std::pair(&computeOn16Lanes, 16)
-                          : level == CpuLevel::V3 ? std::pair(&computeOn8Lanes, 8)
-                                                  : std::pair(&computeOn4Lanes, 4);
+  auto [compute, lanes] = chooseWidest();
   Job arithmetic{.kernel = compute, .units = kUnitsPerThread * threads.size(), .grain = 1};
   Peak peak{threads.size(),
             measureUnitsPerSecond(threads, arithmetic, 20) * kStepsPerUnit * kSums * lanes * 2};

@@ -91,7 +91,7 @@ def measure_arena(program: Program, threads: int, options: argparse.Namespace) -
     """The memory plan beside its lower bound."""
     yield ["Arena, bytes", "Largest live set", "Excess"]
     plans = re.findall(r"arena: (\d+) bytes, (\S+) above the largest live set of (\d+)", program.report)
-    size, excess, live = max(plans, key=lambda plan: int(plan[0]))
+    size, excess, live = max(plans, key=lambda plan: int(plan[0]), default=("0", "", "0"))
     yield [size, live, excess]
 
 

@@ -53,6 +53,23 @@ def test_the_report_gives_the_plan_and_its_bound(workspace):
     assert re.search(r"rows\.2 +\[30,50\] +6000 +output 0 +Softmax", report)
 
 
+def test_the_report_compares_dynamic_plans_at_a_size_of_one(workspace):
+    graph, _, scores = make_classifier(dynamic=(0,))
+    report = workspace.compile(graph, [scores], "--report").stdout
+    assert "second arena: 1000 bytes, 0.0% above the largest live set of 1000 bytes" in report
+
+
+def test_tensors_that_grow_with_the_batch_share_memory_as_static_ones_do(workspace):
+    graph = Graph()
+    x = graph.input(normal(5, 16), (0,))
+    # In slots, one of the two middle tensors would take all that the wide one leaves.
+    narrow = multiply(graph, multiply(graph, x, weights(16, 256)), weights(256, 16))
+    middle = multiply(graph, multiply(graph, narrow, weights(16, 128)), weights(128, 128))
+    output = multiply(graph, middle, weights(128, 16))
+    assert "second arena: 1088 bytes, 0.0% above" in workspace.compile(graph, [output], "--report").stdout
+    workspace.check(graph, [output])
+
+
 def test_a_portable_program_holds_each_level_and_one_copy_of_the_weights(workspace):
     graph, x, scores = make_classifier()
     workspace.compile(graph, [scores], "--cpu", "portable", to="model.s")

@@ -28,8 +28,21 @@ TEST(ArenaPlan, LeavesRoomForALargeBufferThatComesLater) {
   plan.release(first);
   plan.allocate(100);
   ArenaLayout layout = plan.layOut();
-  EXPECT_EQ(layout.liveBytes, 110);
+  EXPECT_EQ(plan.getLiveBytes(), 110);
   EXPECT_EQ(layout.bytes, 110);
+}
+
+TEST(ArenaPlan, LetsTheLargeBuffersShareASlot) {
+  ArenaPlan plan;
+  size_t small = plan.allocate(1);
+  size_t large = plan.allocate(3);
+  plan.release(small);
+  size_t kept = plan.allocate(1);
+  plan.release(large);
+  size_t later = plan.allocate(1);
+  size_t largest = plan.allocate(4);
+  EXPECT_EQ(plan.shareSlots(),
+            (std::vector<llvm::SmallVector<size_t>>{{large, largest}, {small, kept}, {later}}));
 }
 
 TEST(ArenaPlan, TakesManyBuffersThatAreAllAlive) {
@@ -40,6 +53,7 @@ TEST(ArenaPlan, TakesManyBuffersThatAreAllAlive) {
   plan.release(first);
   plan.allocate(2);
   EXPECT_LE(plan.layOut().bytes, 400'003);
+  EXPECT_EQ(plan.shareSlots().size(), 200'001U);
 }
 
 TEST(ArenaPlan, NeverOverlapsAndKnowsWhoCameBefore) {
@@ -81,5 +95,5 @@ TEST(ArenaPlan, NeverOverlapsAndKnowsWhoCameBefore) {
       taken.erase(taken.lower_bound(start), taken.lower_bound(start + sizes[released]));
     }
   }
-  EXPECT_EQ(layout.liveBytes, mostTaken);
+  EXPECT_EQ(plan.getLiveBytes(), mostTaken);
 }
