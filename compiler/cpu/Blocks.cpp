@@ -10,11 +10,11 @@ using sluice::prim::kPanelWidth;
 namespace sluice::cpu {
 
 static constexpr int64_t kFloatBytes = sizeof(float);
-/// The largest block that goes through scratch memory. Each of its three parts is about 200 KB.
+/// The largest block that goes through scratch memory. Its parts together about fill the cache.
 static constexpr int64_t kMostBlockRows = 192;
 static constexpr int64_t kMostBlockColumns = 256;
 static constexpr int64_t kMostCopiedSteps = 256;
-static constexpr int64_t kMostCopiedTiles = 32;
+static constexpr int64_t kMostCopiedTiles = 16;
 /// A copy of the left operand has each tile's rows side by side, step after step.
 static constexpr int64_t kCopiedRows = 8;
 /// It reads short pieces of many rows, which the processor does not foresee, and so prefetches.
@@ -26,6 +26,8 @@ static constexpr int64_t kKeptRowStride = kMostBlockColumns + kPanelWidth;
 static constexpr int64_t kPanelsOffset = kMostBlockRows * kKeptRowStride * kFloatBytes;
 static constexpr int64_t kLeftOffset =
     kPanelsOffset + (kMostCopiedSteps + 1) * kMostBlockColumns * kFloatBytes;
+/// The sums of so few rows are kept on the stack, so that a small kernel needs no runtime.
+static constexpr int64_t kMostStackRows = 16;
 /// Blocks shrink until there are about this many to share among threads.
 static constexpr int64_t kWantedUnits = 16;
 /// Up to this, the epilogue is written out for each sum. A longer one is a loop, and sums reach it through
@@ -87,7 +89,7 @@ void Blocks::blockDepth() {
     blockTrips = balance(trips, max(steps / (product.getDepth() / trips), 1));
   depthBlocks = max(ceilDiv(trips, blockTrips), 1);
 
-  tilesPerBlock = balance(rowTiles.getCount(), std::min(kMostBlockRows / shape.rows, kMostCopiedTiles));
+  tilesPerBlock = balance(rowTiles.getCount(), copiesLeft ? kMostCopiedTiles : kMostBlockRows / shape.rows);
   Int columnTiles = ceilDiv(product.columns, shape.columns);
   // Copying is worth it only for a block of some width.
   Int tiles = max(product.batches * countRowBlocks() * columnTiles / kWantedUnits,
@@ -102,13 +104,19 @@ int64_t Blocks::getMostScratchBytes() {
   return kLeftOffset + kMostCopiedTiles * kCopiedTileStride * kFloatBytes;
 }
 
+std::optional<int64_t> Blocks::getStackRows() const {
+  std::optional<int64_t> rows = (tilesPerBlock * shape.rows).getKnown();
+  return rows && *rows <= kMostStackRows ? rows : std::nullopt;
+}
+
 Work Blocks::getWork() const {
   // Two multiply-adds start in each cycle, but a tile of few rows waits for its loads.
   Int rows = max(min(tilesPerBlock * shape.rows, product.rows), 4);
   return {.units = product.batches * countRowBlocks() * countColumnBlocks(),
           .cyclesPerUnit =
               rows * (blockColumns / shape.lanes) * (product.getDepth() / 2 + product.finishCycles),
-          .scratchBytes = keepsSums || copiesLeft || product.pack ? getMostScratchBytes() : 0};
+          .scratchBytes =
+              (keepsSums && !getStackRows()) || copiesLeft || product.pack ? getMostScratchBytes() : 0};
 }
 
 class BlockEmitter {
@@ -164,6 +172,7 @@ private:
   Int blockStart;
   Int blockColumn;
   Int blockColumnCount;
+  Value keptSums;
   /// The present block of the depth, and its part of the outermost loop.
   Int depthBlock;
   Int firstTrip;
@@ -325,9 +334,9 @@ void BlockEmitter::emitTile(Int column, Int tile) {
               .rowCount = blocks.rowTiles.getHeight(firstTile + tile),
               .firstColumn = code.hideTerms(blockColumn + column),
               .columnCount = getRemaining(product.columns, blockColumn + column, shape.columns)};
-  place.sums = blocks.keepsSums ? code.advance(frame.scratch, real,
-                                               (place.firstRow - blockStart) * kKeptRowStride + column)
-                                : code.reserve(real, shape.rows * shape.columns, /*alignment=*/64);
+  place.sums = blocks.keepsSums
+                   ? code.advance(keptSums, real, (place.firstRow - blockStart) * kKeptRowStride + column)
+                   : code.reserve(real, shape.rows * shape.columns, /*alignment=*/64);
   bool finishesInRegisters = !blocks.keepsSums && product.finishCycles <= kMostUnrolledCycles &&
                              blocks.rowTiles.areKnown() && (product.columns % shape.lanes).is(0);
   choose(shape.widths, ceilDiv(place.columnCount, shape.lanes), [&](int64_t width) {
@@ -339,6 +348,8 @@ void BlockEmitter::emitTile(Int column, Int tile) {
 }
 
 void BlockEmitter::emit() {
+  std::optional<int64_t> stackRows = blocks.keepsSums ? blocks.getStackRows() : std::nullopt;
+  keptSums = stackRows ? code.reserve(real, *stackRows * kKeptRowStride, /*alignment=*/64) : frame.scratch;
   code.forEach(0, blocks.depthBlocks, 1, [&](Int index) {
     Int allTrips = product.depthLoops.front().trips;
     depthBlock = index;
@@ -360,7 +371,7 @@ void BlockEmitter::emit() {
               .rowCount = blocks.rowTiles.getStart(firstTile + tileCount) - blockStart,
               .firstColumn = blockColumn,
               .columnCount = blockColumnCount,
-              .sums = frame.scratch};
+              .sums = keptSums};
   finishFromMemory(whole, blocks.keptWidth);
 }
 

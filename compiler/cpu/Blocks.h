@@ -36,12 +36,13 @@ private:
   void blockWholeDepth();
   void blockDepth();
   void widenForEpilogue();
+  std::optional<int64_t> getStackRows() const;
 
   /// Of the outermost loop over the depth.
   Int depthBlocks = 1;
   Int blockTrips;
   bool copiesLeft;
-  /// The sums of a whole block wait in scratch memory, for the next part of the depth or for wide vectors.
+  /// The sums of a whole block wait in memory, for the next part of the depth or for wide vectors.
   bool keepsSums = false;
   /// Of the vectors that then go through the epilogue.
   int64_t keptWidth = 0;

@@ -1,6 +1,7 @@
 """Measures Sluice beside other engines, and prints a table."""
 
 import argparse
+import json
 import re
 import shlex
 import subprocess
@@ -77,14 +78,20 @@ def measure_start(program: Program, threads: int, options: argparse.Namespace) -
 
 
 def measure_peak(program: Program, threads: int, options: argparse.Namespace) -> Rows:
-    """The profile's line for the kernel that takes longest."""
-    yield ["Kernel", "GFLOP/s", "Of the peak"]
-    lines = []
+    """The kernel that takes longest, beside the best peak of all rounds."""
+    yield ["Peak, GFLOP/s", "Mean run", "Fastest run"]
+    peaks, means, fastest = [], [], []
+    trace = program.scratch / "trace.json"
     for _ in range(options.rounds):
-        profile = program.run(threads, "--benchmark", "--trace", program.scratch / "trace.json").stderr
-        lines.append(re.findall(r"(\S+) +(\d+%) +\S+ +(\S+)", profile)[0])
-    speed, share, kernel = max(lines, key=lambda line: float(line[0]))
-    yield [kernel, speed, share]
+        profile = program.run(threads, "--benchmark", "--trace", trace).stderr
+        peaks.append(float(re.findall(r"(\S+) GFLOP/s, and", profile)[0]))
+        microseconds, speed, kernel = re.findall(r"(\S+) +(\S+) +\d+% +\S+ +(\S+)", profile)[0]
+        times = [
+            event["dur"] for event in json.loads(trace.read_text())["traceEvents"] if event["name"] == kernel
+        ]
+        means.append(float(speed))
+        fastest.append(float(speed) * float(microseconds) / min(times))
+    yield [f"{max(peaks):.1f}", *(f"{max(speeds) / max(peaks):.0%}" for speeds in (means, fastest))]
 
 
 def measure_arena(program: Program, threads: int, options: argparse.Namespace) -> Rows:

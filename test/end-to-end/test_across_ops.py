@@ -165,7 +165,8 @@ def test_small_independent_kernels_run_side_by_side(workspace):
     x = graph.input(normal(4, 96), name="x")
     towers = []
     for seed in range(6):
-        hidden = bias_relu(graph, multiply(graph, x, normal(96, 96, seed=seed) / 10))
+        product = multiply(graph, x, normal(96, 96, seed=seed) / 10)
+        hidden = graph.op("Tanh", [product], np.tanh(product.value))
         towers.append(multiply(graph, hidden, normal(96, 80, seed=seed) / 10))
     workspace.compile(graph, towers, to="model.ll")
     assert "strands.run" in (workspace.folder / "model.ll").read_text()
