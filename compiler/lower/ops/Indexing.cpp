@@ -122,13 +122,20 @@ static Results scatter(Node &node, std::optional<Function> function, Tensor x, c
   Shape expected = join(rows.numbers.shape(), rows.shape);
   if (!node.hasRank(input, std::ssize(expected)))
     return {};
-  if (function && x.element().isInteger(1))
-    function = function == Function::Add ? Function::Max : Function::Min; // On bools, "or" and "and".
   Tensor updates =
       node.input(input).withShape(expected, "the sizes of the updates and of the rows that they go to");
   if (function == Function::Add && isString(x.element()))
     return appendToRows(node, x, rows, updates);
-  return x.reshape(join(rows.count, rows.shape)).scatter(function, rows.numbers, updates).reshape(x.shape());
+  auto combine = [&](std::optional<Function> how, Tensor into, Tensor values) {
+    return into.reshape(join(rows.count, rows.shape))
+        .scatter(how, rows.numbers, values)
+        .reshape(into.shape());
+  };
+  if (function == Function::Sub && x.element().isInteger(1)) // Each true update flips the element.
+    return (combine(Function::Add, x.toIndex(), updates.toIndex()) & 1) != 0;
+  if (function && x.element().isInteger(1)) // On bools, "or" and "and".
+    function = function == Function::Add || function == Function::Max ? Function::Max : Function::Min;
+  return combine(function, x, updates);
 }
 
 /// The rank of the updates tells how many coordinates an index has.

@@ -120,7 +120,9 @@ static Tensor toPixels(Tensor images, Tensor badColor) {
   Tensor isSigned = good.reduce(Function::Min, {1, 2, 3}, /*keep=*/true) < 0;
   Tensor largest = abs(good).reduce(Function::Max, {1, 2, 3}, /*keep=*/true);
   Tensor scale = round(where(largest < 1e-6, 0, where(isSigned, largest.scalar(127.0), 255) / largest));
-  Tensor pixels = round(round(values * scale) + where(isSigned, values.scalar(128.0), 0));
+  // With two uses the product is rounded by itself. A fused sum could fall just below a whole number.
+  Tensor stretched = round(values * scale);
+  Tensor pixels = where(isSigned, round(stretched + 128), stretched);
   return where(isGood, pixels.to(badColor.element()), badColor);
 }
 
