@@ -34,14 +34,6 @@ static constexpr int64_t kWantedUnits = 16;
 /// memory.
 static constexpr int64_t kMostUnrolledCycles = 12;
 
-/// The size of the fewest equal parts of `total` that are at most `most` each.
-static Int balance(Int total, Int most) { return max(ceilDiv(total, ceilDiv(total, most)), 1); }
-
-/// What is left of `size` from `start` on, up to `most`. It is a constant if that divides the size.
-static Int getRemaining(Int size, Int start, Int most) {
-  return (size % most).is(0) ? most : min(size - start, most);
-}
-
 Blocks::Blocks(const Product &product, const Target &target)
     : product(product), target(target), shape(TileShape::choose(product.rows, product.columns, target)),
       rowTiles(product.firstRow, product.rows, shape.rows), blockTrips(product.depthLoops.front().trips),

@@ -5,6 +5,14 @@
 
 namespace sluice::cpu {
 
+/// The size of the fewest equal parts of `total` that are at most `most` each.
+inline Int balance(Int total, Int most) { return max(ceilDiv(total, ceilDiv(total, most)), 1); }
+
+/// What is left of `size` from `start` on, up to `most`. It is a constant if that divides the size.
+inline Int getRemaining(Int size, Int start, Int most) {
+  return (size % most).is(0) ? most : min(size - start, most);
+}
+
 /// A unit is one block of rows by one block of columns, over the whole depth. No choice made here changes the
 /// order of a sum.
 class Blocks {

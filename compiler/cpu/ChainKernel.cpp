@@ -43,9 +43,11 @@ public:
     columns = shape.pop_back_val();
     rows = shape.pop_back_val();
     batches = product(shape);
-    bandRows = max(ceilDiv(rows, ceilDiv(rows, kMostBandRows)), 1);
+    bandRows = balance(rows, kMostBandRows);
     bands = ceilDiv(rows, bandRows);
-    stagesOffset = ceilDiv(bandRows * columns, kPanelWidth) * kPanelWidth * int64_t{sizeof(float)};
+    ScratchLayout scores;
+    scores.addFloats(bandRows * columns);
+    stagesOffset = scores.getBytes();
   }
 
   Work getWork() {
@@ -74,9 +76,7 @@ public:
   }
 
 private:
-  Int countRows(Int firstRow) const {
-    return (rows % bandRows).is(0) ? bandRows : min(rows - firstRow, bandRows);
-  }
+  Int countRows(Int firstRow) const { return getRemaining(rows, firstRow, bandRows); }
 
   Stage &scoring;
   Stage &weighting;

@@ -120,8 +120,7 @@ WinogradEmitter::WinogradEmitter(Kernel &kernel, Frame &frame)
   // The weights are read again for each block, so even a block that outgrows the cache needs a few tiles.
   int64_t tileBytes = side * side * blocks.shape.rows * std::max<int64_t>(depth, 1) * int64_t{sizeof(float)};
   int64_t mostTiles = std::clamp<int64_t>(kernel.target.secondLevelCacheBytes / 2 / tileBytes, 5, 8);
-  Int tiles = blocks.rowTiles.getCount();
-  blocks.tilesPerBlock = max(ceilDiv(tiles, ceilDiv(tiles, mostTiles)), 1);
+  blocks.tilesPerBlock = balance(blocks.rowTiles.getCount(), mostTiles);
   blocks.blockColumns = blocks.shape.columns;
   blocks.prefetches = true;
 

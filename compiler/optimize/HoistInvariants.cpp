@@ -1,4 +1,5 @@
 #include "compiler/optimize/Passes.h"
+#include "compiler/optimize/Rewriting.h"
 #include "compiler/optimize/Variables.h"
 #include "dialects/prim/Sizes.h"
 
@@ -22,14 +23,14 @@ static bool isSafeAnywhere(Operation *op) {
 
 static void hoistFrom(scf::WhileOp loop, const DenseSet<Attribute> &mayBeEmpty) {
   DenseSet<Attribute> stored = findVariables<StoreOp>(loop);
-  auto isOutside = [&](Value value) { return !loop->isAncestor(value.getParentBlock()->getParentOp()); };
   auto canMove = [&](Operation *op) {
     if (auto load = dyn_cast<LoadOp>(op))
       return !stored.contains(load.getVariableAttr()) && !mayBeEmpty.contains(load.getVariableAttr());
     // A branch may never be taken, so its heavy work stays.
     if (op->getParentOp() != loop && isa<MatMulOp, ConvOp, WinogradOp, PoolOp>(op))
       return false;
-    return isSafeAnywhere(op) && llvm::all_of(op->getOperands(), isOutside);
+    return isSafeAnywhere(op) &&
+           llvm::all_of(op->getOperands(), [&](Value operand) { return isOutside(operand, loop); });
   };
   loop.walk([&](Operation *op) {
     if (op != loop && !isa<FusionOp>(op->getParentOp()) && canMove(op))

@@ -14,10 +14,6 @@ namespace sluice {
 static constexpr int64_t kMostRowsInStep = 32;
 static constexpr int64_t kMostElements = 64 << 20;
 
-static bool isOutside(Value value, scf::WhileOp loop) {
-  return !loop->isAncestor(value.getParentBlock()->getParentOp());
-}
-
 /// The value that a scalar is a conversion or an offset of.
 static Value skipOffsets(Value scalar, scf::WhileOp loop) {
   while (Operation *op = scalar.getDefiningOp()) {

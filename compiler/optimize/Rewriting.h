@@ -12,6 +12,10 @@ namespace sluice {
 void rewritePrimitives(mlir::func::FuncOp function,
                        llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
+inline bool isOutside(mlir::Value value, mlir::scf::WhileOp loop) {
+  return !loop->isAncestor(value.getParentBlock()->getParentOp());
+}
+
 /// Null unless the operand is a transpose too.
 Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter);
 

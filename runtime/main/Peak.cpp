@@ -1,10 +1,10 @@
 #include "runtime/main/Peak.h"
 
 #include "runtime/core/CpuFeatures.h"
+#include "runtime/main/Progress.h"
 
 #include <algorithm>
 #include <cstring>
-#include <ctime>
 
 namespace sluice::runtime {
 
@@ -63,18 +63,12 @@ static void readMemory(const void *memory, int64_t begin, int64_t end, void *) {
     static_cast<const volatile char *>(memory)[offset];
 }
 
-static double getSeconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
-}
-
 static double measureUnitsPerSecond(ThreadPool &threads, const Job &job, int trials) {
   double best = 0;
   for (int trial = 0; trial < trials; ++trial) {
-    double start = getSeconds();
+    double start = readClock();
     threads.run(job);
-    best = std::max(best, static_cast<double>(job.units) / (getSeconds() - start));
+    best = std::max(best, static_cast<double>(job.units) / (readClock() - start));
   }
   return best;
 }
