@@ -45,3 +45,11 @@ endforeach()
 sluice_runtime_library(SluiceRuntimeLinked
   core/Api.cpp core/HalfBuiltins.cpp main/CxxSupport.cpp main/Main.cpp main/Profiling.cpp main/Start.S)
 add_library(SluiceRuntimeArchive STATIC $<TARGET_OBJECTS:SluiceRuntimeShared> $<TARGET_OBJECTS:SluiceRuntimeLinked>)
+
+if(TARGET SluiceCudaHeaders)
+  sluice_runtime_library(SluiceRuntimeCuda
+    cuda/Commands.cpp cuda/Convolutions.cpp cuda/Drawing.cpp cuda/Driver.cpp cuda/Gpu.cpp cuda/GpuStream.cpp
+    cuda/Library.cpp cuda/Products.cpp cuda/Scanning.cpp cuda/Sorting.cpp)
+  target_link_libraries(SluiceRuntimeCuda PRIVATE SluiceCudaHeaders)
+  target_sources(SluiceRuntimeArchive PRIVATE $<TARGET_OBJECTS:SluiceRuntimeCuda>)
+endif()

@@ -1,6 +1,6 @@
 // Depthwise convolutions over two axes. A tile is several pixels of one output row by one vector of channels,
 // so that each loaded input serves all the windows that cover it.
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Kernel.h"
 
 #include <map>

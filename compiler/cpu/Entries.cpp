@@ -1,8 +1,9 @@
 #include "compiler/cpu/Entries.h"
 
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Parts.h"
 #include "compiler/cpu/SideBySide.h"
+#include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Weights.h"
@@ -105,8 +106,9 @@ private:
     llvm::TypeSwitch<Operation *>(op)
         .Case<exec::InputOp, exec::OutputOp, exec::BytesOp, exec::ArenaOp, exec::ViewOp, exec::AllocateOp,
               exec::ReserveOp, exec::RetainOp, exec::OwnOp, exec::ReleaseOp, exec::LaunchOp, exec::CallOp,
-              exec::CopyOp, exec::ReadOp, exec::LoadOp, exec::StoreOp, prim::HasValueOp, prim::CheckOp,
-              scf::IfOp, scf::WhileOp>([&](auto typed) { convert(typed); })
+              exec::AddressOp, exec::TransferOp, exec::WaitOp, exec::CopyOp, exec::ReadOp, exec::LoadOp,
+              exec::StoreOp, prim::HasValueOp, prim::CheckOp, scf::IfOp, scf::WhileOp>(
+            [&](auto typed) { convert(typed); })
         .Case<arith::ConstantOp, exec::WeightsOp>([](auto) {})
         .Default([&](Operation *) {
           IRMapping operands;
@@ -206,12 +208,15 @@ private:
   /// An offset of more than 2 GB does not fit in an instruction, so LLVM must not fold it into the symbol.
   Value getWeights(exec::WeightsOp op) {
     ElementsAttr value = op.getValue();
-    if (value.getNumElements() * getElementBytes(value.getElementType()) <= kMostInlineBytes)
+    bool onGpu = isOnGpu(value.getType());
+    if (!onGpu && countBytes(value.getShapedType()) <= kMostInlineBytes)
       return LLVM::AddressOfOp::create(code, code.symbols.getString(copyBytes(value)));
+    Value &weights = onGpu ? gpuWeights : hostWeights;
     if (!weights) {
       OpBuilder::InsertionGuard guard(code);
       code.setInsertionPointToStart(&function.front());
-      weights = code.hide(LLVM::AddressOfOp::create(code, code.symbols.getWeights()));
+      weights = onGpu ? code.call("sluice_gpu_weights", pointer, context)
+                      : code.hide(LLVM::AddressOfOp::create(code, code.symbols.getWeights()));
     }
     auto [offset, isNew] = weightOffsets.try_emplace(op);
     if (isNew)
@@ -235,8 +240,8 @@ private:
   }
 
   void convert(exec::ArenaOp op) {
-    values.map(op.getBuffer(),
-               acquire("sluice_rt_arena", {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())}));
+    values.map(op.getBuffer(), acquire(op.getGpu() ? "sluice_gpu_arena" : "sluice_rt_arena",
+                                       {code.toValue(op.getIndexAttr().getInt()), get(op.getBytes())}));
   }
 
   void convert(exec::ViewOp op) {
@@ -249,8 +254,23 @@ private:
   }
 
   void convert(exec::AllocateOp op) {
-    values.map(op.getBuffer(), acquire("sluice_rt_allocate", {get(op.getBytes())}));
+    values.map(op.getBuffer(),
+               acquire(op.getGpu() ? "sluice_gpu_allocate" : "sluice_rt_allocate", {get(op.getBytes())}));
   }
+
+  void convert(exec::AddressOp op) { values.map(op.getBuffer(), code.load(pointer, get(op.getCounted()))); }
+
+  void convert(exec::TransferOp op) {
+    RankedTensorType type = op.getTensorType();
+    ValueRange sizes = op.getSizes();
+    Int bytes = getElementBytes(type.getElementType());
+    for (Value size : getShape(type, sizes))
+      bytes = bytes * code.toInt(size);
+    continueIf(code.call(isOnGpu(type) ? "sluice_gpu_upload" : "sluice_gpu_download", code.getI1Type(),
+                         {context, get(op.getTarget()), get(op.getSource()), code.toValue(bytes)}));
+  }
+
+  void convert(exec::WaitOp) { continueIf(code.call("sluice_gpu_wait", code.getI1Type(), context)); }
 
   void convert(exec::ReserveOp op) {
     ArrayRef<int64_t> sizes = op.getBytes();
@@ -448,7 +468,8 @@ private:
   LLVM::LLVMFuncOp function;
   Code code;
   Value context;
-  Value weights;
+  Value hostWeights;
+  Value gpuWeights;
   DenseMap<Operation *, int64_t> weightOffsets;
   IRMapping values;
   /// The launches so far of a run of strands.

@@ -1,8 +1,9 @@
 // Turns an entry of the `exec` dialect into calls of the runtime and of the kernels' launchers.
 #pragma once
 
-#include "compiler/cpu/Code.h"
+#include "compiler/codegen/Code.h"
 #include "compiler/cpu/Program.h"
+#include "compiler/cpu/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

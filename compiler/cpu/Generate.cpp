@@ -1,7 +1,10 @@
-#include "compiler/cpu/Accounting.h"
+#include "compiler/cpu/Generate.h"
+
+#include "compiler/codegen/Accounting.h"
 #include "compiler/cpu/Entries.h"
 #include "compiler/cpu/Kernel.h"
 #include "compiler/cpu/Passes.h"
+#include "dialects/common/Devices.h"
 
 using namespace mlir;
 
@@ -11,12 +14,14 @@ namespace sluice {
 #include "compiler/cpu/Passes.h.inc"
 
 static void emitKernels(ModuleOp module, const cpu::Target &target, cpu::Program &program,
-                        cpu::Symbols &symbols) {
+                        codegen::Symbols &symbols) {
   for (exec::KernelOp op : module.getOps<exec::KernelOp>()) {
+    if (isOnGpu(op.getRoot()))
+      continue;
     cpu::Launcher launcher(op, symbols);
     cpu::Kernel(op, launcher, target).emit();
     if (program.isProfiled)
-      cpu::reportWork(op, launcher.getFrame());
+      codegen::reportWork(op, launcher.getFrame().code, launcher.getFrame().evaluator);
     program.kernels[op.getName()] = {launcher.finish(), launcher.isTiny(), launcher.isPlain()};
   }
 }
@@ -29,37 +34,47 @@ static bool hasPairs(ModuleOp module) {
   return module.walk(stopAtPairs).wasInterrupted();
 }
 
+LogicalResult cpu::generateProgram(ModuleOp module, const HostOptions &options,
+                                   llvm::function_ref<void(Symbols &, Program &)> addGpuKernels) {
+  llvm::Expected<Target> target = Target::get(options.cpu, options.tune);
+  if (!target)
+    return emitError(module.getLoc()) << toString(target.takeError());
+  for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
+    if (!addGpuKernels && isOnGpu(kernel.getRoot()))
+      return kernel.emitOpError("is for a GPU");
+  // A new module keeps the names of entries apart from those of libm and the runtime.
+  OwningOpRef<ModuleOp> generated = ModuleOp::create(module.getLoc());
+  Symbols symbols(*generated);
+  Program program(module, options.isProfiled);
+  if (addGpuKernels)
+    addGpuKernels(symbols, program);
+  auto entries = llvm::filter_to_vector<6>(module.getOps<func::FuncOp>(), isEntry);
+  SmallVector<SmallVector<EntryVersion>> versions(entries.size());
+  bool isPortable = options.cpu == Target::kPortable;
+  for (const Target &version :
+       isPortable ? Target::getPortable(options.tune, hasPairs(module)) : std::vector{*target}) {
+    if (isPortable)
+      symbols.version = {version.getLabel(), version.name, version.features};
+    emitKernels(module, version, program, symbols);
+    for (auto [entry, list] : llvm::zip_equal(entries, versions))
+      list.push_back(emitEntryVersion(entry, program, symbols));
+  }
+  symbols.version.reset();
+  for (auto [entry, list] : llvm::zip_equal(entries, versions))
+    emitEntry(entry, list, symbols);
+  module.getBodyRegion().takeBody(generated->getBodyRegion());
+  target->attachTo(module);
+  setProgramData(module, program.getData());
+  return success();
+}
+
 namespace {
 struct GenerateCpuCodePass : impl::GenerateCpuCodePassBase<GenerateCpuCodePass> {
   using GenerateCpuCodePassBase::GenerateCpuCodePassBase;
 
   void runOnOperation() override {
-    ModuleOp module = getOperation();
-    llvm::Expected<cpu::Target> target = cpu::Target::get(cpu, tune);
-    if (!target) {
-      emitError(module.getLoc()) << toString(target.takeError());
-      return signalPassFailure();
-    }
-    // A new module keeps the names of entries apart from those of libm and the runtime.
-    OwningOpRef<ModuleOp> generated = ModuleOp::create(module.getLoc());
-    cpu::Symbols symbols(*generated);
-    cpu::Program program(module, profile);
-    auto entries = llvm::filter_to_vector<6>(module.getOps<func::FuncOp>(), isEntry);
-    SmallVector<SmallVector<cpu::EntryVersion>> versions(entries.size());
-    bool isPortable = cpu == cpu::Target::kPortable;
-    for (const cpu::Target &version :
-         isPortable ? cpu::Target::getPortable(tune, hasPairs(module)) : std::vector{*target}) {
-      symbols.version = isPortable ? &version : nullptr;
-      emitKernels(module, version, program, symbols);
-      for (auto [entry, list] : llvm::zip_equal(entries, versions))
-        list.push_back(cpu::emitEntryVersion(entry, program, symbols));
-    }
-    symbols.version = nullptr;
-    for (auto [entry, list] : llvm::zip_equal(entries, versions))
-      cpu::emitEntry(entry, list, symbols);
-    module.getBodyRegion().takeBody(generated->getBodyRegion());
-    target->attachTo(module);
-    setProgramData(module, program.getData());
+    if (failed(cpu::generateProgram(getOperation(), {cpu, tune, profile})))
+      signalPassFailure();
   }
 };
 } // namespace

@@ -1,6 +1,6 @@
 #include "compiler/cpu/Kernel.h"
 
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
@@ -11,25 +11,9 @@ namespace sluice::cpu {
 
 static constexpr int64_t kExpensiveCycles = 10;
 
-/// Each row of this input follows those of the earlier inputs in a row of the result.
 Lanes Placement::locate(Frame &frame, Value result, const Point &point) const {
-  Evaluator &evaluator = frame.evaluator;
-  ConcatOp op = concat;
-  if (!op)
-    return evaluator.getPosition(result, point);
-  auto getRowLength = [&](Value tensor) {
-    return product(ArrayRef(evaluator.getShape(tensor)).drop_front(op.getAxis()));
-  };
-  Int start = 0;
-  for (Value earlier : op.getInputs().take_front(input))
-    start = start + getRowLength(earlier);
-  LaneMath math(frame.code, point.vector);
-  size_t outerRank = withoutUnits(ArrayRef(getExtents(result)).take_front(op.getAxis())).size();
-  Ints shape = evaluator.getRealShape(result);
-  ArrayRef<Lanes> coordinates = point.coordinates;
-  Lanes row = math.linearize(coordinates.take_front(outerRank), ArrayRef(shape).take_front(outerRank));
-  Lanes column = math.linearize(coordinates.drop_front(outerRank), ArrayRef(shape).drop_front(outerRank));
-  return math.add(math.multiply(row, getRowLength(op)), math.add(column, start));
+  return concat ? frame.evaluator.locateInConcat(concat, input, result, point)
+                : frame.evaluator.getPosition(result, point);
 }
 
 Kernel::Kernel(exec::KernelOp op, Launcher &launcher, const Target &target)

@@ -1,7 +1,8 @@
 // The functions of a generated kernel: a launcher that the entry calls, and bodies that threads run.
 #pragma once
 
-#include "compiler/cpu/Evaluator.h"
+#include "compiler/codegen/Evaluator.h"
+#include "compiler/cpu/Target.h"
 #include "dialects/exec/ExecOps.h"
 
 namespace sluice::cpu {

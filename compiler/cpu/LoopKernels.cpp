@@ -1,5 +1,5 @@
 // Kernels that compute their result a vector at a time, in order.
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Kernel.h"
 #include "compiler/cpu/Transposing.h"
 #include "dialects/prim/Functions.h"
@@ -52,15 +52,6 @@ void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> vi
   });
 }
 
-/// Then no op needs coordinates, and a short last axis wastes no lanes.
-static bool isPurelyElementwise(const Kernel &kernel) {
-  return !kernel.placement.concat && llvm::all_of(kernel.body->without_terminator(), [](Operation &op) {
-    auto broadcast = dyn_cast<BroadcastOp>(op);
-    return isa<MapOp, ReshapeOp, ConstantOp, arith::ConstantOp>(op) ||
-           (broadcast && broadcast.getAxes().empty());
-  });
-}
-
 /// The iterations of the loop that the evaluator makes for each vector, if there is one.
 static std::optional<Int> countInnerTrips(Kernel &kernel) {
   Evaluator &sizes = kernel.getSizes();
@@ -84,7 +75,7 @@ void emitLoopKernel(Kernel &kernel) {
   // An inner loop, too, would wait for each addition.
   int64_t vectors = trips || kernel.hasLongChains() ? kInterleaved : 1;
   Sweep sweep{.tensor = kernel.getRoot(),
-              .isFlat = isPurelyElementwise(kernel),
+              .isFlat = !kernel.placement.concat && isPurelyElementwise(*kernel.body),
               .width = kernel.getVectorWidth() * vectors,
               .cyclesPerVector = trips.value_or(1) * kernel.estimateCycles() * vectors};
   sweep.launch(kernel, [&](Frame &frame, Point &point) { kernel.store(frame, point); });

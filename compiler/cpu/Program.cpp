@@ -1,5 +1,6 @@
 #include "compiler/cpu/Program.h"
 
+#include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/prim/PrimOps.h"
@@ -20,21 +21,26 @@ Program::Program(ModuleOp module, bool isProfiled)
     data.savedOffsets.push_back(placeWeights(tensor.bytes));
 }
 
-static int64_t countBytes(ElementsAttr value) {
-  return value.getNumElements() * getElementBytes(value.getElementType());
+int64_t Program::placeWeights(ElementsAttr value) {
+  Weights &weights = isOnGpu(value.getType()) ? gpuWeights : hostWeights;
+  ConstantBytes content = getBytes(value);
+  int64_t bytes = countBytes(value.getShapedType());
+  uint64_t hash = llvm::xxh3_64bits(StringRef(content.bytes.data(), content.bytes.size()));
+  for (const auto &[_, placed] : llvm::make_range(weights.byHash.equal_range(hash)))
+    if (countBytes(placed.value.getShapedType()) == bytes && getBytes(placed.value).bytes == content.bytes)
+      return placed.offset;
+  weights.byHash.emplace(hash, Placed{value, weights.bytes});
+  weights.values.push_back(value);
+  return std::exchange(weights.bytes, llvm::alignTo(weights.bytes + bytes, kWeightsAlignment));
 }
 
-int64_t Program::placeWeights(ElementsAttr value) {
-  ConstantBytes content = getBytes(value);
-  uint64_t hash = llvm::xxh3_64bits(StringRef(content.bytes.data(), content.bytes.size()));
-  for (const auto &[_, placed] : llvm::make_range(weightsByHash.equal_range(hash)))
-    if (countBytes(placed.value) == countBytes(value) && getBytes(placed.value).bytes == content.bytes)
-      return placed.offset;
-  int64_t offset = llvm::alignTo(weightBytes, kWeightsAlignment);
-  weightBytes = offset + countBytes(value);
-  weightsByHash.emplace(hash, Placed{value, offset});
-  data.weights.push_back(value);
-  return offset;
+ProgramData Program::getData() const {
+  ProgramData all = data;
+  all.weights = hostWeights.values;
+  all.weights.append(gpuWeights.values);
+  all.gpuOffset = hostWeights.bytes;
+  all.gpuBytes = gpuWeights.bytes;
+  return all;
 }
 
 } // namespace sluice::cpu

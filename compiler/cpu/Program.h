@@ -21,10 +21,10 @@ class Program {
 public:
   Program(mlir::ModuleOp module, bool isProfiled);
 
-  /// The offset of a constant in the weights. Equal bytes are stored once.
+  /// The offset of a constant among the weights of its device. Equal bytes are stored once.
   int64_t placeWeights(mlir::ElementsAttr value);
   int64_t getVariable(llvm::StringRef symbol) const { return variables.at(symbol); }
-  const ProgramData &getData() const { return data; }
+  ProgramData getData() const;
 
   /// By the kernel's name.
   llvm::StringMap<CompiledKernel> kernels;
@@ -38,10 +38,16 @@ private:
     int64_t offset;
   };
 
+  struct Weights {
+    llvm::SmallVector<mlir::ElementsAttr> values;
+    std::unordered_multimap<uint64_t, Placed> byHash;
+    int64_t bytes = 0;
+  };
+
   ProgramData data;
   llvm::StringMap<int64_t> variables;
-  std::unordered_multimap<uint64_t, Placed> weightsByHash;
-  int64_t weightBytes = 0;
+  Weights hostWeights;
+  Weights gpuWeights;
 };
 
 } // namespace sluice::cpu

@@ -1,6 +1,6 @@
 // Kernels with reductions over the last axes, such as softmax and layer norm. Each row stays in the cache
 // while one pass after another runs over it.
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Kernel.h"
 #include "dialects/prim/Functions.h"
 

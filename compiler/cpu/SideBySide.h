@@ -1,7 +1,8 @@
 // Runs the strands of a run of small kernels as the units of one launch.
 #pragma once
 
-#include "compiler/cpu/Code.h"
+#include "compiler/codegen/Code.h"
+#include "compiler/cpu/Target.h"
 
 namespace sluice::cpu {
 

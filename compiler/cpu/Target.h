@@ -4,7 +4,11 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "llvm/Support/Error.h"
 
+namespace sluice::codegen {}
+
 namespace sluice::cpu {
+
+using namespace codegen;
 
 struct Target {
   static constexpr llvm::StringLiteral kPortable = "portable";

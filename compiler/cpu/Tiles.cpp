@@ -1,7 +1,7 @@
 #include "compiler/cpu/Tiles.h"
 
-#include "compiler/cpu/Functions.h"
-#include "compiler/cpu/Lanes.h"
+#include "compiler/codegen/Functions.h"
+#include "compiler/codegen/Lanes.h"
 
 using namespace mlir;
 using sluice::prim::kPanelWidth;

@@ -3,7 +3,7 @@
 // one.
 #pragma once
 
-#include "compiler/cpu/Code.h"
+#include "compiler/codegen/Code.h"
 #include "compiler/cpu/Target.h"
 
 namespace sluice::cpu {

@@ -1,6 +1,6 @@
 #include "compiler/cpu/Transposing.h"
 
-#include "compiler/cpu/Functions.h"
+#include "compiler/codegen/Functions.h"
 #include "dialects/common/ElementTypes.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

@@ -1,7 +1,7 @@
 // Winograd's convolution. The image is cut into patches, which are the rows of one product for each point.
 // A unit is a block of patches by one tile's columns, and what it transforms never leaves the cache.
+#include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Blocks.h"
-#include "compiler/cpu/Functions.h"
 #include "compiler/cpu/Scratch.h"
 #include "dialects/prim/Winograd.h"
 

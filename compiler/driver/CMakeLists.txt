@@ -1,9 +1,10 @@
 sluice_library(SluiceRegistry
   SOURCES Phases.cpp Registry.cpp
-  LINKS SluiceAutodiff SluiceCpu SluiceFuse SluiceGraphPasses SluiceLower SluiceOptimize SluiceOrder SluiceSchedule)
+  LINKS SluiceAutodiff SluiceCuda SluiceFuse SluiceGraphPasses SluiceLower SluiceOptimize SluiceOrder SluicePartition
+        SluiceSchedule)
 
 sluice_library(SluiceDriver
-  SOURCES Bindings.cpp Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp Externs.cpp
+  SOURCES Bindings.cpp Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp Externs.cpp HostReport.cpp
           InterpretedModel.cpp MemoryReport.cpp OpsCommand.cpp Options.cpp Requests.cpp Roles.cpp Trial.cpp
           inspect/Drawing.cpp inspect/Inspect.cpp inspect/Report.cpp inspect/Suggestions.cpp inspect/Tensors.cpp
   LINKS SluiceImport SluiceLink SluiceRegistry)

@@ -24,13 +24,10 @@ static std::string digest(StringRef bytes) {
   return utohexstr(hash.high64, true, 16) + utohexstr(hash.low64, true, 16);
 }
 
-static Expected<std::string> makeFolder() {
+std::string getCacheFolder() {
   SmallString<128> folder(sys::Process::GetEnv("SLUICE_CACHE_DIR").value_or(""));
   if (folder.empty() && sys::path::cache_directory(folder))
     sys::path::append(folder, "sluice");
-  if (std::error_code error = sys::fs::create_directories(folder))
-    return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder,
-                     error.message());
   return std::string(folder);
 }
 
@@ -59,16 +56,18 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
     });
   cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
   stream << target.name << target.features << target.vectorBytes << target.wantsPairs;
-  stream << options.passes.cpu << options.passes.allowsBf16 << options.passes.profile;
+  stream << options.passes.cpu << static_cast<int>(options.passes.precision) << options.passes.profile;
+  stream << options.passes.usesGpu << options.passes.gpu << options.passes.usesCudaLibraries;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);
 
-  Expected<std::string> folder = makeFolder();
-  if (!folder)
-    return folder.takeError();
+  const std::string &folder = options.passes.cacheFolder;
+  if (std::error_code error = sys::fs::create_directories(folder))
+    return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder,
+                     error.message());
   // LLVM prunes only files with this prefix.
-  return joinPath(*folder, "llvmcache-" + digest(key));
+  return joinPath(folder, "llvmcache-" + digest(key));
 }
 
 void tidyCache(StringRef program) {

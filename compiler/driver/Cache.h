@@ -5,6 +5,9 @@
 
 namespace sluice {
 
+/// It need not exist yet.
+std::string getCacheFolder();
+
 /// The path of the program for this model, these options and this compiler, whether or not it exists yet.
 /// `compilation` has been loaded. Its folder exists afterwards.
 llvm::Expected<std::string> getCachedPath(Compilation &compilation, const Options &options);

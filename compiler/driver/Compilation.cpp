@@ -1,5 +1,6 @@
 #include "compiler/driver/Compilation.h"
 
+#include "compiler/cuda/Toolkit.h"
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/Registry.h"
 #include "compiler/driver/Trial.h"
@@ -68,7 +69,7 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
 }
 
 LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
-  if (options.passes.allowsBf16 && !options.passes.usesPairs())
+  if (options.passes.precision == Precision::Bf16 && !options.passes.usesPairs())
     emitRemark(UnknownLoc::get(&context)) << "the processor lacks AVX512-BF16, so products stay in float32";
   if (!isDump(options.model.path))
     return report(importWithEntries(hints));
@@ -76,11 +77,21 @@ LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
       !options.externs.empty() || !options.bindings.empty() || !options.initializers.empty())
     return report(makeError("{0} is a dump, which has its entries and weights already", options.model.path));
   filesRead.push_back(options.model.path);
-  return report(readDump(options.model.path, &context).moveInto(module));
+  if (failed(report(readDump(options.model.path, &context).moveInto(module))))
+    return failure();
+  // Each target has its own forms of products.
+  if (bool isForGpu = (*module)->hasAttr(kGpuAttribute);
+      getPhase(*module) >= Phase::Optimize && !options.interpret && isForGpu != options.passes.usesGpu)
+    return report(makeError("{0} is a dump for --target {1}", options.model.path, isForGpu ? "cuda" : "cpu"));
+  if (options.interpret && (*module)->hasAttr(kGpuAttribute) && getPhase(*module) >= Phase::Partition)
+    return report(makeError("--interpret takes a dump for a GPU only from before the phase partition"));
+  return success();
 }
 
 llvm::Error Compilation::finishPhase(Phase phase) {
   setPhase(*module, phase);
+  if (phase == Phase::Optimize && options.passes.usesGpu)
+    (*module)->setAttr(kGpuAttribute, StringAttr::get(&context, options.passes.gpu));
   releaseUnusedConstants(*module);
   if (options.dumpFolder.empty())
     return llvm::Error::success();
@@ -95,6 +106,8 @@ LogicalResult Compilation::runThrough(Phase last) {
   Phase done = getPhase(*module).value_or(Phase::Import);
   if (done > last)
     return report(makeError("{0} is already past the phase {1}", options.model.path, getName(last)));
+  if (options.passes.usesGpu && last == Phase::Codegen && failed(report(cuda::Toolkit::find().takeError())))
+    return failure();
   while (done < last) {
     done = static_cast<Phase>(static_cast<int>(done) + 1);
     PassManager manager(&context);

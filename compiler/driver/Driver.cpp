@@ -4,6 +4,7 @@
 #include "compiler/driver/Cache.h"
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
+#include "compiler/driver/HostReport.h"
 #include "compiler/driver/InterpretedModel.h"
 #include "compiler/driver/MemoryReport.h"
 #include "compiler/driver/OpsCommand.h"
@@ -38,10 +39,11 @@ static void printSummary(ModuleOp module, const Options &options) {
   uint64_t bytes = 0;
   if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
     return;
-  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}\n", output.path,
+  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}{4}\n", output.path,
                                 static_cast<double>(bytes) / 1e6,
                                 isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
-                                isPortable ? "x86-64-v2, v3 and v4" : cpu::Target::getAttached(module).name);
+                                isPortable ? "x86-64-v2, v3 and v4" : cpu::Target::getAttached(module).name,
+                                options.passes.usesGpu ? " with " + options.passes.gpu : "");
 }
 
 static LogicalResult compile(const Options &options) {
@@ -52,7 +54,10 @@ static LogicalResult compile(const Options &options) {
   if (options.report) {
     if (failed(compilation.runThrough(Phase::Schedule)))
       return failure();
-    printMemoryReport(compilation.getModule(), output.path == "-" ? llvm::errs() : llvm::outs());
+    raw_ostream &stream = output.path == "-" ? llvm::errs() : llvm::outs();
+    printMemoryReport(compilation.getModule(), stream);
+    if (options.passes.usesGpu)
+      printHostReport(compilation.getModule(), stream);
   }
   if (failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
     return failure();

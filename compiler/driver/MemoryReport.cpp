@@ -1,5 +1,6 @@
 #include "compiler/driver/MemoryReport.h"
 
+#include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
 #include "dialects/exec/ExecOps.h"
@@ -11,11 +12,9 @@ using namespace mlir;
 
 namespace sluice {
 
-static int64_t countBytes(ShapedType type) {
-  return type.getNumElements() * getElementBytes(type.getElementType());
-}
-
 static std::string describePlace(Value buffer) {
+  if (auto address = buffer.getDefiningOp<exec::AddressOp>())
+    buffer = address.getCounted();
   if (auto output = buffer.getDefiningOp<exec::OutputOp>())
     return "output " + std::to_string(output.getIndex());
   if (buffer.getDefiningOp<exec::OwnOp>())
@@ -52,9 +51,9 @@ static void printArenas(Operation *entry, llvm::raw_ostream &stream) {
     auto bytes = static_cast<double>(known.lookup(arena.getBytes()));
     auto live = static_cast<double>(arena.getLive().value_or(0));
     stream << llvm::formatv(
-        "  {0}arena: {1:f0} bytes, {2:f1}% above the largest live set of {3:f0} bytes{4}\n",
+        "  {0}arena{5}: {1:f0} bytes, {2:f1}% above the largest live set of {3:f0} bytes{4}\n",
         arena.getIndex() == 0 ? "" : "second ", bytes, live > 0 ? 100 * (bytes / live - 1) : 0.0, live,
-        arena.getIndex() == 0 ? "" : ", if each unknown size is 1");
+        arena.getIndex() == 0 ? "" : ", if each unknown size is 1", arena.getGpu() ? " on the GPU" : "");
   });
 }
 
@@ -70,14 +69,15 @@ static void printWeights(Operation *entry, llvm::raw_ostream &stream) {
 
 static void printResults(Operation *entry, const SymbolTable &kernels, llvm::raw_ostream &stream) {
   auto printRow = [&](StringRef kernel, StringRef result, StringRef bytes, StringRef place, StringRef node) {
-    stream << llvm::formatv("  {0,-16}{1,-24}{2,12}  {3,-20}{4}\n", kernel, result, bytes, place, node);
+    stream << llvm::formatv("  {0,-15} {1,-24}{2,12}  {3,-24}{4}\n", kernel, result, bytes, place, node);
   };
   auto printResult = [&](Operation *op, StringRef kernel, Type result, Value buffer) {
     auto type = cast<RankedTensorType>(result);
     bool isSized = type.hasStaticShape() && !isa<prim::ListType>(type.getElementType());
     SmallVector<StringRef> nodes = getNodeNames(op->getLoc());
     printRow(kernel, describeShape(type.getShape()), isSized ? std::to_string(countBytes(type)) : "?",
-             buffer ? describePlace(buffer) : "counted", nodes.empty() ? "" : nodes.front());
+             (isOnGpu(type) ? "GPU " : "") + (buffer ? describePlace(buffer) : "counted"),
+             nodes.empty() ? "" : nodes.front());
   };
   stream << "\n";
   printRow("kernel", "result", "bytes", "place", "node");

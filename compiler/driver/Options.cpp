@@ -1,10 +1,13 @@
 #include "compiler/driver/Options.h"
 
 #include "compiler/cpu/Target.h"
+#include "compiler/cuda/Toolkit.h"
+#include "compiler/driver/Cache.h"
 #include "compiler/link/CNames.h"
 #include "dialects/common/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Path.h"
 
 using namespace llvm;
@@ -17,6 +20,9 @@ namespace {
 struct State {
   Options options;
   std::optional<OutputKind> kind;
+  std::optional<bool> usesGpu;
+  /// The last flag that means something only for a GPU.
+  StringRef gpuFlag;
 
   EntryOptions &getEntry() {
     if (options.entries.empty())
@@ -51,7 +57,7 @@ static constexpr OutputForm kOutputForms[] = {
     {"exe", "", OutputKind::Executable},  {"shared", ".so", OutputKind::Shared},
     {"static", ".a", OutputKind::Static}, {"object", ".o", OutputKind::Object},
     {"llvm", ".ll", OutputKind::LlvmIr},  {"asm", ".s", OutputKind::Assembly},
-    {"mlir", ".mlir", OutputKind::Mlir},
+    {"ptx", ".ptx", OutputKind::Ptx},     {"mlir", ".mlir", OutputKind::Mlir},
 };
 
 static Error set(std::string &field, StringRef value) {
@@ -84,12 +90,29 @@ static Error setRaces(State &state, StringRef action) {
 }
 
 static Error setPrecision(State &state, StringRef name) {
-  state.options.passes.allowsBf16 = name == "bf16";
-  return is_contained({"float32", "bf16"}, name) ? Error::success()
-                                                 : makeError("--precision takes float32 or bf16");
+  std::optional<Precision> precision = StringSwitch<std::optional<Precision>>(name)
+                                           .Case("float32", Precision::Float32)
+                                           .Case("bf16", Precision::Bf16)
+                                           .Case("tf32", Precision::Tf32)
+                                           .Default(std::nullopt);
+  if (!precision)
+    return makeError("--precision takes float32, bf16 or tf32");
+  state.options.passes.precision = *precision;
+  return Error::success();
 }
 
-static Error refuseGpu() { return makeError("this version compiles only for the CPU"); }
+static Error setGpu(State &state, StringRef name) {
+  state.gpuFlag = "--gpu";
+  state.options.passes.gpu = name;
+  return cuda::Gpu::get(name).takeError();
+}
+
+static Error setCudaLibraries(State &state, StringRef choice) {
+  state.gpuFlag = "--cuda-libraries";
+  state.options.passes.usesCudaLibraries = choice == "on";
+  return is_contained({"on", "off"}, choice) ? Error::success()
+                                             : makeError("--cuda-libraries takes on or off");
+}
 
 static Error addEntry(State &state, StringRef name) {
   if (name.starts_with("<") || name.contains(':'))
@@ -121,10 +144,8 @@ static Error setEmit(State &state, StringRef name) {
   for (const OutputForm &form : kOutputForms)
     if (form.name == name)
       state.kind = form.kind;
-  if (name == "ptx")
-    return refuseGpu();
   return state.kind ? Error::success()
-                    : makeError("--emit takes exe, shared, static, object, llvm, asm or mlir");
+                    : makeError("--emit takes exe, shared, static, object, llvm, asm, ptx or mlir");
 }
 
 static Error setName(State &state, StringRef name) {
@@ -134,10 +155,11 @@ static Error setName(State &state, StringRef name) {
   return set(state.options.output.name, name);
 }
 
-static Error setTarget(State &, StringRef name) {
-  if (name == "cpu")
-    return Error::success();
-  return name == "cuda" ? refuseGpu() : makeError("there is no target '{0}'", name);
+static Error setTarget(State &state, StringRef name) {
+  state.usesGpu = name == "cuda";
+  return is_contained({"cpu", "cuda"}, name)
+             ? Error::success()
+             : makeError("there is no target '{0}'; choose cpu or cuda", name);
 }
 
 static Error setStopAfter(State &state, StringRef name) {
@@ -189,19 +211,22 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef path) { return append(state.options.output.userFiles, path); }},
     {"-o", "FILE", "the output",
      [](State &state, StringRef path) { return set(state.options.output.path, path); }, OfCompile},
-    {"--emit", "FORM", "exe, shared, static, object, llvm, asm or mlir (default: by the extension)", setEmit,
-     OfCompile},
+    {"--emit", "FORM", "exe, shared, static, object, llvm, asm, ptx or mlir (default: by the extension)",
+     setEmit, OfCompile},
     {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, OfCompile},
-    {"--target", "cpu", "the kind of device", setTarget},
+    {"--target", "NAME", "cpu (the default) or cuda", setTarget},
+    {"--gpu", "NAME", "the oldest GPU that has to run the program (default: sm_80)", setGpu},
+    {"--cuda-libraries", "on|off",
+     "off leaves out cuDNN and cuBLASLt, so that the program needs only the driver", setCudaLibraries},
     {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
      [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
      [](State &state, StringRef name) { return set(state.options.passes.tune, name); }},
-    {"--precision", "NAME", "float32 (the default), or bf16 to round the factors of large products",
-     setPrecision},
+    {"--precision", "NAME",
+     "float32 (the default); bf16 on a CPU or tf32 on a GPU rounds the factors of products", setPrecision},
     {"--profile", "", "make the program time its kernels",
      [](State &state, StringRef) { return set(state.options.passes.profile); }},
-    {"--report", "", "print the memory plan",
+    {"--report", "", "print the memory plan, and what a program for a GPU runs on the host",
      [](State &state, StringRef) { return set(state.options.report); }, OfCompile},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
      OfCompile},
@@ -267,8 +292,6 @@ static Error parseFlag(Command command, ArrayRef<std::string> &words, State &sta
 static Error chooseOutput(State &state) {
   LinkOptions &output = state.options.output;
   StringRef extension = sys::path::extension(output.path);
-  if (!state.kind && extension == ".ptx")
-    return refuseGpu();
   const OutputForm *form = std::ranges::find(kOutputForms, extension, &OutputForm::extension);
   output.kind = state.kind.value_or(form == std::end(kOutputForms) ? OutputKind::Executable : form->kind);
   if (state.options.stopAfter)
@@ -280,6 +303,23 @@ static Error chooseOutput(State &state) {
   if (!output.path.empty() && output.path != "-")
     return Error::success();
   return isText ? set(output.path, "-") : makeError("name the output with -o FILE");
+}
+
+/// PTX is only for one target, so asking for it is enough.
+static Error chooseTarget(State &state) {
+  PassOptions &passes = state.options.passes;
+  bool wantsPtx = state.options.output.kind == OutputKind::Ptx;
+  passes.usesGpu = state.usesGpu.value_or(wantsPtx);
+  if (passes.precision == Precision::Tf32)
+    state.gpuFlag = "--precision tf32";
+  if (!passes.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
+    return makeError("{0} needs --target cuda", wantsPtx ? "PTX" : state.gpuFlag);
+  if (passes.usesGpu && passes.precision == Precision::Bf16)
+    return makeError("--precision bf16 is for the CPU; a GPU has tf32");
+  if (passes.precision == Precision::Tf32 && !passes.usesCudaLibraries)
+    return makeError("--precision tf32 needs the CUDA libraries");
+  passes.cacheFolder = getCacheFolder();
+  return Error::success();
 }
 
 static Error checkExterns(const Options &options) {
@@ -327,6 +367,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
     return error;
   if (Error error = command == Command::Compile ? chooseOutput(state) : Error::success())
     return error;
+  if (Error error = chooseTarget(state))
+    return error;
   if (Error error = checkExterns(options))
     return error;
   if (Error error = checkMeasurements(options))
@@ -342,7 +384,7 @@ void printUsage(raw_ostream &stream) {
             "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
             "is an entry.\n\n";
   for (const Flag &flag : kFlags) {
-    stream << formatv("  {0,-24}{1}", (flag.name + " " + flag.value).str(), flag.help);
+    stream << formatv("  {0,-25}{1}", (flag.name + " " + flag.value).str(), flag.help);
     if (has_single_bit<unsigned>(flag.commands))
       stream << " [" << kCommandNames[countr_zero<unsigned>(flag.commands)] << "]";
     stream << "\n";

@@ -3,11 +3,13 @@
 #include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/cpu/Target.h"
+#include "compiler/cuda/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/order/Passes.h"
+#include "compiler/partition/Passes.h"
 #include "compiler/schedule/Passes.h"
 
 using namespace mlir;
@@ -20,13 +22,16 @@ std::optional<Phase> findPhase(StringRef name) {
                                         : std::optional(static_cast<Phase>(found - kPhaseNames));
 }
 
-bool PassOptions::usesPairs() const { return allowsBf16 && cantFail(cpu::Target::get(cpu, tune)).wantsPairs; }
+bool PassOptions::usesPairs() const {
+  return precision == Precision::Bf16 && cantFail(cpu::Target::get(cpu, tune)).wantsPairs;
+}
 
 void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
   auto addUnlessDisabled = [&](std::unique_ptr<Pass> pass) {
     if (!options.disabled.contains(pass->getArgument()))
       manager.addNestedPass<func::FuncOp>(std::move(pass));
   };
+  bool allowsTf32 = options.precision == Precision::Tf32;
   switch (phase) {
   case Phase::Import:
     break;
@@ -61,25 +66,39 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
     addUnlessDisabled(createMergeProductsPass());
     addUnlessDisabled(createHoistProductsPass());
     addUnlessDisabled(createHoistInvariantsPass());
-    addUnlessDisabled(createWinogradPass());
-    if (options.usesPairs())
-      manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
-    addUnlessDisabled(createPackOperandsPass());
+    if (options.usesGpu) {
+      manager.addNestedPass<func::FuncOp>(createChooseRoutinesPass({options.usesCudaLibraries, allowsTf32}));
+    } else {
+      addUnlessDisabled(createWinogradPass());
+      if (options.usesPairs())
+        manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
+      addUnlessDisabled(createPackOperandsPass());
+    }
     addUnlessDisabled(createHoistInvariantsPass());
     addUnlessDisabled(createShareEqualOpsPass());
     break;
+  case Phase::Partition:
+    if (options.usesGpu)
+      manager.addPass(createPartitionPass());
+    break;
   case Phase::Fuse:
     manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
-    addUnlessDisabled(createJoinKernelsPass());
+    if (!options.usesGpu)
+      addUnlessDisabled(createJoinKernelsPass());
     break;
   case Phase::Schedule:
     addUnlessDisabled(createOrderKernelsPass());
-    addUnlessDisabled(createFindStrandsPass());
+    addUnlessDisabled(options.usesGpu ? createDeferChecksPass() : createFindStrandsPass());
     manager.addPass(createAssignBuffersPass());
     break;
   case Phase::Codegen:
-    manager.addPass(
-        createGenerateCpuCodePass({.cpu = options.cpu, .tune = options.tune, .profile = options.profile}));
+    if (options.usesGpu) {
+      manager.addPass(createGenerateCudaCodePass({options.cpu, options.tune, options.profile, allowsTf32}));
+      manager.addPass(createLowerToNVVMPass());
+      manager.addPass(createEmitPtxPass({options.gpu, options.cacheFolder}));
+    } else {
+      manager.addPass(createGenerateCpuCodePass({options.cpu, options.tune, options.profile}));
+    }
     manager.addPass(createLowerToLLVMPass());
     break;
   }

@@ -14,14 +14,15 @@ enum class Phase : uint8_t {
   Lower,
   Differentiate,
   Optimize,
+  Partition,
   Fuse,
   Schedule,
   Codegen
 };
 
-inline constexpr llvm::StringLiteral kPhaseNames[] = {"import",   "prune",         "order",    "structure",
-                                                      "lower",    "differentiate", "optimize", "fuse",
-                                                      "schedule", "codegen"};
+inline constexpr llvm::StringLiteral kPhaseNames[] = {"import", "prune",         "order",    "structure",
+                                                      "lower",  "differentiate", "optimize", "partition",
+                                                      "fuse",   "schedule",      "codegen"};
 
 /// What `--disable` takes.
 inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants",
@@ -38,10 +39,13 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
                                                           "prim-fuse",
                                                           "prim-join-kernels",
                                                           "prim-order-kernels",
-                                                          "prim-find-strands"};
+                                                          "prim-find-strands",
+                                                          "prim-defer-checks"};
 
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);
+
+enum class Precision : uint8_t { Float32, Bf16, Tf32 };
 
 struct PassOptions {
   /// Whether products are in bfloat16: it is allowed, and the processor gains by it.
@@ -49,7 +53,12 @@ struct PassOptions {
 
   std::string cpu = "native";
   std::string tune;
-  bool allowsBf16 = false;
+  bool usesGpu = false;
+  std::string gpu = "sm_80";
+  bool usesCudaLibraries = true;
+  /// Empty if there is none.
+  std::string cacheFolder;
+  Precision precision = Precision::Float32;
   bool profile = false;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;

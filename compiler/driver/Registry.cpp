@@ -2,11 +2,13 @@
 
 #include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
+#include "compiler/cuda/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/order/Passes.h"
+#include "compiler/partition/Passes.h"
 #include "compiler/schedule/Passes.h"
 #include "dialects/graph/GraphOps.h"
 
@@ -18,6 +20,7 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<graph::GraphDialect, prim::PrimDialect, exec::ExecDialect, arith::ArithDialect,
                   func::FuncDialect, LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
                   vector::VectorDialect>();
+  registerGpuDialects(registry);
 }
 
 void registerPasses() {
@@ -26,9 +29,11 @@ void registerPasses() {
   registerLowerPasses();
   registerAutodiffPasses();
   registerOptimizePasses();
+  registerPartitionPasses();
   registerFusePasses();
   registerSchedulePasses();
   registerCpuPasses();
+  registerCudaPasses();
 }
 
 } // namespace sluice

@@ -134,6 +134,12 @@ Tensor Tensor::transpose(ArrayRef<int64_t> permutation) const {
   return emitter->create<prim::TransposeOp>(element(), result, value, permutation);
 }
 
+Tensor Tensor::swapAxes(int64_t first, int64_t second) const {
+  Axes permutation = getAxisRange(0, rank());
+  std::swap(permutation[first], permutation[second]);
+  return transpose(permutation);
+}
+
 Tensor Tensor::moveAxis(int64_t from, int64_t to) const {
   Axes permutation = getAxisRange(0, rank());
   permutation.erase(permutation.begin() + from);

@@ -55,6 +55,7 @@ public:
   Tensor alongAxis(int64_t axis, int64_t fullRank) const;
   Tensor transpose(llvm::ArrayRef<int64_t> permutation) const;
   Tensor moveAxis(int64_t from, int64_t to) const;
+  Tensor swapAxes(int64_t first, int64_t second) const;
   /// The caller ensures that the elements exist.
   Tensor slice(llvm::ArrayRef<Size> starts, llvm::ArrayRef<Size> newShape,
                llvm::ArrayRef<int64_t> strides) const;

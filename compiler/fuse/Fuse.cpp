@@ -40,7 +40,7 @@ public:
 private:
   void visit(Block &block) {
     for (Operation &op : llvm::reverse(block)) {
-      if (op.hasTrait<SizedResult>() && !isa<FusionOp>(op)) {
+      if (op.hasTrait<SizedResult>() && !isa<FusionOp, TransferOp>(op)) {
         place(&op);
         continue;
       }

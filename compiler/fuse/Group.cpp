@@ -1,5 +1,8 @@
 #include "compiler/fuse/Group.h"
 
+#include "dialects/common/Devices.h"
+#include "dialects/prim/Routines.h"
+
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -18,8 +21,17 @@ bool isView(Operation *op) {
   return isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, UnpackOp, IotaOp, FromScalarsOp>(op);
 }
 
+/// The host pays no heed to routines.
+static std::optional<Routine> getGpuRoutine(Operation *op) {
+  return isOnGpu(op->getResult(0)) ? getRoutine(op) : std::nullopt;
+}
+
 /// The kind of kernel that `op` needs, if it is not computed element by element like any other.
 static std::optional<KernelKind> getOwnKind(Operation *op) {
+  if (isa<MatMulOp, ConvOp>(op) && isOnGpu(op->getResult(0))) {
+    KernelKind tiled = isa<MatMulOp>(op) ? KernelKind::Matmul : KernelKind::Conv;
+    return getRoutine(op) ? tiled : KernelKind::Loop;
+  }
   if (isa<MatMulOp, ConvOp>(op)) {
     bool isFloat = getTensorType(op->getResult(0)).getElementType().isF32();
     auto unpack = op->getOperand(1).getDefiningOp<UnpackOp>();
@@ -111,6 +123,10 @@ bool Group::admits(Operation *op, PathId path) const {
     return true;
   if (access == Access::Packed)
     return isa<PackOp>(op);
+  if (access == Access::Matrix)
+    return isMatrixView(op);
+  if (access == Access::Permuted)
+    return isa<TransposeOp>(op);
   if (access == Access::Dense || ops.size() >= kMostOps)
     return false;
   if (access == Access::Strided)
@@ -126,7 +142,9 @@ bool Group::admits(Operation *op, PathId path) const {
                                     : access != Access::Repeated && !isa<ConstantOp, PackOp>(op);
   if (ownKind == KernelKind::Rows)
     return admitsRowReduction(cast<ReduceOp>(op), path);
-  if (access == Access::Transposed)
+  // What follows a library reads its result from memory, in any order.
+  bool isLibrary = getGpuRoutine(op).value_or(Routine::Tiles) != Routine::Tiles;
+  if (access == Access::Transposed || (access == Access::Once && isLibrary))
     return !kind && isTiled(*ownKind);
   return !kind && access == Access::InOrder && !isa<ConcatOp, ScanOp, ScatterOp>(op);
 }
@@ -167,6 +185,15 @@ PathId Group::getRowPath(size_t rank) {
 }
 
 Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned operand) const {
+  if (access == Access::Matrix || access == Access::Permuted)
+    return isa<BroadcastOp>(op) ? Access::Matrix : Access::Dense;
+  if (std::optional<Routine> routine = getGpuRoutine(op)) {
+    if (routine == Routine::Tiles)
+      return Access::Repeated;
+    if (routine == Routine::Product)
+      return Access::Matrix;
+    return operand == 0 && routine == Routine::Convolution ? Access::Dense : Access::Permuted;
+  }
   if (auto reshape = dyn_cast<ReshapeOp>(op)) {
     if (access == Access::Strided || access == Access::Packed || !keepsVectors(reshape))
       return Access::Dense;

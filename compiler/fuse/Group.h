@@ -48,6 +48,10 @@ private:
     Panels,
     /// The panels, which the kernel may pack a block at a time.
     Packed,
+    /// A library wants an address. It can transpose a matrix, and repeat one along a batch.
+    Matrix,
+    /// A library wants the address of what a transpose reads.
+    Permuted,
   };
 
   PathId makePath(Access access);

@@ -1,8 +1,10 @@
 #include "compiler/link/Exports.h"
 
+#include "compiler/cuda/Toolkit.h"
 #include "compiler/link/CNames.h"
+#include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
-#include "sluice_rt.h"
+#include "sluice_gpu.h"
 
 #include "mlir/IR/SymbolTable.h"
 #include "llvm/IR/IRBuilder.h"
@@ -13,8 +15,9 @@ namespace sluice {
 
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
-              sizeof(sluice_entry) == 48 && sizeof(sluice_variable) == 48 &&
-              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 64);
+              sizeof(sluice_entry) == 56 && sizeof(sluice_variable) == 56 &&
+              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 72 &&
+              sizeof(sluice_gpu_program) == 40);
 
 namespace {
 class DescriptionBuilder {
@@ -25,6 +28,7 @@ public:
     return ConstantStruct::getAnon(module.getContext(), fields);
   }
   Constant *makeCount(size_t count) { return builder.getInt32(count); }
+  Constant *makeBool(bool value) { return builder.getInt8(value ? 1 : 0); }
   Constant *makeString(StringRef text) {
     return place(ConstantDataArray::getString(module.getContext(), text));
   }
@@ -53,7 +57,8 @@ public:
 
   Constant *makeVariable(const VariableInfo &variable) {
     return makeStruct({makePort(variable.port), makeString(variable.key), makeNumbers(variable.partition),
-                       builder.getInt32(variable.role), builder.getInt32(variable.crc)});
+                       builder.getInt32(variable.role), builder.getInt32(variable.crc),
+                       makeBool(isOnGpu(variable.port.type))});
   }
 
   Constant *makeSavedTensor(const SavedTensor &tensor, int64_t offset) {
@@ -74,8 +79,28 @@ public:
   Constant *makeEntry(const EntryInterface &entry, StringRef function) {
     Constant *info = makeStruct({makeString(entry.name), makePorts(entry.inputs), makePorts(entry.outputs),
                                  makeCount(entry.inputs.size()), makeCount(entry.outputs.size())});
+    SmallVector<Constant *> onGpu;
+    for (const Port &port : concat<const Port>(entry.inputs, entry.outputs))
+      onGpu.push_back(makeBool(isOnGpu(port.type)));
+    if (!is_contained(onGpu, makeBool(true)))
+      onGpu.clear();
     return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState),
-                       builder.getInt32(entry.writesState)});
+                       builder.getInt32(entry.writesState), makeArray(onGpu)});
+  }
+
+  Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data) {
+    auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
+    auto name = source->getAttrOfType<mlir::StringAttr>(kGpuAttribute);
+    std::optional<cuda::Gpu> gpu = ptx && name ? expectedToOptional(cuda::Gpu::get(name)) : std::nullopt;
+    if (!gpu)
+      return ConstantPointerNull::get(builder.getPtrTy());
+    FunctionCallee open = module.getOrInsertFunction("sluice_gpu_open", builder.getInt32Ty(),
+                                                     builder.getPtrTy(), builder.getInt32Ty());
+    auto calls = [&](StringRef function) { return makeBool(module.getFunction(function) != nullptr); };
+    return place(
+        makeStruct({cast<Constant>(open.getCallee()), makeString(ptx), pointIntoWeights(data.gpuOffset),
+                    builder.getInt64(data.gpuBytes), builder.getInt32(gpu->capability),
+                    calls("sluice_gpu_multiply"), calls("sluice_gpu_convolve")}));
   }
 
 private:
@@ -114,11 +139,11 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
     kept.push_back(builder.makeSavedTensor(tensor, offset));
   Constant *strings = source->hasAttr(kStringsAttribute) ? builder.pointIntoWeights(data.stringsOffset)
                                                          : builder.makeString("");
-  Constant *model = builder.makeStruct({builder.makeArray(entries), builder.makeArray(initializers),
-                                        builder.makeArray(variables), builder.makeArray(kept), strings,
-                                        builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
-                                        builder.makeCount(initializers.size()),
-                                        builder.makeCount(variables.size()), builder.makeCount(kept.size())});
+  Constant *model = builder.makeStruct(
+      {builder.makeArray(entries), builder.makeArray(initializers), builder.makeArray(variables),
+       builder.makeArray(kept), strings, builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
+       builder.makeCount(initializers.size()), builder.makeCount(variables.size()),
+       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data)});
   auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
                                     GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);

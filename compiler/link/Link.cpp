@@ -51,6 +51,9 @@ static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOption
 }
 
 Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
+  if (auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
+      ptx && options.kind == OutputKind::Ptx)
+    return writeWholeFile(options.path, [&](raw_ostream &stream) { stream << ptx.getValue(); });
   cpu::Target target = cpu::Target::getAttached(source);
   cpu::Backend backend(target);
   LLVMContext context;

@@ -6,7 +6,7 @@
 
 namespace sluice {
 
-enum class OutputKind : uint8_t { Executable, Shared, Static, Object, LlvmIr, Assembly, Mlir };
+enum class OutputKind : uint8_t { Executable, Shared, Static, Object, LlvmIr, Assembly, Ptx, Mlir };
 
 inline bool isLibrary(OutputKind kind) {
   return kind == OutputKind::Shared || kind == OutputKind::Static || kind == OutputKind::Object;

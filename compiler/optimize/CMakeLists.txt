@@ -1,5 +1,6 @@
 sluice_library(SluiceOptimize
-  SOURCES FoldIntoWeights.cpp ForwardVariables.cpp HoistInvariants.cpp HoistProducts.cpp MergeProducts.cpp
+  SOURCES ChooseRoutines.cpp Contractions.cpp
+          FoldIntoWeights.cpp ForwardVariables.cpp HoistInvariants.cpp HoistProducts.cpp MergeProducts.cpp
           PackOperands.cpp PairFactors.cpp Rewriting.cpp ShareEqualOps.cpp Simplify.cpp SinkTransposes.cpp
           SplitSpreadConvs.cpp Winograd.cpp
   LINKS SluiceEmit)

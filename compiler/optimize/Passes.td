@@ -70,6 +70,19 @@ def PackOperandsPass : Pass<"prim-pack-operands", "mlir::func::FuncOp"> {
   }];
 }
 
+def ChooseRoutinesPass : Pass<"prim-choose-routines", "mlir::func::FuncOp"> {
+  let summary = "Decides how a GPU computes each product and convolution, and lays its operands out for that";
+  let description = [{
+    dialects/prim/Routines.h lists the routines. An operand `w` that a library wants in another order becomes
+    `transpose(transpose(w))`: the inner one folds or cancels, and the kernel absorbs the outer one. A product of one
+    row or with very few columns becomes a sum, and a pointwise convolution a product.
+  }];
+  let options = [
+    Option<"usesLibraries", "libraries", "bool", "true", "Use cuBLASLt and cuDNN">,
+    Option<"allowsTf32", "tf32", "bool", "false", "Tensor cores may be used, which only the libraries do">,
+  ];
+}
+
 def ForwardVariablesPass : Pass<"prim-forward-variables", "mlir::func::FuncOp"> {
   let summary = "Replaces a load by the value that the variable is known to hold";
 }

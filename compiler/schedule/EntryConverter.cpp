@@ -41,8 +41,10 @@ Value EntryConverter::getConstant(int64_t value) {
   return arith::ConstantOp::create(builder, builder.getI64IntegerAttr(value));
 }
 
-EntryConverter::Values EntryConverter::getBuffers(ValueRange tensors) {
-  return llvm::to_vector_of<Value>(llvm::map_range(tensors, [&](Value tensor) { return getBuffer(tensor); }));
+Value EntryConverter::getAddress(Value tensor) {
+  Value buffer = getBuffer(tensor);
+  return isOnGpu(tensor) && plan.isCounted(skipReshapes(tensor)) ? exec::AddressOp::create(builder, buffer)
+                                                                 : buffer;
 }
 
 EntryConverter::Values EntryConverter::mapScalars(ValueRange values) {
@@ -59,23 +61,26 @@ Value EntryConverter::getBytes(Value tensor) {
                               : exec::BytesOp::create(builder, getTensorType(tensor), getSizes(tensor));
 }
 
-void EntryConverter::createArenas() {
-  if (!plan.reserved.empty())
+void EntryConverter::createArenas(Device device) {
+  const auto &[hasStatic, staticBytes, liveStaticBytes, dynamic] = plan.arenas[device];
+  auto &[staticArena, slotArena, slotOffsets] = arenas[device];
+  bool onGpu = device == Device::Gpu;
+  if (!onGpu && !plan.reserved.empty())
     exec::ReserveOp::create(builder, context, plan.reserved);
-  if (llvm::any_of(plan.tensors, [](const auto &entry) { return entry.second.kind == Storage::Static; }))
-    staticArena = exec::ArenaOp::create(builder, context, 0, getConstant(plan.staticBytes),
-                                        builder.getI64IntegerAttr(plan.liveStaticBytes));
-  if (plan.dynamic.places.empty())
+  if (hasStatic)
+    staticArena = exec::ArenaOp::create(builder, context, 0, getConstant(staticBytes),
+                                        builder.getI64IntegerAttr(liveStaticBytes), onGpu);
+  if (dynamic.places.empty())
     return;
   Value end = getConstant(0);
-  for (int64_t offset : plan.dynamic.offsets) {
-    SmallVector<int64_t> shape(plan.dynamic.scale.size(), ShapedType::kDynamic);
+  for (int64_t offset : dynamic.offsets) {
+    SmallVector<int64_t> shape(dynamic.scale.size(), ShapedType::kDynamic);
     shape.push_back(offset);
     end = exec::BytesOp::create(builder, RankedTensorType::get(shape, builder.getI8Type()),
-                                mapScalars(plan.dynamic.scale));
+                                mapScalars(dynamic.scale));
     slotOffsets.push_back(end);
   }
-  for (ArrayRef<Value> slot : plan.dynamic.slots) {
+  for (ArrayRef<Value> slot : dynamic.slots) {
     slotOffsets.push_back(end);
     Value largest = getBytes(slot.front());
     for (Value tensor : slot.drop_front())
@@ -83,11 +88,12 @@ void EntryConverter::createArenas() {
     end = arith::AddIOp::create(builder, end, largest);
   }
   slotArena =
-      exec::ArenaOp::create(builder, context, 1, end, builder.getI64IntegerAttr(plan.dynamic.liveBytes));
+      exec::ArenaOp::create(builder, context, 1, end, builder.getI64IntegerAttr(dynamic.liveBytes), onGpu);
 }
 
 Value EntryConverter::allocate(Value tensor) {
   const Storage &storage = plan.tensors[tensor];
+  const auto &[staticArena, slotArena, slotOffsets] = arenas[getDevice(tensor)];
   Value buffer;
   if (storage.kind == Storage::Output) {
     buffer = exec::OutputOp::create(builder, context, storage.place, getTensorType(storage.output),
@@ -102,7 +108,7 @@ Value EntryConverter::allocate(Value tensor) {
     buffer = exec::OwnOp::create(builder, context, getBuffer(storage.overwritten), getBytes(tensor),
                                  storage.variable, dependencies->getAccesses(storage.overwritten));
   } else {
-    buffer = exec::AllocateOp::create(builder, context, getBytes(tensor));
+    buffer = exec::AllocateOp::create(builder, context, getBytes(tensor), isOnGpu(tensor));
   }
   return memory[tensor].buffer = buffer;
 }
@@ -132,6 +138,17 @@ void EntryConverter::passReferences(Operation *op) {
   }
 }
 
+/// No download is left open across a branch or a loop, and the runtime waits when an entry ends.
+void EntryConverter::awaitDownloads(Operation *op) {
+  if (downloads.empty() || isa<prim::ReshapeOp, prim::DimOp, func::ReturnOp>(op))
+    return;
+  auto isDownload = [&](Value value) { return downloads.contains(skipReshapes(value)); };
+  if (!isa<scf::SCFDialect>(op->getDialect()) && llvm::none_of(getUsedValues(op), isDownload))
+    return;
+  exec::WaitOp::create(builder, context);
+  downloads.clear();
+}
+
 void EntryConverter::release(ArrayRef<Value> tensors) {
   for (Value tensor : tensors)
     if (plan.isCounted(tensor) && !llvm::is_contained(moved, tensor))
@@ -147,8 +164,10 @@ LogicalResult EntryConverter::convertBlock(Block &block, llvm::function_ref<void
   release(lifetimes.unneeded.lookup(&block));
   for (Operation &op : block) {
     if (&op == plan.start)
-      createArenas();
+      for (Device device : kDevices)
+        createArenas(device);
     builder.setLoc(op.getLoc());
+    awaitDownloads(&op);
     passReferences(&op);
     if (&op == &block.back())
       finish();
@@ -161,8 +180,8 @@ LogicalResult EntryConverter::convertBlock(Block &block, llvm::function_ref<void
 
 LogicalResult EntryConverter::convertOp(Operation *op) {
   return llvm::TypeSwitch<Operation *, LogicalResult>(op)
-      .Case<prim::FusionOp, prim::CallOp, prim::ConstantOp, prim::UndefinedOp, prim::DimOp, prim::ExtractOp,
-            prim::LoadOp, prim::StoreOp>([&](auto typed) {
+      .Case<prim::FusionOp, prim::CallOp, prim::TransferOp, prim::ConstantOp, prim::UndefinedOp, prim::DimOp,
+            prim::ExtractOp, prim::LoadOp, prim::StoreOp>([&](auto typed) {
         convert(typed);
         return success();
       })
@@ -190,10 +209,11 @@ static Location collectNodes(prim::FusionOp fusion) {
 void EntryConverter::convert(prim::FusionOp op) {
   Value overwritten = plan.tensors[op].overwritten;
   OutlinedKernel outlined = kernels.outline(op, overwritten);
-  Value buffer = allocate(op);
-  Values inputs = getBuffers(outlined.tensors);
-  if (std::optional<uint64_t> index = outlined.kernel.getInPlace())
-    inputs[*index] = buffer;
+  allocate(op);
+  Value buffer = getAddress(op);
+  Values inputs;
+  for (Value tensor : outlined.tensors)
+    inputs.push_back(tensor == overwritten ? buffer : getAddress(tensor));
   Value done = exec::LaunchOp::create(builder, collectNodes(op), context, outlined.kernel.getName(), inputs,
                                       mapScalars(outlined.sizes), buffer,
                                       dependencies->get(outlined.tensors, op.getResult()));
@@ -203,9 +223,12 @@ void EntryConverter::convert(prim::FusionOp op) {
 }
 
 void EntryConverter::convert(prim::CallOp op) {
+  Values inputs;
   Values sizes;
-  for (Value input : op.getInputs())
-    sizes.append(getSizes(input));
+  for (OpOperand &input : op.getInputsMutable()) {
+    inputs.push_back(takesReference(input) ? getBuffer(input.get()) : getAddress(input.get()));
+    sizes.append(getSizes(input.get()));
+  }
   sizes.append(mapScalars(op.getSizes()));
   Values outputs;
   SmallVector<Type> made;
@@ -219,11 +242,12 @@ void EntryConverter::convert(prim::CallOp op) {
     }
     memory[output].sizes = mapScalars(rest.take_front(sizeTypes.size()));
     rest = rest.drop_front(sizeTypes.size());
-    outputs.push_back(allocate(output));
+    allocate(output);
+    outputs.push_back(getAddress(output));
   }
   FunctionType signature = builder.getFunctionType(op.getInputs().getTypes(), op.getOutputs().getTypes());
   auto call = exec::CallOp::create(builder, builder.getType<exec::TokenType>(), made, context, op.getCallee(),
-                                   op.getSubject(), signature, getBuffers(op.getInputs()), outputs, sizes,
+                                   op.getSubject(), signature, inputs, outputs, sizes,
                                    dependencies->get(op.getInputs(), op.getOutputs()));
   rest = call.getMade();
   for (Value output : op.getAllocates() ? op.getOutputs() : ValueRange()) {
@@ -235,6 +259,18 @@ void EntryConverter::convert(prim::CallOp op) {
   Values written(op.getOutputs());
   llvm::append_range(written, llvm::make_filter_range(op.getInputs(), prim::isList));
   dependencies->record(call.getDone(), op.getInputs(), written);
+}
+
+void EntryConverter::convert(prim::TransferOp op) {
+  Value input = op.getInput();
+  allocate(op);
+  Value from = getAddress(input);
+  Value to = getAddress(op);
+  Value done = exec::TransferOp::create(builder, context, from, to, op.getType(), getSizes(op),
+                                        dependencies->get(input, op.getResult()));
+  dependencies->record(done, input, op.getResult());
+  if (!isOnGpu(op.getType()))
+    downloads.insert(op);
 }
 
 void EntryConverter::convert(prim::ConstantOp op) {

@@ -25,21 +25,24 @@ private:
 
   mlir::Value getConstant(int64_t value);
   mlir::Value getBuffer(mlir::Value tensor) { return memory[prim::skipReshapes(tensor)].buffer; }
-  Values getBuffers(mlir::ValueRange tensors);
+  /// It differs from the buffer only if that is counted and on the GPU.
+  mlir::Value getAddress(mlir::Value tensor);
   Values mapScalars(mlir::ValueRange values);
   Values getSizes(mlir::Value tensor);
   mlir::Value getBytes(mlir::Value tensor);
-  void createArenas();
+  void createArenas(Device device);
   mlir::Value allocate(mlir::Value tensor);
   /// Whether the op can take the call's own reference to the buffer of this operand, which dies there.
   bool canMove(mlir::OpOperand &use) const;
   void passReferences(mlir::Operation *op);
+  void awaitDownloads(mlir::Operation *op);
   void release(llvm::ArrayRef<mlir::Value> tensors);
 
   mlir::LogicalResult convertBlock(mlir::Block &block, llvm::function_ref<void()> finish);
   mlir::LogicalResult convertOp(mlir::Operation *op);
   void convert(prim::FusionOp op);
   void convert(prim::CallOp op);
+  void convert(prim::TransferOp op);
   void convert(prim::ConstantOp op);
   void convert(prim::UndefinedOp op);
   void convert(prim::DimOp op);
@@ -69,9 +72,15 @@ private:
   Dependencies *dependencies = nullptr;
   /// The counted tensors whose reference the present op has taken.
   llvm::SmallVector<mlir::Value> moved;
-  mlir::Value staticArena;
-  mlir::Value slotArena;
-  Values slotOffsets;
+  /// The transfers to the host since it last waited.
+  llvm::DenseSet<mlir::Value> downloads;
+
+  struct Arenas {
+    mlir::Value fixed;
+    mlir::Value slots;
+    Values slotOffsets;
+  };
+  PerDevice<Arenas> arenas;
 };
 
 } // namespace sluice

@@ -41,7 +41,7 @@ int64_t getStaticBytes(Value tensor) {
 }
 
 bool passesByValue(Value tensor) {
-  return !isList(tensor) && getTensorType(tensor).hasStaticShape() &&
+  return !isList(tensor) && !isOnGpu(tensor) && getTensorType(tensor).hasStaticShape() &&
          getStaticBytes(tensor) <= kMostBytesByValue;
 }
 

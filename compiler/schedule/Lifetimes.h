@@ -1,6 +1,7 @@
 // Which ops need which tensors, and how a tensor passes into and out of a branch or a loop.
 #pragma once
 
+#include "dialects/common/Devices.h"
 #include "dialects/prim/Sizes.h"
 
 #include "llvm/ADT/SetVector.h"

@@ -18,13 +18,22 @@ def FindStrandsPass : Pass<"prim-find-strands", "mlir::func::FuncOp"> {
   }];
 }
 
+def DeferChecksPass : Pass<"prim-defer-checks", "mlir::func::FuncOp"> {
+  let summary = "Moves the checks that wait for the GPU down, past the kernels that are safe without them";
+  let description = [{
+    Such a check stops before a store, an op of the runtime, a branch, a loop, a size that comes from data, or a check
+    with another status. In most inference it reaches the end, where the host waits anyway.
+  }];
+}
+
 def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
   let summary = "Gives each tensor its memory, and turns fusions into launches of shared kernels";
   let description = [{
     Needs fused entries. Results are written straight to the caller's outputs. Tensors of static size share one
     arena and those whose size is known at the start share a second; the rest are counted buffers. Reshapes cost
     nothing. A branch or a loop copies tensors of up to 64 bytes, and passes others as counted buffers. A kernel
-    overwrites the counted operand that dies there, if it can. Afterwards the entries are in the `exec` dialect.
+    overwrites the counted operand that dies there, if it can. The GPU has arenas of its own, and the
+    host waits for it only before reading what it has transferred. Afterwards the entries are in the `exec` dialect.
   }];
   let dependentDialects = ["::sluice::exec::ExecDialect"];
 }

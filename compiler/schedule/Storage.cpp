@@ -15,19 +15,14 @@ namespace sluice {
 /// Whether the op that gives the tensor writes wherever it is told to.
 static bool isComputed(Value tensor) {
   auto call = tensor.getDefiningOp<prim::CallOp>();
-  return tensor.getDefiningOp<FusionOp>() || (call && !call.getAllocates());
+  return isa_and_nonnull<FusionOp, TransferOp>(tensor.getDefiningOp()) || (call && !call.getAllocates());
 }
 
 static void replaceByCopy(OpOperand &use) {
   Value tensor = use.get();
   Location location = use.getOwner()->getLoc();
   OpBuilder builder(use.getOwner());
-  SmallVector<Value> sizes;
-  if (hasExtents(tensor))
-    sizes = getDynamicSizes(tensor);
-  for (int64_t axis = 0; !hasExtents(tensor) && axis < getTensorType(tensor).getRank(); ++axis)
-    if (getTensorType(tensor).isDynamicDim(axis))
-      sizes.push_back(DimOp::create(builder, location, tensor, axis));
+  SmallVector<Value> sizes = findDynamicSizes(builder, location, tensor);
   auto copy = FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, sizes);
   builder.createBlock(&copy.getRegion());
   prim::YieldOp::create(builder, location,
@@ -66,8 +61,10 @@ public:
     plan.start = &*findStart();
     lifetimes = &plan.lifetimes.emplace(entry);
     place(entry);
-    layOutArena();
-    layOutDynamicArena();
+    for (Device device : kDevices) {
+      layOutArena(device);
+      layOutDynamicArena(device);
+    }
   }
 
 private:
@@ -171,7 +168,7 @@ private:
       return;
     if (auto fusion = tensor.getDefiningOp<FusionOp>())
       chooseOverwritten(fusion);
-    if (tensor.getParentBlock() != &entry && getTensorType(tensor).hasStaticShape())
+    if (tensor.getParentBlock() != &entry && !isOnGpu(tensor) && getTensorType(tensor).hasStaticShape())
       plan.reserved.push_back(getStaticBytes(tensor));
   }
 
@@ -195,6 +192,7 @@ private:
 
   void allocate(Value tensor) {
     Storage &storage = plan.tensors[tensor];
+    auto &[arena, inArena, dynamicArena] = arenas[getDevice(tensor)];
     if (getTensorType(tensor).hasStaticShape()) {
       // The place is the buffer's number until the arena is laid out.
       size_t buffer = arena.allocate(runtime::alignUp(getStaticBytes(tensor)));
@@ -211,15 +209,15 @@ private:
   void release(Value tensor) {
     const Storage &storage = plan.tensors[tensor];
     if (storage.kind == Storage::Static)
-      arena.release(storage.place);
+      arenas[getDevice(tensor)].arena.release(storage.place);
     else if (storage.kind == Storage::Slot)
-      dynamicArena.release(storage.place);
+      arenas[getDevice(tensor)].dynamicArena.release(storage.place);
   }
 
-  void layOutArena() {
+  void layOutArena(Device device) {
+    const auto &[arena, inArena, _] = arenas[device];
     ArenaLayout layout = arena.layOut();
-    plan.staticBytes = layout.bytes;
-    plan.liveStaticBytes = arena.getLiveBytes();
+    plan.arenas[device] = {!inArena.empty(), layout.bytes, arena.getLiveBytes()};
     for (auto [tensor, placement] : llvm::zip_equal(inArena, layout.placements)) {
       Storage &storage = plan.tensors[tensor];
       storage.place = placement.offset;
@@ -228,9 +226,9 @@ private:
     }
   }
 
-  void layOutDynamicArena() {
-    plan.dynamic = dynamicArena.layOut();
-    for (const DynamicLayout::Place &place : plan.dynamic.places)
+  void layOutDynamicArena(Device device) {
+    plan.arenas[device].dynamic = arenas[device].dynamicArena.layOut();
+    for (const DynamicLayout::Place &place : plan.arenas[device].dynamic.places)
       plan.tensors[place.tensor] = {.kind = Storage::Slot, .place = place.number, .previous = place.previous};
   }
 
@@ -242,9 +240,13 @@ private:
   DenseMap<Value, SmallVector<Attribute>> holders;
   bool hasStores = false;
   bool afterStore = false;
-  ArenaPlan arena;
-  SmallVector<Value> inArena;
-  DynamicArena dynamicArena;
+
+  struct Arenas {
+    ArenaPlan arena;
+    SmallVector<Value> inArena;
+    DynamicArena dynamicArena;
+  };
+  PerDevice<Arenas> arenas;
 };
 } // namespace
 

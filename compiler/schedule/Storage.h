@@ -29,6 +29,15 @@ struct Storage {
   mlir::FlatSymbolRefAttr variable;
 };
 
+/// The two arenas of one device.
+struct ArenaSizes {
+  bool hasStatic = false;
+  int64_t staticBytes = 0;
+  /// The most of those that are in use at once.
+  int64_t liveStaticBytes = 0;
+  DynamicLayout dynamic;
+};
+
 struct StoragePlan {
   /// Adds a copy wherever a tensor cannot be handed to the caller, a variable or a region as it is.
   explicit StoragePlan(mlir::Block &entry);
@@ -39,10 +48,7 @@ struct StoragePlan {
   /// in the memory of the loop's result.
   llvm::DenseMap<mlir::Value, Storage> tensors;
   std::optional<Lifetimes> lifetimes;
-  int64_t staticBytes = 0;
-  /// The most of those that are in use at once.
-  int64_t liveStaticBytes = 0;
-  DynamicLayout dynamic;
+  PerDevice<ArenaSizes> arenas;
   /// The sizes of the counted buffers that only some calls need.
   llvm::SmallVector<int64_t> reserved;
   /// The first op after the sizes that are known at the start.

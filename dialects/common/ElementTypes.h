@@ -25,6 +25,11 @@ inline bool isHalf(mlir::Type element) { return element.isF16() || element.isBF1
 /// The size of one stored element. A bool takes a byte.
 int64_t getElementBytes(mlir::Type element);
 
+/// Of a tensor of static shape.
+inline int64_t countBytes(mlir::ShapedType type) {
+  return type.getNumElements() * getElementBytes(type.getElementType());
+}
+
 /// The name that a TensorFlow user knows: `float32`, `uint8`, `bool`.
 std::string describeElement(mlir::Type element);
 

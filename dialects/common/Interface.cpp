@@ -137,7 +137,9 @@ void setProgramData(ModuleOp module, const ProgramData &data) {
   module->setAttr(kWeightsAttribute, builder.getArrayAttr(llvm::to_vector_of<Attribute>(data.weights)));
   module->setAttr(kOffsetsAttribute,
                   builder.getDictionaryAttr({{"strings", builder.getI64IntegerAttr(data.stringsOffset)},
-                                             {"saved", builder.getDenseI64ArrayAttr(data.savedOffsets)}}));
+                                             {"saved", builder.getDenseI64ArrayAttr(data.savedOffsets)},
+                                             {"gpu", builder.getI64IntegerAttr(data.gpuOffset)},
+                                             {"gpu_bytes", builder.getI64IntegerAttr(data.gpuBytes)}}));
 }
 
 ProgramData getProgramData(ModuleOp module) {
@@ -152,6 +154,8 @@ ProgramData getProgramData(ModuleOp module) {
   if (auto offsets = module->getAttrOfType<DictionaryAttr>(kOffsetsAttribute)) {
     data.stringsOffset = getNumber(offsets, "strings");
     data.savedOffsets = getNumbers(offsets, "saved");
+    data.gpuOffset = getNumber(offsets, "gpu");
+    data.gpuBytes = getNumber(offsets, "gpu_bytes");
   }
   return data;
 }

@@ -74,7 +74,14 @@ struct ProgramData {
   /// Where among those the constant strings are, and each of the saved tensors.
   int64_t stringsOffset = 0;
   llvm::SmallVector<int64_t> savedOffsets;
+  /// The last of them, which an instance copies to the GPU.
+  int64_t gpuOffset = 0;
+  int64_t gpuBytes = 0;
 };
+
+/// Attributes of the module: the kind of GPU that it is for, such as `sm_80`, and the text of its kernels.
+inline constexpr llvm::StringLiteral kGpuAttribute = "sluice.gpu";
+inline constexpr llvm::StringLiteral kPtxAttribute = "sluice.ptx";
 
 inline constexpr llvm::StringLiteral kWeightsSymbol = "sluice_weights";
 inline constexpr int64_t kWeightsAlignment = 64;

@@ -66,6 +66,12 @@ ElementsAttr makeSplatConstant(RankedTensorType type, ArrayRef<char> element) {
   return makeInline(type, type.getNumElements() == 0 ? ArrayRef<char>() : element);
 }
 
+ElementsAttr retype(ElementsAttr constant, RankedTensorType type) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
+    return DenseResourceElementsAttr::get(type, resource.getRawHandle());
+  return cast<DenseElementsAttr>(constant).reshape(type);
+}
+
 bool hasBytes(ElementsAttr constant) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
   if (!resource)

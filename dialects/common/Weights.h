@@ -32,6 +32,9 @@ std::string copyBytes(mlir::ElementsAttr constant);
 /// Makes a constant that repeats the bytes of one element.
 mlir::ElementsAttr makeSplatConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> element);
 
+/// The same bytes, under a type with the same shape and elements.
+mlir::ElementsAttr retype(mlir::ElementsAttr constant, mlir::RankedTensorType type);
+
 /// False for a constant that was read from a dump made without its weights.
 bool hasBytes(mlir::ElementsAttr constant);
 

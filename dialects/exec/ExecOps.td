@@ -109,6 +109,25 @@ def Exec_CopyOp : Exec_Op<"copy"> {
   let assemblyFormat = "$bytes `from` $source `to` $target" # afterSyntax # "attr-dict";
 }
 
+def Exec_TransferOp : Exec_Op<"transfer", [AttrSizedOperandSegments]> {
+  let summary = "Starts to copy a tensor between the host and the GPU. The type is that of the target";
+  let description = [{
+    The GPU does all its work in order. The host may reuse a source at once, but must wait before it reads a target.
+  }];
+  let arguments = (ins Arg<Exec_Context, "", [MemRead, MemWrite]>:$call, Arg<Exec_Buffer, "", [MemRead]>:$source,
+                       Arg<Exec_Buffer, "", [MemWrite]>:$target, TypeAttrOf<Prim_Tensor>:$tensor_type,
+                       Variadic<I64>:$sizes, Variadic<Exec_Token>:$after);
+  let results = (outs Exec_Token:$done);
+  let assemblyFormat = "$call `,` $source `to` $target" # afterSyntax # "attr-dict `:` $tensor_type" # sizesSyntax;
+  let hasVerifier = 1;
+}
+
+def Exec_WaitOp : Exec_Op<"wait", [Exec_Fails]> {
+  let summary = "Waits until the GPU has done all that it has been given";
+  let arguments = (ins Exec_Context:$call);
+  let assemblyFormat = "$call attr-dict";
+}
+
 def Exec_ReadOp : Exec_Op<"read"> {
   let summary = "Element `position` of a buffer of integers, as a size";
   let arguments = (ins Arg<Exec_Buffer, "", [MemRead]>:$buffer, I64Attr:$position, TypeAttrOf<AnyInteger>:$element,
@@ -136,7 +155,7 @@ def Exec_OutputOp : Exec_BufferOp<"output", [Exec_Fails]> {
 }
 
 def Exec_WeightsOp : Exec_BufferOp<"weights", [Pure]> {
-  let summary = "A constant in the program's read-only data";
+  let summary = "A constant in the program's read-only data, or in the copy that an instance has on the GPU";
   let arguments = (ins ElementsAttr:$value);
   let results = (outs Exec_Buffer:$buffer);
   let assemblyFormat = "attr-dict $value";
@@ -153,10 +172,10 @@ def Exec_BytesOp : Exec_Op<"bytes", [Pure]> {
 def Exec_ArenaOp : Exec_BufferOp<"arena", [Exec_Fails]> {
   let summary = "The context's arena 0 (static sizes) or 1 (sizes known at entry), with room for `bytes`";
   let description = [{
-    `live` is the most bytes that are in use at once, which no plan can go below.
+    `live` is the most bytes that are in use at once, which no plan can go below. The GPU has two arenas of its own.
   }];
   let arguments = (ins Exec_Context:$call, ConfinedAttr<I64Attr, [IntMinValue<0>, IntMaxValue<1>]>:$index, I64:$bytes,
-                       OptionalAttr<I64Attr>:$live);
+                       OptionalAttr<I64Attr>:$live, UnitAttr:$gpu);
   let results = (outs Exec_Buffer:$buffer);
   let assemblyFormat = "$call `,` $index `,` $bytes attr-dict";
 }
@@ -173,9 +192,17 @@ def Exec_ViewOp : Exec_BufferOp<"view"> {
 
 def Exec_AllocateOp : Exec_BufferOp<"allocate", [Exec_Fails]> {
   let summary = "A counted buffer, for a size found during the call or a value that a variable will hold";
-  let arguments = (ins Exec_Context:$call, I64:$bytes);
+  let arguments = (ins Exec_Context:$call, I64:$bytes, UnitAttr:$gpu);
   let results = (outs Exec_Buffer:$buffer);
   let assemblyFormat = "$call `,` $bytes attr-dict";
+}
+
+def Exec_AddressOp : Exec_BufferOp<"address", [NoMemoryEffect]> {
+  let summary = "The data of a counted buffer on the GPU. The count itself is on the host";
+  let arguments = (ins Exec_Buffer:$counted);
+  let results = (outs Exec_Buffer:$buffer);
+  let assemblyFormat = "$counted attr-dict";
+  let hasVerifier = 1;
 }
 
 def Exec_ReserveOp : Exec_Op<"reserve", [Exec_Fails]> {

@@ -19,7 +19,7 @@ static LogicalResult verifySizeCount(Operation *op, TypeRange tensors, size_t li
 }
 
 static LogicalResult verifyCounted(Operation *op, Value buffer) {
-  if (!isa_and_nonnull<InputOp, OutputOp, WeightsOp, ArenaOp, ViewOp>(buffer.getDefiningOp()))
+  if (!isa_and_nonnull<InputOp, OutputOp, WeightsOp, ArenaOp, ViewOp, AddressOp>(buffer.getDefiningOp()))
     return success();
   return op->emitOpError("needs a counted buffer");
 }
@@ -64,6 +64,10 @@ LogicalResult CallOp::verify() {
     return failure();
   return verifySizeCount(*this, tensors, getSizes().size());
 }
+
+LogicalResult TransferOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
+
+LogicalResult AddressOp::verify() { return verifyCounted(*this, getCounted()); }
 
 LogicalResult InputOp::verify() { return verifySizeCount(*this, getTensorType(), getSizes().size()); }
 

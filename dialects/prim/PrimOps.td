@@ -188,6 +188,15 @@ def Prim_UnpackOp : Prim_TensorOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$ax
   }];
 }
 
+def Prim_TransferOp : Prim_TensorOp<"transfer", (ins Prim_Tensor:$input), "$input attr-dict `:` type($input) `->`"> {
+  let summary = "The same tensor in the memory of another device";
+  let description = [{
+    After `partition`, a tensor's type says where it is. Other primitives run where their operands and result are.
+
+    Example: `prim.transfer %x : tensor<8xf32> -> tensor<8xf32, "gpu">`
+  }];
+}
+
 //===-- Gradients ------------------------------------------------------------------------------------===//
 
 def Prim_WatchOp : Prim_TensorOp<"watch", (ins Prim_Tensor:$input, UnitAttr:$stops),

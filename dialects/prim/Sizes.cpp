@@ -35,6 +35,16 @@ std::optional<int64_t> getKnownInteger(Value scalar) {
   return std::nullopt;
 }
 
+SmallVector<Value> findDynamicSizes(OpBuilder &builder, Location location, Value tensor) {
+  if (hasExtents(tensor))
+    return getDynamicSizes(tensor);
+  SmallVector<Value> sizes;
+  for (int64_t axis = 0; axis < getTensorType(tensor).getRank(); ++axis)
+    if (getTensorType(tensor).isDynamicDim(axis))
+      sizes.push_back(DimOp::create(builder, location, tensor, axis));
+  return sizes;
+}
+
 SmallVector<Value> getTensorOperands(Operation *op) {
   return llvm::filter_to_vector<6>(op->getOperands(), isTensor);
 }

@@ -35,6 +35,10 @@ Extents getExtents(mlir::Value tensor);
 /// The value of an `arith.constant`.
 std::optional<int64_t> getKnownInteger(mlir::Value scalar);
 
+/// The dynamic sizes of any tensor. It makes a `prim.dim` for each that is not listed.
+llvm::SmallVector<mlir::Value> findDynamicSizes(mlir::OpBuilder &builder, mlir::Location location,
+                                                mlir::Value tensor);
+
 llvm::SmallVector<mlir::Value> getTensorOperands(mlir::Operation *op);
 
 /// The tensor whose memory `tensor` is a reshape of, or `tensor` itself.

@@ -1,4 +1,5 @@
 // The rules of the `prim` ops that ODS cannot state.
+#include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
@@ -67,6 +68,9 @@ LogicalResult verifySizedResult(Operation *op) {
   auto type = dyn_cast<RankedTensorType>(op->getResult(0).getType());
   if (!type || !getDType(type.getElementType()))
     return op->emitOpError("must give a ranked tensor of a supported element type");
+  for (Value operand : getTensorOperands(op))
+    if ((isOnGpu(operand) != isOnGpu(type)) != isa<TransferOp>(op))
+      return op->emitOpError("must change the device if it is a transfer, and only then");
   size_t listed =
       isa<FromScalarsOp>(op) ? 0 : llvm::count_if(op->getOperandTypes(), llvm::IsaPred<IntegerType>);
   if (auto segments = op->getAttrOfType<DenseI32ArrayAttr>("operandSegmentSizes"))
@@ -319,6 +323,11 @@ LogicalResult UnpackOp::verify() {
   return verifyPanels(*this, getResult(), getInput(), getAxis(), static_cast<int64_t>(getGroups()));
 }
 
+LogicalResult TransferOp::verify() {
+  return success(
+      allSucceeded({verifyElementsKept(*this, getInput()), verifyResultShape(*this, getShape(getInput()))}));
+}
+
 LogicalResult WatchOp::verify() {
   return getInput().getType() == getType() ? success() : emitOpError("must keep its input's type");
 }
@@ -343,7 +352,7 @@ LogicalResult ExtractOp::verify() {
   if (!isa<IntegerType>(type.getElementType()) || !type.hasStaticShape() ||
       getPosition() >= static_cast<uint64_t>(type.getNumElements()))
     return emitOpError("needs a position inside an integer tensor of static shape");
-  return success();
+  return isOnGpu(type) ? emitOpError("needs a tensor on the host") : success();
 }
 
 LogicalResult CheckOp::verify() {
@@ -394,7 +403,7 @@ LogicalResult verifyKernelBody(Operation *op, KernelKind kind, Type resultType) 
     return op->emitOpError("must compute and yield a ") << resultType;
   bool hasStages = kind == KernelKind::Concat || kind == KernelKind::Chain;
   for (Operation &inner : body.without_terminator())
-    if ((isa<FusionOp>(inner) && !hasStages) ||
+    if ((isa<FusionOp>(inner) && !hasStages) || isa<TransferOp>(inner) ||
         (!inner.hasTrait<SizedResult>() && !isa<arith::ConstantOp>(inner)))
       return inner.emitOpError("cannot be part of a kernel");
   if (kind == KernelKind::Chain && !yield.getValue().getDefiningOp<FusionOp>())

@@ -85,7 +85,7 @@ static bool addTable(Bundle &bundle, const sluice_model &model, const sluice_var
 
 /// Partitions are saved as one tensor, which TensorFlow cuts again when it restores them. Those that the
 /// program does not change come from `rest`.
-static sluice_status addPartitioned(Bundle &bundle, const sluice_instance &instance,
+static sluice_status addPartitioned(Bundle &bundle, const sluice_model &model, const Variables &values,
                                     const sluice_variable &first, const Bundle &rest) {
   sluice_saved_tensor tensor = {
       .key = first.key, .shape = first.partition, .rank = first.info.rank, .dtype = first.info.dtype};
@@ -96,8 +96,8 @@ static sluice_status addPartitioned(Bundle &bundle, const sluice_instance &insta
   const sluice_saved_tensor *earlier = rest.find(first.key);
   int64_t covered = earlier && earlier->bytes == tensor.bytes ? tensor.bytes : 0;
   std::copy_n(earlier ? earlier->data : data, covered, data);
-  for (const sluice_variable &part : getVariables(instance.model)) {
-    const Variable &variable = instance.variables[&part - instance.model.variables];
+  for (const sluice_variable &part : getVariables(model)) {
+    const Variable &variable = values[&part - model.variables];
     if (!part.partition || !variable.buffer || std::strcmp(part.key, first.key) != 0)
       continue;
     Slice slice = getPartition(part, variable.shape);
@@ -113,14 +113,33 @@ static sluice_status addPartitioned(Bundle &bundle, const sluice_instance &insta
   return addMissing(bundle, {&tensor, 1}) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
 }
 
-static sluice_status collect(const sluice_instance &instance, Bundle &bundle) {
+/// Gives `values` the instance's variables, all on the host.
+static sluice_status fetchValues(const sluice_instance &instance, Variables &values) {
+  if (!values.create(instance.model.variable_count))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  for (int32_t index = 0; index < instance.model.variable_count; ++index) {
+    const Variable &variable = instance.variables[index];
+    if (!variable.buffer)
+      continue;
+    if (!isOnDevice(variable.buffer)) {
+      values[index] = variable;
+      retainBuffer(variable.buffer);
+    } else if (sluice_status status = copyVariable(instance, instance.model.variables[index].info, variable,
+                                                   Direction::Download, values[index])) {
+      return status;
+    }
+  }
+  return SLUICE_OK;
+}
+
+static sluice_status collect(const sluice_instance &instance, const Variables &values, Bundle &bundle) {
   const sluice_model &model = instance.model;
   Bundle rest(instance.allocator);
   if (!addMissing(rest, instance.carried.tensors) ||
       !addMissing(rest, std::span(model.kept, model.kept_count)))
     return SLUICE_RESOURCE_EXHAUSTED;
   for (const sluice_variable &declared : getVariables(model)) {
-    const Variable &variable = instance.variables[&declared - model.variables];
+    const Variable &variable = values[&declared - model.variables];
     if (declared.role == SLUICE_VARIABLE_FROZEN && !rest.find(declared.key))
       return fail(SLUICE_FAILED_PRECONDITION,
                   "variable '%s' is frozen, so the program cannot save it; compile with --mutable '%s'",
@@ -137,7 +156,7 @@ static sluice_status collect(const sluice_instance &instance, Bundle &bundle) {
   bundle.sort();
   for (const sluice_variable &declared : getVariables(model))
     if (isMutable(declared) && declared.partition && !bundle.find(declared.key))
-      if (sluice_status status = addPartitioned(bundle, instance, declared, rest))
+      if (sluice_status status = addPartitioned(bundle, model, values, declared, rest))
         return status;
   return addMissing(bundle, rest.tensors) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
 }
@@ -148,8 +167,11 @@ sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
     return fail(SLUICE_INVALID_ARGUMENT, "a checkpoint's prefix must end in a name, as in run/model.ckpt");
   // Two saves under one prefix would each remove the other's data, so they exclude each other too.
   StateLock lock(instance, StateLock::Writes);
+  Variables values(instance.allocator);
+  if (sluice_status status = fetchValues(instance, values))
+    return status;
   Bundle bundle(instance.allocator);
-  if (sluice_status status = collect(instance, bundle))
+  if (sluice_status status = collect(instance, values, bundle))
     return status;
   if (sluice_status status = bundle.write(path))
     return status;
@@ -291,6 +313,10 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path) {
     return SLUICE_RESOURCE_EXHAUSTED;
   if (sluice_status status = distribute(bundle, instance.model, values, carried))
     return status;
+  for (const sluice_variable &declared : getVariables(instance.model))
+    if (Variable &value = values[&declared - instance.model.variables]; declared.on_gpu && value.buffer)
+      if (sluice_status status = copyVariable(instance, declared.info, value, Direction::Upload, value))
+        return status;
 
   StateLock lock(instance, StateLock::Writes);
   for (int32_t index = 0; index < instance.model.variable_count; ++index) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <span>
 
 namespace sluice::runtime {
 
@@ -14,12 +15,14 @@ struct alignas(kAlignment) BufferPool::Header {
   int sizeClass = 0;
   Finalizer *finalizer = nullptr;
   Header *next = nullptr;
+  sluice_device *device = nullptr;
 };
 
 using Header = BufferPool::Header;
 
 /// Long enough for a cycle over several entries to find its buffers again.
 static constexpr int64_t kCallsBetweenTrims = 64;
+static constexpr int64_t kLeastDeviceBytes = 256;
 
 static Header *getHeader(const void *buffer) { return static_cast<Header *>(const_cast<void *>(buffer)) - 1; }
 
@@ -35,10 +38,26 @@ int64_t countReferences(const void *buffer) {
   return getHeader(buffer)->references.load(std::memory_order_acquire);
 }
 
+bool isOnDevice(const void *buffer) { return getHeader(buffer)->device != nullptr; }
+
 BufferPool::~BufferPool() {
   for (SizeClass &buffers : classes)
     while (buffers.idle)
-      allocator.release(takeIdle(buffers));
+      freeIdle(buffers);
+  freeIdleOnDevice();
+}
+
+void BufferPool::freeIdleOnDevice() {
+  for (SizeClass &buffers : deviceClasses)
+    while (buffers.idle)
+      freeIdle(buffers);
+}
+
+void BufferPool::freeIdle(SizeClass &buffers) {
+  Header *header = takeIdle(buffers);
+  if (header->device)
+    header->device->release(getData(header + 1));
+  allocator.release(header);
 }
 
 Header *BufferPool::takeIdle(SizeClass &buffers) {
@@ -61,6 +80,28 @@ void *BufferPool::allocate(int64_t bytes, Finalizer *finalizer) {
   return buffer;
 }
 
+void *BufferPool::allocate(int64_t bytes, sluice_device &device) {
+  usesDevice = true;
+  // The capacity is 5, 6, 7 or 8 times a power of two.
+  int64_t last = std::clamp(bytes, kLeastDeviceBytes, SLUICE_TOO_MANY_BYTES) - 1;
+  int power = std::bit_width<uint64_t>(last) - 3;
+  int sizeClass = 4 * power + static_cast<int>(last >> power & 3);
+  if (deviceClasses[sizeClass].idle) {
+    Header *header = takeIdle(deviceClasses[sizeClass]);
+    header->references.store(1, std::memory_order_relaxed);
+    return header + 1;
+  }
+  void *memory = allocator.allocate(sizeof(Header) + sizeof(void *));
+  void *data = memory ? device.allocate(((last >> power) + 1) << power) : nullptr;
+  if (!data) {
+    allocator.release(memory);
+    return nullptr;
+  }
+  void *buffer = new (memory) Header{.sizeClass = sizeClass, .device = &device} + 1;
+  *static_cast<void **>(buffer) = data;
+  return buffer;
+}
+
 void BufferPool::release(void *buffer) {
   Header *header = getHeader(buffer);
   // The only holder needs no atomic update, since nobody else can add a reference.
@@ -68,7 +109,7 @@ void BufferPool::release(void *buffer) {
     return;
   if (header->finalizer)
     header->finalizer(buffer, *this);
-  SizeClass &buffers = classes[header->sizeClass];
+  SizeClass &buffers = header->device ? deviceClasses[header->sizeClass] : classes[header->sizeClass];
   header->next = std::exchange(buffers.idle, header);
   ++buffers.idleCount;
 }
@@ -82,17 +123,43 @@ bool BufferPool::reserve(int64_t bytes) {
   return true;
 }
 
+/// Sorts the first `count` of a list by their addresses, and moves `rest` on past them.
+static Header *sortByAddress(Header *&rest, int64_t count) {
+  if (count == 1) {
+    Header *only = std::exchange(rest, rest->next);
+    only->next = nullptr;
+    return only;
+  }
+  Header *a = sortByAddress(rest, count / 2);
+  Header *b = sortByAddress(rest, count - count / 2);
+  Header *sorted = nullptr;
+  for (Header **end = &sorted; a || b; end = &(*end)->next) {
+    Header *&lower = !b || (a && a < b) ? a : b;
+    *end = std::exchange(lower, lower->next);
+  }
+  return sorted;
+}
+
+void BufferPool::trim(SizeClass &buffers) {
+  while (buffers.unused > buffers.reserved) {
+    int64_t rest = buffers.unused - 1;
+    freeIdle(buffers);
+    buffers.unused = rest;
+  }
+  buffers.unused = buffers.idleCount;
+}
+
 void BufferPool::endCall() {
+  // Equal calls then get equal addresses, so the device can replay their work.
+  for (SizeClass &buffers : std::span(deviceClasses, usesDevice ? std::size(deviceClasses) : 0))
+    if (Header *unsorted = buffers.idle)
+      buffers.idle = sortByAddress(unsorted, buffers.idleCount);
   if (++calls % kCallsBetweenTrims != 0)
     return;
-  for (SizeClass &buffers : classes) {
-    while (buffers.unused > buffers.reserved) {
-      int64_t rest = buffers.unused - 1;
-      allocator.release(takeIdle(buffers));
-      buffers.unused = rest;
-    }
-    buffers.unused = buffers.idleCount;
-  }
+  for (SizeClass &buffers : classes)
+    trim(buffers);
+  for (SizeClass &buffers : deviceClasses)
+    trim(buffers);
 }
 
 } // namespace sluice::runtime

@@ -1,6 +1,7 @@
 // Counted buffers, for tensors whose size is found during a call and for those that outlive it in a variable.
 #pragma once
 
+#include "runtime/core/Device.h"
 #include "runtime/core/Memory.h"
 
 namespace sluice::runtime {
@@ -10,6 +11,12 @@ class BufferPool;
 /// Adds a reference to a buffer that a pool made.
 void retainBuffer(void *buffer);
 int64_t countReferences(const void *buffer);
+
+/// Such a buffer holds only the address of its data.
+bool isOnDevice(const void *buffer);
+inline void *getData(void *buffer) {
+  return buffer && isOnDevice(buffer) ? *static_cast<void **>(buffer) : buffer;
+}
 
 /// Runs when a buffer's last reference is dropped, to drop those that the buffer holds.
 using Finalizer = void(void *buffer, BufferPool &pool);
@@ -25,17 +32,20 @@ public:
 
   /// A buffer with one reference, or null if memory ran out.
   void *allocate(int64_t bytes, Finalizer *finalizer = nullptr);
+  void *allocate(int64_t bytes, sluice_device &device);
   /// Drops a reference, and keeps the buffer if that was the last one.
   void release(void *buffer);
   /// Adds an idle buffer, and from now on keeps one more of its size however long it is idle.
   [[nodiscard]] bool reserve(int64_t bytes);
   /// Ends a call. Buffers that many calls in a row had no use for are freed.
   void endCall();
+  /// The device must have done its work.
+  void freeIdleOnDevice();
 
   struct Header;
 
 private:
-  /// The buffers whose capacity is one power of two.
+  /// The buffers of one capacity.
   struct SizeClass {
     Header *idle = nullptr;
     int64_t idleCount = 0;
@@ -46,9 +56,14 @@ private:
 
   void *makeBuffer(int sizeClass);
   Header *takeIdle(SizeClass &buffers);
+  void freeIdle(SizeClass &buffers);
+  void trim(SizeClass &buffers);
 
   const Allocator &allocator;
   SizeClass classes[64];
+  /// Four for each power of two, since a GPU has no pages that cost nothing until they are touched.
+  SizeClass deviceClasses[4 * 48];
+  bool usesDevice = false;
   int64_t calls = 0;
 };
 

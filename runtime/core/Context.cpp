@@ -12,13 +12,39 @@ using namespace sluice::runtime;
 sluice_context::sluice_context(sluice_instance &instance)
     : instance(instance), buffers(instance.allocator), strings(instance.allocator),
       inputViews(instance.allocator), freshOutputs(instance.allocator), stringOutputs(instance.allocator),
-      staticArena(instance.allocator), dynamicArena(instance.allocator), scratch(instance.allocator),
-      held(instance.allocator), reserved(instance.allocator) {}
+      deliveries(instance.allocator), staticArena(instance.allocator), dynamicArena(instance.allocator),
+      scratch(instance.allocator), held(instance.allocator), reserved(instance.allocator) {}
 
-bool sluice_context::receive(const sluice_tensor &input, sluice_view &view) {
+sluice_context::~sluice_context() {
+  if (stream)
+    stream->destroy();
+}
+
+/// Whether the entry can use the memory of a host's tensor as it is.
+static bool isUsable(const sluice_tensor &tensor, const void *data, bool onGpu) {
+  return isOnGpu(tensor) == onGpu && (!onGpu || reinterpret_cast<uintptr_t>(data) % kDeviceAlignment == 0);
+}
+
+static Direction getDirection(bool fromGpu, bool toGpu) {
+  if (fromGpu && toGpu)
+    return Direction::Within;
+  return toGpu ? Direction::Upload : Direction::Download;
+}
+
+void sluice_context::receive(const sluice_tensor &input, bool onGpu, sluice_view &view) {
   view = {input.data, input.shape, input.rank, input.dtype};
-  if (input.dtype != SLUICE_STRING)
-    return true;
+  if (input.dtype == SLUICE_STRING && !receiveStrings(input, view))
+    outOfMemory();
+  if (isUsable(input, input.data, onGpu))
+    return;
+  int64_t bytes = countBytes(input.dtype, input.shape, input.rank);
+  view.data = getData(allocate(bytes, onGpu));
+  stream->copy(view.data, input.data, bytes, getDirection(isOnGpu(input), onGpu));
+  if (!onGpu)
+    stream->wait();
+}
+
+bool sluice_context::receiveStrings(const sluice_tensor &input, sluice_view &view) {
   int64_t count = countElements(input.shape, input.rank);
   view.data = strings.allocate(count * int64_t{sizeof(StringHandle)});
   for (int64_t index = 0; view.data && index < count; ++index) {
@@ -29,24 +55,42 @@ bool sluice_context::receive(const sluice_tensor &input, sluice_view &view) {
   return view.data != nullptr;
 }
 
-sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
-                                  sluice_tensor *const *outputs) {
-  const sluice_entry_info &info = calledEntry.info;
+bool sluice_context::start(const sluice_entry_info &info) {
   if (!inputViews.reserve(info.input_count) || !freshOutputs.reserve(info.output_count) ||
       !stringOutputs.reserve(info.output_count))
-    return SLUICE_RESOURCE_EXHAUSTED;
+    return false;
+  if (instance.device && !stream) {
+    stream = instance.device->createStream(*this);
+    if (!stream)
+      return false;
+  }
   strings.clear();
-  for (int32_t index = 0; index < info.input_count; ++index)
-    if (!receive(*inputs[index], inputViews[index]))
-      return SLUICE_RESOURCE_EXHAUSTED;
   for (int32_t index = 0; index < info.output_count; ++index)
     freshOutputs[index].owner = nullptr;
+  status = SLUICE_OK;
+  if (stream)
+    stream->start();
+  return true;
+}
+
+sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
+                                  sluice_tensor *const *outputs) {
   entry = &calledEntry;
   hostOutputs = outputs;
-  status = SLUICE_OK;
-  {
+  if (!start(entry->info))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  for (int32_t index = 0; index < entry->info.input_count && isOk(); ++index)
+    receive(*inputs[index], usesOnGpu(index), inputViews[index]);
+  if (isOk()) {
     KernelFloatMode mode;
     entry->function(this, inputViews.data());
+  }
+  // What came before a failure still runs, since variables may have been given its results.
+  if (stream) {
+    for (auto [target, source, bytes, direction] : deliveries)
+      stream->copy(target, source, bytes, direction);
+    deliveries.truncate(0);
+    stream->finish();
   }
   finishOutputs();
   while (!held.empty())
@@ -87,6 +131,16 @@ char *sluice_context::getScratch(int64_t bytes) {
   return scratch.reserve(bytes) ? scratch.data() : outOfMemory();
 }
 
+void *sluice_context::allocate(int64_t bytes, bool onGpu) {
+  if (!onGpu)
+    return hold(buffers.allocate(bytes));
+  if (void *buffer = buffers.allocate(bytes, *instance.device))
+    return hold(buffer);
+  stream->wait();
+  buffers.freeIdleOnDevice();
+  return isOk() ? hold(buffers.allocate(bytes, *instance.device)) : nullptr;
+}
+
 void *sluice_context::getArena(int64_t index, int64_t bytes) {
   Block<char> &arena = index == 0 ? staticArena : dynamicArena;
   return arena.reserve(bytes) ? arena.data() : outOfMemory();
@@ -123,18 +177,21 @@ void *sluice_context::own(void *buffer, int64_t bytes, int64_t variable) {
   bool isInVariable = variable >= 0 && instance.variables[variable].buffer == buffer;
   if (countReferences(buffer) == (isInVariable ? 2 : 1))
     return buffer;
-  void *copy = hold(buffers.allocate(bytes));
-  if (copy) {
+  void *copy = allocate(bytes, isOnDevice(buffer));
+  if (!copy)
+    return nullptr;
+  if (isOnDevice(buffer))
+    stream->copy(getData(copy), getData(buffer), bytes, Direction::Within);
+  else
     std::memcpy(copy, buffer, bytes);
-    buffers.release(take(buffer));
-  }
+  buffers.release(take(buffer));
   return copy;
 }
 
 void *sluice_context::getHostMemory(int64_t index, const int64_t *shape, int64_t bytes) {
   sluice_tensor &fresh = freshOutputs[index];
-  status =
-      prepareOutput(entry->info.outputs[index], shape, bytes, *hostOutputs[index], fresh, instance.allocator);
+  status = prepareOutput(entry->info.outputs[index], shape, bytes, *hostOutputs[index], fresh,
+                         instance.allocator, instance.device);
   if (status != SLUICE_OK)
     return nullptr;
   return fresh.owner ? fresh.data : hostOutputs[index]->data;
@@ -143,11 +200,18 @@ void *sluice_context::getHostMemory(int64_t index, const int64_t *shape, int64_t
 void *sluice_context::getOutput(int64_t index, const int64_t *shape) {
   const sluice_tensor_info &info = entry->info.outputs[index];
   int64_t bytes = countBytes(info.dtype, shape, info.rank);
-  if (info.dtype != SLUICE_STRING)
-    return getHostMemory(index, shape, bytes);
-  sluice_view &view = stringOutputs[index];
-  view = {hold(buffers.allocate(bytes)), strings.copy(shape, info.rank), info.rank, info.dtype};
-  return view.shape ? view.data : outOfMemory();
+  if (info.dtype == SLUICE_STRING) {
+    sluice_view &view = stringOutputs[index];
+    view = {hold(buffers.allocate(bytes)), strings.copy(shape, info.rank), info.rank, info.dtype};
+    return view.shape ? view.data : outOfMemory();
+  }
+  void *target = getHostMemory(index, shape, bytes);
+  bool onGpu = usesOnGpu(entry->info.input_count + index);
+  if (!target || isUsable(*hostOutputs[index], target, onGpu))
+    return target;
+  void *source = getData(allocate(bytes, onGpu));
+  Direction direction = getDirection(onGpu, isOnGpu(*hostOutputs[index]));
+  return !source || deliveries.push({target, source, bytes, direction}) ? source : outOfMemory();
 }
 
 void *sluice_context::load(int64_t variable, int64_t *shape) {
@@ -215,7 +279,7 @@ void *sluice_rt_arena(sluice_context *context, int64_t index, int64_t bytes) {
 }
 
 void *sluice_rt_allocate(sluice_context *context, int64_t bytes) {
-  return context->hold(context->buffers.allocate(bytes));
+  return context->allocate(bytes, /*onGpu=*/false);
 }
 
 bool sluice_rt_reserve(sluice_context *context, const int64_t *sizes, int64_t count) {

@@ -7,12 +7,16 @@
 struct sluice_context {
 public:
   explicit sluice_context(sluice_instance &instance);
+  ~sluice_context();
 
   /// Runs an entry on tensors that have been checked. After a failure the outputs own what they did before.
   sluice_status run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
                     sluice_tensor *const *outputs);
 
   void fail(sluice_status failure, const sluice::runtime::Message &message);
+  bool isOk() const { return status == SLUICE_OK; }
+  /// For a failure that has already left its message.
+  void setStatus(sluice_status failure) { status = failure; }
   /// The allocator has already left its message.
   std::nullptr_t outOfMemory();
   /// Memory that lasts until the next kernel or op asks for some.
@@ -23,6 +27,8 @@ public:
   /// The reverse: the caller now answers for the reference.
   void *take(void *buffer);
 
+  /// A counted buffer that the call holds.
+  void *allocate(int64_t bytes, bool onGpu);
   void *getArena(int64_t index, int64_t bytes);
   bool reserve(const int64_t *sizes, int64_t count);
   void *own(void *buffer, int64_t bytes, int64_t variable);
@@ -38,6 +44,8 @@ public:
   sluice::runtime::BufferPool buffers;
   /// The strings that the call makes.
   sluice::runtime::Arena strings;
+  /// Null in a program for the CPU.
+  sluice::runtime::Stream *stream = nullptr;
   /// Links the idle contexts of an instance.
   sluice_context *next = nullptr;
 
@@ -47,7 +55,19 @@ private:
   template <typename T>
   using Vector = sluice::runtime::Vector<T>;
 
-  bool receive(const sluice_tensor &input, sluice_view &view);
+  /// An output that its kernel cannot write where the host wants it.
+  struct Delivery {
+    void *target;
+    void *source;
+    int64_t bytes;
+    sluice::runtime::Direction direction;
+  };
+
+  bool start(const sluice_entry_info &info);
+  void receive(const sluice_tensor &input, bool onGpu, sluice_view &view);
+  bool receiveStrings(const sluice_tensor &input, sluice_view &view);
+  /// Whether the entry reads or writes a tensor on the GPU. The outputs are numbered after the inputs.
+  bool usesOnGpu(int64_t tensor) const { return entry->on_gpu && entry->on_gpu[tensor]; }
   void *getHostMemory(int64_t index, const int64_t *shape, int64_t bytes);
   void finishOutputs();
 
@@ -60,6 +80,7 @@ private:
   Block<sluice_tensor> freshOutputs;
   /// For an output of strings: the handles, which are exported when the entry has ended.
   Block<sluice_view> stringOutputs;
+  Vector<Delivery> deliveries;
 
   Block<char> staticArena;
   Block<char> dynamicArena;

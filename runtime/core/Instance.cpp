@@ -56,7 +56,10 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   auto *instance = allocator.create<sluice_instance>(model, allocator, threads);
   if (!instance)
     return SLUICE_RESOURCE_EXHAUSTED;
-  if (sluice_status status = instance->reset()) {
+  sluice_status status = model.gpu ? model.gpu->open(instance, chosen.gpu) : SLUICE_OK;
+  if (status == SLUICE_OK)
+    status = instance->reset();
+  if (status != SLUICE_OK) {
     destroy(instance);
     return status;
   }
@@ -76,6 +79,10 @@ sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hos
 sluice_instance::~sluice_instance() {
   while (idleContexts)
     allocator.destroy(std::exchange(idleContexts, idleContexts->next));
+  if (!device)
+    return;
+  Variables(allocator).swap(variables); // Their memory may be the device's.
+  device->destroy();
 }
 
 sluice_status sluice_instance::reset() {
@@ -130,10 +137,10 @@ sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *i
   if ((info.input_count > 0 && !inputs) || (info.output_count > 0 && !outputs))
     return refuse("the list of inputs or outputs is a null pointer");
   for (int32_t input = 0; input < info.input_count; ++input)
-    if (sluice_status status = checkInput(inputs[input], info.inputs[input]))
+    if (sluice_status status = checkInput(inputs[input], info.inputs[input], device))
       return status;
   for (int32_t output = 0; output < info.output_count; ++output) {
-    if (sluice_status status = checkOutput(outputs[output], info.outputs[output]))
+    if (sluice_status status = checkOutput(outputs[output], info.outputs[output], device))
       return status;
     if (sluice_status status = checkApart(info, output, inputs, outputs))
       return status;

@@ -43,6 +43,8 @@ public:
 
   const sluice_model &model;
   const sluice::runtime::Allocator allocator;
+  /// Null in a program for the CPU.
+  sluice_device *device = nullptr;
   sluice::runtime::Variables variables;
   /// What the last restored checkpoint held beside the variables.
   sluice::runtime::Bundle carried;

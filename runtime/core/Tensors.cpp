@@ -16,6 +16,12 @@ struct DTypeFacts {
   int32_t bytes;
   const char *name;
 };
+
+/// What frees an output. Data on the host follows it.
+struct Owner {
+  Allocator allocator;
+  sluice_device::Gift onDevice;
+};
 } // namespace
 
 static constexpr DTypeFacts kDTypes[] = {
@@ -28,8 +34,6 @@ static constexpr DTypeFacts kDTypes[] = {
     {SLUICE_UINT64, 8, "uint64"},       {SLUICE_STRING, 8, "string"},
     {SLUICE_COMPLEX64, 8, "complex64"}, {SLUICE_COMPLEX128, 16, "complex128"},
 };
-
-static constexpr int32_t kDLPackCpu = 1;
 
 static DTypeFacts findDType(int32_t dtype) {
   const auto *found = std::ranges::find(kDTypes, dtype, &DTypeFacts::dtype);
@@ -53,9 +57,13 @@ static sluice_status refuse(const char *role, const sluice_tensor_info &info, co
 }
 
 static sluice_status checkMemory(const char *role, const sluice_tensor &tensor,
-                                 const sluice_tensor_info &info) {
-  if (tensor.device_type != 0 && tensor.device_type != kDLPackCpu)
+                                 const sluice_tensor_info &info, sluice_device *device) {
+  if (isOnGpu(tensor) && device && info.dtype != SLUICE_STRING) {
+    if (tensor.device_id != device->getNumber() || (tensor.data && !device->holds(tensor.data)))
+      return refuse(role, info, "is not in the memory of the instance's GPU");
+  } else if (tensor.device_type != 0 && tensor.device_type != SLUICE_DEVICE_CPU) {
     return refuse(role, info, "is not in the CPU's memory");
+  }
   if ((reinterpret_cast<uintptr_t>(tensor.data) & (getDTypeBytes(info.dtype) - 1)) != 0)
     return refuse(role, info, "is not aligned to the size of its elements");
   return SLUICE_OK;
@@ -69,7 +77,8 @@ static bool hasShape(const sluice_tensor &tensor, const sluice_tensor_info &expe
          std::equal(tensor.shape, tensor.shape + tensor.rank, expected.shape, fits);
 }
 
-sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {
+sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &expected,
+                         sluice_device *device) {
   if (!tensor)
     return refuse("input", expected, "is a null pointer");
   if (tensor->dtype != expected.dtype) {
@@ -90,7 +99,7 @@ sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &
     return refuse("input", expected, "has a shape that is too large for any memory");
   if (!tensor->data && bytes > 0)
     return refuse("input", expected, "has no data");
-  if (sluice_status status = checkMemory("input", *tensor, expected);
+  if (sluice_status status = checkMemory("input", *tensor, expected, device);
       status || expected.dtype != SLUICE_STRING)
     return status;
   for (const sluice_string &text : std::span(static_cast<const sluice_string *>(tensor->data),
@@ -100,27 +109,41 @@ sluice_status checkInput(const sluice_tensor *tensor, const sluice_tensor_info &
   return SLUICE_OK;
 }
 
-sluice_status checkOutput(const sluice_tensor *tensor, const sluice_tensor_info &expected) {
-  return tensor ? checkMemory("output", *tensor, expected) : refuse("output", expected, "is a null pointer");
+sluice_status checkOutput(const sluice_tensor *tensor, const sluice_tensor_info &expected,
+                          sluice_device *device) {
+  return tensor ? checkMemory("output", *tensor, expected, device)
+                : refuse("output", expected, "is a null pointer");
 }
 
-static bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator) {
-  static_assert(sizeof(Allocator) <= kAlignment);
-  void *memory = allocator.allocate(kAlignment + bytes);
+/// `device` is null for memory on the host.
+static bool allocateTensor(sluice_tensor &tensor, int64_t bytes, const Allocator &allocator,
+                           sluice_device *device) {
+  static_assert(sizeof(Owner) <= kAlignment);
+  void *memory = allocator.allocate(kAlignment + (device ? 0 : bytes));
   if (!memory)
     return false;
-  tensor.owner = new (memory) Allocator(allocator);
-  tensor.data = static_cast<char *>(memory) + kAlignment;
+  auto *owner = new (memory) Owner{allocator, device ? device->give(bytes) : sluice_device::Gift()};
+  if (device && !owner->onDevice.memory) {
+    allocator.release(memory);
+    return false;
+  }
+  tensor.owner = owner;
+  tensor.data = device ? owner->onDevice.memory : static_cast<char *>(memory) + kAlignment;
   tensor.capacity = bytes;
+  if (device) {
+    tensor.device_type = SLUICE_DEVICE_CUDA;
+    tensor.device_id = device->getNumber();
+  }
   return true;
 }
 
 sluice_status prepareOutput(const sluice_tensor_info &info, const int64_t *shape, int64_t bytes,
-                            sluice_tensor &output, sluice_tensor &fresh, const Allocator &allocator) {
+                            sluice_tensor &output, sluice_tensor &fresh, const Allocator &allocator,
+                            sluice_device *device) {
   bool fits = output.data && std::cmp_greater_equal(output.capacity, bytes);
   bool replaces = !fits && (!output.data || output.owner);
   fresh = {};
-  if (replaces && !allocateTensor(fresh, bytes, allocator))
+  if (replaces && !allocateTensor(fresh, bytes, allocator, isOnGpu(output) ? device : nullptr))
     return SLUICE_RESOURCE_EXHAUSTED;
   sluice_tensor &tensor = replaces ? fresh : output;
   tensor.dtype = info.dtype;
@@ -144,8 +167,10 @@ void commitOutput(sluice_tensor &output, const sluice_tensor &fresh) {
 void releaseTensor(sluice_tensor *tensor) {
   if (!tensor || !tensor->owner)
     return;
-  auto *allocator = static_cast<Allocator *>(tensor->owner);
-  allocator->destroy(allocator);
+  auto *owner = static_cast<Owner *>(tensor->owner);
+  if (owner->onDevice.memory)
+    owner->onDevice.release(owner->onDevice);
+  owner->allocator.destroy(owner);
   tensor->owner = nullptr;
   tensor->data = nullptr;
   tensor->capacity = 0;

@@ -29,6 +29,53 @@ bool Variables::create(int64_t count) {
   return true;
 }
 
+/// Between memory of either kind.
+static sluice_status copy(sluice_device *device, void *target, bool toGpu, const void *source, bool fromGpu,
+                          int64_t bytes) {
+  if (bytes == 0)
+    return SLUICE_OK;
+  if (toGpu)
+    return device->copy(target, source, bytes, fromGpu ? Direction::Within : Direction::Upload);
+  if (fromGpu)
+    return device->copy(target, source, bytes, Direction::Download);
+  std::memcpy(target, source, bytes);
+  return SLUICE_OK;
+}
+
+/// Makes a variable hold a copy of `value`.
+static sluice_status assign(const sluice_instance &instance, const sluice_tensor &value, bool onGpu,
+                            Variable &variable) {
+  BufferPool pool(instance.allocator);
+  int64_t bytes = countBytes(value.dtype, value.shape, value.rank);
+  auto getText = [&](int64_t index) {
+    auto [data, length] = static_cast<const sluice_string *>(value.data)[index];
+    return std::string_view(data, length);
+  };
+  void *buffer = nullptr;
+  if (value.dtype == SLUICE_STRING)
+    buffer = packStrings(pool, countElements(value.shape, value.rank), getText);
+  else
+    buffer = onGpu ? pool.allocate(bytes, *instance.device) : pool.allocate(bytes);
+  if (!buffer)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  sluice_status status = value.dtype == SLUICE_STRING ? SLUICE_OK
+                                                      : copy(instance.device, getData(buffer), onGpu,
+                                                             value.data, isOnGpu(value), bytes);
+  variable.replace(buffer, value.shape, value.rank, pool);
+  return status;
+}
+
+sluice_status copyVariable(const sluice_instance &instance, const sluice_tensor_info &info,
+                           const Variable &source, Direction direction, Variable &target) {
+  sluice_tensor value = {.data = getData(source.buffer),
+                         .dtype = info.dtype,
+                         .rank = info.rank,
+                         .device_type =
+                             direction == Direction::Upload ? SLUICE_DEVICE_CPU : SLUICE_DEVICE_CUDA};
+  std::copy_n(source.shape, info.rank, value.shape);
+  return assign(instance, value, direction != Direction::Download, target);
+}
+
 const sluice_tensor_info *describeVariable(const sluice_model &model, int32_t index) {
   for (const sluice_variable &variable : std::span(model.variables, model.variable_count))
     if (variable.role != SLUICE_VARIABLE_TABLE && variable.role != SLUICE_VARIABLE_FROZEN && index-- == 0)
@@ -57,7 +104,7 @@ sluice_status getVariable(sluice_instance &instance, const char *name, sluice_te
   if (sluice_status status = findVariable(instance.model, name, index))
     return status;
   const sluice_tensor_info &info = instance.model.variables[index].info;
-  if (sluice_status status = checkOutput(value, info))
+  if (sluice_status status = checkOutput(value, info, instance.device))
     return status;
   StateLock lock(instance, StateLock::Reads);
   const Variable &variable = instance.variables[index];
@@ -69,41 +116,31 @@ sluice_status getVariable(sluice_instance &instance, const char *name, sluice_te
   int64_t bytes = info.dtype == SLUICE_STRING ? countExportedBytes(instance.model, handles, count)
                                               : count * getDTypeBytes(info.dtype);
   sluice_tensor fresh;
-  if (sluice_status status = prepareOutput(info, variable.shape, bytes, *value, fresh, instance.allocator))
+  if (sluice_status status =
+          prepareOutput(info, variable.shape, bytes, *value, fresh, instance.allocator, instance.device))
     return status;
   commitOutput(*value, fresh);
-  if (info.dtype == SLUICE_STRING)
-    exportStrings(instance.model, handles, count, value->data);
-  else
-    std::memcpy(value->data, variable.buffer, bytes);
+  if (info.dtype != SLUICE_STRING)
+    return copy(instance.device, value->data, isOnGpu(*value), getData(variable.buffer),
+                isOnDevice(variable.buffer), bytes);
+  exportStrings(instance.model, handles, count, value->data);
   return SLUICE_OK;
-}
-
-static void *copyToBuffer(const sluice_tensor &value, BufferPool &pool) {
-  if (value.dtype == SLUICE_STRING)
-    return packStrings(pool, countElements(value.shape, value.rank), [&](int64_t index) {
-      auto [data, length] = static_cast<const sluice_string *>(value.data)[index];
-      return std::string_view(data, length);
-    });
-  int64_t bytes = countBytes(value.dtype, value.shape, value.rank);
-  void *buffer = pool.allocate(bytes);
-  if (buffer && bytes > 0)
-    std::memcpy(buffer, value.data, bytes);
-  return buffer;
 }
 
 sluice_status setVariable(sluice_instance &instance, const char *name, const sluice_tensor *value) {
   int32_t index = 0;
   if (sluice_status status = findVariable(instance.model, name, index))
     return status;
-  if (sluice_status status = checkInput(value, instance.model.variables[index].info))
+  const sluice_variable &declared = instance.model.variables[index];
+  if (sluice_status status = checkInput(value, declared.info, instance.device))
     return status;
-  BufferPool pool(instance.allocator);
-  void *buffer = copyToBuffer(*value, pool);
-  if (!buffer)
+  Variables fresh(instance.allocator);
+  if (!fresh.create(1))
     return SLUICE_RESOURCE_EXHAUSTED;
+  if (sluice_status status = assign(instance, *value, declared.on_gpu, fresh[0]))
+    return status;
   StateLock lock(instance, StateLock::Writes);
-  instance.variables[index].replace(buffer, value->shape, value->rank, pool);
+  std::swap(instance.variables[index], fresh[0]);
   return SLUICE_OK;
 }
 

@@ -31,6 +31,10 @@ private:
   Vector<Variable> items;
 };
 
+/// Gives a variable a buffer of its own on the instance's GPU, or on the host, with the value of `source`.
+sluice_status copyVariable(const sluice_instance &instance, const sluice_tensor_info &info,
+                           const Variable &source, Direction direction, Variable &target);
+
 /// The variables that a host can get and set, by their number among those. Null past the last one.
 const sluice_tensor_info *describeVariable(const sluice_model &model, int32_t index);
 

@@ -47,6 +47,9 @@ typedef enum sluice_dtype {
   SLUICE_UINT64 = 23
 } sluice_dtype;
 
+/* Where a tensor's data is, with DLPack's numbers. 0 also means the CPU. */
+typedef enum sluice_device_type { SLUICE_DEVICE_CPU = 1, SLUICE_DEVICE_CUDA = 2 } sluice_device_type;
+
 /* Any bytes, with no final zero. Those of an output follow its elements, in the same memory. */
 typedef struct sluice_string {
   const char *data;
@@ -57,16 +60,17 @@ typedef struct sluice_string {
  *
  * An input needs `data`, `dtype`, `rank` and `shape`; a call only reads it.
  * An output with null `data` is allocated by the call and must be released. To supply the memory yourself,
- * set `data` and `capacity`. Either way the call sets `dtype`, `rank` and `shape`. */
+ * set `data` and `capacity`. Either way the call sets `dtype`, `rank` and `shape`.
+ * A model that is compiled for CUDA also takes and gives numbers in the GPU's memory: set `device_type`. */
 typedef struct sluice_tensor {
   void *data;      /* Aligned to the size of an element. */
   size_t capacity; /* Of an output: the bytes that `data` has room for. */
   int32_t dtype;   /* A sluice_dtype. */
   int32_t rank;
   int64_t shape[SLUICE_MAX_RANK];
-  int32_t device_type; /* DLPack's number; 0 also means the CPU. */
-  int32_t device_id;
-  void *owner; /* Set on memory that a call allocated. */
+  int32_t device_type; /* A sluice_device_type. */
+  int32_t device_id;   /* Of a GPU: it must be the instance's. */
+  void *owner;         /* Set on memory that a call allocated. */
 } sluice_tensor;
 
 /* Where an instance gets its memory. Both functions may be called from any thread that calls the model. */
@@ -81,12 +85,10 @@ typedef struct sluice_options {
   size_t struct_size;
   int32_t threads;            /* The most that one call uses; 0 means one per available processor. */
   sluice_allocator allocator; /* Null functions mean the C library's. */
+  int32_t gpu;                /* CUDA's number of the GPU, for a model that is compiled for one. */
 } sluice_options;
 
-#define SLUICE_DEFAULT_OPTIONS                                                                               \
-  {                                                                                                          \
-    sizeof(sluice_options), 0, { NULL, NULL, NULL }                                                          \
-  }
+#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0}
 
 typedef struct sluice_tensor_info {
   const char *name;

@@ -58,6 +58,7 @@ typedef struct sluice_entry {
   sluice_entry_function *function;
   int32_t reads_state;
   int32_t writes_state;
+  const bool *on_gpu; /* For each input, then each output. Null if none is. */
 } sluice_entry;
 
 typedef enum sluice_variable_role {
@@ -74,6 +75,7 @@ typedef struct sluice_variable {
   const int64_t *partition;
   int32_t role; /* A sluice_variable_role. */
   uint32_t crc;
+  bool on_gpu;
 } sluice_variable;
 
 /* A tensor as a checkpoint's data file holds it. */
@@ -89,6 +91,8 @@ typedef struct sluice_saved_tensor {
   uint32_t crc;
 } sluice_saved_tensor;
 
+typedef struct sluice_gpu_program sluice_gpu_program;
+
 typedef struct sluice_model {
   const sluice_entry *entries;
   const sluice_entry *initializers; /* Run in order when an instance is created. */
@@ -100,6 +104,7 @@ typedef struct sluice_model {
   int32_t initializer_count;
   int32_t variable_count;
   int32_t kept_count;
+  const sluice_gpu_program *gpu; /* Null in a program for the CPU. */
 } sluice_model;
 
 /* Fails the call. Each "{}" in `message` stands for the next of `values`. */

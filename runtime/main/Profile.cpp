@@ -41,8 +41,12 @@ std::string Profile::formatTable(const Peak &peak) const {
     total += site.getTotal();
 
   std::string text;
-  append(text, "Measured peak with %d thread%s: %.1f GFLOP/s, and %.1f GB/s from main memory\n", peak.threads,
-         peak.threads == 1 ? "" : "s", peak.operationsPerSecond / 1e9, peak.bytesPerSecond / 1e9);
+  if (peak.threads == 0)
+    text += "Peak of the GPU by its clocks";
+  else
+    append(text, "Measured peak with %d thread%s", peak.threads, peak.threads == 1 ? "" : "s");
+  append(text, ": %.1f GFLOP/s, and %.1f GB/s from main memory\n", peak.operationsPerSecond / 1e9,
+         peak.bytesPerSecond / 1e9);
   append(text, "Time in kernels: %.3f ms\n\n", total * 1e3);
   text += " share      runs    us each  GFLOP/s  of peak     GB/s  kernel            nodes\n";
   for (const Site &site : ranked) {

@@ -9,6 +9,7 @@ namespace sluice::runtime {
 
 /// What the machine can do with the threads of an instance.
 struct Peak {
+  /// 0 for a GPU.
   int32_t threads;
   double operationsPerSecond;
   /// From main memory. The caches give more.

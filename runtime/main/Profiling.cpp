@@ -33,7 +33,10 @@ void sluice_rt_profile_end(int64_t site, const char *kernel, const char *nodes, 
 }
 
 Outcome sluice::runtime::finishProfile(sluice_instance &instance, const std::string &tracePath) {
-  std::fputs(getProfile().formatTable(measurePeak(instance.threads)).c_str(), stderr);
+  Peak peak = instance.device ? Peak() : measurePeak(instance.threads);
+  if (instance.device)
+    instance.device->getPeak(peak.operationsPerSecond, peak.bytesPerSecond);
+  std::fputs(getProfile().formatTable(peak).c_str(), stderr);
   OutputFile trace(tracePath);
   trace.write(getProfile().formatTrace());
   if (Outcome problem = trace.commit())

@@ -40,6 +40,18 @@ Message PartialShape::describe() const {
   return rank == SLUICE_DYNAMIC ? Message().append("unknown") : Message().appendShape(sizes, rank);
 }
 
+bool holdsOnGpu(const Call &call, int32_t dtype) {
+  return call.context.stream && (dtype == SLUICE_FLOAT32 || dtype == SLUICE_FLOAT64 ||
+                                 dtype == SLUICE_FLOAT16 || dtype == SLUICE_BFLOAT16);
+}
+
+void copyElements(Call &call, int32_t dtype, void *target, const void *source, int64_t bytes) {
+  if (holdsOnGpu(call, dtype))
+    call.context.stream->copy(target, source, bytes, Direction::Within);
+  else
+    std::copy_n(static_cast<const char *>(source), bytes, static_cast<char *>(target));
+}
+
 static void releaseContents(void *buffer, BufferPool &pool) {
   auto &list = *static_cast<List *>(buffer);
   for (const Item &item : list.getItems())
@@ -145,10 +157,14 @@ static bool makeZeros(Call &call, const List &list, int64_t index, const Partial
     return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " has not been written, and its shape is %s",
                      index, item.shape.describe().text());
   int64_t bytes = countBytes(item.dtype, item.shape.sizes, item.shape.rank);
-  item.buffer = sluice_rt_allocate(&call.context, bytes);
-  if (item.buffer)
+  item.buffer = allocateItem(call, item.dtype, bytes);
+  if (!item.buffer)
+    return false;
+  if (isOnDevice(item.buffer))
+    call.context.stream->clear(getData(item.buffer), bytes);
+  else
     std::memset(item.buffer, 0, bytes);
-  return item.buffer != nullptr;
+  return call.context.isOk();
 }
 
 // NOLINTNEXTLINE(readability-make-member-function-const): it marks or clears the slot.
@@ -182,9 +198,14 @@ static void addElements(const Item &a, const Item &b, void *sum, Add add = {}) {
 }
 
 static void *addTensors(Call &call, const Item &a, const Item &b) {
-  void *sum = sluice_rt_allocate(&call.context, countBytes(a.dtype, a.shape.sizes, a.shape.rank));
+  void *sum = allocateItem(call, a.dtype, countBytes(a.dtype, a.shape.sizes, a.shape.rank));
   if (!sum)
     return nullptr;
+  if (isOnDevice(sum)) {
+    call.context.stream->add(getData(sum), getData(a.buffer), getData(b.buffer),
+                             countElements(a.shape.sizes, a.shape.rank), a.dtype);
+    return call.context.isOk() ? sum : nullptr;
+  }
   switch (a.dtype) {
   case SLUICE_FLOAT32:
     addElements<float>(a, b, sum);

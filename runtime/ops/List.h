@@ -61,6 +61,15 @@ struct List {
   int64_t source = 0;
 };
 
+/// In a program for a GPU, items of floats are there, and so are the tensors that they are cut from or joined
+/// to.
+bool holdsOnGpu(const Call &call, int32_t dtype);
+/// A buffer that the call holds, on the device for this type.
+inline void *allocateItem(Call &call, int32_t dtype, int64_t bytes) {
+  return call.context.allocate(bytes, holdsOnGpu(call, dtype));
+}
+void copyElements(Call &call, int32_t dtype, void *target, const void *source, int64_t bytes);
+
 /// Replaces `sum`, whose buffer the call does not hold, by its sum with `term`.
 bool addItem(Call &call, Item &sum, const Item &term);
 /// The call holds the result.

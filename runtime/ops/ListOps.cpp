@@ -79,11 +79,11 @@ SLUICE_OP(list_pop) {
 static bool writeCopy(Call &call, List &list, int64_t index, int32_t dtype, const PartialShape &shape,
                       const char *&data) {
   int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
-  void *buffer = sluice_rt_allocate(&call.context, bytes);
+  void *buffer = allocateItem(call, dtype, bytes);
   if (!buffer)
     return false;
-  std::copy_n(std::exchange(data, data + bytes), bytes, static_cast<char *>(buffer));
-  return list.write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
+  copyElements(call, dtype, getData(buffer), std::exchange(data, data + bytes), bytes);
+  return call.context.isOk() && list.write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
 }
 
 /// Takes a tensor, and an index for each of its rows.
@@ -159,13 +159,16 @@ static bool joinItems(Call &call, int64_t count, GetIndex getIndex, size_t first
   }
   int64_t sizes[SLUICE_MAX_RANK + 1] = {rows};
   int64_t *end = std::ranges::copy(shape.getSizes().subspan(firstAxis), sizes + 1).out;
-  auto *data = static_cast<char *>(call.allocate(0, {sizes, end}));
-  if (!data)
+  void *joined = allocateItem(call, dtype, countBytes(dtype, sizes, static_cast<int32_t>(end - sizes)));
+  if (!call.give(0, joined, {sizes, end}))
     return false;
-  for (const Item &item : parts->getItems())
-    data = std::copy_n(static_cast<char *>(item.buffer), countBytes(dtype, item.shape.sizes, rank), data);
+  auto *data = static_cast<char *>(getData(joined));
+  for (const Item &item : parts->getItems()) {
+    int64_t bytes = countBytes(dtype, item.shape.sizes, rank);
+    copyElements(call, dtype, std::exchange(data, data + bytes), getData(item.buffer), bytes);
+  }
   sluice_rt_release(&call.context, parts);
-  return true;
+  return call.context.isOk();
 }
 
 /// Takes indices, the shape that the graph declares for unwritten items, and the one that the compiler has

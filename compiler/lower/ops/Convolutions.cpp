@@ -225,11 +225,9 @@ static Results lowerConvBackpropFilter(Node &node) {
                   .outputs = Shape(forward.taps.begin(), forward.taps.end()),
                   .isPadded = forward.isPadded};
   backward.outputs.front() = depth;
-  Axes permutation = getAxisRange(0, rank + 1);
-  std::swap(permutation.front(), permutation.back());
-  return convolve(x.reshape(split).transpose(permutation).reshape(images), dy.moveAxis(0, rank - 2), backward,
-                  groups)
-      .moveAxis(0, rank - 2);
+  // Later passes see through a plain transpose.
+  Tensor swapped = groups == 1 ? x.swapAxes(0, rank - 1) : x.reshape(split).swapAxes(0, rank).reshape(images);
+  return convolve(swapped, dy.moveAxis(0, rank - 2), backward, groups).moveAxis(0, rank - 2);
 }
 
 /// A tile would have one useful column here, so it is a sum whose vectors run along the channels.

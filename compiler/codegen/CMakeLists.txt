@@ -1,0 +1,3 @@
+sluice_library(SluiceCodegen
+  SOURCES Accounting.cpp Approximations.cpp Code.cpp Evaluator.cpp Functions.cpp Lanes.cpp
+  LINKS SluiceExec)

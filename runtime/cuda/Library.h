@@ -1,0 +1,35 @@
+// NVIDIA's libraries are opened when an instance is created, so a program starts, and explains itself,
+// without them.
+#pragma once
+
+#include "sluice.h"
+
+#include <pthread.h>
+
+#include <span>
+
+namespace sluice::runtime::cuda {
+
+/// One for each library, for the whole process. It is never closed.
+class Library {
+public:
+  struct Symbol {
+    const char *name;
+    void *pointer;
+  };
+
+  /// Sets each pointer to its function, once. `advice` ends the message of a failure.
+  sluice_status open(const char *file, const char *advice, std::span<const Symbol> symbols);
+
+private:
+  pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  bool isOpen = false;
+};
+
+} // namespace sluice::runtime::cuda
+
+// Each library lists its functions in a macro, and these make a table of the list. The headers rename some
+// functions to their versions, so a name is expanded before it is quoted.
+#define SLUICE_QUOTE(name) #name
+#define SLUICE_DECLARE_FUNCTION(name) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)
+#define SLUICE_LIST_FUNCTION(name) {SLUICE_QUOTE(name), static_cast<void *>(&table.name)},

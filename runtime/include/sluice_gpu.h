@@ -1,0 +1,119 @@
+/* What generated code calls to use a GPU. Like sluice_rt.h, it is private to one build of Sluice.
+ *
+ * Work is recorded, and runs in order when the host waits or the call ends. A function that fails records the
+ * status in the context. Those that return nothing then do nothing, so a launcher asks only once. */
+#ifndef SLUICE_GPU_H
+#define SLUICE_GPU_H
+
+#include "sluice_rt.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct sluice_device sluice_device;
+
+/* Gives an instance the GPU with this number. On failure it leaves this thread's error. */
+typedef sluice_status sluice_open_function(sluice_instance *instance, int32_t number);
+sluice_open_function sluice_gpu_open;
+
+/* compiler/link/Exports.cpp builds this struct. */
+struct sluice_gpu_program {
+  sluice_open_function *open; /* So that a program for the CPU links none of this. */
+  const char *ptx;
+  const char *weights;
+  int64_t weight_bytes;
+  int32_t capability; /* The oldest that runs it: 80 for sm_80. */
+  bool uses_cublas;
+  bool uses_cudnn;
+};
+
+/* As in sluice_rt.h. The first word of a counted buffer is the address of its data on the GPU. */
+void *sluice_gpu_arena(sluice_context *context, int64_t index, int64_t bytes);
+void *sluice_gpu_allocate(sluice_context *context, int64_t bytes);
+
+void *sluice_gpu_weights(sluice_context *context);
+
+/* Memory that lasts until a launcher or an op next asks for some. */
+void *sluice_gpu_scratch(sluice_context *context, int64_t bytes);
+
+/* The host may reuse a source at once, and read a target after it has waited. */
+bool sluice_gpu_upload(sluice_context *context, void *target, const void *source, int64_t bytes);
+bool sluice_gpu_download(sluice_context *context, void *target, const void *source, int64_t bytes);
+bool sluice_gpu_wait(sluice_context *context);
+
+/* Whether the call has not failed. */
+bool sluice_gpu_is_ok(sluice_context *context);
+
+/* Every parameter of a kernel has eight bytes. */
+void sluice_gpu_launch(sluice_context *context, const char *kernel, int64_t blocks, int64_t threads,
+                       const int64_t *arguments, int64_t count);
+
+/* Generated code writes the next three structs word by word. */
+
+/* Row-major. A batch stride of 0 repeats one matrix. */
+typedef struct sluice_matrix_layout {
+  int64_t is_transposed;
+  int64_t batch_stride;
+} sluice_matrix_layout;
+
+typedef struct sluice_product {
+  int64_t dtype;
+  int64_t allows_tf32;
+  int64_t batch;
+  int64_t rows;
+  int64_t columns;
+  int64_t depth;
+  sluice_matrix_layout left;
+  sluice_matrix_layout right;
+} sluice_product;
+
+/* `bias` has an element for each column, and `addend` the result's shape. Either may be null, and both are if
+ * the depth may be 0. The addend may be the result itself. */
+void sluice_gpu_multiply(sluice_context *context, const sluice_product *product, const void *left,
+                         const void *right, const void *bias, const void *addend, void *result);
+
+#define SLUICE_MOST_SPATIAL_AXES 3
+
+/* An image is [batch, space..., channels], and the filter [outputs, taps..., inputs / groups]. */
+typedef struct sluice_convolution {
+  int64_t dtype;
+  int64_t allows_tf32;
+  int64_t gives_filter; /* The filter's gradient is computed, from the input and the output's gradient. */
+  int64_t batch;
+  int64_t inputs;
+  int64_t outputs;
+  int64_t groups;
+  int64_t spatial_axes;
+  struct {
+    int64_t input;
+    int64_t taps;
+    int64_t output;
+    int64_t padding;
+    int64_t stride;
+    int64_t dilation;
+  } axes[SLUICE_MOST_SPATIAL_AXES];
+} sluice_convolution;
+
+void sluice_gpu_convolve(sluice_context *context, const sluice_convolution *convolution, void *input,
+                         void *filter, void *output);
+
+/* A sort needs memory for twice its items, which start and end in the first half. */
+typedef struct sluice_sorted_item {
+  uint64_t key;
+  int64_t index;
+} sluice_sorted_item;
+
+/* Sorts each row by its keys, stably. Only the first `kept` items of a row are valid afterwards. */
+void sluice_gpu_sort(sluice_context *context, sluice_sorted_item *items, int64_t rows, int64_t length,
+                     int64_t kept);
+
+/* Scans each row in place, with the two kernels that SCAN in Scan.cu defines. */
+void sluice_gpu_scan(sluice_context *context, const char *totals_kernel, const char *scan_kernel, void *data,
+                     int64_t rows, int64_t length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,101 @@
+// The one GPU that the stand-ins share. Its addresses mean nothing to the host, and its streams run only when
+// someone waits, so a program that forgets a copy or a wait goes wrong here too.
+#pragma once
+
+#include <cuda.h>
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstdio>
+#include <functional>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace stand_in {
+
+/// Something that NVIDIA's documents forbid, or that would go wrong on a GPU.
+struct Fault : std::runtime_error {
+  explicit Fault(const std::string &reason, CUresult result = CUDA_ERROR_INVALID_VALUE)
+      : std::runtime_error(reason), result(result) {}
+
+  CUresult result;
+};
+
+inline void require(bool condition, const char *reason, CUresult result = CUDA_ERROR_INVALID_VALUE) {
+  if (!condition)
+    throw Fault(reason, result);
+}
+
+/// Every function of a stand-in holds this.
+std::recursive_mutex &getLock();
+
+/// Runs the body of such a function. After a fault it prints the reason and returns what `translate` gives.
+template <typename Body, typename Translate>
+auto guard(Body body, Translate translate) -> decltype(translate(CUDA_SUCCESS)) {
+  std::scoped_lock lock(getLock());
+  try {
+    body();
+    return translate(CUDA_SUCCESS);
+  } catch (const Fault &fault) {
+    std::fprintf(stderr, "stand-in: %s\n", fault.what());
+    return translate(fault.result);
+  }
+}
+
+/// The number in the environment variable SLUICE_STAND_IN_`name`.
+int64_t getSetting(const char *name, int64_t otherwise);
+/// Adds a line to the file that SLUICE_STAND_IN_LOG names, if it is set.
+void logEvent(const std::string &event);
+
+/// This thread's stack of contexts.
+std::vector<CUcontext> &getContexts();
+/// A context must be current, and no earlier work may have failed.
+void requireContext();
+
+/// New memory is full of a pattern that is a NaN, and a huge index.
+inline constexpr char kPoison = '\xff';
+
+uint64_t allocate(size_t bytes);
+void release(uint64_t address);
+size_t countAllocations();
+
+struct Allocation {
+  bool holds(uint64_t address, size_t count) const {
+    return address - start <= bytes && count <= bytes - (address - start);
+  }
+
+  uint64_t start = 0;
+  size_t bytes = 0;
+  char *data = nullptr;
+};
+
+/// An empty one if there is none at the address.
+Allocation findAllocation(uint64_t address);
+/// The host's copy of `bytes` that must lie within one allocation.
+char *resolve(uint64_t address, size_t bytes);
+
+/// Tensor cores keep ten bits of a float32's mantissa, and all of a float64's.
+inline float roundToTf32(float value) {
+  return std::isnan(value) ? value
+                           : std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1fffU);
+}
+inline double roundToTf32(double value) { return value; }
+
+using Task = std::function<void()>;
+
+/// Null is the default stream.
+void enqueue(CUstream stream, Task task);
+void synchronize(CUstream stream);
+void synchronizeAll();
+
+CUstream createStream(bool isBlocking);
+void destroyStream(CUstream stream);
+size_t countStreams();
+void beginCapture(CUstream stream);
+std::vector<Task> endCapture(CUstream stream);
+bool isCapturing(CUstream stream);
+
+} // namespace stand_in
