@@ -222,7 +222,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
 }
 
 PathId Group::getOperandPath(Operation *op, PathId path, unsigned operand) {
-  if (isa<MapOp>(op) || isUnitReshape(op))
+  bool isForLibrary = paths[path] == Access::Matrix || paths[path] == Access::Permuted;
+  if (isa<MapOp>(op) || (isUnitReshape(op) && !isForLibrary))
     return path;
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reducesRows(reduce))
     return fullPath;

@@ -32,7 +32,8 @@ inline void require(bool condition, const char *reason, CUresult result = CUDA_E
 /// Every function of a stand-in holds this.
 std::recursive_mutex &getLock();
 
-/// Runs the body of such a function. After a fault it prints the reason and returns what `translate` gives.
+/// Runs the body of such a function. After a fault it returns what `translate` gives, and prints the reason
+/// unless the caller may well recover.
 template <typename Body, typename Translate>
 auto guard(Body body, Translate translate) -> decltype(translate(CUDA_SUCCESS)) {
   std::scoped_lock lock(getLock());
@@ -40,7 +41,8 @@ auto guard(Body body, Translate translate) -> decltype(translate(CUDA_SUCCESS)) 
     body();
     return translate(CUDA_SUCCESS);
   } catch (const Fault &fault) {
-    std::fprintf(stderr, "stand-in: %s\n", fault.what());
+    if (fault.result != CUDA_ERROR_OUT_OF_MEMORY)
+      std::fprintf(stderr, "stand-in: %s\n", fault.what());
     return translate(fault.result);
   }
 }

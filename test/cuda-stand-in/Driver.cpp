@@ -290,14 +290,25 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options,
                             void **values) {
   return inContext([&] {
-    for (unsigned index = 0; index < count; ++index)
-      require(options[index] == CU_JIT_ERROR_LOG_BUFFER ||
-                  options[index] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-              "an option is not known");
-    ptx::Module parsed = ptx::parse(static_cast<const char *>(image));
-    require(parsed.capability <= getSetting("CAPABILITY", 90), "the PTX is for a later GPU",
-            CUDA_ERROR_INVALID_PTX);
-    *module = modules.add(std::move(parsed));
+    char *log = nullptr;
+    size_t logBytes = 0;
+    for (unsigned index = 0; index < count; ++index) {
+      if (options[index] == CU_JIT_ERROR_LOG_BUFFER)
+        log = static_cast<char *>(values[index]);
+      else if (options[index] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+        logBytes = reinterpret_cast<size_t>(values[index]);
+      else
+        throw Fault("an option is not known");
+    }
+    try {
+      ptx::Module parsed = ptx::parse(static_cast<const char *>(image));
+      require(parsed.capability <= getSetting("CAPABILITY", 90), "the PTX is for a later GPU",
+              CUDA_ERROR_INVALID_PTX);
+      *module = modules.add(std::move(parsed));
+    } catch (const Fault &fault) {
+      std::snprintf(log, log ? logBytes : 0, "%s", fault.what());
+      throw;
+    }
   });
 }
 

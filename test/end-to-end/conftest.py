@@ -8,6 +8,15 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SLUICE = Path(os.environ.get("SLUICE", ROOT / "build/bin/sluice"))
+STAND_INS = ROOT / "build/test/cuda-stand-in"
+USES_REAL_GPU = bool(os.environ.get("SLUICE_REAL_GPU"))
+
+needs_cuda = pytest.mark.skipif(
+    not USES_REAL_GPU and not (STAND_INS / "libcuda.so.1").exists(), reason="Sluice was built without CUDA"
+)
+needs_stand_ins = pytest.mark.skipif(
+    USES_REAL_GPU or not (STAND_INS / "libcuda.so.1").exists(), reason="it needs the stand-ins for CUDA"
+)
 
 
 class Workspace:
@@ -17,6 +26,8 @@ class Workspace:
         self.folder = folder
         self.compiler = SLUICE
         self.environment = {**os.environ, "SLUICE_CACHE_DIR": str(folder / "cache")}
+        if not USES_REAL_GPU:
+            self.environment["LD_LIBRARY_PATH"] = str(STAND_INS)
 
     def execute(self, *command, status=0):
         done = subprocess.run(
@@ -27,6 +38,7 @@ class Workspace:
             text=True,
         )
         assert done.returncode == status, done.stderr
+        assert status != 0 or "stand-in:" not in done.stderr, done.stderr
         return done
 
     def sluice(self, *arguments, status=0):
@@ -65,11 +77,11 @@ class Workspace:
         return [np.load(self.folder / f"out_{index}.npy") for index in range(len(outputs))]
 
     def check(self, graph, outputs, *flags, tolerance=1e-4):
-        """Both the compiled program and the interpreter must give the expected values."""
+        """The compiled program must give the expected values, and for the CPU so must the interpreter."""
         self.compile(graph, outputs, *flags)
         inputs = {tensor.name: tensor.value for tensor in graph.inputs}
         interpreter = [SLUICE, "run", *self.describe(graph, outputs), "--interpret", "--"]
-        for command in (interpreter, ["./model"]):
+        for command in [["./model"]] if "--target=cuda" in flags else [interpreter, ["./model"]]:
             results = self.call(command, inputs, [tensor.name for tensor in outputs])
             for tensor, result in zip(outputs, results, strict=True):
                 where = f"{tensor.name} from {command[-2:]}"
@@ -85,3 +97,10 @@ class Workspace:
 @pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path)
+
+
+@pytest.fixture
+def gpu_workspace(workspace):
+    """Its tests share what NVRTC has compiled."""
+    workspace.environment["SLUICE_CACHE_DIR"] = str(workspace.folder.parent / "cache")
+    return workspace

@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from conftest import SLUICE
+from conftest import SLUICE, needs_cuda
 from dataflow import DeadFetch, Session
 from random_dataflow import RandomDataflow
 
@@ -21,11 +21,10 @@ def get_name(tensor):
     return f"{tensor[0].name}:{tensor[1]}"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "150"))))
-def test_random_graph_matches_the_semantics(workspace, seed):
+def check_graph(workspace, seed, flags):
     graph = RandomDataflow(seed)
     graph.write(workspace.folder / "graph.pbtxt")
-    command = [SLUICE, "run", "graph.pbtxt", "--races=ignore", *VARIANTS[seed % len(VARIANTS)]]
+    command = [SLUICE, "run", "graph.pbtxt", "--races=ignore", *flags]
     command += [f"--init={graph.initializer.name}", "--entry=step"]
     command += [f"--feed={node.name}" for node in graph.feeds]
     command += [f"--fetch={get_name(tensor)}" for tensor in graph.fetches]
@@ -57,3 +56,14 @@ def test_random_graph_matches_the_semantics(workspace, seed):
         assert "INVALID_ARGUMENT" in said
     for index, value in enumerate(expected):
         np.testing.assert_array_equal(np.load(workspace.folder / f"{index}.npy"), value, f"output {index}")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "150"))))
+def test_random_graph_matches_the_semantics(workspace, seed):
+    check_graph(workspace, seed, VARIANTS[seed % len(VARIANTS)])
+
+
+@needs_cuda
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "60"))))
+def test_random_graph_matches_the_semantics_on_a_gpu(gpu_workspace, seed):
+    check_graph(gpu_workspace, seed, ["--target=cuda", *VARIANTS[seed % (len(VARIANTS) - 1)]])

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from conftest import needs_cuda
 from random_graphs import RandomGraph
 
 # Any x86-64 processor can run all of these: `--tune` changes the vectors and tiles, not the instructions.
@@ -20,3 +21,11 @@ VARIANTS = [
 def test_random_graph_matches_numpy(workspace, seed):
     graph = RandomGraph(seed)
     workspace.check(graph, graph.build(steps=10), *VARIANTS[seed % len(VARIANTS)])
+
+
+@needs_cuda
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "60"))))
+def test_random_graph_matches_numpy_on_a_gpu(gpu_workspace, seed):
+    graph = RandomGraph(seed)
+    variants = [[], ["--cuda-libraries=off"], ["--disable", "fuse"], ["--disable", "order-kernels"]]
+    gpu_workspace.check(graph, graph.build(steps=10), "--target=cuda", *variants[seed % len(variants)])

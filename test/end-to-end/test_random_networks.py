@@ -8,7 +8,17 @@ import pytest
 
 import reference
 from graphs import Graph
-from layers import TARGETS, bias_relu, concat, multiply, normal, softmax, transpose, weights
+from layers import (
+    TARGETS,
+    bias_relu,
+    concat,
+    for_each_gpu_target,
+    multiply,
+    normal,
+    softmax,
+    transpose,
+    weights,
+)
 
 
 class Network:
@@ -105,13 +115,23 @@ class Network:
         return x
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", 20))))
-def test_a_random_network(workspace, seed):
+def check_network(workspace, seed, flags):
     network = Network(seed)
     output = network.build()
-    workspace.compile(network.graph, [output], *TARGETS[seed % len(TARGETS)])
+    workspace.compile(network.graph, [output], *flags)
     inputs = {tensor.name: tensor.value for tensor in network.graph.inputs}
     [result] = workspace.call(["./model", "--threads", 1 + seed % 4], inputs, [output.name])
     np.testing.assert_allclose(
         result, output.value, atol=2e-5 * np.abs(output.value).max(initial=0.1), strict=True
     )
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", 20))))
+def test_a_random_network(workspace, seed):
+    check_network(workspace, seed, TARGETS[seed % len(TARGETS)])
+
+
+@for_each_gpu_target
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", 10))))
+def test_a_random_network_on_a_gpu(workspace, seed, flags):
+    check_network(workspace, seed, flags)

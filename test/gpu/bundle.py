@@ -50,7 +50,22 @@ def compile_graph(graph: bytes, outputs: dict[Path, list[str]]) -> None:
         entry = ["--init", "init", "--feed", "x", "--fetch", "y", "--name", "model", "--races", "ignore"]
         for path, flags in outputs.items():
             path.parent.mkdir(exist_ok=True)
-            subprocess.run([SLUICE, "compile", file.name, *entry, "--target", "cuda", "--cpu", "x86-64-v3", *flags, "-o", path], check=True)
+            subprocess.run(
+                [
+                    SLUICE,
+                    "compile",
+                    file.name,
+                    *entry,
+                    "--target",
+                    "cuda",
+                    "--cpu",
+                    "x86-64-v3",
+                    *flags,
+                    "-o",
+                    path,
+                ],
+                check=True,
+            )
 
 
 def add_benchmarks(bundle: Path, is_small: bool) -> None:
@@ -67,7 +82,9 @@ def add_benchmarks(bundle: Path, is_small: bool) -> None:
         list(pool.map(add_model, get_models(is_small)))
         list(pool.map(add_stream, STREAMS))
     passes = {name: stream.passes for name, stream in STREAMS.items()}
-    (bundle / "settings.json").write_text(json.dumps({"is_small": is_small, "stream_shape": shape, "streams": passes}))
+    (bundle / "settings.json").write_text(
+        json.dumps({"is_small": is_small, "stream_shape": shape, "streams": passes})
+    )
 
 
 def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
@@ -76,8 +93,20 @@ def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
     shutil.copytree(conformance / "cases", cases)
     runner = shutil.copy(conformance / "run.py", bundle / "runner.py")
     recorder = write_script(bundle / "prebuilt", RECORDER.format(sluice=SLUICE))
-    subprocess.run([sys.executable, runner, "--cases", cases, "--sluice", recorder, "--flags=--target cuda --cpu x86-64-v3", *patterns],
-                   env=os.environ | {"LD_LIBRARY_PATH": str(STAND_INS)}, check=True)
+    subprocess.run(
+        [
+            sys.executable,
+            runner,
+            "--cases",
+            cases,
+            "--sluice",
+            recorder,
+            "--flags=--target cuda --cpu x86-64-v3",
+            *patterns,
+        ],
+        env=os.environ | {"LD_LIBRARY_PATH": str(STAND_INS)},
+        check=True,
+    )
     write_script(recorder, PREBUILT)
     for description in cases.glob("*/*/case.json"):
         folder = description.parent
@@ -110,12 +139,20 @@ def has_gpu() -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/gpu-check", description=__doc__)
-    parser.add_argument("cases", nargs="*", help="groups or globs of conformance cases (default: those that CI runs)")
-    parser.add_argument("--conformance", type=Path, default=ROOT.parent / "shared/conformance", help="the cases' folder")
-    parser.add_argument("--stand-ins", action="store_true", help="make the models small, and run on the stand-ins")
+    parser.add_argument(
+        "cases", nargs="*", help="groups or globs of conformance cases (default: those that CI runs)"
+    )
+    parser.add_argument(
+        "--conformance", type=Path, default=ROOT.parent / "shared/conformance", help="the cases' folder"
+    )
+    parser.add_argument(
+        "--stand-ins", action="store_true", help="make the models small, and run on the stand-ins"
+    )
     parser.add_argument("-o", "--output", type=Path, default=ROOT / "build/gpu-check.tar.xz")
     options = parser.parse_args()
-    listed = [line for line in (ROOT / ".ci/conformance-cases.txt").read_text().splitlines() if line[:1] != "#"]
+    listed = [
+        line for line in (ROOT / ".ci/conformance-cases.txt").read_text().splitlines() if line[:1] != "#"
+    ]
 
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Path(scratch) / "gpu-check"
@@ -127,9 +164,25 @@ def main() -> int:
         add_libraries(bundle)
         print("Compiling the models", flush=True)
         add_benchmarks(bundle, options.stand_ins)
-        subprocess.run(["tar", "-I", "xz -2 -T0", "-cf", options.output.resolve(), "-C", scratch, "--sort=name", bundle.name], check=True)
+        subprocess.run(
+            [
+                "tar",
+                "-I",
+                "xz -2 -T0",
+                "-cf",
+                options.output.resolve(),
+                "-C",
+                scratch,
+                "--sort=name",
+                bundle.name,
+            ],
+            check=True,
+        )
         size = options.output.stat().st_size
-        print(f"Built {options.output} ({size / 1e6:.1f} MB). On the machine with the GPU:\n  tar xf {options.output.name} && gpu-check/run", flush=True)
+        print(
+            f"Built {options.output} ({size / 1e6:.1f} MB). On the machine with the GPU:\n  tar xf {options.output.name} && gpu-check/run",
+            flush=True,
+        )
         if size > MOST_BYTES:
             sys.exit(f"The bundle is over its limit of {MOST_BYTES / 1e6:.0f} MB.")
         if not options.stand_ins and not has_gpu():

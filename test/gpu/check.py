@@ -27,7 +27,9 @@ def find_libraries() -> None:
     roots = package.submodule_search_locations or [] if package else []
     folders = [str(folder) for root in roots for folder in sorted(Path(root).glob("*/lib"))]
     folders.append(str(BUNDLE / "lib"))
-    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders]))
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(
+        filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders])
+    )
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
@@ -36,7 +38,21 @@ def run_cases() -> bool:
         print("The bundle has no conformance cases.")
         return True
     jobs = str(min(len(os.sched_getaffinity(0)), 12))
-    return subprocess.run([sys.executable, BUNDLE / "runner.py", "--cases", BUNDLE / "cases", "--sluice", BUNDLE / "prebuilt", "-j", jobs]).returncode == 0
+    return (
+        subprocess.run(
+            [
+                sys.executable,
+                BUNDLE / "runner.py",
+                "--cases",
+                BUNDLE / "cases",
+                "--sluice",
+                BUNDLE / "prebuilt",
+                "-j",
+                jobs,
+            ]
+        ).returncode
+        == 0
+    )
 
 
 def print_row(cells: list[str]) -> None:
@@ -52,9 +68,13 @@ def compare_model(name: str, engines: list[str], folder: Path) -> bool:
         print_row([name, *cells])
         return False
     own = runs["sluice"]
-    baselines = [engine for engine in runs if engine in PEERS] or [engine for engine in runs if engine == "unfused"]
+    baselines = [engine for engine in runs if engine in PEERS] or [
+        engine for engine in runs if engine == "unfused"
+    ]
     best = min((runs[engine]["seconds"] for engine in baselines), default=np.nan)
-    error = np.max([np.abs(run["result"] - own["result"]).max() / np.abs(own["result"]).max() for run in runs.values()])
+    error = np.max(
+        [np.abs(run["result"] - own["result"]).max() / np.abs(own["result"]).max() for run in runs.values()]
+    )
     print_row([name, *cells, f"{best / own['seconds']:.2f}", f"{error:.1e}"])
     return bool(error < TOLERANCE)
 
@@ -74,14 +94,22 @@ def run_streams() -> bool:
     example = draw(0, tuple(settings["stream_shape"]))
     x, other = driver.upload(example), driver.upload(example)
     seconds = 0 if settings["is_small"] else 0.2
-    copying = 2 * x.capacity / measure(partial(gpu.copy, "cuMemcpyDtoDAsync_v2", other.data, x.data, x.capacity), seconds)
-    print(f"The memory's clock gives {gpu.get_bandwidth() / 1e9:.0f} GB/s, and the driver's copy reaches {copying / 1e9:.0f}.")
+    copying = (
+        2
+        * x.capacity
+        / measure(partial(gpu.copy, "cuMemcpyDtoDAsync_v2", other.data, x.data, x.capacity), seconds)
+    )
+    print(
+        f"The memory's clock gives {gpu.get_bandwidth() / 1e9:.0f} GB/s, and the driver's copy reaches {copying / 1e9:.0f}."
+    )
     print_row(["kernel", "GB/s", "of the clock's", "of the copy's"])
     for name, passes in settings["streams"].items():
         program = driver.Program(BUNDLE / "streams" / f"{name}.so", x)
         speed = passes * x.capacity / measure(program, seconds)
         program.close()
-        print_row([name, f"{speed / 1e9:.0f}", f"{speed / gpu.get_bandwidth():.0%}", f"{speed / copying:.0%}"])
+        print_row(
+            [name, f"{speed / 1e9:.0f}", f"{speed / gpu.get_bandwidth():.0%}", f"{speed / copying:.0%}"]
+        )
     return True
 
 
@@ -92,10 +120,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
     parser.add_argument("--parts", default="cases,models,streams")
     parser.add_argument("--models", default=",".join(get_models(read_settings()["is_small"])))
-    parser.add_argument("--engines", default=",".join(OWN_ENGINES[1:] + installed), help="to time beside Sluice")
+    parser.add_argument(
+        "--engines", default=",".join(OWN_ENGINES[1:] + installed), help="to time beside Sluice"
+    )
     options = parser.parse_args()
     engines = ["sluice", *filter(None, options.engines.split(","))]
-    parts = {"cases": run_cases, "models": partial(run_models, options.models.split(","), engines), "streams": run_streams}
+    parts = {
+        "cases": run_cases,
+        "models": partial(run_models, options.models.split(","), engines),
+        "streams": run_streams,
+    }
     if unknown := set(options.parts.split(",")) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
 
@@ -106,7 +140,10 @@ def main() -> int:
         print(f"\n== {part}, from second {time.monotonic() - start:.0f}")
         if not parts[part]():
             failed.append(part)
-    print(f"\nAfter {time.monotonic() - start:.0f} seconds: " + (f"FAILED: {', '.join(failed)}" if failed else "all results are right"))
+    print(
+        f"\nAfter {time.monotonic() - start:.0f} seconds: "
+        + (f"FAILED: {', '.join(failed)}" if failed else "all results are right")
+    )
     return 1 if failed else 0
 
 

@@ -31,7 +31,12 @@ def encode_shape(shape: tuple[int, ...]) -> bytes:
 def encode_attribute(value: Any) -> bytes:
     """A tuple is a shape."""
     if isinstance(value, np.ndarray):
-        return field(8, field(1, DATA_TYPES[value.dtype]) + field(2, encode_shape(value.shape)) + field(4, value.tobytes()))
+        return field(
+            8,
+            field(1, DATA_TYPES[value.dtype])
+            + field(2, encode_shape(value.shape))
+            + field(4, value.tobytes()),
+        )
     if isinstance(value, np.dtype):
         return field(6, DATA_TYPES[value])
     if isinstance(value, tuple):
@@ -77,14 +82,29 @@ class Graph(Ops):
         self.frame_inputs: dict[str, Node] | None = None
         self.outside: set[str] = set()
 
-    def add(self, op: str, inputs: list[Any], shape: tuple[int, ...] = (), /, name: str = "", after: list[Node] | None = None, **attributes: Any) -> Node:
+    def add(
+        self,
+        op: str,
+        inputs: list[Any],
+        shape: tuple[int, ...] = (),
+        /,
+        name: str = "",
+        after: list[Node] | None = None,
+        **attributes: Any,
+    ) -> Node:
         """Inputs that are not nodes become constants."""
         sources = [item if isinstance(item, Node) else self.constant(item) for item in inputs]
-        names = [self.enter_if_outside(source).name for source in sources] + ["^" + node.name for node in after or []]
+        names = [self.enter_if_outside(source).name for source in sources] + [
+            "^" + node.name for node in after or []
+        ]
         name = name or f"{op}_{len(self.nodes)}"
         settings = ({"T": FLOAT} if inputs else {}) | attributes
         fields = [field(1, name), field(2, op), *(field(3, source) for source in names)]
-        fields += [field(5, field(1, key) + field(2, encode_attribute(value))) for key, value in settings.items() if value is not None]
+        fields += [
+            field(5, field(1, key) + field(2, encode_attribute(value)))
+            for key, value in settings.items()
+            if value is not None
+        ]
         self.nodes.append(field(1, b"".join(fields)))
         if self.frame_inputs is None or op == "Const":
             self.outside.add(name)
@@ -97,7 +117,9 @@ class Graph(Ops):
 
     def enter(self, node: Node, is_constant: bool) -> Node:
         inputs, self.frame_inputs = self.frame_inputs, None
-        entered = self.add("Enter", [node], node.shape, T=node.dtype, frame_name="loop", is_constant=is_constant)
+        entered = self.add(
+            "Enter", [node], node.shape, T=node.dtype, frame_name="loop", is_constant=is_constant
+        )
         self.outside.remove(entered.name)
         self.frame_inputs = inputs
         return entered
@@ -137,14 +159,20 @@ class Graph(Ops):
     def place_window(self, x: Node, size: int, stride: int) -> tuple[tuple[int, ...], dict[str, Any]]:
         margin = (size - 1) // 2
         pixels = ((side + 2 * margin - size) // stride + 1 for side in x.shape[1:3])
-        settings = {"strides": [1, stride, stride, 1], "padding": "EXPLICIT", "explicit_paddings": [0, 0, *[margin] * 4, 0, 0]}
+        settings = {
+            "strides": [1, stride, stride, 1],
+            "padding": "EXPLICIT",
+            "explicit_paddings": [0, 0, *[margin] * 4, 0, 0],
+        }
         return (x.shape[0], *pixels), settings
 
     def convolve(self, x: Node, kernel: Node, bias: Node, stride: int, groups: int) -> Node:
         pixels, window = self.place_window(x, kernel.shape[0], stride)
 
         def backward(dy: Node) -> Node:
-            self.gradients[kernel] = self.add("Conv2DBackpropFilter", [x, kernel.shape, dy], kernel.shape, **window)
+            self.gradients[kernel] = self.add(
+                "Conv2DBackpropFilter", [x, kernel.shape, dy], kernel.shape, **window
+            )
             return self.add("Conv2DBackpropInput", [x.shape, kernel, dy], x.shape, **window)
 
         self.backward.append(backward)
@@ -158,7 +186,9 @@ class Graph(Ops):
         return y
 
     def mean(self, x: Node, axes: tuple[int, ...]) -> Node:
-        return self.add("Mean", [x, axes], tuple(size for axis, size in enumerate(x.shape) if axis not in axes))
+        return self.add(
+            "Mean", [x, axes], tuple(size for axis, size in enumerate(x.shape) if axis not in axes)
+        )
 
     def reshape(self, x: Node, *shape: int) -> Node:
         self.backward.append(lambda dy: self.add("Reshape", [dy, x.shape], x.shape))
@@ -168,7 +198,9 @@ class Graph(Ops):
         return self.add("Transpose", [x, axes], tuple(x.shape[axis] for axis in axes))
 
     def gather(self, x: Node, rows: Node) -> Node:
-        return self.add("Gather", [x, rows], (*rows.shape, *x.shape[1:]), T=None, Tparams=FLOAT, Tindices=INT32)
+        return self.add(
+            "Gather", [x, rows], (*rows.shape, *x.shape[1:]), T=None, Tparams=FLOAT, Tindices=INT32
+        )
 
     def columns(self, x: Node, parts: int) -> list[Node]:
         split = self.add("Split", [1, x], (x.shape[0], x.shape[1] // parts), num_split=parts)
@@ -194,7 +226,16 @@ class Graph(Ops):
         first = [self.constant(0), array.output(1), *state]
         array.dtype = HANDLE
         self.frame_inputs = {}
-        merges = [self.add("Merge", [self.enter(value, is_constant=False), Node(self, f"next_{index}", ())], value.shape, T=value.dtype, N=2) for index, value in enumerate(first)]
+        merges = [
+            self.add(
+                "Merge",
+                [self.enter(value, is_constant=False), Node(self, f"next_{index}", ())],
+                value.shape,
+                T=value.dtype,
+                N=2,
+            )
+            for index, value in enumerate(first)
+        ]
         going = self.add("LoopCond", [self.add("Less", [merges[0], x.shape[0]], T=INT32)], T=None)
         switches = [self.add("Switch", [merge, going], merge.shape, T=merge.dtype) for merge in merges]
         time, flow, *state = (switch.output(1) for switch in switches)
@@ -204,11 +245,19 @@ class Graph(Ops):
             self.add("NextIteration", [value], name=f"next_{index}", T=value.dtype)
         last_flow = self.add("Exit", [switches[1]])
         self.frame_inputs = None
-        return self.add("TensorArrayGatherV3", [array, np.arange(x.shape[0]), last_flow], (x.shape[0], *state[0].shape), T=None, dtype=FLOAT)
+        return self.add(
+            "TensorArrayGatherV3",
+            [array, np.arange(x.shape[0]), last_flow],
+            (x.shape[0], *state[0].shape),
+            T=None,
+            dtype=FLOAT,
+        )
 
     def cross_entropy(self, logits: Node) -> Node:
         rows, classes = logits.shape
-        losses = self.add("SparseSoftmaxCrossEntropyWithLogits", [logits, np.arange(rows) % classes], (rows,), Tlabels=INT32)
+        losses = self.add(
+            "SparseSoftmaxCrossEntropyWithLogits", [logits, np.arange(rows) % classes], (rows,), Tlabels=INT32
+        )
         self.backward.append(lambda dy: losses.output(1, logits.shape) * dy)
         return self.mean(losses, (0,))
 
@@ -217,7 +266,12 @@ class Graph(Ops):
         gradient = self.constant(1 / rows)
         for backward in reversed(self.backward):
             gradient = backward(gradient)
-        return [self.add("ApplyGradientDescent", [variable, LEARNING_RATE, value], after=list(self.gradients.values())) for variable, value in self.gradients.items()]
+        return [
+            self.add(
+                "ApplyGradientDescent", [variable, LEARNING_RATE, value], after=list(self.gradients.values())
+            )
+            for variable, value in self.gradients.items()
+        ]
 
     def finish(self, y: Node, effects: list[Node]) -> bytes:
         self.add("Identity", [y], name="y", after=effects)

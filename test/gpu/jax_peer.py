@@ -31,7 +31,12 @@ class JaxOps(Ops):
     def convolve(self, x: Tensor, kernel: Tensor, bias: Tensor, stride: int, groups: int) -> Tensor:
         margins = [(kernel.shape[-1] // 2,) * 2] * 2
         layouts = ("NHWC", "OIHW", "NHWC")
-        return lax.conv_general_dilated(x, kernel, (stride, stride), margins, dimension_numbers=layouts, feature_group_count=groups) + bias
+        return (
+            lax.conv_general_dilated(
+                x, kernel, (stride, stride), margins, dimension_numbers=layouts, feature_group_count=groups
+            )
+            + bias
+        )
 
     def max_pool(self, x: Tensor, size: int) -> Tensor:
         margins = [(0, 0), *[((size - 1) // 2,) * 2] * 2, (0, 0)]

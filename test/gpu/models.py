@@ -126,7 +126,11 @@ def encoder(ops: Ops, x: Tensor, layers: int) -> Tensor:
 
 
 def lstm(ops: Ops, x: Tensor, units: int) -> Tensor:
-    from_input, from_state, bias = ops.weights(x.shape[-1], 4 * units), ops.weights(units, 4 * units), ops.weights(4 * units)
+    from_input, from_state, bias = (
+        ops.weights(x.shape[-1], 4 * units),
+        ops.weights(units, 4 * units),
+        ops.weights(4 * units),
+    )
     sigmoid, tanh = partial(ops.apply, "sigmoid"), partial(ops.apply, "tanh")
 
     def step(row: Tensor, state: list[Tensor]) -> list[Tensor]:
@@ -169,7 +173,15 @@ def get_models(is_small: bool) -> dict[str, Model]:
             "train_lenet": Model((4, 12, 12, 1), partial(lenet_loss, channels=4), trains=True),
         }
     resnet50 = partial(resnet, stages=((64, 3), (128, 4), (256, 6), (512, 3)))
-    stages = ((1, 16, 1, 1), (6, 24, 2, 2), (6, 32, 3, 2), (6, 64, 4, 2), (6, 96, 3, 1), (6, 160, 3, 2), (6, 320, 1, 1))
+    stages = (
+        (1, 16, 1, 1),
+        (6, 24, 2, 2),
+        (6, 32, 3, 2),
+        (6, 64, 4, 2),
+        (6, 96, 3, 1),
+        (6, 160, 3, 2),
+        (6, 320, 1, 1),
+    )
     return {
         "resnet50": Model((1, 224, 224, 3), resnet50),
         "resnet50_batch32": Model((32, 224, 224, 3), resnet50),

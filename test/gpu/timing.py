@@ -48,7 +48,9 @@ def prepare(engine: str, name: str, model: Model) -> tuple[Callable[[], Any], Ca
         from gpu import jax_peer
 
         return jax_peer.prepare(model, example), np.asarray
-    return driver.Program(BUNDLE / "models" / f"{name}.{engine}.so", driver.upload(example)), driver.Tensor.download
+    return driver.Program(
+        BUNDLE / "models" / f"{name}.{engine}.so", driver.upload(example)
+    ), driver.Tensor.download
 
 
 def main(engine: str, folder: str, *names: str) -> None:
@@ -56,7 +58,11 @@ def main(engine: str, folder: str, *names: str) -> None:
     for name in names:
         call, read = prepare(engine, name, get_models(settings["is_small"])[name])
         result = read([call() for _ in range(CHECKED_CALL)][-1])
-        np.savez(Path(folder) / f"{name}.{engine}.npz", result=result, seconds=measure(call, 0 if settings["is_small"] else SECONDS))
+        np.savez(
+            Path(folder) / f"{name}.{engine}.npz",
+            result=result,
+            seconds=measure(call, 0 if settings["is_small"] else SECONDS),
+        )
 
 
 if __name__ == "__main__":

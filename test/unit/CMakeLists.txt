@@ -12,3 +12,10 @@ sluice_executable(CompilerTests
   LINKS SluiceDriver GTest::gtest_main)
 set_target_properties(CompilerTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME CompilerTests COMMAND CompilerTests)
+
+if(TARGET StandInDriver)
+  add_executable(StandInTests StandInTest.cpp)
+  target_link_libraries(StandInTests PRIVATE StandInCublas StandInCudnn StandInDriver GTest::gtest_main)
+  set_target_properties(StandInTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME StandInTests COMMAND StandInTests)
+endif()

@@ -144,6 +144,13 @@ static bool decodeConversion(Decoder &decoder, Type to, bool flushes, bool satur
 
 bool decodeReals(Decoder &decoder) {
   static constexpr int kRoundings[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  if (decoder.is("cvt") && decoder.take("f16x2"))
+    return decoder.take("rn") && decoder.take("f32") && decoder.map<2>([](uint64_t high, uint64_t low) {
+      auto narrow = [](uint64_t bits) {
+        return Format<float>{.isHalf = true}.write(Format<float>().read(bits));
+      };
+      return narrow(high) << 16 | narrow(low);
+    });
   Type type = decoder.takeType();
   bool flushes = decoder.take("ftz");
   bool saturates = decoder.take("sat");

@@ -1,0 +1,220 @@
+"""What a program for a GPU asks of the driver, how it fails, and that the stand-ins notice faults."""
+
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import reference
+from conftest import ROOT, needs_stand_ins
+from graphs import Graph, Shape
+from layers import CUDA, bias_relu, multiply, normal, softmax, transpose, weights
+
+pytestmark = needs_stand_ins
+
+HOSTS = Path(__file__).with_name("hosts")
+TRAIN = [ROOT / "docs/examples/conv_net.pb", "--init=init", "--run=train", "--fetch=loss"]
+
+
+def list_events(workspace, *command):
+    log = workspace.folder / "events"
+    log.write_text("")
+    workspace.environment["SLUICE_STAND_IN_LOG"] = str(log)
+    workspace.execute(*command)
+    return Counter(log.read_text().splitlines())
+
+
+def count_per_call(workspace, *flags):
+    """What each call adds once the program has settled."""
+    few, more = (list_events(workspace, "./model", *flags, "--repeat", calls) for calls in (4, 5))
+    return dict(more - few)
+
+
+def compile_network(workspace, *flags, to="model"):
+    """It needs both libraries. Gives the program's input."""
+    graph = Graph()
+    x = graph.input(normal(32, 16, 16, 8), name="x")
+    features = bias_relu(graph, reference.conv(graph, x, graph.constant(weights(3, 3, 8, 16))))
+    workspace.compile(
+        graph, [softmax(graph, multiply(graph, features, weights(16, 32)))], *CUDA, *flags, to=to
+    )
+    return workspace.save_inputs({"x": x.value})
+
+
+def test_a_repeated_call_is_one_graph_and_copies_only_its_input_and_output(workspace):
+    inputs = compile_network(workspace)
+    assert count_per_call(workspace, *inputs) == {
+        "graph": 1,
+        "upload 262144": 1,
+        "download 1048576": 1,
+        "wait": 1,
+    }
+    events = list_events(workspace, "./model", *inputs, "--repeat", 4)
+    assert events["plan convolution"] == events["plan product"] == 1
+
+
+def test_a_training_step_keeps_its_variables_on_the_gpu(gpu_workspace):
+    gpu_workspace.sluice("compile", *TRAIN, *CUDA, "-o", "model")
+    events = count_per_call(gpu_workspace)
+    # Only the places in the random streams go up, and the loss comes down.
+    assert set(events) <= {"graph", "wait", "upload 24", "download 4"}
+    assert events["graph"] == events["wait"] == events["download 4"] == 1
+
+
+def test_a_checkpoint_moves_between_the_targets(gpu_workspace):
+    def train(program, *flags):
+        return float(gpu_workspace.execute(program, "--repeat=2", *flags).stdout.split()[-1])
+
+    gpu_workspace.sluice("compile", *TRAIN, "-o", "cpu")
+    gpu_workspace.sluice("compile", *TRAIN, *CUDA, "-o", "gpu")
+    first = train("./cpu", "--save=a/net")
+    assert train("./gpu", "--restore=a", "--save=b/net") == pytest.approx(
+        train("./cpu", "--restore=a", "--save=c/net"), 1e-4
+    )
+    assert train("./cpu", "--restore=b") == pytest.approx(train("./gpu", "--restore=c"), 1e-4)
+    assert train("./cpu", "--restore=b") != pytest.approx(first, 1e-3)
+
+
+def test_a_failed_index_check_is_the_same_as_on_the_cpu_and_waits_only_at_the_end(workspace):
+    graph = Graph()
+    x = graph.input(np.zeros(40, np.float32), name="x")
+    indices = graph.op("Cast", [x], np.zeros(40, np.int32), SrcT=np.float32, DstT=np.int32)
+    rows = graph.op("Gather", [normal(5, 8), indices], Tparams=np.float32, Tindices=np.int32)
+    outputs = [graph.op("Tanh", [rows])]
+    messages = []
+    for flags in ([], CUDA):
+        workspace.compile(graph, outputs, *flags)
+        messages.append(
+            workspace.execute("./model", *workspace.save_inputs({"x": x.value + 7}), status=1).stderr
+        )
+    assert messages[0] == messages[1]
+    assert "INVALID_ARGUMENT" in messages[1]
+    report = workspace.compile(graph, outputs, *CUDA, "--report").stdout
+    assert re.search(
+        r"on the host, in entry main\n  copy from the GPU +uint64\[\].*\n  wait for the GPU.*\n$", report
+    )
+    plan = workspace.compile(graph, outputs, *CUDA, "--stop-after=schedule", to="-").stdout
+    assert plan.rindex("exec.launch") < plan.index("exec.wait")
+
+
+def test_device_tensors_in_the_c_interface(workspace):
+    graph = Graph()
+    x = graph.input(np.zeros(1, np.float32), (0,), "x")
+    total = graph.op("VariableV2", [], name="total", dtype=np.float32, shape=Shape((4,)))
+    graph.op("Assign", [total, np.zeros(4, np.float32)], name="init")
+    graph.op("AssignAdd", [total, graph.op("Mul", [x, x])], name="y")
+    flags = ["--feed=x", "--fetch=y", "--init=init", *CUDA]
+    workspace.sluice("compile", graph.write(workspace.folder / "graph.pbtxt"), *flags, "-o", "libsquares.so")
+    libraries = [
+        "./libsquares.so",
+        ROOT / "build/test/cuda-stand-in/libcuda.so.1",
+        "-pthread",
+        "-Wl,-rpath,.",
+    ]
+    workspace.execute(
+        "gcc", "-std=c99", "-Wall", "-Werror", "-I.", HOSTS / "device_tensors.c", *libraries, "-o", "host"
+    )
+    assert workspace.execute("./host").stdout == "ok\n"
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("GPUS=0", "FAILED_PRECONDITION: NVIDIA's driver finds no GPU"),
+        ("CAPABILITY=75", "FAILED_PRECONDITION: the program needs sm_80, but the GPU .* is sm_75"),
+        ("MEMORY=1000", r"RESOURCE_EXHAUSTED: cannot allocate \d+ bytes on the GPU"),
+        ("MEMORY=1500000", r"RESOURCE_EXHAUSTED: cannot allocate \d+ bytes on the GPU"),
+    ],
+)
+def test_a_gpu_that_is_not_enough(workspace, setting, message):
+    inputs = compile_network(workspace)
+    name, value = setting.split("=")
+    workspace.environment[f"SLUICE_STAND_IN_{name}"] = value
+    assert re.fullmatch(f"error: {message}.*\n", workspace.execute("./model", *inputs, status=1).stderr)
+
+
+@pytest.mark.parametrize(
+    ("library", "advice"),
+    [("libcuda", "NVIDIA's driver"), ("libcudnn", "install cuDNN"), ("libcublasLt", "install cuBLAS")],
+)
+def test_a_library_that_cannot_be_loaded(workspace, library, advice):
+    inputs = compile_network(workspace)
+    compile_network(workspace, "--cuda-libraries=off", to="alone")
+    stand_ins = workspace.environment["LD_LIBRARY_PATH"]
+    [name] = (path.name for path in Path(stand_ins).glob(f"{library}.so.*"))
+    (workspace.folder / name).write_text("")
+    workspace.environment["LD_LIBRARY_PATH"] = f".:{stand_ins}"
+    assert re.search(
+        f"FAILED_PRECONDITION: cannot load {name}.*{advice}",
+        workspace.execute("./model", *inputs, status=1).stderr,
+    )
+    workspace.execute("./model", "--help")
+    workspace.execute("./alone", *inputs, status=1 if library == "libcuda" else 0)
+
+
+def test_a_missing_toolkit_is_named(workspace):
+    graph = Graph()
+    outputs = [graph.op("Exp", [graph.input(normal(3))])]
+    workspace.environment["CUDA_HOME"] = "nowhere"
+    assert "needs the CUDA 13 toolkit" in workspace.compile(graph, outputs, *CUDA, status=1).stderr
+    assert not (workspace.folder / "model").exists()
+    workspace.compile(graph, outputs)
+
+
+def test_a_profile_lists_the_gpus_kernels(workspace):
+    inputs = compile_network(workspace, "--profile")
+    table = workspace.execute("./model", *inputs, "--repeat=2").stderr
+    assert "Peak of the GPU" in table
+    assert {"conv", "matmul", "rows"} <= set(re.findall(r" (\w+)\.\d+ ", table))
+
+
+def test_a_dump_compiles_only_for_its_own_target(workspace):
+    inputs = compile_network(workspace, "--stop-after=partition", "--dump-weights", to="dump.mlir")
+    assert (
+        "is a dump for --target cuda"
+        in workspace.sluice("compile", "dump.mlir", "-o", "model", status=1).stderr
+    )
+    workspace.sluice("compile", "dump.mlir", *CUDA, "-o", "model")
+    workspace.execute("./model", *inputs)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (rb"bar\.sync\s+0;", b"", "a barrier is missing"),
+        (rb", 160, %", b", 164, %", "out of bounds in the GPU's memory"),
+        (rb"ld\.global\.nc\.", b"ld.global.xx.", "the instruction is unknown"),
+    ],
+    ids=["barrier", "stride", "instruction"],
+)
+def test_the_stand_in_notices_a_fault_in_a_kernel(workspace, old, new, message):
+    graph = Graph()
+    x = graph.input(normal(50, 40), name="x")
+    workspace.check(graph, [transpose(graph, x, 1, 0)], *CUDA)
+    program = workspace.folder / "model"
+    faulty, count = re.subn(old, lambda match: new.ljust(len(match[0])), program.read_bytes())
+    assert count > 0
+    program.write_bytes(faulty)
+    assert message in workspace.execute("./model", *workspace.save_inputs({"x": x.value}), status=1).stderr
+
+
+def test_the_stand_in_notices_a_bad_descriptor(workspace):
+    inputs = compile_network(workspace, "--stop-after=schedule", "--dump-weights", to="dump.mlir")
+    dump = workspace.folder / "dump.mlir"
+    dump.write_text(dump.read_text().replace("strides [1, 1] dilations", "strides [2, 1] dilations"))
+    workspace.sluice("compile", "dump.mlir", *CUDA, "-o", "model")
+    said = workspace.execute("./model", *inputs, status=1).stderr
+    assert "does not have the size that follows from its window" in said
+    assert "cuDNN cannot describe a convolution: CUDNN_STATUS_BAD_PARAM" in said
+
+
+def test_gpu_check_runs_on_the_stand_ins(workspace):
+    workspace.environment["PYTHONPATH"] = str(ROOT / "test")
+    said = workspace.execute(
+        sys.executable, "-m", "gpu.bundle", "--stand-ins", "--conformance=none", "-o", "bundle.tar.xz"
+    ).stdout
+    assert re.search(r"train_lenet +\d", said)
+    assert said.endswith("all results are right\n")
