@@ -73,9 +73,9 @@ Coordinates Operands::locatePixel(Frame &frame, const Lanes &row, Vector vector)
   Ints shape = frame.evaluator.getShape(contraction->getResult(0));
   shape.pop_back();
   int64_t turn = left.isAlongDepth ? 0 : 1;
-  std::rotate(shape.begin(), shape.begin() + turn, shape.end());
+  std::ranges::rotate(shape, shape.begin() + turn);
   Coordinates pixel = split(LaneMath(frame.code, vector), row, shape);
-  std::rotate(pixel.begin(), pixel.end() - turn, pixel.end());
+  std::ranges::rotate(pixel, pixel.end() - turn);
   return pixel;
 }
 

@@ -2,29 +2,31 @@
 
 namespace sluice::cuda {
 
+/// Those of an H100.
+static constexpr int64_t kMultiprocessors = 132;
+static constexpr int64_t kLeastStepsInBlock = 2;
+
+static constexpr Tiling kLarge = {128, 128, 16, 8, 8, 2, 2 * kMultiprocessors};
+static constexpr Tiling kTall = {128, 64, 16, 8, 4, 2, 2 * kMultiprocessors};
+static constexpr Tiling kMedium = {64, 64, 16, 4, 4, 3, 2 * kMultiprocessors};
+static constexpr Tiling kSmall = {32, 32, 16, 4, 4, 8, 6 * kMultiprocessors};
+
 Int Tiling::countStepsInBlock(const ProductSizes &sizes) const {
-  return max(ceilDiv(countSteps(sizes), max(wantedBlocks / countTiles(sizes), 1)), 2);
+  return max(ceilDiv(countSteps(sizes), max(wantedBlocks / countTiles(sizes), 1)), kLeastStepsInBlock);
 }
 
 Tiling chooseTiling(const ProductSizes &sizes, int64_t elementBytes) {
-  if (const char *text = getenv("SLUICE_TILING")) {
-    Tiling t{};
-    sscanf(text, "%ld,%ld,%ld,%ld,%ld,%ld,%ld", &t.rows, &t.columns, &t.depth, &t.threadRows,
-           &t.threadColumns, &t.residentBlocks, &t.wantedBlocks);
-    return t;
-  }
-  Tiling large{128, 128, 16, 8, 8, 2, 264};
-  Tiling tall{128, 64, 16, 8, 4, 2, 264};
-  Tiling medium{64, 64, 16, 4, 4, 3, 264};
-  Tiling small{32, 32, 16, 4, 4, 8, 792};
-  if (elementBytes <= 4 && (large.countTiles(sizes) < 200).is(0) && (sizes.columns < 128).is(0))
-    return large;
-  if (elementBytes <= 4 && (tall.countTiles(sizes) < 200).is(0) && (sizes.columns < 64).is(0))
-    return tall;
-  return (min(sizes.rows, sizes.columns) <= 32).is(1) ||
-                 (medium.countTiles(sizes) * sizes.depth < 132 * 64).is(1)
-             ? small
-             : medium;
+  auto isMostlyFull = [&](const Tiling &tiling) {
+    return (tiling.rows / 2 < sizes.rows).is(1) && (tiling.columns / 2 < sizes.columns).is(1);
+  };
+  // Wider elements would leave too few registers and too little shared memory.
+  for (const Tiling &tiling : {kLarge, kTall})
+    if (elementBytes <= 4 && isMostlyFull(tiling) &&
+        (tiling.wantedBlocks * 3 / 4 <= tiling.countTiles(sizes)).is(1))
+      return tiling;
+  Int steps = kMedium.countTiles(sizes) * kMedium.countSteps(sizes);
+  return isMostlyFull(kMedium) && (kMedium.wantedBlocks * kLeastStepsInBlock <= steps).is(1) ? kMedium
+                                                                                             : kSmall;
 }
 
 } // namespace sluice::cuda

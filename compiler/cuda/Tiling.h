@@ -26,7 +26,7 @@ struct Tiling {
   int64_t wantedBlocks;
 };
 
-/// The one that a model of an H100 finds fastest. All sizes must be known.
+/// The largest one that still fills the GPU. All sizes must be known.
 Tiling chooseTiling(const ProductSizes &sizes, int64_t elementBytes);
 
 } // namespace sluice::cuda

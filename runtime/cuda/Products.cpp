@@ -58,7 +58,7 @@ public:
 
 private:
   /// Keeps the first failure.
-  bool note(cublasStatus_t result);
+  bool note(cublasStatus_t outcome);
   cudaDataType_t getType() const { return key.product.dtype == SLUICE_FLOAT64 ? CUDA_R_64F : CUDA_R_32F; }
   void describe(cublasLtMatrixLayout_t &layout, int64_t rows, int64_t columns, sluice_matrix_layout stored);
   void describeOperation();

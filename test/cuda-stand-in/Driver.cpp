@@ -197,6 +197,7 @@ CUresult cuMemFreeHost(void *memory) {
   });
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is the driver's.
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
                                 CUdeviceptr address) {
   return inContext([&] {
@@ -287,6 +288,7 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
   return inContext([&] { executables.remove(executable); });
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): the signature is the driver's.
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options,
                             void **values) {
   return inContext([&] {

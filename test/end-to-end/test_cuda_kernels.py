@@ -171,7 +171,7 @@ def test_large_tiles(check, flags):
     graph = Graph()
     outputs = [
         multiply(graph, graph.input(normal(rows, 20)), weights(20, columns))
-        for rows, columns in [(2200, 2100), (34_000, 60)]
+        for rows, columns in [(1800, 1790), (26_000, 60), (1100, 1030)]
     ]
     check(graph, outputs, *flags)
 

@@ -5,6 +5,7 @@ import argparse
 import ctypes
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from gpu.streams import STREAMS, write_stream
 ROOT = Path(__file__).resolve().parents[2]
 SLUICE = ROOT / "build/bin/sluice"
 STAND_INS = ROOT / "build/test/cuda-stand-in"
+ASSEMBLER = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin/ptxas"
 MOST_BYTES = 60_000_000
 VARIANTS = {"sluice": [], "no-libraries": ["--cuda-libraries=off"], "unfused": ["--disable", "fuse"]}
 
@@ -120,6 +122,14 @@ def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
             model.unlink()
 
 
+def assemble(program: Path) -> None:
+    """NVIDIA's assembler must take the PTX that the program holds."""
+    text = re.findall(rb"\.version \d[^\0]*", program.read_bytes())[0]
+    for gpu in ("sm_80", "sm_90"):
+        with tempfile.NamedTemporaryFile() as output:
+            subprocess.run([ASSEMBLER, "-O0", f"-arch={gpu}", "-o", output.name, "-"], input=text, check=True)
+
+
 def add_libraries(bundle: Path) -> None:
     """Those that some ops link, and that the other machine may have in another version."""
     (bundle / "lib").mkdir()
@@ -164,6 +174,9 @@ def main() -> int:
         add_libraries(bundle)
         print("Compiling the models", flush=True)
         add_benchmarks(bundle, options.stand_ins)
+        print("Assembling all kernels for sm_80 and sm_90", flush=True)
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(assemble, [*bundle.glob("cases/*/*/program"), *bundle.glob("*/*.so")]))
         subprocess.run(
             [
                 "tar",
@@ -180,7 +193,8 @@ def main() -> int:
         )
         size = options.output.stat().st_size
         print(
-            f"Built {options.output} ({size / 1e6:.1f} MB). On the machine with the GPU:\n  tar xf {options.output.name} && gpu-check/run",
+            f"Built {options.output} ({size / 1e6:.1f} MB). On the machine with the GPU:\n"
+            f"  tar xf {options.output.name} && gpu-check/run",
             flush=True,
         )
         if size > MOST_BYTES:

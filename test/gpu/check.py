@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -56,7 +57,7 @@ def run_cases() -> bool:
 
 
 def print_row(cells: list[str]) -> None:
-    print(f"{cells[0]:<20}" + "".join(f"{cell:>14}" for cell in cells[1:]))
+    print(f"{cells[0]:<20}" + "".join(f"{cell:>16}" for cell in cells[1:]))
 
 
 def compare_model(name: str, engines: list[str], folder: Path) -> bool:
@@ -100,7 +101,8 @@ def run_streams() -> bool:
         / measure(partial(gpu.copy, "cuMemcpyDtoDAsync_v2", other.data, x.data, x.capacity), seconds)
     )
     print(
-        f"The memory's clock gives {gpu.get_bandwidth() / 1e9:.0f} GB/s, and the driver's copy reaches {copying / 1e9:.0f}."
+        f"The memory's clock gives {gpu.get_bandwidth() / 1e9:.0f} GB/s, "
+        f"and the driver's copy reaches {copying / 1e9:.0f}."
     )
     print_row(["kernel", "GB/s", "of the clock's", "of the copy's"])
     for name, passes in settings["streams"].items():
@@ -125,7 +127,7 @@ def main() -> int:
     )
     options = parser.parse_args()
     engines = ["sluice", *filter(None, options.engines.split(","))]
-    parts = {
+    parts: dict[str, Callable[[], bool]] = {
         "cases": run_cases,
         "models": partial(run_models, options.models.split(","), engines),
         "streams": run_streams,

@@ -12,7 +12,7 @@ Tensor = Any
 Step = Callable[[Tensor, list[Tensor]], list[Tensor]]
 
 PERIOD = 4099
-"""Weights repeat after so many values, so a bundle holds only those and makes the rest when it is unpacked."""
+"""Weights repeat after so many values, so a bundle holds only those, and unpacking makes the rest."""
 LEARNING_RATE = 1e-3
 
 

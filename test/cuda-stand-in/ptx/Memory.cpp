@@ -22,7 +22,7 @@ static bool decodeAccess(Decoder &decoder) {
   std::vector<Slot> values = decoder.getOperand(Writes ? 1 : 0).slots;
   size_t bytes = type.bits / 8;
   require(values.size() == (vector ? 2U << *vector : 1) && bytes * values.size() <= 16 &&
-              !(Writes && space == Space::Parameter),
+              (!Writes || space != Space::Parameter),
           "the access is unknown");
   decoder.instruction.execute = [=, base = address.slots.front(), offset = address.offset](Warp &warp,
                                                                                            Mask mask) {
