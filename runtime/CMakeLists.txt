@@ -16,15 +16,18 @@ sluice_runtime_library(SluiceRuntimeShared
   checkpoint/Bundle.cpp checkpoint/BundleReader.cpp checkpoint/BundleWriter.cpp checkpoint/Crc32c.cpp
   checkpoint/Files.cpp checkpoint/SaveRestore.cpp checkpoint/SavedStrings.cpp checkpoint/Slices.cpp
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
-  core/Arena.cpp core/Buffers.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp core/Instance.cpp
-  core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp
-  core/Variables.cpp
-  main/Arguments.cpp main/Array.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp main/Npy.cpp
-  main/Peak.cpp main/Profile.cpp main/Program.cpp main/Progress.cpp main/Run.cpp main/WholeFiles.cpp
+  core/Arena.cpp core/Buffers.cpp core/Container.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp
+  core/Instance.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
+  core/Runners.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
+  main/Arguments.cpp main/Array.cpp main/Batches.cpp main/CallState.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp
+  main/Log.cpp main/Npy.cpp main/Peak.cpp main/Profile.cpp main/Program.cpp main/Progress.cpp main/Run.cpp
+  main/Watch.cpp main/WholeFiles.cpp
+  ops/data/FileStream.cpp ops/data/Inflating.cpp ops/data/QueueOps.cpp ops/data/Reader.cpp ops/data/ReaderOps.cpp
+  ops/data/Waiting.cpp
   ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp
   ops/Factorizations.cpp ops/FileOps.cpp
-  ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListOps.cpp ops/MutableTableOps.cpp
-  ops/NonMaxSuppression.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
+  ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListGradients.cpp ops/ListOps.cpp
+  ops/MutableTableOps.cpp ops/NonMaxSuppression.cpp ops/Numerics.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
   ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp ops/media/Png.cpp
   ops/media/Wav.cpp
   ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp
@@ -36,7 +39,7 @@ target_link_libraries(SluiceRuntime PUBLIC SluiceRuntimeShared)
 # Some ops are built on libraries. A model links one only if it calls such an op: see compiler/link/OpLibraries.cpp.
 find_library(SLUICE_FARMHASH_ARCHIVE libfarmhash.a REQUIRED)
 target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_FARMHASH_ARCHIVE})
-foreach(library gif icuuc jpeg png re2)
+foreach(library gif icuuc jpeg png re2 z)
   find_library(SLUICE_LIBRARY_${library} lib${library}.so REQUIRED)
   target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_LIBRARY_${library}})
 endforeach()

@@ -1,2 +1,5 @@
-sluice_library(SluiceAutodiff SOURCES Differentiate.cpp Rules.cpp LINKS SluiceEmit)
+sluice_library(SluiceAutodiff
+  SOURCES Activity.cpp CallRules.cpp Cotangents.cpp Differentiate.cpp ListRules.cpp NamedRules.cpp Replay.cpp Reverse.cpp
+          Rules.cpp
+  LINKS SluiceEmit)
 sluice_passes(SluiceAutodiff Autodiff)

@@ -1,5 +1,7 @@
 #include "compiler/autodiff/Rules.h"
 
+#include "compiler/emit/Complex.h"
+#include "compiler/emit/Windows.h"
 #include "dialects/prim/Sizes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -20,10 +22,10 @@ static Tensor pullBackUnary(Function function, Tensor x, Tensor y, Tensor dy) {
     return -dy;
   case Function::Abs:
     return dy * sign(x);
-  case Function::Floor:
-  case Function::Ceil:
-  case Function::Round:
-    return x.scalar(0.0).broadcastTo(x.shape());
+  case Function::Real:
+    return makeComplex(dy, 0.0);
+  case Function::Imag:
+    return makeComplex(0.0, dy);
   case Function::Sqrt:
     return where(dy == 0, 0, 0.5 * dy / y);
   case Function::Exp:
@@ -77,8 +79,12 @@ static Tensor pullBackBinary(Function function, bool isFirst, Tensor a, Tensor b
     return dy * (isFirst ? b : a);
   case Function::Div:
     return isFirst ? dy / b : -dy * y / b;
+  case Function::Rem:
+    return isFirst ? dy : dy * map(Function::Round, {(y - a) / b});
+  case Function::Complex:
+    return isFirst ? realPart(dy) : imaginaryPart(dy);
   case Function::Pow:
-    return isFirst ? dy * b * map(Function::Pow, {a, b - 1}) : dy * y * where(a > 0, log(a), 0);
+    return isFirst ? dy * b * map(Function::Pow, {a, b - 1}) : dy * y * log(where(a > 0, a, 1));
   case Function::Atan2:
     return dy * (isFirst ? b : -a) / (a * a + b * b);
   case Function::Max:
@@ -90,6 +96,18 @@ static Tensor pullBackBinary(Function function, bool isFirst, Tensor a, Tensor b
   default:
     return {};
   }
+}
+
+/// For each factor, the product of the others in its group, also where some are zero. `combine` gives each
+/// element the sum or the product of its group.
+static Tensor multiplyOthers(Tensor x, llvm::function_ref<Tensor(Function, Tensor)> combine) {
+  Tensor isZero = (x == 0).to(x.element());
+  Tensor factors = where(x == 0, 1, x);
+  return where(combine(Function::Add, isZero) > isZero, 0, combine(Function::Mul, factors) / factors);
+}
+
+static Tensor sumFromEnd(Tensor x, int64_t axis) {
+  return x.reverse(axis).scan(Function::Add, axis).reverse(axis);
 }
 
 namespace {
@@ -121,7 +139,9 @@ struct Rules {
     if (op.getFunction() == Function::Add)
       return dy.reshape(kept).broadcastTo(x.shape());
     if (op.getFunction() == Function::Mul)
-      return {};
+      return dy.reshape(kept) * multiplyOthers(x, [&](Function function, Tensor terms) {
+               return terms.reduce(function, op.getAxes(), /*keep=*/true);
+             });
     Tensor winners = (x == y.reshape(kept)).to(x.element());
     return winners / winners.reduce(Function::Add, op.getAxes(), /*keep=*/true) * dy.reshape(kept);
   }
@@ -131,9 +151,79 @@ struct Rules {
     return operand == 0 ? matmul(dy, other) : matmul(other, dy);
   }
 
-  Tensor apply(ReshapeOp) const { return dy.reshape(x.shape()); }
+  Tensor apply(ScanOp op) const {
+    int64_t axis = op.getAxisAttr().getInt();
+    if (op.getFunction() == Function::Add)
+      return sumFromEnd(dy, axis);
+    return op.getFunction() == Function::Mul ? where(x == 0, 0, sumFromEnd(y * dy, axis) / x) : Tensor();
+  }
 
-  Tensor apply(WatchOp) const { return dy; }
+  /// With `hasEnds`, the op's lists also cover the batch and the channels.
+  Window getWindow(auto op, ArrayRef<int64_t> taps, bool hasEnds) const {
+    Window window{.taps = Axes(taps),
+                  .strides = Axes(op.getStrides()),
+                  .dilations = Axes(op.getDilations()),
+                  .lows = wrapAll(op.getLows()),
+                  .outputs = y.shape(),
+                  .isPadded = !op.getLows().empty()};
+    window.lows.resize(taps.size(), 0);
+    if (hasEnds)
+      return window;
+    auto surround = [](auto &list, int64_t item) {
+      list.insert(list.begin(), item);
+      list.push_back(item);
+    };
+    for (Axes *list : {&window.taps, &window.strides, &window.dilations})
+      surround(*list, 1);
+    surround(window.lows, 0);
+    return window;
+  }
+
+  /// The gradient of a filter is a convolution whose channels are the batch. They may be dynamic, which a
+  /// result's may not, so here the filter and the cotangent change places.
+  Tensor getInputGradientBySwapping(Tensor filter, Window window) const {
+    if (!y.getType().hasStaticShape())
+      return {};
+    int64_t last = x.rank() - 1;
+    std::swap(window.strides, window.dilations);
+    llvm::copy(y.getType().getShape().drop_front().drop_back(), window.taps.begin() + 1);
+    Shape shape = x.shape();
+    std::swap(shape.front(), shape.back());
+    return getInputGradient(shape, dy.moveAxis(0, last - 1), filter.moveAxis(last - 1, 0), window, 1)
+        .swapAxes(0, last);
+  }
+
+  Tensor apply(ConvOp op) const {
+    ArrayRef<int64_t> taps = op.getFilter().getType().getShape().drop_back(2);
+    if (ShapedType::isDynamicShape(taps))
+      return {};
+    Window window = getWindow(op, taps, /*hasEnds=*/false);
+    auto groups = static_cast<int64_t>(op.getGroups());
+    Tensor input = emit.wrap(op.getInput());
+    if (operand == 0 && !op.getFilter().getType().hasStaticShape())
+      return groups == 1 ? getInputGradientBySwapping(emit.wrap(op.getFilter()), window) : Tensor();
+    if (operand == 0)
+      return getInputGradient(x.shape(), emit.wrap(op.getFilter()), dy, window, groups);
+    return op.isDepthwise() ? getDepthwiseFilterGradient(input, dy, window)
+                            : getFilterGradient(input, dy, window, groups);
+  }
+
+  /// A window that spans the first or the last axis gets a batch and channels of size 1.
+  Tensor apply(PoolOp op) const {
+    auto isPlain = [&](int64_t axis) { return op.getWindow()[axis] == 1 && op.getStrides()[axis] == 1; };
+    bool hasEnds = x.rank() > 2 && isPlain(0) && isPlain(x.rank() - 1);
+    auto surround = [&](Tensor tensor) {
+      return hasEnds ? tensor : tensor.insertAxis(tensor.rank()).insertAxis(0);
+    };
+    Window window = getWindow(op, op.getWindow(), hasEnds);
+    window.outputs = surround(y).shape();
+    if (llvm::count(window.dilations, 1) != std::ssize(window.dilations))
+      return {};
+    if (op.getFunction() == Function::Add)
+      return getSumPoolGradient(surround(x).shape(), surround(dy), window);
+    return op.getFunction() == Function::Max ? getMaxPoolGradient(surround(x), surround(dy), window)
+                                             : Tensor();
+  }
 
   Tensor apply(BroadcastOp op) const {
     Shape source(y.rank(), 1);
@@ -160,9 +250,12 @@ struct Rules {
 
   /// Padding the cotangent undoes both the shift and any cropping.
   Tensor apply(PadOp op) const {
-    if (operand != 0)
-      return {};
     Shape lows = wrapAll(op.getLows());
+    if (operand != 0) {
+      Tensor isPadding =
+          emit.wrap(op.getInput()).zeros().pad(x.scalar(1.0), lows, y.shape(), op.getStrides());
+      return where(isPadding == 0, 0, dy).reduceAll(Function::Add);
+    }
     Shape spread = x.shape();
     for (auto [low, size, stride] : llvm::zip_equal(lows, spread, op.getStrides())) {
       low = -low;
@@ -180,21 +273,52 @@ struct Rules {
   }
 
   Tensor apply(GatherOp op) const {
-    if (op.getAxis() != 0)
+    int64_t axis = op.getAxisAttr().getInt();
+    Tensor indices = emit.wrap(op.getIndices());
+    Shape shape = x.shape();
+    Tensor rows = dy.reshape({product(ArrayRef(shape).take_front(axis)), indices.count(),
+                              product(ArrayRef(shape).drop_front(axis + 1))})
+                      .swapAxes(0, 1);
+    Tensor zeros = x.scalar(0.0).broadcastTo({shape[axis], rows.size(1), rows.size(2)});
+    return zeros.scatter(Function::Add, indices, rows).swapAxes(0, 1);
+  }
+
+  /// Equal extremes share their gradient. A row that is replaced twice gives it to both updates, as in
+  /// TensorFlow.
+  Tensor apply(ScatterOp op) const {
+    Tensor input = emit.wrap(op.getInput()).reshape(y.shape());
+    Tensor indices = emit.wrap(op.getIndices());
+    Tensor updates = emit.wrap(op.getUpdates()).reshape({indices.count(), y.size(1)});
+    auto toOperand = [&](Tensor whole) { return operand == 0 ? whole : whole.gather(indices, 0); };
+    std::optional<Function> function = op.getFunction();
+    if (!function)
+      return operand == 0 ? dy.scatter(std::nullopt, indices, updates.zeros()) : toOperand(dy);
+    if (function == Function::Add || function == Function::Sub)
+      return toOperand(function == Function::Sub && operand != 0 ? -dy : dy);
+    Tensor own = operand == 0 ? input : updates;
+    if (function == Function::Mul) {
+      auto toFactors = [](Tensor tensor) { return where(tensor == 0, 1, tensor); };
+      auto countZeros = [](Tensor tensor) { return (tensor == 0).to(tensor.element()); };
+      Tensor zeros = toOperand(countZeros(input).scatter(Function::Add, indices, countZeros(updates)));
+      Tensor products = toOperand(dy * toFactors(input).scatter(Function::Mul, indices, toFactors(updates)));
+      return where(zeros > countZeros(own), 0, products / toFactors(own));
+    }
+    if (function != Function::Max && function != Function::Min)
       return {};
-    return x.scalar(0.0).broadcastTo(x.shape()).scatter(Function::Add, emit.wrap(op.getIndices()), dy);
+    Tensor winners = (input == y)
+                         .to(y.element())
+                         .scatter(Function::Add, indices, (updates == y.gather(indices, 0)).to(y.element()));
+    return where(own == toOperand(y), toOperand(dy / winners), 0);
   }
 };
 } // namespace
 
-Tensor pullBack(Operation *op, unsigned operand, Tensor dy) {
+Tensor pullBackPrimitive(Operation *op, unsigned operand, Tensor dy) {
   Emitter &emit = dy.getEmitter();
-  if (!op->hasTrait<SizedResult>() || !hasExtents(op->getOperand(operand)))
-    return {};
   Rules rules{emit, operand, emit.wrap(op->getOperand(operand)), emit.wrap(op->getResult(0)), dy};
   return llvm::TypeSwitch<Operation *, Tensor>(op)
-      .Case<MapOp, ReduceOp, MatMulOp, ReshapeOp, WatchOp, BroadcastOp, TransposeOp, SliceOp, PadOp, ConcatOp,
-            GatherOp>([&](auto typed) { return rules.apply(typed); })
+      .Case<MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, BroadcastOp, TransposeOp, SliceOp, PadOp,
+            ConcatOp, GatherOp, ScatterOp>([&](auto typed) { return rules.apply(typed); })
       .Default(Tensor());
 }
 

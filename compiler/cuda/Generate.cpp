@@ -20,7 +20,7 @@ static StringRef findKernelFile(StringRef callee) {
   return llvm::StringSwitch<StringRef>(callee)
       .Cases({"gpu_top_k", "gpu_sort_rows"}, "Sort.cu")
       .StartsWith("gpu_", "Random.cu")
-      .Cases({"list_add", "list_gradient"}, "Lists.cu")
+      .Cases({"list_accumulate", "list_add", "list_gradient"}, "Lists.cu")
       .Default("");
 }
 

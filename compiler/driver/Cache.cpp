@@ -59,6 +59,7 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
   stream << options.passes.cpu << static_cast<int>(options.passes.precision) << options.passes.profile;
   stream << options.passes.usesGpu << options.passes.gpu << options.passes.usesCudaLibraries;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
+  stream << options.passes.checksNumerics << join(options.passes.watched, "\n");
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);
 

@@ -50,7 +50,8 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
     return model.takeError();
   if (llvm::Error error = bindExterns(*model->module, options.externs))
     return error;
-  RequestSettings settings{.initializers = options.initializers, .hints = hints};
+  RequestSettings settings{
+      .initializers = options.initializers, .hints = hints, .startsRunners = options.startsRunners};
   if (llvm::Error error = readBindings(*model, options.bindings).moveInto(settings.bindings))
     return error;
   std::vector<EntryOptions> entries = options.entries;
@@ -74,11 +75,14 @@ LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
   if (!isDump(options.model.path))
     return report(importWithEntries(hints));
   if (!options.entries.empty() || !options.model.checkpoint.empty() || !options.model.tags.empty() ||
-      !options.externs.empty() || !options.bindings.empty() || !options.initializers.empty())
+      !options.externs.empty() || !options.bindings.empty() || !options.initializers.empty() ||
+      options.startsRunners)
     return report(makeError("{0} is a dump, which has its entries and weights already", options.model.path));
   filesRead.push_back(options.model.path);
   if (failed(report(readDump(options.model.path, &context).moveInto(module))))
     return failure();
+  if ((options.passes.checksNumerics || !options.passes.watched.empty()) && getPhase(*module) >= Phase::Lower)
+    return report(makeError("--check-numerics and --watch take a dump only from before the phase lower"));
   // Each target has its own forms of products.
   if (bool isForGpu = (*module)->hasAttr(kGpuAttribute);
       getPhase(*module) >= Phase::Optimize && !options.interpret && isForGpu != options.passes.usesGpu)

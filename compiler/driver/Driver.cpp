@@ -4,6 +4,7 @@
 #include "compiler/driver/Cache.h"
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
+#include "compiler/driver/Export.h"
 #include "compiler/driver/HostReport.h"
 #include "compiler/driver/InterpretedModel.h"
 #include "compiler/driver/MemoryReport.h"
@@ -146,12 +147,14 @@ int runCommand(ArrayRef<std::string> words) {
   std::optional<Command> command = findCommand(words.front());
   if (!command)
     return refuseFlags(
-        makeError("there is no command '{0}'; use compile, run, inspect or ops", words.front()));
+        makeError("there is no command '{0}'; use compile, run, inspect, export or ops", words.front()));
   llvm::Expected<Options> options = parseOptions(*command, words.drop_front());
   if (!options)
     return refuseFlags(options.takeError());
   if (command == Command::Run)
     return run(*options);
+  if (command == Command::Export)
+    return failed(exportModel(*options)) ? kFailure : 0;
   return failed(command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;
 }
 

@@ -53,7 +53,12 @@ public:
                               describeAll(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
                               static_cast<int32_t>(entry.outputs.size())};
     functions[info.name] = function;
-    return {info, run, entry.readsState, entry.writesState};
+    return {info,
+            run,
+            entry.readsState,
+            entry.writesState,
+            nullptr,
+            entry.fills.empty() ? nullptr : strings.save(entry.fills).data()};
   }
 
 private:

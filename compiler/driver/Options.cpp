@@ -32,7 +32,15 @@ struct State {
 };
 
 /// A set of commands.
-enum Commands : uint8_t { OfCompile = 1, OfRun = 2, OfInspect = 4, OfBoth = OfCompile | OfRun, OfAll = 7 };
+enum Commands : uint8_t {
+  OfCompile = 1,
+  OfRun = 2,
+  OfInspect = 4,
+  OfExport = 8,
+  OfBoth = OfCompile | OfRun,
+  OfWriters = OfCompile | OfExport,
+  OfAll = 15
+};
 
 struct Flag {
   StringLiteral name;
@@ -51,7 +59,7 @@ struct OutputForm {
 
 } // namespace
 
-static constexpr StringLiteral kCommandNames[] = {"compile", "run", "inspect"};
+static constexpr StringLiteral kCommandNames[] = {"compile", "run", "inspect", "export"};
 
 static constexpr OutputForm kOutputForms[] = {
     {"exe", "", OutputKind::Executable},  {"shared", ".so", OutputKind::Shared},
@@ -140,6 +148,21 @@ static Error addFeed(State &state, StringRef text) {
   return Error::success();
 }
 
+/// Gradients of one tensor share their reverse pass.
+static Error addGradient(State &state, StringRef text) {
+  auto names = to_vector_of<std::string>(split(text, ','));
+  if (names.size() < 2 || is_contained(names, ""))
+    return makeError("--grad takes a tensor, a comma, and the tensor to differentiate it by, not '{0}'",
+                     text);
+  auto &gradients = state.getEntry().gradients;
+  if (gradients.empty() || gradients.back().front() != names.front())
+    gradients.push_back({names.front()});
+  for (const std::string &name : drop_begin(names))
+    if (!is_contained(drop_begin(gradients.back()), name))
+      gradients.back().push_back(name);
+  return Error::success();
+}
+
 static Error setEmit(State &state, StringRef name) {
   for (const OutputForm &form : kOutputForms)
     if (form.name == name)
@@ -181,7 +204,7 @@ static Error disablePass(State &state, StringRef name) {
 }
 
 static constexpr Flag kFlags[] = {
-    {"--entry", "NAME", "start an entry; the next five flags belong to it (default: main)", addEntry},
+    {"--entry", "NAME", "start an entry; the flags up to --clip-norm belong to it (default: main)", addEntry},
     {"--signature", "KEY", "take the inputs and outputs of a signature",
      [](State &state, StringRef key) { return set(state.getEntry().signature, key); }},
     {"--feed", "TENSOR[=SHAPE]", "make a tensor an input; a SHAPE is 2x?x3 or scalar", addFeed},
@@ -191,6 +214,26 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef name) { return append(state.getEntry().targets, name); }},
     {"--state", "FEED=FETCH", "give a feed the previous call's fetch, or zeros at first",
      [](State &state, StringRef text) { return appendPair(state.getEntry().states, text); }},
+    {"--grad", "Y,X", "add the output grad/X: the gradient of the sum of Y", addGradient},
+    {"--minimize", "LOSS", "make each call a step of training",
+     [](State &state, StringRef name) { return set(state.getEntry().training.minimized, name); }},
+    {"--loss", "KIND", "mse or cross-entropy: compare a prediction with the new input labels",
+     [](State &state, StringRef kind) { return state.getEntry().training.setLoss(kind); }},
+    {"--labels", "TENSOR", "take those labels from the graph",
+     [](State &state, StringRef name) { return set(state.getEntry().training.labels, name); }},
+    {"--train", "PATTERN", "the variables or constants to update (default: all trainable variables)",
+     [](State &state, StringRef pattern) { return append(state.getEntry().training.patterns, pattern); }},
+    {"--optimizer", "NAME",
+     "sgd (the default), momentum, rmsprop, adagrad or adam, also as 'adam(beta1=0.8)'",
+     [](State &state, StringRef text) {
+       return parseOptimizer(text).moveInto(state.getEntry().training.optimizer);
+     }},
+    {"--learning-rate", "RATE", "a number, or a schedule such as 'cosine_decay(0.1, 5000)'",
+     [](State &state, StringRef text) { return parseRate(text).moveInto(state.getEntry().training.rate); }},
+    {"--clip-norm", "NORM", "scale the gradients down to this norm, if theirs is larger",
+     [](State &state, StringRef text) { return state.getEntry().training.setClipNorm(text); }},
+    {"--queue-runners", "", "fill the queues in the background, as the MetaGraph's queue runners say",
+     [](State &state, StringRef) { return set(state.options.startsRunners); }},
     {"--bind", "TENSOR=VALUE", "fix a tensor to a literal or a .npy file",
      [](State &state, StringRef text) { return appendPair(state.options.bindings, text); }},
     {"--init", "NODE", "run a node when an instance is created",
@@ -210,7 +253,7 @@ static constexpr Flag kFlags[] = {
     {"--link", "FILE", "link with an object or a library that defines such functions",
      [](State &state, StringRef path) { return append(state.options.output.userFiles, path); }},
     {"-o", "FILE", "the output",
-     [](State &state, StringRef path) { return set(state.options.output.path, path); }, OfCompile},
+     [](State &state, StringRef path) { return set(state.options.output.path, path); }, OfWriters},
     {"--emit", "FORM", "exe, shared, static, object, llvm, asm, ptx or mlir (default: by the extension)",
      setEmit, OfCompile},
     {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, OfCompile},
@@ -226,6 +269,10 @@ static constexpr Flag kFlags[] = {
      "float32 (the default); bf16 on a CPU or tf32 on a GPU rounds the factors of products", setPrecision},
     {"--profile", "", "make the program time its kernels",
      [](State &state, StringRef) { return set(state.options.passes.profile); }},
+    {"--check-numerics", "", "make the program stop at the node that first gives a NaN or an Inf",
+     [](State &state, StringRef) { return set(state.options.passes.checksNumerics); }},
+    {"--watch", "PATTERN", "make the program write these tensors as .npy files, in each iteration",
+     [](State &state, StringRef pattern) { return append(state.options.passes.watched, pattern); }},
     {"--report", "", "print the memory plan, and what a program for a GPU runs on the host",
      [](State &state, StringRef) { return set(state.options.report); }, OfCompile},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
@@ -338,6 +385,8 @@ static Error checkExterns(const Options &options) {
 static Error checkMeasurements(const Options &options) {
   if (options.passes.profile && (options.interpret || isLibrary(options.output.kind)))
     return makeError("--profile needs a compiled executable, since only that prints");
+  if (!options.passes.watched.empty() && isLibrary(options.output.kind))
+    return makeError("--watch needs an executable, since only that writes files of its own");
   if (options.report && options.stopAfter.value_or(Phase::Codegen) < Phase::Schedule)
     return makeError("--report needs the phase schedule");
   return Error::success();
@@ -363,6 +412,12 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   }
   if (options.model.path.empty())
     return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+  if (command == Command::Export && (options.model.checkpoint.empty() || options.output.path.empty()))
+    return makeError(
+        "`sluice export` needs --checkpoint with the trained weights, and -o with where to put the model");
+  for (const EntryOptions &entry : options.entries)
+    if (Error error = entry.training.check())
+      return error;
   if (Error error = cpu::Target::get(options.passes.cpu, options.passes.tune).takeError())
     return error;
   if (Error error = command == Command::Compile ? chooseOutput(state) : Error::success())
@@ -380,6 +435,7 @@ void printUsage(raw_ostream &stream) {
   stream << "usage: sluice compile MODEL [flags] -o FILE\n"
             "       sluice run MODEL [flags] -- PROGRAM FLAGS\n"
             "       sluice inspect MODEL|CHECKPOINT [--json] [--svg FILE] [--nodes PATTERN]\n"
+            "       sluice export MODEL --checkpoint PATH -o OUT\n"
             "       sluice ops [--json|--markdown]\n\n"
             "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
             "is an entry.\n\n";
@@ -393,6 +449,7 @@ void printUsage(raw_ostream &stream) {
             "  sluice inspect frozen.pb\n"
             "  sluice compile saved_model/ -o model && ./model --input x=in.npy\n"
             "  sluice compile frozen.pb --feed image:0=1x224x224x3 --fetch scores:0 -o libnet.so\n"
+            "  sluice compile saved_model/ --minimize scores --loss cross-entropy --optimizer adam -o train\n"
             "  sluice run saved_model/ -- --input 'x=[[1,2]]'\n";
 }
 

@@ -1,14 +1,15 @@
-// The command line of `sluice compile`, `sluice run` and `sluice inspect`.
+// The command line of `sluice compile`, `sluice run`, `sluice inspect` and `sluice export`.
 #pragma once
 
 #include "compiler/driver/Externs.h"
 #include "compiler/driver/Phases.h"
+#include "compiler/driver/TrainingOptions.h"
 #include "compiler/import/Import.h"
 #include "compiler/link/Link.h"
 
 namespace sluice {
 
-enum class Command : uint8_t { Compile, Run, Inspect };
+enum class Command : uint8_t { Compile, Run, Inspect, Export };
 
 std::optional<Command> findCommand(llvm::StringRef name);
 
@@ -33,6 +34,11 @@ struct EntryOptions {
   std::vector<std::string> targets;
   /// Each input that takes an output of the previous call.
   std::vector<NamedValue> states;
+  /// Each names a tensor, and then those that it is differentiated by.
+  std::vector<std::vector<std::string>> gradients;
+  TrainingOptions training;
+  /// For the thread of a queue runner: its queue.
+  std::string fills;
 };
 
 struct InspectOptions {
@@ -48,6 +54,7 @@ struct Options {
   std::vector<EntryOptions> entries;
   std::vector<NamedValue> bindings;
   std::vector<std::string> initializers;
+  bool startsRunners = false;
   PassOptions passes;
 
   /// Its path is empty without `-o`.

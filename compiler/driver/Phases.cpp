@@ -48,10 +48,10 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
     manager.addPass(createStructurePass());
     break;
   case Phase::Lower:
-    manager.addPass(createLowerPass());
+    manager.addPass(createLowerPass({options.checksNumerics, options.watched}));
     break;
   case Phase::Differentiate:
-    manager.addNestedPass<func::FuncOp>(createDifferentiatePass());
+    manager.addNestedPass<func::FuncOp>(createDifferentiatePass({options.checksNumerics}));
     break;
   case Phase::Optimize:
     addUnlessDisabled(createHoistInvariantsPass());

@@ -60,6 +60,8 @@ struct PassOptions {
   std::string cacheFolder;
   Precision precision = Precision::Float32;
   bool profile = false;
+  bool checksNumerics = false;
+  llvm::SmallVector<std::string> watched;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;
   std::string races = "warn";

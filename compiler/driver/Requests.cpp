@@ -3,6 +3,7 @@
 #include "compiler/driver/Roles.h"
 #include "compiler/driver/Trial.h"
 #include "compiler/graph/FeedShapes.h"
+#include "compiler/graph/Training.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Errors.h"
 #include "dialects/graph/DataTypes.h"
@@ -25,6 +26,8 @@ struct Request {
   /// By the keys of inputs.
   NamedAttrList state;
   NamedAttrList bound;
+  /// Of the labels that `--loss` adds, if the user has given it.
+  TensorType labelsShape;
 };
 } // namespace
 
@@ -71,6 +74,10 @@ static Expected<Request> findSignature(const ImportedModel &model, StringRef key
 static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Request &request,
                        MLIRContext *context) {
   TensorType shape = graph::getShapeType(context, feed.shape);
+  if (entry.training.addsLabels() && feed.name == graph::kLabelsName) {
+    request.labelsShape = shape;
+    return Error::success();
+  }
   if (entry.signature.empty()) {
     request.inputs.push_back({feed.name, feed.name, shape});
     return Error::success();
@@ -123,13 +130,18 @@ static void applyBindings(Request &request, const EntryOptions &entry, ArrayRef<
   }
 }
 
-/// Flags that only narrow or carry inputs are about the model's one obvious signature.
+/// Flags that only narrow or carry inputs, or that name one of its outputs, are about the model's one obvious
+/// signature.
 static EntryOptions withDefaultSignature(const ImportedModel &model, EntryOptions entry) {
-  if (entry.states.empty() || !entry.signature.empty() || !entry.fetches.empty() || !entry.targets.empty())
+  if (!entry.signature.empty() || !entry.fetches.empty() || !entry.targets.empty())
     return entry;
-  for (const ModelSignature &signature : model.signatures)
-    if (model.signatures.size() == 1 || signature.key == "serving_default")
+  StringRef named = entry.gradients.empty() ? entry.training.minimized : entry.gradients.front().front();
+  for (const ModelSignature &signature : model.signatures) {
+    bool isMeant = named.empty() ? !entry.states.empty() || !entry.training.loss.empty()
+                                 : std::ranges::count(signature.outputs, named, &SignaturePort::key) > 0;
+    if (isMeant && (model.signatures.size() == 1 || signature.key == "serving_default"))
       entry.signature = signature.key;
+  }
   return entry;
 }
 
@@ -148,13 +160,23 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
   for (const NamedValue &state : entry.states)
     if (Error error = applyState(state, request, context))
       return error;
-  if (request.outputs.empty() && entry.targets.empty() && entry.signature.empty())
+  if (!entry.training.loss.empty() && entry.training.minimized.empty() && request.outputs.size() != 1)
+    return makeError(
+        "--loss without --minimize compares the entry's one output with the labels, but entry '{0}' has {1}",
+        entry.name, request.outputs.size());
+  if (request.outputs.empty() && entry.targets.empty() && entry.signature.empty() &&
+      entry.gradients.empty() && entry.training.minimized.empty())
     return makeError("entry '{0}' computes nothing; give it a --fetch, a --run or a --signature. {1}",
                      entry.name, suggestFlags(model));
   return request;
 }
 
 static void applyHints(Request &request, StringRef entry, ArrayRef<RankHint> hints, MLIRContext *context) {
+  for (const RankHint &hint : hints)
+    if (!request.labelsShape && (hint.entry.empty() || hint.entry == entry) &&
+        hint.input == graph::kLabelsName)
+      request.labelsShape =
+          graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
   for (SignaturePort &input : request.inputs)
     for (const RankHint &hint : hints)
       if (!input.shape.hasRank() && (hint.entry.empty() || hint.entry == entry) &&
@@ -162,8 +184,29 @@ static void applyHints(Request &request, StringRef entry, ArrayRef<RankHint> hin
         input.shape = graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
 }
 
-static void createRequest(OpBuilder &builder, StringRef name, const Request &request,
-                          ArrayRef<std::string> targets) {
+static ArrayAttr listNames(Builder &builder, ArrayRef<std::string> names) {
+  return builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(names));
+}
+
+static DictionaryAttr describeTraining(Builder &builder, const TrainingOptions &training,
+                                       const Request &request, const ImportedModel &model) {
+  if (training.minimized.empty() && training.loss.empty())
+    return nullptr;
+  NamedAttrList settings = training.describe(builder);
+  settings.set("of", builder.getStringAttr(training.minimized.empty() ? request.outputs.front().key
+                                                                      : training.minimized));
+  if (request.labelsShape)
+    settings.set("labels_shape", TypeAttr::get(request.labelsShape));
+  if (!training.minimized.empty() && !model.untrainable.empty())
+    settings.set("fixed", listNames(builder, model.untrainable));
+  return settings.getDictionary(builder.getContext());
+}
+
+static void createRequest(OpBuilder &builder, const EntryOptions &entry, const Request &request,
+                          const ImportedModel &model) {
+  StringRef name = entry.name;
+  auto gradients = llvm::map_to_vector(
+      entry.gradients, [&](ArrayRef<std::string> names) -> Attribute { return listNames(builder, names); });
   auto collect = [&](ArrayRef<SignaturePort> ports, std::string SignaturePort::*field) {
     return builder.getStrArrayAttr(
         llvm::map_to_vector(ports, [&](const SignaturePort &port) { return StringRef(port.*field); }));
@@ -177,8 +220,10 @@ static void createRequest(OpBuilder &builder, StringRef name, const Request &req
       builder, builder.getUnknownLoc(), name, collect(request.inputs, &SignaturePort::key),
       collect(request.inputs, &SignaturePort::tensor), builder.getTypeArrayAttr(shapes),
       collect(request.outputs, &SignaturePort::key), collect(request.outputs, &SignaturePort::tensor),
-      builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(targets)), name.starts_with("<"),
-      toDictionary(request.state), toDictionary(request.bound));
+      listNames(builder, entry.targets), name.starts_with("<"), toDictionary(request.state),
+      toDictionary(request.bound), gradients.empty() ? nullptr : builder.getArrayAttr(gradients),
+      describeTraining(builder, entry.training, request, model),
+      entry.fills.empty() ? nullptr : builder.getStringAttr(entry.fills));
 }
 
 Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOptions> entries,
@@ -189,6 +234,16 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
     all.push_back({.name = "<initializer>", .targets = model.initializers});
   for (const std::string &node : settings.initializers)
     all.push_back({.name = "<initializer " + std::to_string(all.size()) + ">", .targets = {node}});
+  if (settings.startsRunners && model.runners.empty())
+    return makeError("{0} lists no queue runners; only a MetaGraph or a SavedModel can",
+                     model.filesRead.front());
+  if (settings.startsRunners && !model.localInitializers.empty())
+    all.push_back({.name = "<local variables>", .targets = model.localInitializers});
+  for (auto [number, thread] :
+       llvm::enumerate(settings.startsRunners ? ArrayRef(model.runners) : ArrayRef<RunnerThread>()))
+    all.push_back({.name = "<runner " + std::to_string(number) + ">",
+                   .targets = {thread.enqueue},
+                   .fills = thread.queue});
   for (const EntryOptions &entry : entries)
     all.push_back(withDefaultSignature(model, entry));
   for (const EntryOptions &entry : all) {
@@ -197,7 +252,7 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
     applyBindings(*request, entry, settings.bindings);
     applyHints(*request, entry.name, settings.hints, module.getContext());
-    createRequest(builder, entry.name, *request, entry.targets);
+    createRequest(builder, entry, *request, model);
   }
   return Error::success();
 }

@@ -18,6 +18,7 @@ struct RequestSettings {
   std::vector<Binding> bindings;
   std::vector<std::string> initializers;
   std::vector<RankHint> hints;
+  bool startsRunners = false;
 };
 
 /// One for each signature of a SavedModel. For another file the error suggests flags.

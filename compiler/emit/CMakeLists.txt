@@ -1,1 +1,3 @@
-sluice_library(SluiceEmit SOURCES Cleanup.cpp Complex.cpp Emitter.cpp Folding.cpp Size.cpp Tensor.cpp LINKS SluiceInterpret)
+sluice_library(SluiceEmit
+  SOURCES Cleanup.cpp Complex.cpp Emitter.cpp Folding.cpp Lists.cpp Numerics.cpp Size.cpp Tensor.cpp Windows.cpp
+  LINKS SluiceInterpret)

@@ -218,6 +218,23 @@ void Emitter::repeat(Size count, llvm::function_ref<void(Size)> body) {
   scf::YieldOp::create(builder, location, sizes.materialize(index + 1));
 }
 
+void Emitter::loop(llvm::function_ref<Condition()> body) {
+  auto op = scf::WhileOp::create(builder, location, TypeRange(), ValueRange());
+  {
+    Scope scope(*this, &op.getBefore().emplaceBlock());
+    Condition repeats = body();
+    scf::ConditionOp::create(builder, location, materialize(recover() ? false : repeats), ValueRange());
+  }
+  Scope scope(*this, &op.getAfter().emplaceBlock());
+  scf::YieldOp::create(builder, location);
+}
+
+Value Emitter::materialize(Condition condition) {
+  std::optional<bool> known = condition.getKnown();
+  return known ? arith::ConstantOp::create(builder, location, builder.getBoolAttr(*known))
+               : condition.getValue();
+}
+
 SmallVector<Tensor> Emitter::call(StringRef callee, ArrayRef<Tensor> inputs,
                                   ArrayRef<std::pair<Type, Shape>> results, const CallOptions &options) {
   SmallVector<Type> types;

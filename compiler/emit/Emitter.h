@@ -101,6 +101,8 @@ public:
   void when(Condition condition, llvm::function_ref<void()> body);
   /// Runs `body` with each index below `count`.
   void repeat(Size count, llvm::function_ref<void(Size)> body);
+  /// Runs `body` until it gives false.
+  void loop(llvm::function_ref<Condition()> body);
 
   /// Creates a primitive whose result has this element type and shape, from its other arguments.
   template <typename Op, typename... Arguments>
@@ -111,10 +113,13 @@ public:
   }
 
   llvm::SmallVector<mlir::Value> materialize(llvm::ArrayRef<Size> list);
+  mlir::Value materialize(Condition condition);
 
   mlir::OpBuilder builder;
   mlir::Location location;
   SizeAlgebra sizes;
+  /// What is built may be differentiated, so `withRule` has to leave its marks.
+  bool keepsRules = false;
 
 private:
   mlir::LogicalResult report(const std::string &message);

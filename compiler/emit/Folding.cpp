@@ -81,7 +81,7 @@ static bool isWorthEvaluating(Operation *op) {
     if (input.getDefiningOp<ConstantOp>())
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
-  return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
+  return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
          static_cast<double>(count) * getWorkPerElement(op) <= kMostWork &&
          llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); });
 }
@@ -182,7 +182,7 @@ std::optional<Tensor> tryToFold(Operation *op, Emitter &emitter) {
   RankedTensorType type = getTensorType(op->getResult(0));
   if (!type.hasStaticShape())
     return std::nullopt;
-  if (type.getNumElements() == 0 && !isa<UnpackOp, WatchOp>(op))
+  if (type.getNumElements() == 0 && !isa<UnpackOp, WatchOp, RuleOp>(op))
     return emitter.constant(HostTensor(type.getElementType(), type.getShape()));
   if (!hasConstantScalars(op))
     return std::nullopt;

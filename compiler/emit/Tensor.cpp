@@ -355,4 +355,28 @@ Tensor map(Function function, ArrayRef<Operand> operands, Type resultElement) {
       .broadcastTo(shape);
 }
 
+static bool mayHaveGradient(Tensor x) {
+  return x.getEmitter().keepsRules && !x.getEmitter().hasFailed() && (x.isReal() || isComplex(x)) &&
+         !x.getValue().getDefiningOp<prim::ConstantOp>() && !prim::getSplatSource(x.getValue());
+}
+
+/// The formulas of the rules are for real numbers.
+Tensor withRule(prim::Rule rule, Tensor y, ArrayRef<Tensor> inputs) {
+  if (!mayHaveGradient(y) || (isComplex(y) && rule != prim::Rule::Through && rule != prim::Rule::Refused))
+    return y;
+  return y.getEmitter().create<prim::RuleOp>(y.element(), y.shape(), rule, y.getValue(), getValues(inputs));
+}
+
+Tensor stopGradient(Tensor x) {
+  return mayHaveGradient(x)
+             ? x.getEmitter().create<prim::WatchOp>(x.element(), x.shape(), x.getValue(), /*stops=*/true)
+             : x;
+}
+
+Tensor shiftRows(Tensor logits) {
+  return logits - stopGradient(logits.reduce(Function::Max, logits.rank() - 1, /*keep=*/true));
+}
+
+Tensor sumRows(Tensor x) { return x.reduce(Function::Add, x.rank() - 1, /*keep=*/true); }
+
 } // namespace sluice

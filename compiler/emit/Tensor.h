@@ -38,6 +38,7 @@ public:
   /// A scalar of this tensor's element type.
   Tensor scalar(double number) const;
   Tensor scalar(Size number) const;
+  Tensor zeros() const { return scalar(0.0).broadcastTo(shape()); }
   Tensor to(mlir::Type type) const;
   Tensor toIndex() const { return to(mlir::IntegerType::get(value.getContext(), 64)); }
 
@@ -130,5 +131,14 @@ inline Tensor floor(Tensor a) { return map(prim::Function::Floor, {a}); }
 inline Tensor sqrt(Tensor a) { return map(prim::Function::Sqrt, {a}); }
 inline Tensor exp(Tensor a) { return map(prim::Function::Exp, {a}); }
 inline Tensor log(Tensor a) { return map(prim::Function::Log, {a}); }
+
+/// `y`, which has been computed from `inputs`, but has the gradient that `rule` names.
+Tensor withRule(prim::Rule rule, Tensor y, llvm::ArrayRef<Tensor> inputs);
+Tensor stopGradient(Tensor x);
+
+inline Tensor sigmoid(Tensor x) { return withRule(prim::Rule::Sigmoid, 1 / (1 + exp(-x)), x); }
+/// Subtracting the largest of each row keeps `exp` from overflowing.
+Tensor shiftRows(Tensor logits);
+Tensor sumRows(Tensor x);
 
 } // namespace sluice

@@ -1,6 +1,7 @@
 sluice_library(SluiceGraphPasses
   SOURCES BindCheckpoint.cpp CarryState.cpp CutChecks.cpp Effects.cpp FeedShapes.cpp Flatten.cpp Frames.cpp
-          FreezeVariables.cpp FunctionalOps.cpp Inliner.cpp NodeOrder.cpp Prune.cpp TensorLookup.cpp Variables.cpp
-          Tables.cpp WarnAboutState.cpp
+          FreezeVariables.cpp FunctionalOps.cpp Gradients.cpp Inliner.cpp NamedTensors.cpp NodeBuilder.cpp NodeOrder.cpp
+          Optimizer.cpp Pipelines.cpp Prune.cpp Tables.cpp TensorLookup.cpp Trainable.cpp Training.cpp Variables.cpp
+          WarnAboutState.cpp
   LINKS SluiceGraph SluiceRuntime)
 sluice_passes(SluiceGraphPasses Graph)

@@ -58,7 +58,7 @@ static LogicalResult carry(FuncOp entry, StringRef input, BlockArgument argument
   builder.setInsertionPoint(end);
   NodeOp write = createNode(
       builder, location, "AssignVariableOp", name + "/next", {handle.getResult(0), next}, {}, {},
-      {dtype, {"validate_shape", builder.getBoolAttr(true)}, {kCarrySetting, builder.getUnitAttr()}});
+      {dtype, {"validate_shape", builder.getBoolAttr(true)}, {kLastSetting, builder.getUnitAttr()}});
   end.getAfterMutable().append(write.getDone());
   argument.replaceAllUsesWith(value);
   return success();

@@ -22,11 +22,30 @@ static bool takesRef(NodeOp node, unsigned input, SignatureTable &signatures) {
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures) {
   static constexpr StringLiteral kReads[] = {"ReadVariableOp",  "ResourceGather",  "Stack",
                                              "TensorArray",     "LookupTableFind", "LookupTableExport",
-                                             "LookupTableSize", "Assert"};
-  if (isView(node) || isIdentity(node) || onlyLooks(node) ||
+                                             "LookupTableSize", "Assert",          "QueueSize",
+                                             "QueueIsClosed",   "ReaderNum",       "_Gradient"};
+  // A data set only captures a handle.
+  if (isView(node) || isIdentity(node) || onlyLooks(node) || node.getOp().contains("Dataset") ||
       llvm::any_of(kReads, [&](StringRef family) { return node.getOp().starts_with(family); }))
     return false;
   return isa<ResourceType>(getElement(node.getInputs()[input])) || takesRef(node, input, signatures);
+}
+
+std::optional<Alias::Kind> findDeclared(NodeOp node) {
+  static constexpr std::pair<bool (*)(NodeOp), Alias::Kind> kTests[] = {{isVariable, Alias::Variable},
+                                                                        {isTable, Alias::Table},
+                                                                        {isQueue, Alias::Queue},
+                                                                        {isReader, Alias::Reader},
+                                                                        {isIterator, Alias::Iterator}};
+  for (auto [declares, kind] : kTests)
+    if (declares(node))
+      return kind;
+  return std::nullopt;
+}
+
+StringRef describeKind(Alias::Kind kind) {
+  static constexpr StringLiteral kNames[] = {"variable", "lookup table", "queue", "reader", "iterator"};
+  return kNames[kind];
 }
 
 /// Whether the node hands this input on without reading it.
@@ -52,9 +71,8 @@ bool Effects::addAlias(Value value, Alias alias) {
 bool Effects::propagate(NodeOp node, SignatureTable &signatures) {
   if (node.getOutputs().empty())
     return false;
-  if (isVariable(node) || isTable(node))
-    return addAlias(node.getResult(0),
-                    {StringAttr::get(node.getContext(), getVariableSymbol(node)), isTable(node)});
+  if (std::optional<Alias::Kind> kind = findDeclared(node))
+    return addAlias(node.getResult(0), {StringAttr::get(node.getContext(), getVariableSymbol(node)), *kind});
   const Signature *signature = signatures.find(node.getOp());
   bool givesRef = signature && !signature->outputs.empty() && signature->outputs.front().isRef;
   bool changed = false;

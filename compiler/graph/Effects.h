@@ -1,15 +1,15 @@
-// What each node of a flat entry does to variables and tables.
+// What each node of a flat entry does to variables, tables, queues and readers.
 #pragma once
 
 #include "dialects/graph/Signatures.h"
 
 namespace sluice::graph {
 
-/// A variable or a table that a value may be the ref, a view or the handle of.
+/// An object that a value may be the ref, a view or the handle of.
 struct Alias {
   /// Its symbol.
   mlir::StringAttr object;
-  bool isTable = false;
+  enum Kind : uint8_t { Variable, Table, Queue, Reader, Iterator } kind = Variable;
   /// The value is a view that has passed a `Merge` which is not a loop's, so it may also be a plain tensor.
   bool isMerged = false;
 
@@ -51,6 +51,10 @@ private:
   std::vector<Effect> effects;
   llvm::DenseSet<mlir::StringAttr> written;
 };
+
+/// The kind of object that the node declares, if any.
+std::optional<Alias::Kind> findDeclared(NodeOp node);
+llvm::StringRef describeKind(Alias::Kind kind);
 
 /// Whether the node changes the variable that it takes as `input`.
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures);

@@ -11,8 +11,8 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-FailureOr<OwningOpRef<FuncOp>> flatten(const SymbolTable &functions, const Cut &cut, StringRef name) {
-  auto graph = functions.lookup<FuncOp>(kMainGraph);
+static FailureOr<OwningOpRef<FuncOp>> copyCut(const SymbolTable &functions, FuncOp graph, const Cut &cut,
+                                              StringRef name, ArrayRef<Location> caller) {
   OpBuilder builder(graph.getContext());
   Location location = NameLoc::get(builder.getStringAttr(name));
   OwningOpRef<FuncOp> function = FuncOp::create(builder, location, name, nullptr, nullptr, false, nullptr);
@@ -24,7 +24,7 @@ FailureOr<OwningOpRef<FuncOp>> flatten(const SymbolTable &functions, const Cut &
     stops.insert(feed);
     mapping.map(feed, body->addArgument(feed.getType(), feed.getLoc()));
     // A fed placeholder never runs, so nothing waits for it.
-    if (auto node = feed.getDefiningOp<NodeOp>(); isPlaceholder(node)) {
+    if (auto node = feed.getDefiningOp<NodeOp>(); node && isPlaceholder(node)) {
       stops.insert(node.getDone());
       mapping.map(node.getDone(), Value());
     }
@@ -32,11 +32,22 @@ FailureOr<OwningOpRef<FuncOp>> flatten(const SymbolTable &functions, const Cut &
   SmallVector<Value> roots = cut.fetches;
   roots.append(cut.targets);
   FailureOr<SmallVector<NodeOp>> nodes = orderNodes(graph, roots, stops);
-  if (failed(nodes) || failed(Inliner(functions, body).copyNodes(*nodes, {}, mapping)))
+  if (failed(nodes) || failed(Inliner(functions, body, caller).copyNodes(*nodes, {}, mapping)))
     return failure();
   ReturnOp::create(builder, location, mapValues(cut.fetches, mapping), mapValues(cut.targets, mapping));
   eraseUnneeded(*function);
   return function;
+}
+
+FailureOr<OwningOpRef<FuncOp>> flatten(const SymbolTable &functions, const Cut &cut, StringRef name) {
+  return copyCut(functions, functions.lookup<FuncOp>(kMainGraph), cut, name, {});
+}
+
+FailureOr<OwningOpRef<FuncOp>> flattenFunction(const SymbolTable &functions, FuncOp source, StringRef name) {
+  auto end = cast<ReturnOp>(source.getBody()->getTerminator());
+  Cut whole{llvm::to_vector_of<Value>(source.getBody()->getArguments()), end.getValues(), end.getAfter()};
+  Location caller = NameLoc::get(source.getSymNameAttr());
+  return copyCut(functions, source, whole, name, caller);
 }
 
 } // namespace sluice::graph

@@ -18,4 +18,8 @@ struct Cut {
 mlir::FailureOr<mlir::OwningOpRef<FuncOp>> flatten(const mlir::SymbolTable &functions, const Cut &cut,
                                                    llvm::StringRef name);
 
+/// The same for the whole of a function of the library.
+mlir::FailureOr<mlir::OwningOpRef<FuncOp>> flattenFunction(const mlir::SymbolTable &functions, FuncOp source,
+                                                           llvm::StringRef name);
+
 } // namespace sluice::graph

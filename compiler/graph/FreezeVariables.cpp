@@ -6,7 +6,6 @@
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/GlobPattern.h"
 
 using namespace mlir;
 using namespace sluice::graph;
@@ -15,13 +14,6 @@ namespace sluice {
 
 #define GEN_PASS_DEF_FREEZEVARIABLESPASS
 #include "compiler/graph/Passes.h.inc"
-
-/// A pattern may also be a variable's key, or its node's name with a port.
-static bool matches(const llvm::GlobPattern &pattern, VariableOp variable) {
-  StringRef name = getVariableName(variable.getName());
-  return pattern.match(name) || pattern.match((name + ":0").str()) ||
-         (variable.getKey() && pattern.match(*variable.getKey()));
-}
 
 /// If the program can change a variable or a table of the checkpoint, it needs the rest to write a whole one.
 /// `replaced` starts with the keys of those tables.
@@ -56,7 +48,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
       for (NodeOp node : llvm::make_filter_range(entry.getOps<NodeOp>(), isVariable)) {
         VariableOp variable = declareVariable(node, symbols);
         used.insert(variable);
-        if (effects.isWritten(variable.getSymNameAttr()))
+        if (effects.isWritten(variable.getSymNameAttr()) || isDifferentiatedBy(node))
           written.insert(variable);
       }
       for (NodeOp table : llvm::make_filter_range(entry.getOps<NodeOp>(), isMutableTable)) {
@@ -75,6 +67,9 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     for (const std::string &pattern : mutablePatterns)
       if (failed(thaw(pattern)))
         return signalPassFailure();
+    for (VariableOp variable : module.getOps<VariableOp>())
+      if (variable->removeAttr(kWasConstantAttribute) && variable.getFrozen())
+        variable.removeKeyAttr();
     keepRestOfCheckpoint(module, std::move(tableKeys));
   }
 

@@ -145,9 +145,7 @@ FailureOr<Inliner::Results> Inliner::expandGradient(const Call &call) {
     return emitNodeError(node) << "it has more outputs than inputs";
 
   auto xs = llvm::map_to_vector(ArrayRef(call.inputs).take_front(count), [&](Value x) -> Value {
-    return add(node, "_Watch", x, call.after, getUnranked(x),
-               {getTypeSetting(x), {"stops", builder.getBoolAttr(false)}})
-        .getResult(0);
+    return add(node, "_Watch", x, call.after, getUnranked(x), getTypeSetting(x)).getResult(0);
   });
   ArrayRef<Value> dys = ArrayRef(call.inputs).drop_front(count);
   ++gradientDepth;
@@ -158,9 +156,9 @@ FailureOr<Inliner::Results> Inliner::expandGradient(const Call &call) {
   auto listTypes = [&](ArrayRef<Value> values) {
     return builder.getTypeArrayAttr(llvm::map_to_vector(values, getElement));
   };
-  NodeOp gradient =
-      add(node, "_Gradient", llvm::to_vector_of<Value>(llvm::concat<const Value>(forward->outputs, dys, xs)),
-          {}, node.getOutputs().getTypes(), {{"Ty", listTypes(dys)}, {"Tx", listTypes(xs)}});
+  NodeOp gradient = add(
+      node, "_Gradient", llvm::to_vector_of<Value>(llvm::concat<const Value>(forward->outputs, dys, xs)), {},
+      node.getOutputs().getTypes(), {{"Ty", listTypes(dys)}, {"Tx", listTypes(xs)}, {"Tdx", listTypes(xs)}});
   return Results{gradient.getOutputs(), gradient.getDone()};
 }
 

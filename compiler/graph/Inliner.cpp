@@ -37,14 +37,7 @@ Value Inliner::pass(NodeOp call, StringRef op, Value input, ValueRange after) {
 
 NodeOp Inliner::copy(NodeOp node, ValueRange inputs, ValueRange after) {
   NamedAttrList settings(node.getSettings());
-  StringRef op = node.getOp();
-  if (gradientDepth > 0 && op == "StopGradient") {
-    op = "_Watch";
-    settings.set("stops", builder.getBoolAttr(true));
-  }
-  if (gradientDepth > 0 && (op == "Relu" || op == "Relu6"))
-    settings.set(kDifferentiatedSetting, builder.getUnitAttr());
-  NodeOp result = createNode(builder, locate(node.getLoc()), op, node.getName(), inputs, after,
+  NodeOp result = createNode(builder, locate(node.getLoc()), node.getOp(), node.getName(), inputs, after,
                              node.getOutputs().getTypes(), settings);
   // Each call of a function has loops of its own.
   if (isOp(node, "Enter") && !callSites.empty()) {
@@ -110,8 +103,13 @@ FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name,
   bool hasEffects = !effects.empty();
   llvm::append_range(effects, after);
   Results results{mapValues(end.getValues(), inner), add(call, "NoOp", {}, effects, {}).getDone()};
-  for (Value &output : results.outputs)
-    output = hasEffects ? pass(call, "Identity", output, results.done) : output;
+  for (Value &output : results.outputs) {
+    if (hasEffects || callee->getGradient())
+      output = pass(call, "Identity", output, hasEffects ? ValueRange(results.done) : ValueRange());
+    if (callee->getGradient())
+      addSetting(output.getDefiningOp<NodeOp>(), kOwnGradientSetting,
+                 builder.getStringAttr(*callee->getGradient()));
+  }
   return results;
 }
 

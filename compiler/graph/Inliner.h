@@ -11,8 +11,9 @@ namespace sluice::graph {
 
 class Inliner {
 public:
-  Inliner(const mlir::SymbolTable &functions, mlir::Block *body)
-      : functions(functions), builder(mlir::OpBuilder::atBlockEnd(body)) {}
+  /// With a `caller`, the nodes are located as if that had called them.
+  Inliner(const mlir::SymbolTable &functions, mlir::Block *body, llvm::ArrayRef<mlir::Location> caller = {})
+      : functions(functions), builder(mlir::OpBuilder::atBlockEnd(body)), callSites(caller) {}
 
   /// Nodes without inputs of their own, and calls, wait for `after`. A token that maps to null is dropped.
   mlir::LogicalResult copyNodes(llvm::ArrayRef<NodeOp> nodes, mlir::ValueRange after,

@@ -1,6 +1,7 @@
 #include "compiler/graph/NodeOrder.h"
 
 #include "compiler/graph/Frames.h"
+#include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
 
 #include <queue>
@@ -38,6 +39,14 @@ public:
   void addEdge(Unit producer, Unit user) {
     states[positions.at(producer)].users.push_back(positions.at(user));
     ++states[positions.at(user)].waiting;
+  }
+
+  bool leads(Unit from, Unit to) const {
+    DenseSet<size_t> reached;
+    for (SmallVector<size_t> pending = {positions.at(from)}; !pending.empty();)
+      if (size_t position = pending.pop_back_val(); reached.insert(position).second)
+        llvm::append_range(pending, states[position].users);
+    return reached.contains(positions.at(to));
   }
 
   FailureOr<SmallVector<Unit>> sort() {
@@ -95,14 +104,25 @@ private:
 };
 } // namespace
 
-/// A loop's back edge is the one kind of edge that may point to a later node.
-static void forEachEdge(ArrayRef<NodeOp> nodes, const DenseSet<Value> &cut,
-                        llvm::function_ref<void(NodeOp producer, NodeOp user)> visit) {
+using Edge = std::pair<NodeOp, NodeOp>;
+
+/// The queue that a handle comes from by a plain path, or nothing.
+static std::string findQueue(Value handle) {
+  auto node = skipIdentities(handle).getDefiningOp<NodeOp>();
+  while (node && (isOp(node, "Enter") || isOp(node, "Switch")) && !node.getInputs().empty())
+    node = skipIdentities(node.getInputs().front()).getDefiningOp<NodeOp>();
+  return node && isQueue(node) ? getVariableSymbol(node) : "";
+}
+
+/// A loop's back edge is the one kind of edge that may point to a later node, so it is left out.
+static std::vector<Edge> listEdges(ArrayRef<NodeOp> nodes, const DenseSet<Value> &cut) {
+  std::vector<Edge> edges;
   for (NodeOp node : nodes)
     for (Value input : node->getOperands())
       if (auto producer = input.getDefiningOp<NodeOp>();
           producer && !cut.contains(input) && !isBackEdge(input))
-        visit(producer, node);
+        edges.emplace_back(producer, node);
+  return edges;
 }
 
 static LogicalResult appendInOrder(Frame *frame, DenseMap<Frame *, Sorter> &sorters,
@@ -119,23 +139,38 @@ static LogicalResult appendInOrder(Frame *frame, DenseMap<Frame *, Sorter> &sort
   return success();
 }
 
-/// Each frame is sorted alone, and is one unit of its parent.
+/// Each frame is sorted alone, and is one unit of its parent. `nodes` are in the order of the file.
 static FailureOr<SmallVector<NodeOp>> orderInFrames(ArrayRef<NodeOp> nodes, const DenseSet<Value> &cut,
                                                     Frames &frames) {
   DenseMap<Frame *, Sorter> sorters;
+  llvm::StringMap<SmallVector<NodeOp>> dequeues;
   for (NodeOp node : nodes) {
     Unit unit = node.getOperation();
     for (Frame *frame = frames.getFrame(node); frame; unit = std::exchange(frame, frame->parent))
       sorters[frame].addUnit(unit, node);
+    if (std::optional<unsigned> input = findDequeuedInput(node))
+      dequeues[findQueue(node.getInputs()[*input])].push_back(node);
   }
-  forEachEdge(nodes, cut, [&](NodeOp producer, NodeOp user) {
+  auto getSorter = [&](Unit unit) -> Sorter & {
+    return sorters[isa<Frame *>(unit) ? cast<Frame *>(unit)->parent
+                                      : frames.getFrame(cast<Operation *>(unit))];
+  };
+  for (auto [producer, user] : listEdges(nodes, cut)) {
     auto [from, to] = frames.lift(producer, user);
-    Frame *frame = isa<Frame *>(from) ? cast<Frame *>(from)->parent : frames.getFrame(producer);
     // A result that enters its own loop again closes a cycle.
     if (isa<Operation *>(from) && isOp(producer, "Exit"))
-      from = to = std::exchange(frame, frame->parent);
-    sorters[frame].addEdge(from, to);
-  });
+      from = to = frames.getFrame(producer);
+    getSorter(from).addEdge(from, to);
+  }
+  // A dequeue may wait for an enqueue, so that goes first unless a path says otherwise.
+  dequeues.erase("");
+  for (NodeOp enqueue : llvm::make_filter_range(nodes, enqueues)) {
+    for (NodeOp dequeue : dequeues.lookup(findQueue(enqueue.getInputs().front()))) {
+      auto [from, to] = frames.lift(enqueue, dequeue);
+      if (Sorter &sorter = getSorter(from); !sorter.leads(to, from) && !sorter.leads(from, to))
+        sorter.addEdge(from, to);
+    }
+  }
   SmallVector<NodeOp> order;
   return failed(appendInOrder(&frames.getRoot(), sorters, order)) ? FailureOr<SmallVector<NodeOp>>() : order;
 }
@@ -147,9 +182,8 @@ FailureOr<SmallVector<NodeOp>> orderNodes(FuncOp function, ValueRange roots, con
   Sorter sorter;
   for (NodeOp node : nodes)
     sorter.addUnit(node.getOperation(), node);
-  forEachEdge(nodes, cut, [&](NodeOp producer, NodeOp user) {
+  for (auto [producer, user] : listEdges(nodes, cut))
     sorter.addEdge(producer.getOperation(), user.getOperation());
-  });
   FailureOr<SmallVector<Unit>> units = sorter.sort();
   if (failed(units))
     return failure();
@@ -166,7 +200,8 @@ FailureOr<SmallVector<NodeOp>> orderNodes(FuncOp function, ValueRange roots, con
              << "it is inside a loop, so it cannot be fetched or run alone; name one of the "
                 "loop's Exit nodes";
   }
-  return frames.getAll().size() == 1 ? order : orderInFrames(nodes, cut, frames);
+  return frames.getAll().size() == 1 && llvm::none_of(nodes, enqueues) ? order
+                                                                       : orderInFrames(nodes, cut, frames);
 }
 
 void eraseUnneeded(FuncOp function) {

@@ -14,7 +14,8 @@ def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
   let description = [{
     Fed tensors become arguments, ranked wherever the graph allows it. Calls are inlined, and `If`, `Case` and `While`
     become Switch and Merge nodes. Afterwards the nodes of an entry stand in the order in which they run: by depth,
-    then by position in the file, with a call or a loop counted as one node. The file's graph and functions are gone.
+    then by position in the file, with a call or a loop counted as one node. Gradients, losses and optimisers
+    follow as nodes. The file's graph and functions are gone, but for those that the stages of data sets call.
   }];
 }
 

@@ -2,8 +2,12 @@
 #include "compiler/graph/CutChecks.h"
 #include "compiler/graph/FeedShapes.h"
 #include "compiler/graph/Flatten.h"
+#include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Passes.h"
-#include "compiler/graph/TensorLookup.h"
+#include "compiler/graph/Pipelines.h"
+#include "compiler/graph/Trainable.h"
+#include "compiler/graph/Training.h"
+#include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -57,10 +61,15 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   FailureOr<Cut> cut = resolveNames(request, lookup);
   if (failed(cut) || failed(checkFeeds(*cut)))
     return failure();
-  FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, *cut, request.getName());
+  NamedTensors named(request, lookup);
+  Cut wider = *cut;
+  if (failed(named.addFetches(wider)))
+    return failure();
+  FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, wider, request.getName());
   if (failed(flattened))
     return failure();
   FuncOp entry = **flattened;
+  named.takeFetches(entry);
   LogicalResult result = success();
   for (auto [name, feed, argument, shape] :
        llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(), cut->feeds,
@@ -74,10 +83,14 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   entry.setOutputsAttr(request.getOutputs());
   entry.setInitializer(request.getInitializer());
   if (failed(result) || failed(checkFedRefs(entry, signatures)) ||
+      failed(addGradientsAndTraining(entry, request, named, symbols, signatures)) ||
       (request.getState() && failed(carryState(entry, request.getStateAttr(), symbols))))
     return failure();
   if (request.getBound())
     bindInputs(entry, request.getBoundAttr());
+  eraseUnneeded(entry);
+  if (request.getFills() && failed(markRunner(entry, lookup.findNode(*request.getFills(), request.getLoc()))))
+    return failure();
   warnOfPrunedAssignments(request.getName(), *cut, signatures);
   return flattened;
 }
@@ -90,8 +103,13 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     auto graph = symbols.lookup<FuncOp>(kMainGraph);
     if (!graph)
       return;
-    TensorLookup lookup(graph);
     SignatureTable signatures(&getContext());
+    for (RequestOp request : module.getOps<RequestOp>())
+      if (request.getTraining() &&
+          failed(prepareVariables(graph, request.getTrainingAttr(), symbols, signatures)))
+        return signalPassFailure();
+    markPipelines(graph, symbols);
+    TensorLookup lookup(graph);
     SmallVector<OwningOpRef<FuncOp>> entries;
     for (RequestOp request : llvm::make_early_inc_range(module.getOps<RequestOp>())) {
       FailureOr<OwningOpRef<FuncOp>> entry = makeEntry(request, symbols, lookup, signatures);
@@ -101,6 +119,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
         signalPassFailure();
       request.erase();
     }
+    if (failed(addStageFunctions(entries, symbols)))
+      return signalPassFailure();
 
     for (FuncOp function : llvm::make_early_inc_range(module.getOps<FuncOp>()))
       symbols.erase(function);

@@ -47,4 +47,17 @@ VariableOp declareVariable(NodeOp variable, SymbolTable &symbols) {
   return declared;
 }
 
+bool matches(const llvm::GlobPattern &pattern, VariableOp variable) {
+  StringRef name = getVariableName(variable.getName());
+  return pattern.match(name) || pattern.match((name + ":0").str()) ||
+         (variable.getKey() && pattern.match(*variable.getKey()));
+}
+
+bool isDifferentiatedBy(NodeOp variable) {
+  return llvm::any_of(variable->getUsers(), [](Operation *user) {
+    auto node = dyn_cast<NodeOp>(user);
+    return node && node.getOp() == "_Gradient";
+  });
+}
+
 } // namespace sluice::graph

@@ -3,16 +3,21 @@
 
 #include "dialects/graph/GraphOps.h"
 
+#include "llvm/Support/GlobPattern.h"
+
 namespace sluice::graph {
 
 /// The keys that Sluice adds to a checkpoint start with this.
 inline constexpr llvm::StringLiteral kOwnKeyPrefix = "_sluice/";
 /// The attribute of a variable that `--mutable` names, which the host may fill or change.
 inline constexpr llvm::StringLiteral kSettableAttribute = "settable";
-/// The setting of the assignment that `--state` adds, which follows all else.
-inline constexpr llvm::StringLiteral kCarrySetting = "_carries_state";
-/// Marks a `Relu` or `Relu6` whose gradient is taken from its primitives.
-inline constexpr llvm::StringLiteral kDifferentiatedSetting = "_differentiated";
+/// The attribute of a variable that `--train` has made of a constant.
+inline constexpr llvm::StringLiteral kWasConstantAttribute = "was_constant";
+/// The setting of the updates that `--state` and `--minimize` add. They follow all else, so they race with
+/// nothing.
+inline constexpr llvm::StringLiteral kLastSetting = "_comes_last";
+/// The setting of an identity for which the file names a gradient of its own.
+inline constexpr llvm::StringLiteral kOwnGradientSetting = "_gradient_op_type";
 
 llvm::SmallVector<FuncOp> getGraphEntries(mlir::ModuleOp module);
 
@@ -29,5 +34,11 @@ NodeOp findVariable(mlir::Value handle);
 /// Declares the variable with the element type and shape that its node gives, unless it is declared already.
 /// Until a saver gives it a key, it is saved under one of Sluice's own.
 VariableOp declareVariable(NodeOp variable, mlir::SymbolTable &symbols);
+
+/// A pattern may also be a variable's key, or its node's name with a port.
+bool matches(const llvm::GlobPattern &pattern, VariableOp variable);
+
+/// Whether a gradient is taken by the variable that the node declares.
+bool isDifferentiatedBy(NodeOp variable);
 
 } // namespace sluice::graph

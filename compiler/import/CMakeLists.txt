@@ -11,6 +11,6 @@ target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/gene
 target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
 
 sluice_library(SluiceImport
-  SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Files.cpp Functions.cpp Import.cpp ModelFile.cpp
-          OtherFiles.cpp WireFormat.cpp
+  SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Collections.cpp Files.cpp Functions.cpp Import.cpp
+          ModelFile.cpp OtherFiles.cpp Replacing.cpp WireFormat.cpp
   LINKS SluiceGraph SluiceRuntime SluiceSchema)

@@ -2,6 +2,7 @@
 
 #include "compiler/import/Attributes.h"
 #include "compiler/import/Checkpoint.h"
+#include "compiler/import/Collections.h"
 #include "compiler/import/Files.h"
 #include "compiler/import/Functions.h"
 #include "compiler/import/ModelFile.h"
@@ -155,6 +156,7 @@ llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext
                           findMarked(file->meta, {kTrainSignature, "saved_model_train_op", "train_op"}),
                       .losses = findMarked(file->meta, {"losses"}),
                       .filesRead = {file->path}};
+  importCollections(file->meta, model);
   if (file->format == ModelFormat::SavedModel) {
     model.initializers = findMarked(file->meta, {kInitSignature, "saved_model_main_op", "legacy_init_op"});
     importAssets(*file, model);

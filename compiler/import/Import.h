@@ -34,6 +34,12 @@ struct ModelSource {
 /// order is unknown.
 inline constexpr llvm::StringLiteral kGuessedPortsSetting = "_guessed_ports";
 
+/// One thread of a queue runner: the node of the queue, and the one that the thread repeats.
+struct RunnerThread {
+  std::string queue;
+  std::string enqueue;
+};
+
 struct ImportedModel {
   ModelFormat format;
   bool isText = false;
@@ -51,6 +57,11 @@ struct ImportedModel {
   /// What the file's author has marked as the steps of training, and as the losses.
   std::vector<std::string> trainOps;
   std::vector<std::string> losses;
+  /// The nodes of the variables that it has marked as not trainable.
+  std::vector<std::string> untrainable;
+  std::vector<RunnerThread> runners;
+  /// The nodes that initialize the variables which no checkpoint holds, such as a count of epochs.
+  std::vector<std::string> localInitializers;
   /// The prefix or first file of the checkpoint. Empty if there is none.
   std::string checkpoint;
   std::vector<std::string> filesRead;

@@ -60,8 +60,20 @@ std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string>
 
 std::vector<std::string> getEntryFunctions(StringRef model, ArrayRef<EntryInterface> entries) {
   // A later release will add `cancel`, and an entry must not change its own name then.
-  static constexpr StringRef kReserved[] = {"api",     "cancel", "create",  "destroy", "error", "get",
-                                            "release", "reset",  "restore", "save",    "set"};
+  static constexpr StringRef kReserved[] = {"api",
+                                            "cancel",
+                                            "create",
+                                            "create_container",
+                                            "destroy",
+                                            "error",
+                                            "get",
+                                            "release",
+                                            "release_container",
+                                            "reset",
+                                            "reset_container",
+                                            "restore",
+                                            "save",
+                                            "set"};
   return makeIdentifiers(
       model, map_to_vector(entries, [](const EntryInterface &entry) { return entry.name; }), kReserved);
 }

@@ -15,7 +15,7 @@ namespace sluice {
 
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
-              sizeof(sluice_entry) == 56 && sizeof(sluice_variable) == 56 &&
+              sizeof(sluice_entry) == 64 && sizeof(sluice_variable) == 56 &&
               sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 72 &&
               sizeof(sluice_gpu_program) == 40);
 
@@ -85,7 +85,8 @@ public:
     if (!is_contained(onGpu, makeBool(true)))
       onGpu.clear();
     return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState),
-                       builder.getInt32(entry.writesState), makeArray(onGpu)});
+                       builder.getInt32(entry.writesState), makeArray(onGpu),
+                       entry.fills.empty() ? makeArray({}) : makeString(entry.fills)});
   }
 
   Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data) {
@@ -202,6 +203,9 @@ void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterfa
     forward(model, name, builder.getInt32Ty(), {pointer, pointer});
   for (StringRef name : {"get", "set"})
     forward(model, name, builder.getInt32Ty(), {pointer, pointer, pointer});
+  forward(model, "create_container", builder.getInt32Ty(), {pointer, pointer});
+  forward(model, "reset_container", builder.getInt32Ty(), pointer);
+  forward(model, "release_container", builder.getVoidTy(), pointer);
   forward(model, "api", pointer, builder.getInt32Ty());
   if (isShared)
     forward("sluice_model", "api", pointer, builder.getInt32Ty());

@@ -35,6 +35,9 @@ sluice_status {0}_save({0} *instance, const char *prefix);
 sluice_status {0}_restore({0} *instance, const char *path);
 sluice_status {0}_get({0} *instance, const char *name, sluice_tensor *value);
 sluice_status {0}_set({0} *instance, const char *name, const sluice_tensor *value);
+sluice_status {0}_create_container(const sluice_allocator *allocator, sluice_container **container);
+sluice_status {0}_reset_container(sluice_container *container);
+void {0}_release_container(sluice_container *container);
 const sluice_api *{0}_api(uint32_t version);
 )";
 

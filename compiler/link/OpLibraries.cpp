@@ -24,7 +24,7 @@ struct Library {
 static constexpr Library kLibraries[] = {
     {"libgif.", "sluice_op_image_"}, {"libicuuc.", "sluice_op_icu_"}, {"libjpeg.", "sluice_op_image_"},
     {"libjpeg.", "sluice_op_jpeg_"}, {"libpng", "sluice_op_image_"},  {"libpng", "sluice_op_png_"},
-    {"libre2.", "sluice_op_regex_"},
+    {"libre2.", "sluice_op_regex_"}, {"libz.", "sluice_op_zlib_"},
 };
 
 /// The interpreter runs the same ops, so the compiler has loaded the very files that they were built for.

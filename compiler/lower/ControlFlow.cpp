@@ -273,11 +273,7 @@ Data LoopEmitter::run(Data initial, RegionBody body) {
     return {};
   {
     Emitter::Scope scope(emit, before);
-    Value condition =
-        repeats.getKnown()
-            ? arith::ConstantOp::create(emit.builder, location, emit.builder.getBoolAttr(*repeats.getKnown()))
-            : repeats.getValue();
-    scf::ConditionOp::create(emit.builder, location, condition, exports.pack(forwarded));
+    scf::ConditionOp::create(emit.builder, location, emit.materialize(repeats), exports.pack(forwarded));
   }
   {
     Block *after = addBlock(draft.getAfter(), exports.types);

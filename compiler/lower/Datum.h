@@ -2,16 +2,27 @@
 #pragma once
 
 #include "compiler/emit/Emitter.h"
-#include "dialects/graph/GraphOps.h"
+#include "compiler/graph/Effects.h"
 
 namespace sluice::lower {
 
 class ListClass;
 
-/// A variable or a lookup table.
-struct Object {
-  bool isTable() const { return keyType != nullptr; }
+/// One of the tensors in each item of a queue.
+struct Component {
+  mlir::Type element;
+  /// What the queue demands, and what all items fit. Each is empty while the rank is unknown.
+  std::optional<llvm::SmallVector<int64_t>> declared;
+  std::optional<llvm::SmallVector<int64_t>> shape;
+};
 
+/// A variable, a lookup table, a queue, a reader or an iterator.
+struct Object {
+  using Kind = graph::Alias::Kind;
+
+  bool isVariable() const { return kind == Kind::Variable; }
+
+  Kind kind = Kind::Variable;
   int64_t number = 0;
   std::string symbol;
   /// Null for a table, and for a variable that the compiler adds.
@@ -23,14 +34,25 @@ struct Object {
   std::optional<llvm::SmallVector<int64_t>> shape;
   /// It is a ref variable that some `Assign` may give a new buffer.
   bool isResized = false;
-  /// The present attempt has used the two fields above.
+  /// It is one that the compiler adds, and has no value at first.
+  bool startsEmpty = false;
+
+  /// Of the other kinds: the node that declares it, or whose stage it serves, and its key in a checkpoint.
+  graph::NodeOp node;
+  std::string key;
+  llvm::SmallVector<Component, 0> components;
+  /// Of an iterator: the last stage of each data set that it may be given, by the name of the node that does
+  /// so.
+  llvm::SmallVector<std::pair<std::string, graph::NodeOp>, 0> datasets;
+
+  /// The present attempt has built on the shapes and the data sets.
   bool isUsed = false;
 };
 
 /// | | `tensor` | `objects` | `list` |
 /// | dead | | | |
 /// | a plain tensor | it | | |
-/// | a ref, or the handle of a variable or table | | what it may stand for | |
+/// | a ref, or the handle of an object | | what it may stand for | |
 /// | a view of a ref | its value when it was made | what it may show | |
 /// | a list, or the handle of one | the runtime's object | | what it holds |
 struct Datum {

@@ -1,9 +1,13 @@
 #include "compiler/lower/Entry.h"
 
 #include "compiler/emit/Cleanup.h"
+#include "compiler/graph/Pipelines.h"
+#include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
+#include "compiler/lower/Debugger.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/Unsupported.h"
+#include "compiler/lower/data/Queues.h"
 #include "compiler/lower/ops/MutableTables.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "dialects/common/ElementTypes.h"
@@ -31,12 +35,12 @@ static std::string getName(Location location) {
 static bool isHandle(Type element) { return isa<graph::ResourceType, graph::VariantType>(element); }
 
 namespace {
-class EntryLowering {
+class EntryLowering final : Walk {
 public:
   EntryLowering(Program &program, OpBuilder builder, Location location, StringRef name)
       : function(func::FuncOp::create(builder, location, name, builder.getFunctionType({}, {}))),
-        emit(function.addEntryBlock(), function.front().end(), location), state(emit, program),
-        program(program) {}
+        emit(function.addEntryBlock(), function.front().end(), location), state(emit, program, *this),
+        program(program), debugger(state) {}
 
   LogicalResult lowerEntry(graph::FuncOp entry);
   LogicalResult storeFirstValues();
@@ -44,6 +48,11 @@ public:
   ShapeObserver observe;
 
 private:
+  Datum lookup(Value value) const override { return values.lookup(value); }
+  Data call(graph::FuncOp callee, ArrayRef<Datum> arguments) override;
+  Tensor addInput(StringRef name, RankedTensorType type) override;
+
+  void watchVariables(graph::FuncOp entry);
   Data lowerBlock(Block &block, ArrayRef<Datum> arguments);
   Data lowerOp(Operation *op, Data inputs);
   Data lowerNode(graph::NodeOp node, Data inputs);
@@ -51,15 +60,58 @@ private:
   Tensor prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum);
   bool takesRef(graph::NodeOp node, size_t index);
   /// Ends the function, and records its interface.
-  void finish(EntryInterface interface, ArrayRef<Tensor> results);
+  void finish(ArrayRef<Tensor> results);
 
   func::FuncOp function;
   Emitter emit;
   State state;
   Program &program;
+  Debugger debugger;
+  EntryInterface interface;
   DenseMap<Value, Datum> values;
+  /// The functions of stages that are being lowered.
+  SmallVector<graph::FuncOp> callers;
 };
 } // namespace
+
+static bool isOtherObject(const Datum &datum) {
+  return !datum.objects.empty() && !datum.objects.front()->isVariable();
+}
+
+Data EntryLowering::call(graph::FuncOp callee, ArrayRef<Datum> arguments) {
+  if (llvm::is_contained(callers, callee) || arguments.size() != callee.getBody()->getNumArguments())
+    (void)emit.fail("its function calls itself, or takes other arguments");
+  if (emit.hasFailed())
+    return {};
+  Location location = emit.location;
+  std::string subject = emit.getSubject();
+  callers.push_back(callee);
+  Data results = lowerBlock(*callee.getBody(), arguments);
+  callers.pop_back();
+  emit.setSubject(location, subject);
+  return results;
+}
+
+Tensor EntryLowering::addInput(StringRef name, RankedTensorType type) {
+  if (llvm::any_of(interface.inputs, [&](const Port &input) { return input.name == name; }))
+    (void)emit.fail("it adds the input '{0}', which the entry has already; name that with --labels", name);
+  interface.inputs.push_back({name.str(), type});
+  return emit.wrap(function.front().addArgument(type, emit.location));
+}
+
+void EntryLowering::watchVariables(graph::FuncOp entry) {
+  entry.walk([&](graph::NodeOp node) { emit.keepsRules |= node.getOp() == "_Gradient"; });
+  for (graph::NodeOp node : entry.getOps<graph::NodeOp>()) {
+    if (!graph::isVariable(node) || !graph::isDifferentiatedBy(node))
+      continue;
+    emit.setSubject(getOwnLocation(node.getLoc()), graph::describeNode(node));
+    if (failed(emit.abandon(graph::checkAgainstSignature(node, *program.signatures.find(node.getOp())))))
+      return;
+    if (Object *variable = program.getObject(emit, node))
+      state.watch(*variable);
+    emit.recover();
+  }
+}
 
 bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
   ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
@@ -69,11 +121,13 @@ bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
 /// Null for what the op takes as a ref or a handle.
 Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum) {
   Type element = graph::getElement(node.getInputs()[index]);
-  if (isHandle(element) || datum.list || (!datum.objects.empty() && datum.objects.front()->isTable())) {
+  if (isHandle(element) || datum.list || isOtherObject(datum)) {
     ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
-    bool isExpected = index < ports.size() && ports[index].fixedType && (isHandle(element) || index == 0);
-    if (lowering.inputs != Inputs::Handles &&
-        !(isExpected && (isHandle(element) || node.getOp().contains("Table"))))
+    // The older ops take their handles as refs of strings.
+    bool isExpected =
+        index < ports.size() && ports[index].fixedType &&
+        (isHandle(element) || ports[index].isRef || (index == 0 && node.getOp().contains("Table")));
+    if (lowering.inputs != Inputs::Handles && !isExpected)
       (void)emit.fail("its input {0} is a handle or a list, which it cannot compute with", index);
     return {};
   }
@@ -114,6 +168,7 @@ Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, 
       return applyLowering(node, lowering, data);
     });
   Node view(node, data, inputs, state);
+  SmallVector<Tensor> updated = debugger.loadUpdated(view);
   Results results = lowering.lower(view);
   if (emit.hasFailed())
     return {};
@@ -130,6 +185,7 @@ Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, 
     view.outputs[index] = graph::isView(node) ? data.front() : Datum();
     view.outputs[index].tensor = result;
   }
+  debugger.inspect(view, updated);
   return view.outputs;
 }
 
@@ -176,8 +232,12 @@ Data EntryLowering::lowerOp(Operation *op, Data inputs) {
   }
   if (auto loop = dyn_cast<graph::WhileOp>(op)) {
     emit.setSubject(location, "the loop at '" + getName(location) + "'");
+    debugger.startLoop();
     return emitLoop(state, loop, std::move(inputs), [&](Region &region, const Data &arguments) {
-      return lowerBlock(region.front(), arguments);
+      debugger.enterRegion(&region == &loop.getBefore());
+      Data yielded = lowerBlock(region.front(), arguments);
+      debugger.leaveRegion();
+      return yielded;
     });
   }
   if (auto live = dyn_cast<graph::LiveOp>(op)) {
@@ -211,20 +271,21 @@ Data EntryLowering::lowerBlock(Block &block, ArrayRef<Datum> arguments) {
 }
 
 LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
-  EntryInterface interface{.name = entry.getName().str(), .isInitializer = entry.getInitializer()};
+  interface = {.name = entry.getName().str(), .isInitializer = entry.getInitializer()};
+  if (auto queue = entry->getAttrOfType<StringAttr>(graph::kFillsAttribute))
+    interface.fills = queue.str();
   Data arguments;
   for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
                                                entry.getBody()->getArguments())) {
     auto type = cast<RankedTensorType>(argument.getType());
     if (failed(checkPortType(argument.getLoc(), "the input '" + name + "'", type)))
       return failure();
-    type = type.clone(getLoweredElement(type.getElementType()));
-    interface.inputs.push_back({name.str(), type});
     emit.setSubject(argument.getLoc(), "the input '" + name.str() + "'");
-    arguments.push_back(emit.wrap(function.front().addArgument(type, argument.getLoc())));
+    arguments.push_back(addInput(name, type.clone(getLoweredElement(type.getElementType()))));
   }
   state.start();
-  Data fetched = lowerBlock(*entry.getBody(), arguments);
+  watchVariables(entry);
+  Data fetched = emit.hasFailed() ? Data() : lowerBlock(*entry.getBody(), arguments);
   if (emit.hasFailed())
     return failure();
 
@@ -237,7 +298,7 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
     if (!isHandle(graph::getElement(value)) &&
         failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))
       return failure();
-    if (datum.list || (!datum.objects.empty() && datum.objects.front()->isTable()))
+    if (datum.list || isOtherObject(datum) || isa<graph::VariantType>(graph::getElement(value)))
       return emit.fail("it is a handle, which cannot be fetched");
     // A handle, a ref or a view of one shows its variable as the call leaves it.
     Tensor result = datum.isDead() ? Tensor() : state.read(datum);
@@ -249,7 +310,7 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
     interface.outputs.push_back({name.str(), result.getType()});
     results.push_back(result);
   }
-  finish(std::move(interface), results);
+  finish(results);
   return failure(emit.hasFailed());
 }
 
@@ -257,7 +318,9 @@ LogicalResult EntryLowering::storeFirstValues() {
   for (Object &object : program.facts.getObjects()) {
     if (object.role == prim::Role::Table && object.declaration)
       createTable(state, object);
-    if (object.isTable() || object.role == prim::Role::Frozen || object.role == prim::Role::Table)
+    openResource(state, object);
+    if (!object.isVariable() || object.startsEmpty || object.role == prim::Role::Frozen ||
+        object.role == prim::Role::Table)
       continue;
     if (!object.declaration) {
       state.store(object, emit.scalar(object.element, 0));
@@ -266,11 +329,12 @@ LogicalResult EntryLowering::storeFirstValues() {
       state.store(object, program.makeConstant(emit, value));
     }
   }
-  finish({.name = kVariablesInitializer.str(), .isInitializer = true}, {});
+  interface = {.name = kVariablesInitializer.str(), .isInitializer = true};
+  finish({});
   return failure(emit.hasFailed());
 }
 
-void EntryLowering::finish(EntryInterface interface, ArrayRef<Tensor> results) {
+void EntryLowering::finish(ArrayRef<Tensor> results) {
   auto end = func::ReturnOp::create(emit.builder, function.getLoc(), getValues(results));
   function.setType(emit.builder.getFunctionType(function.front().getArgumentTypes(), end.getOperandTypes()));
   eraseDeadOps(function.front());

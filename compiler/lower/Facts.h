@@ -26,6 +26,9 @@ public:
   Object &addObject(Object object);
   std::deque<Object> &getObjects() { return objects; }
 
+  /// The objects whose handles the stages of data sets have captured, by the names of those arguments.
+  llvm::StringMap<Object *> captured;
+
   /// Widens `form` to describe `other` too. `what` names those that it describes, for an error.
   bool widen(Emitter &emit, Form &form, const Form &other, llvm::StringRef what);
 

@@ -1,5 +1,6 @@
 #include "compiler/lower/Lower.h"
 
+#include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/Entry.h"
 #include "compiler/lower/OpTable.h"
@@ -32,6 +33,8 @@ static LogicalResult checkInputs(ModuleOp module) {
         result = graph::emitNodeError(node) << "entry '" << entry.getName()
                                             << "' needs its value; add --feed " << node.getName() << ":0";
     });
+    if (entry->hasAttr(graph::kStageAttribute))
+      continue;
     for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
                                                  entry.getBody()->getArguments()))
       if (!isa<RankedTensorType>(argument.getType()))
@@ -46,12 +49,13 @@ static LogicalResult checkInputs(ModuleOp module) {
 static LogicalResult attempt(lower::Program &program, ModuleOp lowered, lower::ShapeObserver observe) {
   bool allLowered = true;
   for (graph::FuncOp entry : graph::getGraphEntries(program.source))
-    allLowered &= succeeded(lower::lowerEntry(entry, program, lowered, observe));
+    if (!entry->hasAttr(graph::kStageAttribute))
+      allLowered &= succeeded(lower::lowerEntry(entry, program, lowered, observe));
   return success(allLowered && succeeded(lower::lowerFirstValues(program, lowered)) &&
                  succeeded(program.declareAll(lowered)));
 }
 
-static LogicalResult lowerModule(ModuleOp module, lower::ShapeObserver observe) {
+static LogicalResult lowerModule(ModuleOp module, lower::Debugging &debugging, lower::ShapeObserver observe) {
   if (failed(checkAllSupported(module)) || failed(checkInputs(module)))
     return failure();
   graph::SignatureTable signatures(module.getContext());
@@ -67,7 +71,7 @@ static LogicalResult lowerModule(ModuleOp module, lower::ShapeObserver observe) 
     });
     facts.startAttempt();
     lowered = ModuleOp::create(module.getLoc());
-    lower::Program program(module, facts, signatures);
+    lower::Program program(module, facts, signatures, debugging);
     (void)attempt(program, *lowered, observe);
   } while (facts.isStale);
   if (firstError) {
@@ -83,9 +87,30 @@ static LogicalResult lowerModule(ModuleOp module, lower::ShapeObserver observe) 
 
 namespace {
 struct LowerPass : impl::LowerPassBase<LowerPass> {
+  using LowerPassBase::LowerPassBase;
+
   void runOnOperation() override {
-    if (failed(lowerModule(getOperation(), observe)))
+    if (failed(run(getOperation())))
       signalPassFailure();
+  }
+
+  LogicalResult run(ModuleOp module) {
+    lower::Debugging debugging{.checksNumerics = checksNumerics,
+                               .hasMatched = SmallVector<bool>(watched.size())};
+    for (const std::string &text : watched) {
+      llvm::Expected<llvm::GlobPattern> pattern = llvm::GlobPattern::create(text);
+      if (!pattern)
+        return emitError(module.getLoc()) << "--watch '" << text << "': " << toString(pattern.takeError());
+      debugging.watched.push_back(*pattern);
+    }
+    if (failed(lowerModule(module, debugging, observe)))
+      return failure();
+    for (auto [text, hasMatched] : llvm::zip_equal(watched, debugging.hasMatched))
+      if (!hasMatched)
+        return emitError(module.getLoc())
+               << "--watch '" << text << "' matches no tensor that the entries compute; "
+               << "`sluice inspect --nodes` lists them";
+    return success();
   }
 
   lower::ShapeObserver observe;

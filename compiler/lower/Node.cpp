@@ -14,16 +14,17 @@ Type Node::outputType(size_t index) const {
   return getLoweredElement(graph::getElement(op->getResult(index)));
 }
 
-Object *Node::object(size_t index, bool isTable) const {
+Object *Node::object(size_t index, Object::Kind kind) const {
   const Datum &handle = datum(index);
-  if (handle.objects.size() == 1 && !handle.tensor && handle.objects.front()->isTable() == isTable)
+  if (handle.objects.size() == 1 && !handle.tensor && handle.objects.front()->kind == kind)
     return handle.objects.front();
   // Freezing a graph turns its variables into constants, and may leave their assignments in a branch.
-  if (handle.tensor && !handle.list && !isTable)
+  if (handle.tensor && !handle.list && kind == Object::Kind::Variable)
     emit.raise(prim::Status::InvalidArgument,
                "its input " + Twine(index) + " is a constant or a value, not a variable");
   else
-    (void)fail("input {0} must be a {1}", index, isTable ? "lookup table" : "variable");
+    (void)fail("input {0} must be a{1} {2}", index, kind == Object::Kind::Iterator ? "n" : "",
+               graph::describeKind(kind));
   return nullptr;
 }
 

@@ -6,6 +6,7 @@
 namespace sluice::lower {
 
 using prim::Function;
+using prim::Rule;
 
 /// One tensor for each output of a node. An output that is no plain tensor is set on the node instead, and
 /// is null or left out here. After an error, which the emitter knows of, it may be empty.
@@ -29,8 +30,8 @@ public:
   /// Null for a ref that the op takes as one, and for a handle or a list.
   Tensor input(size_t index) const { return tensors[index]; }
   const Datum &datum(size_t index) const { return data[index]; }
-  /// The variable or table that an input stands for. Null after an error.
-  Object *object(size_t index, bool isTable = false) const;
+  /// The object that an input stands for. Null after an error.
+  Object *object(size_t index, Object::Kind kind = Object::Kind::Variable) const;
   /// The number of the input that the signature calls `name`, if there is one.
   std::optional<size_t> findInput(llvm::StringRef name) const;
   mlir::Type outputType(size_t index = 0) const;

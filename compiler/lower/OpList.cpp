@@ -34,7 +34,8 @@ static constexpr std::pair<StringLiteral, StringLiteral> kGraphOps[] = {
     {"While", "A loop's variable keeps its rank"},
 };
 
-static constexpr StringLiteral kInternalOps[] = {"_Extern", "_Gradient", "_Watch"};
+static constexpr StringLiteral kInternalOps[] = {
+    "_ClipByGlobalNorm", "_Extern", "_Gradient", "_LearningRate", "_Loss", "_MergeRows", "_Watch"};
 
 /// The other names that differ by more than a version.
 static constexpr std::pair<StringLiteral, StringLiteral> kSynonyms[] = {

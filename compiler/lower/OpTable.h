@@ -29,6 +29,7 @@ llvm::ArrayRef<Lowering> getComplexOps();
 llvm::ArrayRef<Lowering> getConvolutionOps();
 llvm::ArrayRef<Lowering> getCtcOps();
 llvm::ArrayRef<Lowering> getCudnnOps();
+llvm::ArrayRef<Lowering> getDatasetOps();
 llvm::ArrayRef<Lowering> getDecodingOps();
 llvm::ArrayRef<Lowering> getDiagonalOps();
 llvm::ArrayRef<Lowering> getElementwiseOps();
@@ -50,8 +51,10 @@ llvm::ArrayRef<Lowering> getPoolOps();
 llvm::ArrayRef<Lowering> getProductOps();
 llvm::ArrayRef<Lowering> getQuantizationOps();
 llvm::ArrayRef<Lowering> getQuantizedOps();
+llvm::ArrayRef<Lowering> getQueueOps();
 llvm::ArrayRef<Lowering> getRaggedOps();
 llvm::ArrayRef<Lowering> getRandomOps();
+llvm::ArrayRef<Lowering> getReaderOps();
 llvm::ArrayRef<Lowering> getRearrangingOps();
 llvm::ArrayRef<Lowering> getRecurrentOps();
 llvm::ArrayRef<Lowering> getReductionOps();
@@ -73,6 +76,7 @@ llvm::ArrayRef<Lowering> getTableOps();
 llvm::ArrayRef<Lowering> getTensorArrayOps();
 llvm::ArrayRef<Lowering> getTensorListOps();
 llvm::ArrayRef<Lowering> getTextOps();
+llvm::ArrayRef<Lowering> getTrainingOps();
 llvm::ArrayRef<Lowering> getVariableOps();
 
 /// What ops of other families mean when their first input holds strings, or is a list.

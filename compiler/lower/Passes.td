@@ -8,5 +8,7 @@ def LowerPass : Pass<"lower", "mlir::ModuleOp"> {
     Afterwards an entry is a `func.func` of `prim` ops, and an initializer stores the first values of the
     variables that entries write.
   }];
+  let options = [Option<"checksNumerics", "check-numerics", "bool", "false", "Stop where a result is first not finite">,
+                 ListOption<"watched", "watch", "std::string", "Patterns of tensors to write to files">];
   let dependentDialects = ["::sluice::prim::PrimDialect", "::mlir::func::FuncDialect"];
 }

@@ -68,20 +68,22 @@ static Type getTypeSetting(graph::NodeOp node, StringRef name) {
 Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
   Object object{.symbol = graph::getVariableSymbol(node)};
   if (graph::isTable(node)) {
+    object.kind = Object::Kind::Table;
     object.keyType = getTypeSetting(node, "key_dtype");
     object.element = getTypeSetting(node, "value_dtype");
   } else {
     object.element = getTypeSetting(node, "dtype");
   }
   Object *known = facts.findObject(object.symbol);
-  if (known && (known->element != object.element || known->keyType != object.keyType))
+  if (known &&
+      (known->kind != object.kind || known->element != object.element || known->keyType != object.keyType))
     (void)emit.fail("another node declares '{0}' with another type", graph::getVariableName(object.symbol));
   for (Type type : {object.element, object.keyType})
     if (type && !getDType(type))
       (void)emit.fail("tensors of type {0} are not supported", describeElement(type));
   if (known || emit.hasFailed())
     return emit.hasFailed() ? nullptr : known;
-  if (object.isTable())
+  if (!object.isVariable())
     return &facts.addObject(object);
 
   graph::VariableOp variable = object.declaration = graph::declareVariable(node, symbols);
@@ -107,6 +109,12 @@ Object &Program::getOwnVariable(const Twine &symbol, prim::Role role, RankedTens
                           .shape = llvm::to_vector(type.getShape())});
 }
 
+Object &Program::getResource(Object::Kind kind, const Twine &symbol, graph::NodeOp node, const Twine &key) {
+  if (Object *known = facts.findObject(symbol.str()))
+    return *known;
+  return facts.addObject({.kind = kind, .symbol = symbol.str(), .node = node, .key = key.str()});
+}
+
 /// As a checkpoint records it.
 static uint32_t computeCrc(ElementsAttr value) {
   if (auto strings = dyn_cast<DenseStringElementsAttr>(value)) {
@@ -126,7 +134,7 @@ static uint32_t computeCrc(ElementsAttr value) {
 LogicalResult Program::declareAll(ModuleOp lowered) {
   OpBuilder builder = OpBuilder::atBlockBegin(lowered.getBody());
   for (Object &object : facts.getObjects()) {
-    if (object.isTable())
+    if (!object.isVariable())
       continue;
     graph::VariableOp source = object.declaration;
     Location location = source ? source.getLoc() : builder.getUnknownLoc();

@@ -1,8 +1,8 @@
 #include "compiler/lower/State.h"
 
+#include "compiler/emit/Lists.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
-#include "compiler/lower/ops/Lists.h"
 #include "dialects/common/ElementTypes.h"
 
 using namespace mlir;
@@ -22,14 +22,23 @@ void State::start() {
       retired[&object] = makeList(emit, 0, runtime::kChangesInPlace, -1, emit.integer(-1));
 }
 
+void State::watch(Object &variable) {
+  if (watched.contains(&variable))
+    return;
+  Tensor value = load(variable);
+  if (!emit.hasFailed())
+    watched[&variable] =
+        emit.create<prim::WatchOp>(value.element(), value.shape(), value.getValue(), /*stops=*/false);
+}
+
 RankedTensorType State::getType(Object &variable) {
   variable.isUsed = true;
   return variable.shape ? RankedTensorType::get(*variable.shape, variable.element) : nullptr;
 }
 
 Condition State::hasValue(Object &variable) {
-  bool startsFilled =
-      variable.declaration ? variable.declaration.getValue().has_value() : variable.role != prim::Role::Table;
+  bool startsFilled = variable.declaration ? variable.declaration.getValue().has_value()
+                                           : variable.role != prim::Role::Table && !variable.startsEmpty;
   if (startsFilled || emit.isEstablished(&variable))
     return true;
   return isUnequal(emit.sizes.wrap(prim::HasValueOp::create(emit.builder, emit.location, variable.symbol)),
@@ -53,7 +62,9 @@ Tensor State::load(Object &variable, prim::Status status) {
   auto op = prim::LoadOp::create(emit.builder, emit.location, type, variable.symbol);
   if (orderedAfter)
     op->setAttr(prim::kOrderedAttribute, orderedAfter);
-  return emit.wrap(op);
+  Tensor value = emit.wrap(op);
+  Tensor source = getWatched(variable);
+  return source ? withRule(prim::Rule::Through, value, source) : value;
 }
 
 void State::store(Object &variable, Tensor value) {
@@ -140,7 +151,7 @@ Size State::getGeneration(Object &variable) {
 }
 
 Datum State::view(const Datum &datum) {
-  if (datum.tensor || datum.isDead() || datum.objects.front()->isTable())
+  if (datum.tensor || datum.isDead() || !datum.objects.front()->isVariable())
     return datum;
   Data views = dispatch(datum, [&](const Datum &ref) {
     Object &variable = *ref.objects.front();

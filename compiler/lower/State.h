@@ -5,6 +5,20 @@
 
 namespace sluice::lower {
 
+/// What some ops need of the walk over an entry.
+class Walk {
+public:
+  /// What a value that has been lowered has become.
+  virtual Datum lookup(mlir::Value value) const = 0;
+  /// Lowers a structured function where the emitter stands. After a failure the results are dead.
+  virtual Data call(graph::FuncOp function, llvm::ArrayRef<Datum> arguments) = 0;
+  /// Gives the entry one more input.
+  virtual Tensor addInput(llvm::StringRef name, mlir::RankedTensorType type) = 0;
+
+protected:
+  ~Walk() = default;
+};
+
 class State {
 public:
   /// How the shape of a new value may differ from the variable's.
@@ -15,10 +29,14 @@ public:
     Any,
   };
 
-  State(Emitter &emit, Program &program) : emit(emit), program(program) {}
+  State(Emitter &emit, Program &program, Walk &walk) : emit(emit), program(program), walk(walk) {}
 
   /// Call it first, at the top of the entry.
   void start();
+
+  /// At the top of the entry: makes the gradients of all loads of the variable go to one tensor.
+  void watch(Object &variable);
+  Tensor getWatched(Object &variable) const { return watched.lookup(&variable); }
 
   Condition hasValue(Object &variable);
   /// Fails with `status` if the variable is empty.
@@ -36,6 +54,7 @@ public:
 
   Emitter &emit;
   Program &program;
+  Walk &walk;
   /// For the loads and stores to come: the nodes that `order` has put before them.
   mlir::Attribute orderedAfter;
 
@@ -48,6 +67,7 @@ private:
 
   /// For each variable that may be resized: a list of the buffers that it has had during the call.
   llvm::DenseMap<Object *, Tensor> retired;
+  llvm::DenseMap<Object *, Tensor> watched;
 };
 
 /// The ref, or the handle.

@@ -30,6 +30,8 @@ static void forward(Block &block, const Scope *outer);
 
 static void forwardInto(Operation *op, Scope &scope) {
   auto forgetStored = [&] {
+    if (mayWait(op))
+      scope = Scope();
     for (Attribute variable : findVariables<StoreOp>(op))
       scope.values[variable] = nullptr;
   };
@@ -55,7 +57,7 @@ static void forward(Block &block, const Scope *outer) {
       } else {
         scope.values[load.getVariableAttr()] = load;
       }
-    } else if (isa<scf::IfOp, scf::WhileOp>(op)) {
+    } else if (isa<scf::IfOp, scf::WhileOp, prim::CallOp>(op)) {
       forwardInto(&op, scope);
     }
   }

@@ -23,9 +23,11 @@ static bool isSafeAnywhere(Operation *op) {
 
 static void hoistFrom(scf::WhileOp loop, const DenseSet<Attribute> &mayBeEmpty) {
   DenseSet<Attribute> stored = findVariables<StoreOp>(loop);
+  bool waits = mayWait(loop);
   auto canMove = [&](Operation *op) {
     if (auto load = dyn_cast<LoadOp>(op))
-      return !stored.contains(load.getVariableAttr()) && !mayBeEmpty.contains(load.getVariableAttr());
+      return !waits && !stored.contains(load.getVariableAttr()) &&
+             !mayBeEmpty.contains(load.getVariableAttr());
     // A branch may never be taken, so its heavy work stays.
     if (op->getParentOp() != loop && isa<MatMulOp, ConvOp, WinogradOp, PoolOp>(op))
       return false;

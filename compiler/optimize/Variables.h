@@ -13,4 +13,14 @@ llvm::DenseSet<mlir::Attribute> findVariables(mlir::Operation *op) {
   return variables;
 }
 
+/// Whether `op`, or one in its regions, may wait on a queue. Other calls may store to any variable meanwhile.
+inline bool mayWait(mlir::Operation *op) {
+  return op
+      ->walk([](prim::CallOp call) {
+        bool waits = call.getCallee().ends_with("queue") || call.getCallee().ends_with("reader_read");
+        return waits ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
 } // namespace sluice

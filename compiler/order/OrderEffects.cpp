@@ -1,3 +1,4 @@
+#include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/order/Passes.h"
 #include "compiler/order/Races.h"
@@ -58,6 +59,24 @@ static void addEdges(ArrayRef<Effect> effects, Paths &paths) {
   }
 }
 
+/// An enqueue that no edge puts before a later dequeue must not wait for the room which that would make.
+static void letEnqueuesOverfill(ArrayRef<Effect> effects, Paths &paths) {
+  DenseSet<Operation *> earlier;
+  for (const Effect &effect : effects) {
+    if (enqueues(effect.node))
+      earlier.insert(effect.node);
+    if (earlier.empty() || !findDequeuedInput(effect.node))
+      continue;
+    DenseSet<Operation *> unreached = earlier;
+    paths.forEachAncestor(effect.node, effects.front().node, Paths::Calls::AsOneNode, [&](NodeOp ancestor) {
+      unreached.erase(ancestor);
+      return !unreached.empty();
+    });
+    for (Operation *enqueue : unreached)
+      addSetting(cast<NodeOp>(enqueue), kOverfillsSetting, BoolAttr::get(enqueue->getContext(), true));
+  }
+}
+
 namespace {
 struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
   using OrderEffectsPassBase::OrderEffectsPassBase;
@@ -88,8 +107,10 @@ struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
     for (const Race &race : found)
       (races == "error" ? emitError(race.node->getLoc()) : emitWarning(race.node->getLoc()))
           << "entry '" << entry.getName() << "' has " << race.message;
-    for (const auto &[object, onObject] : byObject)
+    for (const auto &[object, onObject] : byObject) {
+      letEnqueuesOverfill(onObject, paths);
       addEdges(onObject, paths);
+    }
     return failure(races == "error" && !found.empty());
   }
 };

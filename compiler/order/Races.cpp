@@ -19,6 +19,10 @@ static std::string describe(const Effect &effect) {
                        node.getOp());
 }
 
+static std::string describe(const Alias &alias) {
+  return (describeKind(alias.kind) + " '" + getVariableName(alias.object) + "'").str();
+}
+
 static bool conflict(const Effect &a, const Effect &b) {
   return (a.isWrite() || b.isWrite()) && (a.kind != Effect::Accumulates || b.kind != Effect::Accumulates);
 }
@@ -60,7 +64,8 @@ private:
 
 bool RaceFinder::isAlwaysQuiet(const Effect &effect) const {
   NodeOp node = effect.node;
-  return effect.kind == Effect::Looks || effect.alias.isTable || node.getSettings().contains(kCarrySetting) ||
+  return effect.kind == Effect::Looks || effect.alias.kind == Alias::Table ||
+         effect.alias.kind == Alias::Iterator || node.getSettings().contains(kLastSetting) ||
          (!effect.isWrite() && (effect.alias.isMerged || guarded.contains(node)));
 }
 
@@ -110,10 +115,9 @@ void RaceFinder::checkWithinIteration(ArrayRef<Effect> effects, ArrayRef<Effect>
           areExclusive(other.node, effect.node) || isOrdinaryUpdate(other, effect, all))
         continue;
       races.push_back(
-          {effect.node,
-           llvm::formatv("a race on the variable '{0}': no edge orders {1} and {2}; they "
-                         "run in that order",
-                         getVariableName(effect.alias.object), describe(other), describe(effect))});
+          {effect.node, llvm::formatv("a race on the {0}: no edge orders {1} and {2}; they "
+                                      "run in that order",
+                                      describe(effect.alias), describe(other), describe(effect))});
       return;
     }
     if (effect.kind == Effect::Writes)
@@ -136,11 +140,9 @@ void RaceFinder::checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects) {
       if (!conflict(first, second) ||
           variables->second[first.node].to.anyCommon(variables->second.lookup(second.node).from))
         continue;
-      races.push_back(
-          {second.node,
-           llvm::formatv("a race on the variable '{0}': no edge orders {1} and, in the "
-                         "next iteration, {2}; iterations run one after another",
-                         getVariableName(first.alias.object), describe(first), describe(second))});
+      races.push_back({second.node, llvm::formatv("a race on the {0}: no edge orders {1} and, in the "
+                                                  "next iteration, {2}; iterations run one after another",
+                                                  describe(first.alias), describe(first), describe(second))});
       return;
     }
   }

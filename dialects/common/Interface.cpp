@@ -40,6 +40,8 @@ void setEntryInterface(Operation *function, const EntryInterface &interface) {
     fields.set("reads_state", builder.getUnitAttr());
   if (interface.writesState)
     fields.set("writes_state", builder.getUnitAttr());
+  if (!interface.fills.empty())
+    fields.set("fills", builder.getStringAttr(interface.fills));
   function->setAttr(kEntryAttribute, fields.getDictionary(builder.getContext()));
 }
 
@@ -52,12 +54,14 @@ static std::optional<EntryInterface> decodeEntry(Operation *function) {
   auto outputs = decodePorts(fields.getAs<ArrayAttr>("outputs"));
   if (!name || !inputs || !outputs)
     return std::nullopt;
+  auto fills = fields.getAs<StringAttr>("fills");
   return EntryInterface{.name = name.str(),
                         .inputs = *inputs,
                         .outputs = *outputs,
                         .isInitializer = fields.contains("initializer"),
                         .readsState = fields.contains("reads_state"),
-                        .writesState = fields.contains("writes_state")};
+                        .writesState = fields.contains("writes_state"),
+                        .fills = fills ? fills.str() : ""};
 }
 
 bool isEntry(Operation *function) { return decodeEntry(function).has_value(); }

@@ -24,6 +24,8 @@ struct EntryInterface {
   bool isInitializer = false;
   bool readsState = false;
   bool writesState = false;
+  /// Makes an initializer a thread of a queue runner, which repeats it to fill this queue.
+  std::string fills;
 };
 
 /// The attribute that marks a function of any dialect as an entry.

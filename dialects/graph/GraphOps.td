@@ -147,11 +147,15 @@ def Graph_RequestOp : Graph_TopLevelOp<"request"> {
     Input `inputs[i]` replaces the tensor `feeds[i]`, and has the shape of `shapes[i]` unless that is unranked.
     Output `outputs[i]` is the tensor `fetches[i]`. The nodes in `targets` run too. `state` maps inputs to the outputs
     that they take from the previous call; of those, an output whose name starts with `<` is not returned.
-    `bound` maps inputs to the constants that replace them.
+    `bound` maps inputs to the constants that replace them. Each list in `gradients` names a tensor and then those
+    that it is differentiated by. compiler/graph/Training.h describes `training`. With `fills`, the entry is a thread of
+    the runner of the queue of that name.
   }];
   let arguments = (ins StrAttr:$name, StrArrayAttr:$inputs, StrArrayAttr:$feeds, TypeArrayAttr:$shapes,
                        StrArrayAttr:$outputs, StrArrayAttr:$fetches, StrArrayAttr:$targets, UnitAttr:$initializer,
-                       OptionalAttr<DictionaryAttr>:$state, OptionalAttr<DictionaryAttr>:$bound);
+                       OptionalAttr<DictionaryAttr>:$state, OptionalAttr<DictionaryAttr>:$bound,
+                       OptionalAttr<ArrayAttr>:$gradients, OptionalAttr<DictionaryAttr>:$training,
+                       OptionalAttr<StrAttr>:$fills);
   let assemblyFormat = [{
     $name `inputs` $inputs `feeds` $feeds `shapes` $shapes `outputs` $outputs `fetches` $fetches
     `targets` $targets attr-dict

@@ -139,4 +139,40 @@ bool isTable(NodeOp node) {
       {"HashTable", "MutableDenseHashTable", "MutableHashTable", "MutableHashTableOfTensors"}, op);
 }
 
+void addSetting(NodeOp node, StringRef name, Attribute value) {
+  NamedAttrList settings(node.getSettings());
+  settings.set(name, value);
+  node.setSettingsAttr(settings.getDictionary(node.getContext()));
+}
+
+bool isQueue(NodeOp node) {
+  StringRef op = node.getOp();
+  op.consume_back("V2");
+  return llvm::is_contained<StringRef>({"FIFOQueue", "PaddingFIFOQueue", "RandomShuffleQueue"}, op);
+}
+
+bool isReader(NodeOp node) {
+  StringRef op = node.getOp();
+  op.consume_back("V2");
+  return llvm::is_contained<StringRef>(
+      {"FixedLengthRecordReader", "IdentityReader", "TextLineReader", "TFRecordReader", "WholeFileReader"},
+      op);
+}
+
+bool isIterator(NodeOp node) {
+  return llvm::is_contained<StringRef>({"AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3",
+                                        "Iterator", "IteratorV2", "OneShotIterator"},
+                                       node.getOp());
+}
+
+bool enqueues(NodeOp node) { return node.getOp().starts_with("QueueEnqueue") && !node.getInputs().empty(); }
+
+std::optional<unsigned> findDequeuedInput(NodeOp node) {
+  if (node.getOp().starts_with("QueueDequeue") && !node.getInputs().empty())
+    return 0;
+  if (node.getOp().starts_with("ReaderRead") && node.getInputs().size() > 1)
+    return 1;
+  return std::nullopt;
+}
+
 } // namespace sluice::graph

@@ -43,6 +43,8 @@ mlir::TensorType getShapeSetting(NodeOp node, llvm::StringRef name);
 /// Empty if the node has no such setting.
 llvm::StringRef getTextSetting(NodeOp node, llvm::StringRef name);
 
+void addSetting(NodeOp node, llvm::StringRef name, mlir::Attribute value);
+
 /// Whether the node is `op` or its form for refs, such as `Switch` or `RefSwitch`.
 bool isOp(NodeOp node, llvm::StringRef op);
 
@@ -65,6 +67,16 @@ bool isVariable(NodeOp node);
 
 /// Whether the node declares a lookup table.
 bool isTable(NodeOp node);
+
+/// Whether the node declares a queue, a reader of files, or the iterator of a data set.
+bool isQueue(NodeOp node);
+bool isReader(NodeOp node);
+bool isIterator(NodeOp node);
+
+/// Whether the node puts items into the queue that is its input 0.
+bool enqueues(NodeOp node);
+/// The input that is a queue which the node takes items from, if any.
+std::optional<unsigned> findDequeuedInput(NodeOp node);
 
 inline mlir::Type getElement(mlir::Value value) {
   return mlir::cast<mlir::TensorType>(value.getType()).getElementType();

@@ -42,6 +42,10 @@ def Prim_Function : Prim_Enum<"Function", "an element-wise function", [
   "add", "sub", "mul", "div", "rem", "pow", "atan2", "max", "min", "and", "or", "xor", "shl", "shr",
   "eq", "ne", "lt", "le", "select", "convert", "bitcast", "real", "imag", "complex"]>;
 
+def Prim_Rule : Prim_Enum<"Rule", "a gradient that differs from that of the primitives", [
+  "through", "refused", "relu", "relu6", "sigmoid", "elu", "selu", "softplus", "rsqrt", "softmax", "logSoftmax",
+  "crossEntropy", "divNoNan", "mulNoNan", "xdivy", "xlogy"]>;
+
 def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", [
   "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise", "winograd", "chain"]>;
 

@@ -204,6 +204,17 @@ def Prim_WatchOp : Prim_TensorOp<"watch", (ins Prim_Tensor:$input, UnitAttr:$sto
   let summary = "Its input, as a value of its own that never folds. With `stops`, no gradient passes";
 }
 
+def Prim_RuleOp : Prim_TensorOp<"rule", (ins Prim_Rule:$rule, Prim_Tensor:$value, Variadic<Prim_Tensor>:$inputs),
+    "$rule `(` $inputs `)` `is` $value attr-dict `:` `(` type($inputs) `)` `,` type($value) `->`",
+    [AttrSizedOperandSegments]> {
+  let summary = "`value`, whose gradient goes straight to `inputs` by a named rule. It lasts until `differentiate`";
+  let description = [{
+    `through` hands the gradient on as it is, and `refused` is an error.
+
+    Example: `prim.rule relu(%x) is %y : (tensor<8xf32>), tensor<8xf32> -> tensor<8xf32>`
+  }];
+}
+
 def Prim_GradientOp : Prim_Op<"gradient", [NoMemoryEffect, AttrSizedOperandSegments]> {
   let summary = "For each of `xs`, the gradient of the sum of all `ys * dys`. It lasts until `differentiate`";
   let arguments = (ins Variadic<Prim_Tensor>:$ys, Variadic<Prim_Tensor>:$dys, Variadic<Prim_Tensor>:$xs);

@@ -332,6 +332,14 @@ LogicalResult WatchOp::verify() {
   return getInput().getType() == getType() ? success() : emitOpError("must keep its input's type");
 }
 
+LogicalResult RuleOp::verify() {
+  bool takesTwo = llvm::is_contained(
+      {Rule::CrossEntropy, Rule::DivNoNan, Rule::MulNoNan, Rule::Xdivy, Rule::Xlogy}, getRule());
+  if (getInputs().size() != (takesTwo ? 2 : 1) || !llvm::all_of(getInputs(), hasExtents))
+    return emitOpError("needs the inputs of its rule, with their sizes");
+  return getValue().getType() == getType() ? success() : emitOpError("must keep its value's type");
+}
+
 LogicalResult GradientOp::verify() {
   if (!llvm::equal(getYs().getTypes(), getDys().getTypes()) ||
       !llvm::equal(getXs().getTypes(), getResultTypes()))

@@ -98,6 +98,33 @@ def running_sum() -> None:
     tf.add(tf.placeholder(tf.float32, [], "total"), tf.placeholder(tf.float32, [], "sample"), "new_total")
 
 
+def digits() -> None:
+    """A frozen classifier of 8x8 images that has not been trained: it has no variables, labels or loss."""
+    random = np.random.default_rng(0)
+
+    def layer(name: str, x: tf.Tensor, *shape: int) -> tf.Tensor:
+        with tf.name_scope(name):
+            weights = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
+            kernel = tf.constant(weights, tf.float32, name="kernel")
+            y = tf.nn.conv2d(x, kernel, 1, "SAME") if len(shape) == 4 else x @ kernel
+            return tf.nn.bias_add(y, tf.constant(np.zeros(shape[-1]), tf.float32, name="bias"))
+
+    x = tf.placeholder(tf.float32, [None, 8, 8, 1], "images")
+    x = tf.nn.max_pool(tf.nn.relu(layer("conv1", x, 3, 3, 1, 16)), 2, 2, "VALID")
+    x = tf.nn.max_pool(tf.nn.relu(layer("conv2", x, 3, 3, 16, 32)), 2, 2, "VALID")
+    probabilities = tf.nn.softmax(layer("dense", tf.reshape(x, [-1, 128]), 128, 10), name="probabilities")
+    tf.argmax(probabilities, 1, name="digit")
+
+
+def countdown() -> None:
+    """Two loops subtract 1 from a vector three times. One adds up the logarithms, and the other the roots."""
+    x = tf.placeholder(tf.float32, [None], "x")
+    body = lambda i, v, total: (i + 1, v - 1, total + tf.log(v, name="log"))  # noqa: E731
+    tf.identity(tf.while_loop(lambda i, *_: i < 3, body, [0, x, x], name="loop")[2], "total")
+    body = lambda i, v, total: (i + 1, v - 1, total + tf.sqrt(v, name="root"))  # noqa: E731
+    tf.identity(tf.while_loop(lambda i, *_: i < 3, body, [0, x, x], name="root_loop")[2], "roots")
+
+
 def write(build: Callable[[], None]) -> None:
     with tf.Graph().as_default() as graph:
         build()
@@ -117,5 +144,7 @@ if __name__ == "__main__":
         growing,
         conv_net,
         running_sum,
+        digits,
+        countdown,
     ]:
         write(example)

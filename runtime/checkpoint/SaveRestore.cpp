@@ -165,12 +165,15 @@ sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
   Path path("%s", prefix ? prefix : "");
   if (path.getName().empty())
     return fail(SLUICE_INVALID_ARGUMENT, "a checkpoint's prefix must end in a name, as in run/model.ckpt");
+  Runners::Pause pause(instance.runners);
   // Two saves under one prefix would each remove the other's data, so they exclude each other too.
   StateLock lock(instance, StateLock::Writes);
   Variables values(instance.allocator);
   if (sluice_status status = fetchValues(instance, values))
     return status;
   Bundle bundle(instance.allocator);
+  if (!instance.resources.save(bundle))
+    return SLUICE_RESOURCE_EXHAUSTED;
   if (sluice_status status = collect(instance, values, bundle))
     return status;
   if (sluice_status status = bundle.write(path))
@@ -296,7 +299,7 @@ static sluice_status readTable(const Bundle &bundle, const sluice_model &model,
   return SLUICE_OK;
 }
 
-sluice_status restoreInstance(sluice_instance &instance, const char *path) {
+sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds) {
   if (!path)
     return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
   Path prefix("%s", path);
@@ -307,6 +310,10 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path) {
     return status;
   if (sluice_status status = bundle.join())
     return status;
+  auto isSkipped = [&](const sluice_saved_tensor &tensor) {
+    return rewinds && std::string_view(tensor.key).starts_with(kDataPrefix);
+  };
+  bundle.tensors.truncate(std::ranges::remove_if(bundle.tensors, isSkipped).begin() - bundle.tensors.begin());
   Variables values(instance.allocator);
   Bundle carried(instance.allocator);
   if (!values.create(instance.model.variable_count))
@@ -318,6 +325,7 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path) {
       if (sluice_status status = copyVariable(instance, declared.info, value, Direction::Upload, value))
         return status;
 
+  Runners::Pause pause(instance.runners);
   StateLock lock(instance, StateLock::Writes);
   for (int32_t index = 0; index < instance.model.variable_count; ++index) {
     const sluice_variable &declared = instance.model.variables[index];
@@ -326,6 +334,8 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path) {
       if (sluice_status status = readTable(bundle, instance.model, declared, *present, values[index]))
         return status;
   }
+  if (sluice_status status = instance.resources.restore(bundle))
+    return status;
   for (int32_t index = 0; index < instance.model.variable_count; ++index)
     if (values[index].buffer)
       std::swap(values[index], instance.variables[index]);

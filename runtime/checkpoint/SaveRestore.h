@@ -9,6 +9,7 @@ namespace sluice::runtime {
 sluice_status saveInstance(sluice_instance &instance, const char *prefix);
 
 /// After a failure the instance is as it was.
-sluice_status restoreInstance(sluice_instance &instance, const char *path);
+/// With `rewinds`, it leaves the place in the data alone.
+sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds = false);
 
 } // namespace sluice::runtime

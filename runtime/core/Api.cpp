@@ -20,12 +20,16 @@ static const sluice_tensor_info *describeLinkedVariable(int32_t index) {
   return describeVariable(sluice_linked_model, index);
 }
 
-static bool isOurs(sluice_instance *instance) {
+static sluice_status checkOurs(sluice_instance *instance) {
   if (instance && &instance->model == &sluice_linked_model)
-    return true;
-  fail(SLUICE_INVALID_ARGUMENT, "the instance %s",
-       instance ? "belongs to another model" : "is a null pointer");
-  return false;
+    return SLUICE_OK;
+  return fail(SLUICE_INVALID_ARGUMENT, "the instance %s",
+              instance ? "belongs to another model" : "is a null pointer");
+}
+
+static sluice_status prepare(sluice_instance *instance) {
+  sluice_status status = checkOurs(instance);
+  return status == SLUICE_OK ? instance->refresh() : status;
 }
 
 sluice_status sluice_linked_create(const sluice_options *options, sluice_instance **instance) {
@@ -36,27 +40,50 @@ void sluice_linked_destroy(sluice_instance *instance) { sluice_instance::destroy
 
 sluice_status sluice_linked_call(sluice_instance *instance, int32_t entry, const sluice_tensor *const *inputs,
                                  sluice_tensor *const *outputs) {
-  return isOurs(instance) ? instance->call(entry, inputs, outputs) : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = prepare(instance);
+  return status == SLUICE_OK ? instance->call(entry, inputs, outputs) : status;
 }
 
 sluice_status sluice_linked_reset(sluice_instance *instance) {
-  return isOurs(instance) ? instance->reset() : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = checkOurs(instance);
+  return status == SLUICE_OK ? instance->reset() : status;
 }
 
 sluice_status sluice_linked_save(sluice_instance *instance, const char *prefix) {
-  return isOurs(instance) ? saveInstance(*instance, prefix) : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = prepare(instance);
+  return status == SLUICE_OK ? saveInstance(*instance, prefix) : status;
 }
 
 sluice_status sluice_linked_restore(sluice_instance *instance, const char *path) {
-  return isOurs(instance) ? restoreInstance(*instance, path) : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = prepare(instance);
+  return status == SLUICE_OK ? restoreInstance(*instance, path) : status;
 }
 
 sluice_status sluice_linked_get(sluice_instance *instance, const char *name, sluice_tensor *value) {
-  return isOurs(instance) ? getVariable(*instance, name, value) : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = prepare(instance);
+  return status == SLUICE_OK ? getVariable(*instance, name, value) : status;
 }
 
 sluice_status sluice_linked_set(sluice_instance *instance, const char *name, const sluice_tensor *value) {
-  return isOurs(instance) ? setVariable(*instance, name, value) : SLUICE_INVALID_ARGUMENT;
+  sluice_status status = prepare(instance);
+  return status == SLUICE_OK ? setVariable(*instance, name, value) : status;
+}
+
+sluice_status sluice_linked_create_container(const sluice_allocator *allocator,
+                                             sluice_container **container) {
+  return sluice_container::create(allocator, container);
+}
+
+sluice_status sluice_linked_reset_container(sluice_container *container) {
+  sluice_status status = sluice_container::check(container);
+  if (status == SLUICE_OK)
+    container->reset();
+  return status;
+}
+
+void sluice_linked_release_container(sluice_container *container) {
+  if (container && sluice_container::check(container) == SLUICE_OK)
+    container->release();
 }
 
 void sluice_linked_release(sluice_tensor *tensor) { releaseTensor(tensor); }
@@ -78,6 +105,9 @@ const sluice_api *sluice_linked_api(uint32_t version) {
       .variable = describeLinkedVariable,
       .get = sluice_linked_get,
       .set = sluice_linked_set,
+      .create_container = sluice_linked_create_container,
+      .reset_container = sluice_linked_reset_container,
+      .release_container = sluice_linked_release_container,
   };
   return version <= SLUICE_API_VERSION ? &kApi : nullptr;
 }

@@ -11,9 +11,10 @@ using namespace sluice::runtime;
 
 sluice_context::sluice_context(sluice_instance &instance)
     : instance(instance), buffers(instance.allocator), strings(instance.allocator),
-      inputViews(instance.allocator), freshOutputs(instance.allocator), stringOutputs(instance.allocator),
-      deliveries(instance.allocator), staticArena(instance.allocator), dynamicArena(instance.allocator),
-      scratch(instance.allocator), held(instance.allocator), reserved(instance.allocator) {}
+      iterations(instance.allocator), inputViews(instance.allocator), freshOutputs(instance.allocator),
+      stringOutputs(instance.allocator), deliveries(instance.allocator), staticArena(instance.allocator),
+      dynamicArena(instance.allocator), scratch(instance.allocator), held(instance.allocator),
+      reserved(instance.allocator) {}
 
 sluice_context::~sluice_context() {
   if (stream)

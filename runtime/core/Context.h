@@ -4,6 +4,13 @@
 #include "runtime/core/Error.h"
 #include "runtime/core/Strings.h"
 
+#include <ctime>
+
+namespace sluice::runtime {
+class StateLock;
+enum class Caller : uint8_t;
+} // namespace sluice::runtime
+
 struct sluice_context {
 public:
   explicit sluice_context(sluice_instance &instance);
@@ -48,6 +55,15 @@ public:
   sluice::runtime::Stream *stream = nullptr;
   /// Links the idle contexts of an instance.
   sluice_context *next = nullptr;
+
+  /// What an op needs to wait. The time is only set if the instance has a timeout.
+  sluice::runtime::Caller caller = {};
+  sluice::runtime::StateLock *lock = nullptr;
+  timespec startTime = {};
+
+  /// For the ops that debug: which of the host's calls this is, from 1, and the iteration of each open loop.
+  int64_t number = 0;
+  sluice::runtime::Vector<int64_t> iterations;
 
 private:
   template <typename T>

@@ -6,20 +6,25 @@
 #include "runtime/core/Tensors.h"
 
 #include <algorithm>
+#include <span>
 
 using namespace sluice::runtime;
 
 StateLock::StateLock(sluice_instance &instance, Access access)
-    : lock(access == None ? nullptr : &instance.stateLock) {
-  if (access == Writes)
-    pthread_rwlock_wrlock(lock);
-  else if (access == Reads)
-    pthread_rwlock_rdlock(lock);
+    : lock(instance.container ? instance.container->stateLock : instance.stateLock), access(access) {
+  acquire();
 }
 
-StateLock::~StateLock() {
-  if (lock)
-    pthread_rwlock_unlock(lock);
+void StateLock::acquire() {
+  if (access == Writes)
+    pthread_rwlock_wrlock(&lock);
+  else if (access == Reads)
+    pthread_rwlock_rdlock(&lock);
+}
+
+void StateLock::release() {
+  if (access != None)
+    pthread_rwlock_unlock(&lock);
 }
 
 static sluice_status refuse(const char *problem) {
@@ -37,7 +42,11 @@ static sluice_status readOptions(const sluice_options *given, sluice_options &op
     return fail(SLUICE_INVALID_ARGUMENT, Message().append("threads must be from 0 to %d", kMostThreads));
   if (!options.allocator.allocate != !options.allocator.release)
     return refuse("an allocator needs both its functions");
-  return SLUICE_OK;
+  if (options.timeout_ms < SLUICE_NEVER_WAIT)
+    return refuse("timeout_ms must be positive, 0 or SLUICE_NEVER_WAIT");
+  if (options.container && options.allocator.allocate)
+    return refuse("an instance in a container uses the container's allocator, and can have none of its own");
+  return options.container ? sluice_container::check(options.container) : SLUICE_OK;
 }
 
 sluice_status sluice_instance::create(const sluice_model &model, const sluice_options *options,
@@ -51,14 +60,19 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   if (sluice_status status = checkCpuFeatures(model.cpu_features))
     return status;
 
-  Allocator allocator(chosen.allocator);
-  int32_t threads = chosen.threads > 0 ? chosen.threads : std::min(countProcessors(), kMostThreads);
-  auto *instance = allocator.create<sluice_instance>(model, allocator, threads);
+  Allocator allocator = chosen.container ? chosen.container->allocator : Allocator(chosen.allocator);
+  if (chosen.threads == 0)
+    chosen.threads = std::min(countProcessors(), kMostThreads);
+  auto *instance = allocator.create<sluice_instance>(model, allocator, chosen);
   if (!instance)
     return SLUICE_RESOURCE_EXHAUSTED;
-  sluice_status status = model.gpu ? model.gpu->open(instance, chosen.gpu) : SLUICE_OK;
+  sluice_status status = chosen.container ? chosen.container->enter(model) : SLUICE_OK;
   if (status == SLUICE_OK)
-    status = instance->reset();
+    instance->container = chosen.container;
+  if (status == SLUICE_OK && model.gpu)
+    status = model.gpu->open(instance, chosen.gpu);
+  if (status == SLUICE_OK)
+    status = instance->initialize(/*replacesShared=*/false);
   if (status != SLUICE_OK) {
     destroy(instance);
     return status;
@@ -68,15 +82,22 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
 }
 
 void sluice_instance::destroy(sluice_instance *instance) {
-  if (instance)
-    instance->allocator.destroy(instance);
+  if (!instance)
+    return;
+  sluice_container *container = instance->container;
+  const sluice_model &model = instance->model;
+  instance->allocator.destroy(instance);
+  if (container)
+    container->leave(model);
 }
 
-sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hostAllocator, int32_t threads)
+sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hostAllocator,
+                                 const sluice_options &options)
     : model(model), allocator(hostAllocator), variables(allocator), carried(allocator),
-      threads(threads, allocator) {}
+      threads(options.threads, allocator), timeoutMs(options.timeout_ms), resources(*this), runners(*this) {}
 
 sluice_instance::~sluice_instance() {
+  Runners::Pause pause(runners);
   while (idleContexts)
     allocator.destroy(std::exchange(idleContexts, idleContexts->next));
   if (!device)
@@ -85,17 +106,27 @@ sluice_instance::~sluice_instance() {
   device->destroy();
 }
 
-sluice_status sluice_instance::reset() {
+/// The initializers work on variables of the instance's own, so they harm nothing that a container holds.
+sluice_status sluice_instance::initialize(bool replacesShared) {
   Variables previous(allocator);
   if (!previous.create(model.variable_count))
     return SLUICE_RESOURCE_EXHAUSTED;
+  Runners::Pause pause(runners);
   StateLock lock(*this, StateLock::Writes);
+  if (container && !replacesShared && !isOutdated())
+    return SLUICE_OK;
   variables.swap(previous);
-  for (int32_t index = 0; index < model.initializer_count; ++index) {
-    if (sluice_status status = run(model.initializers[index], nullptr, nullptr)) {
+  resources.restart(replacesShared);
+  for (const sluice_entry &entry : std::span(model.initializers, model.initializer_count)) {
+    if (sluice_status status =
+            entry.fills ? SLUICE_OK : run(entry, Caller::Initializer, lock, nullptr, nullptr)) {
       variables.swap(previous);
       return status;
     }
+  }
+  if (container) {
+    container->share(model, variables, replacesShared);
+    resetsSeen = container->resets.load();
   }
   Bundle(allocator).swap(carried);
   return SLUICE_OK;
@@ -145,17 +176,26 @@ sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *i
     if (sluice_status status = checkApart(info, output, inputs, outputs))
       return status;
   }
-  const sluice_entry &entry = model.entries[index];
-  StateLock::Access access = entry.reads_state ? StateLock::Reads : StateLock::None;
-  StateLock lock(*this, entry.writes_state ? StateLock::Writes : access);
-  return run(entry, inputs, outputs);
+  return runLocked(model.entries[index], Caller::Host, inputs, outputs);
 }
 
-sluice_status sluice_instance::run(const sluice_entry &entry, const sluice_tensor *const *inputs,
-                                   sluice_tensor *const *outputs) {
+sluice_status sluice_instance::runLocked(const sluice_entry &entry, Caller caller,
+                                         const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
+  StateLock::Access access = entry.reads_state ? StateLock::Reads : StateLock::None;
+  StateLock lock(*this, entry.writes_state ? StateLock::Writes : access);
+  return run(entry, caller, lock, inputs, outputs);
+}
+
+sluice_status sluice_instance::run(const sluice_entry &entry, Caller caller, StateLock &lock,
+                                   const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
   sluice_context *context = borrowContext();
   if (!context)
     return SLUICE_RESOURCE_EXHAUSTED;
+  context->caller = caller;
+  context->lock = &lock;
+  context->number = caller == Caller::Host ? ++callsStarted : 0;
+  if (timeoutMs > 0)
+    clock_gettime(CLOCK_MONOTONIC, &context->startTime);
   sluice_status status = context->run(entry, inputs, outputs);
   returnContext(context);
   return status;

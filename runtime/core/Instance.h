@@ -2,8 +2,10 @@
 #pragma once
 
 #include "runtime/checkpoint/Bundle.h"
+#include "runtime/core/Container.h"
+#include "runtime/core/Resources.h"
+#include "runtime/core/Runners.h"
 #include "runtime/core/ThreadPool.h"
-#include "runtime/core/Variables.h"
 
 namespace sluice::runtime {
 
@@ -17,11 +19,18 @@ public:
   StateLock(sluice_instance &instance, Access access);
   StateLock(const StateLock &) = delete;
   StateLock &operator=(const StateLock &) = delete;
-  ~StateLock();
+  ~StateLock() { release(); }
+
+  /// For a call that waits. They alternate.
+  void release();
+  void acquire();
 
 private:
-  pthread_rwlock_t *lock;
+  pthread_rwlock_t &lock;
+  Access access;
 };
+
+enum class Caller : uint8_t { Host, Runner, Initializer };
 
 } // namespace sluice::runtime
 
@@ -33,13 +42,19 @@ public:
 
   /// Use `create`, which also runs the initializers.
   sluice_instance(const sluice_model &model, const sluice::runtime::Allocator &hostAllocator,
-                  int32_t threads);
+                  const sluice_options &options);
   ~sluice_instance();
 
   /// Any thread may call. Calls that write no state run side by side.
   sluice_status call(int32_t index, const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
   /// Empties the variables and runs the initializers. After a failure the variables are as they were.
-  sluice_status reset();
+  sluice_status reset() { return initialize(/*replacesShared=*/true); }
+  /// If its container has been reset, brings its first values again.
+  sluice_status refresh() { return isOutdated() ? initialize(/*replacesShared=*/false) : SLUICE_OK; }
+  bool isOutdated() const { return container && container->resets != resetsSeen; }
+  /// Runs an entry whose tensors have been checked, with the lock that it needs.
+  sluice_status runLocked(const sluice_entry &entry, sluice::runtime::Caller caller,
+                          const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
 
   const sluice_model &model;
   const sluice::runtime::Allocator allocator;
@@ -49,17 +64,26 @@ public:
   /// What the last restored checkpoint held beside the variables.
   sluice::runtime::Bundle carried;
   sluice::runtime::ThreadPool threads;
+  /// Null if it shares nothing.
+  sluice_container *container = nullptr;
+  const int64_t timeoutMs;
+  sluice::runtime::Resources resources;
+  sluice::runtime::Runners runners;
+  std::atomic<int64_t> callsStarted = 0;
 
 private:
   friend class sluice::runtime::StateLock;
 
-  sluice_status run(const sluice_entry &entry, const sluice_tensor *const *inputs,
+  sluice_status initialize(bool replacesShared);
+  sluice_status run(const sluice_entry &entry, sluice::runtime::Caller caller,
+                    sluice::runtime::StateLock &lock, const sluice_tensor *const *inputs,
                     sluice_tensor *const *outputs);
   sluice_context *borrowContext();
   void returnContext(sluice_context *context);
 
   pthread_mutex_t contextLock = PTHREAD_MUTEX_INITIALIZER;
   sluice_context *idleContexts = nullptr;
-  /// A steady stream of readers must not starve a writer.
+  std::atomic<int64_t> resetsSeen = -1;
+  /// Unless its container's is used. A steady stream of readers must not starve a writer.
   pthread_rwlock_t stateLock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 };

@@ -18,8 +18,8 @@ constexpr int64_t alignUp(int64_t bytes) { return (bytes + kAlignment - 1) / kAl
 
 class Allocator {
 public:
-  /// Null functions stand for the C library's.
-  explicit Allocator(const sluice_allocator &host = {});
+  /// Null functions stand for the C library's. So it points to no code of the model's, which may be unloaded.
+  explicit Allocator(const sluice_allocator &host = {}) : functions(host) {}
 
   /// Aligned to kAlignment. On failure it records RESOURCE_EXHAUSTED as this thread's error and returns null.
   void *allocate(int64_t bytes) const;

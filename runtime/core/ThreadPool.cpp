@@ -1,10 +1,11 @@
 #include "runtime/core/ThreadPool.h"
 
+#include "runtime/core/Threads.h"
+
 #include "runtime/core/FloatMode.h"
 
 #include <algorithm>
 #include <climits>
-#include <csignal>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -32,20 +33,13 @@ void ThreadPool::startWorkers() {
   for (int32_t index = 0; index < threads; ++index)
     new (&members[index]) Member{.pool = this};
 
-  // The host's signals belong to the host's threads.
-  sigset_t all;
-  sigset_t hostSignals;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &hostSignals);
   auto start = [](void *argument) -> void * {
     auto *member = static_cast<Member *>(argument);
     member->pool->serve(static_cast<int32_t>(member - member->pool->members.data()));
     return nullptr;
   };
-  while (started < threads &&
-         pthread_create(&members[started].thread, nullptr, start, &members[started]) == 0)
+  while (started < threads && startThread(members[started].thread, start, &members[started]))
     ++started;
-  pthread_sigmask(SIG_SETMASK, &hostSignals, nullptr);
 }
 
 void ThreadPool::announce() {

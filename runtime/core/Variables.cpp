@@ -23,9 +23,12 @@ Variables::~Variables() {
 }
 
 bool Variables::create(int64_t count) {
-  if (!items.grow(count))
+  if (!links.grow(count) || !items.grow(count))
     return false;
-  std::ranges::fill(items, Variable{});
+  for (int64_t index = 0; index < count; ++index) {
+    items[index] = {};
+    links[index] = &items[index];
+  }
   return true;
 }
 

@@ -18,17 +18,23 @@ struct Variable {
 /// One item for each variable of a model.
 class Variables {
 public:
-  explicit Variables(const Allocator &allocator) : allocator(allocator), items(allocator) {}
+  explicit Variables(const Allocator &allocator) : allocator(allocator), items(allocator), links(allocator) {}
   ~Variables();
 
   /// All start empty. False if memory ran out.
   [[nodiscard]] bool create(int64_t count);
-  void swap(Variables &other) noexcept { items.swap(other.items); }
-  Variable &operator[](int64_t index) const { return items[index]; }
+  void swap(Variables &other) noexcept {
+    items.swap(other.items);
+    links.swap(other.links);
+  }
+  Variable &operator[](int64_t index) const { return *links[index]; }
+  /// From now on the variable is `shared`, which someone else owns.
+  void link(int64_t index, Variable &shared) { links[index] = &shared; }
 
 private:
   const Allocator &allocator;
   Vector<Variable> items;
+  Vector<Variable *> links;
 };
 
 /// Gives a variable a buffer of its own on the instance's GPU, or on the host, with the value of `source`.

@@ -80,15 +80,23 @@ typedef struct sluice_allocator {
   void *user;
 } sluice_allocator;
 
+/* Variables and queues that instances share by name, also those of different models. */
+typedef struct sluice_container sluice_container;
+
+/* As a timeout: a call that would have to wait on a queue fails at once. */
+#define SLUICE_NEVER_WAIT (-1)
+
 /* Start from `sluice_options options = SLUICE_DEFAULT_OPTIONS;`. */
 typedef struct sluice_options {
   size_t struct_size;
-  int32_t threads;            /* The most that one call uses; 0 means one per available processor. */
-  sluice_allocator allocator; /* Null functions mean the C library's. */
-  int32_t gpu;                /* CUDA's number of the GPU, for a model that is compiled for one. */
+  int32_t threads;             /* The most that one call uses; 0 means one per available processor. */
+  sluice_allocator allocator;  /* Null functions mean the C library's. */
+  int32_t gpu;                 /* CUDA's number of the GPU, for a model that is compiled for one. */
+  sluice_container *container; /* Null shares nothing. An instance in a container uses its allocator. */
+  int64_t timeout_ms;          /* How long after its start a call may wait on a queue; 0 means for ever. */
 } sluice_options;
 
-#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0}
+#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0}
 
 typedef struct sluice_tensor_info {
   const char *name;
@@ -137,6 +145,15 @@ typedef struct sluice_api {
   /* Copies a variable to `value`, which is treated like a call's output. */
   sluice_status (*get)(sluice_instance *instance, const char *name, sluice_tensor *value);
   sluice_status (*set)(sluice_instance *instance, const char *name, const sluice_tensor *value);
+
+  /* These work on any container, whichever model made it. */
+
+  /* `allocator` may be null. On failure `*container` is null. */
+  sluice_status (*create_container)(const sluice_allocator *allocator, sluice_container **container);
+  /* Empties its variables and queues. Each instance brings its first values again when it is next used. */
+  sluice_status (*reset_container)(sluice_container *container);
+  /* The container lasts until its instances are destroyed too. Null is ignored. */
+  void (*release_container)(sluice_container *container);
 } sluice_api;
 
 /* The type of NAME_api, which a shared library also exports as "sluice_model_api".

@@ -59,6 +59,7 @@ typedef struct sluice_entry {
   int32_t reads_state;
   int32_t writes_state;
   const bool *on_gpu; /* For each input, then each output. Null if none is. */
+  const char *fills;  /* For one thread of a queue runner, which stands among the initializers: its queue. */
 } sluice_entry;
 
 typedef enum sluice_variable_role {

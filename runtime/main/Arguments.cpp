@@ -33,10 +33,15 @@ static Outcome parsePath(const std::string &flag, const std::string &text, std::
   return std::nullopt;
 }
 
+static Outcome turnOn(bool &flag) {
+  flag = true;
+  return std::nullopt;
+}
+
 static bool takesValue(std::string_view flag) {
-  static constexpr std::string_view kFlags[] = {"--threads", "--call",       "--input", "--output",
-                                                "--repeat",  "--loop",       "--log",   "--restore",
-                                                "--save",    "--save-every", "--trace"};
+  static constexpr std::string_view kFlags[] = {
+      "--threads", "--call", "--input",      "--output", "--repeat", "--loop",   "--log",
+      "--restore", "--save", "--save-every", "--trace",  "--batch",  "--epochs", "--watch-dir"};
   return std::ranges::find(kFlags, flag) != std::end(kFlags);
 }
 
@@ -55,10 +60,14 @@ static Outcome applyFlag(const std::string &flag, const std::string &value, Prog
     return parsePath(flag, value, arguments.restore);
   if (flag == "--save")
     return parsePath(flag, value, arguments.save);
-  if (flag == "--help" || flag == "-h") {
-    arguments.help = true;
-    return std::nullopt;
-  }
+  if (flag == "--watch-dir")
+    return parsePath(flag, value, arguments.watchFolder);
+  if (flag == "--help" || flag == "-h")
+    return turnOn(arguments.help);
+  if (flag == "--rewind")
+    return turnOn(arguments.rewinds);
+  if (flag == "--queue-runners")
+    return turnOn(arguments.needsRunners);
   if (flag == "--call") {
     arguments.calls.push_back({.entry = value});
     return value.empty() ? Problem{"--call needs the name of an entry"} : Outcome();
@@ -72,11 +81,13 @@ static Outcome applyFlag(const std::string &flag, const std::string &value, Prog
   if (flag == "--output")
     return parseAssignment(flag, value, call.outputs);
   if (flag == "--repeat")
-    return parseCount(flag, value, INT64_MAX, call.repeat);
-  if (flag != "--benchmark")
-    return Problem{"unknown flag '" + flag + "'"};
-  call.benchmark = true;
-  return std::nullopt;
+    return parseCount(flag, value == "all" ? std::to_string(CallArguments::kUntilEnd) : value, INT64_MAX,
+                      call.repeat);
+  if (flag == "--batch" || flag == "--epochs")
+    return parseCount(flag, value, INT32_MAX, flag == "--batch" ? call.batch : call.epochs);
+  if (flag == "--shuffle" || flag == "--benchmark")
+    return turnOn(flag == "--shuffle" ? call.shuffles : call.benchmark);
+  return Problem{"unknown flag '" + flag + "'"};
 }
 
 Result<ProgramArguments> parseProgramArguments(std::span<const std::string> words) {
@@ -98,10 +109,19 @@ Result<ProgramArguments> parseProgramArguments(std::span<const std::string> word
   }
   if (arguments.saveEvery > 0 && arguments.save.empty())
     return Problem{"--save-every needs --save PREFIX"};
+  if (arguments.rewinds && arguments.restore.empty())
+    return Problem{"--rewind needs --restore CHECKPOINT"};
+  for (const CallArguments &call : arguments.calls) {
+    if (call.batch == 0 && (call.epochs > 1 || call.shuffles))
+      return Problem{"--epochs and --shuffle need --batch N"};
+    if (call.batch > 0 && call.repeat > 0)
+      return Problem{"--batch walks all the rows, so it takes --epochs and not --repeat"};
+  }
   if (arguments.calls.empty())
     arguments.calls.emplace_back();
   if (arguments.calls.size() > 1 && arguments.calls.front().entry.empty())
-    return Problem{"--input, --output, --repeat and --benchmark go after the --call that they belong to"};
+    return Problem{
+        "--input, --output, --repeat, --batch and --benchmark go after the --call that they belong to"};
   return arguments;
 }
 

@@ -15,6 +15,9 @@ struct Assignment {
 };
 
 struct CallArguments {
+  /// `--repeat all`.
+  static constexpr int64_t kUntilEnd = INT64_MAX;
+
   /// Empty if `--call` was left out.
   std::string entry;
   std::vector<Assignment> inputs;
@@ -22,6 +25,10 @@ struct CallArguments {
   /// 0 if `--repeat` was left out.
   int64_t repeat = 0;
   bool benchmark = false;
+  /// 0 if `--batch` was left out.
+  int64_t batch = 0;
+  int64_t epochs = 1;
+  bool shuffles = false;
 };
 
 struct ProgramArguments {
@@ -31,6 +38,9 @@ struct ProgramArguments {
   std::string log;
   std::string trace;
   std::string restore;
+  bool rewinds = false;
+  bool needsRunners = false;
+  std::string watchFolder;
   std::string save;
   /// 0 if `--save-every` was left out.
   int64_t saveEvery = 0;

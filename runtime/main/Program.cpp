@@ -5,6 +5,7 @@
 #include "runtime/main/Array.h"
 #include "runtime/main/Profiling.h"
 #include "runtime/main/Run.h"
+#include "runtime/main/Watch.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -20,16 +21,21 @@ static constexpr const char *kFlagsHelp = R"(
   --input NAME=F.npy    give an input; also a literal such as 'x=[[1,2],[3,4]]', @FILE for a file's bytes
                         as a string, or @index for the number of times that the call has been made
   --output NAME=F.npy   write an output; without any --output the results are printed
-  --repeat N            make the call N times, and keep the last results
+  --repeat N|all        make the call N times, or until its input ends, and keep the last results
+  --batch N             walk the rows of the .npy inputs, N at a time; scalar floats are averaged over an epoch
+  --epochs N            go through those rows N times
+  --shuffle             in another order each time
   --benchmark           print the time of a call (without --repeat, it is repeated for a second)
 
   --loop N              go through the whole list of calls N times
   --log F.csv           record every scalar output in a table, and print no results; - is the standard output
   --restore CHECKPOINT  first give the variables the values in a checkpoint
+  --rewind              but start at the beginning of the data
   --save PREFIX         write a checkpoint at the end; Ctrl-C then finishes the call and saves
   --save-every N        also write it after every N calls
   --threads N           use at most N threads (default: one per available processor)
   --trace F.json        where a program compiled with --profile writes its trace (default: trace.json)
+  --watch-dir FOLDER    where a program compiled with --watch writes its tensors (default: watch)
   --help                show this text
 )";
 
@@ -53,6 +59,9 @@ static Outcome runOnInstance(const sluice_model &model, const ProgramArguments &
                              std::span<const PlannedCall> calls) {
   sluice_options options = SLUICE_DEFAULT_OPTIONS;
   options.threads = arguments.threads;
+  options.timeout_ms = SLUICE_NEVER_WAIT;
+  if (!arguments.watchFolder.empty())
+    watchFolder = arguments.watchFolder.c_str();
   sluice_instance *instance = nullptr;
   if (sluice_instance::create(model, &options, &instance) != SLUICE_OK)
     return Problem{getLastError()};
@@ -83,6 +92,9 @@ int runProgram(const sluice_model &model, int argc, const char *const *argv) {
   }
   if (!arguments->trace.empty() && !finishProfile)
     return report({"--trace needs a program that was compiled with --profile"}, kWrongFlags);
+  if (arguments->needsRunners && countRunners(model) == 0)
+    return report({"--queue-runners is a flag of the compiler, and this program was compiled without it"},
+                  kWrongFlags);
   std::vector<PlannedCall> calls;
   for (const CallArguments &written : arguments->calls) {
     Result<PlannedCall> call = planCall(model, written);

@@ -5,6 +5,7 @@
 #include "runtime/main/Literal.h"
 
 #include <cinttypes>
+#include <cmath>
 #include <cstdio>
 #include <ctime>
 #include <sys/ioctl.h>
@@ -24,14 +25,20 @@ double readClock() {
 Progress::Progress(double totalCalls)
     : isEnabled(totalCalls > 1 && isatty(STDERR_FILENO)), totalCalls(totalCalls) {}
 
-void Progress::update(int64_t calls, const sluice_entry_info &entry, std::span<const sluice_tensor> outputs) {
-  if (!isEnabled || readClock() < lastUpdate + kSecondsBetweenUpdates)
-    return;
+bool Progress::isDue() const { return isEnabled && readClock() >= lastUpdate + kSecondsBetweenUpdates; }
+
+void Progress::show(int64_t calls, int64_t epoch, const sluice_entry_info &entry,
+                    std::span<const sluice_tensor> outputs) {
   lastUpdate = readClock();
   double rate = static_cast<double>(calls) / (lastUpdate - start);
   Message line;
-  line.append("%" PRId64 " of %.0f calls, %.3g a second, %.0f s left", calls, totalCalls, rate,
-              (totalCalls - static_cast<double>(calls)) / rate);
+  if (epoch > 0)
+    line.append("epoch %" PRId64 ", ", epoch);
+  if (std::isinf(totalCalls) || static_cast<double>(calls) > totalCalls)
+    line.append("%" PRId64 " calls, %.3g a second", calls, rate);
+  else
+    line.append("%" PRId64 " of %.0f calls, %.3g a second, %.0f s left", calls, totalCalls, rate,
+                (totalCalls - static_cast<double>(calls)) / rate);
   for (size_t index = 0; index < outputs.size(); ++index)
     if (outputs[index].rank == 0)
       line.append("  %s=%s", std::string(withoutPortZero(entry.outputs[index].name)).c_str(),

@@ -12,14 +12,17 @@ double readClock();
 
 class Progress {
 public:
-  /// It shows nothing unless the standard error is a terminal.
+  /// It shows nothing unless the standard error is a terminal. The total may be infinite.
   explicit Progress(double totalCalls);
   Progress(const Progress &) = delete;
   Progress &operator=(const Progress &) = delete;
   ~Progress() { erase(); }
 
-  /// `outputs` are those of the latest call, whose scalars it shows.
-  void update(int64_t calls, const sluice_entry_info &entry, std::span<const sluice_tensor> outputs);
+  void expect(double calls) { totalCalls = calls; }
+  bool isDue() const;
+  /// It shows the scalars among `outputs`. `epoch` is 0 if there are none.
+  void show(int64_t calls, int64_t epoch, const sluice_entry_info &entry,
+            std::span<const sluice_tensor> outputs);
   /// Makes room for other text.
   void erase();
 

@@ -1,17 +1,14 @@
 #include "runtime/main/Run.h"
 
 #include "runtime/checkpoint/SaveRestore.h"
-#include "runtime/core/Error.h"
 #include "runtime/core/Instance.h"
-#include "runtime/core/Tensors.h"
-#include "runtime/main/Inputs.h"
-#include "runtime/main/Literal.h"
+#include "runtime/main/CallState.h"
 #include "runtime/main/Log.h"
-#include "runtime/main/Npy.h"
 #include "runtime/main/Progress.h"
 
 #include <algorithm>
 #include <cinttypes>
+#include <cmath>
 #include <csignal>
 
 namespace sluice::runtime {
@@ -30,48 +27,7 @@ static void stopGentlyOnSignals() {
     sigaction(signal, &action, nullptr);
 }
 
-static Outcome toOutcome(sluice_status status) {
-  return status == SLUICE_OK ? Outcome() : Problem{getLastError()};
-}
-
 namespace {
-/// The tensors of one call, which last from trip to trip so that their memory is reused.
-class CallState {
-public:
-  explicit CallState(const PlannedCall &plan)
-      : plan(plan), outputs(plan.entry->output_count), arrays(plan.sources.size()),
-        inputs(plan.sources.size()) {
-    for (sluice_tensor &input : inputs)
-      addresses.push_back(&input);
-    for (sluice_tensor &output : outputs)
-      addresses.push_back(&output);
-  }
-  CallState(CallState &&) = default;
-  ~CallState() {
-    for (sluice_tensor &output : outputs)
-      releaseTensor(&output);
-  }
-
-  Outcome readInputs();
-  Outcome make(sluice_instance &instance);
-  Outcome writeOutputs() const;
-  void printOutputs() const;
-  void printTimes();
-
-  const PlannedCall &plan;
-  std::vector<sluice_tensor> outputs;
-  int64_t timesMade = 0;
-
-private:
-  Outcome setInput(size_t index, Result<Array> array);
-
-  std::vector<Array> arrays;
-  std::vector<sluice_tensor> inputs;
-  /// Of the inputs, then the outputs.
-  std::vector<sluice_tensor *> addresses;
-  std::vector<float> seconds;
-};
-
 class Run {
 public:
   Run(sluice_instance &instance, const ProgramArguments &arguments, std::span<const PlannedCall> plans);
@@ -80,6 +36,7 @@ public:
 private:
   Outcome makeTrips();
   Outcome repeat(CallState &call);
+  Outcome makeOnce(CallState &call);
   Outcome save();
 
   sluice_instance &instance;
@@ -92,71 +49,14 @@ private:
 };
 } // namespace
 
-Outcome CallState::setInput(size_t index, Result<Array> array) {
-  if (!array)
-    return Problem{std::string("input '") + plan.entry->inputs[index].name +
-                   "': " + array.getProblem().message};
-  arrays[index] = std::move(*array);
-  inputs[index] = arrays[index].asTensor();
-  return std::nullopt;
-}
-
-Outcome CallState::readInputs() {
-  for (size_t index = 0; index < inputs.size(); ++index)
-    if (plan.sources[index] != kIndexSource)
-      if (Outcome problem = setInput(index, readInput(plan.sources[index], plan.entry->inputs[index].dtype)))
-        return problem;
-  return std::nullopt;
-}
-
-Outcome CallState::make(sluice_instance &instance) {
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (plan.sources[index] != kIndexSource)
-      continue;
-    Result<Array> count = parseLiteral(std::to_string(timesMade), plan.entry->inputs[index].dtype);
-    count->shape.assign(plan.entry->inputs[index].rank, 1);
-    if (Outcome problem = setInput(index, std::move(count)))
-      return problem;
-  }
-  ++timesMade;
-  double start = plan.arguments->benchmark ? readClock() : 0;
-  sluice_status status = instance.call(plan.index, addresses.data(), addresses.data() + inputs.size());
-  if (plan.arguments->benchmark)
-    seconds.push_back(static_cast<float>(readClock() - start));
-  return toOutcome(status);
-}
-
-Outcome CallState::writeOutputs() const {
-  for (size_t index = 0; index < plan.written.size(); ++index)
-    if (Outcome problem = writeNpy(plan.arguments->outputs[index].value, outputs[plan.written[index]]))
-      return problem;
-  return std::nullopt;
-}
-
-void CallState::printOutputs() const {
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const sluice_tensor &result = outputs[index];
-    std::printf("%s %s =%s%s\n", plan.entry->outputs[index].name,
-                describeType(result.dtype, result.shape, result.rank).c_str(), result.rank > 1 ? "\n" : " ",
-                formatLiteral(result).c_str());
-  }
-}
-
-void CallState::printTimes() {
-  if (seconds.empty())
-    return;
-  std::ranges::sort(seconds);
-  auto milliseconds = [&](size_t percent) { return 1e3 * seconds[(seconds.size() - 1) * percent / 100]; };
-  std::printf("%s: %zu calls; min %.4g ms, median %.4g ms, p99 %.4g ms, max %.4g ms\n", plan.entry->name,
-              seconds.size(), milliseconds(0), milliseconds(50), milliseconds(99), milliseconds(100));
-}
-
+/// Infinite if it is not known.
 static double countCalls(const ProgramArguments &arguments) {
   double calls = 0;
   for (const CallArguments &call : arguments.calls) {
     if (call.benchmark)
       return 0;
-    calls += static_cast<double>(std::max<int64_t>(call.repeat, 1));
+    bool isOpen = call.repeat == CallArguments::kUntilEnd || call.batch > 0;
+    calls += isOpen ? INFINITY : static_cast<double>(std::max<int64_t>(call.repeat, 1));
   }
   return calls * static_cast<double>(arguments.loop);
 }
@@ -164,7 +64,7 @@ static double countCalls(const ProgramArguments &arguments) {
 Run::Run(sluice_instance &instance, const ProgramArguments &arguments, std::span<const PlannedCall> plans)
     : instance(instance), arguments(arguments), progress(countCalls(arguments)) {
   for (const PlannedCall &plan : plans)
-    calls.emplace_back(plan);
+    calls.emplace_back(plan, calls.size());
   if (!arguments.log.empty())
     log.emplace(arguments.log, plans);
 }
@@ -172,25 +72,50 @@ Run::Run(sluice_instance &instance, const ProgramArguments &arguments, std::span
 Outcome Run::save() {
   if (arguments.save.empty() || std::exchange(savedAt, callsMade) == callsMade)
     return std::nullopt;
+  for (const CallState &call : calls)
+    if (Outcome problem = call.batches ? call.batches->remember(instance) : Outcome())
+      return problem;
   return toOutcome(saveInstance(instance, arguments.save.c_str()));
+}
+
+Outcome Run::makeOnce(CallState &call) {
+  if (Outcome problem = call.make(instance))
+    return problem;
+  ++callsMade;
+  if (progress.isDue())
+    progress.show(callsMade, call.batches ? call.batches->getEpoch() : 0, *call.plan.entry,
+                  call.getResults(/*includesRows=*/false));
+  if (log)
+    log->record(&call - calls.data(), call.outputs);
+  return arguments.saveEvery > 0 && callsMade % arguments.saveEvery == 0 ? save() : Outcome();
 }
 
 Outcome Run::repeat(CallState &call) {
   const CallArguments &flags = *call.plan.arguments;
-  bool isTimed = flags.benchmark && flags.repeat == 0 && arguments.loop == 1;
+  if (Outcome problem = call.startBatches(instance))
+    return problem;
+  int64_t count = call.batches ? call.batches->countLeft() : std::max<int64_t>(flags.repeat, 1);
+  if (call.batches)
+    progress.expect(static_cast<double>(callsMade + count));
+  bool isTimed = flags.benchmark && flags.repeat == 0 && !call.batches && arguments.loop == 1;
   double deadline = isTimed ? readClock() + kBenchmarkSeconds : 0;
-  int64_t count = 0;
-  do {
-    if (Outcome problem = call.make(instance))
+  int64_t made = 0;
+  while (made < count || (isTimed && readClock() < deadline)) {
+    Outcome problem = makeOnce(call);
+    if (flags.repeat == CallArguments::kUntilEnd && call.status == SLUICE_OUT_OF_RANGE)
+      break;
+    if (problem)
       return problem;
-    progress.update(++callsMade, *call.plan.entry, call.outputs);
-    if (log)
-      log->record(&call - calls.data(), call.outputs);
-    if (arguments.saveEvery > 0 && callsMade % arguments.saveEvery == 0)
-      if (Outcome problem = save())
-        return problem;
-  } while (!isInterrupted && (isTimed ? readClock() < deadline : ++count < flags.repeat));
-
+    ++made;
+    if (isInterrupted)
+      break;
+  }
+  if (made == 0) {
+    progress.erase();
+    std::fprintf(stderr, "note: entry '%s' is at the end of its data already%s\n", call.plan.entry->name,
+                 arguments.restore.empty() ? "" : "; --rewind restores without the place in the data");
+    return std::nullopt;
+  }
   if (flags.outputs.empty() && !flags.benchmark && !log && !call.outputs.empty()) {
     progress.erase();
     call.printOutputs();
@@ -219,7 +144,7 @@ Outcome Run::run() {
   if (Outcome problem = log ? log->getProblem() : Outcome())
     return problem;
   if (!arguments.restore.empty())
-    if (Outcome problem = toOutcome(restoreInstance(instance, arguments.restore.c_str())))
+    if (Outcome problem = toOutcome(restoreInstance(instance, arguments.restore.c_str(), arguments.rewinds)))
       return problem;
   if (!arguments.save.empty() || log)
     stopGentlyOnSignals();

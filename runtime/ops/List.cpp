@@ -3,6 +3,7 @@
 #include "runtime/core/Half.h"
 
 #include <cinttypes>
+#include <complex>
 #include <functional>
 
 namespace sluice::runtime {
@@ -59,8 +60,9 @@ static void releaseContents(void *buffer, BufferPool &pool) {
       pool.release(item.buffer);
   if (list.items)
     pool.release(list.items);
-  if (list.gradient)
-    pool.release(list.gradient);
+  for (List *linked : {list.gradient, list.sibling})
+    if (linked)
+      pool.release(linked);
 }
 
 List *List::create(Call &call, int64_t size) {
@@ -190,6 +192,22 @@ bool List::read(Call &call, int64_t index, int32_t dtype, const PartialShape &hi
   return true;
 }
 
+bool List::writeCopy(Call &call, int64_t index, int32_t dtype, const PartialShape &shape, const char *&data) {
+  int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
+  void *buffer = allocateItem(call, dtype, bytes);
+  if (!buffer)
+    return false;
+  copyElements(call, dtype, getData(buffer), std::exchange(data, data + bytes), bytes);
+  return call.context.isOk() && write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
+}
+
+List *&List::findGradient(int64_t wanted) {
+  List **link = &gradient;
+  while (*link && (*link)->source != wanted)
+    link = &(*link)->sibling;
+  return *link;
+}
+
 template <typename T, typename Add = std::plus<T>>
 static void addElements(const Item &a, const Item &b, void *sum, Add add = {}) {
   const auto *first = static_cast<const T *>(a.buffer);
@@ -212,6 +230,12 @@ static void *addTensors(Call &call, const Item &a, const Item &b) {
     return sum;
   case SLUICE_FLOAT64:
     addElements<double>(a, b, sum);
+    return sum;
+  case SLUICE_COMPLEX64:
+    addElements<std::complex<float>>(a, b, sum);
+    return sum;
+  case SLUICE_COMPLEX128:
+    addElements<std::complex<double>>(a, b, sum);
     return sum;
   case SLUICE_INT32:
     addElements<uint32_t>(a, b, sum);
@@ -255,9 +279,10 @@ bool addItem(Call &call, Item &sum, const Item &term) {
   return buffer != nullptr;
 }
 
-/// An empty list stands for zeros of any length, as an unwritten item does.
+/// An empty list stands for zeros of any length, as an unwritten item does, and so does the end of one that
+/// grows.
 List *addLists(Call &call, const List &a, const List &b) {
-  if (a.size != b.size && a.size > 0 && b.size > 0) {
+  if (a.size != b.size && a.size > 0 && b.size > 0 && !(a.flags & kGrows)) {
     call.fail(SLUICE_INVALID_ARGUMENT, "lists of %" PRId64 " and %" PRId64 " items cannot be added", a.size,
               b.size);
     return nullptr;
@@ -266,6 +291,7 @@ List *addLists(Call &call, const List &a, const List &b) {
   for (const List *term : {&a, &b}) {
     if (!sum)
       return nullptr;
+    sum->flags = a.flags;
     sum->elementShape.merge(term->elementShape);
     for (int64_t index = 0; index < term->size; ++index)
       if (!addItem(call, sum->items[index], term->items[index]))

@@ -44,6 +44,10 @@ struct List {
   bool resize(Call &call, int64_t newSize);
   /// Takes over the call's reference to the item's buffer.
   bool write(Call &call, int64_t index, Item item);
+  /// Writes a copy of the bytes at `data`, and moves on past them.
+  bool writeCopy(Call &call, int64_t index, int32_t dtype, const PartialShape &shape, const char *&data);
+  /// The link in the chain of gradients that has this source, or its null end.
+  List *&findGradient(int64_t wanted);
   /// The call holds the item's buffer. An unwritten item is zeros, if the list or `hint` knows their shape.
   bool read(Call &call, int64_t index, int32_t dtype, const PartialShape &hint, Item &item);
 
@@ -56,8 +60,10 @@ struct List {
   int64_t limit = -1;
   int64_t flags = 0;
   PartialShape elementShape;
-  /// The gradients of a TensorArray form a chain, each with the number of its source.
+  /// The gradients of a TensorArray form a chain, each with the number of its source. They may have their
+  /// own.
   List *gradient = nullptr;
+  List *sibling = nullptr;
   int64_t source = 0;
 };
 

@@ -75,17 +75,6 @@ SLUICE_OP(list_pop) {
          list->resize(call, list->size - 1);
 }
 
-/// Writes a copy of the bytes at `data`, and moves on past them.
-static bool writeCopy(Call &call, List &list, int64_t index, int32_t dtype, const PartialShape &shape,
-                      const char *&data) {
-  int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
-  void *buffer = allocateItem(call, dtype, bytes);
-  if (!buffer)
-    return false;
-  copyElements(call, dtype, getData(buffer), std::exchange(data, data + bytes), bytes);
-  return call.context.isOk() && list.write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
-}
-
 /// Takes a tensor, and an index for each of its rows.
 SLUICE_OP(list_scatter) {
   List *list = List::edit(call);
@@ -93,7 +82,7 @@ SLUICE_OP(list_scatter) {
   const auto *data = static_cast<const char *>(rows.data);
   PartialShape shape = PartialShape::of(getShape(rows).subspan(1));
   return list && std::ranges::all_of(call.input<int64_t>(2), [&](int64_t index) {
-           return writeCopy(call, *list, index, rows.dtype, shape, data);
+           return list->writeCopy(call, index, rows.dtype, shape, data);
          });
 }
 
@@ -114,7 +103,7 @@ SLUICE_OP(list_split) {
   PartialShape shape = PartialShape::of(getShape(rows));
   for (int64_t index = 0; index < std::ssize(lengths); ++index) {
     shape.sizes[0] = lengths[index];
-    if (!writeCopy(call, *list, index, rows.dtype, shape, data))
+    if (!list->writeCopy(call, index, rows.dtype, shape, data))
       return false;
   }
   return true;
@@ -247,10 +236,8 @@ static bool prependSizes(PartialShape &shape, std::span<const int64_t> sizes) {
 SLUICE_OP(list_gradient) {
   List &array = List::getInput(call, 0);
   array.flags &= ~kGrows;
-  List **link = &array.gradient;
-  while (*link && (*link)->source != call.integer(1))
-    link = &(*link)->gradient;
-  if (!*link) {
+  List *&link = array.findGradient(call.integer(1));
+  if (!link) {
     List *gradient = makeZerosLike(call, array);
     if (!gradient)
       return false;
@@ -259,7 +246,7 @@ SLUICE_OP(list_gradient) {
       return call.fail(SLUICE_INVALID_ARGUMENT, "a gradient has more than %d axes", SLUICE_MAX_RANK);
     gradient->flags = kChangesInPlace | kWritesOnce | kClearsAfterRead | kAccumulates;
     gradient->source = call.integer(1);
-    *link = static_cast<List *>(call.context.take(gradient));
+    link = static_cast<List *>(call.context.take(gradient));
   }
-  return call.give(0, sluice_rt_retain(&call.context, *link), {});
+  return call.give(0, sluice_rt_retain(&call.context, link), {});
 }

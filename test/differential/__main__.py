@@ -16,6 +16,7 @@ from pathlib import Path
 from differential import records, reference
 from differential.compiled import DEFAULT_SLUICE, ROOT, Compiler
 from differential.generators import find_generators
+from differential.gradients import GRADIENT_MARK
 from differential.report import Tally, print_difference
 from differential.trials import Trial, run_trials, shrink
 
@@ -33,6 +34,7 @@ def _parse_arguments() -> argparse.Namespace:
     add(
         "--sluice", type=Path, default=DEFAULT_SLUICE, metavar="PATH", help="default: $SLUICE, or the build's"
     )
+    add("--gradients", action="store_true", help="compare --grad with tf.gradients, by the graphs' inputs")
     add("--flags", default="", help="for the compiler, as in --flags='--cpu x86-64'")
     add("--jobs", "-j", type=int, default=1, metavar="N", help="how many processes (default: 1)")
     add("--shrink", type=int, default=5, metavar="N", help="shrink at most N differences (default: 5)")
@@ -56,7 +58,8 @@ def _name_graphs(arguments: argparse.Namespace) -> list[str]:
     print(f"Seed {arguments.seed}, {len(set(turns))} generators", flush=True)
     random.Random(arguments.seed).shuffle(turns)
     names = itertools.islice(itertools.cycle(turns), arguments.graphs)
-    return [f"{name}:{arguments.seed}-{index}" for index, name in enumerate(names)]
+    mark = GRADIENT_MARK if arguments.gradients else ""
+    return [f"{name}:{mark}{arguments.seed}-{index}" for index, name in enumerate(names)]
 
 
 def _run(compiler: Compiler, names: list[str], jobs: int) -> Iterator[Trial]:
@@ -103,7 +106,7 @@ def main() -> int:
             trial = shrink(compiler, trial)
         print_difference(trial, tally.difference_counts[key], arguments.failures)
     _record(kept, are_named=bool(arguments.names))
-    tally.print()
+    tally.print(expects_values=not arguments.gradients)
     if arguments.coverage:
         tally.print_coverage(compiler)
     return 1 if tally.differences else 0

@@ -46,6 +46,11 @@ class Call:
     feeds: list[str]
     fetches: list[str]
     targets: list[str]
+    gradients: list[str] = field(default_factory=list)  # The feeds that the last fetch is differentiated by.
+
+    @property
+    def outputs(self) -> list[str]:
+        return [*self.fetches, *(f"grad/{name}" for name in self.gradients)]
 
 
 @dataclass

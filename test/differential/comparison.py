@@ -82,7 +82,7 @@ def compare(case: Case, outcomes: list[Outcome]) -> Difference | None:
             if difference := _run_check(case, actual, expected):
                 return difference
             continue
-        for name, value, wanted in zip(call.fetches, actual.values, expected.values, strict=False):
+        for name, value, wanted in zip(call.outputs, actual.values, expected.values, strict=False):
             if difference := _compare_values(case, name, value, wanted):
                 return difference
     return None

@@ -24,6 +24,7 @@ def get_entry_flags(case: Case, prefix: str = "") -> list[str]:
         flags += [f"--feed={prefix}{name}" for name in call.feeds]
         flags += [f"--fetch={prefix}{name}" for name in call.fetches]
         flags += [f"--run={prefix}{name}" for name in call.targets]
+        flags += [f"--grad={prefix}{call.fetches[-1]},{prefix}{name}" for name in call.gradients]
     return flags
 
 
@@ -33,7 +34,7 @@ def _call_all(library: Path, first_entry: int, case: Case) -> list[Outcome]:
     with contextlib.chdir(library.parent), contextlib.closing(Instance(library)) as instance:
         for entry, call in enumerate(case.calls, first_entry):
             inputs = [case.inputs[name] for name in call.feeds]
-            outcomes.append(instance.call(entry, inputs, len(call.fetches)))
+            outcomes.append(instance.call(entry, inputs, len(call.outputs)))
             if outcomes[-1].status != "OK":
                 break
     return outcomes

@@ -35,12 +35,12 @@ class Tensor:
 Fetches = Any
 
 
-def _flatten(items: Fetches) -> Iterator[Tensor | Node]:
+def flatten(items: Fetches) -> Iterator[Tensor | Node]:
     if isinstance(items, Tensor | Node):
         yield items
     else:
         for item in items:
-            yield from _flatten(item)
+            yield from flatten(item)
 
 
 def _get_node_name(item: Tensor | Node) -> str:
@@ -48,8 +48,10 @@ def _get_node_name(item: Tensor | Node) -> str:
 
 
 class Graph(Draws):
-    def __init__(self, name: str, replayed: Sequence[int] | None = None) -> None:
+    def __init__(self, name: str, replayed: Sequence[int] | None = None, prefers: Sequence[str] = ()) -> None:
+        """Where an op allows it, `dtype` chooses among the types that it `prefers`."""
         super().__init__(name, replayed)
+        self._preferred = prefers
         self._case = Case(name)
         self._expected: list[Array] | None = None
         self._dtypes: dict[str, str] = {}
@@ -62,6 +64,7 @@ class Graph(Draws):
         options = [dtype for dtype in among if dtype in reference.get_kernel_dtypes(op, attribute)]
         if not options:
             raise reference.Skip("TensorFlow has no kernel")
+        options = [dtype for dtype in options if dtype in self._preferred] or options
         return self.choice(options) if self.chance(0.75) else options[0]
 
     def constant(self, value: Any, dtype: str | None = None) -> Tensor:
@@ -118,7 +121,7 @@ class Graph(Draws):
                 if port.type_attr and isinstance(item, Tensor):
                     attributes.setdefault(port.type_attr, item.dtype)
         names = [tensor.name for port, given in ports for tensor in self._connect(port, given, attributes)]
-        names += ["^" + _get_node_name(item) for item in _flatten(after)]
+        names += ["^" + _get_node_name(item) for item in flatten(after)]
 
         kinds = {item.name: item.type for item in signature.attr}
         texts = {key: format_attribute(kinds[key], value) for key, value in attributes.items()}
@@ -194,7 +197,7 @@ class Graph(Draws):
         self._case.calls.append(self._make_call(fetches))
 
     def _make_call(self, fetches: Fetches) -> Call:
-        items = list(_flatten(fetches))
+        items = list(flatten(fetches))
         needed = find_needed(self._case.nodes, (item.name for item in items))
         self._dtypes.update((item.name, item.dtype) for item in items if isinstance(item, Tensor))
         return Call(
@@ -253,10 +256,17 @@ class Graph(Draws):
         """Replaces the comparison of values by a function at the top level of the generator's module."""
         self._case.check = check
 
-    def finish(self, fetches: Fetches) -> Case:
-        """Adds the last call, drops what no call needs, and asks TensorFlow for the results."""
+    def finish(self, fetches: Fetches, by: Sequence[str] = ()) -> Case:
+        """Adds the last call, drops what no call needs, and asks TensorFlow for the results.
+
+        The call also gives the gradients of its last fetch by its feeds of the types in `by`.
+        """
         case = self._case
         self.call(fetches)
+        last = case.calls[-1]
+        last.gradients = [name for name in last.feeds if case.inputs[name].dtype in by]
+        if by and (not last.gradients or self._expected is not None or case.check):
+            raise reference.Skip("there is nothing to differentiate")
         case.nodes = self._find_nodes(case.calls)
         case.inputs = {name: case.inputs[name] for call in case.calls for name in call.feeds}
         if self._widens_reference:

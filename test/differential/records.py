@@ -42,7 +42,7 @@ def encode(case: Case) -> str:
         "functions": case.functions,
         "inputs": {name: _encode_value(value) for name, value in case.inputs.items()},
         "files": {name: content.decode("latin-1") for name, content in case.files.items()},
-        "calls": [dataclasses.astuple(call) for call in case.calls],
+        "calls": [dataclasses.astuple(call)[: 4 if call.gradients else 3] for call in case.calls],
         "expected": [
             [item.status, [_encode_value(value) for value in item.values]] for item in case.expected
         ],

@@ -83,10 +83,26 @@ def _describe_error(status: str, message: str) -> Outcome:
     return Outcome(status, message=" ".join(message.split())[:300])
 
 
+def _add_gradients(graph: Any, y: Any, call: Call) -> list[Any]:
+    """Takes the feeds that have no gradient out of the call."""
+    tf = load()
+    with graph.as_default():
+        try:
+            found = tf.gradients(y, [graph.get_tensor_by_name(f"{name}:0") for name in call.gradients])
+        except Exception as error:
+            raise Skip("TensorFlow cannot differentiate it") from error
+        call.gradients = [name for name, item in zip(call.gradients, found, strict=True) if item is not None]
+        if not call.gradients:
+            raise Skip("TensorFlow has no gradient")
+        return [tf.convert_to_tensor(item) for item in found if item is not None]
+
+
 def _run_call(session: Any, case: Case, call: Call) -> Outcome:
     tf = load()
     feeds = {f"{name}:0": case.inputs[name].array for name in call.feeds}
     fetches = [session.graph.get_tensor_by_name(name) for name in call.fetches]
+    if call.gradients:
+        fetches += _add_gradients(session.graph, fetches[-1], call)
     try:
         arrays, _ = session.run([fetches, call.targets], feeds)
     except tf.errors.OpError as error:

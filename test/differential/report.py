@@ -83,12 +83,12 @@ class Tally:
             self.compared_ops.update(node.op for node in trial.case.nodes)
             self.compared_ops.update(re.findall(r' op: "(\w+)"', " ".join(trial.case.functions)))
 
-    def print(self) -> None:
+    def print(self, expects_values: bool) -> None:
         print(f"\nOf {self.verdicts.total()} graphs:")
         for verdict, count in ({"differ": 0} | dict(self.verdicts.most_common())).items():
             print(f"{count:7} {verdict}")
         for name, tried in self._tried.items():
-            if tried >= 5 and self._with_values[name] < tried / 3:
+            if expects_values and tried >= 5 and self._with_values[name] < tried / 3:
                 print(f"warning: only {self._with_values[name]} of {tried} from {name} give the same values")
 
     def print_coverage(self, compiler: Compiler) -> None:

@@ -7,6 +7,7 @@ from differential.case import Case
 from differential.comparison import Difference, compare
 from differential.compiled import Compiler
 from differential.generators import find_generators
+from differential.gradients import GRADIENT_MARK, PARTS, differentiate
 from differential.graph import Graph
 from differential.isolation import Crash, map_in_child
 from differential.reference import Skip
@@ -32,11 +33,13 @@ class Trial:
 def _generate(name: str) -> Trial:
     generator_name, seed, *choices = name.split(":")
     replayed = [int(choice) for choice in choices[0].split(",")] if choices else None
-    graph = Graph(f"{generator_name}:{seed}", replayed)
+    takes_gradients = seed.startswith(GRADIENT_MARK)
+    graph = Graph(f"{generator_name}:{seed}", replayed, list(PARTS) if takes_gradients else [])
     trial = Trial(name, graph.choices)
     try:
         generator = find_generators([name.partition(".")[0]])[generator_name]
-        trial.case = graph.finish(generator.function(graph, generator.op))
+        fetches = generator.function(graph, generator.op)
+        trial.case = differentiate(graph, fetches) if takes_gradients else graph.finish(fetches)
         trial.case.name = name
     except Skip as skip:
         trial.skipped = str(skip)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf import text_format
 
 SLUICE = Path(os.environ.get("SLUICE", Path(__file__).resolve().parents[2] / "build/bin/sluice")).resolve()
 tf1 = tf.compat.v1
@@ -53,6 +54,10 @@ def check_saver():
         path = f"--input={own.filename_tensor_name}=third/model"
         run(*model, "--", "--call=train", "--repeat=3", "--call=save", path)
         compare("third/model")
+        subprocess.run(
+            [SLUICE, "export", "first/model.meta", "--checkpoint=second", "-o", "exported/model"], check=True
+        )
+        compare("exported/model")
 
         count = step.read_value()
         saver.save(session, "fourth/model")
@@ -90,6 +95,64 @@ def check_objects():
     assert fresh.total.numpy().tolist() == [26, 36]
 
 
+def check_exports():
+    """A Keras model with a frozen layer and batch normalisation, and its frozen graph in both encodings."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    layers = tf.keras.layers
+    stack = [
+        layers.Dense(4, trainable=False),
+        layers.BatchNormalization(),
+        layers.LSTM(5),
+        layers.Dense(3, "softmax"),
+    ]
+    model = tf.keras.Sequential([tf.keras.Input([None, 2], name="x"), *stack])
+    model.export("keras", verbose=False)
+    random = np.random.default_rng(0)
+    x, labels = random.normal(size=[8, 6, 2]).astype(np.float32), np.arange(8) % 3
+    np.save("x.npy", x)
+    np.save("labels.npy", labels)
+    data = ["--", "--input=x=x.npy", "--input=labels=labels.npy", "--repeat=5", "--save=step/model"]
+    step = ["--loss=cross-entropy", "--learning-rate=0.5"]
+    run("keras", "--minimize=output_0", *step, *data)
+    subprocess.run([SLUICE, "export", "keras", "--checkpoint=step", "-o", "keras_trained"], check=True)
+
+    frozen = convert_variables_to_constants_v2(
+        tf.function(model).get_concrete_function(tf.TensorSpec([None, 6, 2], name="x"))
+    )
+    for _ in range(5):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.keras.losses.sparse_categorical_crossentropy(labels, model(x)))
+        for variable, slope in zip(
+            model.trainable_variables, tape.gradient(loss, model.trainable_variables), strict=True
+        ):
+            variable.assign_sub(0.5 * slope)
+    loaded = tf.saved_model.load("keras_trained")
+    np.testing.assert_allclose(loaded.serve(x), model(x), 1e-4, 1e-6)
+
+    for name, is_text in [("frozen.pb", False), ("frozen.pbtxt", True)]:
+        tf.io.write_graph(frozen.graph.as_graph_def(), ".", name, is_text)
+        run(name, "--feed=x", "--minimize=Identity", "--train=*dense*", *step, *data)
+        subprocess.run([SLUICE, "export", name, "--checkpoint=step", "-o", f"trained_{name}"], check=True)
+        run(
+            f"trained_{name}",
+            "--feed=x",
+            "--fetch=Identity",
+            "--",
+            "--input=x=x.npy",
+            "--output=Identity=y.npy",
+        )
+        content = Path(f"trained_{name}").read_bytes()
+        definition = (
+            text_format.Parse(content, tf1.GraphDef()) if is_text else tf1.GraphDef.FromString(content)
+        )
+        with tf.Graph().as_default(), tf1.Session() as session:
+            tf.import_graph_def(definition, name="")
+            trained = session.run("Identity:0", {"x:0": x})
+        np.testing.assert_allclose(trained, np.load("y.npy"), 1e-4, 1e-6)
+        assert not np.allclose(trained, frozen(tf.constant(x))[0], 1e-2)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
@@ -98,4 +161,5 @@ if __name__ == "__main__":
         os.environ["SLUICE_CACHE_DIR"] = folder
         check_saver()
         check_objects()
-    print("TensorFlow and Sluice read each other's checkpoints.")
+        check_exports()
+    print("TensorFlow and Sluice read each other's checkpoints, and TensorFlow loads what Sluice exports.")

@@ -44,6 +44,8 @@ def format_attribute(value):
         return f'tensor {{ {kind} tensor_content: "{content}" }}'
     if isinstance(value, Shape):
         return f"shape {{ {format_shape(value.sizes)} }}"
+    if isinstance(value, list) and value and not isinstance(value[0], int | np.integer):
+        return "list { " + " ".join(map(format_attribute, value)) + " }"
     if isinstance(value, list | tuple):
         return f"list {{ i: {[int(item) for item in value]} }}"
     if isinstance(value, bool):
@@ -58,7 +60,9 @@ def format_attribute(value):
 
 
 class Graph:
-    def __init__(self):
+    def __init__(self, dtype=np.float32):
+        """`dtype` is that of the outputs whose value is not given."""
+        self.dtype = dtype
         self.nodes = []
         self.inputs = []
 
@@ -72,7 +76,7 @@ class Graph:
         for key, setting in attributes.items():
             fields.append(f'attr {{ key: "{key}" value {{ {format_attribute(setting)} }} }}')
         self.nodes.append("node { " + " ".join(fields) + " }")
-        return Tensor(name, np.zeros((), np.float32) if value is None else np.asarray(value))
+        return Tensor(name, np.zeros((), self.dtype) if value is None else np.asarray(value))
 
     def constant(self, value):
         """Python's integers become int32."""

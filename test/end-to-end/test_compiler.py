@@ -16,6 +16,7 @@ PHASES = [
     "lower",
     "differentiate",
     "optimize",
+    "partition",
     "fuse",
     "schedule",
     "codegen",

@@ -24,7 +24,7 @@ def run_lines(workspace, lines):
 NUMBER = r"-?\d+\.\d+(?:e-?\d+)?|(?<=[ ,])-?\d+(?:e-?\d+)?$|(?<=,)-?\d+(?:e-?\d+)?(?=,)"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/semantics.md", "docs/training.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/semantics.md", "docs/training.md", "docs/debugging.md"])
 def test_the_examples_print_what_they_show(workspace, page):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(find_blocks(page, "console")), re.MULTILINE)

@@ -45,8 +45,14 @@ def test_a_library_exports_only_its_interface(workspace):
         "nm", "--dynamic", "--defined-only", "--just-symbols", "libscale.so"
     ).stdout.split()
     assert symbols == [
-        *(f"scale_{name}" for name in ["api", "create", "destroy", "error", "get", "main"]),
-        *(f"scale_{name}" for name in ["release", "reset", "restore", "save", "set"]),
+        *(
+            f"scale_{name}"
+            for name in ["api", "create", "create_container", "destroy", "error", "get", "main"]
+        ),
+        *(
+            f"scale_{name}"
+            for name in ["release", "release_container", "reset", "reset_container", "restore", "save", "set"]
+        ),
         "sluice_model_api",
     ]
 

@@ -24,7 +24,12 @@ static Tensor toMatrix(Tensor x) { return x.reshape({product(ArrayRef(x.shape())
 namespace {
 /// What a step of an LSTM computes, in the order of the ops' outputs.
 struct LstmStep {
-  Results toResults() const { return {input, cell, forget, output, candidate, squashed, hidden}; }
+  /// As in TensorFlow, only the two states have gradients.
+  Results toResults() const {
+    return {
+        stopGradient(input),    cell,  stopGradient(forget), stopGradient(output), stopGradient(candidate),
+        stopGradient(squashed), hidden};
+  }
 
   Tensor input;
   Tensor cell;
@@ -116,13 +121,13 @@ LstmStep Lstm::step(Tensor projected, Tensor cell, Tensor hidden) const {
   Tensor gates = projected + matmul(hidden, getHiddenWeights());
   double forgetBias = node.has("forget_bias") ? node.real("forget_bias") : 0;
   LstmStep next;
-  next.input = logistic(peep(getGate(gates, 0, units), cell, inputPeephole));
-  next.forget = logistic(peep(getGate(gates, forgetGate, units) + forgetBias, cell, forgetPeephole));
+  next.input = sigmoid(peep(getGate(gates, 0, units), cell, inputPeephole));
+  next.forget = sigmoid(peep(getGate(gates, forgetGate, units) + forgetBias, cell, forgetPeephole));
   next.candidate = hyperbolicTangent(getGate(gates, candidateGate, units));
   next.cell = next.input * next.candidate + next.forget * cell;
   if (double limit = node.real("cell_clip"); limit > 0)
-    next.cell = max(min(next.cell, limit), -limit);
-  next.output = logistic(peep(getGate(gates, 3, units), next.cell, outputPeephole));
+    next.cell = withRule(Rule::Through, max(min(next.cell, limit), -limit), next.cell);
+  next.output = sigmoid(peep(getGate(gates, 3, units), next.cell, outputPeephole));
   next.squashed = hyperbolicTangent(next.cell);
   next.hidden = next.output * next.squashed;
   return next;
@@ -271,13 +276,14 @@ static Results lowerGruCell(Node &node) {
   if (!gru)
     return {};
   Size units = gru->hidden.size(1);
-  Tensor gates = logistic(matmul(concat({gru->x, gru->hidden}, 1), gru->gateWeights) +
-                          getInput(node, "b_ru", units * 2));
+  Tensor gates =
+      sigmoid(matmul(concat({gru->x, gru->hidden}, 1), gru->gateWeights) + getInput(node, "b_ru", units * 2));
   Tensor reset = getGate(gates, 0, units);
   Tensor update = getGate(gates, 1, units);
   Tensor candidate = hyperbolicTangent(
       matmul(concat({gru->x, gru->hidden * reset}, 1), gru->candidateWeights) + getInput(node, "b_c", units));
-  return {reset, update, candidate, update * (gru->hidden - candidate) + candidate};
+  return {stopGradient(reset), stopGradient(update), stopGradient(candidate),
+          update * (gru->hidden - candidate) + candidate};
 }
 
 static Results lowerGruCellGrad(Node &node) {

@@ -5,8 +5,6 @@
 
 namespace sluice::lower {
 
-inline Tensor logistic(Tensor x) { return 1 / (1 + exp(-x)); }
-
 inline Tensor hyperbolicTangent(Tensor x) { return map(Function::Tanh, {x}); }
 
 /// One of the equally wide gates that lie side by side along the last axis.

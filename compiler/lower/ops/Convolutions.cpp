@@ -6,11 +6,6 @@ using namespace mlir;
 
 namespace sluice::lower {
 
-template <typename List>
-static auto getSpatial(const List &list) {
-  return ArrayRef(list).drop_front().drop_back();
-}
-
 static bool hasStaticFilter(Node &node, int64_t rank) {
   if (!node.hasRank(1, rank))
     return false;
@@ -31,16 +26,6 @@ static std::optional<Window> placeFilter(Node &node, ArrayRef<Size> input, Array
     return window;
   (void)node.fail("it cannot stride over or pad the batch or the channels");
   return std::nullopt;
-}
-
-static Tensor convolve(Tensor x, Tensor filter, const Window &window, int64_t groups) {
-  Emitter &emit = x.getEmitter();
-  Shape shape = window.outputs;
-  shape.back() = filter.size(-1);
-  return emit.create<prim::ConvOp>(
-      x.element(), shape, x.getValue(), filter.getValue(),
-      emit.materialize(window.isPadded ? getSpatial(window.lows) : ArrayRef<Size>()),
-      getSpatial(window.strides), getSpatial(window.dilations), groups);
 }
 
 template <int64_t rank>
@@ -81,40 +66,13 @@ static Results lowerDepthwiseConv(Node &node) {
   return window ? convolve(x, filter, *window, channels.getStatic()).moveAxis(3, channelAxis) : Results();
 }
 
-/// From [taps..., in, groups * out] to [reversed taps..., out, groups * in].
-static Tensor flipFilter(Tensor filter, int64_t groups) {
-  int64_t spatial = filter.rank() - 2;
-  for (int64_t axis = 0; axis < spatial; ++axis)
-    filter = filter.reverse(axis);
-  Size in = filter.size(-2);
-  Size out = floorDiv(filter.size(-1), groups);
-  Shape flipped = filter.shape();
-  Size taps = product(ArrayRef(flipped).take_front(spatial));
-  flipped[spatial] = out;
-  flipped[spatial + 1] = in * groups;
-  return filter.reshape({taps, in, groups, out}).transpose({0, 3, 2, 1}).reshape(flipped);
-}
-
-/// The transposed convolution: spread the input out by the strides, then convolve with the flipped filter.
-static Tensor convolveBack(Node &node, Shape shape, Tensor filter, Tensor dy, int64_t groups) {
-  int64_t rank = dy.rank();
+static Tensor convolveBack(Node &node, const Shape &shape, Tensor filter, Tensor dy, int64_t groups) {
   std::optional<Window> forward = placeFilter(node, shape, filter.getType().getShape());
   if (!forward)
     return {};
   forward->outputs.back() = filter.size(-1);
   dy = dy.withShape(forward->outputs, "the sizes of out_backprop and of the convolution's result");
-
-  Shape lows;
-  Shape spread = dy.shape();
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    int64_t reach = (forward->taps[axis] - 1) * forward->dilations[axis];
-    lows.push_back(reach - forward->lows[axis]);
-    if (axis > 0 && axis < rank - 1)
-      spread[axis] = shape[axis] + reach;
-  }
-  Window backward{.strides = Axes(rank, 1), .dilations = forward->dilations, .outputs = shape};
-  return convolve(dy.pad(dy.scalar(0.0), lows, spread, forward->strides), flipFilter(filter, groups),
-                  backward, groups);
+  return getInputGradient(shape, filter, dy, *forward, groups);
 }
 
 /// With the channels last. It may leave out the batch and the channels.
@@ -200,8 +158,6 @@ static std::optional<FilterGradient> readFilterGradient(Node &node, int64_t rank
   return FilterGradient{*shape, x, dy, *window};
 }
 
-/// A convolution again: each input channel is an image whose channels are the batch, and the gradient is the
-/// filter. Strides and dilations change places.
 template <int64_t rank>
 static Results lowerConvBackpropFilter(Node &node) {
   std::optional<FilterGradient> parts = readFilterGradient(node, rank, /*isDepthwise=*/false);
@@ -213,33 +169,15 @@ static Results lowerConvBackpropFilter(Node &node) {
   if (shape.back() % groups != 0)
     return node.fail("the filter's outputs do not divide into {0} groups", groups);
   x = x.withSize(-1, groups * depth, "the input's channels and a multiple of the filter's");
-
-  Shape split = x.shape();
-  split.back() = groups;
-  split.push_back(depth);
-  Shape images = x.shape();
-  images.back() = groups * std::exchange(images.front(), depth);
-  Window backward{.strides = forward.dilations,
-                  .dilations = forward.strides,
-                  .lows = forward.lows,
-                  .outputs = Shape(forward.taps.begin(), forward.taps.end()),
-                  .isPadded = forward.isPadded};
-  backward.outputs.front() = depth;
-  // Later passes see through a plain transpose.
-  Tensor swapped = groups == 1 ? x.swapAxes(0, rank - 1) : x.reshape(split).swapAxes(0, rank).reshape(images);
-  return convolve(swapped, dy.moveAxis(0, rank - 2), backward, groups).moveAxis(0, rank - 2);
+  return getFilterGradient(x, dy, forward, groups);
 }
 
-/// A tile would have one useful column here, so it is a sum whose vectors run along the channels.
 static Results lowerDepthwiseBackpropFilter(Node &node) {
   std::optional<FilterGradient> parts = readFilterGradient(node, 4, /*isDepthwise=*/true);
   if (!parts)
     return {};
   auto [shape, x, dy, window] = *parts;
-  x = repeatChannels(x, shape[2], shape[3]);
-  Tensor tapped = flattenPixels(x).gather(findTappedPixels(node.emit, window, x.shape()), 1);
-  return (tapped * flattenPixels(dy).insertAxis(2))
-      .reduce(Function::Add, {0, 1})
+  return getDepthwiseFilterGradient(repeatChannels(x, shape[2], shape[3]), dy, window)
       .reshape(Shape(ArrayRef(shape)));
 }
 

@@ -207,7 +207,9 @@ static Results lowerLoss(Node &node) {
   Tensor gradient = flatten(exp(logarithms)).scatter(Function::Sub, allCells, shares).reshape(logits.shape());
   Tensor isCounted = counts <= lengths;
   Tensor isRunning = isCounted & (emit.iota(steps).insertAxis(1) < lengths);
-  return {where(isCounted, -flatten(total), 0), where(isRunning.insertAxis(2), gradient, 0)};
+  gradient = stopGradient(where(isRunning.insertAxis(2), gradient, 0));
+  Tensor tangent = (logits * gradient).reduce(Function::Add, {0, 2});
+  return {withRule(Rule::Through, where(isCounted, -flatten(total), 0), tangent), gradient};
 }
 
 ArrayRef<Lowering> getCtcOps() {

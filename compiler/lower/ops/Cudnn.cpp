@@ -101,14 +101,14 @@ static Tensors step(const Network &network, Tensor fromInput, Tensor fromHidden,
     return getGate(fromInput, gate, network.units) + getGate(fromHidden, gate, network.units);
   };
   if (network.isLstm()) {
-    Tensor cell = logistic(getSum(1)) * state[1] + logistic(getSum(0)) * hyperbolicTangent(getSum(2));
-    return {logistic(getSum(3)) * hyperbolicTangent(cell), cell};
+    Tensor cell = sigmoid(getSum(1)) * state[1] + sigmoid(getSum(0)) * hyperbolicTangent(getSum(2));
+    return {sigmoid(getSum(3)) * hyperbolicTangent(cell), cell};
   }
   if (network.mode != "gru")
     return {network.mode == "rnn_relu" ? max(getSum(0), 0) : hyperbolicTangent(getSum(0))};
   Tensor candidate = hyperbolicTangent(getGate(fromInput, 2, network.units) +
-                                       logistic(getSum(0)) * getGate(fromHidden, 2, network.units));
-  return {candidate + logistic(getSum(1)) * (state[0] - candidate)};
+                                       sigmoid(getSum(0)) * getGate(fromHidden, 2, network.units));
+  return {candidate + sigmoid(getSum(1)) * (state[0] - candidate)};
 }
 
 /// Runs over `x`, [time, batch, feature], and gives the last state and then the outputs. Past its length,

@@ -1,7 +1,7 @@
 // Ops that work on each element alone.
 #include "compiler/emit/Complex.h"
 #include "compiler/emit/Folding.h"
-#include "compiler/graph/Variables.h"
+#include "compiler/emit/Selu.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Strings.h"
 #include "dialects/common/ElementTypes.h"
@@ -13,8 +13,6 @@ using namespace mlir;
 namespace sluice::lower {
 
 static constexpr double kInfinity = std::numeric_limits<double>::infinity();
-static constexpr double kSeluScale = 1.0507009873554804934193349852946;
-static constexpr double kSeluAlpha = 1.6732632423543772848170429916717;
 
 template <Function function>
 static Results lowerFunction(Node &node) {
@@ -41,10 +39,11 @@ static Tensor square(Tensor x) { return x * x; }
 static Tensor direction(Tensor x) {
   return isComplex(x) ? where(x == 0, 0, x / abs(x).to(x.element())) : sign(x);
 }
-static Tensor rsqrt(Tensor x) { return 1 / sqrt(x); }
-static Tensor sigmoid(Tensor x) { return 1 / (1 + exp(-x)); }
-static Tensor elu(Tensor x) { return where(x < 0, map(Function::Expm1, {x}), x); }
-static Tensor selu(Tensor x) { return kSeluScale * where(x < 0, kSeluAlpha * map(Function::Expm1, {x}), x); }
+static Tensor rsqrt(Tensor x) { return withRule(Rule::Rsqrt, 1 / sqrt(x), x); }
+static Tensor elu(Tensor x) { return withRule(Rule::Elu, where(x < 0, map(Function::Expm1, {x}), x), x); }
+static Tensor selu(Tensor x) {
+  return withRule(Rule::Selu, kSeluScale * where(x < 0, kSeluAlpha * map(Function::Expm1, {x}), x), x);
+}
 static Tensor softsign(Tensor x) { return x / (abs(x) + 1); }
 /// In this form neither end overflows or loses its small term.
 static Tensor softplus(Tensor x) { return max(x, 0) + map(Function::Log1p, {exp(-abs(x))}); }
@@ -52,17 +51,25 @@ static Tensor isNan(Tensor x) { return x != x; }
 static Tensor isInf(Tensor x) { return abs(x) == kInfinity; }
 static Tensor isFinite(Tensor x) { return abs(x) < kInfinity; }
 static Tensor invert(Tensor x) { return map(Function::Xor, {x, -1}); }
-static Tensor zerosLike(Tensor x) { return x.scalar(0.0).broadcastTo(x.shape()); }
+static Tensor zerosLike(Tensor x) { return x.zeros(); }
 static Tensor onesLike(Tensor x) { return x.scalar(1.0).broadcastTo(x.shape()); }
 
 static Tensor greater(Tensor x, Tensor y) { return x > y; }
 static Tensor greaterEqual(Tensor x, Tensor y) { return x >= y; }
 static Tensor squaredDifference(Tensor x, Tensor y) { return conjugate(x - y) * (x - y); }
-static Tensor divNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x / y); }
-static Tensor mulNoNan(Tensor x, Tensor y) { return where(y == 0, 0, x * y); }
-static Tensor xdivy(Tensor x, Tensor y) { return where(x == 0, x, x / y); }
-static Tensor xlogy(Tensor x, Tensor y) { return where(x == 0, x, x * log(y)); }
-static Tensor xlog1py(Tensor x, Tensor y) { return where(x == 0, x, x * map(Function::Log1p, {y})); }
+static Tensor divNoNan(Tensor x, Tensor y) {
+  return withRule(Rule::DivNoNan, where(y == 0, 0, x / y), {x, y});
+}
+static Tensor mulNoNan(Tensor x, Tensor y) {
+  return withRule(Rule::MulNoNan, where(y == 0, 0, x * y), {x, y});
+}
+static Tensor xdivy(Tensor x, Tensor y) { return withRule(Rule::Xdivy, where(x == 0, x, x / y), {x, y}); }
+static Tensor xlogy(Tensor x, Tensor y) {
+  return withRule(Rule::Xlogy, where(x == 0, x, x * log(y)), {x, y});
+}
+static Tensor xlog1py(Tensor x, Tensor y) {
+  return withRule(Rule::Xlogy, where(x == 0, x, x * map(Function::Log1p, {y})), {x, 1 + y});
+}
 
 /// Integer division fails on a divisor of zero, unless there is nothing to divide.
 static void checkDivisor(Tensor x, Tensor y) {
@@ -139,22 +146,16 @@ static Tensor power(Tensor x, Tensor y) {
   return map(Function::Pow, {x, y});
 }
 
-/// The gradient of a tie goes to the first operand, and TensorFlow's is 0 at the kinks.
-static Results lowerRelu(Node &node) {
-  bool limitsWin = node.has(graph::kDifferentiatedSetting);
-  Tensor y = limitsWin ? max(0, node.input(0)) : max(node.input(0), 0);
-  if (node.getOp() == "Relu")
-    return y;
-  return limitsWin ? min(6, y) : min(y, 6);
-}
+static Tensor relu(Tensor x) { return withRule(Rule::Relu, max(x, 0), x); }
+static Tensor relu6(Tensor x) { return withRule(Rule::Relu6, min(max(x, 0), 6), x); }
 
 /// TensorFlow takes the asymptotes where they are within e^2 roundings, which shows in 16 bits.
 static Results lowerSoftplus(Node &node) {
   Tensor x = node.input(0);
   if (!isHalf(node.outputType()))
-    return softplus(x);
+    return withRule(Rule::Softplus, softplus(x), x);
   double limit = (cast<FloatType>(node.outputType()).getFPMantissaWidth() - 1) * std::numbers::ln2 - 2;
-  return where(x > limit, x, where(x < -limit, exp(x), softplus(x)));
+  return withRule(Rule::Softplus, where(x > limit, x, where(x < -limit, exp(x), softplus(x))), x);
 }
 
 static Results lowerLeakyRelu(Node &node) {
@@ -181,7 +182,7 @@ static Results lowerCast(Node &node) {
   // TensorFlow rounds to bfloat16 in spite of the attribute, except from float32.
   bool truncates =
       node.flag("Truncate") && real && (to.isBF16() ? x.element().isF32() : x.isReal() || isComplex(x));
-  return (truncates ? truncateFor(x, real) : x).to(to);
+  return (truncates ? withRule(Rule::Through, truncateFor(x, real), x) : x).to(to);
 }
 
 /// A narrower type adds a last axis, and a wider one takes it away. The parts are in little-endian order.
@@ -316,7 +317,11 @@ static Results quantize(Node &node, Tensor low, Tensor high) {
   Tensor start = (first - zero) * step;
   Tensor clamped = max(min(node.input(0), (last - zero) * step), start);
   Tensor levels = floor((clamped - start) * ((last - first) / (high - low)) + 0.5);
-  return where((low == 0) & (high == 0), 0, levels * step + start);
+  // For the gradient, an element within the range is itself, and any other is the end that it has passed.
+  Tensor x = node.input(0);
+  Tensor isEmpty = (low == 0) & (high == 0);
+  Tensor unrounded = where(isEmpty, x, where(x < start, low, where(x > (last - zero) * step, high, x)));
+  return withRule(Rule::Through, where(isEmpty, 0, levels * step + start), unrounded);
 }
 
 static Results lowerFakeQuantArgs(Node &node) {
@@ -394,8 +399,8 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"Pow", lowerBinary<power>, Widened},
       {"RealDiv", lowerBinary<divide>, Widened},
       {"Reciprocal", lowerUnary<reciprocal>, Widened},
-      {"Relu", lowerRelu, Widened},
-      {"Relu6", lowerRelu, Widened},
+      {"Relu", lowerUnary<relu>, Widened},
+      {"Relu6", lowerUnary<relu6>, Widened},
       {"RightShift", lowerFunction<Function::Shr>},
       {"Rint", lowerRounding<Function::Round>, Widened},
       {"Round", lowerRounding<Function::Round>, Widened},

@@ -22,7 +22,7 @@ static Tensor activate(Node &node, StringRef name, Tensor x) {
   if (name == "Tanh")
     return hyperbolicTangent(x);
   if (name == "Sigmoid")
-    return logistic(x);
+    return sigmoid(x);
   if (name == "GeluExact")
     return 0.5 * x * (1 + map(Function::Erf, {x * (1 / std::numbers::sqrt2)}));
   if (name == "GeluApproximate")

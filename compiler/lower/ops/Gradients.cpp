@@ -1,13 +1,11 @@
 // The ops that TensorFlow's gradients of element-wise and moving ops are made of.
 #include "compiler/emit/Complex.h"
+#include "compiler/emit/Selu.h"
 #include "compiler/lower/OpTable.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
-
-static constexpr double kSeluScale = 1.0507009873554804934193349852946;
-static constexpr double kSeluScaledAlpha = 1.7580993408473768599402175208123;
 
 /// The two inputs have one shape.
 template <Tensor (*formula)(Tensor, Tensor)>
@@ -22,7 +20,7 @@ static Tensor reluGradient(Tensor dy, Tensor x) { return dy * (x > 0).to(dy.elem
 static Tensor relu6Gradient(Tensor dy, Tensor x) { return dy * ((x > 0) & (x < 6)).to(dy.element()); }
 static Tensor eluGradient(Tensor dy, Tensor y) { return where(y < 0, (y + 1) * dy, dy); }
 static Tensor seluGradient(Tensor dy, Tensor y) {
-  return dy * where(y < 0, y + kSeluScaledAlpha, kSeluScale);
+  return dy * where(y < 0, y + kSeluScale * kSeluAlpha, kSeluScale);
 }
 static Tensor softplusGradient(Tensor dy, Tensor x) { return dy / (1 + exp(-x)); }
 static Tensor softsignGradient(Tensor dy, Tensor x) { return dy / ((abs(x) + 1) * (abs(x) + 1)); }
@@ -114,14 +112,20 @@ static Results lowerConcatOffset(Node &node) {
 
 static Results lowerWatch(Node &node) {
   Tensor x = node.input(0);
-  return node.emit.create<prim::WatchOp>(x.element(), x.shape(), x.getValue(), node.flag("stops"));
+  return node.emit.create<prim::WatchOp>(x.element(), x.shape(), x.getValue(), /*stops=*/false);
 }
 
 static Results lowerGradientOf(Node &node) {
   size_t outputs = node.outputs.size();
   size_t count = (node.inputs().size() - outputs) / 2;
   ArrayRef<Tensor> ys = node.inputs().take_front(count);
-  ArrayRef<Tensor> xs = node.inputs().take_back(outputs);
+  SmallVector<Tensor> xs;
+  for (size_t input = 2 * count; input < node.inputs().size(); ++input) {
+    const Datum &x = node.datum(input);
+    xs.push_back(x.tensor ? x.tensor : node.state.getWatched(*x.objects.front()));
+    if (!xs.back())
+      return node.fail("the variable '{0}' has no value when the call starts", x.objects.front()->symbol);
+  }
   SmallVector<Value> dys;
   for (auto [index, y] : llvm::enumerate(ys)) {
     if (!node.hasRank(count + index, y.rank()))
@@ -157,7 +161,7 @@ ArrayRef<Lowering> getGradientOps() {
       {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
       {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
       {"TanhGrad", lowerGradient<tanhGradient>, Widened},
-      {"_Gradient", lowerGradientOf},
+      {"_Gradient", lowerGradientOf, Handles},
       {"_Watch", lowerWatch},
   };
   return kOps;

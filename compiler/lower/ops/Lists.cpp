@@ -12,30 +12,10 @@ namespace sluice::lower {
 
 static constexpr const char *kWhat = "the items of a list";
 
-static RankedTensorType getListType(Emitter &emit) {
-  return RankedTensorType::get({}, emit.builder.getType<prim::ListType>());
-}
-
 /// A list outlives branches and iterations, so only a size from outside all of them is the same for each
 /// item.
 static bool isSameThroughout(Size size) {
   return isa<func::FuncOp>(size.getValue().getParentBlock()->getParentOp());
-}
-
-Tensor makeList(Emitter &emit, Size size, int64_t flags, Size limit, Tensor elementShape) {
-  bool isValue = (flags & runtime::kChangesInPlace) == 0;
-  return {emit,
-          emit.callAllocating("list_new",
-                              {emit.integer(size), emit.integer(flags), emit.integer(limit), elementShape},
-                              getListType(emit), {.isPure = isValue && size.isNonNegative()})
-              .front()};
-}
-
-Size getListSize(Tensor list) {
-  Emitter &emit = list.getEmitter();
-  Size size = emit.call("list_size", list, {{emit.builder.getI64Type(), {}}}).front().toSizes().front();
-  SizeAlgebra::assumeNonNegative(size);
-  return size;
 }
 
 Tensor getPartialShape(Node &node, StringRef attribute) {

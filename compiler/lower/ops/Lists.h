@@ -1,14 +1,10 @@
 // What TensorArrays, stacks, tensor lists and optionals share. All are lists of the runtime.
 #pragma once
 
+#include "compiler/emit/Lists.h"
 #include "compiler/lower/Node.h"
-#include "runtime/ops/ListKinds.h"
 
 namespace sluice::lower {
-
-/// `flags` are ListFlags. `elementShape` is a vector of i64, or a scalar if the rank is unknown.
-Tensor makeList(Emitter &emit, Size size, int64_t flags, Size limit, Tensor elementShape);
-Size getListSize(Tensor list);
 
 /// A list that a node works on. A method that changes one which is a value leaves the new one in `datum`.
 /// After an error the methods do nothing.

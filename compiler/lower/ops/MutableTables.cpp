@@ -207,7 +207,7 @@ Results lowerOnMutableTable(Node &node, const Object &table, Object &content) {
 }
 
 static Results lowerChange(Node &node) {
-  Object *table = node.object(0, /*isTable=*/true);
+  Object *table = node.object(0, Object::Kind::Table);
   Object *content = table ? findTableContent(node.program, *table) : nullptr;
   if (table && !content)
     node.emit.require(false, "the table is not a mutable one", {}, prim::Status::Unimplemented);

@@ -7,25 +7,18 @@ using namespace mlir;
 
 namespace sluice::lower {
 
-/// Subtracting the row's maximum keeps exp from overflowing.
-static Tensor shiftRows(Tensor logits) {
-  return logits - logits.reduce(Function::Max, logits.rank() - 1, true);
-}
-
-static Tensor sumRows(Tensor x) { return x.reduce(Function::Add, x.rank() - 1, /*keep=*/true); }
-
 static Results lowerSoftmax(Node &node) {
   if (!node.hasRankAtLeast(0, 1))
     return {};
   Tensor powers = exp(shiftRows(node.input(0)));
-  return powers * (1 / sumRows(powers));
+  return withRule(Rule::Softmax, powers * (1 / sumRows(powers)), node.input(0));
 }
 
 static Results lowerLogSoftmax(Node &node) {
   if (!node.hasRankAtLeast(0, 1))
     return {};
   Tensor shifted = shiftRows(node.input(0));
-  return shifted - log(sumRows(exp(shifted)));
+  return withRule(Rule::LogSoftmax, shifted - log(sumRows(exp(shifted))), node.input(0));
 }
 
 /// The loss of each row, and its gradient.
@@ -33,7 +26,8 @@ static Results getCrossEntropy(Tensor logits, llvm::function_ref<Tensor(Tensor)>
   Tensor shifted = shiftRows(logits);
   Tensor powers = exp(shifted);
   Tensor sums = sumRows(powers);
-  return {weigh(log(sums) - shifted).reduce(Function::Add, 1), powers / sums - labels};
+  Tensor losses = weigh(log(sums) - shifted).reduce(Function::Add, 1);
+  return {withRule(Rule::CrossEntropy, losses, {logits, labels}), powers / sums - stopGradient(labels)};
 }
 
 static Results lowerCrossEntropy(Node &node) {
@@ -103,10 +97,11 @@ static Results lowerFusedBatchNorm(Node &node) {
   Axes others = getAxisRange(0, x.rank());
   others.erase(others.begin() + axis);
   Size count = product(llvm::map_to_vector(others, [&](int64_t other) { return x.size(other); }));
-  Tensor mean = isTraining ? x.reduce(Function::Add, others) / x.scalar(count) : getParameter(3);
+  Tensor mean =
+      isTraining ? x.reduce(Function::Add, others) / x.scalar(count) : stopGradient(getParameter(3));
   Tensor centred = x - spread(mean);
-  Tensor variance =
-      isTraining ? (centred * centred).reduce(Function::Add, others) / x.scalar(count) : getParameter(4);
+  Tensor variance = isTraining ? (centred * centred).reduce(Function::Add, others) / x.scalar(count)
+                               : stopGradient(getParameter(4));
   Tensor y =
       centred * spread(getParameter(1) / sqrt(variance + node.real("epsilon"))) + spread(getParameter(2));
 
@@ -121,6 +116,8 @@ static Results lowerFusedBatchNorm(Node &node) {
   // TensorFlow takes an empty batch to have no moments, even if it was given some.
   for (size_t output : {1, 2})
     results[output] = where(node.emit.integer(count) == 0, NAN, results[output]);
+  for (Tensor &statistic : llvm::drop_begin(results))
+    statistic = stopGradient(statistic);
   if (node.getOp() == "FusedBatchNormV3")
     results.push_back(x.scalar(0.0));
   return results;

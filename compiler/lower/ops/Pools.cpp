@@ -93,10 +93,7 @@ static Results lowerAvgPoolGrad(Node &node) {
   Tensor dy = getGradient(node, 1, window, rank);
   if (!dy)
     return {};
-  return flattenPixels(dy / countTaps(dy.scalar(1.0), *shape, *window))
-      .gather(findCoveringPixels(node.emit, *window, *shape), 1)
-      .reduce(Function::Add, 2)
-      .reshape(*shape)
+  return getSumPoolGradient(*shape, dy / countTaps(dy.scalar(1.0), *shape, *window), *window)
       .moveAxis(rank - 1, channelAxis);
 }
 
@@ -105,25 +102,12 @@ static Tensor giveToAllLargest(Tensor x, Tensor dy, const Window &window) {
   constexpr double kHair = 1e-5;
   Tensor covering = findCoveringPixels(x.getEmitter(), window, x.shape());
   Tensor best = flattenPixels(largest(x, window)).gather(covering, 1);
-  return where(abs(flattenPixels(x).insertAxis(2) - best) < kHair, flattenPixels(dy).gather(covering, 1), 0);
+  return where(abs(flattenPixels(x).insertAxis(2) - best) < kHair, flattenPixels(dy).gather(covering, 1), 0)
+      .reduce(Function::Add, 2)
+      .reshape(x.shape());
 }
 
-/// In two, only the first of the largest elements does.
-static Tensor giveToFirstLargest(Tensor x, Tensor dy, const Window &window) {
-  Emitter &emit = x.getEmitter();
-  Tensor best = flattenPixels(largest(x, window)).insertAxis(2);
-  Tensor tapped = findTappedPixels(emit, window, x.shape());
-  Tensor candidates = flattenPixels(x).gather(tapped, 1);
-  Tensor wins = ((candidates == best) | (best != best)) & (tapped.insertAxis(2) >= 0);
-  Tensor winners = where(wins, tapped.insertAxis(2), INT32_MAX).reduce(Function::Min, 2);
-
-  Tensor covering = findCoveringPixels(emit, window, x.shape());
-  Tensor pixels = emit.iota(covering.size(0)).to(winners.element()).alongAxis(1, 4);
-  return where(winners.gather(covering, 1) == pixels, flattenPixels(dy).gather(covering, 1), 0);
-}
-
-/// Every pixel collects from the windows that hold it, so no two threads write one element. The forward pool
-/// is made again, and CSE finds it; the recorded one might not be the largest of this input.
+/// The recorded result of the pool is not used, since it might not be the largest of this input.
 template <int64_t rank>
 static Results lowerMaxPoolGrad(Node &node) {
   if (!node.hasRank(0, rank))
@@ -134,8 +118,8 @@ static Results lowerMaxPoolGrad(Node &node) {
   Tensor dy = getGradient(node, 2, window, rank);
   if (!dy)
     return {};
-  Tensor shares = rank == 5 ? giveToAllLargest(x, dy, *window) : giveToFirstLargest(x, dy, *window);
-  return shares.reduce(Function::Add, 2).reshape(x.shape()).moveAxis(rank - 1, channelAxis);
+  return (rank == 5 ? giveToAllLargest(x, dy, *window) : getMaxPoolGradient(x, dy, *window))
+      .moveAxis(rank - 1, channelAxis);
 }
 
 ArrayRef<Lowering> getPoolOps() {

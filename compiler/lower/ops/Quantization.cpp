@@ -134,7 +134,11 @@ static Results lowerQuantizeAndDequantize(Node &node) {
     x = clampTo(
         x, {where(keepsLow, range.low, levels.low * step), where(keepsLow, levels.high * step, range.high)});
   Tensor scaled = x * where(keepsLow, lowLimit, highLimit);
-  return (rounding == "HALF_UP" ? floor(scaled + 0.5) : map(Function::Round, {scaled})) * step;
+  Tensor y = (rounding == "HALF_UP" ? floor(scaled + 0.5) : map(Function::Round, {scaled})) * step;
+  // Only the last version keeps the gradient from the elements outside the range.
+  x = node.input(0);
+  return withRule(Rule::Through, y,
+                  node.getOp().ends_with("V4") ? passWithin(x, x, getRange(node, 1, *axis)) : x);
 }
 
 static Results lowerQuantizeAndDequantizeGrad(Node &node) {

@@ -19,6 +19,15 @@ static Results lowerIdentity(Node &node) {
   return {};
 }
 
+/// Where gradients are taken, these two copy, since a view would be loaded again past them.
+static Results lowerStopGradient(Node &node) {
+  Tensor x = node.input(0);
+  if (!x || !node.emit.keepsRules)
+    return lowerIdentity(node);
+  node.outputs.front() = node.getOp() == "StopGradient" ? stopGradient(x) : withRule(Rule::Refused, x, x);
+  return {};
+}
+
 static Results lowerSnapshot(Node &node) { return node.input(0) ? node.input(0) : lowerIdentity(node); }
 
 /// A scalar is true unless it is zero or empty, and any other tensor unless it has no elements.
@@ -196,7 +205,7 @@ ArrayRef<Lowering> getShapeOps() {
       {"LoopCond", lowerSnapshot},
       {"NoOp", lowerIdentity, Handles},
       {"PlaceholderWithDefault", lowerIdentity, Handles},
-      {"PreventGradient", lowerIdentity, Handles},
+      {"PreventGradient", lowerStopGradient, Handles},
       {"Range", lowerRange, Widened},
       {"Rank", lowerRank},
       {"RefIdentity", lowerIdentity, Handles},
@@ -206,7 +215,7 @@ ArrayRef<Lowering> getShapeOps() {
       {"Size", lowerSize},
       {"Snapshot", lowerSnapshot, Handles},
       {"Squeeze", lowerSqueeze},
-      {"StopGradient", lowerIdentity, Handles},
+      {"StopGradient", lowerStopGradient, Handles},
       {"ToBool", lowerToBool},
   };
   return kOps;

@@ -135,7 +135,8 @@ static Results lowerNextAfter(Node &node) {
   Tensor bits = map(Function::Bitcast, {start}, integer);
   Tensor next =
       map(Function::Bitcast, {where((x == 0) | ((x < target) == (x > 0)), bits + 1, bits - 1)}, x.element());
-  return where((x != x) | (target != target), kNan, where(x == target, target, next));
+  Tensor y = where((x != x) | (target != target), kNan, where(x == target, target, next));
+  return withRule(Rule::Through, y, x.broadcastTo(y.shape()));
 }
 
 static Results lowerApproximateEqual(Node &node) {

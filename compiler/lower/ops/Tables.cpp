@@ -80,7 +80,7 @@ private:
 
 template <Results (*use)(Node &, Table &)>
 static Results lowerTableOp(Node &node) {
-  Object *object = node.object(0, /*isTable=*/true);
+  Object *object = node.object(0, Object::Kind::Table);
   if (!object)
     return {};
   if (Object *content = findTableContent(node.program, *object))

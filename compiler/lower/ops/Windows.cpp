@@ -1,7 +1,5 @@
 #include "compiler/lower/ops/Windows.h"
 
-#include "dialects/prim/Functions.h"
-
 using namespace mlir;
 
 namespace sluice::lower {
@@ -71,58 +69,6 @@ std::optional<Window> placeWindow(const Node &node, ArrayRef<Size> shape, ArrayR
     window.isPadded |= lows[axis] + highs[axis] > 0;
   }
   return window;
-}
-
-/// Extends a table of [pixels, choices] by one spatial axis, whose own table is `coordinates`.
-static Tensor addAxis(Tensor table, Tensor coordinates, Size size) {
-  Tensor outer = table.reshape({table.size(0), 1, table.size(1), 1});
-  Tensor inner = coordinates.insertAxis(1);
-  Tensor exists = (outer >= 0) & (inner >= 0) & (inner < inner.scalar(size));
-  return where(exists, outer * outer.scalar(size) + inner, -1)
-      .reshape({table.size(0) * coordinates.size(0), table.size(1) * coordinates.size(1)});
-}
-
-/// Positions in 32 bits fill as many lanes as floats do.
-static Tensor narrow(Tensor table, Size pixels) {
-  table.getEmitter().require(pixels < INT32_MAX, "an image of {} pixels is too large", pixels);
-  return table.to(table.getEmitter().builder.getI32Type());
-}
-
-Tensor findTappedPixels(Emitter &emit, const Window &window, ArrayRef<Size> input) {
-  Tensor table = emit.integer(0).reshape({1, 1});
-  for (size_t axis = 1; axis + 1 < input.size(); ++axis) {
-    Tensor starts = emit.iota(window.outputs[axis]) * emit.integer(window.strides[axis]) -
-                    emit.integer(window.lows[axis]);
-    table = addAxis(
-        table, starts.insertAxis(1) + emit.iota(window.taps[axis]) * emit.integer(window.dilations[axis]),
-        input[axis]);
-  }
-  return narrow(table, product(input.drop_front().drop_back()));
-}
-
-Tensor findCoveringPixels(Emitter &emit, const Window &window, ArrayRef<Size> input) {
-  Tensor table = emit.integer(0).reshape({1, 1});
-  for (size_t axis = 1; axis + 1 < input.size(); ++axis) {
-    Tensor stride = emit.integer(window.strides[axis]);
-    Tensor padded = (emit.iota(input[axis]) + emit.integer(window.lows[axis])).insertAxis(1);
-    Tensor outputs =
-        padded / stride - emit.iota(llvm::divideCeilSigned(window.taps[axis], window.strides[axis]));
-    table = addAxis(table, where(padded - outputs * stride < emit.integer(window.taps[axis]), outputs, -1),
-                    window.outputs[axis]);
-  }
-  return narrow(table, product(ArrayRef(window.outputs).drop_front().drop_back()));
-}
-
-Tensor flattenPixels(Tensor x) {
-  return x.reshape({x.size(0), product(ArrayRef(x.shape()).drop_front().drop_back()), x.size(-1)});
-}
-
-Tensor pool(Function function, Tensor x, const Window &window) {
-  Emitter &emit = x.getEmitter();
-  if (!prim::accepts(function, x.element()))
-    (void)emit.fail("it is not defined on bools");
-  return emit.create<prim::PoolOp>(x.element(), window.outputs, function, x.getValue(), window.taps,
-                                   emit.materialize(window.lows), window.strides, window.dilations);
 }
 
 } // namespace sluice::lower

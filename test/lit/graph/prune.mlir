@@ -113,3 +113,17 @@ graph.func @again {
   %call = graph.node "again" "inner"() {} : () -> ()
   graph.return after(%call)
 }
+
+// -----
+// All users of the tensor that a gradient is taken by get a copy of it, which never folds.
+// CHECK-LABEL: graph.func @slope attributes {inputs = [], outputs = ["grad/c"]}
+// CHECK:         %[[COPY:[a-z_0-9]+]], %{{.+}} = graph.node "_Watch" "c"(%c)
+// CHECK-NEXT:    graph.node "Neg" "y"(%[[COPY]])
+// CHECK:         graph.node "_Gradient" "grad/y"(%y, %{{.+}}, %[[COPY]])
+!f = tensor<*xf32>
+graph.request "slope" inputs [] feeds [] shapes [] outputs [] fetches [] targets [] {gradients = [["y", "c"]]}
+graph.func @"<graph>" {
+  %c:2 = graph.node "Const" "c"() {} : () -> !f
+  %y:2 = graph.node "Neg" "y"(%c#0) {} : (!f) -> !f
+  graph.return
+}

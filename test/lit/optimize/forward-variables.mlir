@@ -41,3 +41,15 @@ func.func @loop(%x: !v, %p: i1) {
   }
   return
 }
+
+// Other calls may store while this one waits on a queue.
+// CHECK-LABEL: func @waiting
+// CHECK:         prim.load @v
+// CHECK-NEXT:    prim.call "queue_dequeue"
+// CHECK-NEXT:    prim.load @v
+func.func @waiting() -> (!v, !v) {
+  %0 = prim.load @v : !v
+  prim.call "queue_dequeue"() : () -> ()
+  %1 = prim.load @v : !v
+  return %0, %1 : !v, !v
+}

@@ -15,9 +15,9 @@ namespace {
 using Sizes = std::vector<int64_t>;
 
 /// Calls ops of the runtime, as an entry would.
-class Caller {
+class OpCaller {
 public:
-  explicit Caller(sluice_context &context) : context(context) {}
+  explicit OpCaller(sluice_context &context) : context(context) {}
 
   /// With a dynamic size, the op must allocate it.
   sluice_view blank(sluice_dtype dtype, const Sizes &shape = {}) {
@@ -69,15 +69,15 @@ protected:
   DamagedFiles() { EXPECT_EQ(sluice_instance::create(kModel, nullptr, &instance), SLUICE_OK); }
   ~DamagedFiles() override { sluice_instance::destroy(instance); }
 
-  sluice_status run(std::function<void(Caller &)> work) {
+  sluice_status run(std::function<void(OpCaller &)> work) {
     body = std::move(work);
     return instance->call(0, nullptr, nullptr);
   }
 
   /// Cuts the file at each byte, and changes each byte in a few ways.
-  void damage(const std::string &file, void (*decode)(Caller &, std::string_view)) {
+  void damage(const std::string &file, void (*decode)(OpCaller &, std::string_view)) {
     auto check = [&](std::string_view bytes) {
-      sluice_status status = run([&](Caller &caller) { decode(caller, bytes); });
+      sluice_status status = run([&](OpCaller &caller) { decode(caller, bytes); });
       EXPECT_TRUE(status == SLUICE_OK || status == SLUICE_INVALID_ARGUMENT) << getLastError();
       return status;
     };
@@ -95,9 +95,9 @@ protected:
   }
 
   /// `encode` takes an image of 9 by 10 pixels with these sizes, and calls an op that gives a file.
-  std::string encodeImage(const Sizes &shape, void (*encode)(Caller &, sluice_view)) {
+  std::string encodeImage(const Sizes &shape, void (*encode)(OpCaller &, sluice_view)) {
     std::string file;
-    run([&](Caller &caller) {
+    run([&](OpCaller &caller) {
       sluice_view pixels = caller.blank(SLUICE_UINT8, shape);
       std::iota(static_cast<uint8_t *>(pixels.data), static_cast<uint8_t *>(pixels.data) + 9 * 10 * 3, 0);
       encode(caller, pixels);
@@ -108,18 +108,18 @@ protected:
 
 private:
   static void runBody(sluice_context *context, const sluice_view *) {
-    Caller caller(*context);
+    OpCaller caller(*context);
     body(caller);
   }
 
-  static inline std::function<void(Caller &)> body;
+  static inline std::function<void(OpCaller &)> body;
   static constexpr sluice_entry kEntry = {{"run", nullptr, nullptr, 0, 0}, runBody, 0, 0};
   static constexpr sluice_model kModel = {
       .entries = &kEntry, .strings = "", .cpu_features = "", .entry_count = 1};
   sluice_instance *instance = nullptr;
 };
 
-void decodeImage(Caller &c, std::string_view file) {
+void decodeImage(OpCaller &c, std::string_view file) {
   sluice_view no = c.integer(0);
   sluice_view yes = c.integer(1);
   c.call("image_decode",
@@ -131,7 +131,7 @@ void decodeImage(Caller &c, std::string_view file) {
 } // namespace
 
 TEST_F(DamagedFiles, Jpeg) {
-  auto encode = [](Caller &c, sluice_view pixels) {
+  auto encode = [](OpCaller &c, sluice_view pixels) {
     sluice_view yes = c.integer(1);
     c.call("jpeg_encode", {pixels, c.integer(90), c.integer(0), yes, yes, yes, yes, yes, c.text("")},
            {c.blank(SLUICE_STRING)});
@@ -140,7 +140,7 @@ TEST_F(DamagedFiles, Jpeg) {
 }
 
 TEST_F(DamagedFiles, Png) {
-  auto encode = [](Caller &c, sluice_view pixels) {
+  auto encode = [](OpCaller &c, sluice_view pixels) {
     c.call("png_encode", {pixels, c.integer(9)}, {c.blank(SLUICE_STRING)});
   };
   damage(encodeImage({1, 9, 10, 3}, encode), decodeImage);
@@ -157,14 +157,14 @@ TEST_F(DamagedFiles, Bmp) {
 
 TEST_F(DamagedFiles, Wav) {
   damage("RIFF\0\0\0\0WAVEfmt \x10\0\0\0\1\0\2\0\1\0\0\0\4\0\0\0\4\0\x10\0data\x08\0\0\0llrrllrr"s,
-         [](Caller &c, std::string_view file) {
+         [](OpCaller &c, std::string_view file) {
            c.call("decode_wav", {c.text(file), c.integer(-1), c.integer(3)},
                   {c.blank(SLUICE_FLOAT32, {-1, 3}), c.blank(SLUICE_INT32)});
          });
 }
 
 TEST_F(DamagedFiles, Example) {
-  damage("\x0a\x13\x0a\x11\x0a\1k\x12\x0c\x12\x0a\x0a\x08wxyzwxyz"s, [](Caller &c, std::string_view file) {
+  damage("\x0a\x13\x0a\x11\x0a\1k\x12\x0c\x12\x0a\x0a\x08wxyzwxyz"s, [](OpCaller &c, std::string_view file) {
     if (c.call("example_find", {c.text(file), c.text("k"), c.integer(1)},
                {c.blank(SLUICE_STRING, {1, 1}), c.blank(SLUICE_BOOL, {1, 1})}))
       c.call("example_ragged", {c.text(c.getText()), c.text("k")},
@@ -173,13 +173,13 @@ TEST_F(DamagedFiles, Example) {
 }
 
 TEST_F(DamagedFiles, Tensor) {
-  damage("\x08\x09\x12\x08\x12\2\x08\2\x12\2\x08\3\x52\3\1\x81\1"s, [](Caller &c, std::string_view file) {
+  damage("\x08\x09\x12\x08\x12\2\x08\2\x12\2\x08\3\x52\3\1\x81\1"s, [](OpCaller &c, std::string_view file) {
     c.call("parse_tensor", {c.text(file), c.integer(1)}, {c.blank(SLUICE_INT64, {-1})});
   });
 }
 
 TEST_F(DamagedFiles, Csv) {
-  damage(R"("a""b,",1.5,c)", [](Caller &c, std::string_view file) {
+  damage(R"("a""b,",1.5,c)", [](OpCaller &c, std::string_view file) {
     sluice_view word = c.blank(SLUICE_STRING);
     c.call("decode_csv",
            {c.text(file), c.text(","), c.integer(1), c.text(""), c.blank(SLUICE_INT64, {0}), word,

@@ -206,7 +206,8 @@ TEST_F(InstanceTest, AnyAllocationOfASaveOrARestoreMayFail) {
   ASSERT_EQ(create(), SLUICE_OK);
   ASSERT_EQ(saveInstance(*instance, path.c_str()), SLUICE_OK);
   int32_t old = 0;
-  for (auto *action : {saveInstance, restoreInstance}) {
+  auto restore = [](sluice_instance &target, const char *from) { return restoreInstance(target, from); };
+  for (auto *action : {saveInstance, +restore}) {
     sluice_status status = SLUICE_RESOURCE_EXHAUSTED;
     for (int allowed = 0; status == SLUICE_RESOURCE_EXHAUSTED; ++allowed) {
       failingAllocation = allocations + allowed;

@@ -1,0 +1,30 @@
+// What pruning does for queues, readers and data sets.
+#pragma once
+
+#include "dialects/graph/GraphOps.h"
+
+namespace sluice::graph {
+
+/// Attributes of an entry: the symbol of the queue that it fills as a runner's thread, and the mark of a
+/// function that a stage of a data set calls, which is lowered there.
+inline constexpr llvm::StringLiteral kFillsAttribute = "fills";
+inline constexpr llvm::StringLiteral kStageAttribute = "stage";
+/// The setting of an enqueue that does not wait for room.
+inline constexpr llvm::StringLiteral kOverfillsSetting = "_overfills";
+
+/// Gives the queues, readers and iterators a fingerprint of the graph's input pipelines, which becomes a part
+/// of their keys. So a checkpoint's place in the data is not restored into a graph that reads other data.
+void markPipelines(FuncOp graph, mlir::SymbolTable &symbols);
+/// The key in a checkpoint for `name`, which is a part of the state of `resource`.
+std::string getDataKey(NodeOp resource, const llvm::Twine &name);
+
+/// `queue` is null after an error.
+mlir::LogicalResult markRunner(FuncOp entry, NodeOp queue);
+
+/// The symbol of the flat copy of the function that a stage or an iterator takes. Empty if it takes none.
+std::string getStageFunction(NodeOp node);
+/// Adds those copies for the nodes of the entries, and for their own.
+mlir::LogicalResult addStageFunctions(llvm::SmallVector<mlir::OwningOpRef<FuncOp>> &entries,
+                                      const mlir::SymbolTable &symbols);
+
+} // namespace sluice::graph

@@ -1,0 +1,24 @@
+// What `--grad`, `--loss` and `--minimize` add to a flat entry.
+//
+// A request's `training` holds:
+//   of            the loss, or with `loss` the prediction
+//   loss          "mse" or "cross-entropy"
+//   labels        the tensor that holds them. Without it they are an input, of `labels_shape` if that is
+//   given optimizer     its `kind` and parameters. Without it, nothing is trained rate          the `kind` of
+//   schedule, or "constant", and its parameters train, fixed  the patterns of what to train, and the nodes
+//   that the file marks as not trainable clip          the largest norm of all gradients together
+#pragma once
+
+#include "compiler/graph/NamedTensors.h"
+#include "dialects/graph/Signatures.h"
+
+namespace sluice::graph {
+
+/// The name of the input that `--loss` adds.
+inline constexpr llvm::StringLiteral kLabelsName = "labels";
+
+/// `symbols` has the file's graph, which `prepareVariables` has seen.
+mlir::LogicalResult addGradientsAndTraining(FuncOp entry, RequestOp request, const NamedTensors &named,
+                                            mlir::SymbolTable &symbols, SignatureTable &signatures);
+
+} // namespace sluice::graph

@@ -1,0 +1,64 @@
+// One `--call` of an executable.
+#pragma once
+
+#include "runtime/core/Error.h"
+#include "runtime/core/Tensors.h"
+#include "runtime/main/Batches.h"
+
+namespace sluice::runtime {
+
+inline Outcome toOutcome(sluice_status status) {
+  return status == SLUICE_OK ? Outcome() : Problem{getLastError()};
+}
+
+/// The tensors of one call, which last from trip to trip so that their memory is reused.
+class CallState {
+public:
+  /// `number` is that of the call on the command line.
+  CallState(const PlannedCall &plan, size_t number)
+      : plan(plan), outputs(plan.entry->output_count), arrays(plan.sources.size()),
+        inputs(plan.sources.size()) {
+    for (sluice_tensor &input : inputs)
+      addresses.push_back(&input);
+    for (sluice_tensor &output : outputs)
+      addresses.push_back(&output);
+    if (plan.arguments->batch > 0)
+      batches.emplace(plan, number);
+  }
+  CallState(CallState &&) = default;
+  ~CallState() {
+    for (sluice_tensor &output : outputs)
+      releaseTensor(&output);
+  }
+
+  Outcome readInputs();
+  Outcome startBatches(sluice_instance &instance) {
+    return batches ? batches->start(instance, arrays) : Outcome();
+  }
+  Outcome make(sluice_instance &instance);
+  /// The last outputs, or with `--batch` those of the epoch.
+  std::vector<sluice_tensor> getResults(bool includesRows = true) {
+    return batches ? batches->summarize(outputs, includesRows) : outputs;
+  }
+  Outcome writeOutputs();
+  void printOutputs();
+  void printTimes();
+
+  const PlannedCall &plan;
+  std::vector<sluice_tensor> outputs;
+  std::optional<Batches> batches;
+  int64_t timesMade = 0;
+  /// Of the last time.
+  sluice_status status = SLUICE_OK;
+
+private:
+  Outcome setInput(size_t index, Result<Array> array);
+
+  std::vector<Array> arrays;
+  std::vector<sluice_tensor> inputs;
+  /// Of the inputs, then the outputs.
+  std::vector<sluice_tensor *> addresses;
+  std::vector<float> seconds;
+};
+
+} // namespace sluice::runtime
