@@ -34,6 +34,24 @@ struct Exported {
 };
 } // namespace
 
+/// TensorFlow's Python loader reads the copy of a Keras 3 variable, and training has changed the original.
+static void updateCopies(ModuleOp module, MutableArrayRef<SavedTensor> tensors) {
+  llvm::StringMap<SavedTensor *> byKey;
+  for (SavedTensor &tensor : tensors)
+    byKey[tensor.key] = &tensor;
+  SymbolTable symbols(module);
+  for (graph::VariableOp copy : module.getOps<graph::VariableOp>()) {
+    auto symbol = copy->getAttrOfType<StringAttr>(graph::kCopyOfAttribute);
+    auto original = symbol ? symbols.lookup<graph::VariableOp>(symbol) : nullptr;
+    SavedTensor *source = original ? byKey.lookup(original.getKey().value_or("")) : nullptr;
+    SavedTensor *target = byKey.lookup(copy.getKey().value_or(""));
+    if (source && target && source->shape == target->shape && source->dtype == target->dtype) {
+      target->bytes = source->bytes;
+      target->crc = source->crc;
+    }
+  }
+}
+
 /// The checkpoint has been bound to the graph's variables. Sluice's own keys are left out.
 static Error chooseTensors(const ImportedModel &model, const llvm::StringSet<> &replaced,
                            Exported &exported) {
@@ -53,6 +71,7 @@ static Error chooseTensors(const ImportedModel &model, const llvm::StringSet<> &
     return tensor.key.starts_with(graph::kOwnKeyPrefix) || replaced.contains(tensor.key) ||
            (tensor.key == graph::kStepName && !keys.contains(tensor.key));
   });
+  updateCopies(*model.module, exported.tensors);
   return Error::success();
 }
 

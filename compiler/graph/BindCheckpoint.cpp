@@ -106,9 +106,9 @@ static void addTableKey(NodeOp node, llvm::StringMap<std::string> &keys) {
     keys[getVariableSymbol(table)] = saved->key;
 }
 
-/// `tf.saved_model.save` of a Keras 3 model restores a copy of each variable, and its functions read the
-/// original. All that links the two in the graph is the copy's initializer. The result is by the copies'
-/// symbols.
+/// A Keras 3 model restores a copy of each variable, and its functions read the original, which only
+/// `model.export` restores too. All that links the two in the graph is the copy's initializer. The result is
+/// by the copies' symbols.
 static llvm::StringMap<NodeOp> findOriginals(NodeOp restore) {
   llvm::StringMap<NodeOp> originals;
   if (!restore.getOp().ends_with("PartitionedCall"))
@@ -120,8 +120,7 @@ static llvm::StringMap<NodeOp> findOriginals(NodeOp restore) {
     auto read = assign.getInputs()[1].getDefiningOp<NodeOp>();
     if (!copy || !read || read.getOp() != "ReadVariableOp" || read.getInputs().size() != 1)
       continue;
-    NodeOp original = findVariable(read.getInputs()[0]);
-    if (original && !llvm::is_contained(original->getUsers(), restore))
+    if (NodeOp original = findVariable(read.getInputs()[0]))
       originals[getVariableSymbol(copy)] = original;
   }
   return originals;
@@ -142,7 +141,13 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
     if (!variable || !saved)
       continue;
     NodeOp original = originals.lookup(getVariableSymbol(variable));
-    if (failed(bind(original ? original : variable, *saved, checkpoint, symbols)))
+    if (original && !llvm::is_contained(original->getUsers(), restore))
+      variable = original;
+    else if (original)
+      declareVariable(variable, symbols)
+          ->setDiscardableAttr(kCopyOfAttribute,
+                               StringAttr::get(restore.getContext(), getVariableSymbol(original)));
+    if (failed(bind(variable, *saved, checkpoint, symbols)))
       return failure();
   }
   return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);

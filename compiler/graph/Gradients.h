@@ -19,8 +19,8 @@ public:
   /// The gradients of the sum of `y`. Each of `xs` is a tensor or a variable. Empty after an error.
   llvm::SmallVector<mlir::Value> add(const llvm::Twine &name, mlir::Value y, llvm::ArrayRef<mlir::Value> xs);
 
-  /// `names` are those of a tensor and then of what it is differentiated by.
-  mlir::LogicalResult addOutputs(mlir::ArrayAttr names, const NamedTensors &named);
+  /// `list` names a tensor and then what it is differentiated by.
+  mlir::LogicalResult addOutputs(mlir::ArrayAttr list, const NamedTensors &named);
 
 private:
   mlir::Value watch(mlir::Value x, Frames &frames);

@@ -14,7 +14,7 @@ public:
 
   /// The signature gives the defaults, and the types that single inputs imply.
   NodeOp add(llvm::StringRef op, const llvm::Twine &name, mlir::ValueRange inputs,
-             llvm::ArrayRef<mlir::NamedAttribute> settings = {});
+             llvm::ArrayRef<mlir::NamedAttribute> given = {});
   mlir::Value apply(llvm::StringRef op, const llvm::Twine &name, mlir::ValueRange inputs,
                     llvm::ArrayRef<mlir::NamedAttribute> settings = {}) {
     return add(op, name, inputs, settings).getResult(0);

@@ -7,6 +7,9 @@
 
 namespace sluice::graph {
 
+/// On a variable that the checkpoint holds as a second copy of another: the symbol of that one.
+inline constexpr llvm::StringLiteral kCopyOfAttribute = "graph.copy_of";
+
 /// The keys that Sluice adds to a checkpoint start with this.
 inline constexpr llvm::StringLiteral kOwnKeyPrefix = "_sluice/";
 /// The attribute of a variable that `--mutable` names, which the host may fill or change.

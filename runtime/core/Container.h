@@ -30,7 +30,7 @@ public:
 
   /// Links an instance's variables to the container's, which take their values if they have none, or with
   /// `replaces`. The caller holds `stateLock`, here and below.
-  void share(const sluice_model &model, sluice::runtime::Variables &variables, bool replaces);
+  void share(const sluice_model &model, sluice::runtime::Variables &own, bool replaces);
   sluice::runtime::Queue *findQueue(std::string_view name) const;
   void addQueue(sluice::runtime::Queue *queue) { queue->next = std::exchange(queues, queue); }
 

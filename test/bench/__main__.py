@@ -46,21 +46,43 @@ def start_sluice(program: Program, threads: int, options: argparse.Namespace) ->
     return sluice
 
 
-def measure_speed(program: Program, threads: int, options: argparse.Namespace) -> Rows:
-    """Milliseconds for a call."""
-    yield [*options.peers, "Sluice", "Speed-up", "Error"]
-    engines: dict[str, Peer | Sluice] = {"Sluice": start_sluice(program, threads, options)}
-    engines |= start_peers(program, threads, options)
+def race(engines: dict[str, Peer | Sluice], options: argparse.Namespace) -> dict[str, float]:
+    """The engines take turns. Returns each one's seconds for a call in its best round."""
     times: dict[str, list[float]] = {name: [] for name in engines}
     for _ in range(options.rounds):
         for name, engine in engines.items():
             times[name].append(engine.time_calls(options.seconds))
     for engine in engines.values():
         engine.close()
-    best = {name: min(rounds) for name, rounds in times.items()}
+    return {name: min(rounds) for name, rounds in times.items()}
+
+
+def measure_speed(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """Milliseconds for a call."""
+    yield [*options.peers, "Sluice", "Speed-up", "Error"]
+    engines: dict[str, Peer | Sluice] = {"Sluice": start_sluice(program, threads, options)}
+    best = race(engines | start_peers(program, threads, options), options)
     cells = [f"{best[name] * 1e3:.4g}" if name in best else "" for name in [*options.peers, "Sluice"]]
     own = best.pop("Sluice")
     yield [*cells, f"{min(best.values()) / own:.2f}" if best else "", f"{engines['Sluice'].error:.0e}"]
+
+
+def measure_step(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """Milliseconds for a step with the graph's own gradients, and for one that Sluice derives from its loss."""
+    yield ["Imported", "`--minimize`", "Speed-up"]
+    scratch = program.scratch / "derived"
+    scratch.mkdir(exist_ok=True)
+    flags = [*options.flags, "--minimize", options.loss, "--learning-rate", "1e-3"]
+    derived = Program(options.sluice, program.folder, scratch, *flags, fetch=options.loss)
+    engines: dict[str, Peer | Sluice] = {
+        "imported": start_sluice(program, threads, options),
+        "derived": start_sluice(derived, threads, options),
+    }
+    best = race(engines, options)
+    yield [
+        *(f"{seconds * 1e3:.4g}" for seconds in best.values()),
+        f"{best['imported'] / best['derived']:.2f}",
+    ]
 
 
 def measure_start(program: Program, threads: int, options: argparse.Namespace) -> Rows:
@@ -102,7 +124,13 @@ def measure_arena(program: Program, threads: int, options: argparse.Namespace) -
     yield [size, live, excess]
 
 
-MEASURES = {"speed": measure_speed, "start": measure_start, "peak": measure_peak, "arena": measure_arena}
+MEASURES = {
+    "speed": measure_speed,
+    "step": measure_step,
+    "start": measure_start,
+    "peak": measure_peak,
+    "arena": measure_arena,
+}
 
 
 def parse_options() -> argparse.Namespace:
@@ -113,6 +141,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each engine in each round")
+    parser.add_argument("--loss", default="sparse_softmax_cross_entropy_loss/value", help="for `step`")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     parser.add_argument(
         "--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu portable'"

@@ -38,15 +38,20 @@ def measure_error(result: Path, folder: Path) -> float:
 class Program:
     """A model that Sluice has compiled."""
 
-    def __init__(self, sluice: Path, folder: Path, scratch: Path, *flags: str) -> None:
-        self.folder, self.scratch, self.path = folder, scratch, scratch / "model"
-        entry = ("--init", "init", "--feed", "x", "--fetch", "y")
+    def __init__(self, sluice: Path, folder: Path, scratch: Path, *flags: str, fetch: str = "y") -> None:
+        self.folder, self.scratch, self.path, self.fetch = folder, scratch, scratch / "model", fetch
+        entry = ("--init", "init", "--feed", "x", "--fetch", fetch)
         self.report = execute(
             sluice, "compile", folder / "graph.pb", *entry, *flags, "--report", "-o", self.path
         ).stdout
 
     def get_command(self, threads: int, *flags: str | Path) -> list[str | Path]:
-        files = ("--input", f"x={self.folder / 'x.npy'}", "--output", f"y={self.scratch / 'y.npy'}")
+        files = (
+            "--input",
+            f"x={self.folder / 'x.npy'}",
+            "--output",
+            f"{self.fetch}={self.scratch / 'y.npy'}",
+        )
         return [self.path, "--threads", str(threads), *files, *flags]
 
     def run(self, threads: int, *flags: str | Path) -> subprocess.CompletedProcess[str]:

@@ -96,12 +96,12 @@ def check_objects():
 
 
 def check_exports():
-    """A Keras model with a frozen layer and batch normalisation, and its frozen graph in both encodings."""
+    """A Keras model with batch normalisation, and its frozen graph in both encodings."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     layers = tf.keras.layers
     stack = [
-        layers.Dense(4, trainable=False),
+        layers.Dense(4),
         layers.BatchNormalization(),
         layers.LSTM(5),
         layers.Dense(3, "softmax"),

@@ -57,7 +57,7 @@ public:
   /// An integer that starts as 0.
   Size get(llvm::StringRef counter) const;
   void set(llvm::StringRef counter, Size value) const;
-  Object &getResource(Object::Kind kind, const llvm::Twine &name) const;
+  Object &getResource(Object::Kind wanted, const llvm::Twine &name) const;
   Queue getBuffer(const llvm::Twine &name = "buffer") const {
     return {state, getResource(Object::Kind::Queue, name)};
   }

@@ -54,3 +54,26 @@ graph.func @restore {
   %assign = graph.node "AssignVariableOp" "assign"(%variable, %read#0) {} : (!handle, !i) -> ()
   graph.return after(%assign)
 }
+
+// -----
+// Where the original is restored too, the copy is marked, so that an export can bring it up to date.
+// CHECK: graph.variable @":copy" {graph.copy_of = ":original", key = "k"}
+!i = tensor<*xi32>
+!s = tensor<*x!graph.string>
+!handle = tensor<*x!graph.resource>
+graph.checkpoint restored_by "restore" {k = dense<7> : tensor<i32>}
+graph.func @"<graph>" {
+  %original:2 = graph.node "VarHandleOp" "original"() {dtype = i32} : () -> !handle
+  %copy:2 = graph.node "VarHandleOp" "copy"() {dtype = i32} : () -> !handle
+  %read:2 = graph.node "ReadVariableOp" "read"(%original#0) {} : (!handle) -> !i
+  %first = graph.node "AssignVariableOp" "first"(%copy#0, %read#0) {} : (!handle, !i) -> ()
+  %restore = graph.node "StatefulPartitionedCall" "restore"(%copy#0, %original#0) {f = @restore} : (!handle, !handle) -> ()
+  graph.return
+}
+graph.func @restore {
+^bb0(%variable: !handle, %other: !handle):
+  %keys:2 = graph.node "Const" "keys"() {value = dense<"k"> : tensor<1x!graph.string>} : () -> !s
+  %read:2 = graph.node "RestoreV2" "read"(%keys#0, %keys#0) {} : (!s, !s) -> !i
+  %assign = graph.node "AssignVariableOp" "assign"(%variable, %read#0) {} : (!handle, !i) -> ()
+  graph.return after(%assign)
+}
