@@ -17,7 +17,7 @@ sluice_runtime_library(SluiceRuntimeShared
   checkpoint/Files.cpp checkpoint/SaveRestore.cpp checkpoint/SavedStrings.cpp checkpoint/Slices.cpp
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
   core/Arena.cpp core/Buffers.cpp core/Container.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp
-  core/Instance.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
+  core/Instance.cpp core/Library.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
   core/Runners.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Batches.cpp main/CallState.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp
   main/Log.cpp main/Npy.cpp main/Peak.cpp main/Profile.cpp main/Program.cpp main/Progress.cpp main/Run.cpp
@@ -47,12 +47,14 @@ endforeach()
 # The parts that stand in for the C and C++ start-up files, or refer to the one model beside them.
 sluice_runtime_library(SluiceRuntimeLinked
   core/Api.cpp core/HalfBuiltins.cpp main/CxxSupport.cpp main/Main.cpp main/Profiling.cpp main/Start.S)
-add_library(SluiceRuntimeArchive STATIC $<TARGET_OBJECTS:SluiceRuntimeShared> $<TARGET_OBJECTS:SluiceRuntimeLinked>)
+sluice_runtime_library(SluiceRuntimeMpi mpi/Mailbox.cpp mpi/MessageOps.cpp mpi/Mpi.cpp mpi/MpiJob.cpp mpi/Reduction.cpp)
+add_library(SluiceRuntimeArchive STATIC
+  $<TARGET_OBJECTS:SluiceRuntimeShared> $<TARGET_OBJECTS:SluiceRuntimeLinked> $<TARGET_OBJECTS:SluiceRuntimeMpi>)
 
 if(TARGET SluiceCudaHeaders)
   sluice_runtime_library(SluiceRuntimeCuda
     cuda/Commands.cpp cuda/Convolutions.cpp cuda/Drawing.cpp cuda/Driver.cpp cuda/Gpu.cpp cuda/GpuStream.cpp
-    cuda/Library.cpp cuda/Products.cpp cuda/Scanning.cpp cuda/Sorting.cpp)
+    cuda/Products.cpp cuda/Scanning.cpp cuda/Sorting.cpp)
   target_link_libraries(SluiceRuntimeCuda PRIVATE SluiceCudaHeaders)
   target_sources(SluiceRuntimeArchive PRIVATE $<TARGET_OBJECTS:SluiceRuntimeCuda>)
 endif()

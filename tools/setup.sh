@@ -5,7 +5,10 @@ build_packages=(
   liblld-22-dev libmlir-22-dev libpng-dev libprotobuf-dev libre2-dev libstdc++-12-dev libzstd-dev lld-22
   llvm-22-dev mlir-22-tools ninja-build protobuf-compiler zlib1g-dev
 )
-check_packages=(binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev llvm-22-tools python3 python3-venv)
+check_packages=(
+  binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev libopenmpi-dev llvm-22-tools openmpi-bin python3
+  python3-venv
+)
 
 step() { printf '\n== %s\n' "$*"; }
 

@@ -6,6 +6,7 @@
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
 #include "dialects/exec/Strands.h"
@@ -492,6 +493,8 @@ void emitEntry(func::FuncOp source, ArrayRef<EntryVersion> versions, Symbols &sy
   LLVM::LLVMFuncOp function =
       symbols.define(source.getLoc(), getFunctionName(source), nullptr, {pointer, pointer});
   function->setAttr(kEntryAttribute, source->getAttr(kEntryAttribute));
+  if (Attribute rank = source->getAttr(kRankAttribute))
+    function->setAttr(kRankAttribute, rank);
   Code code(function, symbols);
   Values arguments(function.getArguments());
   arguments.push_back(code.reserve(code.getI64Type(), versions.front().slots));

@@ -60,6 +60,7 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
   stream << options.passes.usesGpu << options.passes.gpu << options.passes.usesCudaLibraries;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
   stream << options.passes.checksNumerics << join(options.passes.watched, "\n");
+  stream << options.passes.distribution.text;
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);
 

@@ -5,6 +5,7 @@
 #include "compiler/driver/Registry.h"
 #include "compiler/driver/Trial.h"
 #include "dialects/common/Errors.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/common/Weights.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -44,6 +45,19 @@ void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<
   entries = std::move(working);
 }
 
+static void keepDevices(const ImportedModel &model, bool keepsStrings) {
+  Builder builder(*model.module);
+  NamedAttrList devices;
+  for (const auto &[node, device] : model.devices)
+    devices.append(node, builder.getStringAttr(device));
+  NamedAttrList colocations;
+  for (const auto &[node, others] : model.colocations)
+    colocations.append(node, builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(others)));
+  if (keepsStrings)
+    model.module.get()->setAttr(kFileDevicesAttribute, builder.getDictionaryAttr(devices));
+  model.module.get()->setAttr(kColocationsAttribute, builder.getDictionaryAttr(colocations));
+}
+
 llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   llvm::Expected<ImportedModel> model = importModel(options.model, &context);
   if (!model)
@@ -64,6 +78,8 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   }
   if (llvm::Error error = addRequests(*model->module, *model, entries, settings))
     return error;
+  if (const Distribution &distribution = options.passes.distribution; !distribution.devices.empty())
+    keepDevices(*model, distribution.usesFileDevices);
   module = std::move(model->module);
   llvm::append_range(filesRead, model->filesRead);
   return finishPhase(Phase::Import);
@@ -83,6 +99,8 @@ LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
     return failure();
   if ((options.passes.checksNumerics || !options.passes.watched.empty()) && getPhase(*module) >= Phase::Lower)
     return report(makeError("--check-numerics and --watch take a dump only from before the phase lower"));
+  if (options.passes.distribution.isAsked() && getPhase(*module) >= Phase::Lower)
+    return report(makeError("the flags for several devices take a dump only from before the phase lower"));
   // Each target has its own forms of products.
   if (bool isForGpu = (*module)->hasAttr(kGpuAttribute);
       getPhase(*module) >= Phase::Optimize && !options.interpret && isForGpu != options.passes.usesGpu)

@@ -9,6 +9,7 @@
 #include "compiler/driver/InterpretedModel.h"
 #include "compiler/driver/MemoryReport.h"
 #include "compiler/driver/OpsCommand.h"
+#include "compiler/driver/PlacementReport.h"
 #include "compiler/driver/inspect/Inspect.h"
 #include "dialects/common/Errors.h"
 #include "runtime/main/Arguments.h"
@@ -53,9 +54,14 @@ static LogicalResult compile(const Options &options) {
   if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))))
     return failure();
   if (options.report) {
+    raw_ostream &stream = output.path == "-" ? llvm::errs() : llvm::outs();
+    if (const Distribution &distribution = options.passes.distribution; distribution.isAsked()) {
+      if (failed(compilation.runThrough(Phase::Partition)))
+        return failure();
+      printPlacementReport(compilation.getModule(), distribution.network, stream);
+    }
     if (failed(compilation.runThrough(Phase::Schedule)))
       return failure();
-    raw_ostream &stream = output.path == "-" ? llvm::errs() : llvm::outs();
     printMemoryReport(compilation.getModule(), stream);
     if (options.passes.usesGpu)
       printHostReport(compilation.getModule(), stream);

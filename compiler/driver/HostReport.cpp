@@ -3,6 +3,7 @@
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/exec/ExecOps.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -48,7 +49,7 @@ static void printEntry(Operation *entry, const SymbolTable &kernels, llvm::raw_o
 void printHostReport(ModuleOp module, llvm::raw_ostream &stream) {
   SymbolTable kernels(module);
   for (Operation *entry : getEntries(module)) {
-    stream << "\non the host, in entry " << getEntryInterface(entry).name << "\n";
+    stream << "\non the host, in entry " << describeEntry(entry) << "\n";
     printEntry(entry, kernels, stream);
   }
 }

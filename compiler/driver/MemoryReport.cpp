@@ -3,6 +3,7 @@
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/exec/ExecOps.h"
 #include "dialects/prim/Sizes.h"
 
@@ -97,7 +98,7 @@ void printMemoryReport(ModuleOp module, llvm::raw_ostream &stream) {
   SymbolTable kernels(module);
   llvm::ListSeparator separator("\n");
   for (Operation *entry : getEntries(module)) {
-    stream << separator << "entry " << getEntryInterface(entry).name << "\n";
+    stream << separator << "entry " << describeEntry(entry) << "\n";
     printArenas(entry, stream);
     printWeights(entry, stream);
     printResults(entry, kernels, stream);

@@ -47,7 +47,8 @@ struct Flag {
   /// Empty for a flag that takes no value.
   StringLiteral value;
   StringLiteral help;
-  Error (*apply)(State &, StringRef);
+  /// Null for the flags that `Distribution` takes.
+  Error (*apply)(State &, StringRef) = nullptr;
   Commands commands = OfBoth;
 };
 
@@ -261,6 +262,18 @@ static constexpr Flag kFlags[] = {
     {"--gpu", "NAME", "the oldest GPU that has to run the program (default: sm_80)", setGpu},
     {"--cuda-libraries", "on|off",
      "off leaves out cuDNN and cuBLASLt, so that the program needs only the driver", setCudaLibraries},
+    {"--devices", "LIST",
+     "spread the graph over devices such as cpu:0,cpu:1,gpu:0, whose numbers are MPI ranks"},
+    {"--ranks", "N", "the same for the CPUs of N ranks"},
+    {"--place", "PATTERN=DEVICE", "put these nodes and variables on a device"},
+    {"--use-file-devices", "", "follow the device strings in the file"},
+    {"--device-memory", "SIZE", "what each device may hold, such as 500MB"},
+    {"--network", "GB/S,US",
+     "the bandwidth and the latency between ranks, for placing and predicting (default: 10,5)"},
+    {"--random-placement", "SEED", "place at random, to test a set-up with many transfers"},
+    {"--micro-batches", "N", "pass the batch through the devices in N parts, as a pipeline"},
+    {"--replicas", "N", "give each of N ranks the whole graph and a part of the batch"},
+    {"--compress", "bf16", "send float32 tensors between ranks as bfloat16"},
     {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
      [](State &state, StringRef name) { return set(state.options.passes.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
@@ -273,7 +286,7 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef) { return set(state.options.passes.checksNumerics); }},
     {"--watch", "PATTERN", "make the program write these tensors as .npy files, in each iteration",
      [](State &state, StringRef pattern) { return append(state.options.passes.watched, pattern); }},
-    {"--report", "", "print the memory plan, and what a program for a GPU runs on the host",
+    {"--report", "", "print the placement, the memory plan, and what a program for a GPU runs on the host",
      [](State &state, StringRef) { return set(state.options.report); }, OfCompile},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
      OfCompile},
@@ -327,13 +340,14 @@ static Error parseFlag(Command command, ArrayRef<std::string> &words, State &sta
   Expected<const Flag *> flag = findFlag(command, name);
   if (!flag)
     return flag.takeError();
-  if ((*flag)->value.empty())
-    return name == word ? (*flag)->apply(state, "") : makeError("{0} takes no value", name);
-  if (name == word && !words.empty())
+  bool takesValue = !(*flag)->value.empty();
+  if (!takesValue && name != word)
+    return makeError("{0} takes no value", name);
+  if (takesValue && name == word && !words.empty())
     value = words.consume_front();
-  if (value.empty())
+  if (takesValue && value.empty())
     return makeError("{0} needs a value: {0} {1}", name, (*flag)->value);
-  return (*flag)->apply(state, value);
+  return (*flag)->apply ? (*flag)->apply(state, value) : state.options.passes.distribution.set(name, value);
 }
 
 static Error chooseOutput(State &state) {
@@ -356,7 +370,11 @@ static Error chooseOutput(State &state) {
 static Error chooseTarget(State &state) {
   PassOptions &passes = state.options.passes;
   bool wantsPtx = state.options.output.kind == OutputKind::Ptx;
-  passes.usesGpu = state.usesGpu.value_or(wantsPtx);
+  bool namesGpu = passes.distribution.hasGpu();
+  passes.usesGpu = state.usesGpu.value_or(wantsPtx || namesGpu);
+  if (!passes.distribution.devices.empty() && passes.usesGpu != namesGpu)
+    return makeError(
+        "the target does not agree with the devices; name each GPU in --devices, as in gpu:0,gpu:1");
   if (passes.precision == Precision::Tf32)
     state.gpuFlag = "--precision tf32";
   if (!passes.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
@@ -424,6 +442,10 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
     return error;
   if (Error error = chooseTarget(state))
     return error;
+  if (Error error = options.passes.distribution.check())
+    return error;
+  if (options.interpret && options.passes.distribution.isAsked())
+    return makeError("--interpret runs the whole graph on one device");
   if (Error error = checkExterns(options))
     return error;
   if (Error error = checkMeasurements(options))

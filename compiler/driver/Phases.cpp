@@ -4,6 +4,7 @@
 #include "compiler/cpu/Passes.h"
 #include "compiler/cpu/Target.h"
 #include "compiler/cuda/Passes.h"
+#include "compiler/distribute/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
@@ -26,12 +27,62 @@ bool PassOptions::usesPairs() const {
   return precision == Precision::Bf16 && cantFail(cpu::Target::get(cpu, tune)).wantsPairs;
 }
 
-void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
-  auto addUnlessDisabled = [&](std::unique_ptr<Pass> pass) {
+namespace {
+struct Pipeline {
+  void addUnlessDisabled(std::unique_ptr<Pass> pass) const {
     if (!options.disabled.contains(pass->getArgument()))
       manager.addNestedPass<func::FuncOp>(std::move(pass));
-  };
+  }
+  void addTargetForms() const;
+  void addDistribution() const;
+  void add(Phase phase) const;
+
+  PassManager &manager;
+  const PassOptions &options;
+  const Distribution &distribution = options.distribution;
   bool allowsTf32 = options.precision == Precision::Tf32;
+};
+} // namespace
+
+/// Each kind of device has its own forms of products, so these wait until the ops have their devices.
+void Pipeline::addTargetForms() const {
+  if (options.usesGpu)
+    manager.addNestedPass<func::FuncOp>(createChooseRoutinesPass({options.usesCudaLibraries, allowsTf32}));
+  if (!options.usesGpu || !distribution.devices.empty()) {
+    addUnlessDisabled(createWinogradPass());
+    if (options.usesPairs())
+      manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
+    addUnlessDisabled(createPackOperandsPass());
+  }
+  addUnlessDisabled(createHoistInvariantsPass());
+  addUnlessDisabled(createShareEqualOpsPass());
+}
+
+void Pipeline::addDistribution() const {
+  if (!distribution.devices.empty())
+    manager.addPass(
+        createPlacePass({.devices = llvm::map_to_vector(distribution.devices, std::mem_fn(&DeviceName::str)),
+                         .rules = distribution.rules,
+                         .deviceMemory = distribution.deviceMemory,
+                         .bytesPerSecond = distribution.network.bytesPerSecond,
+                         .latency = distribution.network.latency,
+                         .makesStages = distribution.microBatches > 1,
+                         .randomSeed = distribution.randomSeed}));
+  if (distribution.splitsBatch()) {
+    manager.addPass(createSplitBatchPass({.count = std::max(distribution.replicas, distribution.microBatches),
+                                          .makesReplicas = distribution.replicas > 1,
+                                          .compresses = distribution.compresses}));
+    addUnlessDisabled(createShareEqualOpsPass());
+  }
+  if (!distribution.devices.empty())
+    manager.addPass(createSplitRanksPass({distribution.compresses}));
+}
+
+void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
+  Pipeline{manager, options}.add(phase);
+}
+
+void Pipeline::add(Phase phase) const {
   switch (phase) {
   case Phase::Import:
     break;
@@ -48,7 +99,7 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
     manager.addPass(createStructurePass());
     break;
   case Phase::Lower:
-    manager.addPass(createLowerPass({options.checksNumerics, options.watched}));
+    manager.addPass(createLowerPass({options.checksNumerics, options.watched, distribution.splitsBatch()}));
     break;
   case Phase::Differentiate:
     manager.addNestedPass<func::FuncOp>(createDifferentiatePass({options.checksNumerics}));
@@ -66,18 +117,14 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
     addUnlessDisabled(createMergeProductsPass());
     addUnlessDisabled(createHoistProductsPass());
     addUnlessDisabled(createHoistInvariantsPass());
-    if (options.usesGpu) {
-      manager.addNestedPass<func::FuncOp>(createChooseRoutinesPass({options.usesCudaLibraries, allowsTf32}));
-    } else {
-      addUnlessDisabled(createWinogradPass());
-      if (options.usesPairs())
-        manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
-      addUnlessDisabled(createPackOperandsPass());
-    }
-    addUnlessDisabled(createHoistInvariantsPass());
-    addUnlessDisabled(createShareEqualOpsPass());
+    if (!distribution.isAsked())
+      addTargetForms();
     break;
   case Phase::Partition:
+    if (distribution.isAsked()) {
+      addDistribution();
+      addTargetForms();
+    }
     if (options.usesGpu)
       manager.addPass(createPartitionPass());
     break;
@@ -89,6 +136,8 @@ void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
   case Phase::Schedule:
     addUnlessDisabled(createOrderKernelsPass());
     addUnlessDisabled(options.usesGpu ? createDeferChecksPass() : createFindStrandsPass());
+    if (distribution.hasRanks())
+      manager.addPass(createVerifyTransfersPass());
     manager.addPass(createAssignBuffersPass());
     break;
   case Phase::Codegen:

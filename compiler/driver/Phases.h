@@ -1,6 +1,8 @@
 // The order of the passes.
 #pragma once
 
+#include "compiler/driver/Distribution.h"
+
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -65,6 +67,7 @@ struct PassOptions {
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;
   std::string races = "warn";
+  Distribution distribution;
 };
 
 /// `import` has no passes: it reads the file.

@@ -3,6 +3,7 @@
 #include "compiler/autodiff/Passes.h"
 #include "compiler/cpu/Passes.h"
 #include "compiler/cuda/Passes.h"
+#include "compiler/distribute/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
@@ -29,6 +30,7 @@ void registerPasses() {
   registerLowerPasses();
   registerAutodiffPasses();
   registerOptimizePasses();
+  registerDistributePasses();
   registerPartitionPasses();
   registerFusePasses();
   registerSchedulePasses();

@@ -1,6 +1,7 @@
 #include "compiler/emit/Cleanup.h"
 #include "compiler/fuse/Group.h"
 #include "compiler/fuse/Passes.h"
+#include "dialects/prim/Messages.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -44,6 +45,9 @@ private:
         place(&op);
         continue;
       }
+      if (waitsForRanks(&op))
+        groupsAfterWait.insert_range(
+            llvm::make_pointer_range(llvm::drop_begin(groups, groupsAfterWait.size())));
       needOperandsInMemory(&op);
       for (Region &region : op.getRegions())
         for (Block &inner : region)
@@ -74,7 +78,10 @@ private:
     // Work that moved into a loop would be repeated.
     bool hasOneUser = !demand.inMemory && demand.requests.size() == 1 &&
                       demand.requests.front().first->getOps().front()->getBlock() == op->getBlock();
-    bool mayJoin = fuse::isView(op) || (!separate && hasOneUser);
+    // A contraction that moved past a wait for another rank would no longer run beside that rank's work.
+    bool staysAhead = hasOneUser && isa<MatMulOp, ConvOp, WinogradOp>(op) &&
+                      groupsAfterWait.contains(demand.requests.front().first);
+    bool mayJoin = fuse::isView(op) || (!separate && hasOneUser && !staysAhead);
     // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
     llvm::SmallPtrSet<Group *, 2> refusing;
     for (Request request : demand.requests)
@@ -94,6 +101,7 @@ private:
   bool separate;
   DenseMap<Value, Demand> demands;
   std::deque<Group> groups;
+  DenseSet<Group *> groupsAfterWait;
 };
 
 } // namespace

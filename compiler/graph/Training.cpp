@@ -128,10 +128,11 @@ LogicalResult StepBuilder::add(FuncOp entry, Value loss, Gradients &gradients, c
 
   Value step = addStep(named);
   ArrayRef<Value> rest = slopes;
-  for (const Trainable &weights : trainable) {
+  // The last layer's gradient comes first, and what it needs is then still in the cache.
+  for (const Trainable &weights : llvm::reverse(trainable)) {
     size_t count = std::max<size_t>(weights.gathers.size(), 1);
-    update(weights, rest.take_front(count));
-    rest = rest.drop_front(count);
+    update(weights, rest.take_back(count));
+    rest = rest.drop_back(count);
   }
   optimizer.finish();
   auto counter = step.getDefiningOp<NodeOp>();

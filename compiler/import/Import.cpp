@@ -141,6 +141,20 @@ static void importAssets(const ModelFile &file, ImportedModel &model) {
     model.module.get()->setAttr(graph::kAssetsAttribute, contents.getDictionary(context));
 }
 
+static void importDevices(const google::protobuf::RepeatedPtrField<schema::Node> &nodes,
+                          ImportedModel &model) {
+  for (const schema::Node &node : nodes) {
+    if (node.name().empty())
+      continue;
+    if (!node.device().empty())
+      model.devices.try_emplace(node.name(), node.device());
+    for (const schema::Node::Attr &attribute : node.attr())
+      for (StringRef group : attribute.value().list().s())
+        if (attribute.key() == "_class" && group.consume_front("loc:@"))
+          model.colocations[node.name()].push_back(group.str());
+  }
+}
+
 llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext *context) {
   llvm::Expected<ModelFile> file = readModelFile(source.path, source.tags);
   if (!file)
@@ -157,6 +171,9 @@ llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext
                       .losses = findMarked(file->meta, {"losses"}),
                       .filesRead = {file->path}};
   importCollections(file->meta, model);
+  importDevices(file->meta.graph_def().node(), model);
+  for (const schema::Function &function : file->meta.graph_def().library().function())
+    importDevices(function.node_def(), model);
   if (file->format == ModelFormat::SavedModel) {
     model.initializers = findMarked(file->meta, {kInitSignature, "saved_model_main_op", "legacy_init_op"});
     importAssets(*file, model);

@@ -5,6 +5,8 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
 
+#include <map>
+
 namespace sluice {
 
 enum class ModelFormat : uint8_t { GraphDef, MetaGraph, SavedModel };
@@ -62,6 +64,9 @@ struct ImportedModel {
   std::vector<RunnerThread> runners;
   /// The nodes that initialize the variables which no checkpoint holds, such as a count of epochs.
   std::vector<std::string> localInitializers;
+  /// By the name of a node: its device string, and the nodes that it has to be with.
+  std::map<std::string, std::string> devices;
+  std::map<std::string, std::vector<std::string>> colocations;
   /// The prefix or first file of the checkpoint. Empty if there is none.
   std::string checkpoint;
   std::vector<std::string> filesRead;

@@ -4,6 +4,7 @@
 #include "compiler/link/CNames.h"
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Ranks.h"
 #include "sluice_gpu.h"
 
 #include "mlir/IR/SymbolTable.h"
@@ -15,9 +16,9 @@ namespace sluice {
 
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
-              sizeof(sluice_entry) == 64 && sizeof(sluice_variable) == 56 &&
-              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 72 &&
-              sizeof(sluice_gpu_program) == 40);
+              sizeof(sluice_entry) == 72 && sizeof(sluice_variable) == 56 &&
+              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 80 &&
+              sizeof(sluice_job_program) == 24 && sizeof(sluice_gpu_program) == 40);
 
 namespace {
 class DescriptionBuilder {
@@ -58,7 +59,7 @@ public:
   Constant *makeVariable(const VariableInfo &variable) {
     return makeStruct({makePort(variable.port), makeString(variable.key), makeNumbers(variable.partition),
                        builder.getInt32(variable.role), builder.getInt32(variable.crc),
-                       makeBool(isOnGpu(variable.port.type))});
+                       makeBool(isOnGpu(variable.port.type)), builder.getInt32(variable.rank)});
   }
 
   Constant *makeSavedTensor(const SavedTensor &tensor, int64_t offset) {
@@ -76,7 +77,9 @@ public:
     return ConstantExpr::getGetElementPtr(builder.getInt8Ty(), weights, builder.getInt64(offset));
   }
 
-  Constant *makeEntry(const EntryInterface &entry, StringRef function) {
+  Constant *makeEntry(mlir::Operation *source, ArrayRef<Constant *> others = {}) {
+    EntryInterface entry = getEntryInterface(source);
+    StringRef function = mlir::SymbolTable::getSymbolName(source);
     Constant *info = makeStruct({makeString(entry.name), makePorts(entry.inputs), makePorts(entry.outputs),
                                  makeCount(entry.inputs.size()), makeCount(entry.outputs.size())});
     SmallVector<Constant *> onGpu;
@@ -86,7 +89,20 @@ public:
       onGpu.clear();
     return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState),
                        builder.getInt32(entry.writesState), makeArray(onGpu),
-                       entry.fills.empty() ? makeArray({}) : makeString(entry.fills)});
+                       entry.fills.empty() ? makeArray({}) : makeString(entry.fills), makeArray(others)});
+  }
+
+  Constant *makeJobProgram(mlir::ModuleOp source) {
+    int64_t count = countRanks(source);
+    if (count == 1)
+      return ConstantPointerNull::get(builder.getPtrTy());
+    auto gpuRanks = source->getAttrOfType<mlir::DenseI64ArrayAttr>(kGpuRanksAttribute);
+    auto hasGpu = map_to_vector(seq(count), [&](int64_t rank) {
+      return makeBool(!gpuRanks || is_contained(gpuRanks.asArrayRef(), rank));
+    });
+    FunctionCallee open =
+        module.getOrInsertFunction("sluice_job_open", builder.getInt32Ty(), builder.getPtrTy());
+    return place(makeStruct({cast<Constant>(open.getCallee()), makeArray(hasGpu), makeCount(count)}));
   }
 
   Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data) {
@@ -118,7 +134,8 @@ private:
 SmallVector<EntryInterface> getCallableEntries(mlir::ModuleOp source) {
   SmallVector<EntryInterface> entries;
   for (mlir::Operation *function : getEntries(source))
-    if (EntryInterface entry = getEntryInterface(function); !entry.isInitializer)
+    if (EntryInterface entry = getEntryInterface(function);
+        !entry.isInitializer && getRank(function).value_or(0) == 0)
       entries.push_back(std::move(entry));
   return entries;
 }
@@ -127,10 +144,15 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
   DescriptionBuilder builder(module);
   SmallVector<Constant *> entries;
   SmallVector<Constant *> initializers;
-  for (mlir::Operation *function : getEntries(source)) {
-    EntryInterface entry = getEntryInterface(function);
-    (entry.isInitializer ? initializers : entries)
-        .push_back(builder.makeEntry(entry, mlir::SymbolTable::getSymbolName(function)));
+  // The functions of the other ranks follow that of rank 0, in order.
+  SmallVector<mlir::Operation *> functions = getEntries(source);
+  for (ArrayRef<mlir::Operation *> rest = functions; !rest.empty();) {
+    mlir::Operation *first = rest.consume_front();
+    SmallVector<Constant *> others;
+    while (!rest.empty() && getRank(rest.front()).value_or(0) > 0)
+      others.push_back(builder.makeEntry(rest.consume_front()));
+    (getEntryInterface(first).isInitializer ? initializers : entries)
+        .push_back(builder.makeEntry(first, others));
   }
   ProgramData data = getProgramData(source);
   auto variables =
@@ -144,7 +166,7 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
       {builder.makeArray(entries), builder.makeArray(initializers), builder.makeArray(variables),
        builder.makeArray(kept), strings, builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
        builder.makeCount(initializers.size()), builder.makeCount(variables.size()),
-       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data)});
+       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data), builder.makeJobProgram(source)});
   auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
                                     GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);

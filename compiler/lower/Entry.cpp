@@ -68,6 +68,7 @@ private:
   Program &program;
   Debugger debugger;
   EntryInterface interface;
+  std::optional<Size> batch;
   DenseMap<Value, Datum> values;
   /// The functions of stages that are being lowered.
   SmallVector<graph::FuncOp> callers;
@@ -96,7 +97,12 @@ Tensor EntryLowering::addInput(StringRef name, RankedTensorType type) {
   if (llvm::any_of(interface.inputs, [&](const Port &input) { return input.name == name; }))
     (void)emit.fail("it adds the input '{0}', which the entry has already; name that with --labels", name);
   interface.inputs.push_back({name.str(), type});
-  return emit.wrap(function.front().addArgument(type, emit.location));
+  Tensor input = emit.wrap(function.front().addArgument(type, emit.location));
+  if (!program.hasOneBatch || type.getRank() == 0 || !type.isDynamicDim(0))
+    return input;
+  if (!batch)
+    batch = input.size(0);
+  return input.withSize(0, *batch, "to be split, its first size and the batch's");
 }
 
 void EntryLowering::watchVariables(graph::FuncOp entry) {

@@ -55,7 +55,8 @@ static LogicalResult attempt(lower::Program &program, ModuleOp lowered, lower::S
                  succeeded(program.declareAll(lowered)));
 }
 
-static LogicalResult lowerModule(ModuleOp module, lower::Debugging &debugging, lower::ShapeObserver observe) {
+static LogicalResult lowerModule(ModuleOp module, lower::Debugging &debugging, bool hasOneBatch,
+                                 lower::ShapeObserver observe) {
   if (failed(checkAllSupported(module)) || failed(checkInputs(module)))
     return failure();
   graph::SignatureTable signatures(module.getContext());
@@ -72,6 +73,7 @@ static LogicalResult lowerModule(ModuleOp module, lower::Debugging &debugging, l
     facts.startAttempt();
     lowered = ModuleOp::create(module.getLoc());
     lower::Program program(module, facts, signatures, debugging);
+    program.hasOneBatch = hasOneBatch;
     (void)attempt(program, *lowered, observe);
   } while (facts.isStale);
   if (firstError) {
@@ -103,7 +105,7 @@ struct LowerPass : impl::LowerPassBase<LowerPass> {
         return emitError(module.getLoc()) << "--watch '" << text << "': " << toString(pattern.takeError());
       debugging.watched.push_back(*pattern);
     }
-    if (failed(lowerModule(module, debugging, observe)))
+    if (failed(lowerModule(module, debugging, hasOneBatch, observe)))
       return failure();
     for (auto [text, hasMatched] : llvm::zip_equal(watched, debugging.hasMatched))
       if (!hasMatched)

@@ -9,6 +9,7 @@ def LowerPass : Pass<"lower", "mlir::ModuleOp"> {
     variables that entries write.
   }];
   let options = [Option<"checksNumerics", "check-numerics", "bool", "false", "Stop where a result is first not finite">,
-                 ListOption<"watched", "watch", "std::string", "Patterns of tensors to write to files">];
+                 ListOption<"watched", "watch", "std::string", "Patterns of tensors to write to files">,
+                 Option<"hasOneBatch", "one-batch", "bool", "false", "Require the open first sizes of inputs to be equal">];
   let dependentDialects = ["::sluice::prim::PrimDialect", "::mlir::func::FuncDialect"];
 }

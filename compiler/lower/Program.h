@@ -45,6 +45,8 @@ public:
   Facts &facts;
   graph::SignatureTable &signatures;
   Debugging &debugging;
+  /// All inputs whose first size is open must have the same one.
+  bool hasOneBatch = false;
   /// For an output of `BroadcastGradientArgs`: the shape that it is the axes for, at the rank of the
   /// broadcast.
   llvm::DenseMap<mlir::Value, Shape> broadcastSources;

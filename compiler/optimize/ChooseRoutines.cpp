@@ -166,8 +166,8 @@ struct ChooseRoutinesPass : impl::ChooseRoutinesPassBase<ChooseRoutinesPass> {
   }
 
   void runOnOperation() override {
-    rewritePrimitives(getOperation(), multiplyPixels);
-    rewritePrimitives(getOperation(), [&](Operation *op, Emitter &emitter) { return rewrite(op, emitter); });
+    rewriteOnGpu(getOperation(), multiplyPixels);
+    rewriteOnGpu(getOperation(), [&](Operation *op, Emitter &emitter) { return rewrite(op, emitter); });
   }
 };
 } // namespace

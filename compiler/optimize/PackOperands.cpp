@@ -29,7 +29,7 @@ static bool isBetterSummed(MatMulOp op, Emitter &emitter) {
          (isNarrow(op) || (emitter.wrap(op).size(-2) == 1 && !isWorthPacking));
 }
 
-static void packOperands(Operation *op, Emitter &emitter) {
+static void packOperands(Operation *op, Emitter &emitter, SharedPanels &shared) {
   auto conv = dyn_cast<ConvOp>(op);
   if ((!isa<MatMulOp>(op) && (!conv || conv.isDepthwise())) || op->getOperand(1).getDefiningOp<UnpackOp>())
     return;
@@ -38,19 +38,22 @@ static void packOperands(Operation *op, Emitter &emitter) {
     return;
   if (conv && !conv.getLows().empty() && !padsInPlace(conv))
     conv.getInputMutable().assign(takePadding(conv, emitter.wrap(conv.getInput())).getValue());
-  op->setOperand(1,
-                 conv ? repack(right, 0, conv.getGroupsAttr().getInt()) : repack(right, right.rank() - 2, 1));
+  int64_t groups = conv ? conv.getGroupsAttr().getInt() : 0;
+  op->setOperand(1, shared.get(right, groups, [&] {
+    return conv ? repack(right, 0, groups) : repack(right, right.rank() - 2, 1);
+  }));
 }
 
 namespace {
 struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   void runOnOperation() override {
-    rewritePrimitives(getOperation(), [](Operation *op, Emitter &emitter) {
+    SharedPanels shared;
+    rewriteOnCpu(getOperation(), [&](Operation *op, Emitter &emitter) {
       auto product = dyn_cast<MatMulOp>(op);
       Tensor sum =
           product && isBetterSummed(product, emitter) ? multiplyBySumming(product, emitter) : Tensor();
       if (!sum)
-        packOperands(op, emitter);
+        packOperands(op, emitter, shared);
       return sum;
     });
   }

@@ -1,6 +1,7 @@
 #include "compiler/optimize/Rewriting.h"
 
 #include "compiler/emit/Cleanup.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/prim/Sizes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -14,7 +15,11 @@ void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operatio
     if (!op->hasTrait<prim::SizedResult>() || op->use_empty())
       return;
     Emitter emitter(op);
-    if (Tensor replacement = rewrite(op, emitter)) {
+    Operation *previous = op->getPrevNode();
+    Tensor replacement = rewrite(op, emitter);
+    for (Operation *added = op; isKeptOnHost(op) && added != previous; added = added->getPrevNode())
+      added->setAttr(kOnHostAttribute, emitter.builder.getUnitAttr());
+    if (replacement) {
       Value result = op->getResult(0);
       // Equal sizes need not be the same values, so the type is kept by a reshape where it would differ.
       result.replaceAllUsesWith(replacement.castTo(prim::getTensorType(result)));
@@ -22,6 +27,19 @@ void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operatio
     }
   });
   eraseDeadOps(function.front());
+}
+
+void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  bool hasGpu = function->getParentOp()->hasAttr(kGpuAttribute);
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return !hasGpu || isKeptOnHost(op) ? rewrite(op, emitter) : Tensor();
+  });
+}
+
+void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return isKeptOnHost(op) ? Tensor() : rewrite(op, emitter);
+  });
 }
 
 Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter) {
@@ -67,6 +85,26 @@ Value repack(Tensor plain, int64_t axis, int64_t groups) {
   Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
   return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
       .getValue();
+}
+
+Value SharedPanels::get(Tensor weights, int64_t variant, llvm::function_ref<Value()> make) {
+  auto constant = weights.getValue().getDefiningOp<prim::ConstantOp>();
+  if (!constant)
+    return make();
+  prim::UnpackOp &first = made[{constant.getValue(), variant}];
+  if (!first) {
+    Value panels = make();
+    if (auto unpack = panels.getDefiningOp<prim::UnpackOp>();
+        unpack && unpack.getInput().getDefiningOp<prim::ConstantOp>())
+      first = unpack;
+    return panels;
+  }
+  // The first may be in another branch.
+  OpBuilder &builder = weights.getEmitter().builder;
+  Value packed = builder.clone(*first.getInput().getDefiningOp())->getResult(0);
+  Operation *unpack = builder.clone(*first);
+  unpack->setOperand(0, packed);
+  return unpack->getResult(0);
 }
 
 std::optional<double> getSplatReal(Value tensor) {

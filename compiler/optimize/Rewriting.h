@@ -12,6 +12,22 @@ namespace sluice {
 void rewritePrimitives(mlir::func::FuncOp function,
                        llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
+/// The same, for only the primitives that run on one kind of device.
+void rewriteOnCpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+void rewriteOnGpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+
+/// Weights that several contractions read are laid out once.
+class SharedPanels {
+public:
+  /// `make` gives a result of `repack`. `variant` tells apart the layouts of one tensor.
+  mlir::Value get(Tensor weights, int64_t variant, llvm::function_ref<mlir::Value()> make);
+
+private:
+  llvm::DenseMap<std::pair<mlir::Attribute, int64_t>, prim::UnpackOp> made;
+};
+
 inline bool isOutside(mlir::Value value, mlir::scf::WhileOp loop) {
   return !loop->isAncestor(value.getParentBlock()->getParentOp());
 }

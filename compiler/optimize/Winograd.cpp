@@ -90,7 +90,7 @@ static Tensor transform(Tensor filter, int64_t points) {
       .reshape({points, points, filter.size(2), filter.size(3)});
 }
 
-static Tensor useWinograd(Operation *op, Emitter &emitter) {
+static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPanels &shared) {
   auto conv = dyn_cast<ConvOp>(op);
   int64_t points = conv && hasWinogradForm(conv) ? choosePoints(conv) : 0;
   if (points == 0 || !mayBeFinite(conv.getFilter()))
@@ -98,14 +98,19 @@ static Tensor useWinograd(Operation *op, Emitter &emitter) {
   Tensor filter = emitter.wrap(conv.getFilter());
   SmallVector<Value> lows =
       conv.getLows().empty() ? emitter.materialize({0, 0}) : SmallVector<Value>(conv.getLows());
-  return emitter.create<WinogradOp>(filter.element(), emitter.wrap(conv).shape(), conv.getInput(),
-                                    repack(transform(filter, points), 0, 1), lows,
-                                    filter.getType().getDimSize(0));
+  return emitter.create<WinogradOp>(
+      filter.element(), emitter.wrap(conv).shape(), conv.getInput(),
+      shared.get(filter, points, [&] { return repack(transform(filter, points), 0, 1); }), lows,
+      filter.getType().getDimSize(0));
 }
 
 namespace {
 struct WinogradPass : impl::WinogradPassBase<WinogradPass> {
-  void runOnOperation() override { rewritePrimitives(getOperation(), useWinograd); }
+  void runOnOperation() override {
+    SharedPanels shared;
+    rewriteOnCpu(getOperation(),
+                 [&](Operation *op, Emitter &emitter) { return useWinograd(op, emitter, shared); });
+  }
 };
 } // namespace
 

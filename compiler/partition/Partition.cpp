@@ -1,6 +1,7 @@
 #include "compiler/emit/Cleanup.h"
 #include "compiler/partition/Passes.h"
 #include "compiler/partition/Placement.h"
+#include "dialects/common/Ranks.h"
 #include "dialects/common/Weights.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -121,7 +122,9 @@ struct PartitionPass : impl::PartitionPassBase<PartitionPass> {
     for (VariableOp variable : module.getOps<VariableOp>())
       variable.setType(placeOn(placement.getDevice(variable), variable.getType()));
     for (func::FuncOp function : module.getOps<func::FuncOp>())
-      partition(function, placement);
+      if (!isKeptOnHost(function))
+        partition(function, placement);
+    module.walk([](Operation *op) { op->removeAttr(kOnHostAttribute); });
     for (func::FuncOp function : module.getOps<func::FuncOp>())
       eraseDeadOps(function.front());
   }

@@ -7,7 +7,7 @@ def PartitionPass : Pass<"prim-partition", "mlir::ModuleOp"> {
     waiting for the GPU: loop counters, shapes and checks of indices that are fed. All else is on the GPU, and its type
     gets the encoding "gpu", also in the interfaces of entries and variables.
 
-    A constant is made again where it is needed. In a loop, an integer reaches a kernel as an argument and not by a
+    Whatever has the attribute `on_host` stays there. A constant is made again where it is needed. In a loop, an integer reaches a kernel as an argument and not by a
     transfer.
   }];
 }

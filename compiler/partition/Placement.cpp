@@ -1,6 +1,7 @@
 #include "compiler/partition/Placement.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Ranks.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -32,14 +33,10 @@ static bool isLight(Type tensor) {
          (type.hasStaticShape() && type.getNumElements() <= kMostFloatsOnHost);
 }
 
-static bool drawsRandomNumbers(prim::CallOp call) {
-  return llvm::is_contained({"random_bits", "random_normal", "random_uniform", "truncated_normal"},
-                            call.getCallee());
-}
-
 bool hasGpuVersion(prim::CallOp call) {
   bool sorts = call.getCallee() == "top_k" || call.getCallee() == "sort_rows";
-  return drawsRandomNumbers(call) || (sorts && llvm::none_of(call.getInputs().getTypes(), onlyHostHolds));
+  return !isKeptOnHost(call) &&
+         (drawsRandomNumbers(call) || (sorts && llvm::none_of(call.getInputs().getTypes(), onlyHostHolds)));
 }
 
 /// The runtime keeps the floats of all lists on the GPU, so writers and readers agree without an analysis.
@@ -132,7 +129,7 @@ void Placement::visitCall(prim::CallOp call) {
 void Placement::visit(Operation *op) {
   if (auto variable = dyn_cast<VariableOp>(op)) {
     getNode(op).isOnHost = variable.getRole() == Role::Table || variable.getRole() == Role::Frozen ||
-                           onlyHostHolds(variable.getType());
+                           onlyHostHolds(variable.getType()) || isKeptOnHost(op);
     getNode(op).needsGpu = !isLight(variable.getType());
   } else if (auto store = dyn_cast<StoreOp>(op)) {
     connect(store.getValueMutable(), getNode(variables.lookup(store.getVariable())));
@@ -148,7 +145,7 @@ void Placement::visit(Operation *op) {
     connect(op->getOpOperands(), op->getParentOp()->getResults());
   } else if (op->hasTrait<SizedResult>() && !isa<ReshapeOp>(op) && !isReproducible(op->getResult(0))) {
     visitComputation(op);
-    getNode(op->getResult(0)).isOnHost |= isa<FromScalarsOp>(op);
+    getNode(op->getResult(0)).isOnHost |= isa<FromScalarsOp>(op) || isKeptOnHost(op);
   }
 }
 

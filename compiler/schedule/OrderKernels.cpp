@@ -1,5 +1,6 @@
 #include "compiler/schedule/Lifetimes.h"
 #include "compiler/schedule/Passes.h"
+#include "dialects/prim/Messages.h"
 
 using namespace mlir;
 
@@ -23,7 +24,12 @@ public:
       if (isSizeOp(&op) && llvm::all_of(op.getOperands(), [&](Value operand) { return isReady(operand); }))
         order.insert(&op);
     }
+    SmallVector<Operation *> kernels;
     for (Operation &op : block) {
+      if (isa<prim::FusionOp>(op))
+        kernels.push_back(&op);
+      if (prim::waitsForRanks(&op))
+        finishAll(std::exchange(kernels, {}));
       if (auto store = dyn_cast<prim::StoreOp>(op))
         finishReaders(store);
       if (op.hasTrait<OpTrait::IsTerminator>() || !isMemoryEffectFree(&op))
@@ -76,10 +82,14 @@ private:
       }
     }
     sortByPosition(readers);
-    Operation *update = prim::skipReshapes(store.getValue()).getDefiningOp();
-    for (Operation *reader : readers)
-      if (reader != update && !order.contains(reader))
-        scheduleWithOperands(reader);
+    llvm::erase(readers, prim::skipReshapes(store.getValue()).getDefiningOp());
+    finishAll(readers);
+  }
+
+  void finishAll(ArrayRef<Operation *> ops) {
+    for (Operation *op : ops)
+      if (!order.contains(op))
+        scheduleWithOperands(op);
   }
 
   void scheduleWithOperands(Operation *target) {

@@ -6,6 +6,7 @@ def OrderKernelsPass : Pass<"prim-order-kernels", "mlir::func::FuncOp"> {
     Sizes and checks that depend only on the inputs' shapes move to the start, unless a store precedes them. Effects
     otherwise keep their order, and each kernel comes just before the first op that needs it, deepest branch first,
     so that few results are alive at once. Kernels that read a variable come before the one that updates it.
+    None moves past a wait for another rank.
   }];
 }
 

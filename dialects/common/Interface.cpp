@@ -135,7 +135,8 @@ void setProgramData(ModuleOp module, const ProgramData &data) {
                                       {"role", builder.getI64IntegerAttr(variable.role)},
                                       {"key", builder.getStringAttr(variable.key)},
                                       {"partition", builder.getDenseI64ArrayAttr(variable.partition)},
-                                      {"crc", builder.getI64IntegerAttr(variable.crc)}});
+                                      {"crc", builder.getI64IntegerAttr(variable.crc)},
+                                      {"rank", builder.getI64IntegerAttr(variable.rank)}});
   };
   module->setAttr(kVariablesAttribute, builder.getArrayAttr(llvm::map_to_vector(data.variables, encode)));
   module->setAttr(kWeightsAttribute, builder.getArrayAttr(llvm::to_vector_of<Attribute>(data.weights)));
@@ -152,7 +153,8 @@ ProgramData getProgramData(ModuleOp module) {
     for (const Port &port : decodePorts(fields.getAs<ArrayAttr>("port")).value_or(SmallVector<Port>()))
       data.variables.push_back({port, static_cast<sluice_variable_role>(getNumber(fields, "role")),
                                 getText(fields, "key"), getNumbers(fields, "partition"),
-                                static_cast<uint32_t>(getNumber(fields, "crc"))});
+                                static_cast<uint32_t>(getNumber(fields, "crc")),
+                                static_cast<int32_t>(getNumber(fields, "rank"))});
   if (auto weights = module->getAttrOfType<ArrayAttr>(kWeightsAttribute))
     llvm::append_range(data.weights, weights.getAsRange<ElementsAttr>());
   if (auto offsets = module->getAttrOfType<DictionaryAttr>(kOffsetsAttribute)) {

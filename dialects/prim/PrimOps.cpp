@@ -2,6 +2,7 @@
 #include "dialects/prim/PrimOps.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Ranks.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -55,6 +56,7 @@ llvm::SmallVector<sluice::VariableInfo> sluice::prim::getVariables(mlir::ModuleO
                          .role = static_cast<sluice_variable_role>(variable.getRole()),
                          .key = variable.getKey().str(),
                          .partition = llvm::to_vector(variable.getPartition()),
-                         .crc = static_cast<uint32_t>(variable.getCrc())});
+                         .crc = static_cast<uint32_t>(variable.getCrc()),
+                         .rank = static_cast<int32_t>(getRank(variable).value_or(SLUICE_EACH_RANK))});
   return variables;
 }

@@ -65,4 +65,9 @@ llvm::SmallVector<mlir::Value> getOperandsReadInStep(FusionOp fusion);
 /// The rank-0 constant that all elements of `tensor` are copies of, or null.
 ConstantOp getSplatSource(mlir::Value tensor);
 
+inline bool drawsRandomNumbers(CallOp call) {
+  return llvm::is_contained({"random_bits", "random_normal", "random_uniform", "truncated_normal"},
+                            call.getCallee());
+}
+
 } // namespace sluice::prim

@@ -161,15 +161,14 @@ static sluice_status collect(const sluice_instance &instance, const Variables &v
   return addMissing(bundle, rest.tensors) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
 }
 
-sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
-  Path path("%s", prefix ? prefix : "");
+/// Rank 0 writes for all.
+static sluice_status save(sluice_instance &instance, const Path &path, Variables &values) {
   if (path.getName().empty())
     return fail(SLUICE_INVALID_ARGUMENT, "a checkpoint's prefix must end in a name, as in run/model.ckpt");
-  Runners::Pause pause(instance.runners);
-  // Two saves under one prefix would each remove the other's data, so they exclude each other too.
-  StateLock lock(instance, StateLock::Writes);
-  Variables values(instance.allocator);
   if (sluice_status status = fetchValues(instance, values))
+    return status;
+  if (sluice_status status = instance.job ? instance.job->gather(values) : SLUICE_OK;
+      status != SLUICE_OK || instance.getRank() > 0)
     return status;
   Bundle bundle(instance.allocator);
   if (!instance.resources.save(bundle))
@@ -179,6 +178,14 @@ sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
   if (sluice_status status = bundle.write(path))
     return status;
   return recordLatest(path, instance.allocator);
+}
+
+sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
+  Runners::Pause pause(instance.runners);
+  // Two saves under one prefix would each remove the other's data, so they exclude each other too.
+  StateLock lock(instance, StateLock::Writes);
+  Variables values(instance.allocator);
+  return instance.conclude(save(instance, Path("%s", prefix ? prefix : ""), values));
 }
 
 static sluice_status checkFit(const sluice_variable &variable, const sluice_saved_tensor &tensor) {
@@ -238,8 +245,9 @@ static sluice_status checkUnchanged(const sluice_variable &frozen, const sluice_
 }
 
 /// Fills `values` with the variables that the checkpoint holds, and `carried` with its other tensors.
-static sluice_status distribute(Bundle &bundle, const sluice_model &model, Variables &values,
+static sluice_status distribute(Bundle &bundle, const sluice_instance &instance, Variables &values,
                                 Bundle &carried) {
+  const sluice_model &model = instance.model;
   Bundle used(bundle.allocator);
   for (const sluice_variable &declared : getVariables(model)) {
     const sluice_saved_tensor *tensor = declared.key ? bundle.find(declared.key) : nullptr;
@@ -250,9 +258,10 @@ static sluice_status distribute(Bundle &bundle, const sluice_model &model, Varia
       continue;
     if (sluice_status status = checkFit(declared, *tensor))
       return status;
-    if (sluice_status status = isMutable(declared) ? readValue(declared, *tensor, bundle.allocator,
-                                                               values[&declared - model.variables])
-                                                   : checkUnchanged(declared, *tensor, bundle.memory))
+    sluice_status status = isMutable(declared) ? SLUICE_OK : checkUnchanged(declared, *tensor, bundle.memory);
+    if (isMutable(declared) && instance.holds(declared))
+      status = readValue(declared, *tensor, bundle.allocator, values[&declared - model.variables]);
+    if (status != SLUICE_OK)
       return status;
     if (isMutable(declared) && !declared.partition && !used.tensors.push(*tensor))
       return SLUICE_RESOURCE_EXHAUSTED;
@@ -299,13 +308,14 @@ static sluice_status readTable(const Bundle &bundle, const sluice_model &model,
   return SLUICE_OK;
 }
 
-sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds) {
+/// Reads this rank's variables without changing the instance.
+static sluice_status read(const sluice_instance &instance, const char *path, bool rewinds, Bundle &bundle,
+                          Variables &values, Bundle &carried) {
   if (!path)
     return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
   Path prefix("%s", path);
   if (sluice_status status = findPrefix(prefix, instance.allocator))
     return status;
-  Bundle bundle(instance.allocator);
   if (sluice_status status = bundle.read(prefix))
     return status;
   if (sluice_status status = bundle.join())
@@ -314,27 +324,38 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path, bool 
     return rewinds && std::string_view(tensor.key).starts_with(kDataPrefix);
   };
   bundle.tensors.truncate(std::ranges::remove_if(bundle.tensors, isSkipped).begin() - bundle.tensors.begin());
-  Variables values(instance.allocator);
-  Bundle carried(instance.allocator);
   if (!values.create(instance.model.variable_count))
     return SLUICE_RESOURCE_EXHAUSTED;
-  if (sluice_status status = distribute(bundle, instance.model, values, carried))
+  if (sluice_status status = distribute(bundle, instance, values, carried))
     return status;
   for (const sluice_variable &declared : getVariables(instance.model))
     if (Variable &value = values[&declared - instance.model.variables]; declared.on_gpu && value.buffer)
       if (sluice_status status = copyVariable(instance, declared.info, value, Direction::Upload, value))
         return status;
+  return SLUICE_OK;
+}
 
-  Runners::Pause pause(instance.runners);
-  StateLock lock(instance, StateLock::Writes);
+/// Changes nothing if it fails.
+static sluice_status restoreResources(sluice_instance &instance, const Bundle &bundle, Variables &values) {
   for (int32_t index = 0; index < instance.model.variable_count; ++index) {
     const sluice_variable &declared = instance.model.variables[index];
     const auto *present = static_cast<const MutableTable *>(instance.variables[index].buffer);
-    if (isMutableTable(declared))
+    if (isMutableTable(declared) && instance.holds(declared))
       if (sluice_status status = readTable(bundle, instance.model, declared, *present, values[index]))
         return status;
   }
-  if (sluice_status status = instance.resources.restore(bundle))
+  return instance.resources.restore(bundle);
+}
+
+sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds) {
+  Bundle bundle(instance.allocator);
+  Variables values(instance.allocator);
+  Bundle carried(instance.allocator);
+  if (sluice_status status = instance.conclude(read(instance, path, rewinds, bundle, values, carried)))
+    return status;
+  Runners::Pause pause(instance.runners);
+  StateLock lock(instance, StateLock::Writes);
+  if (sluice_status status = instance.conclude(restoreResources(instance, bundle, values)))
     return status;
   for (int32_t index = 0; index < instance.model.variable_count; ++index)
     if (values[index].buffer)

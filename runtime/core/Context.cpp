@@ -79,7 +79,9 @@ sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_
   entry = &calledEntry;
   hostOutputs = outputs;
   if (!start(entry->info))
-    return SLUICE_RESOURCE_EXHAUSTED;
+    return job ? job->conclude(SLUICE_RESOURCE_EXHAUSTED) : SLUICE_RESOURCE_EXHAUSTED;
+  if (job)
+    status = job->startCall(*this, inputs);
   for (int32_t index = 0; index < entry->info.input_count && isOk(); ++index)
     receive(*inputs[index], usesOnGpu(index), inputViews[index]);
   if (isOk()) {
@@ -93,6 +95,8 @@ sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_
     deliveries.truncate(0);
     stream->finish();
   }
+  if (job)
+    status = job->conclude(status);
   finishOutputs();
   while (!held.empty())
     buffers.release(held.pop());
@@ -255,6 +259,8 @@ bool sluice_context::store(int64_t variable, void *buffer, const int64_t *shape)
 
 bool sluice_context::launch(sluice_kernel_function *kernel, const void *arguments, int64_t units,
                             int64_t grain, int64_t scratchBytes) {
+  if (job)
+    job->advance();
   if (units <= 0)
     return true;
   scratchBytes = alignUp(std::min(scratchBytes, SLUICE_TOO_MANY_BYTES));

@@ -7,6 +7,7 @@
 #include <ctime>
 
 namespace sluice::runtime {
+class Job;
 class StateLock;
 enum class Caller : uint8_t;
 } // namespace sluice::runtime
@@ -53,6 +54,8 @@ public:
   sluice::runtime::Arena strings;
   /// Null in a program for the CPU.
   sluice::runtime::Stream *stream = nullptr;
+  /// Null unless the other ranks take part in the call.
+  sluice::runtime::Job *job = nullptr;
   /// Links the idle contexts of an instance.
   sluice_context *next = nullptr;
 

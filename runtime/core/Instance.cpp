@@ -69,8 +69,8 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   sluice_status status = chosen.container ? chosen.container->enter(model) : SLUICE_OK;
   if (status == SLUICE_OK)
     instance->container = chosen.container;
-  if (status == SLUICE_OK && model.gpu)
-    status = model.gpu->open(instance, chosen.gpu);
+  if (status == SLUICE_OK)
+    status = instance->openDevices(chosen.gpu);
   if (status == SLUICE_OK)
     status = instance->initialize(/*replacesShared=*/false);
   if (status != SLUICE_OK) {
@@ -79,6 +79,13 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   }
   *result = instance;
   return SLUICE_OK;
+}
+
+sluice_status sluice_instance::openDevices(int32_t gpu) {
+  if (sluice_status status = model.job ? model.job->open(this) : SLUICE_OK)
+    return status;
+  bool hasGpu = model.gpu && (!job || model.job->has_gpu[job->rank]);
+  return conclude(hasGpu ? model.gpu->open(this, gpu) : SLUICE_OK);
 }
 
 void sluice_instance::destroy(sluice_instance *instance) {
@@ -100,6 +107,8 @@ sluice_instance::~sluice_instance() {
   Runners::Pause pause(runners);
   while (idleContexts)
     allocator.destroy(std::exchange(idleContexts, idleContexts->next));
+  if (job)
+    job->destroy();
   if (!device)
     return;
   Variables(allocator).swap(variables); // Their memory may be the device's.
@@ -110,7 +119,7 @@ sluice_instance::~sluice_instance() {
 sluice_status sluice_instance::initialize(bool replacesShared) {
   Variables previous(allocator);
   if (!previous.create(model.variable_count))
-    return SLUICE_RESOURCE_EXHAUSTED;
+    return conclude(SLUICE_RESOURCE_EXHAUSTED);
   Runners::Pause pause(runners);
   StateLock lock(*this, StateLock::Writes);
   if (container && !replacesShared && !isOutdated())
@@ -160,8 +169,8 @@ static sluice_status checkApart(const sluice_entry_info &entry, int32_t index,
   return SLUICE_OK;
 }
 
-sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *inputs,
-                                    sluice_tensor *const *outputs) {
+sluice_status sluice_instance::checkCall(int32_t index, const sluice_tensor *const *inputs,
+                                         sluice_tensor *const *outputs) const {
   if (index < 0 || index >= model.entry_count)
     return fail(SLUICE_INVALID_ARGUMENT, Message().append("the model has no entry number %d", index));
   const sluice_entry_info &info = model.entries[index].info;
@@ -176,13 +185,22 @@ sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *i
     if (sluice_status status = checkApart(info, output, inputs, outputs))
       return status;
   }
+  return SLUICE_OK;
+}
+
+sluice_status sluice_instance::call(int32_t index, const sluice_tensor *const *inputs,
+                                    sluice_tensor *const *outputs) {
+  if (sluice_status status = checkCall(index, inputs, outputs))
+    return conclude(status);
   return runLocked(model.entries[index], Caller::Host, inputs, outputs);
 }
 
 sluice_status sluice_instance::runLocked(const sluice_entry &entry, Caller caller,
                                          const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
   StateLock::Access access = entry.reads_state ? StateLock::Reads : StateLock::None;
-  StateLock lock(*this, entry.writes_state ? StateLock::Writes : access);
+  // The messages of two calls would mix.
+  bool isExclusive = entry.writes_state || (job && caller == Caller::Host);
+  StateLock lock(*this, isExclusive ? StateLock::Writes : access);
   return run(entry, caller, lock, inputs, outputs);
 }
 
@@ -190,13 +208,15 @@ sluice_status sluice_instance::run(const sluice_entry &entry, Caller caller, Sta
                                    const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
   sluice_context *context = borrowContext();
   if (!context)
-    return SLUICE_RESOURCE_EXHAUSTED;
+    return caller == Caller::Runner ? SLUICE_RESOURCE_EXHAUSTED : conclude(SLUICE_RESOURCE_EXHAUSTED);
+  context->job = caller == Caller::Runner ? nullptr : job;
   context->caller = caller;
   context->lock = &lock;
   context->number = caller == Caller::Host ? ++callsStarted : 0;
   if (timeoutMs > 0)
     clock_gettime(CLOCK_MONOTONIC, &context->startTime);
-  sluice_status status = context->run(entry, inputs, outputs);
+  const sluice_entry &own = entry.others && getRank() > 0 ? entry.others[getRank() - 1] : entry;
+  sluice_status status = context->run(own, inputs, outputs);
   returnContext(context);
   return status;
 }

@@ -3,6 +3,7 @@
 
 #include "runtime/checkpoint/Bundle.h"
 #include "runtime/core/Container.h"
+#include "runtime/core/Job.h"
 #include "runtime/core/Resources.h"
 #include "runtime/core/Runners.h"
 #include "runtime/core/ThreadPool.h"
@@ -56,10 +57,21 @@ public:
   sluice_status runLocked(const sluice_entry &entry, sluice::runtime::Caller caller,
                           const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
 
+  int32_t getRank() const { return job ? job->rank : 0; }
+  bool holds(const sluice_variable &variable) const {
+    return variable.rank == SLUICE_EACH_RANK || variable.rank == getRank();
+  }
+  /// As `Job::conclude`.
+  sluice_status conclude(sluice_status own, bool *flag = nullptr) const {
+    return job ? job->conclude(own, flag) : own;
+  }
+
   const sluice_model &model;
   const sluice::runtime::Allocator allocator;
   /// Null in a program for the CPU.
   sluice_device *device = nullptr;
+  /// Null in a program for one rank.
+  sluice::runtime::Job *job = nullptr;
   sluice::runtime::Variables variables;
   /// What the last restored checkpoint held beside the variables.
   sluice::runtime::Bundle carried;
@@ -74,6 +86,9 @@ public:
 private:
   friend class sluice::runtime::StateLock;
 
+  sluice_status openDevices(int32_t gpu);
+  sluice_status checkCall(int32_t index, const sluice_tensor *const *inputs,
+                          sluice_tensor *const *outputs) const;
   sluice_status initialize(bool replacesShared);
   sluice_status run(const sluice_entry &entry, sluice::runtime::Caller caller,
                     sluice::runtime::StateLock &lock, const sluice_tensor *const *inputs,

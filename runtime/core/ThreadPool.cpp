@@ -70,45 +70,45 @@ void ThreadPool::serve(int32_t self) {
   }
 }
 
-static char *prepareScratch(const Job &job, int32_t thread) {
-  char *scratch = job.scratch + thread * job.scratchBytes;
-  if (job.scratchBytes > 0)
+static char *prepareScratch(const Task &task, int32_t thread) {
+  char *scratch = task.scratch + thread * task.scratchBytes;
+  if (task.scratchBytes > 0)
     std::memset(scratch, 0, sizeof(int64_t));
   return scratch;
 }
 
 void ThreadPool::work(int32_t self) {
-  char *scratch = prepareScratch(job, self);
+  char *scratch = prepareScratch(task, self);
   for (int32_t step = 0; step < shares; ++step) {
     Member &owner = members[(self + step) % shares];
     while (true) {
       int64_t begin = owner.nextUnit.fetch_add(chunk, std::memory_order_relaxed);
       if (begin >= owner.endUnit)
         break;
-      job.kernel(job.arguments, begin, std::min(begin + chunk, owner.endUnit), scratch);
+      task.kernel(task.arguments, begin, std::min(begin + chunk, owner.endUnit), scratch);
     }
   }
 }
 
-void ThreadPool::run(const Job &newJob) {
-  if (threads == 1 || newJob.units < 2 * newJob.grain || taken.test_and_set(std::memory_order_acquire)) {
-    newJob.kernel(newJob.arguments, 0, newJob.units, prepareScratch(newJob, 0));
+void ThreadPool::run(const Task &newTask) {
+  if (threads == 1 || newTask.units < 2 * newTask.grain || taken.test_and_set(std::memory_order_acquire)) {
+    newTask.kernel(newTask.arguments, 0, newTask.units, prepareScratch(newTask, 0));
     return;
   }
   if (started == 0)
     startWorkers();
   if (started == 1) {
     taken.clear(std::memory_order_release);
-    newJob.kernel(newJob.arguments, 0, newJob.units, prepareScratch(newJob, 0));
+    newTask.kernel(newTask.arguments, 0, newTask.units, prepareScratch(newTask, 0));
     return;
   }
 
-  job = newJob;
-  shares = static_cast<int32_t>(std::min<int64_t>(started, job.units / job.grain));
-  chunk = std::max(job.grain, job.units / (shares * kChunksPerShare));
+  task = newTask;
+  shares = static_cast<int32_t>(std::min<int64_t>(started, task.units / task.grain));
+  chunk = std::max(task.grain, task.units / (shares * kChunksPerShare));
   for (int32_t share = 0; share < shares; ++share) {
-    members[share].nextUnit.store(job.units * share / shares, std::memory_order_relaxed);
-    members[share].endUnit = job.units * (share + 1) / shares;
+    members[share].nextUnit.store(task.units * share / shares, std::memory_order_relaxed);
+    members[share].endUnit = task.units * (share + 1) / shares;
   }
   open = true;
   announce();

@@ -9,7 +9,7 @@
 
 namespace sluice::runtime {
 
-struct Job {
+struct Task {
   sluice_kernel_function *kernel;
   const void *arguments;
   int64_t units;
@@ -23,7 +23,7 @@ struct Job {
 /// next, and then helps the others. A unit's result never depends on who computes it.
 class ThreadPool {
 public:
-  /// `threads` counts the caller. Workers start with the first job that is worth splitting.
+  /// `threads` counts the caller. Workers start with the first task that is worth splitting.
   ThreadPool(int32_t threads, const Allocator &allocator) : threads(threads), members(allocator) {}
   ThreadPool(const ThreadPool &) = delete;
   ThreadPool &operator=(const ThreadPool &) = delete;
@@ -32,7 +32,7 @@ public:
   int32_t size() const { return threads; }
 
   /// Returns when all units are done. While another call has the workers, the caller does all the work.
-  void run(const Job &newJob);
+  void run(const Task &newTask);
 
 private:
   struct alignas(kAlignment) Member {
@@ -54,16 +54,16 @@ private:
   int32_t started = 0;
   std::atomic_flag taken;
 
-  Job job{};
+  Task task{};
   int32_t shares = 0;
   int64_t chunk = 0;
 
-  /// Changes with each job. Workers spin on it, then sleep on it.
+  /// Changes with each task. Workers spin on it, then sleep on it.
   alignas(kAlignment) std::atomic<uint32_t> generation = 0;
   std::atomic<bool> open = false;
   std::atomic<bool> stopping = false;
   std::atomic<int32_t> sleepers = 0;
-  /// Workers that may be reading `job`. The caller waits only for these, never for one that is late.
+  /// Workers that may be reading `task`. The caller waits only for these, never for one that is late.
   alignas(kAlignment) std::atomic<int32_t> inside = 0;
 };
 

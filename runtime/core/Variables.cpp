@@ -109,6 +109,8 @@ sluice_status getVariable(sluice_instance &instance, const char *name, sluice_te
   const sluice_tensor_info &info = instance.model.variables[index].info;
   if (sluice_status status = checkOutput(value, info, instance.device))
     return status;
+  if (const sluice_variable &declared = instance.model.variables[index]; !instance.holds(declared))
+    return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' is on rank %d", name, declared.rank);
   StateLock lock(instance, StateLock::Reads);
   const Variable &variable = instance.variables[index];
   if (!variable.buffer)
@@ -137,6 +139,8 @@ sluice_status setVariable(sluice_instance &instance, const char *name, const slu
   const sluice_variable &declared = instance.model.variables[index];
   if (sluice_status status = checkInput(value, declared.info, instance.device))
     return status;
+  if (!instance.holds(declared))
+    return SLUICE_OK;
   Variables fresh(instance.allocator);
   if (!fresh.create(1))
     return SLUICE_RESOURCE_EXHAUSTED;

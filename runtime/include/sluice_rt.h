@@ -60,6 +60,7 @@ typedef struct sluice_entry {
   int32_t writes_state;
   const bool *on_gpu; /* For each input, then each output. Null if none is. */
   const char *fills;  /* For one thread of a queue runner, which stands among the initializers: its queue. */
+  const struct sluice_entry *others; /* What ranks 1, 2, ... run in its place. Null if all run this. */
 } sluice_entry;
 
 typedef enum sluice_variable_role {
@@ -69,6 +70,8 @@ typedef enum sluice_variable_role {
   SLUICE_VARIABLE_FROZEN    /* It is part of the code. Only the CRC of its value is known. */
 } sluice_variable_role;
 
+#define SLUICE_EACH_RANK (-1)
+
 typedef struct sluice_variable {
   sluice_tensor_info info;
   const char *key; /* In a checkpoint. */
@@ -77,6 +80,7 @@ typedef struct sluice_variable {
   int32_t role; /* A sluice_variable_role. */
   uint32_t crc;
   bool on_gpu;
+  int32_t rank; /* That holds it, or SLUICE_EACH_RANK. */
 } sluice_variable;
 
 /* A tensor as a checkpoint's data file holds it. */
@@ -94,6 +98,12 @@ typedef struct sluice_saved_tensor {
 
 typedef struct sluice_gpu_program sluice_gpu_program;
 
+typedef struct sluice_job_program {
+  sluice_status (*open)(sluice_instance *instance);
+  const bool *has_gpu; /* For each rank. */
+  int32_t rank_count;
+} sluice_job_program;
+
 typedef struct sluice_model {
   const sluice_entry *entries;
   const sluice_entry *initializers; /* Run in order when an instance is created. */
@@ -106,6 +116,7 @@ typedef struct sluice_model {
   int32_t variable_count;
   int32_t kept_count;
   const sluice_gpu_program *gpu; /* Null in a program for the CPU. */
+  const sluice_job_program *job; /* Null in a program for one rank. */
 } sluice_model;
 
 /* Fails the call. Each "{}" in `message` stands for the next of `values`. */

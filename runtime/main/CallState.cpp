@@ -45,7 +45,7 @@ Outcome CallState::make(sluice_instance &instance) {
   if (plan.arguments->benchmark)
     seconds.push_back(static_cast<float>(readClock() - start));
   if (batches && status == SLUICE_OK)
-    batches->advance(outputs);
+    batches->advance(instance.getRank() == 0 ? outputs : std::span<sluice_tensor>());
   return toOutcome(status);
 }
 

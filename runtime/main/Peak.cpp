@@ -63,19 +63,19 @@ static void readMemory(const void *memory, int64_t begin, int64_t end, void *) {
     static_cast<const volatile char *>(memory)[offset];
 }
 
-static double measureUnitsPerSecond(ThreadPool &threads, const Job &job, int trials) {
+static double measureUnitsPerSecond(ThreadPool &threads, const Task &task, int trials) {
   double best = 0;
   for (int trial = 0; trial < trials; ++trial) {
     double start = readClock();
-    threads.run(job);
-    best = std::max(best, static_cast<double>(job.units) / (readClock() - start));
+    threads.run(task);
+    best = std::max(best, static_cast<double>(task.units) / (readClock() - start));
   }
   return best;
 }
 
 Peak measurePeak(ThreadPool &threads) {
   auto [compute, lanes] = chooseWidest();
-  Job arithmetic{.kernel = compute, .units = kUnitsPerThread * threads.size(), .grain = 1};
+  Task arithmetic{.kernel = compute, .units = kUnitsPerThread * threads.size(), .grain = 1};
   Peak peak{threads.size(),
             measureUnitsPerSecond(threads, arithmetic, 20) * kStepsPerUnit * kSums * lanes * 2};
 
@@ -84,7 +84,7 @@ Peak measurePeak(ThreadPool &threads) {
   if (!memory.reserve(kMemoryBytes))
     return peak;
   std::memset(memory.data(), 1, kMemoryBytes);
-  Job reading{
+  Task reading{
       .kernel = readMemory, .arguments = memory.data(), .units = kMemoryBytes / kBytesPerUnit, .grain = 1};
   peak.bytesPerSecond = measureUnitsPerSecond(threads, reading, 3) * kBytesPerUnit;
   return peak;

@@ -55,8 +55,23 @@ static void printHelp(const sluice_model &model, const char *program) {
                 describeType(*variable).c_str());
 }
 
-static Outcome runOnInstance(const sluice_model &model, const ProgramArguments &arguments,
-                             std::span<const PlannedCall> calls) {
+static int report(const Problem &problem, int status) {
+  std::fprintf(stderr, "error: %s\n", problem.message.c_str());
+  if (status == kWrongFlags)
+    std::fputs("note: --help lists the flags, entries, inputs and outputs\n", stderr);
+  return status;
+}
+
+/// Tells the other ranks of a problem that only this one has had, or hears of theirs.
+static Outcome shareOutcome(Job &job, Outcome own) {
+  if (own && job.hasShared(own->message.c_str()))
+    return own;
+  sluice_status status = job.conclude(own ? fail(SLUICE_CANCELLED, "%s", own->message.c_str()) : SLUICE_OK);
+  return status == SLUICE_OK ? Outcome() : Problem{getLastError()};
+}
+
+static int runOnInstance(const sluice_model &model, const ProgramArguments &arguments,
+                         std::span<const PlannedCall> calls) {
   sluice_options options = SLUICE_DEFAULT_OPTIONS;
   options.threads = arguments.threads;
   options.timeout_ms = SLUICE_NEVER_WAIT;
@@ -64,21 +79,19 @@ static Outcome runOnInstance(const sluice_model &model, const ProgramArguments &
     watchFolder = arguments.watchFolder.c_str();
   sluice_instance *instance = nullptr;
   if (sluice_instance::create(model, &options, &instance) != SLUICE_OK)
-    return Problem{getLastError()};
+    return report({getLastError()}, kFailure);
+  bool reports = instance->getRank() == 0;
   Outcome outcome = runCalls(*instance, arguments, calls);
-  if (!outcome && finishProfile)
+  if (!outcome && finishProfile && reports)
     outcome = finishProfile(*instance, arguments.trace.empty() ? "trace.json" : arguments.trace);
-  sluice_instance::destroy(instance);
   if (!outcome && (std::fflush(stdout) != 0 || std::ferror(stdout)))
-    return Problem{std::string("cannot write the results: ") + std::strerror(errno)};
-  return outcome;
-}
-
-static int report(const Problem &problem, int status) {
-  std::fprintf(stderr, "error: %s\n", problem.message.c_str());
-  if (status == kWrongFlags)
-    std::fputs("note: --help lists the flags, entries, inputs and outputs\n", stderr);
-  return status;
+    outcome = Problem{std::string("cannot write the results: ") + std::strerror(errno)};
+  if (instance->job)
+    outcome = shareOutcome(*instance->job, outcome);
+  sluice_instance::destroy(instance);
+  if (!outcome)
+    return 0;
+  return reports ? report(*outcome, kFailure) : kFailure;
 }
 
 int runProgram(const sluice_model &model, int argc, const char *const *argv) {
@@ -102,8 +115,7 @@ int runProgram(const sluice_model &model, int argc, const char *const *argv) {
       return report(call.getProblem(), kWrongFlags);
     calls.push_back(std::move(*call));
   }
-  Outcome problem = runOnInstance(model, *arguments, calls);
-  return problem ? report(*problem, kFailure) : 0;
+  return runOnInstance(model, *arguments, calls);
 }
 
 } // namespace sluice::runtime

@@ -38,6 +38,9 @@ private:
   Outcome repeat(CallState &call);
   Outcome makeOnce(CallState &call);
   Outcome save();
+  /// Makes `flag` true on all ranks if it is on any.
+  Outcome agree(bool &flag) { return toOutcome(instance.conclude(SLUICE_OK, &flag)); }
+  bool stopsGently() const { return !arguments.save.empty() || !arguments.log.empty(); }
 
   sluice_instance &instance;
   const ProgramArguments &arguments;
@@ -46,6 +49,9 @@ private:
   Progress progress;
   int64_t callsMade = 0;
   int64_t savedAt = -1;
+  /// Only rank 0 has outputs.
+  bool reports;
+  bool stops = false;
 };
 } // namespace
 
@@ -62,10 +68,11 @@ static double countCalls(const ProgramArguments &arguments) {
 }
 
 Run::Run(sluice_instance &instance, const ProgramArguments &arguments, std::span<const PlannedCall> plans)
-    : instance(instance), arguments(arguments), progress(countCalls(arguments)) {
+    : instance(instance), arguments(arguments), progress(countCalls(arguments)),
+      reports(instance.getRank() == 0) {
   for (const PlannedCall &plan : plans)
     calls.emplace_back(plan, calls.size());
-  if (!arguments.log.empty())
+  if (!arguments.log.empty() && reports)
     log.emplace(arguments.log, plans);
 }
 
@@ -82,7 +89,7 @@ Outcome Run::makeOnce(CallState &call) {
   if (Outcome problem = call.make(instance))
     return problem;
   ++callsMade;
-  if (progress.isDue())
+  if (reports && progress.isDue())
     progress.show(callsMade, call.batches ? call.batches->getEpoch() : 0, *call.plan.entry,
                   call.getResults(/*includesRows=*/false));
   if (log)
@@ -100,16 +107,23 @@ Outcome Run::repeat(CallState &call) {
   bool isTimed = flags.benchmark && flags.repeat == 0 && !call.batches && arguments.loop == 1;
   double deadline = isTimed ? readClock() + kBenchmarkSeconds : 0;
   int64_t made = 0;
-  while (made < count || (isTimed && readClock() < deadline)) {
+  bool hasTime = isTimed;
+  while ((made < count || hasTime) && !stops) {
     Outcome problem = makeOnce(call);
     if (flags.repeat == CallArguments::kUntilEnd && call.status == SLUICE_OUT_OF_RANGE)
       break;
     if (problem)
       return problem;
     ++made;
-    if (isInterrupted)
-      break;
+    hasTime = isTimed && readClock() < deadline;
+    stops = isInterrupted != 0;
+    if (Outcome failure = isTimed ? agree(hasTime) : Outcome())
+      return failure;
+    if (Outcome failure = stopsGently() ? agree(stops) : Outcome())
+      return failure;
   }
+  if (!reports)
+    return std::nullopt;
   if (made == 0) {
     progress.erase();
     std::fprintf(stderr, "note: entry '%s' is at the end of its data already%s\n", call.plan.entry->name,
@@ -126,9 +140,11 @@ Outcome Run::repeat(CallState &call) {
 Outcome Run::makeTrips() {
   bool writesFiles =
       std::ranges::any_of(calls, [](const CallState &call) { return !call.plan.written.empty(); });
-  for (int64_t trip = 0; trip < arguments.loop && !isInterrupted; ++trip) {
-    for (size_t index = 0; index < calls.size() && !isInterrupted; ++index) {
-      // Inputs are read only now, because an earlier call may have written them.
+  for (int64_t trip = 0; trip < arguments.loop && !stops; ++trip) {
+    for (size_t index = 0; index < calls.size() && !stops; ++index) {
+      // Inputs are read only now, because an earlier call may have written them, on rank 0.
+      if (Outcome problem = writesFiles ? toOutcome(instance.conclude(SLUICE_OK)) : Outcome())
+        return problem;
       if (Outcome problem = trip == 0 || writesFiles ? calls[index].readInputs() : Outcome())
         return problem;
       if (Outcome problem = repeat(calls[index]))
@@ -146,7 +162,7 @@ Outcome Run::run() {
   if (!arguments.restore.empty())
     if (Outcome problem = toOutcome(restoreInstance(instance, arguments.restore.c_str(), arguments.rewinds)))
       return problem;
-  if (!arguments.save.empty() || log)
+  if (stopsGently())
     stopGentlyOnSignals();
   Outcome problem = makeTrips();
   progress.erase();
@@ -155,9 +171,11 @@ Outcome Run::run() {
   // The rows before a failure are what explains it.
   if (Outcome unwritten = log && callsMade > 0 ? log->finish() : Outcome(); !problem)
     problem = unwritten;
+  if (!reports)
+    return problem;
   for (CallState &call : calls)
     call.printTimes();
-  if (isInterrupted && !problem)
+  if (stops && !problem)
     std::fprintf(stderr, "interrupted after %" PRId64 " calls%s%s\n", callsMade,
                  arguments.save.empty() ? "" : "; saved ", arguments.save.c_str());
   return problem;

@@ -22,6 +22,8 @@ static std::string toRelativePath(std::string_view name) {
 
 /// Takes the iterations, a tensor's name and its value.
 SLUICE_OP(debug_watch) {
+  if (!call.writesForAll())
+    return true;
   std::string path = std::string(watchFolder) + "/" + toRelativePath(call.text(1)) + ".call" +
                      std::to_string(call.context.number);
   for (int64_t iteration : call.input<int64_t>(0))

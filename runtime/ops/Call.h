@@ -38,6 +38,9 @@ public:
   void *allocate(int64_t index, std::span<const int64_t> shape);
   bool makeString(std::string_view text, StringHandle &handle);
 
+  /// Replicas all run the same ops, but only the first prints and writes files.
+  bool writesForAll() const;
+
   [[gnu::format(printf, 3, 4)]] bool fail(sluice_status status, const char *format, ...);
   /// Passes on the result of a function that has left its own message.
   bool check(sluice_status status);

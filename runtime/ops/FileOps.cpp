@@ -75,6 +75,8 @@ static bool addInput(Call &call, int64_t position, Bundle &bundle) {
 
 /// Takes a prefix, the keys, the slices, and then a tensor for each key.
 SLUICE_OP(save) {
+  if (!call.writesForAll())
+    return true;
   Bundle bundle(call.context.instance.allocator);
   for (int64_t position = 0; position + 3 < call.getInputCount(); ++position)
     if (!addInput(call, position, bundle))
@@ -129,6 +131,8 @@ SLUICE_OP(restore) {
 /// Takes the prefixes of checkpoints, which it removes, the prefix of their union, whether to remove their
 /// folders if those are then empty, and whether one may be missing.
 SLUICE_OP(merge_checkpoints) {
+  if (!call.writesForAll())
+    return true;
   Bundle bundle(call.context.instance.allocator);
   int64_t count = std::ssize(call.input<StringHandle>(0));
   for (int64_t position = 0; position < count; ++position) {

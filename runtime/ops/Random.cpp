@@ -1,4 +1,5 @@
-// Random values from TensorFlow's streams. Each op first takes the key, a u64, and the counter, two u64.
+// Random values from TensorFlow's streams. Each op first takes the key, a u64, and the counter, two u64. A
+// replica then gives the number of values to skip, to draw only its share.
 #include "runtime/core/Half.h"
 #include "runtime/ops/Call.h"
 #include "runtime/ops/Philox.h"
@@ -41,23 +42,29 @@ static std::array<T, 2> drawNormals(Philox &stream) {
 /// Fills output 0 in groups of `GroupSize`. Each has its own place in the stream, so threads can share them.
 template <typename T, int64_t GroupSize, typename Draw>
 static bool fillGroups(Call &call, uint64_t blocksPerGroup, Draw draw) {
+  int64_t skipped = call.getInputCount() > 2 ? call.integer(2) : 0;
   struct Arguments {
     Philox stream;
     uint64_t blocksPerGroup;
+    /// The values of the first group that come before the output.
+    int64_t lead;
     std::span<T> values;
     Draw draw;
-  } arguments{getStream(call), blocksPerGroup, call.output<T>(0), draw};
+  } arguments{getStream(call).skip(skipped / GroupSize * blocksPerGroup), blocksPerGroup, skipped % GroupSize,
+              call.output<T>(0), draw};
   auto kernel = [](const void *packed, int64_t begin, int64_t end, void *) {
-    const auto &[first, step, values, drawGroup] = *static_cast<const Arguments *>(packed);
+    const auto &[first, step, lead, values, drawGroup] = *static_cast<const Arguments *>(packed);
     for (int64_t index = begin; index < end; ++index) {
       Philox stream = first.skip(index * step);
       std::array<T, GroupSize> group;
       drawGroup(stream, group);
-      std::copy_n(group.begin(), std::min(GroupSize, std::ssize(values) - index * GroupSize),
-                  values.begin() + index * GroupSize);
+      int64_t start = index * GroupSize - lead;
+      for (int64_t place = std::max<int64_t>(start, 0);
+           place < std::min(start + GroupSize, std::ssize(values)); ++place)
+        values[place] = group[place - start];
     }
   };
-  int64_t groups = (std::ssize(arguments.values) + GroupSize - 1) / GroupSize;
+  int64_t groups = (arguments.lead + std::ssize(arguments.values) + GroupSize - 1) / GroupSize;
   return call.context.launch(kernel, &arguments, groups, kGroupsWorthAThread, 0);
 }
 

@@ -139,6 +139,14 @@ void Reader::endFile() {
   ++place.files;
 }
 
+/// The queue runners of replicas take the records in turn. Replicas are the ranks that have no functions of
+/// their own.
+static bool isInShard(const Call &call, int64_t record) {
+  const sluice_instance &instance = call.context.instance;
+  bool isSharded = call.context.caller == Caller::Runner && instance.job && !instance.model.entries->others;
+  return !isSharded || record % instance.model.job->rank_count == instance.getRank();
+}
+
 /// A file that cannot be opened is passed over after its error. A damaged record fails again at each read.
 bool Reader::readFile(Call &call, const RecordLayout &layout, int64_t count, Vector<StringHandle> &strings) {
   bool isWhole = layout.format == RecordFormat::Names || layout.format == RecordFormat::WholeFiles;
@@ -158,7 +166,7 @@ bool Reader::readFile(Call &call, const RecordLayout &layout, int64_t count, Vec
       return !strings.empty() || call.check(status);
     bool isGiven =
         record.size >= 0 && (layout.format != RecordFormat::Lines || place.number >= layout.header);
-    if (isGiven && !addStrings(call, layout.format, record.value, strings))
+    if (isGiven && isInShard(call, place.records) && !addStrings(call, layout.format, record.value, strings))
       return false;
     place.records += isGiven ? 1 : 0;
     ++place.number;

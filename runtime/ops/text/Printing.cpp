@@ -154,6 +154,8 @@ static bool writeAll(std::FILE *file, std::string_view text) {
 
 /// Takes one string, and where to write it: "stdout", "stderr", or "file://" and a path to append to.
 SLUICE_OP(print) {
+  if (!call.writesForAll())
+    return true;
   constexpr std::string_view kScheme = "file://";
   if (!call.text(1).starts_with(kScheme)) {
     // A closed stream is no reason for the call to fail.

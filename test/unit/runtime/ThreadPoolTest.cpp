@@ -44,7 +44,7 @@ TEST(ThreadPool, WakesWorkersThatSleep) {
   Allocator allocator;
   ThreadPool pool(2, allocator);
   for (int round = 0; round < 3; ++round) {
-    // Neither unit ends before both have begun, so the job needs the worker.
+    // Neither unit ends before both have begun, so the task needs the worker.
     std::atomic<int> begun = 0;
     auto meet = [](const void *arguments, int64_t, int64_t, void *) {
       auto &count = *static_cast<std::atomic<int> *>(const_cast<void *>(arguments));

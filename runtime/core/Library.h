@@ -1,5 +1,5 @@
-// NVIDIA's libraries are opened when an instance is created, so a program starts, and explains itself,
-// without them.
+// NVIDIA's libraries and MPI are opened when an instance is created, so a program starts, and explains
+// itself, without them.
 #pragma once
 
 #include "sluice.h"
@@ -8,7 +8,7 @@
 
 #include <span>
 
-namespace sluice::runtime::cuda {
+namespace sluice::runtime {
 
 /// One for each library, for the whole process. It is never closed.
 class Library {
@@ -18,15 +18,17 @@ public:
     void *pointer;
   };
 
-  /// Sets each pointer to its function, once. `advice` ends the message of a failure.
-  sluice_status open(const char *file, const char *advice, std::span<const Symbol> symbols);
+  /// Sets each pointer to its symbol, once. `advice` ends the message of a failure. With `hasPlugins`,
+  /// libraries that are opened later see its symbols.
+  sluice_status open(const char *file, const char *advice, std::span<const Symbol> symbols,
+                     bool hasPlugins = false);
 
 private:
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   bool isOpen = false;
 };
 
-} // namespace sluice::runtime::cuda
+} // namespace sluice::runtime
 
 // Each library lists its functions in a macro, and these make a table of the list. The headers rename some
 // functions to their versions, so a name is expanded before it is quoted.

@@ -1,4 +1,4 @@
-#include "runtime/cuda/Library.h"
+#include "runtime/core/Library.h"
 
 #include "runtime/core/Error.h"
 
@@ -6,10 +6,10 @@
 
 #include <cstring>
 
-namespace sluice::runtime::cuda {
+namespace sluice::runtime {
 
-static bool bind(const char *file, std::span<const Library::Symbol> symbols) {
-  void *handle = dlopen(file, RTLD_NOW);
+static bool bind(const char *file, std::span<const Library::Symbol> symbols, bool hasPlugins) {
+  void *handle = dlopen(file, RTLD_NOW | (hasPlugins ? RTLD_GLOBAL : RTLD_LOCAL));
   if (!handle)
     return false;
   for (auto [name, pointer] : symbols) {
@@ -21,9 +21,10 @@ static bool bind(const char *file, std::span<const Library::Symbol> symbols) {
   return true;
 }
 
-sluice_status Library::open(const char *file, const char *advice, std::span<const Symbol> symbols) {
+sluice_status Library::open(const char *file, const char *advice, std::span<const Symbol> symbols,
+                            bool hasPlugins) {
   pthread_mutex_lock(&lock);
-  isOpen = isOpen || bind(file, symbols);
+  isOpen = isOpen || bind(file, symbols, hasPlugins);
   sluice_status status =
       isOpen ? SLUICE_OK
              : fail(SLUICE_FAILED_PRECONDITION, "cannot load %s (%s); %s", file, dlerror(), advice);
@@ -31,4 +32,4 @@ sluice_status Library::open(const char *file, const char *advice, std::span<cons
   return status;
 }
 
-} // namespace sluice::runtime::cuda
+} // namespace sluice::runtime

@@ -1,0 +1,5 @@
+sluice_library(SluiceDistribute
+  SOURCES BatchAxes.cpp Checks.cpp Costs.cpp DeviceName.cpp Exchanges.cpp Groups.cpp Layouts.cpp Needs.cpp Place.cpp
+          Placer.cpp Rounds.cpp Shards.cpp SplitBatch.cpp SplitRanks.cpp Timeline.cpp Tokens.cpp VerifyTransfers.cpp
+  LINKS SluiceEmit)
+sluice_passes(SluiceDistribute Distribute)

@@ -1,0 +1,211 @@
+#include "compiler/distribute/Layouts.h"
+
+#include "compiler/distribute/Costs.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/common/NodeNames.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice {
+
+static constexpr size_t kMostWarnings = 5;
+
+static bool mayHoldBatch(Value value) {
+  return isTensor(value) && getTensorType(value).getRank() > 0 &&
+         !isString(getTensorType(value).getElementType());
+}
+
+/// Null if the size is static, or if nothing asks for it.
+static Value findFirstSize(Value tensor) {
+  if (hasExtents(tensor))
+    return getExtents(tensor).front().value;
+  for (Operation *user : tensor.getUsers())
+    if (auto dim = dyn_cast<DimOp>(user); dim && dim.getAxis() == 0 && isa<func::FuncOp>(dim->getParentOp()))
+      return dim;
+  return nullptr;
+}
+
+static SmallVector<Value> findPipelineResults(func::FuncOp function) {
+  SmallVector<Value> results;
+  for (Operation &op : function.front()) {
+    for (Value result : op.getResults()) {
+      Operation *maker = skipReshapes(result).getDefiningOp();
+      auto call = dyn_cast_or_null<CallOp>(maker);
+      bool isFirstWithSizes = hasExtents(result) && (maker == &op || !hasExtents(op.getOperand(0)));
+      if ((isa_and_nonnull<scf::IfOp, scf::WhileOp>(maker) || (call && !call.getPure())) &&
+          mayHoldBatch(result) && isFirstWithSizes)
+        results.push_back(result);
+    }
+  }
+  return results;
+}
+
+Source findSource(func::FuncOp function) {
+  auto candidates = llvm::filter_to_vector<6>(ValueRange(function.getArguments()), mayHoldBatch);
+  bool areInputs = !candidates.empty();
+  if (!areInputs)
+    candidates = findPipelineResults(function);
+  llvm::erase_if(candidates, [](Value tensor) {
+    return getTensorType(tensor).isDynamicDim(0) && !findFirstSize(tensor);
+  });
+  if (candidates.empty())
+    return {};
+  Value largest = std::ranges::max(candidates, {}, estimateBytes);
+  Source source = {.open = findFirstSize(largest), .fixed = getTensorType(largest).getDimSize(0)};
+  for (Value tensor : candidates) {
+    if (getTensorType(tensor).getDimSize(0) != source.fixed ||
+        (!areInputs && findFirstSize(tensor) != source.open))
+      continue;
+    source.tensors.push_back(tensor);
+    if (Value size = findFirstSize(tensor);
+        areInputs && size && size.getDefiningOp()->isBeforeInBlock(source.open.getDefiningOp()))
+      source.open = size;
+  }
+  return source;
+}
+
+SmallVector<OpOperand *> getOuterUses(Operation *op) {
+  SmallVector<OpOperand *> uses;
+  op->walk([&](Operation *inner) {
+    for (OpOperand &use : inner->getOpOperands())
+      if (use.get().getParentBlock() == op->getBlock())
+        uses.push_back(&use);
+  });
+  return uses;
+}
+
+Layouts::Layouts(func::FuncOp function, const Source &source) : body(function.front()) {
+  auto ops = llvm::to_vector(llvm::make_pointer_range(body));
+  // What it computes here is never used.
+  Emitter scratch(body.getTerminator());
+  Batch batch(scratch, source.open, source.fixed);
+  for (Value tensor : source.tensors) {
+    if (Operation *op = tensor.getDefiningOp(); source.isSharded)
+      splits[op] = {{getTensorOperands(op).size(), std::nullopt}, BatchAxis(), std::nullopt};
+    else
+      wholeBatches[tensor] = {};
+  }
+  for (Operation *op : ops)
+    if (!splits.contains(op) && !keepsPartial(op))
+      splitForward(op, batch);
+  for (Operation *op : llvm::reverse(ops))
+    splitBackward(op, batch);
+}
+
+const Split *Layouts::find(Operation *op) const {
+  auto found = splits.find(op);
+  return found == splits.end() ? nullptr : &found->second;
+}
+
+std::optional<BatchAxis> Layouts::getAxis(Value value) const {
+  if (const Split *split = find(value))
+    return split->result;
+  auto found = wholeBatches.find(value);
+  return found == wholeBatches.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// An op that has no cut operands and a partial result passes on partial ones.
+static bool isLinear(const Split &split) {
+  return split.combiner && llvm::none_of(split.operands, [](auto axis) { return axis.has_value(); });
+}
+
+bool Layouts::takesParts(OpOperand &use) const {
+  const Split *user = find(use.getOwner());
+  const Split *maker = find(use.get());
+  if (!user || !maker)
+    return false;
+  return isLinear(*user) || (maker->result && user->operands[use.getOperandNumber()] == maker->result);
+}
+
+bool Layouts::isNeededWhole(Value value) const {
+  return llvm::any_of(value.getUses(), [&](OpOperand &use) { return !takesParts(use); });
+}
+
+/// The terms of a shared weight's gradient are added before they travel.
+bool Layouts::keepsPartial(Operation *op) {
+  auto map = dyn_cast<MapOp>(op);
+  if (!isa<ReshapeOp, TransposeOp>(op) && !(map && map.getFunction() == Function::Add))
+    return false;
+  SmallVector<Value> operands = getTensorOperands(op);
+  const Split *first = find(operands.front());
+  const Split *last = find(operands.back());
+  if (!first || !last || !first->combiner ||
+      (map && (first->combiner != Function::Add || last->combiner != Function::Add)))
+    return false;
+  Split split = {{operands.size(), std::nullopt}, std::nullopt, first->combiner};
+  splits[op] = split;
+  return true;
+}
+
+static bool holdsIntegers(Value value) {
+  return !isTensor(value) || isa<IntegerType>(getTensorType(value).getElementType());
+}
+
+void Layouts::splitForward(Operation *op, Batch &batch) {
+  SmallVector<Value> operands = op->hasTrait<SizedResult>() ? getTensorOperands(op) : SmallVector<Value>();
+  std::optional<Split> best;
+  double leastGathered = INFINITY;
+  for (auto [index, operand] : llvm::enumerate(operands)) {
+    std::optional<BatchAxis> axis = getAxis(operand);
+    std::optional<Split> split = axis ? batch.splitByOperand(op, index, *axis) : std::nullopt;
+    if (!split)
+      continue;
+    double gathered = 0;
+    for (auto [other, wanted] : llvm::zip_equal(operands, split->operands))
+      gathered += find(other) && getAxis(other) && getAxis(other) != wanted ? estimateBytes(other) : 0;
+    if (gathered < leastGathered) {
+      best = split;
+      leastGathered = gathered;
+    }
+  }
+  if (leastGathered > 0)
+    explain(op);
+  if (!best)
+    return;
+  // Labels and indices that every rank has are cheaper to check whole than to agree on.
+  bool isCheap =
+      isa<ReshapeOp>(op) || (holdsIntegers(op->getResult(0)) && llvm::all_of(operands, holdsIntegers));
+  if (!isCheap || llvm::any_of(operands, [&](Value operand) { return find(operand); }))
+    splits[op] = *best;
+  else if (best->result)
+    wholeBatches[op->getResult(0)] = *best->result;
+}
+
+/// What is needed only in parts is made only in parts. So each replica draws just its own random numbers.
+void Layouts::splitBackward(Operation *op, Batch &batch) {
+  if (splits.contains(op) || op->getNumResults() != 1 || op->use_empty() || !isTensor(op->getResult(0)))
+    return;
+  auto getWanted = [&](OpOperand &use) {
+    const Split *user = find(use.getOwner());
+    return user ? user->operands[use.getOperandNumber()] : std::nullopt;
+  };
+  std::optional<BatchAxis> wanted = getWanted(*op->use_begin());
+  if (wanted && llvm::all_of(op->getUses(), [&](OpOperand &use) { return getWanted(use) == wanted; }))
+    if (std::optional<Split> split = batch.splitByResult(op, *wanted))
+      splits[op] = *split;
+}
+
+void Layouts::explain(Operation *op) {
+  // Rows that update a table are gathered, which costs less than a sum of whole tables.
+  if (isa<func::ReturnOp, StoreOp, ScatterOp, DimOp, ExtractOp>(op))
+    return;
+  auto matters = [&](OpOperand *use) {
+    return getAxis(use->get()) && (!holdsIntegers(use->get()) || op->getNumRegions() > 0);
+  };
+  SmallVector<StringRef> names = getNodeNames(op->getLoc());
+  StringRef name = names.empty() ? "" : names.front();
+  if (llvm::none_of(getOuterUses(op), matters) || explained.size() == kMostWarnings ||
+      !explained.insert(name).second)
+    return;
+  StringRef reason = "it mixes the examples";
+  if (op->getNumRegions() > 0)
+    reason = "loops and branches are not split";
+  else if (auto call = dyn_cast<CallOp>(op))
+    reason = call.getCallee().starts_with("list_") ? "lists are not split" : "it is one step of the runtime";
+  emitWarning(op->getLoc()) << "node '" << name << "' needs the whole batch, because " << reason
+                            << "; the results are right, but its work is not divided";
+}
+
+} // namespace sluice

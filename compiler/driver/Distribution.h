@@ -1,0 +1,35 @@
+// The flags that spread a program over several devices.
+#pragma once
+
+#include "compiler/distribute/Costs.h"
+#include "compiler/distribute/DeviceName.h"
+
+namespace sluice {
+
+struct Distribution {
+  /// Takes one of those flags.
+  llvm::Error set(llvm::StringRef flag, llvm::StringRef value);
+  /// Whether the flags go together.
+  llvm::Error check() const;
+
+  bool isAsked() const { return !devices.empty() || splitsBatch(); }
+  bool splitsBatch() const { return replicas > 1 || microBatches > 1; }
+  bool hasRanks() const { return replicas > 1 || countRanks(devices) > 1; }
+  bool hasGpu() const {
+    return llvm::is_contained(llvm::map_range(devices, std::mem_fn(&DeviceName::isGpu)), true);
+  }
+
+  llvm::SmallVector<DeviceName> devices;
+  llvm::SmallVector<std::string> rules;
+  bool usesFileDevices = false;
+  int64_t randomSeed = -1;
+  int64_t deviceMemory = 0;
+  Link network;
+  int64_t replicas = 1;
+  int64_t microBatches = 1;
+  bool compresses = false;
+  /// All flags as they were given.
+  std::string text;
+};
+
+} // namespace sluice

@@ -1,0 +1,93 @@
+#include "runtime/mpi/Mpi.h"
+
+#include "runtime/core/Error.h"
+#include "runtime/core/Library.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace sluice::runtime::mpi {
+
+static constexpr int kOneThreadAtATime = 2;
+
+static Mpi table;
+static bool hasStartedIt = false;
+
+const Mpi &getMpi() { return table; }
+
+static sluice_status openLibrary() {
+  static Library library;
+  auto list = [](const char *name, auto &field) {
+    return Library::Symbol{name, static_cast<void *>(&field)};
+  };
+  const Library::Symbol symbols[] = {list("MPI_Initialized", table.initialized),
+                                     list("MPI_Finalized", table.finalized),
+                                     list("MPI_Init_thread", table.initThread),
+                                     list("MPI_Finalize", table.finalize),
+                                     list("MPI_Comm_dup", table.commDup),
+                                     list("MPI_Comm_free", table.commFree),
+                                     list("MPI_Comm_rank", table.commRank),
+                                     list("MPI_Comm_size", table.commSize),
+                                     list("MPI_Issend", table.issend),
+                                     list("MPI_Improbe", table.improbe),
+                                     list("MPI_Get_count", table.getCount),
+                                     list("MPI_Imrecv", table.imrecv),
+                                     list("MPI_Mrecv", table.mrecv),
+                                     list("MPI_Test", table.test),
+                                     list("MPI_Iallreduce", table.iallreduce),
+                                     list("ompi_mpi_comm_world", table.world),
+                                     list("ompi_mpi_byte", table.byte),
+                                     list("ompi_mpi_int", table.integer),
+                                     list("ompi_mpi_op_max", table.max)};
+  return library.open("libmpi.so.40", "install Open MPI, which is the package openmpi-bin on Debian", symbols,
+                      /*hasPlugins=*/true);
+}
+
+static bool hasLauncher() {
+  constexpr const char *kMarks[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
+  return std::ranges::any_of(kMarks, [](const char *name) { return std::getenv(name) != nullptr; });
+}
+
+bool hasMpiEnded() {
+  int hasEnded = 0;
+  table.finalized(&hasEnded);
+  return hasEnded != 0;
+}
+
+[[gnu::destructor]] static void endMpi() {
+  if (hasStartedIt && !hasMpiEnded())
+    table.finalize();
+}
+
+sluice_status startMpi(int32_t rankCount) {
+  if (sluice_status status = openLibrary())
+    return status;
+  if (hasMpiEnded())
+    return fail(SLUICE_FAILED_PRECONDITION, "MPI has been finalized already");
+  int isStarted = 0;
+  table.initialized(&isStarted);
+  // Without a launcher, MPI would start a daemon only to count to one.
+  if (!isStarted && hasLauncher()) {
+    int level = 0;
+    table.initThread(nullptr, nullptr, kOneThreadAtATime, &level);
+    hasStartedIt = true;
+  }
+  int size = 1;
+  if (isStarted || hasStartedIt)
+    table.commSize(table.world, &size);
+  if (size == rankCount)
+    return SLUICE_OK;
+  return fail(SLUICE_FAILED_PRECONDITION,
+              "the program is compiled for %d ranks, but is running on %d; start it with `mpirun -n %d` or "
+              "`srun -n %d`",
+              rankCount, size, rankCount, rankCount);
+}
+
+int32_t getLocalRank() {
+  for (const char *name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"})
+    if (const char *number = std::getenv(name))
+      return std::max(static_cast<int32_t>(std::strtol(number, nullptr, 10)), 0);
+  return 0;
+}
+
+} // namespace sluice::runtime::mpi

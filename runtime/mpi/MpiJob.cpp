@@ -1,0 +1,162 @@
+#include "runtime/mpi/MpiJob.h"
+
+#include "runtime/core/Context.h"
+#include "runtime/core/Instance.h"
+#include "runtime/core/Tensors.h"
+
+#include <span>
+
+namespace sluice::runtime::mpi {
+
+MpiJob::MpiJob(sluice_instance &instance)
+    : mailbox(instance.allocator), instance(instance), parcels(instance.allocator),
+      reductions(instance.allocator) {}
+
+void MpiJob::destroy() { instance.allocator.destroy(this); }
+
+static uint64_t computeFingerprint(const sluice_entry_info &entry, const sluice_tensor *const *inputs) {
+  uint64_t hash = 0;
+  auto mix = [&](uint64_t word) { hash = (hash ^ hash >> 29 ^ word) * 0x9e3779b97f4a7c15 + 1; };
+  for (char letter : std::string_view(entry.name))
+    mix(letter);
+  for (const sluice_tensor *input : std::span(inputs, entry.input_count))
+    for (int64_t size : std::span(input->shape, input->rank))
+      mix(size);
+  return hash;
+}
+
+sluice_status MpiJob::startCall(sluice_context &call, const sluice_tensor *const *inputs) {
+  context = &call;
+  int32_t previous = (rank + mailbox.size - 1) % mailbox.size;
+  fingerprints[0] = computeFingerprint(call.getEntry().info, inputs);
+  mailbox.send((rank + 1) % mailbox.size, CallTag, &fingerprints[0], sizeof(uint64_t));
+  mailbox.receive(previous, CallTag, &fingerprints[1], sizeof(uint64_t));
+  if (sluice_status status = mailbox.wait(CallTag))
+    return status;
+  if (fingerprints[0] == fingerprints[1])
+    return SLUICE_OK;
+  return fail(SLUICE_INVALID_ARGUMENT,
+              "ranks %d and %d have been given different entries, or inputs of different shapes", rank,
+              previous);
+}
+
+void MpiJob::advanceReductions() {
+  for (Reduction &reduction : reductions)
+    reduction.advance(mailbox);
+}
+
+void MpiJob::advance() {
+  if (!mailbox.isIdle())
+    mailbox.poll();
+  advanceReductions();
+  int64_t kept = 0;
+  for (Parcel parcel : parcels) {
+    if (mailbox.isDone(parcel.tag))
+      context->buffers.release(context->take(parcel.buffer));
+    else
+      parcels[kept++] = parcel;
+  }
+  parcels.truncate(kept);
+}
+
+sluice_status MpiJob::send(int32_t peer, int32_t tag, void *buffer, int64_t bytes) {
+  // A loop would otherwise pile up buffers ahead of a slower receiver.
+  if (sluice_status status = wait(tag))
+    return status;
+  advance();
+  if (buffer && !parcels.push({tag, buffer}))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  mailbox.send(peer, tag, buffer, bytes);
+  return mailbox.getStatus();
+}
+
+sluice_status MpiJob::wait(int32_t tag) {
+  return mailbox.waitUntil([&] {
+    advanceReductions();
+    return mailbox.isDone(tag);
+  });
+}
+
+sluice_status MpiJob::startReduction(const Reduction &reduction) {
+  if (!reductions.push(reduction))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  reduction.start(mailbox);
+  return mailbox.getStatus();
+}
+
+sluice_status MpiJob::finishReduction(int32_t tag, Reduction &finished) {
+  Reduction *found = std::ranges::find(reductions, tag, &Reduction::tag);
+  if (found == reductions.end())
+    return fail(SLUICE_INTERNAL, "the reduction has not been started");
+  sluice_status status = mailbox.waitUntil([&] {
+    advanceReductions();
+    return found->advance(mailbox);
+  });
+  std::swap(*found, reductions.back());
+  finished = reductions.pop();
+  return status;
+}
+
+/// The call still holds the buffers that are left, and releases them.
+sluice_status MpiJob::conclude(sluice_status own, bool *flag) {
+  bool unused = false;
+  sluice_status status = mailbox.conclude(own, flag ? *flag : unused);
+  parcels.truncate(0);
+  reductions.truncate(0);
+  context = nullptr;
+  if (status != SLUICE_OK)
+    shared = Message().append("%s", getLastError());
+  return status;
+}
+
+bool MpiJob::hasShared(const char *error) const { return std::strcmp(shared.text(), error) == 0; }
+
+/// The sender's struct says whether it has a value, and its shape.
+sluice_status MpiJob::receiveVariable(const sluice_variable &declared, Variable &variable) {
+  Variable sent = {};
+  mailbox.receive(declared.rank, VariableTag, &sent, sizeof sent);
+  if (sluice_status status = mailbox.wait(VariableTag); status != SLUICE_OK || !sent.buffer)
+    return status;
+  BufferPool pool(instance.allocator);
+  int64_t bytes = countBytes(declared.info.dtype, sent.shape, declared.info.rank);
+  void *buffer = pool.allocate(bytes);
+  if (!buffer)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  variable.replace(buffer, sent.shape, declared.info.rank, pool);
+  mailbox.receive(declared.rank, VariableTag, buffer, bytes);
+  return mailbox.wait(VariableTag);
+}
+
+sluice_status MpiJob::gather(Variables &values) {
+  for (int32_t index = 0; index < instance.model.variable_count; ++index) {
+    const sluice_variable &declared = instance.model.variables[index];
+    Variable &variable = values[index];
+    if (declared.rank > 0 && rank == 0) {
+      if (sluice_status status = receiveVariable(declared, variable))
+        return status;
+    } else if (declared.rank > 0 && rank == declared.rank) {
+      mailbox.send(0, VariableTag, &variable, sizeof variable);
+      if (variable.buffer)
+        mailbox.send(0, VariableTag, variable.buffer,
+                     countBytes(declared.info.dtype, variable.shape, declared.info.rank));
+    }
+  }
+  return mailbox.getStatus();
+}
+
+} // namespace sluice::runtime::mpi
+
+extern "C" sluice_status sluice_job_open(sluice_instance *instance) {
+  using namespace sluice::runtime::mpi;
+  auto *job = instance->allocator.create<MpiJob>(*instance);
+  if (!job)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  if (sluice_status status = job->mailbox.open(instance->model.job->rank_count)) {
+    job->destroy();
+    return status;
+  }
+  job->rank = job->mailbox.rank;
+  job->localRank = getLocalRank();
+  instance->job = job;
+  return SLUICE_OK;
+}
