@@ -1,9 +1,6 @@
 #include "compiler/distribute/BatchAxes.h"
 
 #include "dialects/common/ElementTypes.h"
-#include "dialects/prim/Sizes.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -13,14 +10,7 @@ namespace sluice {
 /// More than the sum of a polynomial's terms needs.
 static constexpr int kDeepestArithmetic = 48;
 
-static bool isFirstSizeOfInput(Value size) {
-  auto dim = size.getDefiningOp<DimOp>();
-  return dim && dim.getAxis() == 0 && isa<BlockArgument>(dim.getInput());
-}
-
 Size Batch::trace(Value size, int depth) {
-  if (open && isFirstSizeOfInput(open) && isFirstSizeOfInput(size))
-    return getSize();
   Operation *op = size.getDefiningOp();
   if (size == open || depth == kDeepestArithmetic || !isa_and_nonnull<arith::AddIOp, arith::MulIOp>(op))
     return emit.sizes.wrap(size);
@@ -51,6 +41,11 @@ Shape Batch::getShape(Value tensor) {
 static std::optional<Size> divideExactly(Size dividend, Size divisor) {
   Size quotient = floorDiv(dividend, divisor);
   return divisor != 0 && quotient * divisor == dividend ? std::optional(quotient) : std::nullopt;
+}
+
+bool Batch::isFirstAxisOf(Value tensor) {
+  Size first = getShape(tensor).front();
+  return open ? divideExactly(first, getSize()).has_value() : first == fixed;
 }
 
 /// The batch stays within one axis if what comes before it divides evenly.

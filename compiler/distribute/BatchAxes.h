@@ -29,11 +29,14 @@ prim::Extents getListedExtents(mlir::Value tensor);
 /// Turns the sizes in the IR back into polynomials, which tell where the batch is among their factors.
 class Batch {
 public:
-  /// If the batch is open, the open first sizes of all inputs are known to equal it.
+  /// Its size is `open`, unless that is null.
   Batch(Emitter &emit, mlir::Value open, int64_t fixed) : emit(emit), open(open), fixed(fixed) {}
 
   Size getSize() { return open ? emit.sizes.wrap(open) : fixed; }
   Shape getShape(mlir::Value tensor);
+
+  /// Each example may have several rows only if the batch is open: numbers divide by chance.
+  bool isFirstAxisOf(mlir::Value tensor);
 
   /// Given where the tensor operand with this index is cut.
   std::optional<Split> splitByOperand(mlir::Operation *op, size_t index, BatchAxis given);

@@ -17,53 +17,49 @@ static bool mayHoldBatch(Value value) {
          !isString(getTensorType(value).getElementType());
 }
 
-/// Null if the size is static, or if nothing asks for it.
-static Value findFirstSize(Value tensor) {
-  if (hasExtents(tensor))
-    return getExtents(tensor).front().value;
-  for (Operation *user : tensor.getUsers())
-    if (auto dim = dyn_cast<DimOp>(user); dim && dim.getAxis() == 0 && isa<func::FuncOp>(dim->getParentOp()))
-      return dim;
-  return nullptr;
+/// A tensor that does not list its sizes is represented by the reshapes that do.
+static bool listsSizesOf(Value tensor, llvm::function_ref<bool(Value)> isSource) {
+  auto reshape = tensor.getDefiningOp<ReshapeOp>();
+  bool standsIn = reshape && !hasExtents(reshape.getInput());
+  return mayHoldBatch(tensor) && hasExtents(tensor) && isSource(standsIn ? reshape.getInput() : tensor);
 }
 
-static SmallVector<Value> findPipelineResults(func::FuncOp function) {
-  SmallVector<Value> results;
-  for (Operation &op : function.front()) {
-    for (Value result : op.getResults()) {
-      Operation *maker = skipReshapes(result).getDefiningOp();
-      auto call = dyn_cast_or_null<CallOp>(maker);
-      bool isFirstWithSizes = hasExtents(result) && (maker == &op || !hasExtents(op.getOperand(0)));
-      if ((isa_and_nonnull<scf::IfOp, scf::WhileOp>(maker) || (call && !call.getPure())) &&
-          mayHoldBatch(result) && isFirstWithSizes)
-        results.push_back(result);
-    }
-  }
-  return results;
+static SmallVector<Value> findTensors(func::FuncOp function, llvm::function_ref<bool(Value)> isSource) {
+  SmallVector<Value> tensors(function.getArguments());
+  for (Operation &op : function.front())
+    llvm::append_range(tensors, op.getResults());
+  llvm::erase_if(tensors, [&](Value tensor) { return !listsSizesOf(tensor, isSource); });
+  return tensors;
+}
+
+static bool comesFromPipeline(Value tensor) {
+  auto call = tensor.getDefiningOp<CallOp>();
+  return isa_and_nonnull<scf::IfOp, scf::WhileOp>(tensor.getDefiningOp()) || (call && !call.getPure());
+}
+
+/// An input may have been reshaped at once, so that its first size is a multiple of the batch.
+static Extent findBatch(Value tensor) {
+  Value input = skipReshapes(tensor);
+  if (!getTensorType(input).isDynamicDim(0) || hasExtents(input))
+    return hasExtents(input) ? getExtents(input).front() : Extent{getTensorType(input).getDimSize(0), {}};
+  Extent first = getExtents(tensor).front();
+  Operation *product = first.value ? first.value.getDefiningOp<arith::MulIOp>() : nullptr;
+  for (Operation *user : input.getUsers())
+    if (auto dim = dyn_cast<DimOp>(user);
+        product && dim && dim.getAxis() == 0 && dim->getBlock() == product->getBlock())
+      return {ShapedType::kDynamic, dim};
+  return first;
 }
 
 Source findSource(func::FuncOp function) {
-  auto candidates = llvm::filter_to_vector<6>(ValueRange(function.getArguments()), mayHoldBatch);
-  bool areInputs = !candidates.empty();
-  if (!areInputs)
-    candidates = findPipelineResults(function);
-  llvm::erase_if(candidates, [](Value tensor) {
-    return getTensorType(tensor).isDynamicDim(0) && !findFirstSize(tensor);
-  });
-  if (candidates.empty())
+  SmallVector<Value> tensors = findTensors(function, llvm::IsaPred<BlockArgument>);
+  if (tensors.empty())
+    tensors = findTensors(function, comesFromPipeline);
+  llvm::erase_if(tensors, [](Value tensor) { return !mayHoldBatch(skipReshapes(tensor)); });
+  if (tensors.empty())
     return {};
-  Value largest = std::ranges::max(candidates, {}, estimateBytes);
-  Source source = {.open = findFirstSize(largest), .fixed = getTensorType(largest).getDimSize(0)};
-  for (Value tensor : candidates) {
-    if (getTensorType(tensor).getDimSize(0) != source.fixed ||
-        (!areInputs && findFirstSize(tensor) != source.open))
-      continue;
-    source.tensors.push_back(tensor);
-    if (Value size = findFirstSize(tensor);
-        areInputs && size && size.getDefiningOp()->isBeforeInBlock(source.open.getDefiningOp()))
-      source.open = size;
-  }
-  return source;
+  Extent batch = findBatch(std::ranges::max(tensors, {}, estimateBytes));
+  return {.tensors = tensors, .open = batch.value, .fixed = batch.fixed};
 }
 
 SmallVector<OpOperand *> getOuterUses(Operation *op) {
@@ -82,10 +78,14 @@ Layouts::Layouts(func::FuncOp function, const Source &source) : body(function.fr
   Emitter scratch(body.getTerminator());
   Batch batch(scratch, source.open, source.fixed);
   for (Value tensor : source.tensors) {
-    if (Operation *op = tensor.getDefiningOp(); source.isSharded)
-      splits[op] = {{getTensorOperands(op).size(), std::nullopt}, BatchAxis(), std::nullopt};
+    Operation *op = tensor.getDefiningOp();
+    if (!source.isSharded) {
+      if (batch.isFirstAxisOf(tensor))
+        wholeBatches[tensor] = {};
+    } else if (isa<ReshapeOp>(op))
+      splits[op] = {{BatchAxis()}, BatchAxis(), std::nullopt};
     else
-      wholeBatches[tensor] = {};
+      splits[op] = {{getTensorOperands(op).size(), std::nullopt}, BatchAxis(), std::nullopt};
   }
   for (Operation *op : ops)
     if (!splits.contains(op) && !keepsPartial(op))

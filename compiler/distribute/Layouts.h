@@ -10,12 +10,12 @@ namespace sluice {
 
 /// Where the batch comes in.
 struct Source {
-  /// The tensors whose first axis it is.
+  /// The tensors whose first axis it may be.
   llvm::SmallVector<mlir::Value> tensors;
   /// Its size: a value, or else a number.
   mlir::Value open;
   int64_t fixed = 0;
-  /// The tensors come from a queue that holds only this replica's records.
+  /// The tensors differ from replica to replica, so each can give only its own part.
   bool isSharded = false;
 };
 

@@ -160,7 +160,8 @@ LogicalResult Placer::placeGreedily(func::FuncOp function) {
     return place(function, [&](Operation *op, int64_t device) { return getFinish(op, device); });
   // A first value is made where it is stored, so that no rank holds another's weights even for a moment.
   DenseMap<Operation *, std::optional<int64_t>> wishes;
-  for (Operation *op : llvm::reverse(listOps(function))) {
+  SmallVector<Operation *> ops = listOps(function);
+  for (Operation *op : llvm::reverse(ops)) {
     std::optional<int64_t> wish = groups.get(op).device ? groups.get(op).device : wishes.lookup(op);
     wishes[op] = wish;
     for (Value operand : getTensorOperands(op))

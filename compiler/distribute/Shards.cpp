@@ -2,7 +2,7 @@
 
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Ranks.h"
-#include "dialects/prim/Sizes.h"
+#include "dialects/prim/Messages.h"
 #include "runtime/core/QueueKinds.h"
 
 using namespace mlir;
@@ -10,27 +10,26 @@ using namespace sluice::prim;
 
 namespace sluice {
 
-static Attribute getConstant(Value tensor) {
-  auto constant = tensor.getDefiningOp<ConstantOp>();
+static Attribute getConstantInput(CallOp call, size_t index) {
+  auto constant = call.getInputs()[index].getDefiningOp<ConstantOp>();
   return constant ? constant.getValue() : nullptr;
 }
 
-bool Shards::takesRecords(CallOp call) const {
-  if (call.getCallee() == "queue_dequeue")
-    return queues.contains(getConstant(call.getInputs().front()));
-  return call.getCallee().ends_with("reader_read") && isQueueRunner(call->getParentOfType<func::FuncOp>());
+static bool dequeuesFrom(CallOp call, const DenseSet<Attribute> &queues) {
+  return calls(call, "queue_dequeue") && queues.contains(getConstantInput(call, 0));
 }
 
 Shards::Shards(ModuleOp module) {
   auto runners = llvm::filter_to_vector<6>(module.getOps<func::FuncOp>(), isQueueRunner);
-  for (size_t known = -1; known != queues.size();) {
-    known = queues.size();
+  for (bool hasGrown = true; std::exchange(hasGrown, false);) {
     for (func::FuncOp runner : runners) {
       bool hasRecords = false;
       runner.walk([&](CallOp call) {
-        hasRecords |= takesRecords(call);
-        if (hasRecords && call.getCallee() == "queue_enqueue")
-          queues.insert(getConstant(call.getInputs().front()));
+        hasRecords |= call.getCallee().ends_with("reader_read") || dequeuesFrom(call, sharded);
+        if (calls(call, "queue_enqueue"))
+          filled.insert(getConstantInput(call, 0));
+        if (calls(call, "queue_enqueue") && hasRecords)
+          hasGrown |= sharded.insert(getConstantInput(call, 0)).second;
       });
     }
   }
@@ -38,7 +37,7 @@ Shards::Shards(ModuleOp module) {
 
 /// Empty if there is none.
 static StringRef findObstacle(CallOp dequeue, bool isFirst) {
-  auto flags = dyn_cast_or_null<DenseIntElementsAttr>(getConstant(dequeue.getInputs()[1]));
+  auto flags = dyn_cast_or_null<DenseIntElementsAttr>(getConstantInput(dequeue, 1));
   if (!isFirst || !isa<func::FuncOp>(dequeue->getParentOp()))
     return "an entry can take only one batch from them, outside all loops and branches";
   if (!flags || (flags.getSplatValue<int64_t>() & runtime::kMany) == 0)
@@ -52,15 +51,25 @@ static StringRef findObstacle(CallOp dequeue, bool isFirst) {
   return "";
 }
 
+/// Without a reader, each replica has all the data. It takes a whole batch, and uses only this view of it.
+static Value addView(Value output) {
+  OpBuilder builder(output.getContext());
+  builder.setInsertionPointAfterValue(output);
+  auto view = ReshapeOp::create(builder, output.getLoc(), output.getType(), output, ValueRange());
+  output.replaceAllUsesExcept(view, view);
+  return view;
+}
+
 FailureOr<Source> Shards::findSource(func::FuncOp function) const {
   Source source = {.isSharded = true};
   WalkResult result = function.walk([&](CallOp call) -> WalkResult {
-    if (!takesRecords(call))
+    if (!dequeuesFrom(call, filled))
       return success();
     if (StringRef obstacle = findObstacle(call, source.tensors.empty()); !obstacle.empty())
-      return call.emitError() << call.getSubject() << ": replicas read separate shards of the records, but "
+      return call.emitError() << call.getSubject() << ": each replica has queue runners of its own, but "
                               << obstacle;
-    source.tensors = call.getOutputs();
+    for (Value output : call.getOutputs())
+      source.tensors.push_back(dequeuesFrom(call, sharded) ? output : addView(output));
     source.fixed = getTensorType(call.getResult(0)).getDimSize(0);
     return success();
   });

@@ -1,4 +1,5 @@
-// The queue runners of replicas read separate records, so what they enqueue differs from rank to rank.
+// What queue runners enqueue differs from replica to replica: their readers take separate records, and their
+// threads race.
 #pragma once
 
 #include "compiler/distribute/Layouts.h"
@@ -14,10 +15,9 @@ public:
   mlir::FailureOr<Source> findSource(mlir::func::FuncOp function) const;
 
 private:
-  bool takesRecords(prim::CallOp call) const;
-
-  /// By the handles of their names.
-  llvm::DenseSet<mlir::Attribute> queues;
+  /// By the handles of their names: the queues that runners fill, and those that they fill from readers.
+  llvm::DenseSet<mlir::Attribute> filled;
+  llvm::DenseSet<mlir::Attribute> sharded;
 };
 
 } // namespace sluice

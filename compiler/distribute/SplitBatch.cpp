@@ -176,6 +176,22 @@ void Splitter::resize(Operation *copy, Operation *op, BatchAxis cut, Part &part)
                              : ReshapeOp::create(emit.builder, emit.location, own.getType(), own, listed);
 }
 
+/// Later phases count on the emitter to leave axes of size 1 out of these ops.
+static Tensor withoutUnitAxes(Operation *op, Emitter &emit) {
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return emit.wrap(reduce.getInput()).reduce(reduce.getFunction(), reduce.getAxes());
+  if (auto transpose = dyn_cast<TransposeOp>(op))
+    return emit.wrap(transpose.getInput()).transpose(transpose.getPermutation());
+  auto broadcast = dyn_cast<BroadcastOp>(op);
+  if (!broadcast || !broadcast.getStretch().empty())
+    return {};
+  Shape target = emit.wrap(broadcast).shape();
+  Shape aligned(target.size(), 1);
+  for (int64_t axis : broadcast.getAxes())
+    aligned[axis] = target[axis];
+  return emit.wrap(broadcast.getInput()).reshape(aligned).broadcastTo(target);
+}
+
 void Splitter::copy(Operation *op, const Split &split, Part &part) {
   Operation *own = op->clone();
   for (auto [use, cut] : llvm::zip(op->getOpOperands(), split.operands)) {
@@ -189,6 +205,12 @@ void Splitter::copy(Operation *op, const Split &split, Part &part) {
     resize(own, op, *split.result, part);
   else
     part.values[op->getResult(0)] = emit.builder.insert(own)->getResult(0);
+  if (Tensor plain = getLength(part) == 1 ? withoutUnitAxes(own, emit) : Tensor()) {
+    part.values[op->getResult(0)] = plain.castTo(getTensorType(own->getResult(0)));
+    if (auto reduce = skipReshapes(plain.getValue()).getDefiningOp<ReduceOp>();
+        reduce && own->isBeforeInBlock(reduce))
+      reduce->setDiscardableAttrs(own->getDiscardableAttrDictionary());
+  }
 }
 
 /// Micro-batches are added up where they are made, so only one gradient is kept and sent.
@@ -203,7 +225,7 @@ void Splitter::combine(Value value, Function combiner, Part &part) {
   }
   auto sum = MapOp::create(emit.builder, emit.location, own.getType(), combiner, ValueRange{total, own},
                            getDynamicSizes(own));
-  sum->setDiscardableAttrs(skipViews(own).getDefiningOp()->getDiscardableAttrDictionary());
+  sum->setDiscardableAttrs(skipViews(value).getDefiningOp()->getDiscardableAttrDictionary());
   total = sum;
 }
 

@@ -90,6 +90,8 @@ void Emitter::require(Condition condition, const Twine &message, ArrayRef<Size> 
 }
 
 Size Emitter::requireEqual(Size a, Size b, const Twine &what) {
+  if (onMeeting)
+    onMeeting(a, b);
   require(isEqual(a, b), what + " must be equal, but are {} and {}", {a, b});
   return b.getKnown() && !a.getKnown() ? b : a;
 }

@@ -120,6 +120,8 @@ public:
   SizeAlgebra sizes;
   /// What is built may be differentiated, so `withRule` has to leave its marks.
   bool keepsRules = false;
+  /// If set, it hears of each two sizes that have to be equal or to broadcast.
+  std::function<void(Size, Size)> onMeeting;
 
 private:
   mlir::LogicalResult report(const std::string &message);

@@ -255,6 +255,8 @@ Tensor Tensor::scan(Function function, int64_t axis) const {
 Shape broadcastShapes(Emitter &emitter, ArrayRef<Size> a, ArrayRef<Size> b) {
   Shape result(a.size() >= b.size() ? a : b);
   for (auto [size, first, second] : llvm::zip(llvm::reverse(result), llvm::reverse(a), llvm::reverse(b))) {
+    if (emitter.onMeeting)
+      emitter.onMeeting(first, second);
     size = SizeAlgebra::broadcast(first, second);
     for (Size given : {first, second})
       emitter.require(isEqual(given, size) || isEqual(given, 1), "the sizes {} and {} do not broadcast",

@@ -52,6 +52,7 @@ private:
   Data call(graph::FuncOp callee, ArrayRef<Datum> arguments) override;
   Tensor addInput(StringRef name, RankedTensorType type) override;
 
+  void joinBatches(Size first, Size second);
   void watchVariables(graph::FuncOp entry);
   Data lowerBlock(Block &block, ArrayRef<Datum> arguments);
   Data lowerOp(Operation *op, Data inputs);
@@ -68,7 +69,8 @@ private:
   Program &program;
   Debugger debugger;
   EntryInterface interface;
-  std::optional<Size> batch;
+  /// By input.
+  std::map<size_t, Size> openBatches;
   DenseMap<Value, Datum> values;
   /// The functions of stages that are being lowered.
   SmallVector<graph::FuncOp> callers;
@@ -100,9 +102,30 @@ Tensor EntryLowering::addInput(StringRef name, RankedTensorType type) {
   Tensor input = emit.wrap(function.front().addArgument(type, emit.location));
   if (!program.hasOneBatch || type.getRank() == 0 || !type.isDynamicDim(0))
     return input;
-  if (!batch)
-    batch = input.size(0);
-  return input.withSize(0, *batch, "to be split, its first size and the batch's");
+  emit.onMeeting = [this](Size first, Size second) { joinBatches(first, second); };
+  size_t index = interface.inputs.size() - 1;
+  auto shared = program.facts.sharedBatches.find({function.getName().str(), index});
+  if (shared != program.facts.sharedBatches.end() && openBatches.contains(shared->second))
+    input = input.withSize(0, openBatches[shared->second], "to be split, its first size and the batch's");
+  openBatches[index] = input.size(0);
+  return input;
+}
+
+/// Two sizes that are the same multiple of two inputs' first sizes make those one size in the next attempt.
+void EntryLowering::joinBatches(Size first, Size second) {
+  auto factorize = [&](Size size) -> std::pair<size_t, std::optional<int64_t>> {
+    for (auto [index, batch] : openBatches)
+      if (std::optional<int64_t> factor = floorDiv(size, batch).getKnown())
+        return {index, factor};
+    return {};
+  };
+  if (first == second || first.getKnown() || second.getKnown())
+    return;
+  auto [earlier, later] = std::minmax({factorize(first), factorize(second)});
+  if (earlier.second && earlier.second == later.second)
+    program.facts.isStale |=
+        program.facts.sharedBatches.try_emplace({function.getName().str(), later.first}, earlier.first)
+            .second;
 }
 
 void EntryLowering::watchVariables(graph::FuncOp entry) {

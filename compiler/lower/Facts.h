@@ -29,6 +29,9 @@ public:
   /// The objects whose handles the stages of data sets have captured, by the names of those arguments.
   llvm::StringMap<Object *> captured;
 
+  /// By an entry and an input: an earlier input whose first size meets its own, so that both are the batch.
+  std::map<std::pair<std::string, size_t>, size_t> sharedBatches;
+
   /// Widens `form` to describe `other` too. `what` names those that it describes, for an error.
   bool widen(Emitter &emit, Form &form, const Form &other, llvm::StringRef what);
 

@@ -10,6 +10,6 @@ def LowerPass : Pass<"lower", "mlir::ModuleOp"> {
   }];
   let options = [Option<"checksNumerics", "check-numerics", "bool", "false", "Stop where a result is first not finite">,
                  ListOption<"watched", "watch", "std::string", "Patterns of tensors to write to files">,
-                 Option<"hasOneBatch", "one-batch", "bool", "false", "Require the open first sizes of inputs to be equal">];
+                 Option<"hasOneBatch", "one-batch", "bool", "false", "Make the first sizes of inputs equal if they meet">];
   let dependentDialects = ["::sluice::prim::PrimDialect", "::mlir::func::FuncDialect"];
 }

@@ -45,7 +45,7 @@ public:
   Facts &facts;
   graph::SignatureTable &signatures;
   Debugging &debugging;
-  /// All inputs whose first size is open must have the same one.
+  /// Open first sizes of inputs that meet in an op must be equal, so that they can be split together.
   bool hasOneBatch = false;
   /// For an output of `BroadcastGradientArgs`: the shape that it is the axes for, at the rank of the
   /// broadcast.

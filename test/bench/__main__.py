@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.engines import MOST_ERROR, EngineError, Peer, Program, Sluice
+from bench.engines import MOST_ERROR, EngineError, Job, Peer, Program, Sluice
 from bench.peers import PEERS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -85,6 +85,21 @@ def measure_step(program: Program, threads: int, options: argparse.Namespace) ->
     ]
 
 
+def measure_ranks(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """Milliseconds for a call and peak megabytes: of one process, and of two ranks with `--spread`."""
+    yield ["Flags", "One rank, ms", "Two, ms", "Speed-up", "One rank, MB", "The larger of two, MB", "Share"]
+    with tempfile.TemporaryDirectory() as scratch:
+        job = Job(options.sluice, program.folder, Path(scratch), *options.flags, *options.spread)
+        one, two = (start_sluice(own, threads, options) for own in (program, job))
+        best = race({"one": one, "two": two}, options)
+    times = [*(f"{seconds * 1e3:.4g}" for seconds in best.values()), f"{best['one'] / best['two']:.2f}"]
+    sizes = [
+        *(f"{engine.start_bytes / 1e6:.0f}" for engine in (one, two)),
+        f"{two.start_bytes / one.start_bytes:.1%}",
+    ]
+    yield [f"`{shlex.join(options.spread)}`", *times, *sizes]
+
+
 def measure_start(program: Program, threads: int, options: argparse.Namespace) -> Rows:
     """The time to the first result, and the peak memory."""
     yield ["Engine", "First result, ms", "Peak memory, MB"]
@@ -127,6 +142,7 @@ def measure_arena(program: Program, threads: int, options: argparse.Namespace) -
 MEASURES = {
     "speed": measure_speed,
     "step": measure_step,
+    "ranks": measure_ranks,
     "start": measure_start,
     "peak": measure_peak,
     "arena": measure_arena,
@@ -142,6 +158,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.3, help="for each engine in each round")
     parser.add_argument("--loss", default="sparse_softmax_cross_entropy_loss/value", help="for `step`")
+    parser.add_argument("--spread", type=shlex.split, default="--replicas 2", help="flags for `ranks`")
     parser.add_argument("--sluice", type=Path, default=ROOT / "build/bin/sluice")
     parser.add_argument(
         "--flags", type=shlex.split, default=[], help="for the compiler: --flags='--cpu portable'"

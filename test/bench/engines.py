@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 MOST_ERROR = 1e-4
+MPIRUN = Path(__file__).resolve().parents[2] / "tools/mpirun-here"
 
 
 class EngineError(Exception):
@@ -44,27 +46,46 @@ class Program:
         self.report = execute(
             sluice, "compile", folder / "graph.pb", *entry, *flags, "--report", "-o", self.path
         ).stdout
+        self.input = folder / "x.npy"
+
+    def get_launcher(self, threads: int) -> list[str | Path]:
+        return [*pin(threads)]
 
     def get_command(self, threads: int, *flags: str | Path) -> list[str | Path]:
         files = (
             "--input",
-            f"x={self.folder / 'x.npy'}",
+            f"x={self.input}",
             "--output",
             f"{self.fetch}={self.scratch / 'y.npy'}",
         )
         return [self.path, "--threads", str(threads), *files, *flags]
 
     def run(self, threads: int, *flags: str | Path) -> subprocess.CompletedProcess[str]:
-        return execute(*pin(threads), *self.get_command(threads, *flags))
+        return execute(*self.get_launcher(threads), *self.get_command(threads, *flags))
+
+
+class Job(Program):
+    """A model for two ranks, each of which MPI binds to one processor."""
+
+    def __init__(self, sluice: Path, folder: Path, scratch: Path, *flags: str) -> None:
+        super().__init__(sluice, folder, scratch, *flags)
+        # The ranks may run as another user.
+        scratch.chmod(0o777)
+        self.input = Path(shutil.copy(self.input, scratch))
+
+    def get_launcher(self, threads: int) -> list[str | Path]:
+        return [MPIRUN, "-n", "2"]
 
 
 class Sluice:
     def __init__(self, program: Program, threads: int) -> None:
         self.program, self.threads = program, threads
         began = time.perf_counter()
-        done = execute("/usr/bin/time", "--format=%M", *pin(threads), *program.get_command(threads))
+        done = execute(
+            *program.get_launcher(threads), "/usr/bin/time", "--format=peak %M", *program.get_command(threads)
+        )
         self.start_seconds = time.perf_counter() - began
-        self.start_bytes = 1024 * int(done.stderr.split()[-1])
+        self.start_bytes = 1024 * max(map(int, re.findall(r"peak (\d+)", done.stderr)))
         self.error = measure_error(program.scratch / "y.npy", program.folder)
         self.call_seconds = self.start_seconds
 

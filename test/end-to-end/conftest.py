@@ -1,6 +1,8 @@
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SLUICE = Path(os.environ.get("SLUICE", ROOT / "build/bin/sluice"))
 STAND_INS = ROOT / "build/test/cuda-stand-in"
+MPIRUN = ROOT / "tools/mpirun-here"
 USES_REAL_GPU = bool(os.environ.get("SLUICE_REAL_GPU"))
 
 needs_cuda = pytest.mark.skipif(
@@ -17,6 +20,7 @@ needs_cuda = pytest.mark.skipif(
 needs_stand_ins = pytest.mark.skipif(
     USES_REAL_GPU or not (STAND_INS / "libcuda.so.1").exists(), reason="it needs the stand-ins for CUDA"
 )
+needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
 
 
 class Workspace:
@@ -25,6 +29,8 @@ class Workspace:
     def __init__(self, folder):
         self.folder = folder
         self.compiler = SLUICE
+        # The words that start the compiled program.
+        self.program = ["./model"]
         self.environment = {**os.environ, "SLUICE_CACHE_DIR": str(folder / "cache")}
         if not USES_REAL_GPU:
             self.environment["LD_LIBRARY_PATH"] = str(STAND_INS)
@@ -40,6 +46,9 @@ class Workspace:
         assert done.returncode == status, done.stderr
         assert status != 0 or "stand-in:" not in done.stderr, done.stderr
         return done
+
+    def use_ranks(self, count):
+        self.program = [MPIRUN, "-n", count, "./model"] if count > 1 else ["./model"]
 
     def sluice(self, *arguments, status=0):
         return self.execute(SLUICE, *arguments, status=status)
@@ -81,7 +90,8 @@ class Workspace:
         self.compile(graph, outputs, *flags)
         inputs = {tensor.name: tensor.value for tensor in graph.inputs}
         interpreter = [SLUICE, "run", *self.describe(graph, outputs), "--interpret", "--"]
-        for command in [["./model"]] if "--target=cuda" in flags else [interpreter, ["./model"]]:
+        is_plain = "--target=cuda" not in flags and self.program == ["./model"]
+        for command in [interpreter, self.program] if is_plain else [self.program]:
             results = self.call(command, inputs, [tensor.name for tensor in outputs])
             for tensor, result in zip(outputs, results, strict=True):
                 where = f"{tensor.name} from {command[-2:]}"
@@ -104,3 +114,20 @@ def gpu_workspace(workspace):
     """Its tests share what NVRTC has compiled."""
     workspace.environment["SLUICE_CACHE_DIR"] = str(workspace.folder.parent / "cache")
     return workspace
+
+
+@pytest.fixture
+def job_workspace(tmp_path):
+    """For two ranks. They may run as another user, who cannot reach pytest's folders or the checkout."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        workspace = Workspace(folder)
+        workspace.environment["SLUICE_CACHE_DIR"] = str(tmp_path.parent / "cache")
+        if not USES_REAL_GPU and STAND_INS.exists():
+            (folder / "lib").mkdir()
+            for library in STAND_INS.glob("lib*.so*"):
+                shutil.copy(library, folder / "lib")
+            workspace.environment["LD_LIBRARY_PATH"] = str(folder / "lib")
+        workspace.use_ranks(2)
+        yield workspace

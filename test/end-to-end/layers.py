@@ -50,3 +50,16 @@ def concat(graph, parts, axis):
 def softmax(graph, x):
     powers = np.exp(x.value - x.value.max(-1, keepdims=True, initial=-np.inf))
     return graph.op("Softmax", [x], powers / powers.sum(-1, keepdims=True))
+
+
+def spread(workspace, seed):
+    """Sets the workspace up for one of the ways to use several ranks, and returns its flags."""
+    count, flags = [
+        (2, ["--ranks=2", f"--random-placement={seed}"]),
+        (2, ["--replicas=2"]),
+        (3, ["--replicas=3"]),
+        (2, ["--ranks=2", "--micro-batches=2"]),
+        (3, ["--ranks=3", "--micro-batches=3", f"--random-placement={seed}"]),
+    ][seed % 5]
+    workspace.use_ranks(count)
+    return flags

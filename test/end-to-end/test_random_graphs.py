@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from conftest import needs_cuda
+from conftest import needs_cuda, needs_mpi
+from layers import spread
 from random_graphs import RandomGraph
 
 # Any x86-64 processor can run all of these: `--tune` changes the vectors and tiles, not the instructions.
@@ -29,3 +30,13 @@ def test_random_graph_matches_numpy_on_a_gpu(gpu_workspace, seed):
     graph = RandomGraph(seed)
     variants = [[], ["--cuda-libraries=off"], ["--disable", "fuse"], ["--disable", "order-kernels"]]
     gpu_workspace.check(graph, graph.build(steps=10), "--target=cuda", *variants[seed % len(variants)])
+
+
+@needs_mpi
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", "30"))))
+def test_random_graph_matches_numpy_on_several_ranks(job_workspace, seed):
+    graph = RandomGraph(seed)
+    outputs = graph.build(steps=10)
+    # A batch that is split cannot be broadcast from 1, so such graphs are only placed.
+    may_broadcast = any(tensor.shape[:1] == (1,) for tensor in graph.inputs)
+    job_workspace.check(graph, outputs, *spread(job_workspace, 5 * seed if may_broadcast else seed))

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import reference
+from conftest import needs_mpi
 from graphs import Graph
 from layers import (
     TARGETS,
@@ -16,6 +17,7 @@ from layers import (
     multiply,
     normal,
     softmax,
+    spread,
     transpose,
     weights,
 )
@@ -120,7 +122,7 @@ def check_network(workspace, seed, flags):
     output = network.build()
     workspace.compile(network.graph, [output], *flags)
     inputs = {tensor.name: tensor.value for tensor in network.graph.inputs}
-    [result] = workspace.call(["./model", "--threads", 1 + seed % 4], inputs, [output.name])
+    [result] = workspace.call([*workspace.program, "--threads", 1 + seed % 4], inputs, [output.name])
     np.testing.assert_allclose(
         result, output.value, atol=2e-5 * np.abs(output.value).max(initial=0.1), strict=True
     )
@@ -135,3 +137,9 @@ def test_a_random_network(workspace, seed):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", 10))))
 def test_a_random_network_on_a_gpu(workspace, seed, flags):
     check_network(workspace, seed, flags)
+
+
+@needs_mpi
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SLUICE_RANDOM_GRAPHS", 10))))
+def test_a_random_network_on_several_ranks(job_workspace, seed):
+    check_network(job_workspace, seed, spread(job_workspace, seed))

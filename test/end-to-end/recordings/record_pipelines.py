@@ -116,9 +116,25 @@ def record_runners():
     tf1.train.export_meta_graph(str(FOLDER / "runners.meta"), strip_default_attrs=True)
 
 
+def record_batches():
+    """Histograms of batches of a fixed size: from a reader, from tensors, and from a data set."""
+    names = tf1.train.string_input_producer(["a.tfrecord", "b.tfrecord"], num_epochs=1, shuffle=False)
+    rows = tf1.train.slice_input_producer([tf.range(40)], num_epochs=1, shuffle=False)
+    records = tf.data.TFRecordDataset(["a.tfrecord", "b.tfrecord"]).map(parse).batch(4)
+    batches = {
+        "read": tf1.train.batch([parse(tf1.TFRecordReader().read(names)[1])], 4),
+        "sliced": tf1.train.batch(rows, 4),
+        "mapped": tf1.data.make_one_shot_iterator(records).get_next(),
+    }
+    counts = tf1.Variable(tf.zeros([40]), name="counts", use_resource=False)
+    for name, batch in batches.items():
+        tf1.assign_add(counts, tf.reduce_sum(tf.one_hot(batch, 40), 0), name=name)
+    tf1.train.export_meta_graph(str(FOLDER / "batches.meta"), strip_default_attrs=True)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_sample_files(Path())
-        for record in [record_datasets, record_runners]:
+        for record in [record_datasets, record_runners, record_batches]:
             with tf.Graph().as_default():
                 record()

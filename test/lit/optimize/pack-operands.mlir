@@ -11,6 +11,17 @@ func.func @weights(%x: tensor<5x2xf32>) -> tensor<5x3xf32> {
   return %0 : tensor<5x3xf32>
 }
 
+// Large weights that two products share are packed once.
+// CHECK-LABEL: func @shared
+// CHECK:         prim.constant dense_resource<[[PANELS:.+]]> : tensor<1x200x16xf32>
+// CHECK:         prim.constant dense_resource<[[PANELS]]> : tensor<1x200x16xf32>
+func.func @shared(%x: tensor<5x200xf32>, %y: tensor<7x200xf32>) -> (tensor<5x3xf32>, tensor<7x3xf32>) {
+  %w = prim.constant dense<1.0> : tensor<200x3xf32>
+  %0 = prim.matmul %x, %w : tensor<5x200xf32>, tensor<200x3xf32> -> tensor<5x3xf32>
+  %1 = prim.matmul %y, %w : tensor<7x200xf32>, tensor<200x3xf32> -> tensor<7x3xf32>
+  return %0, %1 : tensor<5x3xf32>, tensor<7x3xf32>
+}
+
 // CHECK-LABEL: func @matrix_and_vector
 // CHECK:         prim.reduce add {{.+}} : tensor<50x1x40xf32>
 // CHECK:         prim.reduce add {{.+}} axes [0] : tensor<50x40xf32>

@@ -1,0 +1,90 @@
+// Three ranks run each of these tests together.
+#include "runtime/mpi/Reduction.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <vector>
+
+using namespace sluice::runtime;
+using namespace sluice::runtime::mpi;
+
+namespace {
+struct Ranks : testing::Test {
+  void SetUp() override { ASSERT_EQ(mailbox.open(3), SLUICE_OK) << getLastError(); }
+
+  sluice_status conclude(sluice_status own = SLUICE_OK) { return mailbox.conclude(own, flag); }
+
+  std::vector<float> reduce(Combination combination, std::vector<float> terms) {
+    Reduction reduction = {FirstFreeTag, combination, SLUICE_FLOAT32, std::ssize(terms),
+                           reinterpret_cast<char *>(terms.data())};
+    std::vector<char> scratch(reduction.countScratch(mailbox));
+    reduction.scratch = scratch.data();
+    reduction.start(mailbox);
+    EXPECT_EQ(mailbox.waitUntil([&] { return reduction.advance(mailbox); }), SLUICE_OK);
+    EXPECT_EQ(conclude(), SLUICE_OK);
+    return terms;
+  }
+
+  Allocator allocator;
+  Mailbox mailbox{allocator};
+  bool flag = false;
+};
+} // namespace
+
+TEST_F(Ranks, MessagesWaitUntilTheyAreAskedFor) {
+  const int sent[] = {mailbox.rank, 10 + mailbox.rank};
+  int received[2] = {};
+  int32_t previous = (mailbox.rank + 2) % 3;
+  for (int index : {0, 1})
+    mailbox.send((mailbox.rank + 1) % 3, FirstFreeTag + index, &sent[index], sizeof(int));
+  mailbox.receive(previous, FirstFreeTag + 1, &received[1], sizeof(int));
+  EXPECT_EQ(mailbox.wait(FirstFreeTag + 1), SLUICE_OK);
+  mailbox.receive(previous, FirstFreeTag, &received[0], sizeof(int));
+  EXPECT_EQ(conclude(), SLUICE_OK);
+  EXPECT_EQ(received[0], previous);
+  EXPECT_EQ(received[1], 10 + previous);
+}
+
+TEST_F(Ranks, AFailureFreesThoseThatWaitAndLeavesNoMessageBehind) {
+  std::vector<char> large(1 << 20);
+  sluice_status own = SLUICE_OK;
+  if (mailbox.rank == 2) {
+    own = fail(SLUICE_DATA_LOSS, "a torn record");
+  } else {
+    mailbox.send(2, FirstFreeTag, large.data(), std::ssize(large));
+    mailbox.receive(2, FirstFreeTag + 1, large.data(), 1);
+    own = mailbox.wait(FirstFreeTag + 1);
+  }
+  EXPECT_EQ(conclude(own), SLUICE_DATA_LOSS);
+  EXPECT_STREQ(getLastError(), "DATA_LOSS: a torn record (on rank 2)");
+  EXPECT_EQ(reduce(Combination::Sum, {1}), std::vector<float>{3});
+}
+
+TEST_F(Ranks, AMessageOfAnotherSizeIsAnError) {
+  char bytes[8] = {};
+  if (mailbox.rank == 0)
+    mailbox.send(1, FirstFreeTag, bytes, 8);
+  if (mailbox.rank == 1)
+    mailbox.receive(0, FirstFreeTag, bytes, 4);
+  EXPECT_EQ(conclude(), SLUICE_INVALID_ARGUMENT);
+}
+
+TEST_F(Ranks, AFlagOfOneReachesAll) {
+  flag = mailbox.rank == 1;
+  EXPECT_EQ(conclude(), SLUICE_OK);
+  EXPECT_TRUE(flag);
+}
+
+TEST_F(Ranks, SumsGoInTheOrderOfTheRanks) {
+  constexpr float kTerms[] = {1e8F, -1e8F, 1};
+  for (size_t count : {0, 1, 2, 5000})
+    EXPECT_EQ(reduce(Combination::Sum, std::vector(count, kTerms[mailbox.rank])), std::vector(count, 1.0F));
+}
+
+TEST_F(Ranks, TheLargestPassesANanOn) {
+  std::vector<float> largest =
+      reduce(Combination::Largest, {static_cast<float>(mailbox.rank), mailbox.rank == 1 ? NAN : 0});
+  EXPECT_EQ(largest[0], 2);
+  EXPECT_TRUE(std::isnan(largest[1]));
+}
