@@ -6,8 +6,7 @@ build_packages=(
   llvm-22-dev mlir-22-tools ninja-build protobuf-compiler zlib1g-dev
 )
 check_packages=(
-  binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev libopenmpi-dev llvm-22-tools openmpi-bin python3
-  python3-venv
+  binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev llvm-22-tools openmpi-bin python3 python3-venv
 )
 
 step() { printf '\n== %s\n' "$*"; }

@@ -20,6 +20,21 @@ bool takesDevice(Operation *op) {
   return op->hasTrait<SizedResult>() && !isView(op) && !isa<ConstantOp, IotaOp, FromScalarsOp>(op);
 }
 
+Operation *findSource(Value operand) {
+  Value memory = skipViews(operand);
+  if (auto argument = dyn_cast<BlockArgument>(memory)) {
+    auto loop = dyn_cast<scf::WhileOp>(argument.getOwner()->getParentOp());
+    if (loop && argument.getArgNumber() < loop.getInits().size())
+      memory = skipViews(loop.getInits()[argument.getArgNumber()]);
+  } else if (Operation *op = memory.getDefiningOp(); isa<scf::IfOp, scf::WhileOp>(op)) {
+    Operation *last = op->getRegions().back().front().getTerminator();
+    if (unsigned number = cast<OpResult>(memory).getResultNumber(); number < last->getNumOperands())
+      memory = skipViews(last->getOperand(number));
+  }
+  Operation *source = memory.getDefiningOp();
+  return source && takesDevice(source) ? source : nullptr;
+}
+
 static bool holdsStrings(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && isString(tensor.getElementType());

@@ -13,6 +13,10 @@ namespace sluice {
 /// Whether the op gets a device of its own. Others run wherever they are needed.
 bool takesDevice(mlir::Operation *op);
 
+/// The op that takes a device and makes the memory behind `operand`, or null. What a branch or a loop passes
+/// on counts as coming from its last part.
+mlir::Operation *findSource(mlir::Value operand);
+
 /// A string is a handle into its process, and the runtime's ops name queues, readers and files by strings.
 bool needsRankZero(mlir::Operation *op);
 

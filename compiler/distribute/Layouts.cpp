@@ -51,7 +51,7 @@ static Extent findBatch(Value tensor) {
   return first;
 }
 
-Source findSource(func::FuncOp function) {
+Source findBatchSource(func::FuncOp function) {
   SmallVector<Value> tensors = findTensors(function, llvm::IsaPred<BlockArgument>);
   if (tensors.empty())
     tensors = findTensors(function, comesFromPipeline);

@@ -20,7 +20,7 @@ struct Source {
 };
 
 /// The inputs, or without one the largest tensors that an input pipeline gives. It may have no tensors.
-Source findSource(mlir::func::FuncOp function);
+Source findBatchSource(mlir::func::FuncOp function);
 
 /// The values that an op reads, also in its regions, with their uses.
 llvm::SmallVector<mlir::OpOperand *> getOuterUses(mlir::Operation *op);

@@ -1,5 +1,6 @@
 #include "compiler/distribute/Placer.h"
 
+#include "compiler/distribute/Stages.h"
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Ranks.h"
 #include "dialects/prim/Sizes.h"
@@ -31,22 +32,6 @@ Placer::Placer(ModuleOp module, Groups &groups, ArrayRef<DeviceName> devices, Li
   for (VariableOp variable : module.getOps<VariableOp>())
     if (Group &group = groups.get(variable); group.device && counted.insert(&group).second)
       kept[*group.device] += group.bytes;
-}
-
-/// What a branch or a loop passes on counts as coming from where its last part has made it.
-Operation *Placer::findSource(Value operand) const {
-  Value memory = skipViews(operand);
-  if (auto argument = dyn_cast<BlockArgument>(memory)) {
-    auto loop = dyn_cast<scf::WhileOp>(argument.getOwner()->getParentOp());
-    if (loop && argument.getArgNumber() < loop.getInits().size())
-      memory = skipViews(loop.getInits()[argument.getArgNumber()]);
-  } else if (Operation *op = memory.getDefiningOp(); isa<scf::IfOp, scf::WhileOp>(op)) {
-    Operation *last = op->getRegions().back().front().getTerminator();
-    if (unsigned number = cast<OpResult>(memory).getResultNumber(); number < last->getNumOperands())
-      memory = skipViews(last->getOperand(number));
-  }
-  Operation *source = memory.getDefiningOp();
-  return source && takesDevice(source) ? source : nullptr;
 }
 
 SmallVector<Group *> Placer::findOpenGroups(Operation *op) const {
@@ -155,74 +140,29 @@ LogicalResult Placer::place(func::FuncOp function, Judge judge) {
   return success();
 }
 
-LogicalResult Placer::placeGreedily(func::FuncOp function) {
-  if (!isInitializer(function))
-    return place(function, [&](Operation *op, int64_t device) { return getFinish(op, device); });
-  // A first value is made where it is stored, so that no rank holds another's weights even for a moment.
-  DenseMap<Operation *, std::optional<int64_t>> wishes;
+/// An op without a wish of its own is made where its first user is.
+LogicalResult Placer::placeAsWished(func::FuncOp function, Wishes wishes) {
+  Wishes inherited;
   SmallVector<Operation *> ops = listOps(function);
   for (Operation *op : llvm::reverse(ops)) {
-    std::optional<int64_t> wish = groups.get(op).device ? groups.get(op).device : wishes.lookup(op);
-    wishes[op] = wish;
+    int64_t wish = wishes[op] = groups.get(op).device.value_or(wishes.lookup_or(op, inherited.lookup(op)));
     for (Value operand : getTensorOperands(op))
-      if (Operation *source = findSource(operand); source && wish)
-        wishes.try_emplace(source, wish);
+      inherited[findSource(operand)] = wish;
   }
   return place(function, [&](Operation *op, int64_t device) {
-    return device == wishes.lookup(op).value_or(0) ? 0 : 1;
+    return static_cast<double>(std::abs(device - wishes[op]));
   });
 }
 
-/// The forward pass of a training step ends with the last op that is first to read some weights.
-size_t Placer::countForwardOps(ArrayRef<Operation *> ops) const {
-  if (llvm::none_of(ops, [&](Operation *op) { return groups.isUpdate(op); }))
-    return ops.size();
-  DenseSet<Group *> seen;
-  size_t count = 0;
-  for (auto [index, op] : llvm::enumerate(ops)) {
-    for (Value operand : getTensorOperands(op)) {
-      Operation *source = findSource(operand);
-      if (isa_and_nonnull<LoadOp>(source) && getTensorType(source->getResult(0)).getRank() > 0 &&
-          !groups.isUpdate(op) && seen.insert(&groups.get(source)).second)
-        count = index + 1;
-    }
-  }
-  return count == 0 ? ops.size() : count;
+/// A first value is made where it is stored, so that no rank holds another's weights even for a moment.
+LogicalResult Placer::placeGreedily(func::FuncOp function) {
+  if (isInitializer(function))
+    return placeAsWished(function, Wishes());
+  return place(function, [&](Operation *op, int64_t device) { return getFinish(op, device); });
 }
 
 LogicalResult Placer::placeInStages(func::FuncOp function) {
-  SmallVector<Operation *> ops = listOps(function);
-  ArrayRef<Operation *> forward = ArrayRef(ops).take_front(countForwardOps(ops));
-  auto getCost = [](Operation *op, bool onGpu) { return estimateSeconds(op, onGpu) * estimateRuns(op); };
-  double totals[2] = {};
-  for (Operation *op : forward)
-    for (bool onGpu : {false, true})
-      totals[onGpu ? 1 : 0] += getCost(op, onGpu);
-  // All stages take this long if each device gets a share that suits its speed.
-  double rate = 0;
-  for (DeviceName device : devices)
-    rate += 1 / totals[device.isGpu ? 1 : 0];
-
-  DenseMap<Operation *, int64_t> stages;
-  int64_t stage = 0;
-  double spent = 0;
-  for (Operation *op : forward) {
-    if (spent + getCost(op, devices[stage].isGpu) / 2 > 1 / rate && stage + 1 < std::ssize(devices)) {
-      spent -= 1 / rate;
-      ++stage;
-    }
-    spent += getCost(op, devices[stage].isGpu);
-    stages[op] = stage;
-    for (Value operand : getTensorOperands(op))
-      furthest[findSource(operand)] = stage;
-  }
-  return place(function, [&](Operation *op, int64_t device) {
-    int64_t wish = stages.lookup_or(op, stage);
-    for (Value operand : stages.contains(op) ? SmallVector<Value>() : getTensorOperands(op))
-      if (Operation *source = findSource(operand))
-        wish = std::min(wish, furthest.lookup_or(source, groups.get(source).device.value_or(wish)));
-    return static_cast<double>(std::abs(device - wish));
-  });
+  return placeAsWished(function, findStages(listOps(function), groups, devices));
 }
 
 LogicalResult Placer::placeAtRandom(func::FuncOp function, std::mt19937_64 &generator) {

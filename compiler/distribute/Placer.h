@@ -16,26 +16,24 @@ public:
 
   /// Each op goes where it would finish first.
   mlir::LogicalResult placeGreedily(mlir::func::FuncOp function);
-  /// The forward pass is cut into stretches of equal cost, and the backward pass goes back through those.
   mlir::LogicalResult placeInStages(mlir::func::FuncOp function);
   mlir::LogicalResult placeAtRandom(mlir::func::FuncOp function, std::mt19937_64 &generator);
 
 private:
   /// Tells how bad each device would be for an op.
   using Judge = llvm::function_ref<double(mlir::Operation *, int64_t)>;
+  using Wishes = llvm::DenseMap<mlir::Operation *, int64_t>;
 
+  mlir::LogicalResult placeAsWished(mlir::func::FuncOp function, Wishes wishes);
   mlir::LogicalResult place(mlir::func::FuncOp function, Judge judge);
   mlir::LogicalResult place(mlir::Operation *op, Judge judge);
   void assign(mlir::Operation *op, int64_t device);
 
-  /// The op that has a device and makes the memory behind `operand`, or null.
-  mlir::Operation *findSource(mlir::Value operand) const;
   /// The groups that get their device with the op: its own, and those of variables that it is first to read.
   llvm::SmallVector<Group *> findOpenGroups(mlir::Operation *op) const;
   double countNewBytes(mlir::Operation *op, int64_t device) const;
   double getArrival(mlir::Operation *source, mlir::Value operand, int64_t device) const;
   double getFinish(mlir::Operation *op, int64_t device) const;
-  size_t countForwardOps(llvm::ArrayRef<mlir::Operation *> ops) const;
 
   Groups &groups;
   llvm::ArrayRef<DeviceName> devices;
@@ -48,8 +46,6 @@ private:
   llvm::SmallVector<double> freeAt;
   llvm::DenseSet<std::pair<mlir::Attribute, int64_t>> weights;
   llvm::DenseMap<mlir::Operation *, double> finishes;
-  /// The last device in the list that has read each op's result.
-  llvm::DenseMap<mlir::Operation *, int64_t> furthest;
 };
 
 } // namespace sluice

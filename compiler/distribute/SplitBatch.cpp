@@ -286,7 +286,7 @@ struct SplitBatchPass : impl::SplitBatchPassBase<SplitBatchPass> {
       FailureOr<Source> sharded = makesReplicas ? shards.findSource(function) : Source();
       if (failed(sharded))
         return signalPassFailure();
-      split(function, sharded->tensors.empty() ? findSource(function) : *sharded);
+      split(function, sharded->tensors.empty() ? findBatchSource(function) : *sharded);
     }
     if (makesReplicas)
       setRankCount(module, count);

@@ -17,6 +17,17 @@ namespace sluice {
 #define GEN_PASS_DEF_FUSEPASS
 #include "compiler/fuse/Passes.h.inc"
 
+/// After a wait for another rank, a contraction would no longer run beside that rank's work, and the sum of
+/// two results would keep both in memory meanwhile.
+static bool belongsBeforeWait(Operation *op) {
+  auto isComputed = [](Value operand) {
+    return isa_and_nonnull<MapOp, MatMulOp, ConvOp, WinogradOp, TransposeOp>(
+        skipReshapes(operand).getDefiningOp());
+  };
+  return isa<MatMulOp, ConvOp, WinogradOp>(op) ||
+         (isa<MapOp>(op) && llvm::count_if(op->getOperands(), isComputed) > 1);
+}
+
 namespace {
 
 using Request = std::pair<Group *, fuse::PathId>;
@@ -78,9 +89,8 @@ private:
     // Work that moved into a loop would be repeated.
     bool hasOneUser = !demand.inMemory && demand.requests.size() == 1 &&
                       demand.requests.front().first->getOps().front()->getBlock() == op->getBlock();
-    // A contraction that moved past a wait for another rank would no longer run beside that rank's work.
-    bool staysAhead = hasOneUser && isa<MatMulOp, ConvOp, WinogradOp>(op) &&
-                      groupsAfterWait.contains(demand.requests.front().first);
+    bool staysAhead =
+        hasOneUser && belongsBeforeWait(op) && groupsAfterWait.contains(demand.requests.front().first);
     bool mayJoin = fuse::isView(op) || (!separate && hasOneUser && !staysAhead);
     // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
     llvm::SmallPtrSet<Group *, 2> refusing;

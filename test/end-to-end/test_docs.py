@@ -6,7 +6,7 @@ import shlex
 import numpy as np
 import pytest
 
-from conftest import ROOT, SLUICE
+from conftest import MPIRUN, ROOT, SLUICE, needs_mpi
 
 
 def find_blocks(page, language):
@@ -44,3 +44,13 @@ def test_the_c_example(workspace):
     (workspace.folder / "main.c").write_text(find_blocks("docs/c-interface.md", "c")[0])
     run_lines(workspace, find_blocks("docs/c-interface.md", "sh")[0].splitlines())
     assert workspace.execute("env", "LD_LIBRARY_PATH=.", "./main").stdout == "0.99\n"
+
+
+@needs_mpi
+def test_the_example_of_replicas(job_workspace):
+    bars = np.float32([np.outer(np.eye(4)[index % 4], np.ones(4)) for index in range(128)])
+    np.save(job_workspace.folder / "images.npy", np.concatenate([bars, bars.swapaxes(1, 2)])[..., None])
+    np.save(job_workspace.folder / "labels.npy", np.int32([0] * 128 + [1] * 128))
+    lines = find_blocks("docs/distributed.md", "sh")[0].replace("mpirun", str(MPIRUN)).splitlines()
+    assert "loss" in run_lines(job_workspace, lines)
+    assert (job_workspace.folder / "run/checkpoint").exists()
