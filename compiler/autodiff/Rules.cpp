@@ -182,11 +182,10 @@ struct Rules {
   /// The gradient of a filter is a convolution whose channels are the batch. They may be dynamic, which a
   /// result's may not, so here the filter and the cotangent change places.
   Tensor getInputGradientBySwapping(Tensor filter, Window window) const {
-    if (!y.getType().hasStaticShape())
+    if (y.getType().isDynamicDim(0))
       return {};
     int64_t last = x.rank() - 1;
     std::swap(window.strides, window.dilations);
-    llvm::copy(y.getType().getShape().drop_front().drop_back(), window.taps.begin() + 1);
     Shape shape = x.shape();
     std::swap(shape.front(), shape.back());
     return getInputGradient(shape, dy.moveAxis(0, last - 1), filter.moveAxis(last - 1, 0), window, 1)
@@ -195,17 +194,16 @@ struct Rules {
 
   Tensor apply(ConvOp op) const {
     ArrayRef<int64_t> taps = op.getFilter().getType().getShape().drop_back(2);
-    if (ShapedType::isDynamicShape(taps))
-      return {};
     Window window = getWindow(op, taps, /*hasEnds=*/false);
     auto groups = static_cast<int64_t>(op.getGroups());
     Tensor input = emit.wrap(op.getInput());
-    if (operand == 0 && !op.getFilter().getType().hasStaticShape())
+    if (operand == 0 && op.getFilter().getType().isDynamicDim(taps.size()))
       return groups == 1 ? getInputGradientBySwapping(emit.wrap(op.getFilter()), window) : Tensor();
     if (operand == 0)
       return getInputGradient(x.shape(), emit.wrap(op.getFilter()), dy, window, groups);
-    return op.isDepthwise() ? getDepthwiseFilterGradient(input, dy, window)
-                            : getFilterGradient(input, dy, window, groups);
+    if (op.isDepthwise() && !ShapedType::isDynamicShape(taps))
+      return getDepthwiseFilterGradient(input, dy, window);
+    return getFilterGradient(ArrayRef(x.shape()).drop_back(2), input, dy, window, groups);
   }
 
   /// A window that spans the first or the last axis gets a batch and channels of size 1.

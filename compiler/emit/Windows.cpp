@@ -94,9 +94,10 @@ Tensor getInputGradient(const Shape &input, Tensor filter, Tensor dy, const Wind
   Shape lows;
   Shape spread = dy.shape();
   for (int64_t axis = 0; axis < rank; ++axis) {
-    int64_t reach = (forward.taps[axis] - 1) * forward.dilations[axis];
+    bool isSpatial = axis > 0 && axis < rank - 1;
+    Size reach = isSpatial ? (filter.size(axis - 1) - 1) * forward.dilations[axis] : 0;
     lows.push_back(reach - forward.lows[axis]);
-    if (axis > 0 && axis < rank - 1)
+    if (isSpatial)
       spread[axis] = input[axis] + reach;
   }
   Window backward{.strides = Axes(rank, 1), .dilations = forward.dilations, .outputs = input};
@@ -106,7 +107,7 @@ Tensor getInputGradient(const Shape &input, Tensor filter, Tensor dy, const Wind
 
 /// A convolution again: each input channel is an image whose channels are the batch, and the gradient is the
 /// filter. Strides and dilations change places.
-Tensor getFilterGradient(Tensor x, Tensor dy, const Window &forward, int64_t groups) {
+Tensor getFilterGradient(ArrayRef<Size> taps, Tensor x, Tensor dy, const Window &forward, int64_t groups) {
   int64_t rank = x.rank();
   Size depth = floorDiv(x.size(-1), groups);
   Shape split = x.shape();
@@ -117,9 +118,9 @@ Tensor getFilterGradient(Tensor x, Tensor dy, const Window &forward, int64_t gro
   Window backward{.strides = forward.dilations,
                   .dilations = forward.strides,
                   .lows = forward.lows,
-                  .outputs = Shape(forward.taps.begin(), forward.taps.end()),
+                  .outputs = images,
                   .isPadded = forward.isPadded};
-  backward.outputs.front() = depth;
+  llvm::copy(taps, backward.outputs.begin() + 1);
   // Later passes see through a plain transpose.
   Tensor swapped = groups == 1 ? x.swapAxes(0, rank - 1) : x.reshape(split).swapAxes(0, rank).reshape(images);
   return convolve(swapped, dy.moveAxis(0, rank - 2), backward, groups).moveAxis(0, rank - 2);

@@ -29,9 +29,11 @@ Tensor pool(prim::Function function, Tensor x, const Window &window);
 
 Tensor convolve(Tensor x, Tensor filter, const Window &window, int64_t groups);
 
-/// In these, `dy` has the shape of the window's outputs, and `input` is the shape of `x`.
+/// In these, `dy` has the shape of the window's outputs, and `input` is the shape of `x`. The filter's
+/// `taps` may be dynamic, so those of the window are not read.
 Tensor getInputGradient(const Shape &input, Tensor filter, Tensor dy, const Window &forward, int64_t groups);
-Tensor getFilterGradient(Tensor x, Tensor dy, const Window &forward, int64_t groups);
+Tensor getFilterGradient(llvm::ArrayRef<Size> taps, Tensor x, Tensor dy, const Window &forward,
+                         int64_t groups);
 /// [taps, channels].
 Tensor getDepthwiseFilterGradient(Tensor x, Tensor dy, const Window &window);
 /// Every pixel collects from the windows that hold it, so no two threads write one element.

@@ -68,7 +68,7 @@ def measure_speed(program: Program, threads: int, options: argparse.Namespace) -
 
 
 def measure_step(program: Program, threads: int, options: argparse.Namespace) -> Rows:
-    """Milliseconds for a step with the graph's own gradients, and for one that Sluice derives from its loss."""
+    """Milliseconds for a step with the graph's own gradients, and for one derived from its loss."""
     yield ["Imported", "`--minimize`", "Speed-up"]
     scratch = program.scratch / "derived"
     scratch.mkdir(exist_ok=True)

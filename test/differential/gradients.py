@@ -1,6 +1,10 @@
 """Turns any generator's graph into a test of gradients."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from differential.case import Case
 from differential.graph import Fetches, Graph, Tensor, flatten
@@ -21,8 +25,27 @@ _INEXACT_IN_TENSORFLOW = {
     "ImageProjectiveTransformV3": "it applies the inverse transform",
     "SparseSoftmax": "it takes the indices to be sorted",
     "MaxPool3DGrad": "it does not undo the sharing of ties",
+    "BlockLSTMV2": "it takes the gates to be in the order of BlockLSTM",
+    "While": "it takes the first variable to count the trips",
+    "TensorListScatterIntoExistingList": "it does not shorten a list that has grown",
+    "MatrixDiagV2": "it aligns the diagonals as V3 does",
+    "MatrixDiagPartV2": "it aligns the diagonals as V3 does",
+    "MatrixSetDiagV2": "it aligns the diagonals as V3 does",
 }
-_CONJUGATE_MISSING = ("EuclideanNorm", "Xdivy", "Xlogy", "Xlog1py", "SegmentProd", "UnsortedSegmentProd")
+_INEXACT_IF_COMPLEX = (
+    "Cumprod",
+    "EuclideanNorm",
+    "LogMatrixDeterminant",
+    "MatrixDeterminant",
+    "MulNoNan",
+    "Sign",
+    "SquaredDifference",
+    "Xdivy",
+    "Xlogy",
+    "Xlog1py",
+    "SegmentProd",
+    "UnsortedSegmentProd",
+)
 
 # The manual lists these as having no gradient.
 _WITHOUT_GRADIENT = ("Qr", "Svd", "SelfAdjointEigV2", "MatrixSolveLs")
@@ -41,6 +64,23 @@ def _weigh(graph: Graph, tensor: Tensor, shape: tuple[int, ...]) -> Tensor:
     return Tensor(graph.op("Cast", total, DstT="float64").name, "float64")
 
 
+def _find_fault(op: str, case: Case, results: Sequence[NDArray[Any]]) -> str | None:
+    """Why TensorFlow's gradient of the op cannot be trusted in this case."""
+    inputs = [value.array for value in case.inputs.values()]
+    arrays = [*inputs, *results]
+    if op in _INEXACT_IF_COMPLEX and any(np.iscomplexobj(array) for array in arrays):
+        return "it is not the derivative for complex numbers"
+    if op.startswith(("Sparse", "Depthwise")) and not all(array.size for array in arrays):
+        return "it is undefined for an empty tensor"
+    if "Resize" in op and any(array.dtype == np.float64 for array in inputs):
+        return "it has only the precision of float32"
+    if op == "MaxPool3D" and any(len(np.unique(array)) < array.size for array in inputs):
+        return "each of equal elements gets all of it"
+    if op.startswith("MaxPoolGrad") and len({array.shape for array in arrays if array.ndim > 1}) == 1:
+        return "it overwrites its operand if the pool keeps the shape"
+    return _INEXACT_IN_TENSORFLOW.get(op)
+
+
 def differentiate(graph: Graph, fetches: Fetches) -> Case:
     tensors = {
         item.name: item for item in flatten(fetches) if isinstance(item, Tensor) and item.dtype in PARTS
@@ -51,14 +91,11 @@ def differentiate(graph: Graph, fetches: Fetches) -> Case:
     terms = [
         _weigh(graph, tensor, value.shape) for tensor, value in zip(tensors.values(), values, strict=True)
     ]
-    narrowest = min((PARTS[tensor.dtype] for tensor in tensors.values()))
+    narrowest = min(PARTS[tensor.dtype] for tensor in tensors.values())
     case = graph.finish(graph.op("Cast", graph.op("AddN", terms), DstT=narrowest), by=list(PARTS))
-    is_complex = any(tensor.dtype.startswith("complex") for tensor in tensors.values())
     for op in {node.op for node in case.nodes}:
-        if op in _INEXACT_IN_TENSORFLOW or (is_complex and op in _CONJUGATE_MISSING):
-            raise Skip(
-                f"TensorFlow's gradient of {op} is inexact: {_INEXACT_IN_TENSORFLOW.get(op, 'it leaves out a conjugate')}"
-            )
+        if fault := _find_fault(op, case, values):
+            raise Skip(f"TensorFlow's gradient of {op} is inexact: {fault}")
         if op in _WITHOUT_GRADIENT:
             raise Skip(f"Sluice has no gradient of {op}")
     if case.expected[-1].status != "OK":

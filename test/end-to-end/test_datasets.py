@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from conftest import needs_cuda
 from records import frame, make_example, write_sample_files
 

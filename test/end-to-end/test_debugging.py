@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from conftest import ROOT, needs_cuda
 from graphs import Graph
 from test_gradients import RECORDED, RECORDINGS

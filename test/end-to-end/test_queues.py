@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from graphs import Graph, Shape
 from test_libraries import HOSTS, STRICT
 
@@ -76,7 +77,7 @@ def test_a_queue_without_shapes_needs_an_enqueue_to_tell_the_rank(workspace):
 
 
 def compile_sharing_models(workspace):
-    """`producer` enqueues and counts. `consumer` extends its graph: it adds items to `total`, and has a variable more."""
+    """`producer` enqueues and counts. `consumer` extends its graph by a variable, and adds up items."""
     graph = Graph()
     queue = add_queue(graph, capacity=3)
     x = graph.input(np.int32(0), name="x")

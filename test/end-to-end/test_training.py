@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+
 from conftest import ROOT, SLUICE, needs_cuda
 from graphs import Graph
 from test_docs import find_blocks

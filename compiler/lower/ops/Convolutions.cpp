@@ -169,7 +169,7 @@ static Results lowerConvBackpropFilter(Node &node) {
   if (shape.back() % groups != 0)
     return node.fail("the filter's outputs do not divide into {0} groups", groups);
   x = x.withSize(-1, groups * depth, "the input's channels and a multiple of the filter's");
-  return getFilterGradient(x, dy, forward, groups);
+  return getFilterGradient(Shape(forward.taps.begin() + 1, forward.taps.end() - 1), x, dy, forward, groups);
 }
 
 static Results lowerDepthwiseBackpropFilter(Node &node) {

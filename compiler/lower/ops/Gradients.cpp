@@ -28,7 +28,7 @@ static Tensor tanhGradient(Tensor y, Tensor dy) { return dy * (1 - y * y); }
 static Tensor sigmoidGradient(Tensor y, Tensor dy) { return dy * y * (1 - y); }
 
 /// An output that has no gradient passes none on, even where the slope is infinite, as at the root of 0.
-static Tensor unlessZero(Tensor dy, Tensor dx) { return where(dy == 0, 0, dx); }
+static Tensor unlessZero(Tensor dy, Tensor dx) { return withRule(Rule::Through, where(dy == 0, 0, dx), dx); }
 static Tensor sqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, 0.5 * dy / y); }
 static Tensor rsqrtGradient(Tensor y, Tensor dy) { return unlessZero(dy, -0.5 * (dy * y) * (y * y)); }
 static Tensor reciprocalGradient(Tensor y, Tensor dy) { return unlessZero(dy, -dy * (y * y)); }

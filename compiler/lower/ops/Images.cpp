@@ -61,7 +61,8 @@ static Results lowerCropAndResize(Node &node) {
     Tensor from = boxes.slice(1, axis, 1);
     Tensor to = boxes.slice(1, axis + 2, 1);
     Tensor last = boxes.scalar(images.size(axis + 1) - 1);
-    Tensor offsets = emit.iota(count).to(boxes.element()) * ((to - from) * last / boxes.scalar(count - 1));
+    Tensor offsets =
+        emit.iota(count).to(boxes.element()) * ((to - from) * last / boxes.scalar(maximum(count - 1, 1)));
     // The extreme keeps the product from fusing with the sum, which decides about the pixels at the edge.
     Tensor spread = min(from * last, std::numeric_limits<double>::infinity()) +
                     min(offsets, std::numeric_limits<double>::infinity());

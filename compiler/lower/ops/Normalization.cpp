@@ -116,8 +116,10 @@ static Results lowerFusedBatchNorm(Node &node) {
   // TensorFlow takes an empty batch to have no moments, even if it was given some.
   for (size_t output : {1, 2})
     results[output] = where(node.emit.integer(count) == 0, NAN, results[output]);
-  for (Tensor &statistic : llvm::drop_begin(results))
-    statistic = stopGradient(statistic);
+  // The running averages have no gradient, but a second gradient passes through the moments kept for the
+  // first.
+  for (size_t output : {1, 2})
+    results[output] = stopGradient(results[output]);
   if (node.getOp() == "FusedBatchNormV3")
     results.push_back(x.scalar(0.0));
   return results;

@@ -74,7 +74,9 @@ static Tensor zeta(Tensor x, Tensor q) {
 }
 
 static Tensor polygamma(Tensor n, Tensor x) {
-  Tensor derivative = power(-1, n + 1) * exp(logGamma(n + 1)) * zeta(n + 1, x);
+  // The side that is not chosen must stay finite, or its gradient would be NaN.
+  Tensor order = where(n == 0, 2, n + 1);
+  Tensor derivative = power(-1, order) * exp(logGamma(order)) * zeta(order, x);
   return where((n < 0) | (n != floor(n)), kNan, where(n == 0, digamma(x), derivative));
 }
 

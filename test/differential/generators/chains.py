@@ -135,6 +135,8 @@ def extend(g: Graph, link: Link, steps: list[Step], count: int) -> list[Tensor]:
         x, shape = (reduce if grows_too_far else g.choice(steps))(g, x, shape)
         alike = [earlier for earlier, its_shape in links if its_shape == shape]
         links.append((g.op("AddV2", x, g.choice(alike)) if alike and g.chance(0.2) else x, shape))
+        if grows_too_far and convolve in steps:
+            break  # What is left is no image.
     return [x for x, _ in links[1:-1] if g.chance(0.15)] + [links[-1][0]]
 
 

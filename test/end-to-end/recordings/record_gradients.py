@@ -1,4 +1,4 @@
-"""Writes graphs with control flow, and what `tf.gradients` gives for them. Run it with a Python that has TensorFlow."""
+"""Writes graphs with control flow, and what `tf.gradients` gives for them. It needs TensorFlow."""
 
 import json
 from pathlib import Path
@@ -30,10 +30,9 @@ def repeated_layer(x, w, n):
 
 
 def nested_loops(x, w, n):
-    inner = lambda i, h, total: [
-        *loop(i, lambda j, g: [tf.sigmoid(g @ w) * h], h),
-        total + tf.reduce_sum(h * h),
-    ]  # noqa: E731
+    def inner(i, h, total):
+        return [*loop(i, lambda j, g: [tf.sigmoid(g @ w) * h], h), total + tf.reduce_sum(h * h)]
+
     h, total = loop(n, inner, x, tf.constant(0, tf.float64))
     return h * total + x
 

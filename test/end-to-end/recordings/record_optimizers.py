@@ -1,4 +1,4 @@
-"""Writes a small model, and its weights after TensorFlow has trained it. Run it with a Python that has TensorFlow."""
+"""Writes a small model, and its weights after TensorFlow has trained it. It needs TensorFlow."""
 
 import json
 from pathlib import Path
