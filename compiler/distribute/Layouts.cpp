@@ -79,13 +79,12 @@ Layouts::Layouts(func::FuncOp function, const Source &source) : body(function.fr
   Batch batch(scratch, source.open, source.fixed);
   for (Value tensor : source.tensors) {
     Operation *op = tensor.getDefiningOp();
-    if (!source.isSharded) {
-      if (batch.isFirstAxisOf(tensor))
-        wholeBatches[tensor] = {};
-    } else if (isa<ReshapeOp>(op))
+    if (source.isSharded && isa<ReshapeOp>(op))
       splits[op] = {{BatchAxis()}, BatchAxis(), std::nullopt};
-    else
+    else if (source.isSharded)
       splits[op] = {{getTensorOperands(op).size(), std::nullopt}, BatchAxis(), std::nullopt};
+    else if (batch.isFirstAxisOf(tensor))
+      wholeBatches[tensor] = {};
   }
   for (Operation *op : ops)
     if (!splits.contains(op) && !keepsPartial(op))
@@ -126,7 +125,7 @@ bool Layouts::isNeededWhole(Value value) const {
 /// The terms of a shared weight's gradient are added before they travel.
 bool Layouts::keepsPartial(Operation *op) {
   auto map = dyn_cast<MapOp>(op);
-  if (!isa<ReshapeOp, TransposeOp>(op) && !(map && map.getFunction() == Function::Add))
+  if (!isa<ReshapeOp, TransposeOp>(op) && (!map || map.getFunction() != Function::Add))
     return false;
   SmallVector<Value> operands = getTensorOperands(op);
   const Split *first = find(operands.front());

@@ -196,10 +196,10 @@ void Splitter::copy(Operation *op, const Split &split, Part &part) {
   Operation *own = op->clone();
   for (auto [use, cut] : llvm::zip(op->getOpOperands(), split.operands)) {
     Value whole = use.get();
-    Value operand = layouts.takesParts(use) ? part.values.lookup(whole)
-                    : cut                   ? slice(whole, *cut, part)
-                                            : getWhole(whole);
-    own->setOperand(use.getOperandNumber(), operand);
+    if (layouts.takesParts(use))
+      own->setOperand(use.getOperandNumber(), part.values.lookup(whole));
+    else
+      own->setOperand(use.getOperandNumber(), cut ? slice(whole, *cut, part) : getWhole(whole));
   }
   if (split.result)
     resize(own, op, *split.result, part);

@@ -107,9 +107,11 @@ Value RankBuilder::get(Value value) {
       continue;
     }
     bool isRemote = !needs.makes(next, rank);
-    ValueRange inputs = !isRemote        ? next.getDefiningOp()->getOperands()
-                        : isTensor(next) ? getDynamicSizes(next)
-                                         : ValueRange();
+    ValueRange inputs;
+    if (!isRemote)
+      inputs = next.getDefiningOp()->getOperands();
+    else if (isTensor(next))
+      inputs = getDynamicSizes(next);
     size_t count = pending.size();
     llvm::copy_if(llvm::reverse(inputs), std::back_inserter(pending),
                   [&](Value input) { return !copies.contains(input); });
