@@ -33,9 +33,9 @@ __device__ Bits addBFloats(Bits a, Bits b) {
 
 } // namespace lists
 
-#define ADD(type, T, expression) \
-  extern "C" __global__ void add_##type(T *sum, const T *first, const T *second, long count) { \
-    lists::addElements(sum, first, second, count, [](T a, T b) { return expression; }); \
+#define ADD(type, T, expression)                                                                             \
+  extern "C" __global__ void add_##type(T *sum, const T *first, const T *second, long count) {               \
+    lists::addElements(sum, first, second, count, [](T a, T b) { return expression; });                      \
   }
 
 ADD(float32, float, a + b)

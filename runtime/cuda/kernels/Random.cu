@@ -42,7 +42,9 @@ __device__ unsigned long drawLong(Stream &stream) {
   return static_cast<unsigned long>(stream.nextWord()) << 32 | low;
 }
 
-__device__ float drawFloat(Stream &stream) { return static_cast<float>(stream.nextWord() & 0x7fffff) * 0x1p-23F; }
+__device__ float drawFloat(Stream &stream) {
+  return static_cast<float>(stream.nextWord() & 0x7fffff) * 0x1p-23F;
+}
 
 __device__ double drawDouble(Stream &stream) {
   unsigned long high = stream.nextWord() & 0xfffff;
@@ -103,15 +105,15 @@ __device__ void fillNormals(T *values, long count, const unsigned long *start, l
 
 } // namespace draws
 
-#define FILL_EACH(name, T, expression) \
-  extern "C" __global__ void name(T *values, long count, const unsigned long *start) { \
-    using namespace draws; \
-    fillEach(values, count, start, [](Stream &stream) { return expression; }); \
+#define FILL_EACH(name, T, expression)                                                                       \
+  extern "C" __global__ void name(T *values, long count, const unsigned long *start) {                       \
+    using namespace draws;                                                                                   \
+    fillEach(values, count, start, [](Stream &stream) { return expression; });                               \
   }
 
-#define FILL_NORMALS(name, T, blocksPerGroup, bound) \
-  extern "C" __global__ void name(T *values, long count, const unsigned long *start) { \
-    draws::fillNormals<T>(values, count, start, blocksPerGroup, bound); \
+#define FILL_NORMALS(name, T, blocksPerGroup, bound)                                                         \
+  extern "C" __global__ void name(T *values, long count, const unsigned long *start) {                       \
+    draws::fillNormals<T>(values, count, start, blocksPerGroup, bound);                                      \
   }
 
 FILL_EACH(random_bits_uint32, unsigned, stream.nextWord())

@@ -1,5 +1,5 @@
-// Scans of long rows. Each piece of a row has a block. A first launch finds the pieces' totals, and in the second
-// a block starts from those before its own. The order of a sum thus depends only on the sizes.
+// Scans of long rows. Each piece of a row has a block. A first launch finds the pieces' totals, and in the
+// second a block starts from those before its own. The order of a sum thus depends only on the sizes.
 #include "Shapes.h"
 
 #include <cub/block/block_load.cuh>
@@ -24,23 +24,31 @@ using uint64 = unsigned long;
 
 struct add {
   template <typename T>
-  __device__ T operator()(T a, T b) const { return a + b; }
+  __device__ T operator()(T a, T b) const {
+    return a + b;
+  }
 };
 
 struct mul {
   template <typename T>
-  __device__ T operator()(T a, T b) const { return a * b; }
+  __device__ T operator()(T a, T b) const {
+    return a * b;
+  }
 };
 
 /// Both pass a NaN on.
 struct max {
   template <typename T>
-  __device__ T operator()(T a, T b) const { return b > a || b != b ? b : a; }
+  __device__ T operator()(T a, T b) const {
+    return b > a || b != b ? b : a;
+  }
 };
 
 struct min {
   template <typename T>
-  __device__ T operator()(T a, T b) const { return b < a || b != b ? b : a; }
+  __device__ T operator()(T a, T b) const {
+    return b < a || b != b ? b : a;
+  }
 };
 
 /// Valid in the first thread. `count` is at least 1.
@@ -99,10 +107,12 @@ __device__ void scan(T *data, const T *totals, Piece piece) {
 
 } // namespace scans
 
-#define SCAN(combiner, type) \
-  extern "C" __global__ void total_##combiner##_##type(scans::type *data, scans::type *totals, long length, long pieceLength, long pieces) { \
-    scans::findTotal<scans::combiner>(data, totals, {length, pieceLength, pieces}); \
-  } \
-  extern "C" __global__ void scan_##combiner##_##type(scans::type *data, scans::type *totals, long length, long pieceLength, long pieces) { \
-    scans::scan<scans::combiner>(data, totals, {length, pieceLength, pieces}); \
+#define SCAN(combiner, type)                                                                                 \
+  extern "C" __global__ void total_##combiner##_##type(scans::type *data, scans::type *totals, long length,  \
+                                                       long pieceLength, long pieces) {                      \
+    scans::findTotal<scans::combiner>(data, totals, {length, pieceLength, pieces});                          \
+  }                                                                                                          \
+  extern "C" __global__ void scan_##combiner##_##type(scans::type *data, scans::type *totals, long length,   \
+                                                      long pieceLength, long pieces) {                       \
+    scans::scan<scans::combiner>(data, totals, {length, pieceLength, pieces});                               \
   }

@@ -1,5 +1,5 @@
-// A stable sort of rows: CUB sorts tiles, and then each launch merges pairs of sorted runs. Top-k, the sort of
-// a sparse tensor's indices and scatters are built on it.
+// A stable sort of rows: CUB sorts tiles, and then each launch merges pairs of sorted runs. Top-k, the sort
+// of a sparse tensor's indices and scatters are built on it.
 #include "Shapes.h"
 
 #include <cub/block/block_merge_sort.cuh>
@@ -51,17 +51,20 @@ __device__ Key toKey(double value) {
 
 } // namespace sorts
 
-extern "C" __global__ void sort_tiles(sorts::Item *target, const sorts::Item *source, long length, long tiles) {
+extern "C" __global__ void sort_tiles(sorts::Item *target, const sorts::Item *source, long length,
+                                      long tiles) {
   sorts::sortTile<sorts::kBlockThreads>(target, source, length, tiles);
 }
 
-extern "C" __global__ void sort_small_tiles(sorts::Item *target, const sorts::Item *source, long length, long tiles) {
+extern "C" __global__ void sort_small_tiles(sorts::Item *target, const sorts::Item *source, long length,
+                                            long tiles) {
   sorts::sortTile<sorts::kSmallTileThreads>(target, source, length, tiles);
 }
 
-/// Runs start `run` apart, and the first `kept` items of each count. An item finds its place by a search in the
-/// other run of its pair.
-extern "C" __global__ void merge_runs(sorts::Item *target, const sorts::Item *source, long rows, long length, long run, long kept) {
+/// Runs start `run` apart, and the first `kept` items of each count. An item finds its place by a search in
+/// the other run of its pair.
+extern "C" __global__ void merge_runs(sorts::Item *target, const sorts::Item *source, long rows, long length,
+                                      long run, long kept) {
   long used = min(run, kept);
   long runs = (length + run - 1) / run;
   long row = sorts::getThread() / used / runs;
@@ -85,10 +88,11 @@ extern "C" __global__ void merge_runs(sorts::Item *target, const sorts::Item *so
     target[row * length + own / 2 * 2 * run + offset + before] = item;
 }
 
-#define DESCENDING_KEYS(type, T) \
-  extern "C" __global__ void descending_keys_##type(sorts::Item *items, const T *values, long count, long length) { \
-    if (long index = sorts::getThread(); index < count) \
-      items[index] = {~sorts::toKey(values[index]), index % length}; \
+#define DESCENDING_KEYS(type, T)                                                                             \
+  extern "C" __global__ void descending_keys_##type(sorts::Item *items, const T *values, long count,         \
+                                                    long length) {                                           \
+    if (long index = sorts::getThread(); index < count)                                                      \
+      items[index] = {~sorts::toKey(values[index]), index % length};                                         \
   }
 
 DESCENDING_KEYS(float32, float)
@@ -97,20 +101,23 @@ DESCENDING_KEYS(int64, long)
 DESCENDING_KEYS(uint64, unsigned long)
 
 /// Keeps the order that the items have, unless this is the first column to be sorted by.
-extern "C" __global__ void column_keys(sorts::Item *items, const long *column, long count, long stride, long isFirst) {
+extern "C" __global__ void column_keys(sorts::Item *items, const long *column, long count, long stride,
+                                       long isFirst) {
   if (long position = sorts::getThread(); position < count) {
     long index = isFirst ? position : items[position].index;
     items[position] = {sorts::toKey(column[index * stride]), index};
   }
 }
 
-extern "C" __global__ void take_indices(long *indices, const sorts::Item *items, long count, long length, long kept) {
+extern "C" __global__ void take_indices(long *indices, const sorts::Item *items, long count, long length,
+                                        long kept) {
   if (long position = sorts::getThread(); position < count)
     indices[position] = items[position / kept * length + position % kept].index;
 }
 
 /// Marks the rows of a matrix that differ from the one before them in `order`. Earlier marks stay.
-extern "C" __global__ void mark_new_rows(bool *isNew, const long *order, const long *matrix, long count, long width) {
+extern "C" __global__ void mark_new_rows(bool *isNew, const long *order, const long *matrix, long count,
+                                         long width) {
   long position = sorts::getThread();
   if (position == 0)
     isNew[0] = true;
