@@ -19,6 +19,7 @@ add_subdirectory(runtime)
 add_subdirectory(dialects)
 add_subdirectory(compiler)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 
 if(SLUICE_TESTS)
   enable_testing()

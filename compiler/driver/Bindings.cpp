@@ -7,6 +7,7 @@
 #include "dialects/graph/Nodes.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Inputs.h"
+#include "runtime/main/Literal.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -51,6 +52,9 @@ llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, ArrayRef
                         [&](const Binding &other) { return runtime::isSameTensor(other.tensor, tensor); });
   };
   for (const NamedValue &binding : given) {
+    if (StringRef path = StringRef(binding.value).substr(binding.value.starts_with('@') ? 1 : 0);
+        !runtime::isLiteral(binding.value) && llvm::sys::fs::is_regular_file(path))
+      model.filesRead.push_back(path.str());
     std::string name = findTensorName(model, binding.name);
     Value tensor = lookup.findTensor(name, model.module->getLoc());
     if (!tensor || isBound(name))

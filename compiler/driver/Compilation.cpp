@@ -14,6 +14,10 @@ using namespace mlir;
 
 namespace sluice {
 
+/// On a module after `optimize` whose products have not been given their forms, since it is still to be
+/// placed.
+static constexpr llvm::StringLiteral kUnplacedAttribute = "sluice.unplaced";
+
 static DialectRegistry makeRegistry() {
   DialectRegistry registry;
   registerDialects(registry);
@@ -23,7 +27,9 @@ static DialectRegistry makeRegistry() {
 /// One thread, so that constants get the same names in every run.
 Compilation::Compilation(const Options &options)
     : options(options), context(makeRegistry(), MLIRContext::Threading::DISABLED),
-      printer(&context, options.model.path), filesRead(options.output.userFiles) {}
+      printer(&context, options.model.path), filesRead(options.output.userFiles) {
+  llvm::append_range(filesRead, options.responseFiles);
+}
 
 /// If none can be compiled, all stay, and the real run reports their errors.
 void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
@@ -101,6 +107,13 @@ LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
     return report(makeError("--check-numerics and --watch take a dump only from before the phase lower"));
   if (options.passes.distribution.isAsked() && getPhase(*module) >= Phase::Lower)
     return report(makeError("the flags for several devices take a dump only from before the phase lower"));
+  if ((*module)->hasAttr(kUnplacedAttribute) && !options.interpret)
+    return report(makeError(
+        "{0} is a dump for several devices; take one from before the phase lower, or after partition",
+        options.model.path));
+  if (options.interpret && countRanks(*module) > 1)
+    return report(
+        makeError("--interpret takes a dump for several ranks only from before the phase partition"));
   // Each target has its own forms of products.
   if (bool isForGpu = (*module)->hasAttr(kGpuAttribute);
       getPhase(*module) >= Phase::Optimize && !options.interpret && isForGpu != options.passes.usesGpu)
@@ -114,6 +127,9 @@ llvm::Error Compilation::finishPhase(Phase phase) {
   setPhase(*module, phase);
   if (phase == Phase::Optimize && options.passes.usesGpu)
     (*module)->setAttr(kGpuAttribute, StringAttr::get(&context, options.passes.gpu));
+  (*module)->removeAttr(kUnplacedAttribute);
+  if (phase == Phase::Optimize && options.passes.distribution.isAsked())
+    (*module)->setAttr(kUnplacedAttribute, UnitAttr::get(&context));
   releaseUnusedConstants(*module);
   if (options.dumpFolder.empty())
     return llvm::Error::success();
@@ -132,12 +148,21 @@ LogicalResult Compilation::runThrough(Phase last) {
     return failure();
   while (done < last) {
     done = static_cast<Phase>(static_cast<int>(done) + 1);
+    showProgress(getName(done));
     PassManager manager(&context);
     addPasses(manager, done, options.passes);
     if (failed(manager.run(*module)) || failed(report(finishPhase(done))))
       return failure();
   }
+  showProgress("");
   return success();
+}
+
+LogicalResult Compilation::link(const LinkOptions &output) {
+  showProgress(output.path == "-" ? "" : "link");
+  llvm::Error error = linkProgram(*module, output);
+  showProgress("");
+  return report(std::move(error));
 }
 
 } // namespace sluice

@@ -14,6 +14,7 @@ public:
   mlir::LogicalResult load(llvm::ArrayRef<RankHint> hints = {});
   /// Runs the phases that have not run yet, up to `last`.
   mlir::LogicalResult runThrough(Phase last);
+  mlir::LogicalResult link(const LinkOptions &output);
 
   mlir::ModuleOp getModule() { return *module; }
   llvm::ArrayRef<std::string> getFilesRead() const { return filesRead; }

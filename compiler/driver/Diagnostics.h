@@ -9,6 +9,9 @@ namespace sluice {
 /// Prints `sluice: error: ...`, if there is an error.
 mlir::LogicalResult report(llvm::Error error);
 
+/// On a terminal, says what the compiler is doing, until the next message or call. Empty text only erases.
+void showProgress(llvm::StringRef step);
+
 /// While it lives, diagnostics go to the standard error, after the name of the model's file.
 class DiagnosticPrinter : public mlir::ScopedDiagnosticHandler {
 public:

@@ -1,6 +1,7 @@
 #include "compiler/driver/Driver.h"
 
 #include "compiler/cpu/Target.h"
+#include "compiler/driver/BuildFiles.h"
 #include "compiler/driver/Cache.h"
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
@@ -53,6 +54,9 @@ static LogicalResult compile(const Options &options) {
   Compilation compilation(options);
   if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))))
     return failure();
+  if (!options.depfile.empty() &&
+      failed(report(checkOutputPath(options.depfile, compilation.getFilesRead()))))
+    return failure();
   if (options.report) {
     raw_ostream &stream = output.path == "-" ? llvm::errs() : llvm::outs();
     if (const Distribution &distribution = options.passes.distribution; distribution.isAsked()) {
@@ -68,9 +72,12 @@ static LogicalResult compile(const Options &options) {
   }
   if (failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
     return failure();
+  if (!options.depfile.empty() &&
+      failed(report(writeDepfile(options.depfile, output.path, compilation.getFilesRead()))))
+    return failure();
   if (output.kind == OutputKind::Mlir)
     return report(writeDump(compilation.getModule(), output.path, options.dumpWeights));
-  if (failed(report(linkProgram(compilation.getModule(), output))))
+  if (failed(compilation.link(output)))
     return failure();
   printSummary(compilation.getModule(), options);
   return success();
@@ -104,9 +111,8 @@ static LogicalResult compileAndExecute(Compilation &compilation, const Options &
     return failure();
   if (!llvm::sys::fs::exists(program) || !options.dumpFolder.empty())
     if (failed(compilation.runThrough(Phase::Codegen)) ||
-        failed(report(linkProgram(
-            compilation.getModule(),
-            {.kind = OutputKind::Executable, .path = program, .userFiles = options.output.userFiles}))))
+        failed(compilation.link(
+            {.kind = OutputKind::Executable, .path = program, .userFiles = options.output.userFiles})))
       return failure();
   tidyCache(program);
   commandLine.push_back(nullptr);
@@ -136,7 +142,7 @@ static int refuseFlags(llvm::Error error) {
   return kWrongFlags;
 }
 
-int runCommand(ArrayRef<std::string> words) {
+static int runExpanded(ArrayRef<std::string> words, ArrayRef<std::string> responseFiles) {
   ArrayRef<std::string> own = words.take_until([](StringRef word) { return word == "--"; });
   if (words.empty() || llvm::is_contained(own, "--help") || llvm::is_contained(own, "-h")) {
     printUsage(words.empty() ? llvm::errs() : llvm::outs());
@@ -157,11 +163,18 @@ int runCommand(ArrayRef<std::string> words) {
   llvm::Expected<Options> options = parseOptions(*command, words.drop_front());
   if (!options)
     return refuseFlags(options.takeError());
+  options->responseFiles = responseFiles;
   if (command == Command::Run)
     return run(*options);
   if (command == Command::Export)
     return failed(exportModel(*options)) ? kFailure : 0;
   return failed(command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;
+}
+
+int runCommand(ArrayRef<std::string> words) {
+  std::vector<std::string> files;
+  llvm::Expected<std::vector<std::string>> expanded = expandResponseFiles(words, files);
+  return expanded ? runExpanded(*expanded, files) : refuseFlags(expanded.takeError());
 }
 
 } // namespace sluice

@@ -258,6 +258,8 @@ static constexpr Flag kFlags[] = {
     {"--emit", "FORM", "exe, shared, static, object, llvm, asm, ptx or mlir (default: by the extension)",
      setEmit, OfCompile},
     {"--name", "NAME", "the prefix of a library's symbols (default: from -o)", setName, OfCompile},
+    {"--depfile", "FILE", "write the files that were read as a rule for Make or Ninja",
+     [](State &state, StringRef path) { return set(state.options.depfile, path); }, OfCompile},
     {"--target", "NAME", "cpu (the default) or cuda", setTarget},
     {"--gpu", "NAME", "the oldest GPU that has to run the program (default: sm_80)", setGpu},
     {"--cuda-libraries", "on|off",
@@ -460,7 +462,7 @@ void printUsage(raw_ostream &stream) {
             "       sluice export MODEL --checkpoint PATH -o OUT\n"
             "       sluice ops [--json|--markdown]\n\n"
             "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
-            "is an entry.\n\n";
+            "is an entry.\n@FILE stands for the flags in that file.\n\n";
   for (const Flag &flag : kFlags) {
     stream << formatv("  {0,-25}{1}", (flag.name + " " + flag.value).str(), flag.help);
     if (has_single_bit<unsigned>(flag.commands))

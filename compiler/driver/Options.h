@@ -63,6 +63,9 @@ struct Options {
   std::string dumpFolder;
   bool dumpWeights = false;
   bool report = false;
+  std::string depfile;
+  /// Those that the flags have come from.
+  std::vector<std::string> responseFiles;
 
   bool interpret = false;
   /// What follows `--`.

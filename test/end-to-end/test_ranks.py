@@ -224,3 +224,22 @@ def test_a_checkpoint_restores_on_any_number_of_ranks(job_workspace):
     train(3, ["--ranks=3", "--random-placement=2"], 2, "--restore=run", "--save=run/model")
     train(2, JOBS["replicas"], 3, "--restore=run", "--save=run/model")
     np.testing.assert_allclose(train(1, [], 4, "--restore=run"), train(1, [], 4), atol=1e-4)
+
+
+def test_dumps_for_several_ranks(job_workspace):
+    graph, outputs = make_layers(False)
+    job_workspace.compile(graph, outputs, "--ranks=2", "--dump-ir=dumps", "--dump-weights")
+    call = {"x": graph.inputs[0].value}, [outputs[-1].name]
+    expected = job_workspace.call(job_workspace.program, *call)
+    for dump, flags in [("04-structure", ["--ranks=2"]), ("08-partition", [])]:
+        job_workspace.sluice("compile", f"dumps/{dump}.mlir", *flags, "-o", "model")
+        np.testing.assert_array_equal(job_workspace.call(job_workspace.program, *call), expected)
+    for flags in [[], ["--ranks=2"]]:
+        said = job_workspace.sluice(
+            "compile", "dumps/07-optimize.mlir", *flags, "-o", "model", status=1
+        ).stderr
+        assert "before the phase lower" in said
+    assert (
+        "several ranks"
+        in job_workspace.sluice("run", "dumps/08-partition.mlir", "--interpret", status=1).stderr
+    )

@@ -1,0 +1,59 @@
+#include "compiler/driver/BuildFiles.h"
+
+#include "compiler/link/PendingFile.h"
+#include "dialects/common/Errors.h"
+
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/StringSaver.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+Expected<std::vector<std::string>> expandResponseFiles(ArrayRef<std::string> words,
+                                                       std::vector<std::string> &filesRead) {
+  std::vector<std::string> expanded;
+  while (!words.empty() && words.front() != "--") {
+    StringRef word = words.consume_front();
+    if (!word.consume_front("@")) {
+      expanded.push_back(word.str());
+      continue;
+    }
+    ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFile(word);
+    if (!file)
+      return makeError("cannot read the flags in '{0}': {1}", word, file.getError().message());
+    filesRead.push_back(word.str());
+    BumpPtrAllocator memory;
+    StringSaver saver(memory);
+    SmallVector<const char *> found;
+    cl::tokenizeConfigFile((*file)->getBuffer(), saver, found);
+    append_range(expanded, found);
+  }
+  append_range(expanded, words);
+  return expanded;
+}
+
+static std::string escape(StringRef path) {
+  SmallString<128> absolute(path);
+  std::ignore = sys::fs::make_absolute(absolute);
+  std::string text;
+  for (char letter : absolute) {
+    if (letter == ' ' || letter == '#' || letter == '$')
+      text += letter == '$' ? '$' : '\\';
+    text += letter;
+  }
+  return text;
+}
+
+Error writeDepfile(StringRef path, StringRef output, ArrayRef<std::string> inputs) {
+  return writeWholeFile(path, [&](raw_ostream &stream) {
+    stream << escape(output) << ":";
+    for (StringRef input : inputs)
+      stream << " \\\n  " << escape(input);
+    stream << "\n";
+  });
+}
+
+} // namespace sluice

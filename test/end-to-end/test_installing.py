@@ -1,0 +1,61 @@
+"""An installed Sluice, its CMake package, and the C++ wrapper."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from conftest import ROOT, SLUICE, Workspace
+from test_docs import find_blocks
+from text_graphs import node, placeholder, variable
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed in one folder, and then moved to another."""
+    folder = tmp_path_factory.mktemp("installed")
+    Workspace(folder).execute("cmake", "--install", SLUICE.parents[1], "--prefix", folder / "first")
+    yield (folder / "first").rename(folder / "moved here")
+    shutil.rmtree(folder)
+
+
+def test_the_compiler_loads_only_the_c_and_cpp_libraries_from_the_system(workspace, prefix):
+    lines = workspace.execute("ldd", prefix / "bin/sluice").stdout.splitlines()
+    outside = {line.split(".")[0].strip() for line in lines if " => " in line and str(prefix) not in line}
+    assert outside == {"libc", "libm", "libgcc_s", "libstdc++"}
+
+
+def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
+    source = workspace.folder / "my project"
+    source.mkdir()
+    (source / "CMakeLists.txt").write_text(find_blocks("docs/cmake.md", "cmake")[0])
+    (source / "main.cpp").write_text(find_blocks("docs/cmake.md", "cpp")[0])
+    model = Path(shutil.copy(ROOT / "docs/examples/xor.pbtxt", source))
+    workspace.execute("cmake", "-S", source, "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+
+    def build():
+        return "Compiling the model" in workspace.execute(
+            "cmake", "--build", "out"
+        ).stdout, workspace.execute("out/main").stdout
+
+    assert build() == (True, "0.99\n")
+    assert build() == (False, "0.99\n")
+    model.write_text(model.read_text().replace("Sigmoid", "Identity"))
+    assert build() == (True, "5.00\n")
+
+
+def test_the_wrapper(workspace):
+    text = placeholder("x", 2) + variable("total", 0.0, 2) + node("sum", "AssignAdd", "total", "x")
+    (workspace.folder / "graph.pbtxt").write_text(text + "versions { producer: 1994 }")
+    workspace.sluice(
+        "compile", "graph.pbtxt", "--init=total/Assign", "--feed=x", "--fetch=sum", "-o", "libmodel.a"
+    )
+    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-pedantic", "-I.", f"-I{ROOT}/runtime/include"]
+    workspace.execute("g++", *flags, Path(__file__).parent / "hosts/wrapper.cpp", "libmodel.a", "-o", "host")
+    lines = workspace.execute("./host").stdout.splitlines()
+    assert lines[:4] + lines[-1:] == ["reused", "4 8", "0 0", "1 2", "4 8"]
+    assert lines[4] == "5 NOT_FOUND: there is no entry 'other'; the model has main"
+    for line, words in zip(
+        lines[5:-1], ["takes 1 inputs", "does not fit", "'x'", "another type"], strict=True
+    ):
+        assert line.startswith("3 INVALID_ARGUMENT") and words in line
