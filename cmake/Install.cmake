@@ -9,9 +9,18 @@ set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/../${private_libra
 target_link_options(sluice PRIVATE LINKER:--disable-new-dtags)
 
 install(TARGETS sluice RUNTIME_DEPENDENCY_SET loaded RUNTIME DESTINATION bin)
+# A wheel holds the same tree within the package's folder.
+if(SKBUILD)
+  set_target_properties(SluiceInterpreter PROPERTIES INSTALL_RPATH $ORIGIN/sluice/lib)
+  target_link_options(SluiceInterpreter PRIVATE LINKER:--disable-new-dtags)
+  install(TARGETS SluiceInterpreter LIBRARY DESTINATION lib)
+  install(TARGETS SluiceNative LIBRARY DESTINATION .)
+endif()
 install(RUNTIME_DEPENDENCY_SET loaded
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|gcc_s|stdc\\+\\+)\\.so"
   DESTINATION ${private_libraries})
+install(CODE "set(private_libraries ${private_libraries})")
+install(SCRIPT cmake/FinishLibraries.cmake)
 install(FILES runtime/include/sluice.h runtime/include/sluice.hpp runtime/include/sluice_extern.h DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/sluice/docs)
 install(FILES LICENSE README.md DESTINATION share/doc/sluice)

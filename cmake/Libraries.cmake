@@ -7,8 +7,20 @@ add_library(SluiceBase INTERFACE)
 target_include_directories(SluiceBase INTERFACE ${PROJECT_SOURCE_DIR})
 target_include_directories(SluiceBase SYSTEM INTERFACE
   ${PROJECT_BINARY_DIR}/generated ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-target_compile_options(SluiceBase INTERFACE -fno-exceptions "SHELL:-Xclang -fno-pch-timestamp")
-target_link_libraries(SluiceBase INTERFACE MLIR LLVM)
+target_compile_options(SluiceBase INTERFACE -fno-exceptions -fPIC "SHELL:-Xclang -fno-pch-timestamp")
+
+option(SLUICE_STATIC_LLVM "Take in only the parts of LLVM that are used, which makes packages smaller" ${SKBUILD})
+if(SLUICE_STATIC_LLVM)
+  # By their paths, because their CMake targets lead to the shared libraries.
+  set(folder ${LLVM_LIBRARY_DIR})
+  file(GLOB archives ${folder}/libMLIR*.a ${folder}/libLLVM*.a ${folder}/libPolly*.a)
+  target_link_libraries(SluiceBase INTERFACE ${archives} z zstd)
+  target_link_options(SluiceBase INTERFACE LINKER:--gc-sections,--as-needed,--icf=safe)
+  set(SLUICE_LLD ${folder}/liblldELF.a ${folder}/liblldCommon.a)
+else()
+  target_link_libraries(SluiceBase INTERFACE MLIR LLVM)
+  set(SLUICE_LLD lldELF lldCommon)
+endif()
 
 # MLIR's headers take ten seconds a file to parse, so every library shares one precompiled copy.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/Empty.cpp CONTENT "")

@@ -6,6 +6,16 @@ list(APPEND CMAKE_PREFIX_PATH ${SLUICE_LLVM_ROOT})
 set(CMAKE_C_COMPILER ${SLUICE_LLVM_ROOT}/bin/clang CACHE FILEPATH "C compiler")
 set(CMAKE_CXX_COMPILER ${SLUICE_LLVM_ROOT}/bin/clang++ CACHE FILEPATH "C++ compiler")
 set(CMAKE_EXE_LINKER_FLAGS_INIT -fuse-ld=lld)
+set(CMAKE_MODULE_LINKER_FLAGS_INIT -fuse-ld=lld)
+
+# pip installs no system packages, so it names all that are missing before CMake trips over the first.
+if(SKBUILD)
+  execute_process(COMMAND bash -c "source tools/setup.sh && explain_missing_packages '${SLUICE_LLVM_ROOT}'"
+                  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} OUTPUT_VARIABLE missing)
+  if(missing)
+    message(FATAL_ERROR ${missing})
+  endif()
+endif()
 
 # Assertions stay on: a compiler that stops is better than one that emits a wrong program.
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type")

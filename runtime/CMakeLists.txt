@@ -8,7 +8,7 @@ function(sluice_runtime_library name)
   target_link_libraries(${name} PUBLIC SluiceHeaders)
   target_compile_options(${name} PRIVATE
     -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
-    $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti>)
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti> $<$<BOOL:${SLUICE_FUZZ}>:-O1>)
 endfunction()
 
 # The parts that also run inside the compiler, for `--interpret`, and inside the tests.
@@ -17,11 +17,11 @@ sluice_runtime_library(SluiceRuntimeShared
   checkpoint/Files.cpp checkpoint/SaveRestore.cpp checkpoint/SavedStrings.cpp checkpoint/Slices.cpp
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
   core/Arena.cpp core/Buffers.cpp core/Container.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp
-  core/Instance.cpp core/Library.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
+  core/GuardedMemory.cpp core/Instance.cpp core/Library.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
   core/Runners.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Batches.cpp main/CallState.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp
-  main/Log.cpp main/Npy.cpp main/Peak.cpp main/Profile.cpp main/Program.cpp main/Progress.cpp main/Run.cpp
-  main/Watch.cpp main/WholeFiles.cpp
+  main/Log.cpp main/Npy.cpp main/Npz.cpp main/Peak.cpp main/Pictures.cpp main/Profile.cpp main/Program.cpp
+  main/Progress.cpp main/Run.cpp main/Watch.cpp main/WholeFiles.cpp
   ops/data/FileStream.cpp ops/data/Inflating.cpp ops/data/QueueOps.cpp ops/data/Reader.cpp ops/data/ReaderOps.cpp
   ops/data/Waiting.cpp
   ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp

@@ -6,4 +6,5 @@ if(TARGET SluiceCudaHeaders)
 endif()
 
 find_package(GTest REQUIRED)
+add_subdirectory(fuzz)
 add_subdirectory(unit)

@@ -1,25 +1,44 @@
-# What tools/quickstart and tools/check share. It is sourced, from the root of the checkout.
+# What the scripts in this folder share. It is sourced.
 
-build_packages=(
-  ca-certificates ccache clang-22 cmake libc6-dev libfarmhash-dev libgif-dev libicu-dev libjpeg62-turbo-dev
-  liblld-22-dev libmlir-22-dev libpng-dev libprotobuf-dev libre2-dev libstdc++-12-dev libzstd-dev lld-22
-  llvm-22-dev mlir-22-tools ninja-build protobuf-compiler zlib1g-dev
+library_packages=(
+  clang-22 libc6-dev libfarmhash-dev libgif-dev libicu-dev libjpeg62-turbo-dev liblld-22-dev libmlir-22-dev libpng-dev
+  libpolly-22-dev libprotobuf-dev libre2-dev libstdc++-12-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools
+  protobuf-compiler python3-dev zlib1g-dev
 )
+build_packages=("${library_packages[@]}" ca-certificates ccache cmake graphviz ninja-build)
 check_packages=(
-  binutils clang-format-22 clang-tidy-22 gcc g++ libgtest-dev llvm-22-tools openmpi-bin python3 python3-venv
+  binutils clang-format-22 clang-tidy-22 gcc g++ git libgtest-dev llvm-22-tools openmpi-bin python3 python3-venv
 )
 
 step() { printf '\n== %s\n' "$*"; }
 
 is_debian_12() { grep -qx 'ID=debian' /etc/os-release && grep -qx 'VERSION_ID="12"' /etc/os-release; } 2>/dev/null
 
+list_missing() {
+  local package
+  for package in "$@"; do
+    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || echo "$package"
+  done
+}
+
+# Takes LLVM's folder. Prints nothing if the build can go on.
+explain_missing_packages() {
+  local missing
+  missing=$(list_missing "${library_packages[@]}" | xargs)
+  [ -n "$missing" ] && [ -z "${SLUICE_SKIP_INSTALL:-}" ] || return 0
+  if is_debian_12; then
+    printf 'Sluice needs more packages to build. Run this, then try again:\n  sudo apt-get install %s\n' "$missing"
+  elif [ ! -x "$1/bin/mlir-tblgen" ]; then
+    printf "Sluice needs your system's equivalents of these Debian packages to build:\n  %s\n" "$missing"
+    echo "If LLVM 22 is not in $1, give pip -Ccmake.define.SLUICE_LLVM_ROOT=FOLDER."
+  fi
+}
+
 # Installs the Debian packages that are missing, or lists them and stops.
 install_packages() {
   [ -z "${SLUICE_SKIP_INSTALL:-}" ] || return 0
-  local missing=() as_root=() package
-  for package in "$@"; do
-    dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
-  done
+  local missing as_root=()
+  mapfile -t missing < <(list_missing "$@")
   [ ${#missing[@]} -gt 0 ] || return 0
 
   if ! is_debian_12; then
@@ -39,6 +58,15 @@ install_packages() {
   step "Installing ${missing[*]}"
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# make_environment FOLDER REQUIREMENTS
+make_environment() {
+  cmp -s "$2" "$1/requirements.txt" && return 0
+  step "Installing the Python packages of $2 into $1" >&2
+  /usr/bin/python3 -m venv --clear "$1"
+  "$1/bin/pip" install --quiet --requirement "$2"
+  cp "$2" "$1/requirements.txt"
 }
 
 # configure FOLDER [CMAKE FLAG]...

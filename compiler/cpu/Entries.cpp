@@ -28,6 +28,8 @@ static_assert(sizeof(sluice_call) == 48 && offsetof(sluice_call, subject) == 24)
 
 /// A constant of up to this many bytes is part of the code, where LLVM can fold it.
 static constexpr int64_t kMostInlineBytes = 8;
+/// The weights of a branch that nearly always takes its first side.
+static constexpr std::pair<uint32_t, uint32_t> kLikely = {1 << 20, 1};
 
 namespace {
 
@@ -152,8 +154,7 @@ private:
   void continueIf(Value condition, llvm::function_ref<void()> onFailure = {}) {
     Block *failure = function.addBlock();
     Block *rest = function.addBlock();
-    LLVM::CondBrOp::create(code, condition, rest, ValueRange(), failure, ValueRange(),
-                           std::pair<uint32_t, uint32_t>(1 << 20, 1));
+    LLVM::CondBrOp::create(code, condition, rest, ValueRange(), failure, ValueRange(), kLikely);
     code.setInsertionPointToEnd(failure);
     if (onFailure)
       onFailure();
@@ -236,8 +237,8 @@ private:
       bytes =
           arith::SelectOp::create(code, overflows, limit, arith::MinUIOp::create(code, wide.getLow(), limit));
     }
-    values.map(op.getResult(),
-               code.toValue(ceilDiv(code.toInt(bytes), kWeightsAlignment) * kWeightsAlignment));
+    int64_t unit = op->getParentOfType<ModuleOp>()->hasAttr(kGuardedAttribute) ? 1 : kWeightsAlignment;
+    values.map(op.getResult(), code.toValue(ceilDiv(code.toInt(bytes), unit) * unit));
   }
 
   void convert(exec::ArenaOp op) {
@@ -448,6 +449,17 @@ private:
     continueAt(join, op.getResults());
   }
 
+  /// A turn that nothing is going to stop pays one load.
+  void pollAndBranch(ValueRange arguments, Block *target) {
+    Value isAlert = LLVM::LoadOp::create(code, word, context, /*alignment=*/8, /*isVolatile=*/true);
+    Block *polling = function.addBlock();
+    Value isQuiet = arith::CmpIOp::create(code, arith::CmpIPredicate::eq, isAlert, code.toValue(0));
+    LLVM::CondBrOp::create(code, isQuiet, target, arguments, polling, ValueRange(), kLikely);
+    code.setInsertionPointToEnd(polling);
+    continueIf(code.call("sluice_rt_poll", code.getI1Type(), context));
+    LLVM::BrOp::create(code, arguments, target);
+  }
+
   void convert(scf::WhileOp op) {
     Block *before = addBlock(op.getBeforeArguments());
     Block *after = addBlock(op.getAfterArguments());
@@ -457,7 +469,7 @@ private:
     ValueRange forwarded = ValueRange(tested).drop_front();
     LLVM::CondBrOp::create(code, tested.front(), after, forwarded, exit, forwarded);
     Values next = emitRegion(op.getAfter(), after);
-    LLVM::BrOp::create(code, next, before);
+    pollAndBranch(next, before);
     continueAt(exit, op.getResults());
   }
 

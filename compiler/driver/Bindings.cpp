@@ -7,7 +7,6 @@
 #include "dialects/graph/Nodes.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Inputs.h"
-#include "runtime/main/Literal.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -19,7 +18,8 @@ static llvm::Expected<ElementsAttr> readValue(const NamedValue &given, Type elem
   std::optional<sluice_dtype> dtype = isa<graph::StringType>(element) ? SLUICE_STRING : getDType(element);
   if (!dtype)
     return makeError("a tensor of type {0} cannot be bound", describeElement(element));
-  runtime::Result<runtime::Array> read = runtime::readInput(given.value, *dtype);
+  runtime::Result<runtime::Array> read =
+      runtime::readInput(given.value, {.name = given.name.c_str(), .rank = -1, .dtype = *dtype});
   if (!read)
     return makeError("{0}", read.getProblem().message);
   auto array = std::make_shared<runtime::Array>(std::move(*read));
@@ -52,9 +52,6 @@ llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, ArrayRef
                         [&](const Binding &other) { return runtime::isSameTensor(other.tensor, tensor); });
   };
   for (const NamedValue &binding : given) {
-    if (StringRef path = StringRef(binding.value).substr(binding.value.starts_with('@') ? 1 : 0);
-        !runtime::isLiteral(binding.value) && llvm::sys::fs::is_regular_file(path))
-      model.filesRead.push_back(path.str());
     std::string name = findTensorName(model, binding.name);
     Value tensor = lookup.findTensor(name, model.module->getLoc());
     if (!tensor || isBound(name))
@@ -63,8 +60,8 @@ llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, ArrayRef
     if (!value)
       return makeError("--bind {0}: {1}", binding.name, toString(value.takeError()));
     bindings.push_back({name, *value});
-    if (StringRef file = StringRef(binding.value).ltrim('@'); llvm::sys::fs::is_regular_file(file))
-      model.filesRead.push_back(file.str());
+    if (std::string file = runtime::getSourcePath(binding.value); llvm::sys::fs::is_regular_file(file))
+      model.filesRead.push_back(file);
   }
   auto text = RankedTensorType::get({}, graph::StringType::get(model.module->getContext()));
   for (const auto &[tensor, path] : model.assets)

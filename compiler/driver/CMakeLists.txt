@@ -5,8 +5,12 @@ sluice_library(SluiceRegistry
 
 sluice_library(SluiceDriver
   SOURCES Bindings.cpp BuildFiles.cpp Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp Export.cpp
-          Externs.cpp HostReport.cpp InterpretedModel.cpp MemoryReport.cpp OpsCommand.cpp Options.cpp PlacementReport.cpp
-          Recipes.cpp Requests.cpp Roles.cpp TrainingOptions.cpp Trial.cpp
-          inspect/Drawing.cpp inspect/Inspect.cpp inspect/Report.cpp inspect/Suggestions.cpp inspect/Tensors.cpp
+          Externs.cpp OpsCommand.cpp Options.cpp Recipes.cpp Requests.cpp Roles.cpp Running.cpp TrainingOptions.cpp Trial.cpp
+          inspect/Drawing.cpp inspect/Graphviz.cpp inspect/Inspect.cpp inspect/Report.cpp inspect/Suggestions.cpp
+          inspect/Tensors.cpp
+          report/HostReport.cpp report/MemoryPlan.cpp report/MemoryReport.cpp report/Page.cpp report/PlacementReport.cpp
+          report/Reports.cpp
+          verify/Verify.cpp
   LINKS SluiceImport SluiceLink SluiceRegistry)
 set_property(SOURCE Driver.cpp PROPERTY COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
+sluice_embed(SluiceDriver verify/Verify.cpp ${CMAKE_CURRENT_SOURCE_DIR}/verify/verify.py)

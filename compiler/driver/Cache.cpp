@@ -31,7 +31,7 @@ std::string getCacheFolder() {
   return std::string(folder);
 }
 
-Expected<std::string> getCachedPath(Compilation &compilation, const Options &options) {
+static Expected<std::string> getCachedPath(Compilation &compilation, const Options &options) {
   std::string key;
   raw_string_ostream stream(key);
   std::vector<std::string> files = compilation.getFilesRead();
@@ -60,7 +60,8 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
   stream << options.passes.usesGpu << options.passes.gpu << options.passes.usesCudaLibraries;
   stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
   stream << options.passes.checksNumerics << join(options.passes.watched, "\n");
-  stream << options.passes.distribution.text;
+  stream << options.passes.guardsBuffers << options.passes.allowsFileWrites;
+  stream << static_cast<int>(options.output.kind) << options.passes.distribution.text;
   for (StringRef pass : kOptionalPasses)
     stream << options.passes.disabled.contains(pass);
 
@@ -72,12 +73,23 @@ Expected<std::string> getCachedPath(Compilation &compilation, const Options &opt
   return joinPath(folder, "llvmcache-" + digest(key));
 }
 
-void tidyCache(StringRef program) {
+static void tidyCache(StringRef program) {
   utime(program.str().c_str(), nullptr);
   uint64_t programBytes = 0;
   std::ignore = sys::fs::file_size(program, programBytes);
   pruneCache(sys::path::parent_path(program),
              {.MaxSizePercentageOfAvailableSpace = 0, .MaxSizeBytes = kMostCacheBytes + programBytes});
+}
+
+std::optional<std::string> compileIntoCache(Compilation &compilation, const Options &options) {
+  LinkOptions output = options.output;
+  if (failed(report(getCachedPath(compilation, options).moveInto(output.path))))
+    return std::nullopt;
+  if (!sys::fs::exists(output.path) || !options.dumpFolder.empty())
+    if (failed(compilation.runThrough(Phase::Codegen)) || failed(compilation.link(output)))
+      return std::nullopt;
+  tidyCache(output.path);
+  return output.path;
 }
 
 } // namespace sluice

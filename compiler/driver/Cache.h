@@ -1,18 +1,15 @@
-// Where `sluice run` keeps the programs that it has compiled.
+// The cache of `sluice run` and `--cache`.
 #pragma once
 
 #include "compiler/driver/Compilation.h"
 
 namespace sluice {
 
-/// It need not exist yet.
+/// Empty if there is none.
 std::string getCacheFolder();
 
-/// The path of the program for this model, these options and this compiler, whether or not it exists yet.
-/// `compilation` has been loaded. Its folder exists afterwards.
-llvm::Expected<std::string> getCachedPath(Compilation &compilation, const Options &options);
-
-/// Marks `program` as just used, and removes the programs that have gone unused for longest.
-void tidyCache(llvm::StringRef program);
+/// Gives the path of a loaded model's output, and compiles it unless it is there. Its name covers the
+/// compiler, the files, the flags and the processor. Outputs that have not been used for long are removed.
+std::optional<std::string> compileIntoCache(Compilation &compilation, const Options &options);
 
 } // namespace sluice

@@ -88,6 +88,7 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
     keepDevices(*model, distribution.usesFileDevices);
   module = std::move(model->module);
   llvm::append_range(filesRead, model->filesRead);
+  imported = std::move(*model);
   return finishPhase(Phase::Import);
 }
 

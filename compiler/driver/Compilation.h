@@ -17,6 +17,8 @@ public:
   mlir::LogicalResult link(const LinkOptions &output);
 
   mlir::ModuleOp getModule() { return *module; }
+  /// Its module has been taken. Empty for a dump.
+  const ImportedModel &getImported() const { return imported; }
   llvm::ArrayRef<std::string> getFilesRead() const { return filesRead; }
 
 private:
@@ -29,6 +31,7 @@ private:
   mlir::MLIRContext context;
   DiagnosticPrinter printer;
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  ImportedModel imported = {};
   std::vector<std::string> filesRead;
 };
 

@@ -6,20 +6,14 @@
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/Export.h"
-#include "compiler/driver/HostReport.h"
-#include "compiler/driver/InterpretedModel.h"
-#include "compiler/driver/MemoryReport.h"
 #include "compiler/driver/OpsCommand.h"
-#include "compiler/driver/PlacementReport.h"
+#include "compiler/driver/Running.h"
 #include "compiler/driver/inspect/Inspect.h"
+#include "compiler/driver/report/Reports.h"
+#include "compiler/driver/verify/Verify.h"
 #include "dialects/common/Errors.h"
-#include "runtime/main/Arguments.h"
-#include "runtime/main/Literal.h"
-#include "runtime/main/Npy.h"
 
 #include "llvm/Support/FileSystem.h"
-
-#include <unistd.h>
 
 using namespace mlir;
 
@@ -28,11 +22,22 @@ namespace sluice {
 static constexpr int kFailure = 1;
 static constexpr int kWrongFlags = 2;
 
-static llvm::Error checkOutputPath(StringRef path, ArrayRef<std::string> inputs) {
-  if (llvm::sys::fs::is_directory(path))
-    return makeError("the output {0} is a folder; name a file", path);
-  if (llvm::any_of(inputs, [&](StringRef input) { return llvm::sys::fs::equivalent(input, path); }))
-    return makeError("the output {0} is a file of the model; choose another name", path);
+static llvm::Error checkOutputPaths(const Options &options, ArrayRef<std::string> filesRead) {
+  std::vector<std::string> inputs = filesRead;
+  inputs.push_back(options.trace);
+  std::vector<std::string> outputs = {options.output.path, options.depfile, options.reportPage};
+  if (isLibrary(options.output.kind))
+    outputs.push_back(options.output.getHeaderPath());
+  for (const std::string &path : outputs) {
+    if (path.empty() || path == "-")
+      continue;
+    if (llvm::sys::fs::is_directory(path))
+      return makeError("the output {0} is a folder; name a file", path);
+    if (llvm::any_of(inputs, [&](StringRef input) { return llvm::sys::fs::equivalent(input, path); }))
+      return makeError("the output {0} is a file of the model; choose another name", path);
+    if (llvm::count(outputs, path) > 1)
+      return makeError("two outputs are both called {0}; choose another name", path);
+  }
   return llvm::Error::success();
 }
 
@@ -52,24 +57,17 @@ static void printSummary(ModuleOp module, const Options &options) {
 static LogicalResult compile(const Options &options) {
   const LinkOptions &output = options.output;
   Compilation compilation(options);
-  if (failed(compilation.load()) || failed(report(checkOutputPath(output.path, compilation.getFilesRead()))))
+  if (failed(compilation.load()))
     return failure();
-  if (!options.depfile.empty() &&
-      failed(report(checkOutputPath(options.depfile, compilation.getFilesRead()))))
-    return failure();
-  if (options.report) {
-    raw_ostream &stream = output.path == "-" ? llvm::errs() : llvm::outs();
-    if (const Distribution &distribution = options.passes.distribution; distribution.isAsked()) {
-      if (failed(compilation.runThrough(Phase::Partition)))
-        return failure();
-      printPlacementReport(compilation.getModule(), distribution.network, stream);
-    }
-    if (failed(compilation.runThrough(Phase::Schedule)))
-      return failure();
-    printMemoryReport(compilation.getModule(), stream);
-    if (options.passes.usesGpu)
-      printHostReport(compilation.getModule(), stream);
+  if (options.usesCache) {
+    std::optional<std::string> path = compileIntoCache(compilation, options);
+    if (path)
+      llvm::outs() << *path << "\n";
+    return success(path.has_value());
   }
+  if (failed(report(checkOutputPaths(options, compilation.getFilesRead()))) ||
+      (options.report && failed(writeReports(compilation, options))))
+    return failure();
   if (failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))
     return failure();
   if (!options.depfile.empty() &&
@@ -81,59 +79,6 @@ static LogicalResult compile(const Options &options) {
     return failure();
   printSummary(compilation.getModule(), options);
   return success();
-}
-
-/// What cannot be read is left for the program to report.
-static std::vector<RankHint> findRankHints(ArrayRef<std::string> programArguments) {
-  std::vector<RankHint> hints;
-  runtime::Result<runtime::ProgramArguments> arguments = runtime::parseProgramArguments(programArguments);
-  for (const runtime::CallArguments &call : arguments->calls) {
-    for (const auto &[name, source] : call.inputs) {
-      // Reading a pipe would take its data from the program.
-      if (source.starts_with('@')) {
-        hints.push_back({call.entry, name, 0});
-      } else if (runtime::isLiteral(source)) {
-        hints.push_back({call.entry, name, runtime::getLiteralRank(source)});
-      } else if (llvm::sys::fs::is_regular_file(source)) {
-        if (runtime::Result<runtime::Array> array = runtime::readNpy(source))
-          hints.push_back({call.entry, name, std::ssize(array->shape)});
-      }
-    }
-  }
-  return hints;
-}
-
-/// Returns only after a failure.
-static LogicalResult compileAndExecute(Compilation &compilation, const Options &options,
-                                       std::vector<const char *> commandLine) {
-  std::string program;
-  if (failed(report(getCachedPath(compilation, options).moveInto(program))))
-    return failure();
-  if (!llvm::sys::fs::exists(program) || !options.dumpFolder.empty())
-    if (failed(compilation.runThrough(Phase::Codegen)) ||
-        failed(compilation.link(
-            {.kind = OutputKind::Executable, .path = program, .userFiles = options.output.userFiles})))
-      return failure();
-  tidyCache(program);
-  commandLine.push_back(nullptr);
-  execv(program.c_str(), const_cast<char *const *>(commandLine.data()));
-  return report(makeError("cannot run {0}: {1}", program, std::strerror(errno)));
-}
-
-static int run(const Options &options) {
-  Compilation compilation(options);
-  if (failed(compilation.load(findRankHints(options.programArguments))))
-    return kFailure;
-  std::vector<const char *> commandLine = {"sluice run MODEL --"};
-  for (const std::string &argument : options.programArguments)
-    commandLine.push_back(argument.c_str());
-  if (!options.interpret)
-    return failed(compileAndExecute(compilation, options, commandLine)) ? kFailure : 0;
-  // The interpreter takes a model before any optimisation, and a dump as it is.
-  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Import), Phase::Differentiate,
-                          Phase::Fuse);
-  return failed(compilation.runThrough(last)) ? kFailure
-                                              : runInterpreted(compilation.getModule(), commandLine);
 }
 
 static int refuseFlags(llvm::Error error) {
@@ -156,25 +101,35 @@ static int runExpanded(ArrayRef<std::string> words, ArrayRef<std::string> respon
     llvm::Error error = printOps(words.drop_front(), llvm::outs());
     return error ? refuseFlags(std::move(error)) : 0;
   }
-  std::optional<Command> command = findCommand(words.front());
+  llvm::Expected<Command> command = findCommand(words.front());
   if (!command)
-    return refuseFlags(
-        makeError("there is no command '{0}'; use compile, run, inspect, export or ops", words.front()));
+    return refuseFlags(command.takeError());
   llvm::Expected<Options> options = parseOptions(*command, words.drop_front());
   if (!options)
     return refuseFlags(options.takeError());
   options->responseFiles = responseFiles;
-  if (command == Command::Run)
-    return run(*options);
-  if (command == Command::Export)
+  if (*command == Command::Run)
+    return runModel(*options);
+  if (*command == Command::Verify)
+    return failed(verifyModel(*options, own.drop_front())) ? kFailure : 0;
+  if (*command == Command::Export)
     return failed(exportModel(*options)) ? kFailure : 0;
-  return failed(command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;
+  return failed(*command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;
 }
 
 int runCommand(ArrayRef<std::string> words) {
   std::vector<std::string> files;
   llvm::Expected<std::vector<std::string>> expanded = expandResponseFiles(words, files);
-  return expanded ? runExpanded(*expanded, files) : refuseFlags(expanded.takeError());
+  int status = expanded ? runExpanded(*expanded, files) : refuseFlags(expanded.takeError());
+  llvm::outs().flush();
+  if (std::error_code error = llvm::outs().error()) {
+    std::ignore = report(makeError("cannot write to the standard output: {0}", error.message()));
+    status = kFailure;
+  }
+  // LLVM would take a stream that has failed for a crash.
+  llvm::outs().clear_error();
+  llvm::errs().clear_error();
+  return status;
 }
 
 } // namespace sluice

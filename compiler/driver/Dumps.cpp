@@ -30,7 +30,10 @@ llvm::Error writeDump(ModuleOp module, StringRef path, bool withWeights) {
   });
 }
 
+/// A dump can hold any code, so a file that is named like a model is never taken for one.
 bool isDump(StringRef path) {
+  if (!path.ends_with(".mlir"))
+    return false;
   std::optional<MappedFile> file = llvm::expectedToOptional(mapFile(path));
   StringRef content = file ? (*file)->getBuffer().ltrim() : "";
   bool startsLikeIr = content.starts_with("module") || content.starts_with("#") || content.starts_with("//");

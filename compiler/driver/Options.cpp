@@ -37,19 +37,21 @@ enum Commands : uint8_t {
   OfRun = 2,
   OfInspect = 4,
   OfExport = 8,
-  OfBoth = OfCompile | OfRun,
+  OfVerify = 16,
+  OfCompilers = OfCompile | OfRun | OfVerify,
+  OfEntries = OfCompilers | OfInspect,
   OfWriters = OfCompile | OfExport,
-  OfAll = 15
+  OfAll = OfEntries | OfExport
 };
 
 struct Flag {
   StringLiteral name;
-  /// Empty for a flag that takes no value.
+  /// Empty for a flag that takes no value. In brackets, it is the name of a page, which may be left out.
   StringLiteral value;
   StringLiteral help;
   /// Null for the flags that `Distribution` takes.
   Error (*apply)(State &, StringRef) = nullptr;
-  Commands commands = OfBoth;
+  Commands commands = OfCompilers;
 };
 
 struct OutputForm {
@@ -60,7 +62,7 @@ struct OutputForm {
 
 } // namespace
 
-static constexpr StringLiteral kCommandNames[] = {"compile", "run", "inspect", "export"};
+static constexpr StringLiteral kCommandNames[] = {"compile", "run", "inspect", "export", "verify"};
 
 static constexpr OutputForm kOutputForms[] = {
     {"exe", "", OutputKind::Executable},  {"shared", ".so", OutputKind::Shared},
@@ -108,6 +110,10 @@ static Error setPrecision(State &state, StringRef name) {
     return makeError("--precision takes float32, bf16 or tf32");
   state.options.passes.precision = *precision;
   return Error::success();
+}
+
+static Error setSanitizer(State &state, StringRef name) {
+  return name == "address" ? set(state.options.passes.guardsBuffers) : makeError("--sanitize takes address");
 }
 
 static Error setGpu(State &state, StringRef name) {
@@ -207,12 +213,12 @@ static Error disablePass(State &state, StringRef name) {
 static constexpr Flag kFlags[] = {
     {"--entry", "NAME", "start an entry; the flags up to --clip-norm belong to it (default: main)", addEntry},
     {"--signature", "KEY", "take the inputs and outputs of a signature",
-     [](State &state, StringRef key) { return set(state.getEntry().signature, key); }},
-    {"--feed", "TENSOR[=SHAPE]", "make a tensor an input; a SHAPE is 2x?x3 or scalar", addFeed},
+     [](State &state, StringRef key) { return set(state.getEntry().signature, key); }, OfEntries},
+    {"--feed", "TENSOR[=SHAPE]", "make a tensor an input; a SHAPE is 2x?x3 or scalar", addFeed, OfEntries},
     {"--fetch", "TENSOR", "make a tensor an output",
-     [](State &state, StringRef name) { return append(state.getEntry().fetches, name); }},
+     [](State &state, StringRef name) { return append(state.getEntry().fetches, name); }, OfEntries},
     {"--run", "NODE", "run a node for its effects",
-     [](State &state, StringRef name) { return append(state.getEntry().targets, name); }},
+     [](State &state, StringRef name) { return append(state.getEntry().targets, name); }, OfEntries},
     {"--state", "FEED=FETCH", "give a feed the previous call's fetch, or zeros at first",
      [](State &state, StringRef text) { return appendPair(state.getEntry().states, text); }},
     {"--grad", "Y,X", "add the output grad/X: the gradient of the sum of Y", addGradient},
@@ -288,8 +294,21 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef) { return set(state.options.passes.checksNumerics); }},
     {"--watch", "PATTERN", "make the program write these tensors as .npy files, in each iteration",
      [](State &state, StringRef pattern) { return append(state.options.passes.watched, pattern); }},
-    {"--report", "", "print the placement, the memory plan, and what a program for a GPU runs on the host",
-     [](State &state, StringRef) { return set(state.options.report); }, OfCompile},
+    {"--sanitize", "address", "give each tensor guarded memory, to find a kernel that oversteps it",
+     setSanitizer},
+    {"--allow-file-writes", "", "accept a graph whose ops write files",
+     [](State &state, StringRef) { return set(state.options.passes.allowsFileWrites); }},
+    {"--report", "[F.html]",
+     "print the placement and the memory plan, or write a page with the kernels and that plan",
+     [](State &state, StringRef path) {
+       state.options.report = true;
+       return set(state.options.reportPage, path);
+     },
+     OfCompile},
+    {"--trace", "F.json", "show the times from a run of a profiled program on that page",
+     [](State &state, StringRef path) { return set(state.options.trace, path); }, OfCompile},
+    {"--cache", "", "keep a shared library in the cache in place of -o, and print its path",
+     [](State &state, StringRef) { return set(state.options.usesCache); }, OfCompile},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
      OfCompile},
     {"--dump-ir", "FOLDER", "write the IR after each phase",
@@ -301,7 +320,7 @@ static constexpr Flag kFlags[] = {
      [](State &state, StringRef) { return set(state.options.interpret); }, OfRun},
     {"--json", "", "print JSON", [](State &state, StringRef) { return set(state.options.inspect.json); },
      OfInspect},
-    {"--svg", "FILE", "draw the graph",
+    {"--svg", "FILE", "draw the graph with Graphviz",
      [](State &state, StringRef path) { return set(state.options.inspect.drawing, path); }, OfInspect},
     {"--nodes", "PATTERN", "list these tensors with their shapes, or these keys of a checkpoint",
      [](State &state, StringRef pattern) { return append(state.options.inspect.patterns, pattern); },
@@ -310,11 +329,17 @@ static constexpr Flag kFlags[] = {
 
 static StringRef getName(Command command) { return kCommandNames[static_cast<size_t>(command)]; }
 
-std::optional<Command> findCommand(StringRef name) {
-  const StringLiteral *found = find(kCommandNames, name);
-  return found == std::end(kCommandNames) ? std::nullopt
-                                          : std::optional(static_cast<Command>(found - kCommandNames));
+Expected<Command> findCommand(StringRef name) {
+  const StringLiteral *closest = std::ranges::min_element(
+      kCommandNames, std::less(), [&](StringRef command) { return name.edit_distance(command); });
+  if (*closest == name)
+    return static_cast<Command>(closest - kCommandNames);
+  if (name.edit_distance(*closest) <= closest->size() / 3)
+    return makeError("there is no command '{0}'; did you mean {1}?", name, *closest);
+  return makeError("there is no command '{0}'; use {1} or ops", name, join(ArrayRef(kCommandNames), ", "));
 }
+
+static bool runsProgram(Command command) { return command == Command::Run || command == Command::Verify; }
 
 static bool takes(Command command, const Flag &flag) {
   return flag.commands >> static_cast<int>(command) & 1;
@@ -325,7 +350,7 @@ static Expected<const Flag *> findFlag(Command command, StringRef name) {
       kFlags, std::less(), [&](const Flag &flag) { return name.edit_distance(flag.name); });
   if (closest->name != name) {
     bool isClose = name.edit_distance(closest->name) <= 2;
-    if (command == Command::Run && !isClose)
+    if (runsProgram(command) && !isClose)
       return makeError("unknown flag '{0}'; the program's own flags go after --", name);
     return isClose ? makeError("unknown flag '{0}'; did you mean {1}?", name, closest->name)
                    : makeError("unknown flag '{0}'", name);
@@ -343,6 +368,8 @@ static Error parseFlag(Command command, ArrayRef<std::string> &words, State &sta
   if (!flag)
     return flag.takeError();
   bool takesValue = !(*flag)->value.empty();
+  if ((*flag)->value.starts_with("["))
+    takesValue = name != word || (!words.empty() && words.front().ends_with(".html"));
   if (!takesValue && name != word)
     return makeError("{0} takes no value", name);
   if (takesValue && name == word && !words.empty())
@@ -354,6 +381,14 @@ static Error parseFlag(Command command, ArrayRef<std::string> &words, State &sta
 
 static Error chooseOutput(State &state) {
   LinkOptions &output = state.options.output;
+  if (state.options.usesCache) {
+    if (state.kind || !output.path.empty() || !output.name.empty() || state.options.stopAfter ||
+        state.options.report || !state.options.depfile.empty())
+      return makeError("--cache takes no other flag about the output");
+    output = {
+        .kind = OutputKind::Shared, .name = "model", .writesHeader = false, .userFiles = output.userFiles};
+    return Error::success();
+  }
   StringRef extension = sys::path::extension(output.path);
   const OutputForm *form = std::ranges::find(kOutputForms, extension, &OutputForm::extension);
   output.kind = state.kind.value_or(form == std::end(kOutputForms) ? OutputKind::Executable : form->kind);
@@ -407,6 +442,10 @@ static Error checkMeasurements(const Options &options) {
     return makeError("--profile needs a compiled executable, since only that prints");
   if (!options.passes.watched.empty() && isLibrary(options.output.kind))
     return makeError("--watch needs an executable, since only that writes files of its own");
+  if (options.passes.guardsBuffers && (options.interpret || options.passes.usesGpu))
+    return makeError("--sanitize needs a program that is compiled for the CPU");
+  if (!options.trace.empty() && options.reportPage.empty())
+    return makeError("--trace needs --report F.html");
   if (options.report && options.stopAfter.value_or(Phase::Codegen) < Phase::Schedule)
     return makeError("--report needs the phase schedule");
   return Error::success();
@@ -416,7 +455,7 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   State state;
   Options &options = state.options;
   while (!words.empty()) {
-    if (command == Command::Run && words.front() == "--") {
+    if (runsProgram(command) && words.front() == "--") {
       options.programArguments = words.drop_front();
       break;
     }
@@ -432,6 +471,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   }
   if (options.model.path.empty())
     return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+  if (command == Command::Inspect && !options.entries.empty() && options.inspect.drawing.empty())
+    return makeError("`sluice inspect` takes an entry only for --svg");
   if (command == Command::Export && (options.model.checkpoint.empty() || options.output.path.empty()))
     return makeError(
         "`sluice export` needs --checkpoint with the trained weights, and -o with where to put the model");
@@ -459,6 +500,7 @@ void printUsage(raw_ostream &stream) {
   stream << "usage: sluice compile MODEL [flags] -o FILE\n"
             "       sluice run MODEL [flags] -- PROGRAM FLAGS\n"
             "       sluice inspect MODEL|CHECKPOINT [--json] [--svg FILE] [--nodes PATTERN]\n"
+            "       sluice verify MODEL [flags] [-- [--input NAME=VALUE]... [--tolerance T]]\n"
             "       sluice export MODEL --checkpoint PATH -o OUT\n"
             "       sluice ops [--json|--markdown]\n\n"
             "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
@@ -474,6 +516,7 @@ void printUsage(raw_ostream &stream) {
             "  sluice compile saved_model/ -o model && ./model --input x=in.npy\n"
             "  sluice compile frozen.pb --feed image:0=1x224x224x3 --fetch scores:0 -o libnet.so\n"
             "  sluice compile saved_model/ --minimize scores --loss cross-entropy --optimizer adam -o train\n"
+            "  sluice verify saved_model/\n"
             "  sluice run saved_model/ -- --input 'x=[[1,2]]'\n";
 }
 

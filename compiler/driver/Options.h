@@ -1,4 +1,4 @@
-// The command line of `sluice compile`, `sluice run`, `sluice inspect` and `sluice export`.
+// What the command line asks for.
 #pragma once
 
 #include "compiler/driver/Externs.h"
@@ -9,9 +9,9 @@
 
 namespace sluice {
 
-enum class Command : uint8_t { Compile, Run, Inspect, Export };
+enum class Command : uint8_t { Compile, Run, Inspect, Export, Verify };
 
-std::optional<Command> findCommand(llvm::StringRef name);
+llvm::Expected<Command> findCommand(llvm::StringRef name);
 
 struct FeedOption {
   /// A tensor, or with `--signature` one of its keys.
@@ -63,6 +63,10 @@ struct Options {
   std::string dumpFolder;
   bool dumpWeights = false;
   bool report = false;
+  /// The page that the report goes to in place of the terminal, and a profile's trace to show there.
+  std::string reportPage;
+  std::string trace;
+  bool usesCache = false;
   std::string depfile;
   /// Those that the flags have come from.
   std::vector<std::string> responseFiles;

@@ -90,6 +90,7 @@ void Pipeline::add(Phase phase) const {
     manager.addPass(createBindCheckpointPass());
     manager.addPass(createPrunePass());
     manager.addPass(createFreezeVariablesPass({.mutablePatterns = options.mutablePatterns}));
+    manager.addPass(createCheckFileAccessPass({options.allowsFileWrites}));
     manager.addPass(createWarnAboutStatePass());
     break;
   case Phase::Order:
@@ -138,7 +139,7 @@ void Pipeline::add(Phase phase) const {
     addUnlessDisabled(options.usesGpu ? createDeferChecksPass() : createFindStrandsPass());
     if (distribution.hasRanks())
       manager.addPass(createVerifyTransfersPass());
-    manager.addPass(createAssignBuffersPass());
+    manager.addPass(createAssignBuffersPass({options.guardsBuffers}));
     break;
   case Phase::Codegen:
     if (options.usesGpu) {

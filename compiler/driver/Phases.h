@@ -63,6 +63,8 @@ struct PassOptions {
   Precision precision = Precision::Float32;
   bool profile = false;
   bool checksNumerics = false;
+  bool guardsBuffers = false;
+  bool allowsFileWrites = false;
   llvm::SmallVector<std::string> watched;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;

@@ -2,6 +2,7 @@
 
 #include "compiler/interpret/Evaluate.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Weights.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -83,7 +84,9 @@ static bool isWorthEvaluating(Operation *op) {
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
   return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
          static_cast<double>(count) * getWorkPerElement(op) <= kMostWork &&
-         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); });
+         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) &&
+         affordConstant(op->getContext(),
+                        count * getElementBytes(getTensorType(op->getResult(0)).getElementType()));
 }
 
 static std::optional<Size> applyToSizes(Function function, Size a, Size b) {

@@ -28,6 +28,15 @@ def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
   let options = [ListOption<"mutablePatterns", "mutable", "std::string", "Patterns of variables never to freeze">];
 }
 
+def CheckFileAccessPass : Pass<"graph-check-file-access", "mlir::ModuleOp"> {
+  let summary = "Refuses entries that write files, and warns of those that open files which the model names";
+  let description = [{
+    A name is the model's own if it may come from a constant or a checkpoint, also by way of variables, queues and data
+    sets. Inputs, bound tensors and assets are the user's choice.
+  }];
+  let options = [Option<"allowsWrites", "allow-writes", "bool", "false", "Only warn of writes">];
+}
+
 def WarnAboutStatePass : Pass<"graph-warn-about-state", "mlir::ModuleOp"> {
   let summary = "Warns of variables that nothing fills, and of learning rates whose step nothing advances";
 }

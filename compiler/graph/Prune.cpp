@@ -49,8 +49,12 @@ static void bindInputs(FuncOp entry, DictionaryAttr bound) {
       continue;
     }
     BlockArgument argument = body->getArgument(kept.size());
-    if (!argument.use_empty())
-      argument.replaceAllUsesWith(createConstant(builder, argument.getLoc(), input, value).getResult(0));
+    if (!argument.use_empty()) {
+      NodeOp constant = createConstant(builder, argument.getLoc(), input, value);
+      if (isa<StringType>(value.getElementType()))
+        addSetting(constant, kBoundSetting, builder.getBoolAttr(true));
+      argument.replaceAllUsesWith(constant.getResult(0));
+    }
     body->eraseArgument(kept.size());
   }
   entry.setInputsAttr(builder.getArrayAttr(kept));

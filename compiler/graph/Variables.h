@@ -19,6 +19,8 @@ inline constexpr llvm::StringLiteral kWasConstantAttribute = "was_constant";
 /// The setting of the updates that `--state` and `--minimize` add. They follow all else, so they race with
 /// nothing.
 inline constexpr llvm::StringLiteral kLastSetting = "_comes_last";
+/// The setting of a constant of strings that `--bind` or an asset has put in the place of a tensor.
+inline constexpr llvm::StringLiteral kBoundSetting = "_bound";
 /// The setting of an identity for which the file names a gradient of its own.
 inline constexpr llvm::StringLiteral kOwnGradientSetting = "_gradient_op_type";
 

@@ -11,9 +11,6 @@ using namespace mlir;
 
 namespace sluice {
 
-/// A file may list a few values for a huge tensor. Repeating the last one stops here.
-static constexpr int64_t kMostFilledBytes = INT32_MAX;
-
 TensorType importShape(const schema::Shape &shape, MLIRContext *context) {
   if (shape.unknown_rank())
     return graph::getShapeType(context, std::nullopt);
@@ -80,7 +77,8 @@ static Attribute importNumbers(schema::Tensor &tensor, RankedTensorType type, St
     bytes->resize(width);
     return makeSplatConstant(type, {bytes->data(), width});
   }
-  if (bytes->size() < total && total > kMostFilledBytes)
+  // A file may list a few values for a huge tensor, of which the last is repeated.
+  if (bytes->size() < total && !affordConstant(type.getContext(), static_cast<int64_t>(total)))
     return nullptr;
   std::string last = bytes->substr(bytes->size() - width);
   while (bytes->size() < total)
@@ -88,12 +86,20 @@ static Attribute importNumbers(schema::Tensor &tensor, RankedTensorType type, St
   return makeConstant(type, {bytes->data(), total}, bytes, name);
 }
 
+/// MLIR keeps a copy of each string.
+static int64_t countFilledBytes(RankedTensorType type, StringRef repeated) {
+  uint64_t bytes =
+      llvm::SaturatingMultiply<uint64_t>(type.getNumElements(), sizeof repeated + repeated.size());
+  return static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
+}
+
 static Attribute importStrings(const schema::Tensor &tensor, RankedTensorType type) {
   SmallVector<StringRef> values(tensor.string_val().begin(), tensor.string_val().end());
   if (values.empty())
     values.emplace_back();
   if (values.size() > 1 || type.getNumElements() == 0) {
-    if (type.getNumElements() > kMostFilledBytes / int64_t{sizeof(StringRef)})
+    if (std::ssize(values) < type.getNumElements() &&
+        !affordConstant(type.getContext(), countFilledBytes(type, values.back())))
       return nullptr;
     values.resize(type.getNumElements(), values.back());
   }

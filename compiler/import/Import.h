@@ -11,6 +11,11 @@ namespace sluice {
 
 enum class ModelFormat : uint8_t { GraphDef, MetaGraph, SavedModel };
 
+inline llvm::StringRef getName(ModelFormat format) {
+  constexpr llvm::StringLiteral kNames[] = {"GraphDef", "MetaGraph", "SavedModel"};
+  return kNames[static_cast<size_t>(format)];
+}
+
 struct SignaturePort {
   std::string key;
   std::string tensor;

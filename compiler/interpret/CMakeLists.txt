@@ -1,2 +1,3 @@
-sluice_library(SluiceInterpret SOURCES Elements.cpp Evaluate.cpp HostTensor.cpp Interpreter.cpp Winograd.cpp
-               LINKS SluicePrim SluiceRuntime)
+sluice_library(SluiceInterpret
+  SOURCES Elements.cpp Evaluate.cpp HostTensor.cpp InterpretedModel.cpp Interpreter.cpp Winograd.cpp
+  LINKS SluicePrim SluiceRuntime)

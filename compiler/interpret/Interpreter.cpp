@@ -267,7 +267,7 @@ private:
         assign(op.getResults(), op.getAfterArguments());
         return true;
       }
-      if (!runInto(op.getAfter(), op.getBeforeArguments()))
+      if (!runInto(op.getAfter(), op.getBeforeArguments()) || !sluice_rt_poll(context))
         break;
     }
     return false;

@@ -59,7 +59,6 @@ std::vector<std::string> makeIdentifiers(StringRef prefix, ArrayRef<std::string>
 }
 
 std::vector<std::string> getEntryFunctions(StringRef model, ArrayRef<EntryInterface> entries) {
-  // A later release will add `cancel`, and an entry must not change its own name then.
   static constexpr StringRef kReserved[] = {"api",
                                             "cancel",
                                             "create",

@@ -17,7 +17,7 @@ namespace sluice {
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
               sizeof(sluice_entry) == 72 && sizeof(sluice_variable) == 56 &&
-              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 80 &&
+              sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 88 &&
               sizeof(sluice_job_program) == 24 && sizeof(sluice_gpu_program) == 40);
 
 namespace {
@@ -166,7 +166,8 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
       {builder.makeArray(entries), builder.makeArray(initializers), builder.makeArray(variables),
        builder.makeArray(kept), strings, builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
        builder.makeCount(initializers.size()), builder.makeCount(variables.size()),
-       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data), builder.makeJobProgram(source)});
+       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data), builder.makeJobProgram(source),
+       builder.makeCount(source->hasAttr(kGuardedAttribute) ? 1 : 0)});
   auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
                                     GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);
@@ -220,7 +221,8 @@ void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterfa
   forward(model, "destroy", builder.getVoidTy(), pointer);
   forward(model, "release", builder.getVoidTy(), pointer);
   forward(model, "error", pointer, {});
-  forward(model, "reset", builder.getInt32Ty(), pointer);
+  for (StringRef name : {"reset", "cancel"})
+    forward(model, name, builder.getInt32Ty(), pointer);
   for (StringRef name : {"save", "restore"})
     forward(model, name, builder.getInt32Ty(), {pointer, pointer});
   for (StringRef name : {"get", "set"})

@@ -31,6 +31,7 @@ void {0}_destroy({0} *instance);
 void {0}_release(sluice_tensor *tensor);
 const char *{0}_error(void);
 sluice_status {0}_reset({0} *instance);
+sluice_status {0}_cancel({0} *instance);
 sluice_status {0}_save({0} *instance, const char *prefix);
 sluice_status {0}_restore({0} *instance, const char *path);
 sluice_status {0}_get({0} *instance, const char *name, sluice_tensor *value);

@@ -40,7 +40,7 @@ static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOption
     return error;
   if (Error error = linkBinary(code, getProgramData(source).weights, options, output))
     return error;
-  if (!isLibrary(options.kind))
+  if (!isLibrary(options.kind) || !options.writesHeader)
     return output.commit();
   if (Error error = header.write(
           [&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))

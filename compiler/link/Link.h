@@ -19,6 +19,7 @@ struct LinkOptions {
   std::string name;
   /// LLVM IR and assembly leave the weights as an undefined symbol unless this is set.
   bool includesWeights = false;
+  bool writesHeader = true;
   /// The user's objects and libraries.
   std::vector<std::string> userFiles;
 

@@ -2,6 +2,7 @@
 
 #include "compiler/link/Externs.h"
 #include "compiler/link/OpLibraries.h"
+#include "compiler/link/SystemLibraries.h"
 #include "compiler/link/WeightsObject.h"
 #include "dialects/common/Embed.h"
 #include "dialects/common/Errors.h"
@@ -14,9 +15,6 @@
 #include "llvm/Object/Binary.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-
-#include <dlfcn.h>
-#include <link.h>
 
 using namespace llvm;
 
@@ -39,34 +37,18 @@ static Error runLld(const Arguments &arguments) {
   return makeError("linking failed: {0}", StringRef(messages).trim());
 }
 
-/// The compiler itself runs on these libraries, so they are there even without their development package.
-/// Linking to the real files gives each symbol its current version.
-static Error addSystemLibraries(ArrayRef<const char *> names, Arguments &arguments) {
-  arguments.emplace_back("--as-needed");
-  for (const char *name : names) {
-    void *library = dlopen(name, RTLD_LAZY);
-    link_map *loaded = nullptr;
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void *>(&loaded)) != 0)
-      return makeError("cannot find {0} to link with", name);
-    arguments.emplace_back(loaded->l_name);
-  }
-  return Error::success();
-}
-
 static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {
   append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack",
                                     "-zlrodata-after-bss", "-o", output.getPath()});
-  SmallVector<const char *> libraries = {"libc.so.6", "libm.so.6"};
+  // The stubs lack the newer symbols that other libraries use.
+  arguments.emplace_back("--allow-shlib-undefined");
   if (options.kind == OutputKind::Executable) {
     append_range(arguments, Arguments{"-pie", "--dynamic-linker=/lib64/ld-linux-x86-64.so.2"});
   } else {
     // Without an entry of its own, lld would take `_start` from the runtime, and with it the command line.
     append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
                                       sys::path::filename(options.path).str()});
-    libraries.push_back("ld-linux-x86-64.so.2"); // It finds a library's thread-local data.
   }
-  if (Error error = addSystemLibraries(libraries, arguments))
-    return error;
   return runLld(arguments);
 }
 
@@ -138,6 +120,13 @@ Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const Lin
     return linkRelocatable(inputs, folder, options, output);
   if (Error error = addOpLibraries(code, inputs))
     return error;
+  Expected<std::vector<LibraryStub>> stubs = makeSystemStubs();
+  if (!stubs)
+    return stubs.takeError();
+  inputs.emplace_back("--as-needed");
+  for (const LibraryStub &stub : *stubs)
+    if (Error error = addInput(stub.name, [&](raw_ostream &stream) { stream << stub.content; }))
+      return error;
   return linkLoadable(inputs, options, output);
 }
 

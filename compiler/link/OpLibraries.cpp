@@ -35,11 +35,18 @@ static std::optional<std::string> findLoaded(StringRef name) {
   return std::nullopt;
 }
 
+std::string findPrivateLibraries() {
+  SmallString<128> folder(sys::path::parent_path(findLoaded("libre2.").value_or("")));
+  sys::path::remove_dots(folder, /*remove_dot_dot=*/true);
+  return folder.ends_with("/lib/sluice/lib") ? std::string(folder) : "";
+}
+
 Error addOpLibraries(StringRef code, std::vector<std::string> &inputs) {
   Expected<std::unique_ptr<object::ObjectFile>> object =
       object::ObjectFile::createObjectFile({code, "model.o"});
   if (!object)
     return object.takeError();
+  size_t count = inputs.size();
   for (object::SymbolRef symbol : (*object)->symbols()) {
     Expected<StringRef> name = symbol.getName();
     if (!name)
@@ -53,6 +60,8 @@ Error addOpLibraries(StringRef code, std::vector<std::string> &inputs) {
       inputs.push_back(*path);
     }
   }
+  if (std::string folder = findPrivateLibraries(); inputs.size() > count && !folder.empty())
+    append_range(inputs, std::array<std::string, 2>{"--rpath=" + folder, "--disable-new-dtags"});
   return Error::success();
 }
 

@@ -3,8 +3,9 @@
 #include "dialects/common/Errors.h"
 
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
+
+#include <random>
 
 using namespace llvm;
 
@@ -22,8 +23,9 @@ static Error writeDirectly(StringRef path, StringRef shownPath, FileWriter write
   return error ? makeError("cannot write {0}: {1}", shownPath, error.message()) : Error::success();
 }
 
+/// Processes in different containers may share a folder, and have the same number.
 PendingFile::PendingFile(StringRef target)
-    : target(target), temporary(formatv("{0}.tmp{1}", target, sys::Process::getProcessId())) {
+    : target(target), temporary(formatv("{0}.tmp{1:x-}", target, std::random_device()())) {
   sys::RemoveFileOnSignal(temporary);
 }
 

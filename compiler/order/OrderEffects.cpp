@@ -90,11 +90,7 @@ struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
 
   LogicalResult order(FuncOp entry, SignatureTable &signatures) {
     copyChangingConditions(entry, signatures);
-    Effects effects(entry, signatures);
-    EffectsByObject byObject;
-    for (const Effect &effect : effects.getAll())
-      if (effects.isWritten(effect.alias.object))
-        byObject[effect.alias.object].push_back(effect);
+    EffectsByObject byObject = groupByObject(Effects(entry, signatures));
     Frames frames;
     Liveness liveness;
     if (failed(frames.find(entry)) || failed(liveness.compute(entry, frames)))

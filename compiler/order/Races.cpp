@@ -114,10 +114,10 @@ void RaceFinder::checkWithinIteration(ArrayRef<Effect> effects, ArrayRef<Effect>
       if (!unreached.contains(other.node) || !conflict(other, effect) ||
           areExclusive(other.node, effect.node) || isOrdinaryUpdate(other, effect, all))
         continue;
-      races.push_back(
-          {effect.node, llvm::formatv("a race on the {0}: no edge orders {1} and {2}; they "
-                                      "run in that order",
-                                      describe(effect.alias), describe(other), describe(effect))});
+      races.push_back({effect.node, other.node,
+                       llvm::formatv("a race on the {0}: no edge orders {1} and {2}; they "
+                                     "run in that order",
+                                     describe(effect.alias), describe(other), describe(effect))});
       return;
     }
     if (effect.kind == Effect::Writes)
@@ -140,9 +140,10 @@ void RaceFinder::checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects) {
       if (!conflict(first, second) ||
           variables->second[first.node].to.anyCommon(variables->second.lookup(second.node).from))
         continue;
-      races.push_back({second.node, llvm::formatv("a race on the {0}: no edge orders {1} and, in the "
-                                                  "next iteration, {2}; iterations run one after another",
-                                                  describe(first.alias), describe(first), describe(second))});
+      races.push_back({second.node, first.node,
+                       llvm::formatv("a race on the {0}: no edge orders {1} and, in the "
+                                     "next iteration, {2}; iterations run one after another",
+                                     describe(first.alias), describe(first), describe(second))});
       return;
     }
   }
@@ -167,11 +168,19 @@ void RaceFinder::checkMerges() {
     auto input = llvm::find_if(node.getInputs(),
                                [&](Value value) { return !belowSwitch.contains(value.getDefiningOp()); });
     if (input != node.getInputs().end())
-      races.push_back(
-          {node, llvm::formatv("a race in {0}: its input {1} has no Switch above it, so several inputs "
-                               "can be live; the first of those is taken",
-                               describeNode(node), input - node.getInputs().begin())});
+      races.push_back({node, node,
+                       llvm::formatv("a race in {0}: its input {1} has no Switch above it, so several inputs "
+                                     "can be live; the first of those is taken",
+                                     describeNode(node), input - node.getInputs().begin())});
   }
+}
+
+EffectsByObject groupByObject(const Effects &effects) {
+  EffectsByObject byObject;
+  for (const Effect &effect : effects.getAll())
+    if (effects.isWritten(effect.alias.object))
+      byObject[effect.alias.object].push_back(effect);
+  return byObject;
 }
 
 std::vector<Race> findRaces(FuncOp entry, const EffectsByObject &effects, Frames &frames, Liveness &liveness,

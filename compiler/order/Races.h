@@ -12,8 +12,12 @@ namespace sluice::graph {
 /// The effects on each object that the entry writes, in the order in which they run.
 using EffectsByObject = llvm::MapVector<mlir::StringAttr, std::vector<Effect>>;
 
+EffectsByObject groupByObject(const Effects &effects);
+
 struct Race {
   NodeOp node;
+  /// The one that it races with. For a `Merge`, that itself.
+  NodeOp other;
   std::string message;
 };
 

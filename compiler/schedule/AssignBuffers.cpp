@@ -1,5 +1,6 @@
 #include "compiler/schedule/EntryConverter.h"
 #include "compiler/schedule/Passes.h"
+#include "dialects/common/Interface.h"
 
 using namespace mlir;
 
@@ -10,7 +11,11 @@ namespace sluice {
 
 namespace {
 struct AssignBuffersPass : impl::AssignBuffersPassBase<AssignBuffersPass> {
+  using AssignBuffersPassBase::AssignBuffersPassBase;
+
   void runOnOperation() override {
+    if (guards)
+      getOperation()->setAttr(kGuardedAttribute, UnitAttr::get(&getContext()));
     KernelTable kernels(getOperation());
     for (func::FuncOp entry : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
       Region converted(entry);

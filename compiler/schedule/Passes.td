@@ -36,5 +36,6 @@ def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
     overwrites the counted operand that dies there, if it can. The GPU has arenas of its own, and the
     host waits for it only before reading what it has transferred. Afterwards the entries are in the `exec` dialect.
   }];
+  let options = [Option<"guards", "guard", "bool", "false", "Give each result a counted buffer that the runtime guards">];
   let dependentDialects = ["::sluice::exec::ExecDialect"];
 }

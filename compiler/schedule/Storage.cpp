@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/ArenaPlan.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Interface.h"
 #include "dialects/exec/Strands.h"
 #include "runtime/core/Memory.h"
 
@@ -162,6 +163,8 @@ private:
   }
 
   void placeResult(Value tensor) {
+    if (guards && !plan.tensors.contains(tensor) && isComputed(tensor))
+      plan.tensors[tensor].kind = Storage::Counted;
     if (!plan.tensors.contains(tensor))
       allocate(tensor);
     if (!plan.isCounted(tensor))
@@ -238,6 +241,7 @@ private:
   DenseSet<Value> knownAtStart;
   /// The variables that each tensor is loaded from or stored to.
   DenseMap<Value, SmallVector<Attribute>> holders;
+  bool guards = entry.getParentOp()->getParentOp()->hasAttr(kGuardedAttribute);
   bool hasStores = false;
   bool afterStore = false;
 

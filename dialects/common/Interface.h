@@ -68,6 +68,9 @@ llvm::SmallVector<SavedTensor> getSavedTensors(mlir::ModuleOp module);
 /// The attribute of the module that holds the records of the constant strings, as bytes.
 inline constexpr llvm::StringLiteral kStringsAttribute = "sluice.strings";
 
+/// The attribute of a module whose buffers the runtime guards, for `--sanitize address`.
+inline constexpr llvm::StringLiteral kGuardedAttribute = "sluice.guarded";
+
 /// What code generation leaves for the linker.
 struct ProgramData {
   /// By the index that generated code passes to the runtime.

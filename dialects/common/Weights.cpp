@@ -16,6 +16,35 @@ namespace sluice {
 /// Up to here a constant is readable in a dump, and CSE can see that two are equal.
 static constexpr int64_t kMostInlineElements = 32;
 
+namespace {
+/// The bytes of the constants that a context has been given so far.
+struct Ledger : DialectInterface::Base<Ledger> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Ledger)
+  explicit Ledger(Dialect *dialect) : Base(dialect) {}
+
+  static Ledger &get(MLIRContext *context) {
+    Dialect *dialect = context->getLoadedDialect<BuiltinDialect>();
+    auto *ledger = dialect->getRegisteredInterface<Ledger>();
+    return ledger ? *ledger : dialect->addInterface<Ledger>();
+  }
+
+  int64_t all = 0;
+  int64_t workedOut = 0;
+};
+} // namespace
+
+bool affordConstant(MLIRContext *context, int64_t bytes) {
+  constexpr int64_t kAllowance = 1 << 30;
+  // Shapes and axes have to be folded.
+  constexpr int64_t kFreeBytes = 1024;
+  Ledger &ledger = Ledger::get(context);
+  int64_t others = std::max<int64_t>(ledger.all - ledger.workedOut, 0);
+  if (bytes > kFreeBytes && bytes > kAllowance + 8 * others - ledger.workedOut)
+    return false;
+  ledger.workedOut += bytes;
+  return true;
+}
+
 static bool isSplat(ArrayRef<char> bytes, size_t width) {
   return !bytes.empty() && std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) == 0;
 }
@@ -39,6 +68,7 @@ ElementsAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes, std::shar
                           StringRef name) {
   int64_t width = getElementBytes(type.getElementType());
   assert(static_cast<int64_t>(bytes.size()) == type.getNumElements() * width);
+  Ledger::get(type.getContext()).all += std::ssize(bytes);
   if (isSplat(bytes, width))
     return makeSplatConstant(type, bytes.take_front(width));
   if (type.getNumElements() <= kMostInlineElements)

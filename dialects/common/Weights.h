@@ -22,6 +22,10 @@ struct ConstantBytes {
 mlir::ElementsAttr makeConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> bytes,
                                 std::shared_ptr<const void> owner, llvm::StringRef name);
 
+/// Whether the compiler may work out one more constant of so many bytes. A small file could else make it fill
+/// any memory. They may take 1 GiB in all, and eight times the bytes of the other constants.
+[[nodiscard]] bool affordConstant(mlir::MLIRContext *context, int64_t bytes);
+
 /// A vector of i8.
 mlir::ElementsAttr makeByteConstant(mlir::MLIRContext *context, llvm::StringRef bytes,
                                     std::shared_ptr<const void> owner, llvm::StringRef name);

@@ -30,9 +30,22 @@ Path Path::getFolder() const {
   return slash ? Path("%.*s", slash == letters ? 1 : static_cast<int>(slash - letters), letters) : Path(".");
 }
 
+// The functions of the `stat` family are newer than glibc 2.28, so these make the system calls.
 bool Path::isFile() const {
   struct stat facts = {};
-  return stat(letters, &facts) == 0 && S_ISREG(facts.st_mode);
+  return syscall(SYS_stat, letters, &facts) == 0 && S_ISREG(facts.st_mode);
+}
+
+bool Path::isSpecial() const {
+  struct stat facts = {};
+  return syscall(SYS_lstat, letters, &facts) == 0 && !S_ISREG(facts.st_mode);
+}
+
+bool Path::isSameFile(const Path &other) const {
+  struct stat own = {};
+  struct stat others = {};
+  return syscall(SYS_stat, letters, &own) == 0 && syscall(SYS_stat, other.letters, &others) == 0 &&
+         S_ISREG(own.st_mode) && own.st_dev == others.st_dev && own.st_ino == others.st_ino;
 }
 
 sluice_status failOnFile(const char *verb, const Path &path) {
@@ -52,7 +65,7 @@ sluice_status mapFile(const Path &path, std::string_view &content) {
   int descriptor = open(path.text(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat facts = {};
   void *memory = MAP_FAILED;
-  if (descriptor >= 0 && fstat(descriptor, &facts) == 0)
+  if (descriptor >= 0 && syscall(SYS_fstat, descriptor, &facts) == 0)
     memory =
         facts.st_size == 0 ? nullptr : mmap(nullptr, facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   sluice_status status = memory == MAP_FAILED ? failOnFile("read", path) : SLUICE_OK;

@@ -18,6 +18,10 @@ public:
   /// `.` for a bare name.
   Path getFolder() const;
   bool isFile() const;
+  /// Whether it exists, and is a link or anything else but a regular file.
+  bool isSpecial() const;
+  /// Whether both lead to one regular file.
+  bool isSameFile(const Path &other) const;
 
 private:
   char letters[PATH_MAX + 1];

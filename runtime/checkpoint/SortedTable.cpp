@@ -13,12 +13,14 @@ static constexpr size_t kFooterBytes = 48;
 static constexpr size_t kBlockBytes = 4096;
 static constexpr uint64_t kUncompressed = 0;
 static constexpr uint64_t kSnappy = 1;
+/// TensorFlow writes every 16th key in full, so its keys are at most 16 times as long as their block.
+static constexpr uint64_t kMostKeyGrowth = 64;
 
 /// Snappy's format: the length, then literals and copies of earlier output. Programs link no library for it.
 static bool expandSnappy(std::string_view compressed, WireWriter &output) {
   WireReader reader(compressed);
   uint64_t total = reader.readVarint();
-  while (!reader.isAtEnd() && !output.hasFailed()) {
+  while (!reader.isAtEnd() && !output.hasFailed() && output.size() <= total) {
     uint64_t tag = reader.readFixed(1);
     uint64_t kind = tag & 3;
     uint64_t length = tag >> 2;
@@ -59,13 +61,15 @@ sluice_status TableReader::readRecords(std::string_view block, Vector<Record> &r
     return corrupt();
   block.remove_suffix(restartBytes);
   std::string_view previous;
+  uint64_t keyBytes = 0;
   for (WireReader reader(block); !reader.isAtEnd();) {
     uint64_t shared = reader.readVarint();
     uint64_t unshared = reader.readVarint();
     uint64_t valueBytes = reader.readVarint();
     std::string_view suffix = reader.readBytes(unshared);
     std::string_view value = reader.readBytes(valueBytes);
-    if (reader.hasFailed() || shared > previous.size())
+    keyBytes += shared + unshared;
+    if (reader.hasFailed() || shared > previous.size() || keyBytes > kMostKeyGrowth * block.size())
       return corrupt();
     char *key = memory.allocate(static_cast<int64_t>(shared + unshared + 1));
     if (!key)
@@ -113,9 +117,17 @@ sluice_status readSortedTable(std::string_view content, const char *path, const 
   Vector<Record> blocks(allocator);
   if (sluice_status status = reader.readBlock(footer, blocks))
     return status;
-  for (const Record &block : blocks)
+  // Blocks that overlapped would let a small file take any time and memory.
+  uint64_t end = 0;
+  for (const Record &block : blocks) {
+    WireReader handle(block.value);
+    uint64_t offset = handle.readVarint();
+    if (offset < end)
+      return reader.corrupt();
+    end = offset + handle.readVarint() + 1;
     if (sluice_status status = reader.readBlock(WireReader(block.value), records))
       return status;
+  }
   return SLUICE_OK;
 }
 

@@ -49,6 +49,13 @@ sluice_status sluice_linked_reset(sluice_instance *instance) {
   return status == SLUICE_OK ? instance->reset() : status;
 }
 
+sluice_status sluice_linked_cancel(sluice_instance *instance) {
+  sluice_status status = checkOurs(instance);
+  if (status == SLUICE_OK)
+    instance->cancel();
+  return status;
+}
+
 sluice_status sluice_linked_save(sluice_instance *instance, const char *prefix) {
   sluice_status status = prepare(instance);
   return status == SLUICE_OK ? saveInstance(*instance, prefix) : status;
@@ -108,6 +115,7 @@ const sluice_api *sluice_linked_api(uint32_t version) {
       .create_container = sluice_linked_create_container,
       .reset_container = sluice_linked_reset_container,
       .release_container = sluice_linked_release_container,
+      .cancel = sluice_linked_cancel,
   };
   return version <= SLUICE_API_VERSION ? &kApi : nullptr;
 }

@@ -65,14 +65,16 @@ Header *BufferPool::takeIdle(SizeClass &buffers) {
   return std::exchange(buffers.idle, buffers.idle->next);
 }
 
-void *BufferPool::makeBuffer(int sizeClass) {
-  void *memory = allocator.allocate((int64_t{1} << sizeClass) + static_cast<int64_t>(sizeof(Header)));
+void *BufferPool::makeBuffer(int64_t bytes) {
+  int sizeClass = getSizeClass(bytes);
+  int64_t capacity = allocator.isGuarded() ? std::min(bytes, SLUICE_TOO_MANY_BYTES) : int64_t{1} << sizeClass;
+  void *memory = allocator.allocate(capacity + static_cast<int64_t>(sizeof(Header)));
   return memory ? new (memory) Header{.sizeClass = sizeClass} + 1 : nullptr;
 }
 
 void *BufferPool::allocate(int64_t bytes, Finalizer *finalizer) {
   int sizeClass = getSizeClass(bytes);
-  void *buffer = classes[sizeClass].idle ? takeIdle(classes[sizeClass]) + 1 : makeBuffer(sizeClass);
+  void *buffer = classes[sizeClass].idle ? takeIdle(classes[sizeClass]) + 1 : makeBuffer(bytes);
   if (buffer) {
     getHeader(buffer)->references.store(1, std::memory_order_relaxed);
     getHeader(buffer)->finalizer = finalizer;
@@ -109,13 +111,17 @@ void BufferPool::release(void *buffer) {
     return;
   if (header->finalizer)
     header->finalizer(buffer, *this);
+  if (allocator.isGuarded()) {
+    allocator.release(header);
+    return;
+  }
   SizeClass &buffers = header->device ? deviceClasses[header->sizeClass] : classes[header->sizeClass];
   header->next = std::exchange(buffers.idle, header);
   ++buffers.idleCount;
 }
 
 bool BufferPool::reserve(int64_t bytes) {
-  void *buffer = makeBuffer(getSizeClass(bytes));
+  void *buffer = makeBuffer(bytes);
   if (!buffer)
     return false;
   ++classes[getSizeClass(bytes)].reserved;

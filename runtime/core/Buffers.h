@@ -22,7 +22,7 @@ inline void *getData(void *buffer) {
 using Finalizer = void(void *buffer, BufferPool &pool);
 
 /// Recycles buffers for one context. A buffer may end in another pool than it came from, so the pools of an
-/// instance share one allocator.
+/// instance share one allocator. If that is guarded, each buffer has its exact size and is used once.
 class BufferPool {
 public:
   explicit BufferPool(const Allocator &allocator) : allocator(allocator) {}
@@ -54,7 +54,7 @@ private:
     int64_t reserved = 0;
   };
 
-  void *makeBuffer(int sizeClass);
+  void *makeBuffer(int64_t bytes);
   Header *takeIdle(SizeClass &buffers);
   void freeIdle(SizeClass &buffers);
   void trim(SizeClass &buffers);

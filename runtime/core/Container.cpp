@@ -6,12 +6,12 @@
 
 using namespace sluice::runtime;
 
-/// Random streams, `--state` and the places in data sets belong to one instance. An optimiser's slots go with
-/// their weights.
-static bool isShared(const sluice_variable &variable) {
+/// Tables, random streams, `--state` and the places in data sets belong to one instance, unless it shares
+/// all. An optimiser's slots go with their weights.
+static bool isShared(const sluice_variable &variable, bool sharesAll) {
   std::string_view name = variable.info.name;
-  return variable.role != SLUICE_VARIABLE_TABLE &&
-         (!name.starts_with("_sluice/") || name.starts_with("_sluice/train/"));
+  return sharesAll || (variable.role != SLUICE_VARIABLE_TABLE &&
+                       (!name.starts_with("_sluice/") || name.starts_with("_sluice/train/")));
 }
 
 static std::span<const sluice_variable> getVariables(const sluice_model &model) {
@@ -42,6 +42,8 @@ sluice_container::~sluice_container() {
   emptyVariables();
   while (queues)
     allocator.destroy(std::exchange(queues, queues->next));
+  for (const SharedReader *shared = readers; shared; shared = shared->next)
+    shared->reader->destroy();
 }
 
 void sluice_container::release() {
@@ -62,6 +64,8 @@ void sluice_container::reset() {
   emptyVariables();
   for (Queue *queue = queues; queue; queue = queue->next)
     queue->restart(queue->settings.seed, queue->settings.seed2);
+  for (const SharedReader *shared = readers; shared; shared = shared->next)
+    shared->reader->restart();
   pthread_rwlock_unlock(&stateLock);
 }
 
@@ -77,6 +81,23 @@ Queue *sluice_container::findQueue(std::string_view name) const {
   while (queue && queue->name != name)
     queue = queue->next;
   return queue;
+}
+
+Cursor *sluice_container::shareReader(std::string_view name, Cursor *reader) {
+  for (const SharedReader *shared = readers; shared; shared = shared->next) {
+    if (shared->name == name) {
+      reader->destroy();
+      return shared->reader;
+    }
+  }
+  SharedReader fresh = {readers, names.copy(name), reader};
+  SharedReader *shared = fresh.name ? names.copy(&fresh, 1) : nullptr;
+  if (!shared) {
+    reader->destroy();
+    return nullptr;
+  }
+  readers = shared;
+  return reader;
 }
 
 sluice_status sluice_container::admit(const sluice_variable &variable) {
@@ -114,37 +135,37 @@ sluice_status sluice_container::admit(const sluice_variable &variable) {
                   .appendShape(shared->shape, shared->rank));
 }
 
-void sluice_container::count(const sluice_model &model, int64_t change) {
+void sluice_container::count(const sluice_model &model, bool sharesAll, int64_t change) {
   for (const sluice_variable &variable : getVariables(model))
-    if (Shared *shared = isShared(variable) ? find(variable.info.name) : nullptr)
+    if (Shared *shared = isShared(variable, sharesAll) ? find(variable.info.name) : nullptr)
       (variable.role == SLUICE_VARIABLE_FROZEN ? shared->freezers : shared->holders) += change;
 }
 
-sluice_status sluice_container::enter(const sluice_model &model) {
+sluice_status sluice_container::enter(const sluice_model &model, bool sharesAll) {
   pthread_rwlock_wrlock(&stateLock);
   sluice_status status = SLUICE_OK;
   for (const sluice_variable &variable : getVariables(model))
-    if (status == SLUICE_OK && isShared(variable))
+    if (status == SLUICE_OK && isShared(variable, sharesAll))
       status = admit(variable);
   if (status == SLUICE_OK) {
-    count(model, 1);
+    count(model, sharesAll, 1);
     ++references;
   }
   pthread_rwlock_unlock(&stateLock);
   return status;
 }
 
-void sluice_container::leave(const sluice_model &model) {
+void sluice_container::leave(const sluice_model &model, bool sharesAll) {
   pthread_rwlock_wrlock(&stateLock);
-  count(model, -1);
+  count(model, sharesAll, -1);
   pthread_rwlock_unlock(&stateLock);
   release();
 }
 
-void sluice_container::share(const sluice_model &model, Variables &own, bool replaces) {
+void sluice_container::share(const sluice_model &model, bool sharesAll, Variables &own, bool replaces) {
   for (int32_t index = 0; index < model.variable_count; ++index) {
     const sluice_variable &variable = model.variables[index];
-    if (!isShared(variable) || variable.role == SLUICE_VARIABLE_FROZEN)
+    if (!isShared(variable, sharesAll) || variable.role == SLUICE_VARIABLE_FROZEN)
       continue;
     Variable &shared = find(variable.info.name)->value;
     if (replaces || !shared.buffer)

@@ -1,11 +1,11 @@
 // The variables and queues that instances share.
 //
 // Each model has its own copy of the runtime, and may be unloaded before the container ends. So a container
-// holds no pointer to code, and starts with the version of its layout, which covers Queue and the headers of
-// buffers too.
+// holds no pointer to code, but for the readers of `shares_all`, and starts with the version of its layout,
+// which covers Queue and the headers of buffers too.
 #pragma once
 
-#include "runtime/core/Queue.h"
+#include "runtime/core/Resources.h"
 #include "runtime/core/Variables.h"
 
 #include <atomic>
@@ -25,14 +25,16 @@ public:
   void reset();
 
   /// These enclose the life of an instance. The first checks that its variables agree with the others'.
-  sluice_status enter(const sluice_model &model);
-  void leave(const sluice_model &model);
+  sluice_status enter(const sluice_model &model, bool sharesAll);
+  void leave(const sluice_model &model, bool sharesAll);
 
   /// Links an instance's variables to the container's, which take their values if they have none, or with
   /// `replaces`. The caller holds `stateLock`, here and below.
-  void share(const sluice_model &model, sluice::runtime::Variables &own, bool replaces);
+  void share(const sluice_model &model, bool sharesAll, sluice::runtime::Variables &own, bool replaces);
   sluice::runtime::Queue *findQueue(std::string_view name) const;
   void addQueue(sluice::runtime::Queue *queue) { queue->next = std::exchange(queues, queue); }
+  /// Takes over `reader`, and gives it or the earlier one of that name. Null if memory ran out.
+  sluice::runtime::Cursor *shareReader(std::string_view name, sluice::runtime::Cursor *reader);
 
   static constexpr uint64_t kLayout = 0x01'736c75696365;
   const uint64_t layout = kLayout;
@@ -55,13 +57,20 @@ private:
     sluice::runtime::Variable value;
   };
 
+  struct SharedReader {
+    SharedReader *next;
+    const char *name;
+    sluice::runtime::Cursor *reader;
+  };
+
   Shared *find(const char *name) const;
   sluice_status admit(const sluice_variable &variable);
-  void count(const sluice_model &model, int64_t change);
+  void count(const sluice_model &model, bool sharesAll, int64_t change);
   void emptyVariables();
 
   std::atomic<int64_t> references = 1;
   sluice::runtime::Arena names;
   Shared *variables = nullptr;
   sluice::runtime::Queue *queues = nullptr;
+  SharedReader *readers = nullptr;
 };

@@ -36,10 +36,16 @@ void sluice_context::receive(const sluice_tensor &input, bool onGpu, sluice_view
   view = {input.data, input.shape, input.rank, input.dtype};
   if (input.dtype == SLUICE_STRING && !receiveStrings(input, view))
     outOfMemory();
-  if (isUsable(input, input.data, onGpu))
+  if (isUsable(input, input.data, onGpu) && !instance.allocator.isGuarded())
     return;
   int64_t bytes = countBytes(input.dtype, input.shape, input.rank);
-  view.data = getData(allocate(bytes, onGpu));
+  const void *source = std::exchange(view.data, getData(allocate(bytes, onGpu)));
+  if (!isOk() || bytes == 0)
+    return;
+  if (instance.allocator.isGuarded()) {
+    std::memcpy(view.data, source, bytes);
+    return;
+  }
   stream->copy(view.data, input.data, bytes, getDirection(isOnGpu(input), onGpu));
   if (!onGpu)
     stream->wait();
@@ -121,6 +127,25 @@ void sluice_context::finishOutputs() {
     else
       releaseTensor(&freshOutputs[index]);
   }
+}
+
+bool sluice_context::isCancelled() const { return number > 0 && number <= instance.callsCancelled; }
+
+bool sluice_context::poll() {
+  if (isCancelled()) {
+    fail(SLUICE_CANCELLED, Message().append("the call has been cancelled"));
+    return false;
+  }
+  if (instance.timeoutMs <= 0 || caller == Caller::Runner)
+    return true;
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  int64_t nanoseconds = (now.tv_sec - startTime.tv_sec) * 1'000'000'000 + now.tv_nsec - startTime.tv_nsec;
+  if (nanoseconds / 1'000'000 < instance.timeoutMs)
+    return true;
+  fail(SLUICE_DEADLINE_EXCEEDED,
+       Message().append("a loop is still running after %" PRId64 " ms", instance.timeoutMs));
+  return false;
 }
 
 void sluice_context::fail(sluice_status failure, const Message &message) {
@@ -280,6 +305,8 @@ void sluice_rt_fail(sluice_context *context, sluice_status status, const char *m
   }
   context->fail(status, text.append("%s", message));
 }
+
+bool sluice_rt_poll(sluice_context *context) { return context->poll(); }
 
 void *sluice_rt_arena(sluice_context *context, int64_t index, int64_t bytes) {
   return context->getArena(index, bytes);

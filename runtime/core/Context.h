@@ -4,6 +4,7 @@
 #include "runtime/core/Error.h"
 #include "runtime/core/Strings.h"
 
+#include <atomic>
 #include <ctime>
 
 namespace sluice::runtime {
@@ -48,6 +49,12 @@ public:
 
   const sluice_entry &getEntry() const { return *entry; }
 
+  bool isCancelled() const;
+  /// As `sluice_rt_poll`.
+  bool poll();
+
+  /// Generated code reads it at the start of the context.
+  std::atomic<int64_t> isAlert = 0;
   sluice_instance &instance;
   sluice::runtime::BufferPool buffers;
   /// The strings that the call makes.
@@ -56,16 +63,18 @@ public:
   sluice::runtime::Stream *stream = nullptr;
   /// Null unless the other ranks take part in the call.
   sluice::runtime::Job *job = nullptr;
-  /// Links the idle contexts of an instance.
+  /// These link all the contexts of an instance, and its idle ones.
   sluice_context *next = nullptr;
+  sluice_context *nextIdle = nullptr;
 
   /// What an op needs to wait. The time is only set if the instance has a timeout.
   sluice::runtime::Caller caller = {};
   sluice::runtime::StateLock *lock = nullptr;
   timespec startTime = {};
 
-  /// For the ops that debug: which of the host's calls this is, from 1, and the iteration of each open loop.
+  /// Which of the host's calls this is, from 1. It is 0 for any other.
   int64_t number = 0;
+  /// For the ops that debug: the iteration of each open loop.
   sluice::runtime::Vector<int64_t> iterations;
 
 private:

@@ -60,13 +60,14 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   if (sluice_status status = checkCpuFeatures(model.cpu_features))
     return status;
 
-  Allocator allocator = chosen.container ? chosen.container->allocator : Allocator(chosen.allocator);
+  Allocator allocator =
+      chosen.container ? chosen.container->allocator : Allocator(chosen.allocator, model.is_guarded != 0);
   if (chosen.threads == 0)
     chosen.threads = std::min(countProcessors(), kMostThreads);
   auto *instance = allocator.create<sluice_instance>(model, allocator, chosen);
   if (!instance)
     return SLUICE_RESOURCE_EXHAUSTED;
-  sluice_status status = chosen.container ? chosen.container->enter(model) : SLUICE_OK;
+  sluice_status status = chosen.container ? chosen.container->enter(model, instance->sharesAll) : SLUICE_OK;
   if (status == SLUICE_OK)
     instance->container = chosen.container;
   if (status == SLUICE_OK)
@@ -93,20 +94,22 @@ void sluice_instance::destroy(sluice_instance *instance) {
     return;
   sluice_container *container = instance->container;
   const sluice_model &model = instance->model;
+  bool sharesAll = instance->sharesAll;
   instance->allocator.destroy(instance);
   if (container)
-    container->leave(model);
+    container->leave(model, sharesAll);
 }
 
 sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hostAllocator,
                                  const sluice_options &options)
     : model(model), allocator(hostAllocator), variables(allocator), carried(allocator),
-      threads(options.threads, allocator), timeoutMs(options.timeout_ms), resources(*this), runners(*this) {}
+      threads(options.threads, allocator), timeoutMs(options.timeout_ms),
+      sharesAll(options.container && options.shares_all != 0), resources(*this), runners(*this) {}
 
 sluice_instance::~sluice_instance() {
   Runners::Pause pause(runners);
-  while (idleContexts)
-    allocator.destroy(std::exchange(idleContexts, idleContexts->next));
+  while (contexts)
+    allocator.destroy(std::exchange(contexts, contexts->next));
   if (job)
     job->destroy();
   if (!device)
@@ -128,13 +131,13 @@ sluice_status sluice_instance::initialize(bool replacesShared) {
   resources.restart(replacesShared);
   for (const sluice_entry &entry : std::span(model.initializers, model.initializer_count)) {
     if (sluice_status status =
-            entry.fills ? SLUICE_OK : run(entry, Caller::Initializer, lock, nullptr, nullptr)) {
+            entry.fills ? SLUICE_OK : run(entry, Caller::Initializer, 0, lock, nullptr, nullptr)) {
       variables.swap(previous);
       return status;
     }
   }
   if (container) {
-    container->share(model, variables, replacesShared);
+    container->share(model, sharesAll, variables, replacesShared);
     resetsSeen = container->resets.load();
   }
   Bundle(allocator).swap(carried);
@@ -200,11 +203,22 @@ sluice_status sluice_instance::runLocked(const sluice_entry &entry, Caller calle
   StateLock::Access access = entry.reads_state ? StateLock::Reads : StateLock::None;
   // The messages of two calls would mix.
   bool isExclusive = entry.writes_state || (job && caller == Caller::Host);
+  int64_t number = caller == Caller::Host ? ++callsStarted : 0;
   StateLock lock(*this, isExclusive ? StateLock::Writes : access);
-  return run(entry, caller, lock, inputs, outputs);
+  return run(entry, caller, number, lock, inputs, outputs);
 }
 
-sluice_status sluice_instance::run(const sluice_entry &entry, Caller caller, StateLock &lock,
+void sluice_instance::cancel() {
+  {
+    Guard guard(contextLock);
+    callsCancelled = callsStarted.load();
+    for (sluice_context *context = contexts; context; context = context->next)
+      context->isAlert.store(1, std::memory_order_release);
+  }
+  resources.wakeAll();
+}
+
+sluice_status sluice_instance::run(const sluice_entry &entry, Caller caller, int64_t number, StateLock &lock,
                                    const sluice_tensor *const *inputs, sluice_tensor *const *outputs) {
   sluice_context *context = borrowContext();
   if (!context)
@@ -212,26 +226,31 @@ sluice_status sluice_instance::run(const sluice_entry &entry, Caller caller, Sta
   context->job = caller == Caller::Runner ? nullptr : job;
   context->caller = caller;
   context->lock = &lock;
-  context->number = caller == Caller::Host ? ++callsStarted : 0;
+  context->number = number;
   if (timeoutMs > 0)
     clock_gettime(CLOCK_MONOTONIC, &context->startTime);
   const sluice_entry &own = entry.others && getRank() > 0 ? entry.others[getRank() - 1] : entry;
+  // It may have been cancelled while it waited for the lock.
+  if (timeoutMs > 0 || context->isCancelled())
+    context->isAlert.store(1, std::memory_order_relaxed);
   sluice_status status = context->run(own, inputs, outputs);
   returnContext(context);
   return status;
 }
 
 sluice_context *sluice_instance::borrowContext() {
-  pthread_mutex_lock(&contextLock);
-  sluice_context *context = idleContexts;
+  Guard guard(contextLock);
+  if (idleContexts) {
+    idleContexts->isAlert.store(0, std::memory_order_relaxed);
+    return std::exchange(idleContexts, idleContexts->nextIdle);
+  }
+  auto *context = allocator.create<sluice_context>(*this);
   if (context)
-    idleContexts = context->next;
-  pthread_mutex_unlock(&contextLock);
-  return context ? context : allocator.create<sluice_context>(*this);
+    context->next = std::exchange(contexts, context);
+  return context;
 }
 
 void sluice_instance::returnContext(sluice_context *context) {
-  pthread_mutex_lock(&contextLock);
-  context->next = std::exchange(idleContexts, context);
-  pthread_mutex_unlock(&contextLock);
+  Guard guard(contextLock);
+  context->nextIdle = std::exchange(idleContexts, context);
 }

@@ -48,6 +48,8 @@ public:
 
   /// Any thread may call. Calls that write no state run side by side.
   sluice_status call(int32_t index, const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
+  /// Any thread may call, as `sluice_api::cancel`.
+  void cancel();
   /// Empties the variables and runs the initializers. After a failure the variables are as they were.
   sluice_status reset() { return initialize(/*replacesShared=*/true); }
   /// If its container has been reset, brings its first values again.
@@ -79,9 +81,12 @@ public:
   /// Null if it shares nothing.
   sluice_container *container = nullptr;
   const int64_t timeoutMs;
+  const bool sharesAll;
   sluice::runtime::Resources resources;
   sluice::runtime::Runners runners;
   std::atomic<int64_t> callsStarted = 0;
+  /// The host's calls up to this number have been cancelled.
+  std::atomic<int64_t> callsCancelled = 0;
 
 private:
   friend class sluice::runtime::StateLock;
@@ -90,13 +95,14 @@ private:
   sluice_status checkCall(int32_t index, const sluice_tensor *const *inputs,
                           sluice_tensor *const *outputs) const;
   sluice_status initialize(bool replacesShared);
-  sluice_status run(const sluice_entry &entry, sluice::runtime::Caller caller,
+  sluice_status run(const sluice_entry &entry, sluice::runtime::Caller caller, int64_t number,
                     sluice::runtime::StateLock &lock, const sluice_tensor *const *inputs,
                     sluice_tensor *const *outputs);
   sluice_context *borrowContext();
   void returnContext(sluice_context *context);
 
   pthread_mutex_t contextLock = PTHREAD_MUTEX_INITIALIZER;
+  sluice_context *contexts = nullptr;
   sluice_context *idleContexts = nullptr;
   std::atomic<int64_t> resetsSeen = -1;
   /// Unless its container's is used. A steady stream of readers must not starve a writer.

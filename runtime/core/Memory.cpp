@@ -1,6 +1,7 @@
 #include "runtime/core/Memory.h"
 
 #include "runtime/core/Error.h"
+#include "runtime/core/GuardedMemory.h"
 #include "sluice_rt.h"
 
 #include <algorithm>
@@ -15,8 +16,11 @@ void *Allocator::allocate(int64_t bytes) const {
     return nullptr;
   }
   size_t size = std::max(alignUp(bytes), kAlignment);
-  void *memory = functions.allocate ? functions.allocate(functions.user, size, kAlignment)
-                                    : std::aligned_alloc(kAlignment, size);
+  void *memory = nullptr;
+  if (functions.allocate)
+    memory = functions.allocate(functions.user, size, kAlignment);
+  else
+    memory = guards ? allocateGuarded(bytes) : std::aligned_alloc(kAlignment, size);
   if (!memory)
     fail(SLUICE_RESOURCE_EXHAUSTED, Message().append("cannot allocate %" PRId64 " bytes", bytes));
   return memory;
@@ -25,6 +29,8 @@ void *Allocator::allocate(int64_t bytes) const {
 void Allocator::release(void *memory) const {
   if (memory && functions.release)
     functions.release(functions.user, memory);
+  else if (memory && guards)
+    releaseGuarded(memory);
   else
     std::free(memory);
 }

@@ -19,7 +19,12 @@ constexpr int64_t alignUp(int64_t bytes) { return (bytes + kAlignment - 1) / kAl
 class Allocator {
 public:
   /// Null functions stand for the C library's. So it points to no code of the model's, which may be unloaded.
-  explicit Allocator(const sluice_allocator &host = {}) : functions(host) {}
+  /// With `guards`, they stand for those of GuardedMemory.h.
+  explicit Allocator(const sluice_allocator &host = {}, bool guards = false)
+      : functions(host), guards(guards) {}
+
+  /// Whether each buffer has to have an allocation of its own.
+  bool isGuarded() const { return guards; }
 
   /// Aligned to kAlignment. On failure it records RESOURCE_EXHAUSTED as this thread's error and returns null.
   void *allocate(int64_t bytes) const;
@@ -40,6 +45,7 @@ public:
 
 private:
   sluice_allocator functions;
+  bool guards;
 };
 
 /// An array of plain values that only grows, so that a repeated call finds its memory ready.

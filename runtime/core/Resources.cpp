@@ -19,9 +19,11 @@ Resources::~Resources() {
 }
 
 void Resources::destroy(const Entry &entry) const {
+  if (entry.isShared)
+    return;
   if (entry.reader)
     entry.reader->destroy();
-  else if (!entry.isShared)
+  else
     instance.allocator.destroy(entry.queue);
 }
 
@@ -48,7 +50,8 @@ sluice_status Resources::add(Entry entry, std::string_view key) {
 sluice_status Resources::addQueue(StringHandle name, std::string_view key, const Queue::Settings &settings,
                                   std::span<const int64_t> layout) {
   std::string_view text = toName(getString(instance.model, name));
-  sluice_container *container = text.starts_with(kDataPrefix) ? nullptr : instance.container;
+  sluice_container *container =
+      text.starts_with(kDataPrefix) && !instance.sharesAll ? nullptr : instance.container;
   Queue *queue = container ? container->findQueue(text) : nullptr;
   if (queue && (queue->settings != settings || !std::ranges::equal(queue->layout, layout)))
     return fail(SLUICE_INVALID_ARGUMENT,
@@ -65,14 +68,19 @@ sluice_status Resources::addQueue(StringHandle name, std::string_view key, const
 }
 
 sluice_status Resources::addReader(StringHandle name, std::string_view key, Cursor *reader) {
-  return reader ? add({.name = name, .reader = reader}, key) : SLUICE_RESOURCE_EXHAUSTED;
+  if (reader && instance.sharesAll)
+    reader = instance.container->shareReader(getString(instance.model, name), reader);
+  return reader ? add({.name = name, .reader = reader, .isShared = instance.sharesAll}, key)
+                : SLUICE_RESOURCE_EXHAUSTED;
 }
 
 void Resources::restart(bool includesShared) const {
   for (const Entry &entry : entries) {
+    if (entry.isShared && !includesShared)
+      continue;
     if (entry.reader)
       entry.reader->restart();
-    else if (includesShared || !entry.isShared)
+    else
       entry.queue->restart(entry.queue->settings.seed, entry.queue->settings.seed2);
   }
 }

@@ -18,16 +18,31 @@ namespace sluice::runtime {
 static constexpr int kSpins = 20'000;
 static constexpr int64_t kChunksPerShare = 16;
 
+/// So that a child gets workers of its own, also if the parent's were spinning at the fork.
+static constexpr uint32_t kTasksBetweenForkChecks = 256;
+
 ThreadPool::~ThreadPool() {
+  forgetWorkersIfForked();
   stopping = true;
   announce();
   for (int32_t worker = 1; worker < started; ++worker)
     pthread_join(members[worker].thread, nullptr);
 }
 
+/// Asking costs a system call, so it is done only where one is due anyway. Until then a child does the shares
+/// of its missing workers like those of late ones.
+void ThreadPool::forgetWorkersIfForked() {
+  if (started == 0 || process == getpid())
+    return;
+  started = 0;
+  sleepers = 0;
+  inside = 0;
+}
+
 /// Threads only add speed, so the pool makes do with those that it gets.
 void ThreadPool::startWorkers() {
   started = 1;
+  process = getpid();
   if (!members.reserve(threads))
     return;
   for (int32_t index = 0; index < threads; ++index)
@@ -95,6 +110,8 @@ void ThreadPool::run(const Task &newTask) {
     newTask.kernel(newTask.arguments, 0, newTask.units, prepareScratch(newTask, 0));
     return;
   }
+  if (sleepers > 0 || generation % kTasksBetweenForkChecks == 0)
+    forgetWorkersIfForked();
   if (started == 0)
     startWorkers();
   if (started == 1) {
@@ -115,10 +132,12 @@ void ThreadPool::run(const Task &newTask) {
   work(0);
   open = false;
   for (int64_t spin = 0; inside > 0; ++spin) {
-    if (spin < kSpins)
+    if (spin < kSpins) {
       _mm_pause();
-    else
-      sched_yield();
+      continue;
+    }
+    forgetWorkersIfForked();
+    sched_yield();
   }
   taken.clear(std::memory_order_release);
 }

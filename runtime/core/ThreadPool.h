@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <pthread.h>
+#include <sys/types.h>
 
 namespace sluice::runtime {
 
@@ -42,6 +43,7 @@ private:
     pthread_t thread;
   };
 
+  void forgetWorkersIfForked();
   void startWorkers();
   void serve(int32_t self);
   uint32_t awaitChange(uint32_t seen);
@@ -52,6 +54,8 @@ private:
   Block<Member> members;
   /// The caller and the workers that could be started; 0 before the first attempt.
   int32_t started = 0;
+  /// That has started them.
+  pid_t process = 0;
   std::atomic_flag taken;
 
   Task task{};

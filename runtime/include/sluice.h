@@ -93,10 +93,13 @@ typedef struct sluice_options {
   sluice_allocator allocator;  /* Null functions mean the C library's. */
   int32_t gpu;                 /* CUDA's number of the GPU, for a model that is compiled for one. */
   sluice_container *container; /* Null shares nothing. An instance in a container uses its allocator. */
-  int64_t timeout_ms;          /* How long after its start a call may wait on a queue; 0 means for ever. */
+  int64_t timeout_ms;          /* When a call stops in a loop or while it waits on a queue; 0 means never. */
+  /* If not 0, the container also holds the tables, readers, iterators and random streams. The model must then
+   * stay loaded for as long as the container lasts. */
+  int64_t shares_all;
 } sluice_options;
 
-#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0}
+#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0}
 
 typedef struct sluice_tensor_info {
   const char *name;
@@ -154,6 +157,10 @@ typedef struct sluice_api {
   sluice_status (*reset_container)(sluice_container *container);
   /* The container lasts until its instances are destroyed too. Null is ignored. */
   void (*release_container)(sluice_container *container);
+
+  /* Makes the calls that have begun fail with SLUICE_CANCELLED, at their next turn of a loop or wait on a
+   * queue. It does not wait for them, and later calls are not affected. */
+  sluice_status (*cancel)(sluice_instance *instance);
 } sluice_api;
 
 /* The type of NAME_api, which a shared library also exports as "sluice_model_api".

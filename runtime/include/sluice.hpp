@@ -165,6 +165,7 @@ public:
   void save(const std::string &prefix) { check(api->save(instance.get(), prefix.c_str())); }
   void restore(const std::string &path) { check(api->restore(instance.get(), path.c_str())); }
   void reset() { check(api->reset(instance.get())); }
+  void cancel() { check(api->cancel(instance.get())); }
 
 private:
   void check(sluice_status status) const {

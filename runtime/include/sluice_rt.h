@@ -20,7 +20,8 @@ extern "C" {
 /* The dtype of a list, whose data is a counted buffer that only the ops of the runtime look into. */
 #define SLUICE_LIST 21
 
-/* What one call owns: arenas, scratch memory and the status. Contexts are pooled. */
+/* What one call owns: arenas, scratch memory and the status. Contexts are pooled.
+ * It starts with an atomic int64, which asks for `sluice_rt_poll` while it is not 0. */
 typedef struct sluice_context sluice_context;
 
 /* A dense, row-major tensor that someone else owns. Strings are handles: see runtime/core/Strings.h. */
@@ -117,7 +118,11 @@ typedef struct sluice_model {
   int32_t kept_count;
   const sluice_gpu_program *gpu; /* Null in a program for the CPU. */
   const sluice_job_program *job; /* Null in a program for one rank. */
+  int32_t is_guarded;            /* Compiled with --sanitize address. */
 } sluice_model;
+
+/* Called between the turns of a loop. Fails the call if it has been cancelled or its time is up. */
+bool sluice_rt_poll(sluice_context *context);
 
 /* Fails the call. Each "{}" in `message` stands for the next of `values`. */
 void sluice_rt_fail(sluice_context *context, sluice_status status, const char *message,

@@ -38,11 +38,35 @@ static Outcome turnOn(bool &flag) {
   return std::nullopt;
 }
 
-static bool takesValue(std::string_view flag) {
-  static constexpr std::string_view kFlags[] = {
-      "--threads", "--call", "--input",      "--output", "--repeat", "--loop",   "--log",
-      "--restore", "--save", "--save-every", "--trace",  "--batch",  "--epochs", "--watch-dir"};
-  return std::ranges::find(kFlags, flag) != std::end(kFlags);
+static constexpr std::string_view kSwitches[] = {"--help", "--rewind", "--queue-runners", "--shuffle",
+                                                 "--benchmark"};
+static constexpr std::string_view kFlagsWithValues[] = {
+    "--threads", "--call", "--input",      "--output", "--repeat", "--loop",   "--log",
+    "--restore", "--save", "--save-every", "--trace",  "--batch",  "--epochs", "--watch-dir"};
+
+static bool takesValue(std::string_view flag) { return std::ranges::count(kFlagsWithValues, flag) > 0; }
+
+/// Whether adding, removing or changing so many letters can turn one word into the other.
+static bool isWithin(int edits, std::string_view a, std::string_view b) {
+  while (!a.empty() && !b.empty() && a.front() == b.front()) {
+    a.remove_prefix(1);
+    b.remove_prefix(1);
+  }
+  if (a.empty() || b.empty())
+    return std::ssize(a) + std::ssize(b) <= edits;
+  return edits > 0 && (isWithin(edits - 1, a.substr(1), b) || isWithin(edits - 1, a, b.substr(1)) ||
+                       isWithin(edits - 1, a.substr(1), b.substr(1)));
+}
+
+static Problem refuseFlag(const std::string &flag) {
+  std::string_view name = std::string_view(flag).substr(0, flag.find('='));
+  for (int edits : {1, 2})
+    for (std::span<const std::string_view> flags :
+         {std::span<const std::string_view>(kSwitches), {kFlagsWithValues}})
+      for (std::string_view known : flags)
+        if (isWithin(edits, name, known))
+          return {"unknown flag '" + flag + "'; did you mean " + std::string(known) + "?"};
+  return {"unknown flag '" + flag + "'"};
 }
 
 static Outcome applyFlag(const std::string &flag, const std::string &value, ProgramArguments &arguments) {
@@ -87,7 +111,7 @@ static Outcome applyFlag(const std::string &flag, const std::string &value, Prog
     return parseCount(flag, value, INT32_MAX, flag == "--batch" ? call.batch : call.epochs);
   if (flag == "--shuffle" || flag == "--benchmark")
     return turnOn(flag == "--shuffle" ? call.shuffles : call.benchmark);
-  return Problem{"unknown flag '" + flag + "'"};
+  return refuseFlag(flag);
 }
 
 Result<ProgramArguments> parseProgramArguments(std::span<const std::string> words) {

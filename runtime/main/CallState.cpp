@@ -23,7 +23,7 @@ Outcome CallState::setInput(size_t index, Result<Array> array) {
 Outcome CallState::readInputs() {
   for (size_t index = 0; index < inputs.size(); ++index)
     if (plan.sources[index] != kIndexSource)
-      if (Outcome problem = setInput(index, readInput(plan.sources[index], plan.entry->inputs[index].dtype)))
+      if (Outcome problem = setInput(index, readInput(plan.sources[index], plan.entry->inputs[index])))
         return problem;
   return std::nullopt;
 }

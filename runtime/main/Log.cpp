@@ -8,9 +8,13 @@
 
 namespace sluice::runtime {
 
-static std::string toCell(std::string_view text) {
+/// A spreadsheet would run a cell that starts like a formula.
+static std::string toCell(std::string_view given) {
+  std::string text(given);
+  if (text.find_first_of("=+-@\t\r") == 0)
+    text.insert(0, "'");
   if (text.find_first_of(",\"\r\n") == std::string_view::npos)
-    return std::string(text);
+    return text;
   std::string quoted = "\"";
   for (char letter : text)
     quoted.append(letter == '"' ? 2 : 1, letter);

@@ -2,4 +2,15 @@
 
 extern "C" const sluice_model sluice_linked_model;
 
+using Constructor = void(int, char **, char **);
+// The linker defines these.
+extern "C" Constructor *const kFirstConstructor[] __asm__("__init_array_start");
+extern "C" Constructor *const kEndOfConstructors[] __asm__("__init_array_end");
+
+/// A user's object may have some, and before 2.34 glibc leaves them to the program.
+extern "C" void sluice_run_constructors(int argc, char **argv, char **environment) {
+  for (Constructor *const *constructor = kFirstConstructor; constructor < kEndOfConstructors; ++constructor)
+    (*constructor)(argc, argv, environment);
+}
+
 int main(int argc, char **argv) { return sluice::runtime::runProgram(sluice_linked_model, argc, argv); }

@@ -72,7 +72,7 @@ static void copyFromFortranOrder(std::string_view data, int64_t width, Array &ar
 /// Splits the header off `content`, leaving the data.
 static Result<std::string_view> takeHeader(std::string_view &content) {
   if (content.starts_with("PK"))
-    return Problem{"it is an .npz archive; save the array alone with numpy.save"};
+    return Problem{"it is an archive, whose name must end with .npz"};
   if (!content.starts_with(kMagic))
     return Problem{"it is not a .npy file"};
   const Problem cutShort = {"its header is cut short"};
@@ -145,16 +145,6 @@ Result<Array> parseNpy(std::string_view content) {
   int64_t partWidth = description.starts_with(">c") ? *width / 2 : *width;
   for (int64_t at = 0; description.starts_with('>') && at < std::ssize(array.bytes); at += partWidth)
     std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + partWidth);
-  return array;
-}
-
-Result<Array> readNpy(const std::string &path) {
-  Result<std::string> content = readWholeFile(path);
-  if (!content)
-    return content.getProblem();
-  Result<Array> array = parseNpy(*content);
-  if (!array)
-    return Problem{"cannot read " + path + ": " + array.getProblem().message};
   return array;
 }
 

@@ -9,8 +9,6 @@ namespace sluice::runtime {
 /// Takes versions 1 to 3, either byte order, and C or Fortran order.
 Result<Array> parseNpy(std::string_view content);
 
-Result<Array> readNpy(const std::string &path);
-
 /// Rounds a float32 array to bfloat16.
 Array toBFloat16(const Array &floats);
 

@@ -1,14 +1,17 @@
 #include "runtime/main/Program.h"
 
+#include "runtime/checkpoint/Files.h"
 #include "runtime/core/Error.h"
 #include "runtime/core/Instance.h"
 #include "runtime/main/Array.h"
+#include "runtime/main/Inputs.h"
 #include "runtime/main/Profiling.h"
 #include "runtime/main/Run.h"
 #include "runtime/main/Watch.h"
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 
 namespace sluice::runtime {
@@ -19,7 +22,8 @@ static constexpr int kWrongFlags = 2;
 static constexpr const char *kFlagsHelp = R"(
   --call ENTRY          run this entry; calls run in order on one instance (optional with one entry)
   --input NAME=F.npy    give an input; also a literal such as 'x=[[1,2],[3,4]]', @FILE for a file's bytes
-                        as a string, or @index for the number of times that the call has been made
+                        as a string, @index for the number of times that the call has been made, F.npz or
+                        F.npz:KEY, or an image: F.png, F.jpg, or F.jpg:-1..1 for another range than 0..255
   --output NAME=F.npy   write an output; without any --output the results are printed
   --repeat N|all        make the call N times, or until its input ends, and keep the last results
   --batch N             walk the rows of the .npy inputs, N at a time; scalar floats are averaged over an epoch
@@ -94,6 +98,32 @@ static int runOnInstance(const sluice_model &model, const ProgramArguments &argu
   return reports ? report(*outcome, kFailure) : kFailure;
 }
 
+/// A file that one call writes may be read and written again, and --loop feeds an output back on purpose.
+static Outcome checkOutputPaths(const ProgramArguments &arguments) {
+  std::vector<std::string> read;
+  std::vector<std::string> written;
+  auto findIn = [](const std::vector<std::string> &paths, const std::string &path) {
+    return std::ranges::any_of(paths, [&](const std::string &other) {
+      return Path("%s", other.c_str()).isSameFile(Path("%s", path.c_str()));
+    });
+  };
+  for (const CallArguments &call : arguments.calls) {
+    for (const Assignment &input : call.inputs)
+      if (std::string path = getSourcePath(input.value); !findIn(written, path))
+        read.push_back(path);
+    for (const Assignment &output : call.outputs)
+      written.push_back(output.value);
+  }
+  if (arguments.loop > 1)
+    written.clear();
+  written.insert(written.end(), {arguments.log, arguments.trace});
+  read.emplace_back("/proc/self/exe");
+  for (const std::string &path : written)
+    if (findIn(read, path))
+      return Problem{"the output " + path + " is also an input; choose another name"};
+  return std::nullopt;
+}
+
 int runProgram(const sluice_model &model, int argc, const char *const *argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
   Result<ProgramArguments> arguments = parseProgramArguments(words);
@@ -108,6 +138,11 @@ int runProgram(const sluice_model &model, int argc, const char *const *argv) {
   if (arguments->needsRunners && countRunners(model) == 0)
     return report({"--queue-runners is a flag of the compiler, and this program was compiled without it"},
                   kWrongFlags);
+  if (Outcome problem = checkOutputPaths(*arguments))
+    return report(*problem, kFailure);
+  // A write to a closed pipe, or past a limit, then fails like any other, and leaves no temporary file.
+  for (int signal : {SIGPIPE, SIGXFSZ})
+    std::signal(signal, SIG_IGN);
   std::vector<PlannedCall> calls;
   for (const CallArguments &written : arguments->calls) {
     Result<PlannedCall> call = planCall(model, written);

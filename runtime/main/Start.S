@@ -14,7 +14,7 @@ _start:
         push %rax                       // keeps the stack aligned
         push %rsp                       // the end of the stack
         xor %r8d, %r8d
-        xor %ecx, %ecx
+        lea sluice_run_constructors(%rip), %rcx
         lea main(%rip), %rdi
         call *__libc_start_main@GOTPCREL(%rip)
         hlt

@@ -1,8 +1,9 @@
 #include "runtime/main/WholeFiles.h"
 
+#include "runtime/checkpoint/Files.h"
+
 #include <cerrno>
 #include <cstring>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <utility>
 
@@ -30,8 +31,7 @@ OutputFile::OutputFile(std::string target) : path(std::move(target)) {
     return;
   }
   // Renaming over a device, a pipe or a link would replace it.
-  struct stat existing = {};
-  if (lstat(path.c_str(), &existing) != 0 || S_ISREG(existing.st_mode))
+  if (!Path("%s", path.c_str()).isSpecial())
     temporary = path + ".tmp" + std::to_string(getpid());
   file = temporary.empty() ? std::fopen(path.c_str(), "wb") : std::fopen(temporary.c_str(), "wbx");
   check(file != nullptr);

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench.engines import MOST_ERROR, EngineError, Job, Peer, Program, Sluice
-from bench.peers import PEERS
+from bench.peers import FROM_PYTHON, PEERS
 
 ROOT = Path(__file__).resolve().parents[2]
 Rows = Iterator[list[str]]
@@ -65,6 +65,16 @@ def measure_speed(program: Program, threads: int, options: argparse.Namespace) -
     cells = [f"{best[name] * 1e3:.4g}" if name in best else "" for name in [*options.peers, "Sluice"]]
     own = best.pop("Sluice")
     yield [*cells, f"{min(best.values()) / own:.2f}" if best else "", f"{engines['Sluice'].error:.0e}"]
+
+
+def measure_python(program: Program, threads: int, options: argparse.Namespace) -> Rows:
+    """Microseconds for a call from Python."""
+    yield [*options.peers, FROM_PYTHON]
+    engines: dict[str, Peer | Sluice] = {
+        FROM_PYTHON: Peer(FROM_PYTHON, program.folder, program.scratch, threads)
+    }
+    best = race(engines | start_peers(program, threads, options), options)
+    yield [f"{best[name] * 1e6:.1f}" if name in best else "" for name in [*options.peers, FROM_PYTHON]]
 
 
 def measure_step(program: Program, threads: int, options: argparse.Namespace) -> Rows:
@@ -141,6 +151,7 @@ def measure_arena(program: Program, threads: int, options: argparse.Namespace) -
 
 MEASURES = {
     "speed": measure_speed,
+    "python": measure_python,
     "step": measure_step,
     "ranks": measure_ranks,
     "start": measure_start,

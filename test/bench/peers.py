@@ -79,6 +79,11 @@ def start_openvino(ov: Any, folder: Path, x: np.ndarray, threads: int) -> Call:
     return lambda: request.infer([x], share_inputs=True, share_outputs=True)[result]
 
 
+def start_sluice(sluice: Any, folder: Path, x: np.ndarray, threads: int) -> Call:
+    model = sluice.compile(folder / "graph.pb", init="init", feed="x", fetch="y", threads=threads)
+    return lambda: model.main(x)
+
+
 PEERS: dict[str, tuple[str, Callable[[Any, Path, np.ndarray, int], Call]]] = {
     "TensorFlow": ("tensorflow", start_tensorflow),
     "XLA": ("tensorflow", start_xla),
@@ -86,6 +91,9 @@ PEERS: dict[str, tuple[str, Callable[[Any, Path, np.ndarray, int], Call]]] = {
     "ONNX Runtime": ("onnxruntime", start_onnxruntime),
     "OpenVINO": ("openvino", start_openvino),
 }
+# It runs as they do, to show what a call from Python costs.
+FROM_PYTHON = "Sluice from Python"
+ENGINES = PEERS | {FROM_PYTHON: ("sluice", start_sluice)}
 
 
 def read_memory(field: str) -> int:
@@ -104,7 +112,7 @@ def time_calls(call: Call, seconds: float) -> float:
 
 def main() -> None:
     engine, folder, threads, result = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3]), sys.argv[4]
-    package, start = PEERS[engine]
+    package, start = ENGINES[engine]
     # OpenVINO's converter would report its use to its makers when it is imported.
     sys.modules["openvino.tools"] = None  # type: ignore[assignment]
     module = importlib.import_module(package)

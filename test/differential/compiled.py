@@ -87,7 +87,14 @@ class Compiler:
         nodes = (node.format(f"g{index}/") for index, case in batch.items() for node in case.nodes)
         functions = (function for case in batch.values() for function in case.functions)
         library.with_suffix(".pbtxt").write_text(format_graph(nodes, functions))
-        command = [str(self.path.absolute()), "compile", "graphs.pbtxt", "--races=ignore", *self.flags]
+        command = [
+            str(self.path.absolute()),
+            "compile",
+            "graphs.pbtxt",
+            "--races=ignore",
+            "--allow-file-writes",
+            *self.flags,
+        ]
         for index, case in batch.items():
             command += get_entry_flags(case, f"g{index}/")
         try:

@@ -47,7 +47,7 @@ def test_a_library_exports_only_its_interface(workspace):
     assert symbols == [
         *(
             f"scale_{name}"
-            for name in ["api", "create", "create_container", "destroy", "error", "get", "main"]
+            for name in ["api", "cancel", "create", "create_container", "destroy", "error", "get", "main"]
         ),
         *(
             f"scale_{name}"

@@ -26,7 +26,7 @@ def on_text(op, name="y", source="x", **attributes):
 
 def find_libraries(workspace, path):
     needed = re.findall(r"NEEDED.*\[lib(re2|[a-z+]+)\d*\.", workspace.execute("readelf", "-d", path).stdout)
-    return set(needed) - {"c", "m"}
+    return set(needed) - {"c", "dl", "m", "pthread"}
 
 
 TEXT = feed("x", STRING)

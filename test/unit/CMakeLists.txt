@@ -4,7 +4,7 @@ add_executable(RuntimeTests
   runtime/InstanceTest.cpp runtime/LiteralTest.cpp runtime/NpyTest.cpp runtime/PhiloxTest.cpp runtime/SortedTableTest.cpp
   runtime/MutableTableTest.cpp runtime/ProcessorsTest.cpp runtime/ProfileTest.cpp runtime/ThreadPoolTest.cpp
   runtime/ContainerTest.cpp runtime/FileStreamTest.cpp)
-target_link_libraries(RuntimeTests PRIVATE SluiceRuntime GTest::gtest_main)
+target_link_libraries(RuntimeTests PRIVATE FuzzedParsers FuzzReplay SluiceRuntime GTest::gtest_main)
 set_target_properties(RuntimeTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME RuntimeTests COMMAND RuntimeTests)
 

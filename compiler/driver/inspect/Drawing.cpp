@@ -1,48 +1,19 @@
 #include "compiler/driver/inspect/Drawing.h"
 
+#include "compiler/order/Races.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
-#include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/JSON.h"
-
 using namespace mlir;
-using llvm::formatv;
 
 namespace sluice::inspect {
 
 using graph::NodeOp;
 
-static constexpr size_t kMostBoxes = 500;
+static constexpr size_t kReadableBoxes = 80;
+/// Where names have no scopes to fold, neighbours share a box. Graphviz would take minutes for thousands.
+static constexpr size_t kMostBoxes = 400;
 static constexpr size_t kDeepestScope = 12;
-static constexpr size_t kLongestLabel = 48;
-/// In pixels.
-static constexpr double kLetterWidth = 7.3;
-static constexpr double kBoxHeight = 38;
-static constexpr double kRowHeight = 64;
-static constexpr double kGap = 20;
-
-namespace {
-struct Box {
-  double getWidth() const {
-    return kGap +
-           kLetterWidth * static_cast<double>(std::min(std::max(name.size(), detail.size()), kLongestLabel));
-  }
-  double getTop() const { return kGap + kRowHeight * static_cast<double>(row); }
-
-  std::string name;
-  std::string detail;
-  /// A class of the style sheet.
-  StringRef kind = "op";
-  int64_t nodeCount = 0;
-  /// The boxes that it takes from.
-  llvm::SmallSetVector<size_t, 2> sources;
-  size_t row = 0;
-  double centre = 0;
-};
-} // namespace
 
 static StringRef getScope(StringRef name, size_t depth) {
   size_t end = 0;
@@ -51,177 +22,186 @@ static StringRef getScope(StringRef name, size_t depth) {
   return name.take_front(end);
 }
 
-/// Weights, constants and nodes that only rename a tensor are left out.
-static SmallVector<NodeOp> listDrawnNodes(graph::FuncOp entry) {
-  SmallVector<NodeOp> takers;
-  for (BlockArgument input : entry.getBody()->getArguments())
-    for (Operation *user : input.getUsers())
-      if (auto node = dyn_cast<NodeOp>(user))
-        takers.push_back(node);
-  DenseSet<Operation *> influenced = findInfluenced(takers);
-  return llvm::filter_to_vector<6>(entry.getOps<NodeOp>(), [&](NodeOp node) {
-    return (takers.empty() || influenced.contains(node)) && !graph::isIdentity(node);
-  });
+static bool onlyRenames(NodeOp node) {
+  return graph::isIdentity(node) && node.getAfter().empty() && node.getDone().use_empty();
 }
 
-static size_t chooseDepth(ArrayRef<NodeOp> nodes) {
-  for (size_t depth = kDeepestScope; depth > 1; --depth) {
-    llvm::StringSet<> scopes;
+namespace {
+class Drawer {
+public:
+  Drawer(graph::FuncOp entry, const ShapeMap &shapes, const Roles &roles)
+      : entry(entry), shapes(shapes), roles(roles), signatures(entry.getContext()),
+        effects(entry, signatures) {
+    // Malformed control flow is drawn without its boxes.
+    ScopedDiagnosticHandler quiet(entry.getContext(), [](Diagnostic &) {});
+    isStructured = succeeded(frames.find(entry)) && succeeded(liveness.compute(entry, frames));
+    if (isStructured) {
+      graph::Paths paths(entry, frames);
+      races = graph::findRaces(entry, graph::groupByObject(effects), frames, liveness, paths);
+    }
+  }
+
+  Drawing draw() {
+    for (auto [name, input] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                              entry.getBody()->getArguments()))
+      boxOfValue[input] = addPort(name, input, Drawing::Box::Input);
+    SmallVector<NodeOp> nodes = listDrawnNodes();
+    addBoxes(nodes);
     for (NodeOp node : nodes)
-      scopes.insert(getScope(node.getName(), depth));
-    if (scopes.size() <= kMostBoxes)
-      return depth;
-  }
-  return 1;
-}
-
-static std::string describeTensor(Value tensor, const ShapeMap &shapes) {
-  if (auto type = dyn_cast<RankedTensorType>(tensor.getType()))
-    return describeShape(type.getShape());
-  auto shape = isa<OpResult>(tensor) ? shapes.find(getTensorPath(tensor)) : shapes.end();
-  return shape == shapes.end() ? "" : describeShape(shape->second);
-}
-
-static std::vector<Box> makeBoxes(graph::FuncOp entry, const ShapeMap &shapes, const Roles &roles) {
-  std::vector<Box> boxes;
-  DenseMap<Value, size_t> makers;
-  auto addPort = [&](StringRef name, Value tensor, StringRef kind) {
-    boxes.push_back(
-        {name.str(), describeElement(graph::getElement(tensor)) + describeTensor(tensor, shapes), kind});
-    return boxes.size() - 1;
-  };
-  auto connect = [&](Value tensor, size_t box) {
-    if (auto maker = makers.find(graph::skipIdentities(tensor));
-        maker != makers.end() && maker->second != box)
-      boxes[box].sources.insert(maker->second);
-  };
-  for (auto [name, input] :
-       llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(), entry.getBody()->getArguments()))
-    makers[input] = addPort(name, input, "input");
-
-  SmallVector<NodeOp> nodes = listDrawnNodes(entry);
-  size_t depth = chooseDepth(nodes);
-  llvm::StringMap<size_t> scopes;
-  for (NodeOp node : nodes) {
-    auto [scope, isNew] = scopes.try_emplace(getScope(node.getName(), depth), boxes.size());
-    Box &box = isNew ? boxes.emplace_back(scope->getKey().str()) : boxes[scope->second];
-    box.detail = ++box.nodeCount == 1 ? node.getOp().str() : std::to_string(box.nodeCount) + " nodes";
-    box.detail += " " + describeTensor(node->getResult(0), shapes);
-    box.kind = roles.isSupported(node) ? box.kind : "unsupported";
-    for (Value result : node->getResults())
-      makers[result] = scope->second;
-  }
-  for (NodeOp node : nodes)
-    for (Value input : node.getInputs())
-      connect(input, makers[node.getDone()]);
-  for (auto [name, output] : llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(),
-                                             cast<graph::ReturnOp>(entry.getBody()->back()).getValues()))
-    connect(output, addPort(name, output, "output"));
-  return boxes;
-}
-
-/// A box goes below the earlier boxes that it takes from, and as close to their middle as its row allows.
-static void layOut(MutableArrayRef<Box> boxes) {
-  std::vector<SmallVector<Box *>> rows;
-  for (auto [index, box] : llvm::enumerate(boxes)) {
-    for (size_t source : box.sources)
-      box.row = source < index ? std::max(box.row, boxes[source].row + 1) : box.row;
-    rows.resize(std::max(rows.size(), box.row + 1));
-    rows[box.row].push_back(&box);
-  }
-  for (SmallVector<Box *> &row : rows) {
-    double middle = 0;
-    double width = 0;
-    for (Box *box : row) {
-      auto above =
-          llvm::filter_to_vector<2>(box->sources, [&](size_t at) { return boxes[at].row < box->row; });
-      for (size_t source : above)
-        box->centre += boxes[source].centre / static_cast<double>(above.size());
-      middle += box->centre / static_cast<double>(row.size());
-      width += box->getWidth() + kGap;
+      for (Value input : node->getOperands())
+        connect(input, boxOfValue[node.getDone()]);
+    for (auto [name, output] : llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(),
+                                               cast<graph::ReturnOp>(entry.getBody()->back()).getValues()))
+      connect(output, addPort(name, output, Drawing::Box::Output));
+    for (graph::Race &race : races) {
+      auto [first, second] =
+          drawing.races.emplace_back(boxOfValue[race.other.getDone()], boxOfValue[race.node.getDone()]);
+      drawing.boxes[first].kind = drawing.boxes[second].kind = Drawing::Box::Racing;
     }
-    std::ranges::sort(row, std::less(), [](const Box *box) { return std::pair(box->centre, box); });
-    double left = middle - width / 2;
-    for (Box *box : row) {
-      box->centre = left + (box->getWidth() + kGap) / 2;
-      left += box->getWidth() + kGap;
+    return drawing;
+  }
+
+private:
+  /// Frozen weights, constants, what is computed from those alone, and nodes that only rename are left out.
+  SmallVector<NodeOp> listDrawnNodes() {
+    DenseSet<Operation *> racing;
+    for (const graph::Race &race : races)
+      racing.insert_range(std::array<Operation *, 2>{race.node, race.other});
+    SmallVector<NodeOp> sources;
+    for (NodeOp node : entry.getOps<NodeOp>())
+      if (graph::findDeclared(node)
+              ? llvm::any_of(effects.getAliases(node->getResult(0)),
+                             [&](graph::Alias alias) { return effects.isWritten(alias.object); })
+              : graph::isLoopMerge(node) || llvm::any_of(node.getInputs(), llvm::IsaPred<BlockArgument>))
+        sources.push_back(node);
+    DenseSet<Operation *> influenced = findInfluenced(sources);
+    return llvm::filter_to_vector<6>(entry.getOps<NodeOp>(), [&](NodeOp node) {
+      bool isShown = sources.empty() || (influenced.contains(node) && node.getOp() != "Const");
+      return racing.contains(node) || (isShown && !onlyRenames(node));
+    });
+  }
+
+  size_t getCluster(graph::Frame *frame) {
+    if (!frame->parent)
+      return 0;
+    if (auto known = loops.find(frame); known != loops.end())
+      return known->second;
+    StringRef name = graph::getTextSetting(frame->enters.front(), "frame_name");
+    name.consume_back("/while_context");
+    drawing.clusters.push_back({"loop " + name.str(), true, getCluster(frame->parent)});
+    return loops[frame] = drawing.clusters.size() - 1;
+  }
+
+  /// A loop's own test makes no branch.
+  size_t getCluster(NodeOp node) {
+    if (!isStructured)
+      return 0;
+    graph::Frame *frame = frames.getFrame(node);
+    size_t loop = getCluster(frame);
+    graph::Predicate condition = liveness.of(graph::Unit(node.getOperation()));
+    auto isOfLoop = [&](NodeOp merge) {
+      return condition == liveness.of(merge.getDone()) ||
+             condition == liveness.of(graph::getLoopVariable(merge).next.getDone());
+    };
+    if (condition == graph::kAlways || graph::isOp(node, "Enter") || graph::isOp(node, "Exit") ||
+        llvm::any_of(frame->merges, isOfLoop))
+      return loop;
+    auto [branch, isNew] = branches.try_emplace({loop, condition}, drawing.clusters.size());
+    if (isNew)
+      drawing.clusters.push_back({describeBranch(node), false, loop});
+    return branch->second;
+  }
+
+  static std::string describeBranch(NodeOp first) {
+    for (Value input : first->getOperands()) {
+      auto port = dyn_cast<OpResult>(graph::skipIdentities(input));
+      auto test = port ? cast<NodeOp>(port.getOwner()) : nullptr;
+      if (test && graph::isOp(test, "Switch"))
+        return port.getResultNumber() == 0 ? "if false" : "if true";
+    }
+    return "branch";
+  }
+
+  std::string describe(Value tensor) const {
+    if (auto type = dyn_cast<RankedTensorType>(tensor.getType()))
+      return describeShape(type.getShape());
+    auto shape = isa<OpResult>(tensor) ? shapes.find(getTensorPath(tensor)) : shapes.end();
+    return shape == shapes.end() ? "" : describeShape(shape->second);
+  }
+
+  size_t addPort(StringRef name, Value tensor, Drawing::Box::Kind kind) {
+    drawing.boxes.push_back(
+        {name.str(), describeElement(graph::getElement(tensor)) + describe(tensor), kind});
+    return drawing.boxes.size() - 1;
+  }
+
+  /// Gives each node the number of its scope and cluster, from 0, and returns how many there are.
+  size_t group(ArrayRef<NodeOp> nodes, size_t depth, std::vector<size_t> &groups) {
+    std::map<std::pair<StringRef, size_t>, size_t> numbers;
+    groups.clear();
+    for (NodeOp node : nodes)
+      groups.push_back(
+          numbers.try_emplace({getScope(node.getName(), depth), getCluster(node)}, numbers.size())
+              .first->second);
+    return numbers.size();
+  }
+
+  void addBoxes(ArrayRef<NodeOp> nodes) {
+    std::vector<size_t> groups;
+    size_t depth = kDeepestScope;
+    size_t count = group(nodes, depth, groups);
+    while (count > kReadableBoxes && depth > 1)
+      count = group(nodes, --depth, groups);
+    // One level more is better than a picture of next to nothing.
+    if (count < kReadableBoxes / 16 && depth < kDeepestScope)
+      count = group(nodes, ++depth, groups);
+    size_t stride = count / kMostBoxes + 1;
+    size_t first = drawing.boxes.size();
+    drawing.boxes.resize(first + llvm::divideCeil(count, stride));
+    for (auto [number, item] : llvm::zip_equal(groups, nodes)) {
+      NodeOp node = item;
+      Drawing::Box &box = drawing.boxes[first + number / stride];
+      if (++box.nodeCount == 1)
+        box.cluster = getCluster(node);
+      box.name = box.nodeCount == 1 ? node.getName() : getScope(node.getName(), depth);
+      box.detail = box.nodeCount == 1 ? node.getOp().str() : std::to_string(box.nodeCount) + " nodes";
+      box.detail += " " + describe(node->getResult(0));
+      box.kind = roles.isSupported(node) ? box.kind : Drawing::Box::Unsupported;
+      for (Value result : node->getResults())
+        boxOfValue[result] = first + number / stride;
     }
   }
-}
 
-static std::string escape(StringRef text) {
-  std::string valid = llvm::json::isUTF8(text) ? text.str() : llvm::json::fixUTF8(text);
-  std::erase_if(valid, [](unsigned char letter) { return letter < ' '; });
-  std::string escaped;
-  llvm::raw_string_ostream stream(escaped);
-  llvm::printHTMLEscaped(valid, stream);
-  return escaped;
-}
-
-/// The end of a name says the most.
-static std::string shorten(StringRef text) {
-  return escape(text.size() <= kLongestLabel ? text.str() : "..." + text.take_back(kLongestLabel - 3).str());
-}
-
-/// An edge that passes other rows swings out to the side, to get around their boxes.
-static void drawEdge(const Box &from, const Box &to, raw_ostream &stream) {
-  double start = from.getTop() + kBoxHeight;
-  double swing = to.row == from.row + 1 ? 0 : std::max(from.getWidth(), to.getWidth());
-  double pull = to.row == from.row + 1 ? (kRowHeight - kBoxHeight) / 2 : kGap;
-  stream << formatv(R"(<path d="M{0:f0},{1:f0} C{2:f0},{3:f0} {4:f0},{5:f0} {6:f0},{7:f0}"/>)", from.centre,
-                    start, from.centre + swing, start + pull, to.centre + swing, to.getTop() - pull,
-                    to.centre, to.getTop())
-         << "\n";
-}
-
-static void drawBox(const Box &box, raw_ostream &stream) {
-  stream << formatv(R"svg(<g class="{0}" transform="translate({1:f0},{2:f0})"><title>{3}</title>)svg",
-                    box.kind, box.centre, box.getTop(), escape(box.name))
-         << formatv(R"(<rect x="{0:f0}" width="{1:f0}" height="{2:f0}" rx="6"/>)", -box.getWidth() / 2,
-                    box.getWidth(), kBoxHeight)
-         << formatv(R"(<text y="16">{0}</text><text y="31" class="detail">{1}</text></g>)", shorten(box.name),
-                    shorten(box.detail))
-         << "\n";
-}
-
-static constexpr StringLiteral kStyle = R"(<style>
-svg { background: white }
-text { font: 12px monospace; text-anchor: middle }
-rect { fill: #f3f4f6; stroke: #6b7280 }
-path { fill: none; stroke: #6b7280; marker-end: url(#arrow) }
-.detail { fill: #4b5563 }
-.input rect { fill: #dbeafe }
-.output rect { fill: #dcfce7 }
-.unsupported rect { fill: #fecaca }
-</style>
-<marker id="arrow" orient="auto" refX="6" refY="3" markerWidth="6" markerHeight="6">
-<polygon points="0,0 6,3 0,6" fill="#6b7280"/></marker>
-)";
-
-void drawEntry(graph::FuncOp entry, const ShapeMap &shapes, const Roles &roles, raw_ostream &stream) {
-  std::vector<Box> boxes = makeBoxes(entry, shapes, roles);
-  layOut(boxes);
-  double left = 0;
-  double right = 0;
-  double bottom = 0;
-  double widest = 0;
-  for (const Box &box : boxes) {
-    left = std::min(left, box.centre - box.getWidth() / 2 - kGap);
-    right = std::max(right, box.centre);
-    bottom = std::max(bottom, box.getTop() + kRowHeight);
-    widest = std::max(widest, box.getWidth());
+  void connect(Value value, size_t box) {
+    while (!boxOfValue.contains(value) && onlyRenames(value.getDefiningOp<NodeOp>()))
+      value = value.getDefiningOp()->getOperand(cast<OpResult>(value).getResultNumber());
+    auto source = boxOfValue.find(value);
+    if (source == boxOfValue.end() || source->second == box)
+      return;
+    Drawing::Edge kind = isa<TensorType>(value.getType()) ? Drawing::Data : Drawing::Control;
+    Drawing::Edge &edge = drawing.edges[{source->second, box}];
+    edge = std::max(edge, graph::isBackEdge(value) ? Drawing::Back : kind);
   }
-  stream << formatv(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{1:f0}" height="{2:f0}" )"
-                    R"(viewBox="{0:f0} 0 {1:f0} {2:f0}">)",
-                    left, right + widest - left, bottom)
-         << "\n"
-         << kStyle;
-  for (const Box &box : boxes)
-    for (size_t source : box.sources)
-      drawEdge(boxes[source], box, stream);
-  for (const Box &box : boxes)
-    drawBox(box, stream);
-  stream << "</svg>\n";
+
+  graph::FuncOp entry;
+  const ShapeMap &shapes;
+  const Roles &roles;
+  graph::SignatureTable signatures;
+  graph::Effects effects;
+  graph::Frames frames;
+  graph::Liveness liveness;
+  bool isStructured = false;
+  std::vector<graph::Race> races;
+
+  Drawing drawing;
+  DenseMap<Value, size_t> boxOfValue;
+  DenseMap<graph::Frame *, size_t> loops;
+  std::map<std::pair<size_t, graph::Predicate>, size_t> branches;
+};
+} // namespace
+
+Drawing drawEntry(graph::FuncOp entry, const ShapeMap &shapes, const Roles &roles) {
+  return Drawer(entry, shapes, roles).draw();
 }
 
 } // namespace sluice::inspect

@@ -2,9 +2,10 @@
 
 #include "compiler/driver/Diagnostics.h"
 #include "compiler/driver/Registry.h"
-#include "compiler/driver/inspect/Drawing.h"
+#include "compiler/driver/inspect/Graphviz.h"
 #include "compiler/driver/inspect/Tensors.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/graph/Pipelines.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/import/Checkpoint.h"
@@ -26,8 +27,6 @@ namespace sluice::inspect {
 
 using graph::NodeOp;
 using Matcher = function_ref<bool(StringRef)>;
-
-static constexpr StringLiteral kFormatNames[] = {"GraphDef", "MetaGraph", "SavedModel"};
 
 static Expected<Report> inspectCheckpoint(const Options &options, Matcher matches, MLIRContext *context) {
   if (!options.inspect.drawing.empty())
@@ -140,19 +139,29 @@ static void describeRoles(const Roles &roles, bool hasLikelyOutputs, const Tenso
     report.inputs.push_back(types.describe(input));
 }
 
-static Error draw(const std::optional<Suggestion> &inference, const ImportedModel &model, const Roles &roles,
+/// Draws the first trial that has a race, or else the first of all.
+static Error draw(ArrayRef<const Trial *> trials, const ImportedModel &model, const Roles &roles,
                   StringRef path) {
   if (llvm::any_of(model.filesRead, [&](StringRef input) { return llvm::sys::fs::equivalent(input, path); }))
     return makeError("the drawing {0} is a file of the model; choose another name", path);
-  if (!inference || !inference->trial.pruned)
+  std::optional<Drawing> chosen;
+  for (const Trial *trial : trials) {
+    if (!trial->pruned)
+      continue;
+    auto entries = graph::getGraphEntries(*trial->pruned);
+    llvm::erase_if(entries, [](graph::FuncOp entry) {
+      return entry.getName().starts_with("<") || entry->hasAttr(graph::kStageAttribute);
+    });
+    auto serving =
+        llvm::find_if(entries, [](graph::FuncOp entry) { return entry.getName() == "serving_default"; });
+    Drawing drawing = drawEntry(serving == entries.end() ? entries.front() : *serving, trial->shapes, roles);
+    if (!chosen || (chosen->races.empty() && !drawing.races.empty()))
+      chosen = drawing;
+  }
+  if (!chosen)
     return makeError("there is nothing to draw: {0}",
-                     inference ? inference->trial.error : "the graph has no output");
-  ModuleOp pruned = *inference->trial.pruned;
-  auto entry = pruned.lookupSymbol<graph::FuncOp>("serving_default");
-  if (!entry)
-    entry = pruned.lookupSymbol<graph::FuncOp>(inference->entries.front().name);
-  return writeWholeFile(
-      path, [&](raw_ostream &stream) { drawEntry(entry, inference->trial.shapes, roles, stream); });
+                     trials.empty() ? "the graph has no output" : trials.front()->error);
+  return writeSvg(*chosen, path);
 }
 
 static std::vector<TensorRow> listTensors(const Roles &roles, const Suggester &suggester, Matcher matches,
@@ -176,7 +185,7 @@ static std::vector<TensorRow> listTensors(const Roles &roles, const Suggester &s
 
 static Report describeFile(const ImportedModel &model, const Roles &roles) {
   Report report{.file = model.filesRead.front(),
-                .format = kFormatNames[static_cast<size_t>(model.format)].str(),
+                .format = getName(model.format).str(),
                 .isText = model.isText,
                 .tags = model.tags,
                 .tagSets = model.tagSets,
@@ -206,17 +215,24 @@ static Expected<Report> inspectModel(const Options &options, Matcher matches, ML
 
   Suggester suggester(*model, roles, *assets);
   TensorTypes types;
+  SmallVector<const Trial *> drawn;
   std::optional<Suggestion> inference = suggester.suggestInference();
   std::optional<Suggestion> training = suggester.suggestTraining();
   for (auto [purpose, suggestion] : {std::pair("inference", &inference), std::pair("training", &training)}) {
     if (*suggestion) {
       report.commands.push_back(makeCommand(purpose, **suggestion, *model, options.model));
       types.learn(**suggestion);
+      drawn.push_back(&(*suggestion)->trial);
     }
   }
   describeRoles(roles, inference && inference->entries.front().signature.empty(), types, report);
+  Trial asked;
+  if (!options.entries.empty()) {
+    asked = tryToCompile(*model, options.entries, {.bindings = *assets});
+    drawn = {&asked};
+  }
   if (!options.inspect.drawing.empty())
-    if (Error error = draw(inference, *model, roles, options.inspect.drawing))
+    if (Error error = draw(drawn, *model, roles, options.inspect.drawing))
       return error;
   if (!options.inspect.patterns.empty())
     report.tensors = listTensors(roles, suggester, matches, types);

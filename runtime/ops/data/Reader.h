@@ -21,7 +21,7 @@ struct RecordLayout {
 
 class Reader final : public Cursor {
 public:
-  explicit Reader(const Allocator &allocator) : allocator(allocator), name(allocator), stream(allocator) {}
+  explicit Reader(const Allocator &source) : allocator(source), name(allocator), stream(allocator) {}
 
   void restart() override;
   void save(WireWriter &writer) override;
@@ -61,7 +61,8 @@ private:
                   Vector<StringHandle> &strings) const;
   void endFile();
 
-  const Allocator &allocator;
+  /// A copy, since a container may keep the reader after its instance has ended.
+  const Allocator allocator;
   /// One call reads at a time, and may wait for a file's name meanwhile. A save must not, so the rest has a
   /// mutex of its own.
   pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;

@@ -37,6 +37,8 @@ bool Waiter::wait(Queue &queue, const char *state) {
         SLUICE_DEADLINE_EXCEEDED, "the queue '%s' %s, and no other thread can change that%s",
         queue.name.data(), state,
         countRunners(context.instance.model) > 0 ? "" : "; a MetaGraph's runners need --queue-runners");
+  if (context.isCancelled())
+    return call.fail(SLUICE_CANCELLED, "the call has been cancelled");
   letGo();
   if (context.caller == Caller::Host && runners.wantStart()) {
     pthread_mutex_unlock(&queue.mutex);

@@ -1,4 +1,5 @@
 /* Uses two models in one process, and one instance from several threads. */
+#include "check.h"
 #include "scale.h"
 #include "shift.h"
 
@@ -7,16 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECK(condition) check(condition, #condition, __LINE__)
-
 enum { THREADS = 4, CALLS = 50, COLUMNS = 64, MOST_ROWS = 900 };
-
-static void check(int holds, const char *text, int line) {
-  if (holds)
-    return;
-  fprintf(stderr, "line %d: %s\n", line, text);
-  exit(1);
-}
 
 /* Each call has another size, so outputs and arenas must grow. */
 static void *scaleOften(void *model) {

@@ -1,9 +1,6 @@
 // The ops that decode must take any bytes. These tests tell most under the sanitizers.
-#include "runtime/core/Instance.h"
-#include "runtime/ops/Call.h"
-#include "runtime/ops/Ops.h"
+#include "test/fuzz/OpCaller.h"
 
-#include <functional>
 #include <gtest/gtest.h>
 #include <numeric>
 
@@ -14,70 +11,12 @@ namespace {
 
 using Sizes = std::vector<int64_t>;
 
-/// Calls ops of the runtime, as an entry would.
-class OpCaller {
-public:
-  explicit OpCaller(sluice_context &context) : context(context) {}
-
-  /// With a dynamic size, the op must allocate it.
-  sluice_view blank(sluice_dtype dtype, const Sizes &shape = {}) {
-    auto rank = static_cast<int32_t>(shape.size());
-    sluice_view view = {nullptr, context.strings.copy(shape.data(), rank), rank, dtype};
-    if (std::ranges::count(shape, SLUICE_DYNAMIC) == 0) {
-      int64_t bytes = countBytes(dtype, view.shape, rank);
-      view.data = std::memset(context.strings.allocate(bytes), 0, bytes);
-    }
-    return view;
-  }
-
-  sluice_view integer(int64_t value) {
-    sluice_view view = blank(SLUICE_INT64);
-    *static_cast<int64_t *>(view.data) = value;
-    return view;
-  }
-
-  /// A vector of one string, which has memory of its own so that a sanitizer knows its end.
-  sluice_view text(std::string_view bytes) {
-    std::vector<char> &record = records.emplace_back(sizeof(size_t) + bytes.size());
-    *reinterpret_cast<size_t *>(record.data()) = bytes.size();
-    std::ranges::copy(bytes, record.begin() + sizeof(size_t));
-    sluice_view view = blank(SLUICE_STRING, {1});
-    *static_cast<char **>(view.data) = record.data();
-    return view;
-  }
-
-  bool call(std::string_view op, const std::vector<sluice_view> &inputs, std::vector<sluice_view> results) {
-    outputs = std::move(results);
-    sluice_call raw = {&context, inputs.data(),      outputs.data(),
-                       "op",     std::ssize(inputs), std::ssize(outputs)};
-    return findOp(op)(&raw);
-  }
-
-  std::string getText() const {
-    return std::string(getString(context.instance.model, *static_cast<StringHandle *>(outputs[0].data)));
-  }
-
-  std::vector<sluice_view> outputs;
-
-private:
-  sluice_context &context;
-  std::vector<std::vector<char>> records;
-};
-
 class DamagedFiles : public testing::Test {
 protected:
-  DamagedFiles() { EXPECT_EQ(sluice_instance::create(kModel, nullptr, &instance), SLUICE_OK); }
-  ~DamagedFiles() override { sluice_instance::destroy(instance); }
-
-  sluice_status run(std::function<void(OpCaller &)> work) {
-    body = std::move(work);
-    return instance->call(0, nullptr, nullptr);
-  }
-
   /// Cuts the file at each byte, and changes each byte in a few ways.
-  void damage(const std::string &file, void (*decode)(OpCaller &, std::string_view)) {
+  static void damage(const std::string &file, void (*decode)(OpCaller &, std::string_view)) {
     auto check = [&](std::string_view bytes) {
-      sluice_status status = run([&](OpCaller &caller) { decode(caller, bytes); });
+      sluice_status status = callOps([&](OpCaller &caller) { decode(caller, bytes); });
       EXPECT_TRUE(status == SLUICE_OK || status == SLUICE_INVALID_ARGUMENT) << getLastError();
       return status;
     };
@@ -95,9 +34,9 @@ protected:
   }
 
   /// `encode` takes an image of 9 by 10 pixels with these sizes, and calls an op that gives a file.
-  std::string encodeImage(const Sizes &shape, void (*encode)(OpCaller &, sluice_view)) {
+  static std::string encodeImage(const Sizes &shape, void (*encode)(OpCaller &, sluice_view)) {
     std::string file;
-    run([&](OpCaller &caller) {
+    callOps([&](OpCaller &caller) {
       sluice_view pixels = caller.blank(SLUICE_UINT8, shape);
       std::iota(static_cast<uint8_t *>(pixels.data), static_cast<uint8_t *>(pixels.data) + 9 * 10 * 3, 0);
       encode(caller, pixels);
@@ -105,18 +44,6 @@ protected:
     });
     return file;
   }
-
-private:
-  static void runBody(sluice_context *context, const sluice_view *) {
-    OpCaller caller(*context);
-    body(caller);
-  }
-
-  static inline std::function<void(OpCaller &)> body;
-  static constexpr sluice_entry kEntry = {{"run", nullptr, nullptr, 0, 0}, runBody, 0, 0};
-  static constexpr sluice_model kModel = {
-      .entries = &kEntry, .strings = "", .cpu_features = "", .entry_count = 1};
-  sluice_instance *instance = nullptr;
 };
 
 void decodeImage(OpCaller &c, std::string_view file) {

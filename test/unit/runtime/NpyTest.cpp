@@ -1,5 +1,7 @@
 #include "runtime/main/Npy.h"
 
+#include "runtime/main/Inputs.h"
+
 #include <gtest/gtest.h>
 
 using namespace sluice::runtime;
@@ -36,7 +38,7 @@ TEST(Npy, WritesBFloat16AsFloat32) {
   std::string path = testing::TempDir() + "sluice" + std::to_string(getpid()) + ".npy";
   Array halves = {SLUICE_BFLOAT16, {1, 2}, {'\x80', '\x3f', '\x20', '\xc0'}};
   ASSERT_FALSE(writeNpy(path, halves.asTensor()));
-  Result<Array> floats = readNpy(path);
+  Result<Array> floats = readArrayFile(path, "");
   std::remove(path.c_str());
   ASSERT_TRUE(floats);
   EXPECT_EQ(floats->dtype, SLUICE_FLOAT32);

@@ -1,4 +1,4 @@
-#include "compiler/driver/HostReport.h"
+#include "compiler/driver/report/HostReport.h"
 
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"

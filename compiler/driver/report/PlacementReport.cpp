@@ -1,4 +1,4 @@
-#include "compiler/driver/PlacementReport.h"
+#include "compiler/driver/report/PlacementReport.h"
 
 #include "compiler/distribute/DeviceName.h"
 #include "compiler/distribute/Groups.h"

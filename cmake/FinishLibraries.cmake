@@ -1,0 +1,26 @@
+# Runs while installing, after the libraries that the compiler loads have been copied.
+
+set(prefix $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
+file(GLOB libraries ${prefix}/${private_libraries}/*)
+
+# Debian keeps a package's licences in one file. The first two are linked in statically.
+set(packages libfarmhash-dev llvm-22-dev)
+foreach(library IN LISTS libraries)
+  get_filename_component(name ${library} NAME)
+  execute_process(COMMAND dpkg-query --search "*/${name}" OUTPUT_VARIABLE owner ERROR_QUIET)
+  string(REGEX MATCH "^[^:]+" package "${owner}")
+  list(APPEND packages ${package})
+endforeach()
+foreach(package IN LISTS packages)
+  if(EXISTS /usr/share/doc/${package}/copyright)
+    configure_file(/usr/share/doc/${package}/copyright ${prefix}/share/doc/sluice/licenses/${package}.txt COPYONLY)
+  endif()
+endforeach()
+
+# A wheel cannot hold a link, and would hold the library twice.
+foreach(library IN LISTS libraries)
+  if(IS_SYMLINK ${library})
+    file(REAL_PATH ${library} target)
+    file(RENAME ${target} ${library})
+  endif()
+endforeach()

@@ -1,0 +1,19 @@
+// PNG and JPEG files as inputs. The libraries are opened only when one is read, so a program runs without
+// them.
+#pragma once
+
+#include "runtime/main/Array.h"
+#include "runtime/main/Result.h"
+
+namespace sluice::runtime {
+
+/// Whether it is like `F.png`, `F.jpg` or `F.jpeg:-1..1`.
+bool namesPicture(const std::string &source);
+/// Without the range.
+std::string getPicturePath(const std::string &source);
+
+/// Gives [1, height, width, channels], without the first or the last size if the input has none. Floats go
+/// from 0 to 255 unless the source ends with another range.
+Result<Array> readPicture(const std::string &source, const sluice_tensor_info &input);
+
+} // namespace sluice::runtime

@@ -1,0 +1,37 @@
+"""Runs the compiler. It has a process of its own, so its LLVM and its memory stay out of Python's."""
+
+import os
+import re
+import subprocess
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from sluice.errors import CompileError, CompileWarning
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+COMPILER = Path(__file__).parent / "bin/sluice"
+INTERPRETER = Path(__file__).parent / "lib/libsluice-interpreter.so"
+
+
+def run_compiler(flags: Sequence[str], folder: StrPath | None = None) -> tuple[bytes, list[str]]:
+    """Returns what `sluice compile` prints, and its warnings."""
+    done = subprocess.run([COMPILER, "compile", *flags], cwd=folder, capture_output=True)
+    said = done.stderr.decode(errors="backslashreplace").strip()
+    if done.returncode != 0:
+        raise CompileError(re.sub(r"^sluice: (error: )?", "", said, flags=re.MULTILINE))
+    messages = re.split(r"^sluice: ", said, flags=re.MULTILINE)
+    return done.stdout, [
+        text.removeprefix("warning: ").strip() for text in messages if text.startswith("warning: ")
+    ]
+
+
+def pass_on(messages: Sequence[str]) -> None:
+    for message in messages:
+        warnings.warn(message, CompileWarning, stacklevel=3)
+
+
+def format_shape(sizes: Sequence[int | None]) -> str:
+    return "x".join("?" if size is None or size < 0 else str(size) for size in sizes) or "scalar"
