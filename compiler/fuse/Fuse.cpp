@@ -53,7 +53,8 @@ private:
   void visit(Block &block) {
     for (Operation &op : llvm::reverse(block)) {
       if (op.hasTrait<SizedResult>() && !isa<FusionOp, TransferOp>(op)) {
-        place(&op);
+        if (!placedEarly.contains(&op))
+          place(&op);
         continue;
       }
       if (waitsForRanks(&op))
@@ -81,6 +82,22 @@ private:
       if (isTensor(operand.get()))
         demands[operand.get()].requests.insert(
             {group, group->getOperandPath(op, path, operand.getOperandNumber())});
+    size_t size = group->getOps().size();
+    if (size >= kLongChain)
+      for (Operation *member : llvm::to_vector(group->getOps().take_back(size == kLongChain ? size : 1)))
+        if (isa<MapOp>(member))
+          placeLeaves(member);
+  }
+
+  /// The sum of very many terms would else fill kernels by itself, and leave each term a kernel of its own.
+  void placeLeaves(Operation *user) {
+    auto isOwnMap = [](Value value) { return value.hasOneUse() && value.getDefiningOp<MapOp>(); };
+    for (Value operand : user->getOperands()) {
+      Operation *leaf = operand.getDefiningOp();
+      if (operand.hasOneUse() && isa_and_nonnull<MapOp, BroadcastOp>(leaf) &&
+          llvm::none_of(leaf->getOperands(), isOwnMap) && placedEarly.insert(leaf).second)
+        place(leaf);
+    }
   }
 
   void place(Operation *op) {
@@ -108,7 +125,10 @@ private:
       join(op, {&groups.emplace_back(), Group::kRootPath});
   }
 
+  static constexpr size_t kLongChain = 16;
+
   bool separate;
+  DenseSet<Operation *> placedEarly;
   DenseMap<Value, Demand> demands;
   std::deque<Group> groups;
   DenseSet<Group *> groupsAfterWait;

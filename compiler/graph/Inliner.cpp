@@ -14,6 +14,10 @@ namespace sluice::graph {
 static constexpr size_t kDeepestCalls = 200;
 static constexpr int64_t kMostNodes = 5'000'000;
 
+static LogicalResult refuseSize(NodeOp node) {
+  return emitNodeError(node) << "with its calls inlined, the entry has more than " << kMostNodes << " nodes";
+}
+
 SmallVector<Value> mapValues(ValueRange values, const IRMapping &mapping) {
   SmallVector<Value> mapped;
   for (Value value : values)
@@ -66,6 +70,24 @@ FailureOr<FuncOp> Inliner::findFunction(NodeOp call, Attribute name) const {
   return function;
 }
 
+/// It stops at the limits, which inlining reports.
+int64_t Inliner::countNodes(FuncOp function, size_t depth) {
+  if (!function || depth > kDeepestCalls || !nodeCounts.try_emplace(function, 0).second)
+    return nodeCounts.lookup(function);
+  int64_t count = 0;
+  auto addCallee = [&](StringRef name) {
+    count = std::min(count + countNodes(functions.lookup<FuncOp>(name), depth + 1), kMostNodes);
+  };
+  for (NodeOp node : function.getOps<NodeOp>()) {
+    ++count;
+    if (!isCall(node))
+      continue;
+    addCallee(node.getOp());
+    node.getSettings().walk([&](FlatSymbolRefAttr callee) { addCallee(callee.getValue()); });
+  }
+  return nodeCounts[function] = count;
+}
+
 FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name, ValueRange inputs,
                                                     ValueRange after, std::optional<size_t> outputCount) {
   FailureOr<FuncOp> callee = findFunction(call, name);
@@ -78,6 +100,8 @@ FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name,
                                << "' calls itself, which is not supported";
   if (callStack.size() == kDeepestCalls)
     return emitNodeError(call) << "calls are nested more than " << kDeepestCalls << " deep";
+  if (copied + countNodes(*callee, callStack.size()) > kMostNodes)
+    return refuseSize(call);
   if (inputs.size() != body->getNumArguments() ||
       outputCount.value_or(end.getValues().size()) != end.getValues().size())
     return emitNodeError(call) << "its inputs and outputs do not match the function '" << callee->getName()
@@ -142,7 +166,7 @@ LogicalResult Inliner::copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMap
   SmallVector<NodeOp> loopMerges;
   for (NodeOp node : nodes) {
     if (++copied > kMostNodes)
-      return emitNodeError(node) << "inlining calls gives more than " << kMostNodes << " nodes";
+      return refuseSize(node);
     if (isOp(node, "Switch") || isOp(node, "Enter") || llvm::any_of(node->getOperands(), [&](Value input) {
           return conditional.contains(input.getDefiningOp());
         }))

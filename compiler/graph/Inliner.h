@@ -36,6 +36,8 @@ private:
   };
 
   bool isCall(NodeOp node) const;
+  /// With all that it calls.
+  int64_t countNodes(FuncOp function, size_t depth);
   mlir::FailureOr<Results> expand(const Call &call);
   mlir::FailureOr<FuncOp> findFunction(NodeOp call, mlir::Attribute name) const;
   mlir::FailureOr<Results> inlineFunction(NodeOp call, mlir::Attribute name, mlir::ValueRange inputs,
@@ -67,6 +69,7 @@ private:
   /// Of the calls being expanded, each within the one before.
   llvm::SmallVector<mlir::Location> callSites;
   int64_t copied = 0;
+  llvm::DenseMap<mlir::Operation *, int64_t> nodeCounts;
   int gradientDepth = 0;
 };
 

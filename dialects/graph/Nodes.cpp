@@ -62,7 +62,7 @@ LogicalResult checkAgainstSignature(NodeOp node, const Signature &signature) {
       return emitNodeError(node) << "the attribute '" << attribute.name << "' is missing";
     if (!attribute.admits(value))
       return emitNodeError(node) << "the attribute '" << attribute.name << "' is not a valid "
-                                 << attribute.kind;
+                                 << attribute.kind << (attribute.kind == "tensor" ? ", or is too large" : "");
   }
   std::optional<SmallVector<Type>> inputs = expandPorts(signature.inputs, node.getSettings());
   std::optional<SmallVector<Type>> outputs = expandPorts(signature.outputs, node.getSettings());

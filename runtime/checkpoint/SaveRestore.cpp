@@ -314,7 +314,7 @@ static sluice_status read(const sluice_instance &instance, const char *path, boo
   if (!path)
     return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
   Path prefix("%s", path);
-  if (sluice_status status = findPrefix(prefix, instance.allocator))
+  if (sluice_status status = findPrefix(prefix))
     return status;
   if (sluice_status status = bundle.read(prefix))
     return status;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 
 namespace sluice::runtime {
 
@@ -22,33 +23,32 @@ static void writeLine(std::string_view field, std::string_view path, WireWriter 
 }
 
 /// The quoted text of a line, without its escapes.
-static void unquote(std::string_view line, WireWriter &text) {
+static std::string_view unquote(std::string_view line, std::span<char> room) {
+  size_t length = 0;
   line.remove_prefix(std::min(line.find('"'), line.size() - 1) + 1);
-  while (!line.empty() && line.front() != '"') {
+  while (!line.empty() && line.front() != '"' && length < room.size()) {
     bool isEscape = line.front() == '\\' && line.size() > 1;
     line.remove_prefix(isEscape ? 1 : 0);
     uint8_t letter = line.front();
     size_t digits = isEscape ? std::min<size_t>(line.size(), 3) : 0;
     const char *end = std::from_chars(line.begin(), line.begin() + digits, letter, 8).ptr;
     line.remove_prefix(std::max<size_t>(end - line.begin(), 1));
-    text.writeFixed(letter, 1);
+    room[length++] = static_cast<char>(letter);
   }
+  return {room.data(), length};
 }
 
 /// Visits the value of each line of the file that sets `field`. A file that cannot be read has none.
 template <typename Visitor>
-static void forEachValue(const Path &path, std::string_view field, const Allocator &allocator,
-                         Visitor visit) {
+static void forEachValue(const Path &path, std::string_view field, Visitor visit) {
   std::string_view content;
   if (!path.isFile() || mapFile(path, content) != SLUICE_OK)
     return;
   for (std::string_view rest = content; !rest.empty();) {
     std::string_view line(rest.data(), std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(line.size());
-    if (WireWriter value(allocator); line.starts_with(field)) {
-      unquote(line, value);
-      visit(value.view());
-    }
+    if (char room[PATH_MAX]; line.starts_with(field))
+      visit(unquote(line, room));
   }
   unmapFile(content);
 }
@@ -57,7 +57,7 @@ sluice_status recordLatest(const Path &prefix, const Allocator &allocator) {
   Path path("%s/checkpoint", prefix.getFolder().text());
   WireWriter text(allocator);
   writeLine(kLatest, prefix.getName(), text);
-  forEachValue(path, kListed, allocator, [&](std::string_view earlier) {
+  forEachValue(path, kListed, [&](std::string_view earlier) {
     if (earlier != prefix.getName())
       writeLine(kListed, earlier, text);
   });
@@ -69,7 +69,7 @@ sluice_status recordLatest(const Path &prefix, const Allocator &allocator) {
   return file.commit();
 }
 
-sluice_status findPrefix(Path &path, const Allocator &allocator) {
+sluice_status findPrefix(Path &path) {
   const Path given = path;
   bool found = false;
   auto consider = [&](const Path &prefix) {
@@ -84,7 +84,7 @@ sluice_status findPrefix(Path &path, const Allocator &allocator) {
 
   Path state =
       given.getName() == "checkpoint" && given.isFile() ? given : Path("%s/checkpoint", given.text());
-  forEachValue(state, kLatest, allocator, [&](std::string_view latest) {
+  forEachValue(state, kLatest, [&](std::string_view latest) {
     auto considerBeside = [&](std::string_view name) {
       consider(Path("%s/%.*s", state.getFolder().text(), static_cast<int>(name.size()), name.data()));
     };

@@ -11,6 +11,6 @@ sluice_status recordLatest(const Path &prefix, const Allocator &allocator);
 
 /// `path` is a V2 checkpoint's prefix, one of its files, a state file or their folder, and becomes the
 /// prefix.
-sluice_status findPrefix(Path &path, const Allocator &allocator);
+sluice_status findPrefix(Path &path);
 
 } // namespace sluice::runtime

@@ -5,10 +5,12 @@ import os
 import re
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FLOAT = 'attr { key: "T" value { type: DT_FLOAT } }'
+DTYPE = FLOAT.replace('"T"', '"dtype"')
 SOURCES = """
 node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } }
        attr { key: "shape" value { shape { dim { size: 64 } } } } }
@@ -21,8 +23,13 @@ versions { producer: 38 }
 
 
 def make_node(name: str, op: str, *inputs: str) -> str:
-    count = ' attr { key: "N" value { i: 2 } }' if op == "Merge" else ""
+    count = f' attr {{ key: "N" value {{ i: {len(inputs)} }} }}' if op in ("AddN", "Merge") else ""
     return f'node {{ name: "{name}" op: "{op}" input: {list(inputs)} {FLOAT}{count} }}\n'
+
+
+def make_constant(name: str, dtype: str, content: str) -> str:
+    value = f'attr {{ key: "value" value {{ tensor {{ dtype: DT_{dtype} {content} }} }} }}'
+    return f'node {{ name: "{name}" op: "Const" {DTYPE.replace("FLOAT", dtype)} {value} }}\n'
 
 
 def make_chain(prefix: str, nodes: int) -> str:
@@ -45,6 +52,41 @@ def make_chain(prefix: str, nodes: int) -> str:
         ]
         last = at + "e"
     return "".join(text) + make_node(prefix, "Identity", last)
+
+
+def make_fan(nodes: int) -> str:
+    """Branches of two nodes, which no pass can merge, and their sum."""
+    text = []
+    for index in range(nodes // 2):
+        text += [
+            make_constant(f"c{index}", "FLOAT", f"float_val: {index}"),
+            make_node(f"n{index}", "Maximum", "x", f"c{index}"),
+        ]
+    branches = [f"n{index}" for index in range(nodes // 2)]
+    return "".join(text) + make_node("y", "AddN", *branches)
+
+
+def make_layers(count: int, size: int) -> str:
+    """A variable of `size` by `size` for each, with an initializer. It ends in `y`."""
+    dims = f"dim {{ size: {size} }} " * 2
+    shape = f'attr {{ key: "shape" value {{ shape {{ {dims} }} }} }}'
+    integers = FLOAT.replace("FLOAT", "INT32")
+    text = make_constant("shape", "INT32", f"tensor_shape {{ dim {{ size: 2 }} }} int_val: {size}")
+    text += f'node {{ name: "h0" op: "Placeholder" {DTYPE} }}'
+    for index in range(count):
+        name = f"w{index}"
+        text += f'node {{ name: "{name}" op: "VariableV2" {DTYPE} {shape} }}'
+        text += f'node {{ name: "{name}/first" op: "RandomUniform" input: "shape" {DTYPE} {integers} }}'
+        text += make_node(f"{name}/Assign", "Assign", name, f"{name}/first")
+        text += make_node(f"p{index}", "MatMul", f"h{index}", name) + make_node(
+            f"h{index + 1}", "Tanh", f"p{index}"
+        )
+    initializers = [f"^w{index}/Assign" for index in range(count)]
+    return (
+        text
+        + make_node("y", "Identity", f"h{count}")
+        + f'node {{ name: "init" op: "NoOp" input: {initializers} }}'
+    )
 
 
 def measure(*command: str | Path) -> tuple[float, float]:
@@ -76,11 +118,36 @@ def report_unneeded_nodes(sluice: Path) -> None:
         print(f"| {count:,} | {min(times):.2f} | {compiling:.1f} |")
 
 
+def compile_fan(sluice: Path, nodes: int) -> tuple[float, float]:
+    Path("graph.pbtxt").write_text(SOURCES + make_fan(nodes))
+    return measure(sluice, "compile", "graph.pbtxt", "--feed=x", "--fetch=y", "-o", "fan")
+
+
+def compile_layers(sluice: Path, count: int, size: int, *flags: str) -> tuple[float, float]:
+    Path("graph.pbtxt").write_text(make_layers(count, size))
+    measure(sluice, "compile", "graph.pbtxt", "--run=init", "-o", "layers")
+    measure("./layers", "--call=main", "--save=saved/layers")
+    entry = ["--checkpoint=saved", f"--feed=h0=1x{size}", "--fetch=y", *flags]
+    cost = measure(sluice, "compile", "graph.pbtxt", *entry, "-o", "layers")
+    measure("./layers", f"--input=h0={[[1] * size]}")
+    return cost
+
+
 def report_compile_time(sluice: Path) -> None:
-    print("\n| Needed nodes | Compile, s | For each node, ms | Peak memory, MB |\n| --- | --- | --- | --- |")
-    for count in [2000, 5000, 10_000, 20_000]:
-        seconds, megabytes = compile_chain(sluice, count, 0, "chain")
-        print(f"| {count:,} | {seconds:.1f} | {1000 * seconds / count:.2f} | {megabytes:.0f} |")
+    kinds: dict[str, tuple[int, Callable[[int], tuple[float, float]]]] = {
+        "A chain, in nodes": (200_000, lambda size: compile_chain(sluice, size, 0, "chain")),
+        "A fan, in nodes": (200_000, lambda size: compile_fan(sluice, size)),
+        "A step of Adam, in variables": (
+            1000,
+            lambda size: compile_layers(sluice, size, 32, "--minimize=y", "--optimizer=adam"),
+        ),
+        "Weights, in MB": (2560, lambda size: compile_layers(sluice, size // 64, 4096)),
+    }
+    print("\n| Graph | Size | Compile, s | Peak memory, MB |\n| --- | --- | --- | --- |")
+    for name, (largest, compile_size) in kinds.items():
+        for size in [largest // 10, largest]:
+            seconds, megabytes = compile_size(size)
+            print(f"| {name} | {size:,} | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
 
 
 def report_memory(sluice: Path) -> None:

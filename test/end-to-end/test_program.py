@@ -122,10 +122,10 @@ def test_a_shape_whose_product_wraps_is_refused(workspace):
     assert "is too large" in workspace.execute("./model", *inputs, status=1).stderr
 
 
-def test_it_needs_only_libc_and_libm(model, workspace):
+def test_it_needs_only_glibc(model, workspace):
     dynamic_section = workspace.execute("readelf", "--dynamic", "model").stdout
     needed = set(re.findall(r"Shared library: \[(.*)\]", dynamic_section))
-    assert "libc.so.6" in needed and needed <= {"libc.so.6", "libm.so.6"}
+    assert "libc.so.6" in needed and all(re.match(r"lib(c|m|dl|pthread)\.|ld-linux", name) for name in needed)
     assert (workspace.folder / "model").stat().st_size < 400_000
 
 

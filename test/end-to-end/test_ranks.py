@@ -205,10 +205,14 @@ def test_training_survives_the_death_of_a_rank(job_workspace, flags):
     saved = read_state(folder / "run")
     assert saved and saved != read_state(folder / "unbroken")
 
-    # A limit on the size of files kills rank 0 in the middle of its next save. Shared memory is a file too.
-    limited = ["env", "SLUICE_MPI_TRANSPORT=tcp", MPIRUN, "-n", 2, "prlimit", "--fsize=30000", "--core=0"]
-    job_workspace.execute(*limited, *train, "--restore=run", status=128 + signal.SIGXFSZ)
-    assert read_state(folder / "run") == saved
+    # A rank dies in the middle of its next save, between the data and the index.
+    job_workspace.execute(
+        "gcc", "-shared", "-fPIC", Path(__file__).parent / "hosts/die_in_save.c", "-o", "die.so"
+    )
+    dying = [MPIRUN, "-n", 2, "env", "LD_PRELOAD=./die.so"]
+    job_workspace.execute(*dying, *train, "--restore=run", status=128 + signal.SIGKILL)
+    assert any(".index.tmp" in path.name for path in (folder / "run").iterdir())
+    assert saved in read_state(folder / "run")
 
     job_workspace.execute(MPIRUN, "-n", 2, *train, "--restore=run")
     assert read_state(folder / "run") == read_state(folder / "unbroken")

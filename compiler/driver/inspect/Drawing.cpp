@@ -176,6 +176,12 @@ private:
     while (!boxOfValue.contains(value) && onlyRenames(value.getDefiningOp<NodeOp>()))
       value = value.getDefiningOp()->getOperand(cast<OpResult>(value).getResultNumber());
     auto source = boxOfValue.find(value);
+    // TensorFlow often makes an op wait by way of a constant that it takes. One in a branch waits for the
+    // test.
+    if (auto hidden = value.getDefiningOp<NodeOp>(); source == boxOfValue.end() && hidden.getOp() == "Const")
+      for (Value done : hidden.getAfter())
+        if (boxOfValue.contains(done) && !graph::isIdentity(done.getDefiningOp<NodeOp>()))
+          connect(done, box);
     if (source == boxOfValue.end() || source->second == box)
       return;
     Drawing::Edge kind = isa<TensorType>(value.getType()) ? Drawing::Data : Drawing::Control;

@@ -34,5 +34,6 @@ def translate(error: Error) -> Error:
     """An exception that is both Sluice's and TensorFlow's."""
     if not get_tensorflow():
         return error
-    joined: Error = _join_errors(type(error))(None, None, str(error))
+    kind: type = type(error)
+    joined: Error = _join_errors(kind)(None, None, str(error))
     return joined

@@ -92,7 +92,8 @@ class Function:
 
     def _arrange(self, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         if len(values) == 1 and isinstance(values[0], dict):
-            values, named = (), {**values[0], **named}
+            named = {**values[0], **named}
+            values = values[1:]
         if len(values) > len(self.inputs):
             raise TypeError(f"the entry '{self.name}' takes {len(self.inputs)} inputs, not {len(values)}")
         given = dict(enumerate(values))

@@ -44,7 +44,9 @@ class Session:
     """
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
-        kind: Any = bridge.make_session_class(cls) if bridge.get_tensorflow() else cls
+        kind: Any = cls
+        if bridge.get_tensorflow():
+            kind = bridge.make_session_class(kind)
         session: Self = object.__new__(kind)
         return session
 
