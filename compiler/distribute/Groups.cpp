@@ -71,8 +71,6 @@ size_t Groups::findRoot(const void *key) {
   return number;
 }
 
-size_t Groups::findRoot(Operation *op) { return findRoot(static_cast<const void *>(op)); }
-
 void Groups::join(const void *first, const void *second) {
   size_t keptNumber = findRoot(first);
   size_t otherNumber = findRoot(second);

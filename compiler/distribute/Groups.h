@@ -48,7 +48,6 @@ private:
     Group group;
   };
 
-  size_t findRoot(mlir::Operation *op);
   size_t findRoot(const void *key);
   /// Unless they have been given different devices.
   void join(const void *first, const void *second);

@@ -6,6 +6,7 @@
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
 #include "compiler/driver/Export.h"
+#include "compiler/driver/Flags.h"
 #include "compiler/driver/OpsCommand.h"
 #include "compiler/driver/Running.h"
 #include "compiler/driver/inspect/Inspect.h"

@@ -81,6 +81,4 @@ struct Options {
 /// `words` follow the command's name. An error means wrong flags.
 llvm::Expected<Options> parseOptions(Command command, llvm::ArrayRef<std::string> words);
 
-void printUsage(llvm::raw_ostream &stream);
-
 } // namespace sluice

@@ -103,7 +103,7 @@ static void partition(func::FuncOp function, Placement &placement) {
 
   for (Value tensor : onGpu)
     tensor.setType(placeOn(Device::Gpu, tensor.getType()));
-  Crossings crossings(isEntry(function) && getEntryInterface(function).isInitializer);
+  Crossings crossings(isInitializer(function));
   for (auto [use, device] : reads)
     if (getDevice(use->get()) != device)
       use->set(crossings.get(use->get(), use->getOwner()));

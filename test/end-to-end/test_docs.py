@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 
 import numpy as np
 import pytest
@@ -38,6 +39,32 @@ def test_the_examples_print_what_they_show(workspace, page):
         assert printed_words == shown_words
         numbers = (np.array(re.findall(NUMBER, text, re.MULTILINE), float) for text in texts)
         np.testing.assert_allclose(*numbers, rtol=1e-4, atol=1e-6, err_msg=line)
+
+
+@pytest.mark.parametrize("page", ["docs/ir.md", "docs/tf1-checkpoint.md", "docs/tfcompile.md"])
+def test_the_commands_of_a_guide(workspace, page):
+    for folder in ["docs", "test"]:
+        (workspace.folder / folder).symlink_to(ROOT / folder)
+    script = "".join(find_blocks(page, "sh"))
+    assert "sluice" in script
+    workspace.execute("bash", "-ec", f'PATH="{SLUICE.parent}:$PATH"\n{script}')
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples(workspace, page):
+    (workspace.folder / "docs").symlink_to(ROOT / "docs")
+    workspace.environment["PYTHONPATH"] = str(SLUICE.parents[1] / "python")
+    script = "".join(find_blocks(page, "python"))
+    assert "sluice" in script
+    workspace.execute(sys.executable, "-W", "error", "-c", script)
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            titles = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+            assert not anchor or anchor in anchors, f"{page.name}: {path}#{anchor}"
 
 
 def test_the_c_example(workspace):

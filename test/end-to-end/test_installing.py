@@ -1,5 +1,6 @@
 """An installed Sluice, its CMake package, and the C++ wrapper."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from conftest import ROOT, SLUICE, Workspace
 from test_docs import find_blocks
 from text_graphs import node, placeholder, variable
+
+SYSTEM_LIBRARIES = {"libc", "libm", "libgcc_s", "libstdc++"}
 
 
 @pytest.fixture(scope="module")
@@ -19,10 +22,13 @@ def prefix(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+def list_system_libraries(workspace, binary, prefix):
+    lines = workspace.execute("ldd", binary).stdout.splitlines()
+    return {line.split(".")[0].strip() for line in lines if " => " in line and str(prefix) not in line}
+
+
 def test_the_compiler_loads_only_the_c_and_cpp_libraries_from_the_system(workspace, prefix):
-    lines = workspace.execute("ldd", prefix / "bin/sluice").stdout.splitlines()
-    outside = {line.split(".")[0].strip() for line in lines if " => " in line and str(prefix) not in line}
-    assert outside == {"libc", "libm", "libgcc_s", "libstdc++"}
+    assert list_system_libraries(workspace, prefix / "bin/sluice", prefix) == SYSTEM_LIBRARIES
 
 
 def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
@@ -42,6 +48,24 @@ def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
     assert build() == (False, "0.99\n")
     model.write_text(model.read_text().replace("Sigmoid", "Identity"))
     assert build() == (True, "5.00\n")
+
+
+@pytest.mark.skipif("SLUICE_WHEEL" not in os.environ, reason="it needs a wheel from tools/check --full")
+def test_the_wheel_works_alone(workspace):
+    wheel = Path(os.environ["SLUICE_WHEEL"]).absolute()
+    assert wheel.stat().st_size < 100e6
+    workspace.execute("/usr/bin/python3", "-m", "venv", "new")
+    workspace.execute("new/bin/pip", "install", wheel)
+    for binary in [
+        *workspace.folder.glob("new/**/sluice/bin/sluice"),
+        *workspace.folder.glob("new/**/sluice/**/*.so"),
+    ]:
+        assert list_system_libraries(workspace, binary, workspace.folder) <= SYSTEM_LIBRARIES
+    (workspace.folder / "docs").symlink_to(ROOT / "docs")
+    workspace.environment = {"PATH": str(workspace.folder / "new/bin"), "SLUICE_CACHE_DIR": "cache"}
+    workspace.execute("python", "-c", "".join(find_blocks("docs/python.md", "python")))
+    xor = ["docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
+    assert "0.99" in workspace.execute("sluice", "run", *xor, "--", "--input=bits=[[0,1]]").stdout
 
 
 def test_the_wrapper(workspace):

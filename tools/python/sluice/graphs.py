@@ -28,7 +28,9 @@ class Node:
         key, value, shape_field, dim, size, unknown_rank = 1, 2, 7, 2, 1, 3
         for attribute in wire.find_all(memoryview(self.content), _ATTRIBUTE):
             shape = wire.find(attribute, value, shape_field)
-            if bytes(wire.find(attribute, key)) == b"shape" and not wire.to_integer(wire.find(shape, unknown_rank)):
+            if bytes(wire.find(attribute, key)) == b"shape" and not wire.to_integer(
+                wire.find(shape, unknown_rank)
+            ):
                 return [wire.to_integer(wire.find(axis, size)) for axis in wire.find_all(shape, dim)]
         return None
 
