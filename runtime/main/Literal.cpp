@@ -256,7 +256,7 @@ static std::string formatFrom(const sluice_tensor &tensor, int32_t axis, int64_t
   if (axis == tensor.rank)
     return formatElement(tensor, index);
   int64_t size = tensor.shape[axis];
-  bool abridged = countElements(tensor) > kMostPrintedElements || size > kMostPrintedElements;
+  bool abridged = countElements(tensor) > kMostPrintedElements;
   std::string separator = axis + 1 == tensor.rank ? ", " : ",\n" + std::string(axis + 1, ' ');
   std::string text = "[";
   for (int64_t item = 0; item < size; ++item) {
@@ -271,6 +271,9 @@ static std::string formatFrom(const sluice_tensor &tensor, int32_t axis, int64_t
   return text + "]";
 }
 
-std::string formatLiteral(const sluice_tensor &tensor) { return formatFrom(tensor, 0, 0); }
+/// The brackets of an empty tensor could be any number.
+std::string formatLiteral(const sluice_tensor &tensor) {
+  return countElements(tensor) == 0 ? "[]" : formatFrom(tensor, 0, 0);
+}
 
 } // namespace sluice::runtime

@@ -38,6 +38,9 @@ def try_once(sluice: Path, model: list[str], seed: int) -> str:
             shutil.copyfile(source, target)
     files = sorted(path for path in folder.rglob("*") if path.is_file() and path.stat().st_size > 0)
     files = [path for path in files if path.suffix not in (".json", ".npz", ".md")]
+    if not files:
+        shutil.rmtree(folder)
+        return "left out as empty"
     [victim] = draw.choices(files, [5 if path.suffix in (".pb", ".pbtxt", ".meta") else 1 for path in files])
     victim.write_bytes(damage(victim.read_bytes(), draw))
     command = [*CAPS, str(sluice), "compile", *(model[1:] or ["."]), "-o", "compiled"]

@@ -14,7 +14,7 @@ TEST(Literal, RoundTrips) {
   EXPECT_EQ(reformat("0.1234567890123", SLUICE_FLOAT64), "0.1234567890123");
   EXPECT_EQ(reformat("[18446744073709551615]", SLUICE_UINT64), "[18446744073709551615]");
   EXPECT_EQ(reformat("[True,0]", SLUICE_BOOL), "[true, false]");
-  EXPECT_EQ(reformat("[[],[]]", SLUICE_INT8), "[[],\n []]");
+  EXPECT_EQ(reformat("[[],[]]", SLUICE_INT8), "[]");
 }
 
 TEST(Literal, SaysWhatIsWrong) {
