@@ -119,8 +119,9 @@ void ReversePass::pullBackPrimitive(Operation *op, Cotangents &cotangents) {
   auto rule = dyn_cast<RuleOp>(op);
   // An op that only moves numbers cannot spoil them.
   SmallVector<Tensor> inputs;
+  SmallVector<Value> operands = getTensorOperands(op);
   if (isa<MapOp, ReduceOp, ScanOp, MatMulOp, ConvOp, RuleOp>(op))
-    for (Value input : llvm::drop_begin(getTensorOperands(op), rule ? 1 : 0))
+    for (Value input : llvm::drop_begin(operands, rule ? 1 : 0))
       inputs.push_back(replay.getTensor(input));
   for (OpOperand &operand : op->getOpOperands()) {
     if (!activity.isActive(operand.get()) || !passesGradient(operand))
