@@ -178,3 +178,16 @@ def test_damaged_models_end_in_success_or_a_diagnostic(workspace, model):
         shlex.quote(str(MODELS / model)),
     )
     assert done.stdout.startswith("25 damaged models")
+
+
+FUZZED_GRAPHS = {
+    "countdown.pb": "--feed=x --fetch=roots",
+    "gradient-of-a-rule.pb": "--feed=Placeholder_0 --feed=Placeholder_1 --fetch=SymbolicGradient_3",
+}
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "test/fuzz/cases/graph").iterdir()))
+def test_the_graphs_of_the_fuzzer(workspace, name):
+    workspace.sluice(
+        "compile", ROOT / "test/fuzz/cases/graph" / name, *FUZZED_GRAPHS[name].split(), "-o", "model"
+    )
