@@ -81,7 +81,7 @@ static Result<std::vector<Member>> listMembers(std::string_view content) {
 static Result<Array> parseCompressed(std::string_view packed, const Member &member) {
   static constinit Library library;
   static constinit struct {
-    FOR_EACH_ZLIB_FUNCTION(SLUICE_DECLARE_FUNCTION)
+    FOR_EACH_ZLIB_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
   } table = {};
   const Library::Symbol symbols[] = {FOR_EACH_ZLIB_FUNCTION(SLUICE_LIST_FUNCTION)};
   if (library.open("libz.so.1", "install zlib, or save the arrays with numpy.savez", symbols) != SLUICE_OK)

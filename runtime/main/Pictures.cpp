@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <csetjmp>
+#include <cstdlib>
 #include <cstring>
 #include <jpeglib.h>
 #include <png.h>
@@ -66,7 +67,7 @@ static void keepChannels(Pixels &pixels) {
 static Outcome decodePng(std::string_view file, Pixels &pixels) {
   static constinit Library library;
   static constinit struct {
-    FOR_EACH_PNG_FUNCTION(SLUICE_DECLARE_FUNCTION)
+    FOR_EACH_PNG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
   } table = {};
   const Library::Symbol symbols[] = {FOR_EACH_PNG_FUNCTION(SLUICE_LIST_FUNCTION)};
   if (library.open("libpng16.so.16", "install libpng, or give a .npy file", symbols) != SLUICE_OK)
@@ -89,7 +90,7 @@ static Outcome decodePng(std::string_view file, Pixels &pixels) {
 static Outcome decodeJpeg(std::string_view file, Pixels &pixels) {
   static constinit Library library;
   static constinit struct {
-    FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION)
+    FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
   } table = {};
   const Library::Symbol symbols[] = {FOR_EACH_JPEG_FUNCTION(SLUICE_LIST_FUNCTION)};
   if (library.open(kJpegLibrary, "install libjpeg-turbo, or give a .npy file", symbols) != SLUICE_OK)
@@ -151,14 +152,17 @@ static std::vector<char> convertSamples(const Pixels &pixels, Convert convert) {
   return bytes;
 }
 
+static bool parseEnd(const std::string &text, double &value) {
+  char *end = nullptr;
+  value = std::strtod(text.c_str(), &end);
+  return !text.empty() && *end == '\0';
+}
+
 static Outcome fillArray(const Pixels &pixels, const std::string &range, Array &array) {
   double low = 0;
   double high = 255;
   if (size_t dots = range.find(".."); !range.empty()) {
-    std::string ends = range.substr(1, dots - 1) + " " + range.substr(dots + 2);
-    char extra = 0;
-    if (std::sscanf(ends.c_str(), "%lf %lf%c", &low, &high, &extra) !=
-        2) // NOLINT(bugprone-unchecked-string-to-number-conversion)
+    if (!parseEnd(range.substr(1, dots - 1), low) || !parseEnd(range.substr(dots + 2), high))
       return Problem{"write the range of its values as in F.png:-1..1"};
   }
   auto scale = [&](int sample) { return low + (high - low) * sample / 255; };
