@@ -65,7 +65,7 @@ std::string Mutator::chooseTensor() {
 /// `index` is -1 for a field that is not repeated.
 void Mutator::changeValue(Message &message, const FieldDescriptor *field, int index) {
   const Reflection &access = *message.GetReflection();
-  auto set = [&](auto setOnly, auto setItem, auto value) {
+  auto set = [&](auto setOnly, auto setItem, const auto &value) {
     if (index < 0)
       (access.*setOnly)(&message, field, value);
     else

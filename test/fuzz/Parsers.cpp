@@ -115,10 +115,12 @@ static bool readFile(const std::string &path, const std::vector<int64_t> &layout
            c.call("reader_open", {reader, reader}, {});
            std::vector<sluice_view> inputs = {
                reader, queue, c.integers(layout), c.text(compression), c.integer(50), c.integer(kMayEnd)};
-           for (int round = 0; round < 2; ++round)
-             if (!c.call("zlib_reader_read", inputs,
-                         {c.blank(SLUICE_STRING, {-1}), c.blank(SLUICE_STRING, {-1})}))
-               return;
+           auto read = [&] {
+             return c.call("zlib_reader_read", inputs,
+                           {c.blank(SLUICE_STRING, {-1}), c.blank(SLUICE_STRING, {-1})});
+           };
+           if (read())
+             read();
          }) == SLUICE_OK;
 }
 

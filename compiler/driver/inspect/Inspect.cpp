@@ -152,7 +152,7 @@ static Error draw(ArrayRef<const Trial *> trials, const ImportedModel &model, co
     llvm::erase_if(entries, [](graph::FuncOp entry) {
       return entry.getName().starts_with("<") || entry->hasAttr(graph::kStageAttribute);
     });
-    auto serving =
+    auto *serving =
         llvm::find_if(entries, [](graph::FuncOp entry) { return entry.getName() == "serving_default"; });
     Drawing drawing = drawEntry(serving == entries.end() ? entries.front() : *serving, trial->shapes, roles);
     if (!chosen || (chosen->races.empty() && !drawing.races.empty()))
