@@ -333,6 +333,9 @@ Value Evaluator::compute(ReduceOp op, Point &point) {
   Type element = getElement(op);
   Ints shape = getShape(op.getInput());
   auto trips = llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shape[axis]; });
+  // A huge loop must not go round an empty one.
+  for (size_t depth = 1; depth < trips.size(); ++depth)
+    trips.front() = trips.front() * (0 < trips[depth]);
   Value identity = makeScalar(code, getIdentity(op.getFunction(), element));
   return accumulate(trips, identity, point.vector, [&](ArrayRef<Int> indices, Value total) {
     Coordinates coordinates = getCoordinates(op, point);

@@ -78,7 +78,11 @@ LLVM::LLVMFuncOp Launcher::emitUnpacker(LLVM::LLVMFuncOp body) {
 }
 
 void Launcher::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
-  if (work.units.is(0))
+  // An empty result may have a huge number of empty rows.
+  Int units = work.units;
+  for (Int size : launcherEvaluator.getShape(op.getRoot()))
+    units = units * (0 < size);
+  if (units.is(0))
     return;
   Code &code = launcherCode;
   LLVM::LLVMFuncOp body = emitBody(emitUnit);
@@ -86,7 +90,7 @@ void Launcher::launch(const Work &work, llvm::function_ref<void(Frame &, Int uni
   if (work.scratchBytes.is(0) && (work.units < 2 * grain).is(1)) {
     Values arguments(launcher.getArguments().drop_front());
     arguments.append(
-        {code.toValue(0), code.toValue(work.units), LLVM::ZeroOp::create(code, code.getPointerType())});
+        {code.toValue(0), code.toValue(units), LLVM::ZeroOp::create(code, code.getPointerType())});
     LLVM::CallOp::create(code, body, arguments);
     return;
   }
@@ -94,7 +98,7 @@ void Launcher::launch(const Work &work, llvm::function_ref<void(Frame &, Int uni
   Value launched =
       code.call("sluice_rt_launch", code.getI1Type(),
                 {launcher.getArgument(0), LLVM::AddressOfOp::create(code, emitUnpacker(body)), arguments,
-                 code.toValue(work.units), code.toValue(grain), code.toValue(work.scratchBytes)});
+                 code.toValue(units), code.toValue(grain), code.toValue(work.scratchBytes)});
   succeeded = succeeded * code.toInt(arith::ExtUIOp::create(code, code.getI64Type(), launched));
 }
 

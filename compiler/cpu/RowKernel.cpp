@@ -101,7 +101,8 @@ Values RowKernel::sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop
   ArrayRef<Int> columns = ArrayRef(shape).drop_front(rowRank);
   Int length = product(columns);
   Ints rowIndex = delinearize(row, ArrayRef(shape).take_front(rowRank));
-  return code.forCarrying(0, product(columns.drop_back()), 1, initial, [&](Int line, ValueRange beforeLine) {
+  Int lines = columns.size() == 1 ? 1 : product(columns.drop_back()) * (0 < columns.back());
+  return code.forCarrying(0, lines, 1, initial, [&](Int line, ValueRange beforeLine) {
     Ints lineIndex = delinearize(line, columns.drop_back());
     return loop.run(
         code, 0, columns.back(), beforeLine, [&](const Lanes &column, Vector vector, ValueRange carried) {

@@ -47,7 +47,13 @@ static bool forEachMatrix(Call &call, auto visit) {
   int64_t bytes = countBytes(work.dtype, work.shape, work.rank);
   if (bytes > 0)
     std::memcpy(work.data, call.getInput(0).data, bytes);
-  for (int64_t index = 0; index < work.shape[0]; ++index)
+  // A batch of empty matrices may be huge.
+  bool hasResults = false;
+  for (int64_t index = 0; index < call.getOutputCount(); ++index) {
+    const sluice_view &output = call.getOutput(index);
+    hasResults |= countBytes(output.dtype, output.shape, output.rank) > 0;
+  }
+  for (int64_t index = 0; hasResults && index < work.shape[0]; ++index)
     if (work.dtype == SLUICE_FLOAT64)
       visit(Matrix<double>(work, index), index);
     else

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT, SLUICE
-from text_graphs import meta_graph, node, placeholder
+from text_graphs import constant, meta_graph, node, placeholder
 
 XOR = [ROOT / "docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
 MODELS = Path(__file__).with_name("models")
@@ -165,6 +165,24 @@ def test_sizes_that_overflow_at_run_time(workspace):
     for shape in [[1 << 32, 1 << 32, 1], [1 << 62, 1, 1], [1 << 22] * 3, [(1 << 63) - 1] * 3, [-1, -1, 1]]:
         said = workspace.execute("./model", "--input=x=[[[1]]]", f"--input=shape={shape}", status=1).stderr
         assert "RESOURCE_EXHAUSTED" in said or "INVALID_ARGUMENT" in said
+
+
+ON_EMPTY_TENSORS = {
+    "rows": node("y", "Softmax", "wide"),
+    "scan": constant("axis", 2) + node("y", "Cumsum", "wide", "axis"),
+    "all": node("y", "L2Loss", "wide"),
+    "around": node("axes", "Range", "zero", "three", "two", T=None) + node("y", "Sum", "wide", "axes"),
+    "matrices": node("y", "Qr", "wide"),
+}
+
+
+@pytest.mark.parametrize("kind", ON_EMPTY_TENSORS)
+def test_an_empty_tensor_with_a_huge_axis_takes_no_time(workspace, kind):
+    graph = placeholder("wide", -1, -1, -1) + constant("zero", 0) + constant("two", 2) + constant("three", 3)
+    (workspace.folder / "graph.pbtxt").write_text(graph + ON_EMPTY_TENSORS[kind])
+    workspace.sluice("compile", "graph.pbtxt", "--feed=wide", "--fetch=y", "-o", "model")
+    np.save(workspace.folder / "wide.npy", np.empty((1 << 40, 3, 0), np.float32))
+    assert "float32" in workspace.execute("prlimit", "--cpu=10", "./model", "--input=wide=wide.npy").stdout
 
 
 @pytest.mark.parametrize("model", ["tf1_saved_model", "tf2_saved_model", "tables"])
