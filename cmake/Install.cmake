@@ -19,7 +19,11 @@ endif()
 install(RUNTIME_DEPENDENCY_SET loaded
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|gcc_s|stdc\\+\\+)\\.so"
   DESTINATION ${private_libraries})
-install(CODE "set(private_libraries ${private_libraries})")
+install(CODE "
+  set(private_libraries ${private_libraries})
+  set(scratch [[${PROJECT_BINARY_DIR}]])
+  set(c_compiler [[${CMAKE_C_COMPILER}]])
+  set(nm [[${CMAKE_NM}]])")
 install(SCRIPT cmake/FinishLibraries.cmake)
 install(FILES runtime/include/sluice.h runtime/include/sluice.hpp runtime/include/sluice_extern.h DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/sluice/docs)

@@ -198,6 +198,19 @@ def test_damaged_models_end_in_success_or_a_diagnostic(workspace, model):
     assert done.stdout.startswith("25 damaged models")
 
 
+@pytest.mark.parametrize("dtype", ["FLOAT", "BOOL", "STRING", "COMPLEX64"])
+def test_an_axis_must_be_an_integer(workspace, dtype):
+    kind = f"type: DT_{dtype}"
+    graph = (
+        placeholder("x", 2, 2)
+        + placeholder("axis", 1, dtype=kind)
+        + node("y", "Cumsum", "x", "axis", Tidx=kind)
+    )
+    (workspace.folder / "graph.pbtxt").write_text(graph)
+    said = workspace.sluice("run", "graph.pbtxt", "--feed=x", "--feed=axis", "--fetch=y", status=1).stderr
+    assert "node 'y'" in said
+
+
 FUZZED_GRAPHS = {
     "countdown.pb": "--feed=x --fetch=roots",
     "gradient-of-a-rule.pb": "--feed=Placeholder_0 --feed=Placeholder_1 --fetch=SymbolicGradient_3",

@@ -31,6 +31,11 @@ def test_the_compiler_loads_only_the_c_and_cpp_libraries_from_the_system(workspa
     assert list_system_libraries(workspace, prefix / "bin/sluice", prefix) == SYSTEM_LIBRARIES
 
 
+def test_every_symbol_that_the_compilers_libraries_need_is_there(workspace, prefix):
+    assert "sluice" in workspace.execute("env", "LD_BIND_NOW=1", prefix / "bin/sluice", "--version").stdout
+    assert all(path.stat().st_size < 1e6 for path in prefix.rglob("libz3*"))
+
+
 def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
     source = workspace.folder / "my project"
     source.mkdir()

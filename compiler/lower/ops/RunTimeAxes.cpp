@@ -112,11 +112,14 @@ static Data branchFrom(State &state, Size axis, int64_t first, int64_t choices,
 Data branchOverAxis(State &state, Tensor axis, int64_t choices, llvm::function_ref<Data(Tensor)> lowerWith) {
   Emitter &emit = state.emit;
   emit.require(isEqual(axis.count(), 1), "it takes one axis, not {}", axis.count());
+  auto makeAxis = [&](int64_t choice) { return emit.fromSizes(Size(choice), axis.element(), {}); };
+  // Else each branch would find its axis open again.
+  if (!isConstant(makeAxis(0)))
+    (void)emit.fail("its axis must be an integer");
   if (emit.hasFailed())
     return {};
-  return branchFrom(
-      state, checkAxis(emit, axis.reshape({}).toSizes().front(), choices), 0, choices,
-      [&](int64_t choice) { return lowerWith(emit.fromSizes(Size(choice), axis.element(), {})); });
+  return branchFrom(state, checkAxis(emit, axis.reshape({}).toSizes().front(), choices), 0, choices,
+                    [&](int64_t choice) { return lowerWith(makeAxis(choice)); });
 }
 
 } // namespace sluice::lower
