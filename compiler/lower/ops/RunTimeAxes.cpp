@@ -114,7 +114,7 @@ Data branchOverAxis(State &state, Tensor axis, int64_t choices, llvm::function_r
   emit.require(isEqual(axis.count(), 1), "it takes one axis, not {}", axis.count());
   auto makeAxis = [&](int64_t choice) { return emit.fromSizes(Size(choice), axis.element(), {}); };
   // Else each branch would find its axis open again.
-  if (!isConstant(makeAxis(0)))
+  if (axis.element().isInteger(1) || !isConstant(makeAxis(0)))
     (void)emit.fail("its axis must be an integer");
   if (emit.hasFailed())
     return {};
