@@ -15,7 +15,7 @@ namespace sluice::runtime {
 static constexpr int64_t kMostPrintedElements = 1000;
 static constexpr int64_t kPrintedAtEachEnd = 3;
 
-static std::optional<double> parseFloat(const std::string &word) {
+std::optional<double> parseFloat(const std::string &word) {
   char *end = nullptr;
   double value = std::strtod(word.c_str(), &end);
   return !word.empty() && *end == '\0' ? std::optional(value) : std::nullopt;

@@ -4,6 +4,8 @@
 #include "runtime/main/Array.h"
 #include "runtime/main/Result.h"
 
+#include <optional>
+
 namespace sluice::runtime {
 
 /// Whether `text` is meant as a literal and not as a file's name.
@@ -11,6 +13,9 @@ bool isLiteral(const std::string &text);
 
 /// The number of brackets that the literal opens with.
 int64_t getLiteralRank(std::string_view text);
+
+/// Nothing unless the whole of `word` is a number.
+std::optional<double> parseFloat(const std::string &word);
 
 /// Reads a number, a bool, a quoted string or nested lists of them as `dtype`.
 Result<Array> parseLiteral(const std::string &text, int32_t dtype);

@@ -3,11 +3,11 @@
 #include "runtime/core/Error.h"
 #include "runtime/core/Half.h"
 #include "runtime/core/Library.h"
+#include "runtime/main/Literal.h"
 #include "runtime/main/WholeFiles.h"
 
 #include <algorithm>
 #include <csetjmp>
-#include <cstdlib>
 #include <cstring>
 #include <jpeglib.h>
 #include <png.h>
@@ -152,18 +152,16 @@ static std::vector<char> convertSamples(const Pixels &pixels, Convert convert) {
   return bytes;
 }
 
-static bool parseEnd(const std::string &text, double &value) {
-  char *end = nullptr;
-  value = std::strtod(text.c_str(), &end);
-  return !text.empty() && *end == '\0';
-}
-
 static Outcome fillArray(const Pixels &pixels, const std::string &range, Array &array) {
   double low = 0;
   double high = 255;
   if (size_t dots = range.find(".."); !range.empty()) {
-    if (!parseEnd(range.substr(1, dots - 1), low) || !parseEnd(range.substr(dots + 2), high))
+    std::optional<double> first = parseFloat(range.substr(1, dots - 1));
+    std::optional<double> last = parseFloat(range.substr(dots + 2));
+    if (!first || !last)
       return Problem{"write the range of its values as in F.png:-1..1"};
+    low = *first;
+    high = *last;
   }
   auto scale = [&](int sample) { return low + (high - low) * sample / 255; };
   if (array.dtype == SLUICE_FLOAT32)
