@@ -91,6 +91,10 @@ Int select(Int condition, Int a, Int b) {
 
 Int product(ArrayRef<Int> factors) { return llvm::accumulate(factors, Int(1), std::multiplies()); }
 
+Int hasElements(ArrayRef<Int> shape) {
+  return llvm::accumulate(shape, Int(1), [](Int all, Int size) { return all * (0 < size); });
+}
+
 Ints delinearize(Int position, ArrayRef<Int> sizes) {
   Ints coordinates(sizes.size());
   for (size_t axis = sizes.size(); axis-- > 0;) {

@@ -67,6 +67,8 @@ inline Int isEqual(Int a, Int b) { return compare(mlir::arith::CmpIPredicate::eq
 /// Whether 0 <= index < size.
 inline Int isInside(Int index, Int size) { return compare(mlir::arith::CmpIPredicate::ult, index, size); }
 Int product(llvm::ArrayRef<Int> factors);
+/// Whether no size is 0. The sizes of an empty tensor may be too large to multiply.
+Int hasElements(llvm::ArrayRef<Int> shape);
 /// The row-major coordinates of `position`.
 Ints delinearize(Int position, llvm::ArrayRef<Int> sizes);
 

@@ -318,8 +318,10 @@ Value Evaluator::accumulate(ArrayRef<Int> trips, Value initial, Vector vector,
   auto nest = [&](auto &self, size_t depth, Value total) -> Value {
     if (depth == trips.size())
       return math.spread(step(indices, total));
+    // A huge loop must not go round an empty one.
+    Int count = depth == 0 ? trips.front() * hasElements(trips.drop_front()) : trips[depth];
     return code
-        .forCarrying(0, trips[depth], 1, total,
+        .forCarrying(0, count, 1, total,
                      [&](Int index, ValueRange carried) {
                        indices[depth] = index;
                        return Values{self(self, depth + 1, carried.front())};
@@ -333,9 +335,6 @@ Value Evaluator::compute(ReduceOp op, Point &point) {
   Type element = getElement(op);
   Ints shape = getShape(op.getInput());
   auto trips = llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shape[axis]; });
-  // A huge loop must not go round an empty one.
-  for (size_t depth = 1; depth < trips.size(); ++depth)
-    trips.front() = trips.front() * (0 < trips[depth]);
   Value identity = makeScalar(code, getIdentity(op.getFunction(), element));
   return accumulate(trips, identity, point.vector, [&](ArrayRef<Int> indices, Value total) {
     Coordinates coordinates = getCoordinates(op, point);

@@ -79,9 +79,7 @@ LLVM::LLVMFuncOp Launcher::emitUnpacker(LLVM::LLVMFuncOp body) {
 
 void Launcher::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
   // An empty result may have a huge number of empty rows.
-  Int units = work.units;
-  for (Int size : launcherEvaluator.getShape(op.getRoot()))
-    units = units * (0 < size);
+  Int units = work.units * hasElements(launcherEvaluator.getShape(op.getRoot()));
   if (units.is(0))
     return;
   Code &code = launcherCode;

@@ -55,7 +55,7 @@ static void emitLaunches(Kernel &kernel, KernelKind kind) {
 }
 
 LLVM::LLVMFuncOp Kernel::emit() {
-  code.ifThen(0 < product(sizes.getShape(root)), [&] { emitLaunches(*this, op.getKind()); });
+  code.ifThen(hasElements(sizes.getShape(root)), [&] { emitLaunches(*this, op.getKind()); });
   if (module.isProfiled)
     reportWork(op, code, sizes);
   LLVM::ReturnOp::create(code, code.call(module.isProfiled ? "sluice_gpu_wait" : "sluice_gpu_is_ok",
