@@ -31,7 +31,8 @@ def _find_wrong_floats(case: Case, actual: Array, expected: Value) -> Array:
         return np.asarray(~(same | both_nan))
     wanted = wanted.astype(np.result_type(wanted, np.float64))
     is_finite = np.isfinite(wanted)
-    scale = np.abs(wanted[is_finite]).max(initial=1) if case.scale is None else case.scale
+    largest = np.abs(wanted[is_finite]).max(initial=0)
+    scale = largest if case.scale is None else min(case.scale, largest)
     # Denormals count as zeros.
     least = (
         np.finfo(actual.dtype).smallest_subnormal

@@ -246,8 +246,8 @@ class Graph(Draws):
     def tolerate(self, factor: float, scale: float | None = None) -> None:
         """Allows `factor` times the type's usual error; with 0, even the signs of zeros must agree.
 
-        The error is relative to the element, or to `scale` if that is larger. By default the scale is the
-        largest element, or 1, which suits sums.
+        The error is relative to the element, or to `scale` if that is larger. The scale is at most the
+        largest element, and by default just that, which suits sums.
         """
         self._case.tolerance = factor
         self._case.scale = scale

@@ -28,6 +28,8 @@ def get_kind(actual, expected, **settings):
     [
         (giving([1.000001, np.nan, np.inf]), giving([1, np.nan, np.inf]), None),
         (giving([1.0001]), giving([1]), "values"),
+        (giving([0, 0]), giving([1e-9, 2e-9]), "values"),
+        (giving([1e-9]), giving([0]), "values"),
         (giving([np.nan]), giving([1]), "values"),
         (giving([1]), giving([np.nan]), "values"),
         (giving([3e38]), giving([np.inf]), "values"),
@@ -49,6 +51,7 @@ def test_the_kind_of_a_difference(actual, expected, kind):
 def test_the_scale_and_the_signs_of_zeros():
     assert get_kind(giving([1000, 0.001]), giving([1000, 0])) is None
     assert get_kind(giving([1000, 0.001]), giving([1000, 0]), scale=1) == "values"
+    assert get_kind(giving([0]), giving([1e-9]), scale=1) == "values"
     assert get_kind(giving([-0.0]), giving([0.0]), tolerance=0) == "values"
 
 

@@ -98,7 +98,7 @@ class Workspace:
                 if tensor.value.dtype.kind != "f":
                     np.testing.assert_array_equal(result, tensor.value, where, strict=True)
                     continue
-                scale = np.abs(tensor.value[np.isfinite(tensor.value)]).max(initial=1)
+                scale = np.abs(tensor.value[np.isfinite(tensor.value)]).max(initial=0)
                 np.testing.assert_allclose(
                     result, tensor.value, tolerance, tolerance * scale, err_msg=where, strict=True
                 )

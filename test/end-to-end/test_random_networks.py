@@ -124,7 +124,7 @@ def check_network(workspace, seed, flags):
     inputs = {tensor.name: tensor.value for tensor in network.graph.inputs}
     [result] = workspace.call([*workspace.program, "--threads", 1 + seed % 4], inputs, [output.name])
     np.testing.assert_allclose(
-        result, output.value, atol=2e-5 * np.abs(output.value).max(initial=0.1), strict=True
+        result, output.value, atol=2e-5 * np.abs(output.value).max(initial=0), strict=True
     )
 
 
