@@ -1,5 +1,6 @@
 #include "compiler/graph/FeedShapes.h"
 #include "compiler/graph/Flatten.h"
+#include "compiler/graph/Partitions.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Tables.h"
 #include "compiler/graph/TensorLookup.h"
@@ -153,14 +154,45 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
   return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);
 }
 
+/// A GraphDef does not say which node restores it, but it may hold its saver's nodes. The result is by the
+/// variables' symbols, and has only keys that the checkpoint holds.
+static llvm::StringMap<SavedKey> findRestoredKeys(FuncOp graph, DictionaryAttr tensors) {
+  llvm::StringMap<SavedKey> keys;
+  for (NodeOp node : graph.getOps<NodeOp>()) {
+    if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
+      continue;
+    NodeOp variable = findVariable(node.getInputs()[0]);
+    if (std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
+        variable && saved && tensors.contains(saved->key))
+      keys.try_emplace(getVariableSymbol(variable), *saved);
+  }
+  return keys;
+}
+
 static LogicalResult bindByName(FuncOp graph, CheckpointOp checkpoint, SymbolTable &symbols) {
-  for (NodeOp node : llvm::make_filter_range(graph.getOps<NodeOp>(), isVariable)) {
-    // Of several nodes for one variable, the one that the checkpoint knows counts.
-    VariableOp declared = declareVariable(node, symbols);
-    if (!declared.getValue() && failed(bind(node, {.key = node.getName()}, checkpoint, symbols)))
+  DictionaryAttr tensors = checkpoint.getTensors();
+  auto variables = llvm::filter_to_vector(graph.getOps<NodeOp>(), isVariable);
+  auto bindIfEmpty = [&](NodeOp node, SavedKey saved) {
+    return declareVariable(node, symbols).getValue() ? success() : bind(node, saved, checkpoint, symbols);
+  };
+  // Of several nodes for one variable, the one that the checkpoint knows counts.
+  for (NodeOp node : variables)
+    if (failed(bindIfEmpty(node, {.key = node.getName()})))
       return failure();
-    // Only a checkpoint can tell which variables are local, and so never saved.
-    declared.setOptional(!checkpoint.getTensors().empty() && !declared.getValue());
+  if (!tensors.empty()) {
+    llvm::StringMap<SavedKey> restored = findRestoredKeys(graph, tensors);
+    for (NodeOp node : variables)
+      if (auto saved = restored.find(getVariableSymbol(node));
+          saved != restored.end() && failed(bindIfEmpty(node, saved->second)))
+        return failure();
+    for (const Partition &part : findPartitions(variables, tensors))
+      if (failed(bindIfEmpty(part.variable, {part.key, part.slice})))
+        return failure();
+  }
+  // Only a checkpoint can tell which variables are local, and so never saved.
+  for (NodeOp node : variables) {
+    VariableOp declared = declareVariable(node, symbols);
+    declared.setOptional(!tensors.empty() && !declared.getValue());
   }
   return bindTables(cast<ModuleOp>(symbols.getOp()), {}, checkpoint);
 }

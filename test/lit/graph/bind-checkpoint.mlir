@@ -77,3 +77,32 @@ graph.func @restore {
   %assign = graph.node "AssignVariableOp" "assign"(%variable, %read#0) {} : (!handle, !i) -> ()
   graph.return after(%assign)
 }
+
+// -----
+// A GraphDef names no saver, but its nodes still say where a variable is that the checkpoint lacks by name.
+// CHECK: graph.variable @":part" {key = "whole", partition = array<i64: 2, 2, 1, 0>} : tensor<1x2xi32> = dense<{{\[}}[3, 4]]>
+!i = tensor<*xi32>
+!s = tensor<*x!graph.string>
+graph.checkpoint {whole = dense<[[1, 2], [3, 4]]> : tensor<2x2xi32>}
+graph.func @"<graph>" {
+  %part:2 = graph.node "VariableV2" "part"() {dtype = i32, shape = tensor<1x2x!graph.unknown>} : () -> !i
+  %keys:2 = graph.node "Const" "keys"() {value = dense<"whole"> : tensor<1x!graph.string>} : () -> !s
+  %slices:2 = graph.node "Const" "slices"() {value = dense<"2 2 1,1:-"> : tensor<1x!graph.string>} : () -> !s
+  %read:2 = graph.node "RestoreV2" "read"(%keys#0, %keys#0, %slices#0) {} : (!s, !s, !s) -> !i
+  %restore:2 = graph.node "Assign" "restore"(%part#0, %read#0) {} : (!i, !i) -> !i
+  graph.return
+}
+
+// -----
+// With no saver at all, the parts' names and shapes tell. Parts that do not make up the whole get nothing.
+// CHECK-DAG: @":w/part_0/Slot" {key = "w/Slot", partition = array<i64: 1, 3, 0, 0>} : tensor<1x2xi32> = dense<{{\[}}[1, 2]]>
+// CHECK-DAG: @":w/part_1/Slot" {key = "w/Slot", partition = array<i64: 1, 3, 0, 2>} : tensor<1x1xi32> = dense<3>
+// CHECK-DAG: @":v/part_0" {key = "v/part_0", optional} : tensor<1xi32>{{$}}
+!i = tensor<*xi32>
+graph.checkpoint {"w/Slot" = dense<[[1, 2, 3]]> : tensor<1x3xi32>, v = dense<[4, 5]> : tensor<2xi32>}
+graph.func @"<graph>" {
+  %second:2 = graph.node "VariableV2" "w/part_1/Slot"() {dtype = i32, shape = tensor<1x1x!graph.unknown>} : () -> !i
+  %first:2 = graph.node "VariableV2" "w/part_0/Slot"() {dtype = i32, shape = tensor<1x2x!graph.unknown>} : () -> !i
+  %half:2 = graph.node "VariableV2" "v/part_0"() {dtype = i32, shape = tensor<1x!graph.unknown>} : () -> !i
+  graph.return
+}
