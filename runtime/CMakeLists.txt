@@ -25,7 +25,7 @@ sluice_runtime_library(SluiceRuntimeShared
   ops/data/FileStream.cpp ops/data/Inflating.cpp ops/data/QueueOps.cpp ops/data/Reader.cpp ops/data/ReaderOps.cpp
   ops/data/Waiting.cpp
   ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp
-  ops/Factorizations.cpp ops/FileOps.cpp
+  ops/Factorizations.cpp ops/FileAccess.cpp ops/FileOps.cpp
   ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListGradients.cpp ops/ListOps.cpp
   ops/MutableTableOps.cpp ops/NonMaxSuppression.cpp ops/Numerics.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
   ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/Jpeg.cpp ops/media/MelBank.cpp ops/media/Png.cpp

@@ -79,7 +79,7 @@ static Expected<std::string> compile(const std::string &library, const std::stri
     return StringRef(text).rtrim('\0').str();
   };
   if (nvrtc->compileProgram(program, std::ssize(words), words.data()) != 0)
-    return makeError("NVRTC has failed; is the CUDA toolkit complete, with CUB?\n{0}",
+    return makeError("NVRTC has failed; is the CUDA toolkit complete, with CUB?\n {0}",
                      read(nvrtc->getLogSize, nvrtc->getLog));
   return read(nvrtc->getPtxSize, nvrtc->getPtx);
 }

@@ -4,6 +4,7 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Ranks.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/prim/Sizes.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -157,8 +158,9 @@ LogicalResult Groups::applyRules(ArrayRef<std::string> rules) {
       return complain() << "it matches no variable, and no node that still computes anything once the graph "
                            "is optimized";
     if (!tied.empty())
-      emitWarning(module.getLoc()) << "--place '" << rule << "': '" << tied
-                                   << "' stays on rank 0, with all strings, tables, queues and files";
+      warn(module.getLoc(), "ignored-placement")
+          << "--place '" << rule << "': '" << tied
+          << "' stays on rank 0, with all strings, tables, queues and files";
   }
   return success();
 }
@@ -178,8 +180,9 @@ void Groups::applyFile() {
     if (device != devices.end())
       get(op).device = get(op).device.value_or(device - devices.begin());
     else if (missing.insert(text.getValue()).second)
-      emitWarning(module.getLoc()) << "the file's device '" << text.getValue() << "' would be " << wish->str()
-                                   << ", which is not among the devices, so its nodes are placed freely";
+      warn(module.getLoc(), "ignored-placement")
+          << "the file's device '" << text.getValue() << "' would be " << wish->str()
+          << ", which is not among the devices, so its nodes are placed freely";
   });
 
   // The attribute of a name stands for that node, whether or not anything is left of it.

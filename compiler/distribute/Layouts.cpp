@@ -3,6 +3,7 @@
 #include "compiler/distribute/Costs.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -203,8 +204,8 @@ void Layouts::explain(Operation *op) {
     reason = "loops and branches are not split";
   else if (auto call = dyn_cast<CallOp>(op))
     reason = call.getCallee().starts_with("list_") ? "lists are not split" : "it is one step of the runtime";
-  emitWarning(op->getLoc()) << "node '" << name << "' needs the whole batch, because " << reason
-                            << "; the results are right, but its work is not divided";
+  warn(op->getLoc(), "unsplit-node") << "node '" << name << "' needs the whole batch, because " << reason
+                                     << "; the results are right, but its work is not divided";
 }
 
 } // namespace sluice

@@ -5,6 +5,7 @@
 #include "compiler/distribute/Shards.h"
 #include "compiler/emit/Cleanup.h"
 #include "dialects/common/Ranks.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/prim/Messages.h"
 #include "dialects/prim/Sizes.h"
 
@@ -265,7 +266,7 @@ static void explainLackOfBatch(func::FuncOp function, const Source &source, int6
   };
   if (!function.walk(isHeavy).wasInterrupted())
     return;
-  InFlightDiagnostic warning = emitWarning(function.getLoc())
+  InFlightDiagnostic warning = warn(function.getLoc(), "unsplit-entry")
                                << "entry '" << function.getName() << "' is not split, because ";
   if (source.tensors.empty())
     warning << "neither an input nor an input pipeline gives it a batch";

@@ -4,8 +4,8 @@ sluice_library(SluiceRegistry
         SluicePartition SluiceSchedule)
 
 sluice_library(SluiceDriver
-  SOURCES Bindings.cpp BuildFiles.cpp Cache.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp Export.cpp
-          Externs.cpp Flags.cpp OpsCommand.cpp Options.cpp Recipes.cpp Requests.cpp Roles.cpp Running.cpp
+  SOURCES Bindings.cpp BuildFiles.cpp Cache.cpp CacheKey.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp
+          Export.cpp Externs.cpp Flags.cpp OpsCommand.cpp Options.cpp Recipes.cpp Requests.cpp Roles.cpp Running.cpp
           TrainingOptions.cpp Trial.cpp
           inspect/Drawing.cpp inspect/Graphviz.cpp inspect/Inspect.cpp inspect/Report.cpp inspect/Suggestions.cpp
           inspect/Tensors.cpp

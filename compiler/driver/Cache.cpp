@@ -1,16 +1,19 @@
 #include "compiler/driver/Cache.h"
 
-#include "compiler/cpu/Target.h"
+#include "compiler/driver/CacheKey.h"
+#include "compiler/driver/Dumps.h"
 #include "compiler/import/Files.h"
-#include "dialects/graph/GraphOps.h"
+#include "compiler/link/PendingFile.h"
 
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/xxhash.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
 #include <utime.h>
 
 using namespace llvm;
@@ -19,58 +22,76 @@ namespace sluice {
 
 static constexpr uint64_t kMostCacheBytes = uint64_t{4} << 30;
 
-static std::string digest(StringRef bytes) {
-  XXH128_hash_t hash = xxh3_128bits(arrayRefFromStringRef(bytes));
-  return utohexstr(hash.high64, true, 16) + utohexstr(hash.low64, true, 16);
+/// A cached program ends with this, and then the messages of its compilation, which the loader ignores. In a
+/// file of their own they could be pruned without it. Each is a digit for its severity, its text, and a zero.
+static constexpr StringLiteral kMessagesMark = StringLiteral::withInnerNUL("\0\0messages:");
+
+/// `~/.cache/sluice`, or empty.
+static std::string getDefaultFolder() {
+  SmallString<128> folder;
+  return sys::path::cache_directory(folder) ? joinPath(folder, "sluice") : "";
 }
 
 std::string getCacheFolder() {
-  SmallString<128> folder(sys::Process::GetEnv("SLUICE_CACHE_DIR").value_or(""));
-  if (folder.empty() && sys::path::cache_directory(folder))
-    sys::path::append(folder, "sluice");
-  return std::string(folder);
+  std::string chosen = sys::Process::GetEnv("SLUICE_CACHE_DIR").value_or("");
+  return chosen.empty() ? getDefaultFolder() : chosen;
 }
 
-static Expected<std::string> getCachedPath(Compilation &compilation, const Options &options) {
-  std::string key;
-  raw_string_ostream stream(key);
-  std::vector<std::string> files = compilation.getFilesRead();
-  files.emplace_back("/proc/self/exe");
-  for (const std::string &path : files) {
-    Expected<MappedFile> file = mapFile(path);
-    if (!file)
-      return file.takeError();
-    stream << digest((*file)->getBuffer());
-  }
-  for (graph::RequestOp request : compilation.getModule().getOps<graph::RequestOp>())
-    stream << request->getAttrDictionary();
-  stream << options.model.tags;
-  // A program finds a shared library by its path.
-  for (SmallString<128> path : to_vector_of<SmallString<128>>(options.output.userFiles))
-    if (!sys::fs::make_absolute(path))
-      stream << path;
-  if (!options.externs.empty())
-    compilation.getModule().walk([&](graph::NodeOp node) {
-      if (node.getOp() == "_Extern")
-        stream << node->getAttrDictionary();
-    });
-  cpu::Target target = cantFail(cpu::Target::get(options.passes.cpu, options.passes.tune));
-  stream << target.name << target.features << target.vectorBytes << target.wantsPairs;
-  stream << options.passes.cpu << static_cast<int>(options.passes.precision) << options.passes.profile;
-  stream << options.passes.usesGpu << options.passes.gpu << options.passes.usesCudaLibraries;
-  stream << options.passes.races << join(options.passes.mutablePatterns, "\n");
-  stream << options.passes.checksNumerics << join(options.passes.watched, "\n");
-  stream << options.passes.guardsBuffers << options.passes.allowsFileWrites;
-  stream << static_cast<int>(options.output.kind) << options.passes.distribution.text;
-  for (StringRef pass : kOptionalPasses)
-    stream << options.passes.disabled.contains(pass);
-
-  const std::string &folder = options.passes.cacheFolder;
-  if (std::error_code error = sys::fs::create_directories(folder))
+/// A folder that the user has made keeps its mode, since it may hold other things.
+static Error makePrivateFolder(const std::string &folder) {
+  std::error_code error = sys::fs::create_directories(folder, /*IgnoreExisting=*/true, sys::fs::owner_all);
+  if (!error && folder == getDefaultFolder())
+    error = sys::fs::setPermissions(folder, sys::fs::owner_all);
+  if (error)
     return makeError("cannot make the cache folder '{0}': {1}; set SLUICE_CACHE_DIR", folder,
                      error.message());
-  // LLVM prunes only files with this prefix.
-  return joinPath(folder, "llvmcache-" + digest(key));
+  return Error::success();
+}
+
+static Error appendMessages(StringRef program, ArrayRef<Message> messages) {
+  std::error_code error;
+  raw_fd_ostream stream(program, error, sys::fs::OF_Append);
+  if (!error) {
+    stream << kMessagesMark;
+    for (const Message &message : messages)
+      stream << static_cast<int>(message.severity) << message.text << '\0';
+    stream.close();
+    error = stream.error();
+    stream.clear_error();
+  }
+  return error ? makeError("cannot write {0}: {1}", program, error.message()) : Error::success();
+}
+
+/// Nothing if there is no such program, or if another user has put it there.
+static std::optional<std::vector<Message>> readMessages(StringRef program) {
+  sys::fs::file_status status;
+  if (sys::fs::status(program, status, /*follow=*/false) || status.getUser() != geteuid())
+    return std::nullopt;
+  std::optional<MappedFile> file = expectedToOptional(mapFile(program));
+  size_t mark = file ? (*file)->getBuffer().rfind(kMessagesMark) : StringRef::npos;
+  if (mark == StringRef::npos)
+    return std::nullopt;
+  std::vector<Message> messages;
+  for (StringRef record : split((*file)->getBuffer().drop_front(mark + kMessagesMark.size()), '\0'))
+    if (!record.empty())
+      messages.push_back(
+          {static_cast<mlir::DiagnosticSeverity>(record.front() - '0'), record.drop_front().str()});
+  return messages;
+}
+
+/// A program holds the model's weights, so only its user may read it.
+static LogicalResult addProgram(Compilation &compilation, LinkOptions output, StringRef path) {
+  std::ignore = compilation.getPrinter().takePrinted();
+  if (failed(compilation.runThrough(Phase::Codegen)))
+    return failure();
+  mode_t mask = umask(S_IRWXG | S_IRWXO);
+  scope_exit restoreMask([&] { umask(mask); });
+  PendingFile program(path);
+  output.path = program.getPath();
+  if (failed(compilation.link(output)) ||
+      failed(report(appendMessages(output.path, compilation.getPrinter().takePrinted()))))
+    return failure();
+  return report(program.commit());
 }
 
 static void tidyCache(StringRef program) {
@@ -82,14 +103,25 @@ static void tidyCache(StringRef program) {
 }
 
 std::optional<std::string> compileIntoCache(Compilation &compilation, const Options &options) {
-  LinkOptions output = options.output;
-  if (failed(report(getCachedPath(compilation, options).moveInto(output.path))))
+  // Pruning asks the file system where the graph's names lead, so each run does it. It also drops the weights
+  // that no entry needs.
+  Phase hashed = std::max(getPhase(compilation.getModule()).value_or(Phase::Import), Phase::Prune);
+  std::string key;
+  if (failed(compilation.runThrough(hashed)) ||
+      failed(report(computeCacheKey(compilation.getModule(), options).moveInto(key))) ||
+      failed(report(makePrivateFolder(options.passes.cacheFolder))))
     return std::nullopt;
-  if (!sys::fs::exists(output.path) || !options.dumpFolder.empty())
-    if (failed(compilation.runThrough(Phase::Codegen)) || failed(compilation.link(output)))
-      return std::nullopt;
-  tidyCache(output.path);
-  return output.path;
+  // LLVM prunes only files with this prefix.
+  std::string path = joinPath(options.passes.cacheFolder, "llvmcache-" + key);
+  if (std::optional<std::vector<Message>> messages = readMessages(path);
+      messages && options.dumpFolder.empty()) {
+    for (const Message &message : *messages)
+      compilation.getPrinter().print(message);
+  } else if (failed(addProgram(compilation, options.output, path))) {
+    return std::nullopt;
+  }
+  tidyCache(path);
+  return path;
 }
 
 } // namespace sluice

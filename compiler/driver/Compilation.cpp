@@ -6,6 +6,7 @@
 #include "compiler/driver/Trial.h"
 #include "dialects/common/Errors.h"
 #include "dialects/common/Ranks.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -47,7 +48,7 @@ void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<
   if (working.empty())
     return;
   for (const std::string &warning : warnings)
-    emitWarning(UnknownLoc::get(&context)) << warning;
+    warn(UnknownLoc::get(&context), "skipped-signature") << warning;
   entries = std::move(working);
 }
 

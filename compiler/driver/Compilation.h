@@ -17,6 +17,7 @@ public:
   mlir::LogicalResult link(const LinkOptions &output);
 
   mlir::ModuleOp getModule() { return *module; }
+  DiagnosticPrinter &getPrinter() { return printer; }
   /// Its module has been taken. Empty for a dump.
   const ImportedModel &getImported() const { return imported; }
   llvm::ArrayRef<std::string> getFilesRead() const { return filesRead; }

@@ -1,6 +1,10 @@
 #include "compiler/driver/Diagnostics.h"
 
+#include "dialects/common/Printable.h"
+#include "dialects/common/Warnings.h"
+
 #include "mlir/IR/Location.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Process.h"
 
 using namespace mlir;
@@ -31,23 +35,40 @@ static raw_ostream &startMessage(DiagnosticSeverity severity) {
   return llvm::errs() << "sluice: " << label.first << ": ";
 }
 
+/// A message may go on in indented lines. Any other end of a line, like any control character, is from a
+/// name.
+static std::string escapeMessage(StringRef text) {
+  return llvm::join(llvm::map_to_vector(llvm::split(text, "\n "), escapeUnprintable), "\n ");
+}
+
 LogicalResult report(llvm::Error error) {
   if (!error)
     return success();
-  startMessage(DiagnosticSeverity::Error) << toString(std::move(error)) << "\n";
+  startMessage(DiagnosticSeverity::Error) << escapeMessage(toString(std::move(error))) << "\n";
   return failure();
 }
 
-DiagnosticPrinter::DiagnosticPrinter(MLIRContext *context, std::string file)
-    : ScopedDiagnosticHandler(context) {
-  setHandler([file = std::move(file)](Diagnostic &diagnostic) {
-    startMessage(diagnostic.getSeverity()) << file;
+void DiagnosticPrinter::print(Message message) {
+  message.text = escapeMessage(message.text);
+  startMessage(message.severity) << (message.severity == DiagnosticSeverity::Note ? "" : file) << message.text
+                                 << "\n";
+  printed.push_back(std::move(message));
+}
+
+DiagnosticPrinter::DiagnosticPrinter(MLIRContext *context, StringRef file)
+    : ScopedDiagnosticHandler(context), file(escapeUnprintable(file)) {
+  setHandler([this](Diagnostic &diagnostic) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
     // Messages name their nodes themselves, so only a place in a dump is worth showing.
     if (auto place = dyn_cast<FileLineColLoc>(diagnostic.getLocation()))
-      llvm::errs() << ":" << place.getLine() << ":" << place.getColumn();
-    llvm::errs() << ": " << diagnostic << "\n";
+      stream << ":" << place.getLine() << ":" << place.getColumn();
+    stream << ": " << diagnostic;
+    if (StringRef id = getWarningId(diagnostic); !id.empty())
+      stream << " [" << id << "]";
+    print({diagnostic.getSeverity(), text});
     for (Diagnostic &note : diagnostic.getNotes())
-      startMessage(DiagnosticSeverity::Note) << note << "\n";
+      print({DiagnosticSeverity::Note, note.str()});
   });
 }
 

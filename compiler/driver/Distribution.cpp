@@ -44,7 +44,6 @@ static Error parseNetwork(StringRef text, Link &network) {
 }
 
 Error Distribution::set(StringRef flag, StringRef value) {
-  text += (flag + " " + value + "\n").str();
   if ((flag == "--devices" || flag == "--ranks") && !devices.empty())
     return makeError("name the devices once, with --devices or with --ranks");
   if (flag == "--devices")

@@ -28,8 +28,6 @@ struct Distribution {
   int64_t replicas = 1;
   int64_t microBatches = 1;
   bool compresses = false;
-  /// All flags as they were given.
-  std::string text;
 };
 
 } // namespace sluice

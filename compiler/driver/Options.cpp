@@ -6,6 +6,9 @@
 #include "compiler/link/CNames.h"
 #include "dialects/common/Errors.h"
 
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
 using namespace llvm;
 
 namespace sluice {
@@ -54,6 +57,14 @@ static Error chooseTarget(FlagState &state) {
   return Error::success();
 }
 
+/// A pipe has none.
+static std::string findModelFolder(StringRef path) {
+  if (sys::fs::is_directory(path))
+    return path.str();
+  StringRef folder = sys::path::parent_path(path);
+  return sys::fs::is_regular_file(path) ? (folder.empty() ? "." : folder).str() : "";
+}
+
 static Error checkExterns(const Options &options) {
   if (options.externs.empty())
     return Error::success();
@@ -90,8 +101,10 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
       break;
     }
     if (words.front().starts_with("-")) {
+      ArrayRef<std::string> before = words;
       if (Error error = parseFlag(command, words, state))
         return error;
+      append_range(options.flags, before.drop_back(words.size()));
     } else if (options.model.path.empty()) {
       options.model.path = words.consume_front();
     } else {
@@ -101,6 +114,7 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   }
   if (options.model.path.empty())
     return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+  options.passes.modelFolder = findModelFolder(options.model.path);
   if (command == Command::Inspect && !options.entries.empty() && options.inspect.drawing.empty())
     return makeError("`sluice inspect` takes an entry only for --svg");
   if (command == Command::Export && (options.model.checkpoint.empty() || options.output.path.empty()))

@@ -68,6 +68,8 @@ struct Options {
   std::string trace;
   bool usesCache = false;
   std::string depfile;
+  /// All flags with their values, as they were given.
+  std::vector<std::string> flags;
   /// Those that the flags have come from.
   std::vector<std::string> responseFiles;
 

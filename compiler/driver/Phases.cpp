@@ -90,7 +90,11 @@ void Pipeline::add(Phase phase) const {
     manager.addPass(createBindCheckpointPass());
     manager.addPass(createPrunePass());
     manager.addPass(createFreezeVariablesPass({.mutablePatterns = options.mutablePatterns}));
-    manager.addPass(createCheckFileAccessPass({options.allowsFileWrites}));
+    manager.addPass(createCheckFileAccessPass({.modelFolder = options.modelFolder,
+                                               .allowsReads = options.allowsFileReads,
+                                               .allowsWrites = options.allowsFileWrites,
+                                               .allowsSaving = options.allowsSaving,
+                                               .sharesState = options.sharesState}));
     manager.addPass(createWarnAboutStatePass());
     break;
   case Phase::Order:

@@ -64,7 +64,12 @@ struct PassOptions {
   bool profile = false;
   bool checksNumerics = false;
   bool guardsBuffers = false;
+  /// Empty if the model is not in one.
+  std::string modelFolder;
+  bool allowsFileReads = false;
   bool allowsFileWrites = false;
+  bool allowsSaving = false;
+  bool sharesState = false;
   llvm::SmallVector<std::string> watched;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;

@@ -12,8 +12,8 @@ std::string getTensorPath(Value tensor) {
          std::to_string(cast<OpResult>(tensor).getResultNumber());
 }
 
-/// With the default options: a pattern may be meant for another entry, and neither a race nor a write is a
-/// failure.
+/// With the default options: a pattern may be meant for another entry, and neither a race nor the use of a
+/// file is a failure.
 static LogicalResult runPhases(ModuleOp module, ArrayRef<Phase> phases,
                                lower::ShapeObserver observe = nullptr) {
   PassManager manager(module.getContext());
@@ -21,7 +21,7 @@ static LogicalResult runPhases(ModuleOp module, ArrayRef<Phase> phases,
     if (phase == Phase::Lower)
       manager.addPass(lower::createObservedLowerPass(observe));
     else
-      addPasses(manager, phase, {.allowsFileWrites = true});
+      addPasses(manager, phase, {.allowsFileReads = true, .allowsFileWrites = true});
   return manager.run(module);
 }
 

@@ -1,134 +1,134 @@
-#include "compiler/graph/Effects.h"
 #include "compiler/graph/Passes.h"
-#include "compiler/graph/Pipelines.h"
+#include "compiler/graph/TextSources.h"
 #include "compiler/graph/Variables.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetVector.h"
+
+#include <filesystem>
 
 using namespace mlir;
 using namespace sluice::graph;
+namespace fs = std::filesystem;
 
 namespace sluice {
 
 #define GEN_PASS_DEF_CHECKFILEACCESSPASS
 #include "compiler/graph/Passes.h.inc"
 
+static bool writesCheckpoint(NodeOp node) {
+  return node.getOp() == "SaveV2" || node.getOp() == "MergeV2Checkpoints";
+}
+
 static bool writesFiles(NodeOp node) {
-  return node.getOp() == "SaveV2" || node.getOp() == "MergeV2Checkpoints" ||
+  return writesCheckpoint(node) ||
          (node.getOp() == "PrintV2" && getTextSetting(node, "output_stream").starts_with("file://"));
 }
 
-/// The input that names the files which a node reads, or the queue of their names. Null if it reads none.
-static Value findNames(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  size_t input = node.getInputs().size();
-  if (llvm::is_contained<StringRef>(
-          {"ReadFile", "Restore", "FixedLengthRecordDataset", "TFRecordDataset", "TextLineDataset"}, op))
-    input = 0;
-  else if (op == "InitializeTableFromTextFile" || op.starts_with("ReaderRead"))
-    input = 1;
-  return input < node.getInputs().size() ? node.getInputs()[input] : Value();
+/// Follows `..` and links, as far as the path exists. Empty if that fails.
+static fs::path resolve(StringRef name) {
+  std::error_code error;
+  return fs::weakly_canonical(fs::absolute(name.str(), error), error);
+}
+
+static bool isWithin(const fs::path &path, const fs::path &folder) {
+  return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+/// Or the prefix of a checkpoint.
+static bool namesFile(StringRef name) {
+  std::error_code error;
+  return fs::is_regular_file(name.str(), error) || fs::is_regular_file(name.str() + ".index", error);
+}
+
+static void confine(NodeOp node, ArrayRef<StringRef> folders) {
+  addSetting(node, kFoldersSetting, Builder(node.getContext()).getStrArrayAttr(folders));
 }
 
 namespace {
-/// Finds the values that may hold text of the model's own choosing.
-class OwnText {
-public:
-  explicit OwnText(ModuleOp module) {
-    SignatureTable signatures(module.getContext());
-    SymbolTable symbols(module);
-    for (FuncOp entry : getGraphEntries(module))
-      addEntry(entry, signatures, symbols);
-    while (!pending.empty()) {
-      Place place = pending.pop_back_val();
-      for (Place next : flows.lookup(place))
-        mark(next);
-    }
-  }
-
-  bool mayBeIn(Value value) const { return marked.contains(getPlace(value)); }
-
-private:
-  /// A node, a function's arguments, or the symbol of an object.
-  using Place = const void *;
-
-  static Place getPlace(Value value) {
-    Operation *node = value.getDefiningOp();
-    return node ? node : value.getParentBlock()->getParentOp();
-  }
-
-  void mark(Place place) {
-    if (marked.insert(place).second)
-      pending.push_back(place);
-  }
-
-  /// Numbers can be turned into any text, so what counts is a string with no input above it.
-  static bool makesText(NodeOp node) {
-    auto isString = [](Value value) { return isa<StringType>(getElement(value)); };
-    auto carriesText = [](Value value) {
-      return isa<StringType, ResourceType, VariantType>(getElement(value));
-    };
-    return llvm::any_of(node.getOutputs(), isString) && llvm::none_of(node.getInputs(), carriesText) &&
-           !findDeclared(node) && !node.getSettings().contains(kBoundSetting);
-  }
-
-  void addEntry(FuncOp entry, SignatureTable &signatures, const SymbolTable &symbols) {
-    Effects effects(entry, signatures);
-    for (NodeOp node : entry.getOps<NodeOp>()) {
-      if (makesText(node))
-        mark(node);
-      for (Value input : node.getInputs()) {
-        flows[getPlace(input)].push_back(node);
-        for (const Alias &alias : effects.getAliases(input)) {
-          flows[alias.object.getAsOpaquePointer()].push_back(getPlace(input));
-          flows[node].push_back(alias.object.getAsOpaquePointer());
-        }
-      }
-      if (auto variable = isVariable(node) ? symbols.lookup<VariableOp>(getVariableSymbol(node)) : nullptr;
-          variable && variable.getValue() && isa<StringType>(variable.getType().getElementType()))
-        mark(variable.getSymNameAttr().getAsOpaquePointer());
-      if (auto stage = symbols.lookup<FuncOp>(getStageFunction(node))) {
-        flows[node].push_back(stage);
-        for (Value result : cast<ReturnOp>(stage.getBody()->getTerminator()).getValues())
-          flows[getPlace(result)].push_back(node);
-      }
-    }
-  }
-
-  DenseMap<Place, SmallVector<Place, 2>> flows;
-  DenseSet<Place> marked;
-  SmallVector<Place> pending;
-};
-
 struct CheckFileAccessPass : impl::CheckFileAccessPassBase<CheckFileAccessPass> {
   using CheckFileAccessPassBase::CheckFileAccessPassBase;
 
-  /// One message of each kind is enough for an entry.
   void runOnOperation() override {
-    std::optional<OwnText> ownText;
-    auto opensOwnFiles = [&](NodeOp node) {
-      Value names = findNames(node);
-      return names && (ownText ? *ownText : ownText.emplace(getOperation())).mayBeIn(names);
-    };
+    workingFolder = resolve(".");
+    ownFolder = modelFolder.empty() ? fs::path() : resolve(modelFolder);
+    std::optional<TextSources> sources;
     for (FuncOp entry : getGraphEntries(getOperation())) {
-      auto nodes = entry.getOps<NodeOp>();
-      if (auto reader = llvm::find_if(nodes, opensOwnFiles); reader != nodes.end())
-        emitWarning((*reader).getLoc())
-            << describeNode(*reader) << " opens files that the model names itself";
-      if (auto writer = llvm::find_if(nodes, writesFiles); writer != nodes.end())
-        reportWrite(*writer);
+      // One warning of each kind is enough for an entry.
+      bool hasWarnedOfReads = false;
+      bool hasWarnedOfWrites = false;
+      for (NodeOp node : entry.getOps<NodeOp>()) {
+        Value names = findFileNames(node);
+        if (names && !sources)
+          sources.emplace(getOperation(), sharesState);
+        if ((names && failed(checkRead(node, sources->trace(names), hasWarnedOfReads))) ||
+            (writesFiles(node) && failed(checkWrite(node, hasWarnedOfWrites))))
+          return signalPassFailure();
+      }
     }
-    markAllAnalysesPreserved();
   }
 
-  void reportWrite(NodeOp node) {
-    if (allowsWrites) {
-      emitWarning(node.getLoc()) << describeNode(node) << " writes files";
-      return;
-    }
-    emitNodeError(node) << "it writes files; if you trust the model, add --allow-file-writes";
-    signalPassFailure();
+  bool isAllowed(const fs::path &path) const {
+    return isWithin(path, workingFolder) || isWithin(path, ownFolder);
   }
+
+  /// A folder is spelt as the graph spells it, so the program learns no new path of this machine's.
+  SmallVector<StringRef> findFolders(const TextOrigin &origin) const {
+    llvm::SetVector<StringRef> folders;
+    folders.insert(".");
+    folders.insert_range(origin.bound);
+    for (StringRef name : origin.own) {
+      fs::path path = resolve(name);
+      if (!isAllowed(path) || (!name.starts_with('/') && isWithin(path, workingFolder)))
+        continue;
+      StringRef parent = name.rsplit('/').first;
+      fs::path folder = resolve(parent);
+      folders.insert(isAllowed(folder) && isWithin(path, folder) ? parent : name);
+    }
+    return {folders.begin(), folders.end()};
+  }
+
+  /// Only a string that is surely a file's name is refused here, since a label or a word may look like a path
+  /// too. The program refuses the rest when it is about to open them.
+  std::optional<StringRef> findForbiddenName(const TextOrigin &origin) const {
+    if (origin.isComputed)
+      return std::nullopt;
+    for (StringRef name : origin.own)
+      if (!isAllowed(resolve(name)) && (origin.own.size() == 1 || namesFile(name)))
+        return name;
+    return std::nullopt;
+  }
+
+  LogicalResult checkRead(NodeOp node, const TextOrigin &origin, bool &hasWarned) const {
+    bool isOwn = origin.isComputed || !origin.own.empty();
+    if (!allowsReads && (isOwn || origin.isIndirect)) {
+      if (std::optional<StringRef> name = findForbiddenName(origin))
+        return emitNodeError(node) << "it reads '" << *name
+                                   << "', which is outside the model's folder and the working folder; if you "
+                                      "trust the model, add --allow-file-reads";
+      confine(node, findFolders(origin));
+    }
+    if (isOwn && !std::exchange(hasWarned, true))
+      warn(node.getLoc(), "file-reads") << describeNode(node) << " opens files that the model names itself";
+    return success();
+  }
+
+  LogicalResult checkWrite(NodeOp node, bool &hasWarned) const {
+    if (allowsWrites) {
+      if (!std::exchange(hasWarned, true))
+        warn(node.getLoc(), "file-writes") << describeNode(node) << " writes files";
+      return success();
+    }
+    if (!allowsSaving || !writesCheckpoint(node))
+      return emitNodeError(node) << "it writes files; if you trust the model, add --allow-file-writes";
+    confine(node, {});
+    return success();
+  }
+
+  fs::path workingFolder;
+  fs::path ownFolder;
 };
 } // namespace
 

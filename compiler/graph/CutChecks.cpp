@@ -3,6 +3,7 @@
 #include "compiler/graph/Effects.h"
 #include "compiler/graph/Frames.h"
 #include "compiler/graph/NodeOrder.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -75,7 +76,7 @@ void warnOfPrunedAssignments(StringRef entry, const Cut &cut, SignatureTable &si
   }
   llvm::sort(pruned, [](NodeOp a, NodeOp b) { return a->isBeforeInBlock(b); });
   for (NodeOp node : pruned)
-    emitWarning(node.getLoc())
+    warn(node.getLoc(), "pruned-assignment")
         << "entry '" << entry << "' runs the loop that holds " << describeNode(node)
         << ", but nothing needs that assignment, so it is pruned and never happens; make a "
            "loop variable that the entry needs depend on it";

@@ -2,6 +2,7 @@
 
 #include "compiler/graph/Variables.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -80,9 +81,9 @@ static void warnOfOwnGradients(Value y) {
     auto node = source.getDefiningOp<NodeOp>();
     if (!node || !isIdentity(node) || getTextSetting(node, kOwnGradientSetting).empty())
       continue;
-    emitWarning(node.getLoc()) << describeNode(node) << " has the custom gradient '"
-                               << getTextSetting(node, kOwnGradientSetting)
-                               << "'; the derivative of what it computes is used instead";
+    warn(node.getLoc(), "custom-gradient")
+        << describeNode(node) << " has the custom gradient '" << getTextSetting(node, kOwnGradientSetting)
+        << "'; the derivative of what it computes is used instead";
     return;
   }
 }
@@ -126,8 +127,8 @@ LogicalResult Gradients::addOutputs(ArrayAttr list, const NamedTensors &named) {
       return emitError(tensor.getLoc())
              << "--grad needs floats, but '" << name << "' is " << describeElement(element);
     if (index > 0 && !reaches(sources, tensor))
-      emitWarning(tensor.getLoc()) << "no gradient leads from '" << names.front() << "' to '" << name
-                                   << "', so it is zero";
+      warn(tensor.getLoc(), "zero-gradient")
+          << "no gradient leads from '" << names.front() << "' to '" << name << "', so it is zero";
   }
   SmallVector<Value> gradients = add("grad/" + names.front(), y, ArrayRef(tensors).drop_front());
   for (auto [name, gradient] : llvm::zip(ArrayRef(names).drop_front(), gradients)) {

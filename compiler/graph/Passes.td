@@ -4,8 +4,8 @@ def BindCheckpointPass : Pass<"graph-bind-checkpoint", "mlir::ModuleOp"> {
   let summary = "Gives variables their keys in, and their values from, the checkpoint";
   let description = [{
     Follows the saver's restore node, through function calls, to learn which key, or which slice of a key, fills
-    which variable. Without a saver the key is the node's name. Afterwards `graph.variable` ops stand in place
-    of `graph.checkpoint`.
+    which variable. If the file names no such node, the key is the variable's name; where the checkpoint lacks that, any
+    restoring node of the graph tells, or else a name such as `w/part_0`. Afterwards `graph.variable` ops stand in place of `graph.checkpoint`.
   }];
 }
 
@@ -29,12 +29,20 @@ def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
 }
 
 def CheckFileAccessPass : Pass<"graph-check-file-access", "mlir::ModuleOp"> {
-  let summary = "Refuses entries that write files, and warns of those that open files which the model names";
+  let summary = "Refuses entries that write files, and confines the reading of files that the model names";
   let description = [{
-    A name is the model's own if it may come from a constant or a checkpoint, also by way of variables, queues and data
-    sets. Inputs, bound tensors and assets are the user's choice.
+    A name is the model's own if it may come from a constant or a checkpoint, or if the graph computes it, also by way of
+    variables, queues and data sets. Inputs and bound tensors are the user's choice. A constant name outside the model's
+    folder and the working folder is an error. Afterwards each node that may read a name of the model's own has the
+    setting `_folders`, to which the program keeps it.
   }];
-  let options = [Option<"allowsWrites", "allow-writes", "bool", "false", "Only warn of writes">];
+  let options = [
+    Option<"modelFolder", "model-folder", "std::string", "\"\"", "The folder that holds the model">,
+    Option<"allowsReads", "allow-reads", "bool", "false", "Only warn of reads">,
+    Option<"allowsWrites", "allow-writes", "bool", "false", "Only warn of writes">,
+    Option<"allowsSaving", "allow-saving", "bool", "false", "Accept checkpoints that are written under a fed name">,
+    Option<"sharesState", "shares-state", "bool", "false", "Other programs write the variables, tables and queues too">,
+  ];
 }
 
 def WarnAboutStatePass : Pass<"graph-warn-about-state", "mlir::ModuleOp"> {

@@ -2,6 +2,7 @@
 #include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Variables.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -93,7 +94,7 @@ struct WarnAboutStatePass : impl::WarnAboutStatePassBase<WarnAboutStatePass> {
     if (empty.empty())
       return;
     VariableOp first = empty.front();
-    InFlightDiagnostic warning = emitWarning(first.getLoc());
+    InFlightDiagnostic warning = warn(first.getLoc(), "empty-variable");
     warning << "entry '" << entry.getName() << "' reads the variable '" << getVariableName(first.getName())
             << "'";
     if (empty.size() > 1)
@@ -120,7 +121,7 @@ struct WarnAboutStatePass : impl::WarnAboutStatePassBase<WarnAboutStatePass> {
         if (step && mayCountSteps(step) && (!needsName || isNamedLikeStep(step)) &&
             !changed.contains(step.getSymNameAttr()) && !step->hasAttr(kSettableAttribute) &&
             reported.insert(step).second)
-          emitWarning(update.getLoc())
+          warn(update.getLoc(), "stuck-rate")
               << "entry '" << entry.getName() << "' updates weights in " << describeNode(update)
               << " at a rate that depends on the step variable '" << getVariableName(step.getName())
               << "', which no entry advances, so the rate never changes; pass it to minimize as global_step, "

@@ -7,6 +7,7 @@
 #include "compiler/import/Functions.h"
 #include "compiler/import/ModelFile.h"
 #include "compiler/import/OtherFiles.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -147,12 +148,13 @@ static void importAssets(const ModelFile &file, ImportedModel &model) {
     model.assets.emplace_back(asset.tensor_info().name(), name);
     llvm::Expected<MappedFile> content = mapAsset(path, file.path);
     if (!content) {
-      emitWarning(UnknownLoc::get(context))
+      warn(UnknownLoc::get(context), "missing-asset")
           << toString(content.takeError()) << "; the program will look for " << name << " when it needs it";
+      contents.set(name, UnitAttr::get(context));
       continue;
     }
     if (llvm::Error doubt = refuseStandIn(path))
-      emitWarning(UnknownLoc::get(context)) << toString(std::move(doubt));
+      warn(UnknownLoc::get(context), "doubtful-asset") << toString(std::move(doubt));
     model.filesRead.push_back(path);
     contents.set(name, makeByteConstant(context, (*content)->getBuffer(), *content, name));
   }

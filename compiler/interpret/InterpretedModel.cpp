@@ -2,6 +2,7 @@
 
 #include "compiler/interpret/Interpreter.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 #include "dialects/common/Weights.h"
 #include "dialects/prim/PrimOps.h"
 #include "runtime/core/Context.h"
@@ -28,7 +29,7 @@ const char *InterpretedModel::keepBytes(ElementsAttr bytes) {
 sluice_tensor_info InterpretedModel::describe(const Port &port) {
   SmallVector<int64_t> shape(port.type.getShape());
   std::ranges::replace(shape, ShapedType::kDynamic, SLUICE_DYNAMIC);
-  return {texts.save(port.name).data(), keep(shape), static_cast<int32_t>(shape.size()),
+  return {texts.save(escapeUnprintable(port.name)).data(), keep(shape), static_cast<int32_t>(shape.size()),
           getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32)};
 }
 
@@ -49,7 +50,7 @@ sluice_saved_tensor InterpretedModel::describe(const SavedTensor &tensor) {
 
 sluice_entry InterpretedModel::describe(func::FuncOp function) {
   EntryInterface entry = getEntryInterface(function);
-  sluice_entry_info info = {texts.save(entry.name).data(), describeAll(entry.inputs),
+  sluice_entry_info info = {texts.save(escapeUnprintable(entry.name)).data(), describeAll(entry.inputs),
                             describeAll(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
                             static_cast<int32_t>(entry.outputs.size())};
   functions[info.name] = function;

@@ -4,6 +4,7 @@
 #include "compiler/link/CNames.h"
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 #include "dialects/common/Ranks.h"
 #include "sluice_gpu.h"
 
@@ -48,7 +49,7 @@ public:
 
   Constant *makePort(const Port &port) {
     sluice_dtype dtype = getDType(port.type.getElementType()).value_or(SLUICE_FLOAT32);
-    return makeStruct({makeString(port.name), makeNumbers(port.type.getShape()),
+    return makeStruct({makeString(escapeUnprintable(port.name)), makeNumbers(port.type.getShape()),
                        makeCount(port.type.getRank()), builder.getInt32(dtype)});
   }
 
@@ -80,8 +81,9 @@ public:
   Constant *makeEntry(mlir::Operation *source, ArrayRef<Constant *> others = {}) {
     EntryInterface entry = getEntryInterface(source);
     StringRef function = mlir::SymbolTable::getSymbolName(source);
-    Constant *info = makeStruct({makeString(entry.name), makePorts(entry.inputs), makePorts(entry.outputs),
-                                 makeCount(entry.inputs.size()), makeCount(entry.outputs.size())});
+    Constant *info = makeStruct({makeString(escapeUnprintable(entry.name)), makePorts(entry.inputs),
+                                 makePorts(entry.outputs), makeCount(entry.inputs.size()),
+                                 makeCount(entry.outputs.size())});
     SmallVector<Constant *> onGpu;
     for (const Port &port : concat<const Port>(entry.inputs, entry.outputs))
       onGpu.push_back(makeBool(isOnGpu(port.type)));

@@ -9,6 +9,7 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ObjCopy/ConfigManager.h"
 #include "llvm/ObjCopy/ObjCopy.h"
 #include "llvm/Object/ArchiveWriter.h"
@@ -34,7 +35,7 @@ static Error runLld(const Arguments &arguments) {
   raw_string_ostream stream(messages);
   if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0)
     return Error::success();
-  return makeError("linking failed: {0}", StringRef(messages).trim());
+  return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
 }
 
 static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {

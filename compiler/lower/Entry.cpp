@@ -11,6 +11,7 @@
 #include "compiler/lower/ops/MutableTables.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -322,7 +323,7 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
   auto end = cast<graph::ReturnOp>(entry.getBody()->getTerminator());
   for (auto [name, value, datum] :
        llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues(), fetched)) {
-    std::string subject = "the output '" + name.str() + "'";
+    std::string subject = "the output '" + escapeUnprintable(name) + "'";
     emit.setSubject(getOwnLocation(value.getLoc()), subject);
     if (!isHandle(graph::getElement(value)) &&
         failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))

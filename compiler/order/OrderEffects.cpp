@@ -2,6 +2,7 @@
 #include "compiler/graph/Variables.h"
 #include "compiler/order/Passes.h"
 #include "compiler/order/Races.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/IR/Builders.h"
@@ -101,7 +102,7 @@ struct OrderEffectsPass : impl::OrderEffectsPassBase<OrderEffectsPass> {
     if (races != "ignore")
       found = findRaces(entry, byObject, frames, liveness, paths);
     for (const Race &race : found)
-      (races == "error" ? emitError(race.node->getLoc()) : emitWarning(race.node->getLoc()))
+      (races == "error" ? emitError(race.node->getLoc()) : warn(race.node->getLoc(), "race"))
           << "entry '" << entry.getName() << "' has " << race.message;
     for (const auto &[object, onObject] : byObject) {
       letEnqueuesOverfill(onObject, paths);

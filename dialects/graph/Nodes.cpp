@@ -1,6 +1,7 @@
 #include "dialects/graph/Nodes.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -40,7 +41,7 @@ ElementsAttr makeScalar(TypedAttr value) {
 }
 
 std::string describeNode(NodeOp node) {
-  return ("node '" + node.getName() + "' (" + node.getOp() + ")").str();
+  return escapeUnprintable(("node '" + node.getName() + "' (" + node.getOp() + ")").str());
 }
 
 std::string getNodePath(NodeOp node) {

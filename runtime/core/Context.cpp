@@ -83,6 +83,7 @@ bool sluice_context::start(const sluice_entry_info &info) {
 sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_tensor *const *inputs,
                                   sluice_tensor *const *outputs) {
   entry = &calledEntry;
+  hostInputs = inputs;
   hostOutputs = outputs;
   if (!start(entry->info))
     return job ? job->conclude(SLUICE_RESOURCE_EXHAUSTED) : SLUICE_RESOURCE_EXHAUSTED;

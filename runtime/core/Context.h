@@ -48,6 +48,7 @@ public:
               int64_t scratchBytes);
 
   const sluice_entry &getEntry() const { return *entry; }
+  const sluice_tensor &getHostInput(int64_t index) const { return *hostInputs[index]; }
 
   bool isCancelled() const;
   /// As `sluice_rt_poll`.
@@ -103,6 +104,7 @@ private:
   sluice_status status = SLUICE_OK;
 
   Block<sluice_view> inputViews;
+  const sluice_tensor *const *hostInputs = nullptr;
   sluice_tensor *const *hostOutputs = nullptr;
   /// New memory for outputs. The host gets it only if the call succeeds.
   Block<sluice_tensor> freshOutputs;

@@ -3,18 +3,23 @@
 #include "runtime/checkpoint/SavedStrings.h"
 #include "runtime/checkpoint/Slices.h"
 #include "runtime/core/Instance.h"
-#include "runtime/ops/Call.h"
+#include "runtime/ops/FileAccess.h"
 
 #include <unistd.h>
 
 using namespace sluice::runtime;
+
+/// The inputs of `save` and `restore` that follow the prefix, the keys and the slices.
+static constexpr int64_t kFolders = 3;
+static constexpr int64_t kFirstSaved = 4;
 
 static Path getPath(const Call &call, int64_t input, int64_t position = 0) {
   std::string_view text = call.text(input, position);
   return Path("%.*s", static_cast<int>(std::min<size_t>(text.size(), PATH_MAX)), text.data());
 }
 
-/// Takes a file's name, then the names and the contents of the model's assets, which stand in for files.
+/// Takes a file's name, the names and the contents of the model's assets, which stand in for files, and the
+/// folders that it may read.
 SLUICE_OP(read_file) {
   StringHandle &result = call.output<StringHandle>(0).front();
   std::span<const StringHandle> assets = call.input<StringHandle>(2);
@@ -25,7 +30,9 @@ SLUICE_OP(read_file) {
     }
   }
   std::string_view content;
-  bool succeeded = call.check(mapFile(getPath(call, 0), content)) && call.makeString(content, result);
+  Path path = getPath(call, 0);
+  bool succeeded =
+      checkMayRead(call, 3, path) && call.check(mapFile(path, content)) && call.makeString(content, result);
   unmapFile(content);
   return succeeded;
 }
@@ -40,7 +47,7 @@ static bool parseSpec(Call &call, int64_t position, SliceSpec &spec, bool &isWho
 }
 
 static bool addInput(Call &call, int64_t position, Bundle &bundle) {
-  const sluice_view &view = call.getInput(3 + position);
+  const sluice_view &view = call.getInput(kFirstSaved + position);
   sluice_saved_tensor tensor = {.key = bundle.memory.copy(call.text(1, position)),
                                 .shape = view.shape,
                                 .data = static_cast<const char *>(view.data),
@@ -65,7 +72,7 @@ static bool addInput(Call &call, int64_t position, Bundle &bundle) {
   if (view.dtype == SLUICE_STRING) {
     Vector<std::string_view> strings(bundle.allocator);
     for (int64_t index = 0; index < countElements(view.shape, view.rank); ++index)
-      hasMemory = hasMemory && strings.push(call.text(3 + position, index));
+      hasMemory = hasMemory && strings.push(call.text(kFirstSaved + position, index));
     hasMemory = hasMemory && encodeStrings(strings, bundle.allocator, bundle.memory, tensor);
   } else {
     tensor.crc = computeMaskedCrc32c({tensor.data, tensor.data + tensor.bytes});
@@ -73,12 +80,14 @@ static bool addInput(Call &call, int64_t position, Bundle &bundle) {
   return (hasMemory && bundle.tensors.push(tensor)) || call.check(SLUICE_RESOURCE_EXHAUSTED);
 }
 
-/// Takes a prefix, the keys, the slices, and then a tensor for each key.
+/// Takes a prefix, the keys, the slices, the folders that it may write, and then a tensor for each key.
 SLUICE_OP(save) {
+  if (!checkMayWrite(call, kFolders, getPath(call, 0)))
+    return false;
   if (!call.writesForAll())
     return true;
   Bundle bundle(call.context.instance.allocator);
-  for (int64_t position = 0; position + 3 < call.getInputCount(); ++position)
+  for (int64_t position = 0; kFirstSaved + position < call.getInputCount(); ++position)
     if (!addInput(call, position, bundle))
       return false;
   return call.check(bundle.write(getPath(call, 0)));
@@ -117,8 +126,22 @@ static bool giveTensor(Call &call, int64_t position, const Bundle &bundle) {
   return true;
 }
 
-/// Takes a prefix, the keys and the slices. Gives a tensor for each key.
+/// Any of a checkpoint's files may be a link.
+static bool checkMayRestore(Call &call, const Path &prefix) {
+  int64_t shards = 0;
+  if (!checkMayRead(call, kFolders, getIndexPath(prefix)) ||
+      !call.check(countShards(prefix, call.context.instance.allocator, shards)))
+    return false;
+  for (int64_t shard = 0; shard < shards; ++shard)
+    if (!checkMayRead(call, kFolders, getDataPath(prefix, shard, shards)))
+      return false;
+  return true;
+}
+
+/// Takes a prefix, the keys, the slices and the folders that it may read. Gives a tensor for each key.
 SLUICE_OP(restore) {
+  if (!checkMayRestore(call, getPath(call, 0)))
+    return false;
   Bundle bundle(call.context.instance.allocator);
   if (!call.check(bundle.read(getPath(call, 0))) || !call.check(bundle.join()))
     return false;
@@ -129,12 +152,17 @@ SLUICE_OP(restore) {
 }
 
 /// Takes the prefixes of checkpoints, which it removes, the prefix of their union, whether to remove their
-/// folders if those are then empty, and whether one may be missing.
+/// folders if those are then empty, whether one may be missing, and the folders that it may write.
 SLUICE_OP(merge_checkpoints) {
+  int64_t count = std::ssize(call.input<StringHandle>(0));
+  for (int64_t position = 0; position < count; ++position)
+    if (!checkMayWrite(call, 4, getPath(call, 0, position)))
+      return false;
+  if (!checkMayWrite(call, 4, getPath(call, 1)))
+    return false;
   if (!call.writesForAll())
     return true;
   Bundle bundle(call.context.instance.allocator);
-  int64_t count = std::ssize(call.input<StringHandle>(0));
   for (int64_t position = 0; position < count; ++position) {
     Path part = getPath(call, 0, position);
     if ((call.integer(3) == 0 || getIndexPath(part).isFile()) && !call.check(bundle.read(part)))

@@ -1,4 +1,4 @@
-"""A fault leaves no partial output and harms no earlier file, and a model gets no authority."""
+"""A fault leaves no partial output and harms no earlier file."""
 
 import os
 import shlex
@@ -11,21 +11,14 @@ import numpy as np
 import pytest
 
 from conftest import ROOT, SLUICE
-from text_graphs import constant, meta_graph, node, placeholder
+from text_graphs import constant, node, placeholder
 
 XOR = [ROOT / "docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
 MODELS = Path(__file__).with_name("models")
-STRING = "type: DT_STRING"
 
 
 def read_all(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-def make_text(name, text):
-    return node(
-        name, "Const", T=None, dtype=STRING, value=f'tensor {{ dtype: DT_STRING string_val: "{text}" }}'
-    )
 
 
 @pytest.mark.parametrize("output", ["model", "libmodel.so", "libmodel.a", "model.o", "model.s", "model.mlir"])
@@ -106,46 +99,6 @@ def test_compiles_share_a_cache(workspace):
     ]
     assert all(b"0.993" in process.communicate()[0] for process in processes)
     assert len(list(workspace.folder.glob("cache/llvmcache-*"))) == 1
-
-
-def test_writing_files_has_to_be_allowed(workspace):
-    graph = make_text("words", "hello") + node(
-        "print", "PrintV2", "words", T=None, output_stream='s: "file://out"'
-    )
-    (workspace.folder / "graph.pbtxt").write_text(graph)
-    command = ["run", "graph.pbtxt", "--run=print"]
-    assert "--allow-file-writes" in workspace.sluice(*command, status=1).stderr
-    assert not (workspace.folder / "out").exists()
-    assert "warning" in workspace.sluice(*command, "--allow-file-writes").stderr
-    assert (workspace.folder / "out").read_text() == "hello\n"
-
-
-def test_a_file_that_the_graph_names_is_not_read_by_the_compiler(workspace):
-    (workspace.folder / "private").write_text("my own words")
-    (workspace.folder / "graph.pbtxt").write_text(
-        make_text("name", "private") + node("y", "ReadFile", "name", T=None)
-    )
-    said = workspace.sluice("compile", "graph.pbtxt", "--fetch=y", "-o", "model").stderr
-    assert "opens files that the model names itself" in said
-    assert b"my own words" not in (workspace.folder / "model").read_bytes()
-    assert (
-        workspace.sluice("compile", "graph.pbtxt", "--feed=name=scalar", "--fetch=y", "-o", "model").stderr
-        == ""
-    )
-
-
-@pytest.mark.parametrize("name", ["../../private", "{folder}/private", "link"])
-def test_an_asset_must_be_within_the_model(workspace, name):
-    (workspace.folder / "private").write_text("my own words")
-    (workspace.folder / "saved/assets").mkdir(parents=True)
-    (workspace.folder / "saved/assets/link").symlink_to("../../private")
-    graph = make_text("name", "unset") + node("y", "ReadFile", "name", T=None)
-    name = name.format(folder=workspace.folder)
-    asset = f'asset_file_def {{ tensor_info {{ name: "name:0" }} filename: "{name}" }}'
-    (workspace.folder / "saved/saved_model.pbtxt").write_text(f"meta_graphs {{ {meta_graph(graph, asset)} }}")
-    assert "will look for assets/" in workspace.sluice("compile", "saved", "--fetch=y", "-o", "model").stderr
-    assert b"my own words" not in (workspace.folder / "model").read_bytes()
-    assert "NOT_FOUND" in workspace.execute("./model", status=1).stderr
 
 
 def test_guarded_buffers_give_the_same_results(workspace):

@@ -113,8 +113,13 @@ static bool readFile(const std::string &path, const std::vector<int64_t> &layout
            c.call("queue_enqueue", {queue, c.integer(0), file}, {});
            c.call("queue_close", {queue, c.integer(0)}, {});
            c.call("reader_open", {reader, reader}, {});
-           std::vector<sluice_view> inputs = {
-               reader, queue, c.integers(layout), c.text(compression), c.integer(50), c.integer(kMayEnd)};
+           std::vector<sluice_view> inputs = {reader,
+                                              queue,
+                                              c.integers(layout),
+                                              c.text(compression),
+                                              c.integer(50),
+                                              c.integer(kMayEnd),
+                                              c.blank(SLUICE_STRING, {0})};
            auto read = [&] {
              return c.call("zlib_reader_read", inputs,
                            {c.blank(SLUICE_STRING, {-1}), c.blank(SLUICE_STRING, {-1})});

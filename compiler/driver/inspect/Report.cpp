@@ -1,10 +1,12 @@
 #include "compiler/driver/inspect/Report.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 #include "dialects/common/Weights.h"
 #include "runtime/main/Literal.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -39,6 +41,10 @@ std::string formatScalar(ElementsAttr value) {
 }
 
 static std::string quoteForShell(StringRef word) {
+  if (escapeUnprintable(word) != word) {
+    std::string quoted = llvm::join(llvm::split(word, '\\'), "\\\\");
+    return "$'" + escapeUnprintable(llvm::join(llvm::split(quoted, '\''), "\\'")) + "'";
+  }
   auto isPlain = [](char letter) { return llvm::isAlnum(letter) || StringRef("_-./:=,+@").contains(letter); };
   return !word.empty() && llvm::all_of(word, isPlain)
              ? word.str()
@@ -55,10 +61,12 @@ static std::string describeType(const TensorRow &row) {
   return row.dtype + (row.shape ? describeShape(*row.shape) : "[...]");
 }
 
-static void printRows(ArrayRef<TensorRow> rows, StringRef indent, raw_ostream &stream) {
+static void printRows(std::vector<TensorRow> rows, StringRef indent, raw_ostream &stream) {
   size_t nameWidth = 0;
   size_t typeWidth = 0;
-  for (const TensorRow &row : rows) {
+  for (TensorRow &row : rows) {
+    row.name = escapeUnprintable(row.name);
+    row.source = escapeUnprintable(row.source);
     nameWidth = std::clamp(row.name.size(), nameWidth, kWidestColumn);
     typeWidth = std::clamp(describeType(row).size(), typeWidth, kWidestColumn);
   }
@@ -79,18 +87,18 @@ static void printSection(const Twine &title, ArrayRef<TensorRow> rows, raw_ostre
 }
 
 static void printHeading(const Report &report, raw_ostream &stream) {
-  stream << report.file << ": " << report.format << (report.isText ? " as text" : "") << ", "
-         << report.nodeCount << " nodes";
+  stream << escapeUnprintable(report.file) << ": " << report.format << (report.isText ? " as text" : "")
+         << ", " << report.nodeCount << " nodes";
   if (report.functionCount > 0)
     stream << ", " << report.functionCount << (report.functionCount == 1 ? " function" : " functions");
   stream << "\n";
   if (!report.tags.empty())
-    stream << "tags: " << report.tags << "\n";
+    stream << "tags: " << escapeUnprintable(report.tags) << "\n";
   for (const std::string &tags : report.tagSets)
     if (tags != report.tags)
       stream << "another graph: --tags " << quoteForShell(tags) << "\n";
   if (!report.checkpoint.empty())
-    stream << "checkpoint: " << report.checkpoint << "\n";
+    stream << "checkpoint: " << escapeUnprintable(report.checkpoint) << "\n";
 }
 
 static void printVariables(ArrayRef<TensorRow> variables, raw_ostream &stream) {
@@ -105,8 +113,8 @@ static void printVariables(ArrayRef<TensorRow> variables, raw_ostream &stream) {
 static void printCommand(const CommandLine &command, raw_ostream &stream) {
   stream << "\nfor " << command.purpose << ":\n  " << getShellCommand(command) << "\n";
   auto printComment = [&](StringRef text) {
-    for (StringRef line : llvm::split(text, '\n'))
-      stream << "  # " << line << "\n";
+    for (StringRef line : llvm::split(text, "\n "))
+      stream << "  # " << escapeUnprintable(line) << "\n";
   };
   if (!command.problem.empty())
     printComment("this does not compile yet: " + command.problem);
@@ -118,7 +126,7 @@ void printText(const Report &report, raw_ostream &stream) {
     return printRows(*report.tensors, "", stream);
   printHeading(report, stream);
   for (const SignatureRows &signature : report.signatures) {
-    stream << "\nsignature " << signature.key << ":\n";
+    stream << "\nsignature " << escapeUnprintable(signature.key) << ":\n";
     printRows(signature.inputs, "  in   ", stream);
     printRows(signature.outputs, "  out  ", stream);
   }
@@ -126,12 +134,12 @@ void printText(const Report &report, raw_ostream &stream) {
   printSection("likely outputs", report.outputs, stream);
   printSection("losses", report.losses, stream);
   if (!report.trainOps.empty())
-    stream << "\ntraining steps: " << llvm::join(report.trainOps, ", ") << "\n";
+    stream << "\ntraining steps: " << escapeUnprintable(llvm::join(report.trainOps, ", ")) << "\n";
   printVariables(report.variables, stream);
   if (!report.unsupported.empty())
     stream << "\nops that cannot be compiled, which matter only to an entry that needs them:\n";
   for (const UnsupportedOp &op : report.unsupported)
-    stream << "  " << op.op << ", in node '" << op.firstNode << "'"
+    stream << "  " << escapeUnprintable(op.op) << ", in node '" << escapeUnprintable(op.firstNode) << "'"
            << (op.count > 1 ? llvm::formatv(" and {0} more\n", op.count - 1).str() : "\n");
   for (const CommandLine &command : report.commands)
     printCommand(command, stream);
@@ -186,6 +194,18 @@ static json::Value toJson(const CommandLine &command) {
                       {"notes", toJsonList(command.notes)}};
 }
 
+/// LLVM escapes only the control characters that JSON forbids, and a terminal obeys others too.
+static void printInAscii(StringRef json, raw_ostream &stream) {
+  SmallVector<llvm::UTF16> units;
+  llvm::convertUTF8ToUTF16String(json, units);
+  for (llvm::UTF16 unit : units) {
+    if (unit <= '~')
+      stream << static_cast<char>(unit);
+    else
+      stream << "\\u" << llvm::utohexstr(unit, /*LowerCase=*/true, /*Width=*/4);
+  }
+}
+
 void printJson(const Report &report, raw_ostream &stream) {
   json::Value whole = json::Object{{"file", toJson(report.file)},
                                    {"format", report.format},
@@ -204,7 +224,7 @@ void printJson(const Report &report, raw_ostream &stream) {
                                    {"unsupported", toJsonList(report.unsupported)},
                                    {"commands", toJsonList(report.commands)},
                                    {"tensors", report.tensors ? toJsonList(*report.tensors) : nullptr}};
-  stream << llvm::formatv("{0:2}\n", whole);
+  printInAscii(llvm::formatv("{0:2}\n", whole).str(), stream);
 }
 
 } // namespace sluice::inspect

@@ -60,7 +60,7 @@ struct Records {
 };
 
 /// Gives the keys and the values of at most `count` records, from the files that the queue names.
-Tensors readRecords(State &state, const Object &reader, const Object &files, const Records &records,
-                    Size count, int64_t flags = 0);
+Tensors readRecords(State &state, graph::NodeOp node, const Object &reader, const Object &files,
+                    const Records &records, Size count, int64_t flags = 0);
 
 } // namespace sluice::lower

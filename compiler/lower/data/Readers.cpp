@@ -2,6 +2,7 @@
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/data/Queues.h"
+#include "compiler/lower/ops/Files.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -14,8 +15,8 @@ namespace sluice::lower {
 using runtime::RecordFormat;
 using Kind = Object::Kind;
 
-Tensors readRecords(State &state, const Object &reader, const Object &files, const Records &records,
-                    Size count, int64_t flags) {
+Tensors readRecords(State &state, graph::NodeOp node, const Object &reader, const Object &files,
+                    const Records &records, Size count, int64_t flags) {
   Emitter &emit = state.emit;
   Tensor layout = emit.fromSizes(
       {static_cast<int64_t>(records.format), records.header, records.length, records.footer, records.hop},
@@ -23,10 +24,11 @@ Tensors readRecords(State &state, const Object &reader, const Object &files, con
   // Only a program that may need it links zlib.
   bool isPlain = state.program.findText(records.compression) == "";
   Type strings = RankedTensorType::get(ShapedType::kDynamic, records.compression.element());
-  ValueRange outputs = emit.callAllocating(isPlain ? "reader_read" : "zlib_reader_read",
-                                           {getName(state, reader), getName(state, files), layout,
-                                            records.compression, emit.integer(count), emit.integer(flags)},
-                                           {strings, strings});
+  ValueRange outputs =
+      emit.callAllocating(isPlain ? "reader_read" : "zlib_reader_read",
+                          {getName(state, reader), getName(state, files), layout, records.compression,
+                           emit.integer(count), emit.integer(flags), listFolders(state, node)},
+                          {strings, strings});
   Tensor keys = emit.wrap(outputs[0]);
   return {keys, emit.wrap(outputs[1]).reshape(keys.shape())};
 }
@@ -66,7 +68,7 @@ static Results lowerRead(Node &node) {
     return {};
   if (files->components.size() != 1 || !isString(files->components.front().element))
     return node.fail("its queue must hold one string in each item");
-  Tensors parts = readRecords(node.state, *reader, *files, getRecords(node, reader->node), *count);
+  Tensors parts = readRecords(node.state, node.op, *reader, *files, getRecords(node, reader->node), *count);
   return isOne ? Results{parts[0].reshape({}), parts[1].reshape({})} : Results{parts[0], parts[1]};
 }
 

@@ -110,7 +110,7 @@ static Condition stepFiles(const Stage &stage, Consumer consume) {
   if (graph::NodeOp(stage.node).getOp() == "TFRecordDatasetV2")
     stage.emit.require(isEqual(stage.tensor(3).count(), 0), "byte_offsets are not supported", {},
                        prim::Status::Unimplemented);
-  Tensor values = readRecords(stage.state, stage.getResource(Object::Kind::Reader, "reader"),
+  Tensor values = readRecords(stage.state, stage.node, stage.getResource(Object::Kind::Reader, "reader"),
                               stage.getResource(Object::Kind::Queue, "files"), records, 1, runtime::kMayEnd)
                       .back();
   Condition hasOne = values.count() > 0;

@@ -1,6 +1,7 @@
 // Custom ops, which call a C function of the user.
 #include "compiler/lower/OpTable.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -65,7 +66,8 @@ static SmallVector<Tensor> listArguments(Node &node) {
 static Results lowerExtern(Node &node) {
   Emitter &emit = node.emit;
   emit.setSubject(emit.location,
-                  llvm::formatv("node '{0}' ({1})", graph::NodeOp(node.op).getName(), node.text("op")));
+                  llvm::formatv("node '{0}' ({1})", escapeUnprintable(graph::NodeOp(node.op).getName()),
+                                escapeUnprintable(node.text("op"))));
   auto shapes = cast<ArrayAttr>(node.get("output_shapes"));
   if (shapes.size() != node.outputs.size())
     return node.fail("it must have a shape for each output");

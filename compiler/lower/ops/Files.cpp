@@ -1,4 +1,7 @@
 // Ops that read files, and those that a saver writes and reads checkpoints with.
+#include "compiler/lower/ops/Files.h"
+
+#include "compiler/graph/TextSources.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Strings.h"
@@ -9,6 +12,17 @@
 using namespace mlir;
 
 namespace sluice::lower {
+
+Tensor listFolders(State &state, graph::NodeOp node) {
+  SmallVector<StringRef> names;
+  if (auto folders = node.getSettings().getAs<ArrayAttr>(graph::kFoldersSetting)) {
+    llvm::append_range(names, folders.getAsValueRange<StringAttr>());
+    // No file lies in a folder without a name.
+    if (names.empty())
+      names.emplace_back("");
+  }
+  return state.program.makeStrings(state.emit, names, std::ssize(names));
+}
 
 /// Null after an error.
 static Tensor getPath(Node &node, size_t input) {
@@ -38,14 +52,15 @@ Tensor readFile(Node &node, size_t input) {
   return node.emit
       .call("read_file",
             {path, node.program.makeStrings(node.emit, names, count),
-             node.program.makeStrings(node.emit, llvm::to_vector_of<StringRef>(contents), count)},
+             node.program.makeStrings(node.emit, llvm::to_vector_of<StringRef>(contents), count),
+             listFolders(node.state, node.op)},
             {{path.element(), {}}})
       .front();
 }
 
 static Results lowerReadFile(Node &node) { return readFile(node, 0); }
 
-/// The prefix, the keys and the slices. Empty after an error.
+/// The prefix, the keys, the slices and the folders. Empty after an error.
 static SmallVector<Tensor> getKeys(Node &node, size_t count) {
   SmallVector<Tensor> inputs = {getPath(node, 0)};
   for (size_t input : {1, 2}) {
@@ -53,6 +68,7 @@ static SmallVector<Tensor> getKeys(Node &node, size_t count) {
                            "the numbers of keys, slices and tensors");
     inputs.push_back(node.input(input));
   }
+  inputs.push_back(listFolders(node.state, node.op));
   return node.emit.hasFailed() ? SmallVector<Tensor>() : inputs;
 }
 
@@ -122,7 +138,7 @@ static Results lowerRestore(Node &node) {
     types.push_back(RankedTensorType::get(*shape, node.outputType(output.getResultNumber())));
   }
   Tensor positions = node.emit.fromSizes(used, node.emit.builder.getI64Type(), std::ssize(used));
-  for (Tensor &list : MutableArrayRef(inputs).drop_front())
+  for (Tensor &list : MutableArrayRef(inputs).slice(1, 2))
     list = list.reshape(list.count()).gather(positions, 0);
   Results results(node.outputs.size());
   for (auto [position, value] : llvm::zip_equal(used, node.emit.callAllocating("restore", inputs, types)))
@@ -134,7 +150,8 @@ static Results lowerMergeCheckpoints(Node &node) {
   if (Tensor target = getPath(node, 1))
     node.emit.call("merge_checkpoints",
                    {node.input(0), target, node.emit.integer(node.flag("delete_old_dirs") ? 1 : 0),
-                    node.emit.integer(node.flag("allow_missing_files") ? 1 : 0)},
+                    node.emit.integer(node.flag("allow_missing_files") ? 1 : 0),
+                    listFolders(node.state, node.op)},
                    {});
   return {};
 }

@@ -1,10 +1,14 @@
 #include "runtime/ops/data/Reader.h"
 
 #include "runtime/checkpoint/Crc32c.h"
+#include "runtime/ops/FileAccess.h"
 
 #include <charconv>
 
 namespace sluice::runtime {
+
+/// Of the ops that read.
+static constexpr int64_t kFoldersInput = 6;
 
 void Reader::restart() {
   Guard guard(mutex);
@@ -153,8 +157,9 @@ bool Reader::readFile(Call &call, const RecordLayout &layout, int64_t count, Vec
   if (layout.format == RecordFormat::FixedLength)
     place.offset = std::max(place.offset, layout.header);
   if (!stream.isOpen() && layout.format != RecordFormat::Names) {
-    sluice_status status = stream.open(name.view(), layout.makeDecoder);
-    if (!call.check(status == SLUICE_OK ? stream.skip(place.offset) : status)) {
+    Path path("%.*s", static_cast<int>(std::min<size_t>(name.view().size(), PATH_MAX)), name.view().data());
+    if (!checkMayRead(call, kFoldersInput, path) ||
+        !call.check(stream.open(name.view(), layout.makeDecoder)) || !call.check(stream.skip(place.offset))) {
       endFile();
       return false;
     }

@@ -60,5 +60,5 @@ bool sluice::runtime::readRecords(Call &call, DecoderFactory *makeDecoder) {
 }
 
 /// Takes the name of a queue of files, a RecordLayout's five numbers, the compression, the most records to
-/// read, and QueueFlags. Gives the keys and the values.
+/// read, QueueFlags, and the folders that it may read. Gives the keys and the values.
 SLUICE_OP(reader_read) { return readRecords(call, nullptr); }

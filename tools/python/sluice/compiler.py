@@ -15,22 +15,23 @@ StrPath: TypeAlias = str | os.PathLike[str]
 COMPILER = Path(__file__).parent / "bin/sluice"
 INTERPRETER = Path(__file__).parent / "lib/libsluice-interpreter.so"
 
+_WARNING = re.compile(r"warning: (?P<text>.*?)(?: \[(?P<id>[a-z-]+)\])?\s*", re.DOTALL)
 
-def run_compiler(flags: Sequence[str], folder: StrPath | None = None) -> tuple[bytes, list[str]]:
+
+def run_compiler(flags: Sequence[str], folder: StrPath | None = None) -> tuple[bytes, list[CompileWarning]]:
     """Returns what `sluice compile` prints, and its warnings."""
     done = subprocess.run([COMPILER, "compile", *flags], cwd=folder, capture_output=True)
     said = done.stderr.decode(errors="backslashreplace").strip()
     if done.returncode != 0:
         raise CompileError(re.sub(r"^sluice: (error: )?", "", said, flags=re.MULTILINE))
     messages = re.split(r"^sluice: ", said, flags=re.MULTILINE)
-    return done.stdout, [
-        text.removeprefix("warning: ").strip() for text in messages if text.startswith("warning: ")
-    ]
+    found = filter(None, map(_WARNING.fullmatch, messages))
+    return done.stdout, [CompileWarning(match["text"], match["id"] or "") for match in found]
 
 
-def pass_on(messages: Sequence[str]) -> None:
-    for message in messages:
-        warnings.warn(message, CompileWarning, stacklevel=3)
+def pass_on(found: Sequence[CompileWarning]) -> None:
+    for warning in found:
+        warnings.warn(warning, stacklevel=3)
 
 
 def format_shape(sizes: Sequence[int | None]) -> str:

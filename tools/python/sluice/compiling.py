@@ -60,6 +60,7 @@ def compile(
     checkpoint: StrPath | None = None,
     init: Names = (),
     mutable: Names = (),
+    allow_file_reads: bool = False,
     flags: Sequence[str] = (),
     output: StrPath | None = None,
     threads: int = 0,
@@ -68,8 +69,8 @@ def compile(
 ) -> Model:
     """Compiles a SavedModel, a MetaGraph or a GraphDef, and loads it.
 
-    The arguments up to `mutable` are the command's flags of those names, and `flags` are any others. The
-    library goes to `output`, or else into the cache. The last three are those of `load`.
+    The arguments up to `allow_file_reads` are the command's flags of those names, and `flags` are any
+    others. The library goes to `output`, or else into the cache. The last three are those of `load`.
     """
     words = [
         os.path.join(".", path),
@@ -79,10 +80,12 @@ def compile(
     for name, entry in (entries or {}).items():
         words += [f"--entry={name}", *_list_flags(entry)]
     words += _repeat("--init", init) + _repeat("--mutable", mutable)
+    if allow_file_reads:
+        words.append("--allow-file-reads")
     if checkpoint is not None:
         words.append(f"--checkpoint={os.fspath(checkpoint)}")
     words += ["--cache"] if output is None else ["--emit=shared", f"-o={os.fspath(output)}"]
-    printed, messages = run_compiler(words)
-    pass_on(messages)
+    printed, warnings = run_compiler(words)
+    pass_on(warnings)
     library = os.fsdecode(printed.removesuffix(b"\n")) if output is None else output
     return load(library, threads=threads, timeout=timeout, gpu=gpu)

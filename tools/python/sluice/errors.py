@@ -61,7 +61,11 @@ class CompileError(InvalidArgumentError):
 
 
 class CompileWarning(UserWarning):
-    """A warning of the compiler's."""
+    """A warning of the compiler's. Its `id`, such as "race", says what kind it is."""
+
+    def __init__(self, message: str, id: str = "") -> None:
+        super().__init__(message)
+        self.id = id
 
 
 class GrowingGraphWarning(UserWarning):

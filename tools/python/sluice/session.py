@@ -39,8 +39,9 @@ class Session:
     """Stands in for `tf.Session`.
 
     `graph` is a `tf.Graph`, by default TensorFlow's default one; or a binary GraphDef, its bytes or its
-    file. Of `config` it takes the number of threads and the timeout. `flags` go to the compiler. Ops may
-    write files only in a `tf.Graph`, unless `flags` has "--allow-file-writes".
+    file. Of `config` it takes the number of threads and the timeout. `flags` go to the compiler. A `Saver`
+    of a `tf.Graph` may write where it is told to; any other op that writes files needs "--allow-file-writes".
+    With `allow_file_reads`, the graph may itself name files outside the working folder.
     """
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
@@ -57,6 +58,7 @@ class Session:
         config: Any = None,
         *,
         threads: int = 0,
+        allow_file_reads: bool = False,
         flags: Sequence[str] = (),
     ) -> None:
         if target:
@@ -70,7 +72,11 @@ class Session:
         self._copy = Graph()
         if self._live is None and graph is not None:
             self._copy.add(_serialize(graph), replaces=False)
-        self._flags = [*flags, *([] if self._live is None else ["--allow-file-writes"])]
+        self._flags = [*flags, "--shared-state"]
+        if self._live is not None:
+            self._flags.append("--allow-saving")
+        if allow_file_reads:
+            self._flags.append("--allow-file-reads")
         self._threads = threads or max(getattr(config, "intra_op_parallelism_threads", 0), 0)
         self._timeout_ms = max(getattr(config, "operation_timeout_in_ms", 0), 0)
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from sluice import _native
 from sluice.compiler import INTERPRETER, format_shape, pass_on, run_compiler
+from sluice.errors import CompileWarning
 from sluice.graphs import Graph, Node, get_node_name
 from sluice.tensors import adopt, describe, lend
 
@@ -23,7 +24,7 @@ _HEAVY_OPS = re.compile(
     "Conv[23]|Depthwise|MatMul|Einsum|Pool|LSTM|GRU|RNN|Enter|While|Call|Dataset|Iterator"
 )
 # These are about the whole program, and a step is only a part of it.
-_EXPECTED_WARNINGS = re.compile("which nothing fills|which no entry advances|writes files|opens files")
+_EXPECTED_WARNINGS = {"empty-variable", "stuck-rate"}
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,14 @@ class Part:
             graph, words = Path(folder, "graph.pb"), Path(folder, "flags")
             graph.write_bytes(self.graph_def)
             words.write_text(shlex.join(self.flags))
-            printed, messages = run_compiler([str(graph), f"@{words}", *flags])
-        pass_on([text.removeprefix(f"{graph}: ") for text in messages if not _EXPECTED_WARNINGS.search(text)])
+            printed, warnings = run_compiler([str(graph), f"@{words}", *flags])
+        pass_on(
+            [
+                CompileWarning(str(warning).removeprefix(f"{graph}: "), warning.id)
+                for warning in warnings
+                if warning.id not in _EXPECTED_WARNINGS
+            ]
+        )
         return printed
 
 
