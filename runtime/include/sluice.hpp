@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <complex>
+#include <initializer_list>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -85,6 +86,47 @@ protected:
   sluice_tensor tensor = {};
 };
 
+/// An input with its name, as in `{"mask", {mask, {1, 128}}}`. The only input of an entry needs no name.
+class Input {
+public:
+  Input(std::string_view name, const View &value) : name(name), value(value) {}
+
+  Input(const View &value) : value(value) {}
+  Input(const sluice_tensor &tensor) : value(tensor) {}
+  template <typename T>
+  Input(const T *elements, const std::vector<int64_t> &shape) : value(elements, shape) {}
+  template <typename T>
+  Input(const std::vector<T> &elements, const std::vector<int64_t> &shape) : value(elements, shape) {}
+
+private:
+  friend class Model;
+
+  std::string name;
+  View value;
+};
+
+namespace detail {
+
+inline std::string listNames(const sluice_tensor_info *ports, int32_t count) {
+  std::string names;
+  for (int32_t index = 0; index < count; ++index)
+    names += std::string(index == 0 ? "" : ", ") + ports[index].name;
+  return count == 0 ? "none" : names;
+}
+
+/// The position of an input or an output. A final `:0` may be left out of its name.
+inline size_t findPort(const sluice_tensor_info *ports, int32_t count, std::string_view name,
+                       const char *kind) {
+  for (const std::string &spelling : {std::string(name), std::string(name) + ":0"})
+    for (int32_t index = 0; index < count; ++index)
+      if (spelling == ports[index].name || spelling == std::string(ports[index].name) + ":0")
+        return static_cast<size_t>(index);
+  throw Error(SLUICE_INVALID_ARGUMENT, std::string("INVALID_ARGUMENT: there is no ") + kind + " '" +
+                                           std::string(name) + "'; the entry has " + listNames(ports, count));
+}
+
+} // namespace detail
+
 /// An output, which owns its elements. It may outlive its model's instance, but not the model's library.
 class Tensor : public View {
 public:
@@ -118,6 +160,32 @@ private:
   const sluice_api *api = nullptr;
 };
 
+/// The outputs of a call, by name or in the order of the model's header.
+class Outputs : public std::vector<Tensor> {
+public:
+  using std::vector<Tensor>::operator[];
+  Tensor &operator[](std::string_view name) { return (*this)[find(name)]; }
+  const Tensor &operator[](std::string_view name) const { return (*this)[find(name)]; }
+
+private:
+  friend class Model;
+
+  size_t find(std::string_view name) const {
+    return detail::findPort(ports, static_cast<int32_t>(std::min(size(), count)), name, "output");
+  }
+
+  const sluice_tensor_info *ports = nullptr;
+  size_t count = 0;
+};
+
+/// The inputs of a call, in any order.
+class Inputs : public std::vector<Input> {
+public:
+  Inputs() = default;
+  Inputs(std::initializer_list<Input> inputs) : std::vector<Input>(inputs) {}
+  Inputs(const std::vector<View> &inputs) : std::vector<Input>(inputs.begin(), inputs.end()) {}
+};
+
 /// An instance. It takes calls from several threads.
 class Model {
 public:
@@ -131,24 +199,25 @@ public:
     instance = {created, api->destroy};
   }
 
-  std::vector<Tensor> call(std::string_view entry, const std::vector<View> &inputs) {
-    std::vector<Tensor> outputs;
+  Outputs call(std::string_view entry, const Inputs &inputs) {
+    Outputs outputs;
     call(entry, inputs, outputs);
     return outputs;
   }
 
-  /// Reuses the memory of an earlier call's outputs.
-  void call(std::string_view entry, const std::vector<View> &inputs, std::vector<Tensor> &outputs) {
+  /// These reuse the memory of an earlier call's outputs.
+  void call(std::string_view entry, const Inputs &inputs, Outputs &outputs) {
+    const sluice_entry_info &info = *api->entry(findEntry(entry));
+    call(entry, inputs, static_cast<std::vector<Tensor> &>(outputs));
+    outputs.ports = info.outputs;
+    outputs.count = outputs.size();
+  }
+  void call(std::string_view entry, const Inputs &inputs, std::vector<Tensor> &outputs) {
     int32_t index = findEntry(entry);
     const sluice_entry_info &info = *api->entry(index);
-    if (inputs.size() != static_cast<size_t>(info.input_count))
-      throw Error(SLUICE_INVALID_ARGUMENT, "INVALID_ARGUMENT: the entry '" + std::string(entry) + "' takes " +
-                                               std::to_string(info.input_count) + " inputs");
+    std::vector<const sluice_tensor *> sources = arrange(info, inputs);
     outputs.resize(static_cast<size_t>(info.output_count));
-    std::vector<const sluice_tensor *> sources;
     std::vector<sluice_tensor *> targets;
-    for (const View &input : inputs)
-      sources.push_back(&input.get());
     for (Tensor &output : outputs)
       targets.push_back(output.lendTo(api));
     check(api->call(instance.get(), index, sources.data(), targets.data()));
@@ -171,6 +240,27 @@ private:
   void check(sluice_status status) const {
     if (status != SLUICE_OK)
       throw Error(status, api->error());
+  }
+
+  /// Several inputs are never taken by position, since a signature's are in the order of the alphabet.
+  static std::vector<const sluice_tensor *> arrange(const sluice_entry_info &info, const Inputs &inputs) {
+    auto refuse = [&](const std::string &problem) {
+      return Error(SLUICE_INVALID_ARGUMENT, "INVALID_ARGUMENT: the entry '" + std::string(info.name) + "' " +
+                                                problem + ": " +
+                                                detail::listNames(info.inputs, info.input_count));
+    };
+    std::vector<const sluice_tensor *> sources(static_cast<size_t>(info.input_count));
+    if (inputs.size() != sources.size())
+      throw refuse("takes " + std::to_string(info.input_count) + " inputs");
+    for (const Input &input : inputs) {
+      if (input.name.empty() && sources.size() > 1)
+        throw refuse("has several inputs, so give each as {\"name\", value}");
+      size_t position =
+          input.name.empty() ? 0 : detail::findPort(info.inputs, info.input_count, input.name, "input");
+      if (std::exchange(sources[position], &input.value.get()))
+        throw refuse("is given '" + input.name + "' twice, and needs each of these once");
+    }
+    return sources;
   }
 
   int32_t findEntry(std::string_view name) const {

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from conftest import ROOT, SLUICE, Workspace
+from test_authority import READ, make_text
 from test_docs import find_blocks
 from text_graphs import node, placeholder, variable
 
+SUBTRACT = ["--entry=subtract", "--feed=subtrahend", "--feed=minuend", "--fetch=difference"]
 SYSTEM_LIBRARIES = {"libc", "libm", "libgcc_s", "libstdc++"}
 
 
@@ -55,6 +57,19 @@ def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
     assert build() == (True, "5.00\n")
 
 
+def test_cmake_allows_reads_only_when_asked(workspace, prefix):
+    (workspace.folder / "source").mkdir()
+    (workspace.folder / "source/graph.pbtxt").write_text(make_text("name", workspace.folder / "words") + READ)
+    (workspace.folder / "source/CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(Reads C)\nfind_package(Sluice REQUIRED)\n"
+        "sluice_add_model(refused MODEL graph.pbtxt FLAGS --fetch y)\n"
+        "sluice_add_model(allowed MODEL graph.pbtxt ALLOW_FILE_READS FLAGS --fetch y)\n"
+    )
+    workspace.execute("cmake", "-S", "source", "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    workspace.execute("ninja", "-C", "out", "allowed")
+    assert "--allow-file-reads" in workspace.execute("ninja", "-C", "out", "refused", status=1).stdout
+
+
 @pytest.mark.skipif("SLUICE_WHEEL" not in os.environ, reason="it needs a wheel from tools/check --full")
 def test_the_wheel_works_alone(workspace):
     wheel = Path(os.environ["SLUICE_WHEEL"]).absolute()
@@ -73,17 +88,41 @@ def test_the_wheel_works_alone(workspace):
     assert "0.99" in workspace.execute("sluice", "run", *xor, "--", "--input=bits=[[0,1]]").stdout
 
 
-def test_the_wrapper(workspace):
+@pytest.fixture(params=["g++", "clang++-22"])
+def host(workspace, request):
     text = placeholder("x", 2) + variable("total", 0.0, 2) + node("sum", "AssignAdd", "total", "x")
+    text += placeholder("minuend", 2) + placeholder("subtrahend", 2)
+    text += node("difference", "Sub", "minuend", "subtrahend")
     (workspace.folder / "graph.pbtxt").write_text(text + "versions { producer: 1994 }")
     workspace.sluice(
-        "compile", "graph.pbtxt", "--init=total/Assign", "--feed=x", "--fetch=sum", "-o", "libmodel.a"
+        "compile",
+        "graph.pbtxt",
+        "--init=total/Assign",
+        "--feed=x",
+        "--fetch=sum",
+        *SUBTRACT,
+        "-o",
+        "libmodel.a",
     )
     flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-pedantic", "-I.", f"-I{ROOT}/runtime/include"]
-    workspace.execute("g++", *flags, Path(__file__).parent / "hosts/wrapper.cpp", "libmodel.a", "-o", "host")
-    lines = workspace.execute("./host").stdout.splitlines()
+    workspace.execute(
+        request.param, *flags, Path(__file__).parent / "hosts/wrapper.cpp", "libmodel.a", "-o", "host"
+    )
+    return "./host"
+
+
+def test_the_wrapper_takes_several_inputs_only_by_name(workspace, host):
+    lines = workspace.execute(host, "by name").stdout.splitlines()
+    assert lines[:4] == ["9 18", "9 18", "9 18", "10 20"]
+    problems = ["several inputs", "several inputs", "'minuend' twice", "no input 'other'", "no output 'sum'"]
+    for line, words in zip(lines[4:], problems, strict=True):
+        assert line.startswith("3 INVALID_ARGUMENT") and words in line
+
+
+def test_the_wrapper(workspace, host):
+    lines = workspace.execute(host).stdout.splitlines()
     assert lines[:4] + lines[-1:] == ["reused", "4 8", "0 0", "1 2", "4 8"]
-    assert lines[4] == "5 NOT_FOUND: there is no entry 'other'; the model has main"
+    assert lines[4] == "5 NOT_FOUND: there is no entry 'other'; the model has main, subtract"
     for line, words in zip(
         lines[5:-1], ["takes 1 inputs", "does not fit", "'x'", "another type"], strict=True
     ):

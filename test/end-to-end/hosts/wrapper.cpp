@@ -1,4 +1,5 @@
-// Uses the C++ wrapper on a model whose entry `main` adds a vector of two floats to the variable `total`.
+// Uses the C++ wrapper on a model whose entry `main` adds a vector of two floats to the variable `total`, and
+// whose entry `subtract` takes `subtrahend` from `minuend`.
 #include "model.h"
 #include "sluice.hpp"
 
@@ -21,8 +22,30 @@ static void printFailure(Action action) {
   }
 }
 
-int main() {
+static void callByName(const std::vector<float> &step) {
+  sluice::Model model(model_api);
+  const std::vector<float> tens = {10, 20};
+  sluice::View small(step, {2});
+  sluice::Outputs outputs = model.call("subtract", {{"minuend", {tens, {2}}}, {"subtrahend", small}});
+  print(outputs["difference"]);
+  model.call("subtract", {{"subtrahend:0", {step.data(), {2}}}, {"minuend", {tens, {2}}}}, outputs);
+  print(outputs[0]);
+  print(model.call("main", {{"x", outputs["difference"]}})["sum"]);
+  print(model.call("main", std::vector<sluice::View>{small})[0]);
+
+  printFailure([&] { model.call("subtract", {{tens, {2}}, {step, {2}}}); });
+  printFailure([&] { model.call("subtract", {small, small}); });
+  printFailure([&] { model.call("subtract", {{"minuend", small}, {"minuend", small}}); });
+  printFailure([&] { model.call("subtract", {{"minuend", small}, {"other", small}}); });
+  printFailure([&] { outputs["sum"]; });
+}
+
+int main(int argumentCount, char **) {
   const std::vector<float> step = {1, 2};
+  if (argumentCount > 1) {
+    callByName(step);
+    return 0;
+  }
   sluice::Tensor kept;
   {
     sluice::Model first(model_api);
