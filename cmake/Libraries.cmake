@@ -10,15 +10,17 @@ target_include_directories(SluiceBase SYSTEM INTERFACE
 target_compile_options(SluiceBase INTERFACE -fno-exceptions -fPIC "SHELL:-Xclang -fno-pch-timestamp")
 
 option(SLUICE_STATIC_LLVM "Take in only the parts of LLVM that are used, which makes packages smaller" ${SKBUILD})
+# By their paths, because their CMake targets lead to the shared libraries.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a ${LLVM_LIBRARY_DIR}/libPolly*.a)
+add_library(SluiceStaticLlvm INTERFACE)
+target_link_libraries(SluiceStaticLlvm INTERFACE ${archives} z zstd)
+target_link_options(SluiceStaticLlvm INTERFACE LINKER:--gc-sections,--as-needed)
 if(SLUICE_STATIC_LLVM)
-  # By their paths, because their CMake targets lead to the shared libraries.
-  set(folder ${LLVM_LIBRARY_DIR})
-  file(GLOB archives ${folder}/libMLIR*.a ${folder}/libLLVM*.a ${folder}/libPolly*.a)
-  target_link_libraries(SluiceBase INTERFACE ${archives} z zstd)
-  target_link_options(SluiceBase INTERFACE LINKER:--gc-sections,--as-needed,--icf=safe)
-  set(SLUICE_LLD ${folder}/liblldELF.a ${folder}/liblldCommon.a)
+  target_link_libraries(SluiceBase INTERFACE SluiceStaticLlvm)
+  set(SLUICE_LLD ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
 else()
-  target_link_libraries(SluiceBase INTERFACE MLIR LLVM)
+  # A binary that is loaded into another's process sets the property STATIC_LLVM.
+  target_link_libraries(SluiceBase INTERFACE "$<IF:$<BOOL:$<TARGET_PROPERTY:STATIC_LLVM>>,SluiceStaticLlvm,MLIR;LLVM>")
   set(SLUICE_LLD lldELF lldCommon)
 endif()
 

@@ -5,9 +5,9 @@ library_packages=(
   libpolly-22-dev libprotobuf-dev libre2-dev libstdc++-12-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools
   protobuf-compiler python3-dev zlib1g-dev
 )
-build_packages=("${library_packages[@]}" ca-certificates ccache cmake graphviz ninja-build)
+build_packages=("${library_packages[@]}" ca-certificates ccache cmake graphviz ninja-build python3-venv)
 check_packages=(
-  binutils clang-format-22 clang-tidy-22 gcc g++ git libgtest-dev llvm-22-tools openmpi-bin python3 python3-venv
+  binutils clang-format-22 clang-tidy-22 gcc g++ git libgtest-dev llvm-22-tools openmpi-bin python3
 )
 
 step() { printf '\n== %s\n' "$*"; }

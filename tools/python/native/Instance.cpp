@@ -107,7 +107,8 @@ static bool enter(Instance &instance, PyObject *object, sluice_options &options)
 }
 
 static bool openLibrary(Instance &instance, const char *path, bool isInterpreter) {
-  void *library = dlopen(path, RTLD_NOW | (isInterpreter ? RTLD_NODELETE : 0));
+  // TensorFlow offers its own RE2, giflib and zlib to the whole process. Our libraries must keep to theirs.
+  void *library = dlopen(path, RTLD_NOW | RTLD_DEEPBIND | (isInterpreter ? RTLD_NODELETE : 0));
   if (!library)
     return PyErr_Format(PyExc_OSError, "%s", dlerror());
   instance.library = PyCapsule_New(
