@@ -33,7 +33,7 @@ static llvm::Expected<ElementsAttr> readValue(const NamedValue &given, Type elem
   return makeConstant(type, array->bytes, array, given.name);
 }
 
-static std::string findTensorName(const ImportedModel &model, StringRef name) {
+std::string findBoundTensor(const ImportedModel &model, StringRef name) {
   for (const ModelSignature &signature : model.signatures)
     for (const SignaturePort &input : signature.inputs)
       if (input.key == name)
@@ -52,7 +52,7 @@ llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, ArrayRef
                         [&](const Binding &other) { return runtime::isSameTensor(other.tensor, tensor); });
   };
   for (const NamedValue &binding : given) {
-    std::string name = findTensorName(model, binding.name);
+    std::string name = findBoundTensor(model, binding.name);
     Value tensor = lookup.findTensor(name, model.module->getLoc());
     if (!tensor || isBound(name))
       return makeError("--bind {0} names {1}", binding.name, tensor ? "a tensor twice" : "no tensor");

@@ -11,7 +11,10 @@ struct Binding {
   mlir::ElementsAttr value;
 };
 
-/// A name may also be the key of a signature's input. The files that it reads are added to the model's.
+/// The name in `--bind` may also be the key of a signature's input.
+std::string findBoundTensor(const ImportedModel &model, llvm::StringRef name);
+
+/// The files that it reads are added to the model's.
 llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, llvm::ArrayRef<NamedValue> given);
 
 } // namespace sluice

@@ -48,6 +48,8 @@ LogicalResult report(llvm::Error error) {
   return failure();
 }
 
+void printNote(StringRef text) { startMessage(DiagnosticSeverity::Note) << escapeMessage(text) << "\n"; }
+
 void DiagnosticPrinter::print(Message message) {
   message.text = escapeMessage(message.text);
   startMessage(message.severity) << (message.severity == DiagnosticSeverity::Note ? "" : file) << message.text

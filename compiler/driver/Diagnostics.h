@@ -9,6 +9,9 @@ namespace sluice {
 /// Prints `sluice: error: ...`, if there is an error.
 mlir::LogicalResult report(llvm::Error error);
 
+/// Prints `sluice: note: ...`.
+void printNote(llvm::StringRef text);
+
 /// On a terminal, says what the compiler is doing, until the next message or call. Empty text only erases.
 void showProgress(llvm::StringRef step);
 

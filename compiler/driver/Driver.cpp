@@ -112,7 +112,7 @@ static int runExpanded(ArrayRef<std::string> words, ArrayRef<std::string> respon
   if (*command == Command::Run)
     return runModel(*options);
   if (*command == Command::Verify)
-    return failed(verifyModel(*options, own.drop_front())) ? kFailure : 0;
+    return failed(verifyModel(*options)) ? kFailure : 0;
   if (*command == Command::Export)
     return failed(exportModel(*options)) ? kFailure : 0;
   return failed(*command == Command::Inspect ? inspect::run(*options) : compile(*options)) ? kFailure : 0;

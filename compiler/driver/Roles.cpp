@@ -14,7 +14,6 @@ namespace sluice {
 
 using graph::NodeOp;
 
-static constexpr size_t kMostOutputs = 16;
 static constexpr size_t kMostTrainingSteps = 4;
 
 bool isPortType(Value tensor) {
@@ -30,13 +29,13 @@ static DenseSet<Operation *> findDownstream(ArrayRef<NodeOp> roots, function_ref
   return found;
 }
 
-DenseSet<Operation *> findInfluenced(ArrayRef<NodeOp> roots) {
-  return findDownstream(roots, [](OpOperand &use) {
-    return !isa<graph::ControlType>(use.get().getType()) &&
-           !llvm::is_contained({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"},
-                               cast<NodeOp>(use.getOwner()).getOp());
-  });
+bool carriesValues(OpOperand &use) {
+  auto user = dyn_cast<NodeOp>(use.getOwner());
+  return user && !isa<graph::ControlType>(use.get().getType()) &&
+         !llvm::is_contained({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"}, user.getOp());
 }
+
+DenseSet<Operation *> findInfluenced(ArrayRef<NodeOp> roots) { return findDownstream(roots, carriesValues); }
 
 /// An outermost `Exit` is not counted, since it can be fetched.
 static DenseSet<Operation *> findNodesInLoops(ArrayRef<NodeOp> enters) {
@@ -61,8 +60,8 @@ static DenseSet<Operation *> findNodesInLoops(ArrayRef<NodeOp> enters) {
 }
 
 /// The nodes that may be dead: a `Switch` is above them, and no `Merge` lies between.
-static DenseSet<Operation *> findNodesInBranches(ArrayRef<NodeOp> switches) {
-  return findDownstream(switches,
+Roles::Nodes Roles::findNodesInBranches() const {
+  return findDownstream(select([&](NodeOp node) { return graph::isOp(node, "Switch") && !isInLoop(node); }),
                         [](OpOperand &use) { return !graph::isOp(cast<NodeOp>(use.getOwner()), "Merge"); });
 }
 
@@ -83,14 +82,16 @@ static bool startsHousekeeping(NodeOp node) {
          op == "ShardedFilename" || node.getName() == "saver_filename";
 }
 
-/// Freezing turns variables into constants.
+/// Freezing turns variables into constants. A variable of integers counts steps.
 static bool holdsWeights(NodeOp node) {
   ElementsAttr value = node.getOutputs().empty() ? nullptr : graph::getConstantValue(node.getResult(0));
-  return graph::isVariable(node) ||
+  auto type = node.getSettings().getAs<TypeAttr>("dtype");
+  bool isCounter = type && isa<IntegerType>(type.getValue());
+  return (graph::isVariable(node) && !isCounter) ||
          (value && isa<FloatType>(value.getElementType()) && value.getShapedType().getRank() > 1);
 }
 
-static bool writesState(NodeOp node, graph::SignatureTable &signatures) {
+bool writesState(NodeOp node, graph::SignatureTable &signatures) {
   return !node.getInputs().empty() && !node.getOp().ends_with("PartitionedCall") &&
          graph::writesInput(node, 0, signatures);
 }
@@ -101,8 +102,23 @@ SmallVector<NodeOp> Roles::select(function_ref<bool(NodeOp)> test) const {
 
 bool Roles::isSource(NodeOp node) const {
   StringRef op = node.getOp();
-  return !isInLoop(node) && (graph::isPlaceholder(node) || op.starts_with("IteratorGetNext") ||
-                             op.starts_with("QueueDequeue") || !isSupported(node));
+  return !isInLoop(node) &&
+         (graph::isPlaceholder(node) || op.starts_with("IteratorGetNext") || op.starts_with("QueueDequeue") ||
+          !isSupported(node) || overrides.contains(node));
+}
+
+/// A placeholder whose default comes from a pipeline is there to be fed in the pipeline's place. So is one
+/// with a constant array, if the graph has no other input.
+Roles::Nodes Roles::findOverrides() const {
+  SmallVector<NodeOp> plain = select([&](NodeOp node) { return isSource(node) && !isHousekeeping(node); });
+  Nodes piped = findInfluenced(llvm::filter_to_vector(plain, std::not_fn(graph::isPlaceholder)));
+  return Nodes(
+      llvm::from_range, select([&](NodeOp node) {
+        if (node.getOp() != "PlaceholderWithDefault" || node.getInputs().empty() || weighted.contains(node))
+          return false;
+        ElementsAttr value = graph::getConstantValue(node.getInputs().front());
+        return piped.contains(node) || (plain.empty() && value && value.getShapedType().getRank() > 0);
+      }));
 }
 
 Roles::Roles(const ImportedModel &model)
@@ -115,15 +131,18 @@ Roles::Roles(const ImportedModel &model)
 
   inLoops = findNodesInLoops(select([](NodeOp node) { return graph::isOp(node, "Enter"); }));
   housekeeping = findDownstream(select(startsHousekeeping), [](OpOperand &) { return true; });
+  weighted = findInfluenced(select(holdsWeights));
+  overrides = findOverrides();
   SmallVector<NodeOp> sourceNodes =
       select([&](NodeOp node) { return isSource(node) && !isHousekeeping(node); });
   for (NodeOp node : sourceNodes)
     sources.insert_range(llvm::make_filter_range(node.getOutputs(), isPortType));
   fed = findInfluenced(sourceNodes);
-  weighted = findInfluenced(select(holdsWeights));
   gradients = findInfluenced(select([](NodeOp node) { return !getNameInGradients(node).empty(); }));
   findTrainingSteps(model);
-  findOutputs(sortFeeds());
+  bookkeeping = findBookkeeping();
+  sortFeeds();
+  findOutputs();
 }
 
 SmallVector<Value> Roles::findFeeds(ValueRange roots) const {
@@ -179,106 +198,6 @@ void Roles::findTrainingSteps(const ImportedModel &model) {
         step.losses.push_back(loss);
     if (Value loss = findDifferentiated(node, graph, lookup); loss && !llvm::is_contained(step.losses, loss))
       step.losses.push_back(loss);
-  }
-}
-
-/// Examples go into a layer, where they meet weights, and labels never do. A setting goes into a layer only
-/// after it has met the result of another.
-Roles::Nodes Roles::sortFeeds() {
-  auto isOnlyWeights = [&](Value input) {
-    return weighted.contains(input.getDefiningOp()) && !fed.contains(input.getDefiningOp());
-  };
-  SmallVector<Value> layers;
-  SmallVector<Value> examples;
-  for (NodeOp node : graph.getOps<NodeOp>()) {
-    // A sum may add a penalty on the weights to the loss.
-    if (!fed.contains(node) || gradients.contains(node) || isHousekeeping(node) || graph::isOptimizer(node) ||
-        node.getOp().starts_with("Add") || llvm::none_of(node.getInputs(), isOnlyWeights))
-      continue;
-    layers.push_back(node.getDone());
-    for (Value input : node.getInputs())
-      if (fed.contains(input.getDefiningOp()) && !weighted.contains(input.getDefiningOp()))
-        examples.push_back(input);
-  }
-  data.insert_range(findFeeds(examples));
-  if (trainingSteps.empty() || layers.empty())
-    return {};
-
-  SmallVector<Value> labels = findFeeds(
-      llvm::map_to_vector(trainingSteps, [](TrainingStep step) -> Value { return step.node.getDone(); }));
-  DenseSet<Value> inputs(llvm::from_range, findFeeds(layers));
-  llvm::erase_if(labels, [&](Value feed) { return inputs.contains(feed); });
-  // A language model cuts its labels from its input.
-  SmallVector<NodeOp> takers = select([](NodeOp node) { return node.getOp().contains("CrossEntropy"); });
-  for (Value label : labels) {
-    for (Operation *user : label.getUsers()) {
-      takers.push_back(cast<NodeOp>(user));
-      // A learning rate goes straight to the optimiser.
-      if (!gradients.contains(user) && !isHousekeeping(takers.back()))
-        data.insert(label);
-    }
-  }
-  return findInfluenced(takers);
-}
-
-/// Steps back over the ops with which a loss starts to take a prediction apart.
-static NodeOp findPrediction(NodeOp node) {
-  static constexpr StringLiteral kPreparations[] = {"Cast",    "ClipByValue", "Log",     "Maximum",
-                                                    "Minimum", "Neg",         "Reshape", "Squeeze"};
-  for (int steps = 0; steps < std::ssize(kPreparations); ++steps) {
-    if (node.getInputs().empty() || !llvm::is_contained(kPreparations, node.getOp()))
-      break;
-    node = node.getInputs().front().getDefiningOp<NodeOp>();
-  }
-  return node;
-}
-
-static bool isBareRead(NodeOp node) {
-  return (graph::isIdentity(node) || node.getOp() == "ReadVariableOp" || graph::asksIfInitialized(node)) &&
-         graph::isVariable(node.getInputs().front().getDefiningOp<NodeOp>());
-}
-
-/// The last nodes that need no labels. Of those it prefers the ones that depend on a feed, then on weights,
-/// then the ones that nothing uses.
-void Roles::findOutputs(const Nodes &labelled) {
-  graph::SignatureTable signatures(graph.getContext());
-  // In a graph that trains, what goes into or comes out of an assignment only keeps statistics.
-  Nodes statistics;
-  if (!trainingSteps.empty())
-    statistics = findInfluenced(select([](NodeOp node) { return node.getOp().starts_with("Assign"); }));
-  auto isStored = [&](NodeOp node) {
-    return llvm::any_of(node.getOutputs().getUsers(),
-                        [&](Operation *user) { return statistics.contains(user); });
-  };
-  Nodes inBranches = findNodesInBranches(
-      select([&](NodeOp node) { return graph::isOp(node, "Switch") && !isInLoop(node); }));
-  auto computes = [&](Operation *op) {
-    auto node = cast<NodeOp>(op);
-    return !node.getInputs().empty() && !isBareRead(node) && !node.getOutputs().empty() && !isSource(node) &&
-           !labelled.contains(node) && !gradients.contains(node) && !isHousekeeping(node) &&
-           !writesState(node, signatures) && !statistics.contains(node);
-  };
-  auto getRank = [&](NodeOp node) {
-    bool isUnused = node->use_empty() && !graph::isOp(node, "Exit");
-    return std::tuple(fed.contains(node), weighted.contains(node), isUnused);
-  };
-  SmallVector<NodeOp> last = select([&](NodeOp node) {
-    return computes(node) && !isInLoop(node) && !inBranches.contains(node) && !isStored(node) &&
-           isPortType(node.getResult(0)) && llvm::none_of(node.getOutputs().getUsers(), [&](Operation *user) {
-             return computes(user) && fed.contains(user) == fed.contains(node);
-           });
-  });
-  if (last.empty())
-    return;
-  auto best = std::ranges::max(llvm::map_to_vector(last, getRank));
-  llvm::erase_if(last, [&](NodeOp node) { return getRank(node) != best; });
-  for (NodeOp node : ArrayRef(last).take_back(kMostOutputs)) {
-    bool givesSeveral =
-        node->use_empty() && !graph::isOp(node, "Merge") && !node.getOp().contains("BatchNorm");
-    NodeOp prediction = node->use_empty() ? node : findPrediction(node);
-    for (Value output : prediction.getOutputs().take_front(givesSeveral ? kMostOutputs : 1))
-      if (isPortType(output) && !llvm::is_contained(outputs, output))
-        outputs.push_back(output);
   }
 }
 

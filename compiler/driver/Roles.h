@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/Import.h"
-#include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Signatures.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -31,28 +31,54 @@ public:
 
   graph::FuncOp graph;
   llvm::SmallVector<mlir::Value> outputs;
+  /// Other tensors that may be the ones that the user wants.
+  llvm::SmallVector<mlir::Value> candidates;
   llvm::SmallVector<TrainingStep> trainingSteps;
 
 private:
   using Nodes = llvm::DenseSet<mlir::Operation *>;
 
+  static constexpr size_t kMostOutputs = 16;
+
   llvm::SmallVector<graph::NodeOp> select(llvm::function_ref<bool(graph::NodeOp)> test) const;
   bool isSource(graph::NodeOp node) const;
   void findTrainingSteps(const ImportedModel &model);
-  /// Returns the nodes that depend on the labels.
-  Nodes sortFeeds();
-  void findOutputs(const Nodes &labelled);
+  Nodes findOverrides() const;
+  Nodes findNodesInBranches() const;
+
+  Nodes findBookkeeping() const;
+  void sortFeeds();
+  llvm::SmallVector<graph::NodeOp> findMeetings(mlir::Value feed, const Nodes &layered) const;
+  bool isLabel(mlir::Value feed, const Nodes &layered) const;
+  llvm::SmallVector<graph::NodeOp> findComparisonsWithInputs(const Nodes &layered) const;
+
+  void findOutputs();
+  llvm::SmallVector<graph::NodeOp> findLastNodes() const;
+  llvm::SmallVector<graph::NodeOp> findPredictions() const;
+  graph::NodeOp findPrediction(graph::NodeOp node) const;
+  bool isCount(graph::NodeOp node, const Nodes &selections) const;
+  void addOutputs(graph::NodeOp node, llvm::SmallVectorImpl<mlir::Value> &list) const;
 
   llvm::StringSet<> supported;
   llvm::DenseSet<mlir::Value> sources;
   llvm::DenseSet<mlir::Value> data;
   Nodes inLoops;
   Nodes housekeeping;
+  Nodes bookkeeping;
+  Nodes overrides;
+  /// The nodes at which fed values meet weights.
+  llvm::SmallVector<graph::NodeOp> layers;
   /// These have what depends on such nodes too.
   Nodes fed;
   Nodes weighted;
   Nodes gradients;
+  Nodes labelled;
 };
+
+/// Whether a node takes the elements of a tensor, and neither its shape alone nor a control edge.
+bool carriesValues(mlir::OpOperand &use);
+
+bool writesState(graph::NodeOp node, graph::SignatureTable &signatures);
 
 /// The ops that `roots` influence over data edges, themselves included. A shape carries no influence.
 llvm::DenseSet<mlir::Operation *> findInfluenced(llvm::ArrayRef<graph::NodeOp> roots);

@@ -1,5 +1,6 @@
 #include "compiler/driver/Trial.h"
 
+#include "compiler/driver/FeedHints.h"
 #include "compiler/lower/Lower.h"
 #include "dialects/graph/Nodes.h"
 
@@ -47,10 +48,14 @@ Trial tryToCompile(const ImportedModel &model, ArrayRef<EntryOptions> entries,
   if (failed(runPhases(*copy, Phase::Prune)))
     return trial;
   trial.pruned = copy->clone();
-  if (succeeded(runPhases(*copy, {Phase::Order, Phase::Structure, Phase::Lower, Phase::Differentiate},
-                          recordShape)))
-    for (Operation *entry : getEntries(*copy))
-      trial.entries.push_back(getEntryInterface(entry));
+  if (failed(runPhases(*copy, {Phase::Order, Phase::Structure, Phase::Lower, Phase::Differentiate},
+                       recordShape)))
+    return trial;
+  for (Operation *entry : getEntries(*copy)) {
+    trial.entries.push_back(getEntryInterface(entry));
+    for (auto [port, shape] : llvm::zip_equal(trial.entries.back().inputs, findRequiredShapes(entry)))
+      trial.inputShapes.try_emplace(port.name, shape);
+  }
   return trial;
 }
 

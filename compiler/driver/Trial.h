@@ -20,6 +20,8 @@ struct Trial {
   llvm::StringSet<> assumedScalars;
   /// Of the tensors that were lowered before any error.
   ShapeMap shapes;
+  /// By the inputs' names, with the sizes that the entries check for.
+  ShapeMap inputShapes;
   /// Empty after an error.
   llvm::SmallVector<EntryInterface> entries;
 };

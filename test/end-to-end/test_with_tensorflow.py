@@ -1,24 +1,21 @@
-"""`sluice.Session` and `sluice verify`, beside the TensorFlow of the Python in $SLUICE_TF_PYTHON."""
+"""`sluice.Session` beside the TensorFlow of the Python in $SLUICE_TF_PYTHON."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
-from conftest import ROOT, SLUICE
-from text_graphs import node, placeholder
+from conftest import SLUICE
 
 PYTHON = os.environ.get("SLUICE_TF_PYTHON")
 HERE = Path(__file__).parent
-XOR = [ROOT / "docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
 
 needs_tensorflow = pytest.mark.skipif(not PYTHON, reason="SLUICE_TF_PYTHON is not set")
 
 
 @pytest.fixture
 def workspace(workspace):
-    workspace.environment |= {"PYTHONPATH": str(SLUICE.parents[1] / "python"), "SLUICE_PYTHON": PYTHON or ""}
+    workspace.environment |= {"PYTHONPATH": str(SLUICE.parents[1] / "python"), "LD_LIBRARY_PATH": ""}
     return workspace
 
 
@@ -31,30 +28,30 @@ def test_a_script_prints_the_same_with_one_line_changed(workspace, script):
     assert ours and ours == workspace.execute(PYTHON, script).stdout
 
 
-@needs_tensorflow
-@pytest.mark.parametrize(
-    "model",
-    [
-        XOR,
-        [HERE / "models/tf1_saved_model"],
-        [HERE / "models/tf2_saved_model", "--signature=serving_default"],
-        [ROOT / "docs/examples/conv_net.pb", "--init=init", "--fetch=loss", "--run=train"],
-    ],
-)
-def test_verify_agrees(workspace, model):
-    assert workspace.sluice("verify", *model).stdout.endswith("agrees with TensorFlow\n")
+SAVING = """
+import sluice, tensorflow.compat.v1 as tf
+tf.disable_eager_execution()
+count = tf.Variable(1.0)
+step, noted = count.assign_add(1.0), tf.print(count, output_stream="file://note")
+with sluice.Session() as session:
+    session.run(count.initializer)
+    for saver in [tf.train.Saver(), tf.train.Saver(sharded=True)]:
+        path = saver.save(session, "../elsewhere/net", global_step=int(session.run(step)))
+        session.run(step)
+        saver.restore(session, path)
+        print(session.run(count))
+    for fetch in [noted, tf.io.read_file("../elsewhere/checkpoint")]:
+        try:
+            session.run(fetch)
+        except sluice.CompileError as error:
+            print(str(error).split()[-1])
+"""
 
 
 @needs_tensorflow
-def test_verify_names_the_first_node_that_differs(workspace):
-    graph = placeholder("x", 50) + node("same", "Exp", "x") + node("shape", "Shape", "same")
-    graph += node("noise", "RandomUniform", "shape", T="type: DT_INT32", dtype="type: DT_FLOAT")
-    (workspace.folder / "graph.pbtxt").write_text(graph + node("y", "Add", "same", "noise"))
-    printed = workspace.sluice("verify", "graph.pbtxt", "--feed=x", "--fetch=y", status=1).stdout
-    assert "the first node that differs is 'noise' (RandomUniform)" in printed
-
-
-def test_verify_says_that_it_needs_tensorflow(workspace):
-    (workspace.folder / "tensorflow.py").write_text("raise ImportError")
-    workspace.environment |= {"SLUICE_PYTHON": sys.executable, "PYTHONPATH": str(workspace.folder)}
-    assert "verify needs TensorFlow" in workspace.sluice("verify", *XOR, status=1).stderr
+def test_a_session_saves_where_it_is_told_and_touches_no_other_file(workspace):
+    for name in ["elsewhere", "work"]:
+        (workspace.folder / name).mkdir()
+    workspace.folder /= "work"
+    printed = workspace.execute(PYTHON, "-c", SAVING).stdout
+    assert printed.split() == ["2.0", "3.0", "--allow-file-writes", "--allow-file-reads"]

@@ -18,6 +18,7 @@
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using llvm::Error;
@@ -48,6 +49,10 @@ static Expected<Report> inspectCheckpoint(const Options &options, Matcher matche
     rows.back().value = formatScalar(checkpoint->values.getAs<ElementsAttr>(tensor.key));
   }
   return Report{.file = read.front(), .format = "checkpoint", .tensors = std::move(rows)};
+}
+
+static graph::FuncOp getMainGraph(const ImportedModel &model) {
+  return model.module.get().lookupSymbol<graph::FuncOp>(graph::kMainGraph);
 }
 
 /// The graph's own variables and those that the checkpoint fills, in the order of the file.
@@ -123,6 +128,8 @@ static void describeRoles(const Roles &roles, bool hasLikelyOutputs, const Tenso
     roots.push_back(output);
     report.outputs.push_back(types.describe(output));
   }
+  for (Value candidate : hasLikelyOutputs ? ArrayRef(roles.candidates) : ArrayRef<Value>())
+    report.candidates.push_back(types.describe(candidate));
   llvm::SetVector<Value> losses;
   for (TrainingStep step : roles.trainingSteps) {
     roots.push_back(step.node.getDone());
@@ -136,7 +143,7 @@ static void describeRoles(const Roles &roles, bool hasLikelyOutputs, const Tenso
     if (report.signatures.empty() && isOffered(node) && !roles.isHousekeeping(node))
       inputs.insert(node.getResult(0));
   for (Value input : inputs)
-    report.inputs.push_back(types.describe(input));
+    report.inputs.push_back(types.describeInput(input));
 }
 
 /// Draws the first trial that has a race, or else the first of all.
@@ -201,8 +208,31 @@ static Report describeFile(const ImportedModel &model, const Roles &roles) {
   return report;
 }
 
+/// Training leaves `graph.pbtxt` in the folder of its checkpoints. If one there fills any variable, `source`
+/// gets it.
+static Expected<ImportedModel> importWithCheckpoint(ModelSource &source, MLIRContext *context) {
+  Expected<ImportedModel> model = importModel(source, context);
+  if (!model || !model->checkpoint.empty() || model->format == ModelFormat::SavedModel ||
+      llvm::none_of(getMainGraph(*model).getOps<NodeOp>(), graph::isVariable))
+    return model;
+  ModelSource trained = source;
+  trained.checkpoint = llvm::sys::path::parent_path(source.path);
+  if (trained.checkpoint.empty())
+    trained.checkpoint = ".";
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  std::optional<ImportedModel> filled = llvm::expectedToOptional(importModel(trained, context));
+  std::optional<std::vector<TensorRow>> variables;
+  if (filled)
+    variables = llvm::expectedToOptional(listVariables(*filled, getMainGraph(*filled)));
+  if (!variables || llvm::all_of(*variables, [](const TensorRow &row) { return row.source.empty(); }))
+    return model;
+  source = trained;
+  return std::move(*filled);
+}
+
 static Expected<Report> inspectModel(const Options &options, Matcher matches, MLIRContext *context) {
-  Expected<ImportedModel> model = importModel(options.model, context);
+  ModelSource source = options.model;
+  Expected<ImportedModel> model = importWithCheckpoint(source, context);
   if (!model)
     return model.takeError();
   Expected<std::vector<Binding>> assets = readBindings(*model, {});
@@ -220,7 +250,7 @@ static Expected<Report> inspectModel(const Options &options, Matcher matches, ML
   std::optional<Suggestion> training = suggester.suggestTraining();
   for (auto [purpose, suggestion] : {std::pair("inference", &inference), std::pair("training", &training)}) {
     if (*suggestion) {
-      report.commands.push_back(makeCommand(purpose, **suggestion, *model, options.model));
+      report.commands.push_back(makeCommand(purpose, **suggestion, *model, source));
       types.learn(**suggestion);
       drawn.push_back(&(*suggestion)->trial);
     }
@@ -237,6 +267,29 @@ static Expected<Report> inspectModel(const Options &options, Matcher matches, ML
   if (!options.inspect.patterns.empty())
     report.tensors = listTensors(roles, suggester, matches, types);
   return report;
+}
+
+Expected<std::vector<std::string>> suggestFlags(const ModelSource &given) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  // Compiling will say the same.
+  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+  ModelSource source = given;
+  Expected<ImportedModel> model = importWithCheckpoint(source, &context);
+  if (!model)
+    return model.takeError();
+  Expected<std::vector<Binding>> assets = readBindings(*model, {});
+  if (!assets)
+    return assets.takeError();
+  Roles roles(*model);
+  std::optional<Suggestion> suggestion = Suggester(*model, roles, *assets).suggestInference();
+  std::vector<std::string> flags;
+  if (source.checkpoint != given.checkpoint)
+    flags = {"--checkpoint", source.checkpoint};
+  if (suggestion)
+    llvm::append_range(flags, suggestion->getFlags(*model));
+  return flags;
 }
 
 LogicalResult run(const Options &options) {

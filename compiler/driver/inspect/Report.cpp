@@ -132,6 +132,7 @@ void printText(const Report &report, raw_ostream &stream) {
   }
   printSection("inputs", report.inputs, stream);
   printSection("likely outputs", report.outputs, stream);
+  printSection("other candidates, for --fetch", report.candidates, stream);
   printSection("losses", report.losses, stream);
   if (!report.trainOps.empty())
     stream << "\ntraining steps: " << escapeUnprintable(llvm::join(report.trainOps, ", ")) << "\n";
@@ -218,6 +219,7 @@ void printJson(const Report &report, raw_ostream &stream) {
                                    {"signatures", toJsonList(report.signatures)},
                                    {"inputs", toJsonList(report.inputs)},
                                    {"outputs", toJsonList(report.outputs)},
+                                   {"candidates", toJsonList(report.candidates)},
                                    {"losses", toJsonList(report.losses)},
                                    {"train_ops", toJsonList(report.trainOps)},
                                    {"variables", toJsonList(report.variables)},

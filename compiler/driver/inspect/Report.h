@@ -50,6 +50,7 @@ struct Report {
   std::vector<SignatureRows> signatures;
   std::vector<TensorRow> inputs;
   std::vector<TensorRow> outputs;
+  std::vector<TensorRow> candidates;
   std::vector<TensorRow> losses;
   std::vector<std::string> trainOps;
   std::vector<TensorRow> variables;

@@ -1,6 +1,8 @@
 #include "compiler/driver/inspect/Suggestions.h"
 
+#include "compiler/driver/FeedHints.h"
 #include "compiler/graph/NodeOrder.h"
+#include "compiler/graph/Pipelines.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
@@ -29,6 +31,8 @@ std::vector<std::string> Suggestion::getFlags(const ImportedModel &model) const 
   auto add = [&](const char *flag, const std::string &value) { flags.insert(flags.end(), {flag, value}); };
   for (const std::string &node : settings.initializers)
     add("--init", node);
+  for (const NamedValue &binding : bindings)
+    add("--bind", binding.name + "=" + binding.value);
   auto isPlainSignature = [](const EntryOptions &entry) {
     return !entry.signature.empty() && entry.feeds.empty();
   };
@@ -107,7 +111,7 @@ static NodeOp findGroup(ArrayRef<NodeOp> initializers, bool mayRunMore) {
 bool Suggester::addInitializers(Suggestion &suggestion) const {
   llvm::StringSet<> empty = findEmptyObjects(*suggestion.trial.pruned);
   SmallVector<NodeOp> initializers;
-  bool fillsVariables = false;
+  SmallVector<StringRef> untrained;
   auto needsNoFeed = [&](NodeOp node) { return makeEntry("", {}, node.getDone()).feeds.empty(); };
   for (NodeOp node : graph::FuncOp(roles.graph).getOps<NodeOp>()) {
     if (!fills(node) || node.getInputs().empty() || roles.isHousekeeping(node) || roles.isInLoop(node))
@@ -117,7 +121,8 @@ bool Suggester::addInitializers(Suggestion &suggestion) const {
       continue;
     empty.erase(graph::getVariableSymbol(object));
     initializers.push_back(node);
-    fillsVariables |= graph::isVariable(object);
+    if (graph::isVariable(object))
+      untrained.push_back(object.getName());
   }
   if (!empty.empty())
     suggestion.notes.push_back(
@@ -126,9 +131,12 @@ bool Suggester::addInitializers(Suggestion &suggestion) const {
                       empty.size() > 1 ? " and others" : ""));
   if (initializers.empty())
     return false;
-  if (fillsVariables && model.checkpoint.empty())
+  if (!untrained.empty() && model.checkpoint.empty())
     suggestion.notes.emplace_back(
         "the variables start untrained; for trained ones, inspect with --checkpoint");
+  else if (!untrained.empty())
+    suggestion.notes.push_back(llvm::formatv("the checkpoint lacks '{0}'{1}, so that starts untrained",
+                                             untrained.front(), untrained.size() > 1 ? " and others" : ""));
   if (NodeOp group = findGroup(initializers, model.checkpoint.empty()); group && needsNoFeed(group))
     initializers = {group};
   for (NodeOp node : initializers)
@@ -258,7 +266,7 @@ Suggestion Suggester::suggestSignatures() const {
   return some;
 }
 
-std::optional<Suggestion> Suggester::suggestInference() const {
+std::optional<Suggestion> Suggester::suggestEntries() const {
   std::optional<Suggestion> signatures;
   if (!model.signatures.empty())
     signatures = suggestSignatures();
@@ -271,6 +279,39 @@ std::optional<Suggestion> Suggester::suggestInference() const {
     return signatures;
   likely.notes.push_back("no signature compiles: " + signatures->trial.error);
   return likely;
+}
+
+/// Whether the scalar that a placeholder has as its default is the same as the literal.
+static bool hasDefault(NodeOp placeholder, StringRef literal) {
+  return formatScalar(graph::getConstantValue(graph::skipIdentities(placeholder.getResult(0)))) == literal;
+}
+
+/// Dropout and batch normalisation behave otherwise in training.
+static void turnTrainingOff(Suggestion &suggestion) {
+  llvm::StringSet<> seen;
+  for (graph::FuncOp entry : graph::getGraphEntries(*suggestion.trial.pruned)) {
+    for (auto [name, input] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                              entry.getBody()->getArguments()))
+      if (StringRef value = findInferenceValue(name, input); !value.empty() && seen.insert(name).second)
+        suggestion.notes.push_back(llvm::formatv("for inference, give '{0}' the value {1}", name, value));
+    for (NodeOp node : entry.getOps<NodeOp>()) {
+      // Only a node outside all functions can be bound.
+      if (node.getOp() != "PlaceholderWithDefault" || !graph::isIdentity(node) ||
+          graph::getNodePath(node) != node.getName() || entry->hasAttr(graph::kStageAttribute) ||
+          !graph::getConstantValue(graph::skipIdentities(node.getResult(0))))
+        continue;
+      StringRef value = findInferenceValue(node.getName(), node.getResult(0));
+      if (!value.empty() && !hasDefault(node, value) && seen.insert(node.getName()).second)
+        suggestion.bindings.push_back({getTensorPath(node.getResult(0)), value.str()});
+    }
+  }
+}
+
+std::optional<Suggestion> Suggester::suggestInference() const {
+  std::optional<Suggestion> suggestion = suggestEntries();
+  if (suggestion && suggestion->trial.pruned)
+    turnTrainingOff(*suggestion);
+  return suggestion;
 }
 
 std::optional<Suggestion> Suggester::suggestTraining() const {

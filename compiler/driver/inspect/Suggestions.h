@@ -13,6 +13,8 @@ struct Suggestion {
 
   std::vector<EntryOptions> entries;
   RequestSettings settings;
+  /// The settings whose defaults are for training, with their values for inference.
+  std::vector<NamedValue> bindings;
   std::vector<std::string> notes;
   /// Of those entries together.
   Trial trial;
@@ -34,6 +36,7 @@ public:
 
 private:
   Suggestion suggestSignatures() const;
+  std::optional<Suggestion> suggestEntries() const;
   bool addInitializers(Suggestion &suggestion) const;
   void guessRanks(Suggestion &suggestion, size_t index) const;
 

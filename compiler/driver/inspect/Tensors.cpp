@@ -1,5 +1,6 @@
 #include "compiler/driver/inspect/Tensors.h"
 
+#include "compiler/driver/FeedHints.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/Errors.h"
 #include "dialects/graph/Nodes.h"
@@ -14,6 +15,8 @@ using graph::NodeOp;
 
 void TensorTypes::learn(const Suggestion &suggestion) {
   for (const auto &shape : suggestion.trial.shapes)
+    shapes.try_emplace(shape.getKey(), shape.getValue());
+  for (const auto &shape : suggestion.trial.inputShapes)
     shapes.try_emplace(shape.getKey(), shape.getValue());
   // Fed tensors, and those that only rename another, are known just as the ends of an entry.
   for (const EntryInterface &entry : suggestion.trial.entries)
@@ -44,21 +47,6 @@ void TensorTypes::probe(ArrayRef<Value> tensors, const Roles &roles, const Sugge
   }
 }
 
-/// Null if the file does not say.
-static RankedTensorType getRecordedShape(OpResult tensor) {
-  auto node = cast<NodeOp>(tensor.getOwner());
-  if (ElementsAttr value = graph::getConstantValue(tensor))
-    return dyn_cast<RankedTensorType>(value.getType());
-  if (graph::isPlaceholder(node) || graph::isVariable(node))
-    return dyn_cast_or_null<RankedTensorType>(graph::getShapeSetting(node, "shape"));
-  for (StringRef name : {"output_shapes", "_output_shapes"})
-    if (auto list = node.getSettings().getAs<ArrayAttr>(name); list && tensor.getResultNumber() < list.size())
-      if (auto shape = dyn_cast<TypeAttr>(list[tensor.getResultNumber()]);
-          shape && isa<RankedTensorType>(shape.getValue()))
-        return cast<RankedTensorType>(shape.getValue());
-  return nullptr;
-}
-
 TensorRow TensorTypes::describe(Value tensor) const {
   TensorRow row = makeRow(getTensorPath(tensor), cast<TensorType>(tensor.getType()),
                           tensor.getDefiningOp<NodeOp>().getOp());
@@ -68,6 +56,13 @@ TensorRow TensorTypes::describe(Value tensor) const {
   RankedTensorType recorded = getRecordedShape(cast<OpResult>(tensor));
   if (recorded && !row.shape)
     row.shape.emplace(recorded.getShape());
+  return row;
+}
+
+TensorRow TensorTypes::describeInput(Value tensor) const {
+  TensorRow row = describe(tensor);
+  if (RankedTensorType recorded = getRecordedShape(cast<OpResult>(tensor)))
+    fillOpenSizes(*row.shape, recorded.getShape());
   return row;
 }
 

@@ -13,6 +13,8 @@ public:
   void probe(llvm::ArrayRef<mlir::Value> tensors, const Roles &roles, const Suggester &suggester);
 
   TensorRow describe(mlir::Value tensor) const;
+  /// With the sizes that the graph was built for, although they do not bind the caller.
+  TensorRow describeInput(mlir::Value tensor) const;
   const ShapeMap &getShapes() const { return shapes; }
 
 private:

@@ -2,13 +2,19 @@
 
 #include "compiler/driver/Compilation.h"
 #include "compiler/driver/Dumps.h"
+#include "compiler/driver/FeedHints.h"
 #include "compiler/driver/Running.h"
+#include "compiler/driver/inspect/Inspect.h"
+#include "compiler/graph/TensorLookup.h"
+#include "compiler/graph/Variables.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Embed.h"
 #include "dialects/common/Errors.h"
 #include "dialects/common/Interface.h"
 #include "dialects/graph/GraphOps.h"
+#include "dialects/graph/Nodes.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Process.h"
@@ -18,7 +24,13 @@
 using namespace mlir;
 namespace json = llvm::json;
 
-SLUICE_EMBED(getScript, "verify.py")
+SLUICE_EMBED(getStartScript, "start.py")
+SLUICE_EMBED(getDifferencesScript, "differences.py")
+SLUICE_EMBED(getGraphEditsScript, "graph_edits.py")
+SLUICE_EMBED(getMadeUpScript, "made_up.py")
+SLUICE_EMBED(getModelScript, "tf_model.py")
+SLUICE_EMBED(getFirstNodeScript, "first_node.py")
+SLUICE_EMBED(getVerifyScript, "verify.py")
 
 namespace sluice {
 
@@ -36,18 +48,85 @@ static json::Object describeRequest(graph::RequestOp request) {
       {"targets", listNames(request.getTargets())}};
 }
 
-/// By entry, then by input: the type and the sizes, which are negative if they are open.
-static json::Object describeInputs(ModuleOp lowered) {
+namespace {
+/// What each phase tells about an input.
+struct InputHints {
+  RankedTensorType recorded;
+  /// The literal for a setting. Empty for data.
+  StringRef value;
+};
+
+/// By entry, then by input.
+using Hints = llvm::StringMap<llvm::StringMap<InputHints>>;
+} // namespace
+
+static Value findTensor(const graph::TensorLookup &lookup, StringRef name) {
+  auto [nodeName, port] = graph::parseTensorName(name);
+  graph::NodeOp node = lookup.lookup(nodeName);
+  return node && port < node.getOutputs().size() ? node.getResult(port) : Value();
+}
+
+static void addRecordedShapes(graph::RequestOp request, const graph::TensorLookup &lookup, Hints &hints) {
+  for (auto [input, feed] : llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(),
+                                            request.getFeeds().getAsValueRange<StringAttr>()))
+    if (Value tensor = findTensor(lookup, feed))
+      hints[request.getName()][input].recorded = getRecordedShape(cast<OpResult>(tensor));
+}
+
+static void addSettings(ModuleOp pruned, Hints &hints) {
+  for (graph::FuncOp entry : graph::getGraphEntries(pruned))
+    for (auto [name, input] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
+                                              entry.getBody()->getArguments()))
+      if (auto type = dyn_cast<RankedTensorType>(input.getType()); type && type.getRank() == 0)
+        hints[entry.getName()][name].value = findInferenceValue(name, input);
+}
+
+/// By entry, then by input: the type, the sizes, which are negative if they are open, and a setting's value.
+static json::Object describeInputs(ModuleOp lowered, Hints &hints) {
   json::Object entries;
   for (Operation *function : getEntries(lowered)) {
     EntryInterface entry = getEntryInterface(function);
     json::Object inputs;
-    for (const Port &port : entry.inputs)
-      inputs[port.name] =
-          json::Array{describeElement(port.type.getElementType()), json::Array(port.type.getShape())};
+    for (auto [port, shape] : llvm::zip_equal(entry.inputs, findRequiredShapes(function))) {
+      InputHints known = hints[entry.name][port.name];
+      if (known.recorded)
+        fillOpenSizes(shape, known.recorded.getShape());
+      inputs[port.name] = json::Object{{"dtype", describeElement(port.type.getElementType())},
+                                       {"shape", json::Array(shape)},
+                                       {"value", known.value.empty() ? json::Value(nullptr) : known.value}};
+    }
     entries[entry.name] = std::move(inputs);
   }
   return entries;
+}
+
+/// By tensor: its type, and the text of its value.
+static json::Object describeBindings(const Options &options, const ImportedModel &model,
+                                     const graph::TensorLookup &lookup) {
+  json::Object bindings;
+  for (const NamedValue &binding : options.bindings) {
+    std::string name = findBoundTensor(model, binding.name);
+    bindings[name] =
+        json::Array{describeElement(graph::getElement(findTensor(lookup, name))), toText(binding.value)};
+  }
+  return bindings;
+}
+
+/// For a file that names no saver: each variable that a checkpoint holds under another name, with its key
+/// and, for a part, where that starts.
+static json::Object describeKeys(ModuleOp pruned) {
+  json::Object keys;
+  SymbolTable symbols(pruned);
+  pruned.walk([&](graph::NodeOp node) {
+    auto variable =
+        graph::isVariable(node) ? symbols.lookup<graph::VariableOp>(graph::getVariableSymbol(node)) : nullptr;
+    if (!variable || !variable.getValue() || variable.getKey() == node.getName())
+      return;
+    ArrayRef<int64_t> partition = variable.getPartition().value_or(ArrayRef<int64_t>());
+    keys[node.getName().str()] = json::Array{toText(variable.getKey().value_or("")),
+                                             json::Array(partition.take_back(partition.size() / 2))};
+  });
+  return keys;
 }
 
 static llvm::Error checkComparable(const Options &options) {
@@ -71,45 +150,84 @@ static std::optional<json::Object> describeJob(const Options &options) {
   if (auto flag = llvm::find(arguments, "--tolerance"); arguments.end() - flag >= 2)
     arguments.erase(flag, flag + 2);
   std::erase_if(arguments, [](StringRef word) { return word.starts_with("--tolerance="); });
-  if (failed(report(checkComparable(options))) || failed(compilation.load(findRankHints(arguments))))
+  if (failed(compilation.load(findRankHints(arguments))))
     return std::nullopt;
   const ImportedModel &model = compilation.getImported();
+  ModuleOp module = compilation.getModule();
+  graph::TensorLookup lookup(module.lookupSymbol<graph::FuncOp>(graph::kMainGraph));
+  Hints hints;
   json::Array requests;
-  for (graph::RequestOp request : compilation.getModule().getOps<graph::RequestOp>())
+  for (graph::RequestOp request : module.getOps<graph::RequestOp>()) {
     requests.push_back(describeRequest(request));
+    addRecordedShapes(request, lookup, hints);
+  }
   json::Object assets;
   for (const auto &[tensor, path] : model.assets)
     assets[tensor] = toText(path);
-  json::Object bindings;
-  for (const NamedValue &binding : options.bindings)
-    bindings[binding.name] = toText(binding.value);
+  json::Object job{{"file", toText(model.filesRead.front())},
+                   {"format", getName(model.format)},
+                   {"is_text", model.isText},
+                   {"tags", toText(model.tags)},
+                   {"checkpoint", toText(model.checkpoint)},
+                   {"assets", std::move(assets)},
+                   {"bindings", describeBindings(options, model, lookup)},
+                   {"requests", std::move(requests)}};
+  if (failed(compilation.runThrough(Phase::Prune)))
+    return std::nullopt;
+  addSettings(module, hints);
+  job["keys"] = model.format == ModelFormat::SavedModel ? json::Object() : describeKeys(module);
   if (failed(compilation.runThrough(Phase::Lower)))
     return std::nullopt;
-  return json::Object{{"file", toText(model.filesRead.front())},
-                      {"format", getName(model.format)},
-                      {"is_text", model.isText},
-                      {"tags", toText(model.tags)},
-                      {"checkpoint", toText(model.checkpoint)},
-                      {"assets", std::move(assets)},
-                      {"bindings", std::move(bindings)},
-                      {"requests", std::move(requests)},
-                      {"types", describeInputs(compilation.getModule())}};
+  job["ports"] = describeInputs(module, hints);
+  return job;
 }
 
-LogicalResult verifyModel(const Options &options, ArrayRef<std::string> flags) {
+static llvm::Expected<Options> addSuggestedFlags(const Options &options) {
+  llvm::Expected<std::vector<std::string>> suggested = inspect::suggestFlags(options.model);
+  if (!suggested)
+    return suggested.takeError();
+  if (!suggested->empty())
+    printNote("verifying with the flags that `sluice inspect` suggests: " + llvm::join(*suggested, " "));
+  std::vector<std::string> words = {options.model.path};
+  llvm::append_range(words, llvm::concat<const std::string>(options.flags, *suggested));
+  words.emplace_back("--");
+  llvm::append_range(words, options.programArguments);
+  return parseOptions(Command::Verify, words);
+}
+
+/// Each module comes after those that it imports.
+static std::string listModules() {
+  json::Value modules = json::Array{
+      json::Array{"differences", getDifferencesScript()}, json::Array{"graph_edits", getGraphEditsScript()},
+      json::Array{"made_up", getMadeUpScript()},          json::Array{"tf_model", getModelScript()},
+      json::Array{"first_node", getFirstNodeScript()},    json::Array{"verify", getVerifyScript()}};
+  return llvm::formatv("{0}", modules);
+}
+
+LogicalResult verifyModel(const Options &given) {
+  Options options = given;
+  bool isPlain =
+      given.entries.empty() && given.bindings.empty() && given.initializers.empty() && given.externs.empty();
+  if (failed(report(checkComparable(given))) ||
+      (isPlain && failed(report(addSuggestedFlags(given).moveInto(options)))))
+    return failure();
   std::optional<json::Object> job = describeJob(options);
   if (!job)
     return failure();
-  json::Array command{toText(llvm::sys::fs::getMainExecutable(nullptr, nullptr)), "run"};
-  for (const std::string &flag : flags)
+  json::Array command{toText(llvm::sys::fs::getMainExecutable(nullptr, nullptr)), "run",
+                      toText(options.model.path)};
+  for (const std::string &flag : options.flags)
     command.push_back(toText(flag));
   (*job)["command"] = std::move(command);
 
   std::string python = llvm::sys::Process::GetEnv("SLUICE_PYTHON").value_or("python3");
   // With -c, Python would import from the current folder, which may be the model's.
-  std::vector<std::string> words = {python, "-c",
+  std::vector<std::string> words = {python,
+                                    "-c",
                                     "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))",
-                                    getScript().str(), llvm::formatv("{0}", json::Value(std::move(*job)))};
+                                    getStartScript().str(),
+                                    listModules(),
+                                    llvm::formatv("{0}", json::Value(std::move(*job)))};
   llvm::append_range(words, options.programArguments);
   auto pointers = llvm::map_to_vector(words, [](std::string &word) { return word.data(); });
   pointers.push_back(nullptr);

@@ -5,8 +5,8 @@
 
 namespace sluice {
 
-/// Describes the entries to `verify.py`, which takes the place of this process. `flags` are those before
-/// `--`.
-mlir::LogicalResult verifyModel(const Options &options, llvm::ArrayRef<std::string> flags);
+/// Describes the entries to `verify.py`, which takes the place of this process. With no entries, it takes
+/// those that `sluice inspect` suggests.
+mlir::LogicalResult verifyModel(const Options &options);
 
 } // namespace sluice
