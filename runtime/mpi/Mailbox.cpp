@@ -19,7 +19,8 @@ Mailbox::~Mailbox() {
 sluice_status Mailbox::open(int32_t rankCount) {
   if (sluice_status failure = startMpi(rankCount))
     return failure;
-  getMpi().commDup(getMpi().world, &communicator);
+  if (sluice_status failure = duplicateWorld(communicator))
+    return failure;
   getMpi().commRank(communicator, &rank);
   // Saying farewell must need no more memory.
   if (!farewells.grow(rankCount) || !transfers.grow(rankCount))

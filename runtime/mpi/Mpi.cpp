@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <dlfcn.h>
 
 namespace sluice::runtime::mpi {
 
@@ -24,6 +25,9 @@ static sluice_status openLibrary() {
                                      list("MPI_Finalized", table.finalized),
                                      list("MPI_Init_thread", table.initThread),
                                      list("MPI_Finalize", table.finalize),
+                                     list("MPI_Query_thread", table.queryThread),
+                                     list("MPI_Is_thread_main", table.isThreadMain),
+                                     list("MPI_Comm_set_errhandler", table.commSetErrorHandler),
                                      list("MPI_Comm_dup", table.commDup),
                                      list("MPI_Comm_free", table.commFree),
                                      list("MPI_Comm_rank", table.commRank),
@@ -38,7 +42,8 @@ static sluice_status openLibrary() {
                                      list("ompi_mpi_comm_world", table.world),
                                      list("ompi_mpi_byte", table.byte),
                                      list("ompi_mpi_int", table.integer),
-                                     list("ompi_mpi_op_max", table.max)};
+                                     list("ompi_mpi_op_max", table.max),
+                                     list("ompi_mpi_errors_are_fatal", table.errorsAreFatal)};
   return library.open("libmpi.so.40", "install Open MPI, which is the package openmpi-bin on Debian", symbols,
                       /*hasPlugins=*/true);
 }
@@ -59,6 +64,42 @@ bool hasMpiEnded() {
     table.finalize();
 }
 
+/// MPI cannot be started twice, and other models may use it. So the library that has started it stays in the
+/// process, and its destructor runs only at the exit.
+static void stayLoaded() {
+  if (Dl_info own = {}; dladdr(&table, &own) != 0)
+    dlopen(own.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+static sluice_status check(int code, const char *function) {
+  return code == 0 ? SLUICE_OK : fail(SLUICE_INTERNAL, "%s has failed with the code %d", function, code);
+}
+
+sluice_status checkThread() {
+  if (hasMpiEnded())
+    return fail(SLUICE_FAILED_PRECONDITION, "MPI has been finalized already");
+  int level = 0;
+  int isMain = 0;
+  table.queryThread(&level);
+  table.isThreadMain(&isMain);
+  if (level >= kOneThreadAtATime || isMain)
+    return SLUICE_OK;
+  return fail(
+      SLUICE_FAILED_PRECONDITION,
+      "only the thread that has started MPI may use it; start it with MPI_THREAD_SERIALIZED or higher");
+}
+
+/// The duplicate would inherit the host's handler, which may only return a code.
+sluice_status duplicateWorld(Handle &communicator) {
+  if (sluice_status status = checkThread())
+    return status;
+  Handle duplicate = nullptr;
+  if (sluice_status status = check(table.commDup(table.world, &duplicate), "MPI_Comm_dup"))
+    return status;
+  communicator = duplicate;
+  return check(table.commSetErrorHandler(communicator, table.errorsAreFatal), "MPI_Comm_set_errhandler");
+}
+
 sluice_status startMpi(int32_t rankCount) {
   if (sluice_status status = openLibrary())
     return status;
@@ -69,12 +110,16 @@ sluice_status startMpi(int32_t rankCount) {
   // Without a launcher, MPI would start a daemon only to count to one.
   if (!isStarted && hasLauncher()) {
     int level = 0;
-    table.initThread(nullptr, nullptr, kOneThreadAtATime, &level);
+    if (sluice_status status =
+            check(table.initThread(nullptr, nullptr, kOneThreadAtATime, &level), "MPI_Init_thread"))
+      return status;
     hasStartedIt = true;
+    stayLoaded();
   }
   int size = 1;
   if (isStarted || hasStartedIt)
-    table.commSize(table.world, &size);
+    if (sluice_status status = check(table.commSize(table.world, &size), "MPI_Comm_size"))
+      return status;
   if (size == rankCount)
     return SLUICE_OK;
   return fail(SLUICE_FAILED_PRECONDITION,

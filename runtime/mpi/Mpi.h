@@ -19,12 +19,16 @@ struct Status {
 
 inline constexpr int kAny = -1;
 
-/// A failure of MPI itself, such as a lost connection, ends the job inside these functions.
+/// On a communicator from `duplicateWorld`, a failure of MPI itself, such as a lost connection, ends the job
+/// inside these functions. The ranks could not agree on a status after it.
 struct Mpi {
   int (*initialized)(int *);
   int (*finalized)(int *);
   int (*initThread)(int *, char ***, int, int *);
   int (*finalize)();
+  int (*queryThread)(int *);
+  int (*isThreadMain)(int *);
+  int (*commSetErrorHandler)(Handle, Handle);
   int (*commDup)(Handle, Handle *);
   int (*commFree)(Handle *);
   int (*commRank)(Handle, int *);
@@ -40,6 +44,7 @@ struct Mpi {
   Handle byte;
   Handle integer;
   Handle max;
+  Handle errorsAreFatal;
 };
 
 const Mpi &getMpi();
@@ -47,6 +52,9 @@ const Mpi &getMpi();
 /// Opens the library, and starts it unless the host has. Fails unless the job has `rankCount` ranks.
 sluice_status startMpi(int32_t rankCount);
 bool hasMpiEnded();
+/// Fails if MPI has ended, or if the host has started it for one thread and this is another.
+sluice_status checkThread();
+sluice_status duplicateWorld(Handle &communicator);
 
 /// The process's number among those of the job on its machine.
 int32_t getLocalRank();

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <dlfcn.h>
 #include <vector>
 
 using namespace sluice::runtime;
@@ -31,6 +32,18 @@ struct Ranks : testing::Test {
   bool flag = false;
 };
 } // namespace
+
+TEST_F(Ranks, AnErrorOfMpiEndsTheJobWhateverTheHostHasChosen) {
+  auto *getHandler =
+      reinterpret_cast<int (*)(Handle, Handle *)>(dlsym(RTLD_DEFAULT, "MPI_Comm_get_errhandler"));
+  getMpi().commSetErrorHandler(getMpi().world, dlsym(RTLD_DEFAULT, "ompi_mpi_errors_return"));
+  Handle duplicate = nullptr;
+  Handle handler = nullptr;
+  ASSERT_EQ(duplicateWorld(duplicate), SLUICE_OK);
+  getHandler(duplicate, &handler);
+  EXPECT_EQ(handler, getMpi().errorsAreFatal);
+  getMpi().commFree(&duplicate);
+}
 
 TEST_F(Ranks, MessagesWaitUntilTheyAreAskedFor) {
   const int sent[] = {mailbox.rank, 10 + mailbox.rank};
