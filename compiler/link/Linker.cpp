@@ -17,6 +17,10 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include <fcntl.h>
+#include <thread>
+#include <unistd.h>
+
 using namespace llvm;
 
 LLD_HAS_DRIVER(elf)
@@ -27,20 +31,45 @@ namespace sluice {
 
 using Arguments = std::vector<std::string>;
 
-static Error runLld(const Arguments &arguments) {
-  std::vector<const char *> pointers = {"ld.lld"};
-  for (const std::string &argument : arguments)
-    pointers.push_back(argument.c_str());
-  std::string messages;
-  raw_string_ostream stream(messages);
-  if (lld::lldMain(pointers, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode == 0)
-    return Error::success();
-  return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
+static Error writeWith(const PendingFile &output, function_ref<Error(raw_ostream &)> writer) {
+  Error made = Error::success();
+  Error written =
+      output.write([&](raw_ostream &stream) { made = joinErrors(std::move(made), writer(stream)); });
+  return joinErrors(std::move(made), std::move(written));
+}
+
+static void drainPipe(int descriptor, raw_ostream &stream) {
+  std::vector<char> block(1 << 16);
+  while (size_t count = expectedToOptional(sys::fs::readNativeFile(descriptor, block)).value_or(0))
+    stream.write(block.data(), count);
+}
+
+/// lld would map a regular file to write it, and on a full disk that ends in SIGBUS. So it writes to a pipe.
+static Error runLld(const Arguments &arguments, const PendingFile &output) {
+  return writeWith(output, [&](raw_ostream &stream) -> Error {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+      return makeError("cannot make a pipe for the linker: {0}", std::strerror(errno));
+    std::thread reader(drainPipe, ends[0], std::ref(stream));
+    std::string path = formatv("/proc/self/fd/{0}", ends[1]);
+    std::vector<const char *> pointers = {"ld.lld", "-o", path.c_str()};
+    for (const std::string &argument : arguments)
+      pointers.push_back(argument.c_str());
+    std::string messages;
+    raw_string_ostream messageStream(messages);
+    int status = lld::lldMain(pointers, messageStream, messageStream, {{lld::Gnu, &lld::elf::link}}).retCode;
+    close(ends[1]);
+    reader.join();
+    close(ends[0]);
+    if (status == 0)
+      return Error::success();
+    return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
+  });
 }
 
 static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {
-  append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack",
-                                    "-zlrodata-after-bss", "-o", output.getPath()});
+  append_range(arguments,
+               Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss"});
   // The stubs lack the newer symbols that other libraries use.
   arguments.emplace_back("--allow-shlib-undefined");
   if (options.kind == OutputKind::Executable) {
@@ -50,7 +79,10 @@ static Error linkLoadable(Arguments arguments, const LinkOptions &options, const
     append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
                                       sys::path::filename(options.path).str()});
   }
-  return runLld(arguments);
+  if (Error error = runLld(arguments, output))
+    return error;
+  auto mode = static_cast<sys::fs::perms>(sys::fs::all_all & ~sys::fs::getUmask());
+  return errorCodeToError(sys::fs::setPermissions(output.getPath(), mode));
 }
 
 /// Makes the runtime's symbols local, so that several models can be linked into one program.
@@ -64,33 +96,32 @@ static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
   auto passOn = [](Error error) { return error; };
   cantFail(configuration.Common.SymbolsToLocalize.addMatcher(
       objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
-  Error copied = Error::success();
-  Error written = output.write([&](raw_ostream &stream) {
-    copied = joinErrors(std::move(copied),
-                        objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream));
+  return writeWith(output, [&](raw_ostream &stream) {
+    return objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream);
   });
-  return joinErrors(std::move(copied), std::move(written));
 }
 
 static Error linkRelocatable(Arguments arguments, const std::string &folder, const LinkOptions &options,
                              const PendingFile &output) {
-  std::string merged = folder + "/merged.o";
-  append_range(arguments, Arguments{"-r", "--force-group-allocation", "-o", merged});
-  if (Error error = runLld(arguments))
+  PendingFile merged(folder + "/merged.o");
+  append_range(arguments, Arguments{"-r", "--force-group-allocation"});
+  if (Error error = runLld(arguments, merged))
     return error;
   if (options.kind == OutputKind::Object)
-    return localizeHiddenSymbols(merged, output);
+    return localizeHiddenSymbols(merged.getPath(), output);
 
   PendingFile object(folder + "/local.o");
-  if (Error error = localizeHiddenSymbols(merged, object))
+  if (Error error = localizeHiddenSymbols(merged.getPath(), object))
     return error;
   Expected<NewArchiveMember> member = NewArchiveMember::getFile(object.getPath(), /*Deterministic=*/true);
   if (!member)
     return member.takeError();
   std::string memberName = options.name + ".o";
   member->MemberName = memberName;
-  return writeArchive(output.getPath(), *member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
-                      /*Deterministic=*/true, /*Thin=*/false);
+  return writeWith(output, [&](raw_ostream &stream) {
+    return writeArchiveToStream(stream, *member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
+                                /*Deterministic=*/true, /*Thin=*/false);
+  });
 }
 
 Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const LinkOptions &options,
