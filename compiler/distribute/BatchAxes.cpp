@@ -11,11 +11,11 @@ namespace sluice {
 static constexpr int kDeepestArithmetic = 48;
 
 Size Batch::trace(Value size, int depth) {
+  if (auto found = traced.find(size); found != traced.end())
+    return found->second;
   Operation *op = size.getDefiningOp();
   if (size == open || depth == kDeepestArithmetic || !isa_and_nonnull<arith::AddIOp, arith::MulIOp>(op))
     return emit.sizes.wrap(size);
-  if (auto found = traced.find(size); found != traced.end())
-    return found->second;
   Size left = trace(op->getOperand(0), depth + 1);
   Size right = trace(op->getOperand(1), depth + 1);
   return traced[size] = isa<arith::AddIOp>(op) ? left + right : left * right;
@@ -38,7 +38,7 @@ Shape Batch::getShape(Value tensor) {
   return shape;
 }
 
-static std::optional<Size> divideExactly(Size dividend, Size divisor) {
+std::optional<Size> divideExactly(Size dividend, Size divisor) {
   Size quotient = floorDiv(dividend, divisor);
   return divisor != 0 && quotient * divisor == dividend ? std::optional(quotient) : std::nullopt;
 }
@@ -83,18 +83,13 @@ static Split cut(ArrayRef<std::optional<BatchAxis>> operands, BatchAxis given, i
   return {llvm::to_vector(operands), BatchAxis{resultAxis, given.outer}, std::nullopt};
 }
 
-static std::optional<Split> combine(Operation *op, ArrayRef<std::optional<BatchAxis>> operands,
-                                    Function function) {
-  // Parts travel as floats or as int64.
-  Type element = getTensorType(op->getResult(0)).getElementType();
-  if (isa<ComplexType>(element) || (element.isUnsignedInteger(64) && function != Function::Add))
-    return std::nullopt;
-  return Split{llvm::to_vector(operands), std::nullopt, function};
+static Split combine(ArrayRef<std::optional<BatchAxis>> operands, Function function) {
+  return {llvm::to_vector(operands), std::nullopt, function};
 }
 
 static std::optional<Split> splitReduction(ReduceOp op, BatchAxis given) {
   if (llvm::is_contained(op.getAxes(), given.axis))
-    return combine(op, {given}, op.getFunction());
+    return combine({given}, op.getFunction());
   return cut({given}, given,
              given.axis - llvm::count_if(op.getAxes(), [&](int64_t axis) { return axis < given.axis; }));
 }
@@ -104,7 +99,7 @@ static std::optional<Split> splitProduct(MatMulOp op, bool isLeft, BatchAxis giv
   if (given.axis < rows)
     return cut({given, given}, given, given.axis);
   if (given.axis == (isLeft ? rows + 1 : rows))
-    return combine(op, {BatchAxis{rows + 1, given.outer}, BatchAxis{rows, given.outer}}, Function::Add);
+    return combine({BatchAxis{rows + 1, given.outer}, BatchAxis{rows, given.outer}}, Function::Add);
   return isLeft ? cut({given, std::nullopt}, given, given.axis)
                 : cut({std::nullopt, given}, given, given.axis);
 }
@@ -118,7 +113,7 @@ static std::optional<Split> splitConvolution(ConvOp op, bool isInput, BatchAxis 
   if (isInput ? given.axis != channels || given.outer % groups != 0 : given.axis != channels - 1)
     return std::nullopt;
   int64_t outer = isInput ? given.outer / groups : given.outer;
-  return combine(op, {BatchAxis{channels, outer * groups}, BatchAxis{channels - 1, outer}}, Function::Add);
+  return combine({BatchAxis{channels, outer * groups}, BatchAxis{channels - 1, outer}}, Function::Add);
 }
 
 static std::optional<Split> splitGather(GatherOp op, bool isInput, BatchAxis given) {
@@ -138,8 +133,17 @@ static bool givesOnlyNumbers(Operation *op) {
 }
 
 std::optional<Split> Batch::splitByOperand(Operation *op, size_t index, BatchAxis given) {
-  if (!givesOnlyNumbers(op))
-    return std::nullopt;
+  std::optional<Split> split = givesOnlyNumbers(op) ? follow(op, index, given) : std::nullopt;
+  if (!split || !split->combiner)
+    return split;
+  // Partial results travel as floats or as int64.
+  Type element = getTensorType(op->getResult(0)).getElementType();
+  bool travels =
+      !isa<ComplexType>(element) && (!element.isUnsignedInteger(64) || split->combiner == Function::Add);
+  return travels ? split : std::nullopt;
+}
+
+std::optional<Split> Batch::follow(Operation *op, size_t index, BatchAxis given) {
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return splitReduction(reduce, given);
   if (auto product = dyn_cast<MatMulOp>(op))

@@ -26,6 +26,9 @@ struct Split {
 /// For a tensor that lists its sizes, or whose call does.
 prim::Extents getListedExtents(mlir::Value tensor);
 
+/// Nothing unless it is exact for all values of the unknowns.
+std::optional<Size> divideExactly(Size dividend, Size divisor);
+
 /// Turns the sizes in the IR back into polynomials, which tell where the batch is among their factors.
 class Batch {
 public:
@@ -35,16 +38,21 @@ public:
   Size getSize() { return open ? emit.sizes.wrap(open) : fixed; }
   Shape getShape(mlir::Value tensor);
 
+  Size trace(mlir::Value size, int depth = 0);
+  /// Makes `trace` give `equal` for a size.
+  void equate(mlir::Value size, Size equal) { traced[size] = equal; }
+
   /// Each example may have several rows only if the batch is open: numbers divide by chance.
   bool isFirstAxisOf(mlir::Value tensor);
 
   /// Given where the tensor operand with this index is cut.
   std::optional<Split> splitByOperand(mlir::Operation *op, size_t index, BatchAxis given);
+  /// The same, even if the parts could not travel between ranks.
+  std::optional<Split> follow(mlir::Operation *op, size_t index, BatchAxis given);
   /// Only for the ops that cost less on a part and take any: maps, views and random numbers.
   std::optional<Split> splitByResult(mlir::Operation *op, BatchAxis wanted);
 
 private:
-  Size trace(mlir::Value size, int depth = 0);
   std::optional<BatchAxis> followReshape(mlir::Value from, BatchAxis given, mlir::Value to);
   bool keepsAxis(mlir::Operation *op, int64_t axis);
 

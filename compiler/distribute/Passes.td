@@ -19,6 +19,17 @@ def PlacePass : Pass<"prim-place", "mlir::ModuleOp"> {
     Option<"randomSeed", "random-seed", "int64_t", "-1", "Choose at random, to test the transfers">];
 }
 
+def PlanBatchesPass : Pass<"prim-plan-batches", "mlir::ModuleOp"> {
+  let summary = "Finds how the results of batches give those of all their rows";
+  let description = [{
+    It changes no op. For each set of inputs that an executable's `--batch` may walk, the attribute `sluice.batches` says
+    of each output whether it has a part for each row, is a sum, a mean, a product or an extreme of the rows, or does not
+    depend on them. Any other is `impossible`, and the executable refuses to give it.
+
+    A plan reads: `{inputs = array<i32: 0>, outputs = [{rows_axis = 0, runs = 1}, "mean"] }`
+  }];
+}
+
 def SplitBatchPass : Pass<"prim-split-batch", "mlir::ModuleOp"> {
   let summary = "Computes with one part of the batch at a time: on replicas, or in turn";
   let description = [{

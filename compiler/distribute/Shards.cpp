@@ -60,7 +60,7 @@ static Value addView(Value output) {
   return view;
 }
 
-FailureOr<Source> Shards::findSource(func::FuncOp function) const {
+FailureOr<Source> Shards::findSource(func::FuncOp function, int64_t replicas) const {
   Source source = {.isSharded = true};
   WalkResult result = function.walk([&](CallOp call) -> WalkResult {
     if (!dequeuesFrom(call, filled))
@@ -71,6 +71,11 @@ FailureOr<Source> Shards::findSource(func::FuncOp function) const {
     for (Value output : call.getOutputs())
       source.tensors.push_back(dequeuesFrom(call, sharded) ? output : addView(output));
     source.fixed = getTensorType(call.getResult(0)).getDimSize(0);
+    // The replicas get equal shares of the records, so one with smaller parts would leave some of its own.
+    if (dequeuesFrom(call, sharded) && source.fixed % replicas != 0)
+      return call.emitError() << call.getSubject()
+                              << ": the replicas take the records in turn, so their number, " << replicas
+                              << ", must divide this batch of " << source.fixed;
     return success();
   });
   return result.wasInterrupted() ? FailureOr<Source>() : source;

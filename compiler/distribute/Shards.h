@@ -12,7 +12,7 @@ public:
 
   /// The batch that an entry takes from such a queue, which may have no tensors. It fails, and says why, if
   /// the replicas' parts would not make one batch.
-  mlir::FailureOr<Source> findSource(mlir::func::FuncOp function) const;
+  mlir::FailureOr<Source> findSource(mlir::func::FuncOp function, int64_t replicas) const;
 
 private:
   /// By the handles of their names: the queues that runners fill, and those that they fill from readers.

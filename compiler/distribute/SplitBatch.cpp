@@ -284,7 +284,7 @@ struct SplitBatchPass : impl::SplitBatchPassBase<SplitBatchPass> {
     for (func::FuncOp function : module.getOps<func::FuncOp>()) {
       if (isInitializer(function))
         continue;
-      FailureOr<Source> sharded = makesReplicas ? shards.findSource(function) : Source();
+      FailureOr<Source> sharded = makesReplicas ? shards.findSource(function, count) : Source();
       if (failed(sharded))
         return signalPassFailure();
       split(function, sharded->tensors.empty() ? findBatchSource(function) : *sharded);

@@ -6,6 +6,7 @@
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/main/Arguments.h"
+#include "runtime/main/Elements.h"
 #include "runtime/main/Inputs.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -19,9 +20,12 @@ static llvm::Expected<ElementsAttr> readValue(const NamedValue &given, Type elem
   if (!dtype)
     return makeError("a tensor of type {0} cannot be bound", describeElement(element));
   runtime::Result<runtime::Array> read =
-      runtime::readInput(given.value, {.name = given.name.c_str(), .rank = -1, .dtype = *dtype});
+      runtime::readInput({&given.value, 1}, {.name = given.name.c_str(), .rank = -1, .dtype = *dtype});
   if (!read)
     return makeError("{0}", read.getProblem().message);
+  read = runtime::convertDefaultType(std::move(*read), *dtype);
+  if (!read)
+    return makeError("the value {0}", read.getProblem().message);
   auto array = std::make_shared<runtime::Array>(std::move(*read));
   if (array->dtype != *dtype)
     return makeError(

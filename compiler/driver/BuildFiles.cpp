@@ -1,5 +1,6 @@
 #include "compiler/driver/BuildFiles.h"
 
+#include "compiler/import/Files.h"
 #include "compiler/link/PendingFile.h"
 #include "dialects/common/Errors.h"
 
@@ -28,7 +29,10 @@ Expected<std::vector<std::string>> expandResponseFiles(ArrayRef<std::string> wor
     BumpPtrAllocator memory;
     StringSaver saver(memory);
     SmallVector<const char *> found;
-    cl::tokenizeConfigFile((*file)->getBuffer(), saver, found);
+    std::optional<std::string> text = decodeText((*file)->getBuffer());
+    if (!text)
+      return makeError("cannot read the flags in '{0}': it is not a text file", word);
+    cl::tokenizeConfigFile(*text, saver, found);
     append_range(expanded, found);
   }
   append_range(expanded, words);

@@ -5,8 +5,8 @@ sluice_library(SluiceRegistry
 
 sluice_library(SluiceDriver
   SOURCES Bindings.cpp BuildFiles.cpp Cache.cpp CacheKey.cpp Compilation.cpp Diagnostics.cpp Driver.cpp Dumps.cpp
-          Export.cpp Externs.cpp FeedHints.cpp Flags.cpp OpsCommand.cpp Options.cpp Recipes.cpp Requests.cpp
-          RoleOutputs.cpp Roles.cpp Running.cpp TrainingOptions.cpp Trial.cpp
+          Export.cpp Externs.cpp FeedHints.cpp Flags.cpp OpsCommand.cpp Options.cpp OutputPaths.cpp Recipes.cpp
+          Requests.cpp RoleOutputs.cpp Roles.cpp Running.cpp TrainingOptions.cpp Trial.cpp
           inspect/Drawing.cpp inspect/Graphviz.cpp inspect/Inspect.cpp inspect/Report.cpp inspect/Suggestions.cpp
           inspect/Tensors.cpp
           report/HostReport.cpp report/MemoryPlan.cpp report/MemoryReport.cpp report/Page.cpp report/PlacementReport.cpp

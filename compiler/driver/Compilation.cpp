@@ -2,12 +2,14 @@
 
 #include "compiler/cuda/Toolkit.h"
 #include "compiler/driver/Dumps.h"
+#include "compiler/driver/OutputPaths.h"
 #include "compiler/driver/Registry.h"
 #include "compiler/driver/Trial.h"
 #include "dialects/common/Errors.h"
 #include "dialects/common/Ranks.h"
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
+#include "runtime/main/Calls.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -32,7 +34,7 @@ Compilation::Compilation(const Options &options)
   llvm::append_range(filesRead, options.responseFiles);
 }
 
-/// If none can be compiled, all stay, and the real run reports their errors.
+/// If the default one or all cannot be compiled, the real run reports the errors.
 void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
                                         const RequestSettings &settings) {
   if (entries.size() == 1 || tryToCompile(model, entries, settings).error.empty())
@@ -40,7 +42,13 @@ void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<
   std::vector<EntryOptions> working;
   std::vector<std::string> warnings;
   for (const EntryOptions &entry : entries) {
-    if (std::string error = tryToCompile(model, entry, settings).error; error.empty())
+    std::string error = tryToCompile(model, entry, settings).error;
+    if (!error.empty() && entry.signature == runtime::kDefaultEntry) {
+      emitRemark(UnknownLoc::get(&context))
+          << "the default signature cannot be compiled; --signature KEY takes another";
+      return;
+    }
+    if (error.empty())
       working.push_back(entry);
     else
       warnings.push_back("the signature '" + entry.signature + "' is skipped: " + error);
@@ -139,6 +147,8 @@ llvm::Error Compilation::finishPhase(Phase phase) {
     return makeError("cannot make the folder {0}: {1}", options.dumpFolder, error.message());
   std::string path =
       llvm::formatv("{0}/{1,0+2}-{2}.mlir", options.dumpFolder, static_cast<int>(phase) + 1, getName(phase));
+  if (llvm::Error error = checkNoneIsInput(path, filesRead))
+    return error;
   return writeDump(*module, path, options.dumpWeights);
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/driver/Export.h"
 #include "compiler/driver/Flags.h"
 #include "compiler/driver/OpsCommand.h"
+#include "compiler/driver/OutputPaths.h"
 #include "compiler/driver/Running.h"
 #include "compiler/driver/inspect/Inspect.h"
 #include "compiler/driver/report/Reports.h"
@@ -23,23 +24,13 @@ namespace sluice {
 static constexpr int kFailure = 1;
 static constexpr int kWrongFlags = 2;
 
-static llvm::Error checkOutputPaths(const Options &options, ArrayRef<std::string> filesRead) {
+static llvm::Error checkOutputs(const Options &options, ArrayRef<std::string> filesRead) {
   std::vector<std::string> inputs = filesRead;
   inputs.push_back(options.trace);
   std::vector<std::string> outputs = {options.output.path, options.depfile, options.reportPage};
   if (isLibrary(options.output.kind))
     outputs.push_back(options.output.getHeaderPath());
-  for (const std::string &path : outputs) {
-    if (path.empty() || path == "-")
-      continue;
-    if (llvm::sys::fs::is_directory(path))
-      return makeError("the output {0} is a folder; name a file", path);
-    if (llvm::any_of(inputs, [&](StringRef input) { return llvm::sys::fs::equivalent(input, path); }))
-      return makeError("the output {0} is a file of the model; choose another name", path);
-    if (llvm::count(outputs, path) > 1)
-      return makeError("two outputs are both called {0}; choose another name", path);
-  }
-  return llvm::Error::success();
+  return checkOutputPaths(outputs, inputs);
 }
 
 static void printSummary(ModuleOp module, const Options &options) {
@@ -66,7 +57,7 @@ static LogicalResult compile(const Options &options) {
       llvm::outs() << *path << "\n";
     return success(path.has_value());
   }
-  if (failed(report(checkOutputPaths(options, compilation.getFilesRead()))) ||
+  if (failed(report(checkOutputs(options, compilation.getFilesRead()))) ||
       (options.report && failed(writeReports(compilation, options))))
     return failure();
   if (failed(compilation.runThrough(options.stopAfter.value_or(Phase::Codegen))))

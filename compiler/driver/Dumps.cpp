@@ -30,18 +30,24 @@ llvm::Error writeDump(ModuleOp module, StringRef path, bool withWeights) {
   });
 }
 
+/// Empty if the file cannot be read as text.
+static std::string readText(StringRef path) {
+  std::optional<MappedFile> file = llvm::expectedToOptional(mapFile(path));
+  return file ? decodeText((*file)->getBuffer()).value_or("") : "";
+}
+
 /// A dump can hold any code, so a file that is named like a model is never taken for one.
 bool isDump(StringRef path) {
   if (!path.ends_with(".mlir"))
     return false;
-  std::optional<MappedFile> file = llvm::expectedToOptional(mapFile(path));
-  StringRef content = file ? (*file)->getBuffer().ltrim() : "";
+  std::string text = readText(path);
+  StringRef content = StringRef(text).ltrim();
   bool startsLikeIr = content.starts_with("module") || content.starts_with("#") || content.starts_with("//");
   return startsLikeIr && content.contains(kPhaseAttribute);
 }
 
 llvm::Expected<OwningOpRef<ModuleOp>> readDump(StringRef path, MLIRContext *context) {
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(path, context);
+  OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(readText(path), context, path);
   if (!module || !getPhase(*module))
     return makeError("{0} is not a valid dump", path);
   bool isWhole = true;

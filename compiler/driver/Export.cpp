@@ -1,6 +1,7 @@
 #include "compiler/driver/Export.h"
 
 #include "compiler/driver/Diagnostics.h"
+#include "compiler/driver/OutputPaths.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Trainable.h"
 #include "compiler/graph/Variables.h"
@@ -134,15 +135,16 @@ static Error writeGraph(const ImportedModel &model, const Exported &exported, fs
   if (isMeta && target.extension() != ".meta")
     target += ".meta";
   fs::path prefix = fs::path(target).replace_extension(isMeta ? "" : ".ckpt");
-  std::error_code error;
-  for (const fs::path &output : {target, fs::path(prefix) += ".index"})
-    if (llvm::any_of(model.filesRead,
-                     [&](const std::string &input) { return fs::equivalent(input, output, error); }))
-      return makeError("the output {0} is a file of the model or the checkpoint; choose another name",
-                       output.string());
-  fs::create_directories(target.parent_path(), error);
+  if (Error error = checkNoneIsInput({target.string(), prefix.string() + ".index"}, model.filesRead))
+    return error;
+  std::error_code ignored;
+  fs::create_directories(target.parent_path(), ignored);
+  if (Error error = checkOutputPaths(target.string(), {}))
+    return error;
+  // The checkpoint that has been read stays the latest of its folder, since only it can resume training.
+  bool recordsLatest = !isInput((prefix.parent_path() / "checkpoint").string(), model.filesRead);
   if (!exported.tensors.empty())
-    if (Error failure = writeCheckpoint(prefix, exported.tensors, /*recordsLatest=*/true))
+    if (Error failure = writeCheckpoint(prefix, exported.tensors, recordsLatest))
       return failure;
   return writeContent(target, exported);
 }

@@ -108,6 +108,7 @@ void Pipeline::add(Phase phase) const {
     break;
   case Phase::Differentiate:
     manager.addNestedPass<func::FuncOp>(createDifferentiatePass({options.checksNumerics}));
+    manager.addPass(createPlanBatchesPass());
     break;
   case Phase::Optimize:
     addUnlessDisabled(createHoistInvariantsPass());

@@ -6,6 +6,7 @@
 #include "compiler/graph/Training.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Errors.h"
+#include "dialects/common/Usage.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/main/Arguments.h"
@@ -171,17 +172,38 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
   return request;
 }
 
-static void applyHints(Request &request, StringRef entry, ArrayRef<RankHint> hints, MLIRContext *context) {
-  for (const RankHint &hint : hints)
-    if (!request.labelsShape && (hint.entry.empty() || hint.entry == entry) &&
-        hint.input == graph::kLabelsName)
-      request.labelsShape =
-          graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
-  for (SignaturePort &input : request.inputs)
-    for (const RankHint &hint : hints)
-      if (!input.shape.hasRank() && (hint.entry.empty() || hint.entry == entry) &&
-          runtime::isSameTensor(hint.input, input.key))
-        input.shape = graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
+/// The keys of the ports in the order of the file.
+static SmallVector<StringRef> listInFileOrder(ArrayRef<SignaturePort> ports, const NamedAttrList &state = {},
+                                              const NamedAttrList &bound = {}) {
+  auto sorted = llvm::to_vector(llvm::make_pointer_range(ports));
+  std::ranges::sort(sorted, {}, [](const SignaturePort *port) { return std::pair(port->position, port); });
+  SmallVector<StringRef> keys;
+  for (const SignaturePort *port : sorted)
+    if (!state.get(port->key) && !bound.get(port->key))
+      keys.push_back(port->key);
+  return keys;
+}
+
+static void applyHints(Request &request, const EntryOptions &entry, ArrayRef<RankHint> hints,
+                       MLIRContext *context) {
+  SmallVector<StringRef> keys = listInFileOrder(request.inputs, request.state, request.bound);
+  if (entry.training.addsLabels())
+    keys.push_back(graph::kLabelsName);
+  for (const RankHint &hint : hints) {
+    if (!hint.entry.empty() && hint.entry != entry.name)
+      continue;
+    const StringRef *key =
+        llvm::find_if(keys, [&](StringRef own) { return runtime::isSameTensor(hint.input, own); });
+    if (size_t position = 0; key == keys.end() && llvm::to_integer(hint.input, position, 10))
+      key = keys.begin() + std::min(position, keys.size());
+    if (key == keys.end())
+      continue;
+    TensorType shape = graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
+    if (SignaturePort *input = findPort(request.inputs, *key); input && !input->shape.hasRank())
+      input->shape = shape;
+    if (*key == graph::kLabelsName && !request.labelsShape)
+      request.labelsShape = shape;
+  }
 }
 
 static ArrayAttr listNames(Builder &builder, ArrayRef<std::string> names) {
@@ -251,8 +273,10 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
     if (!request)
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
     applyBindings(*request, entry, settings.bindings);
-    applyHints(*request, entry.name, settings.hints, module.getContext());
+    applyHints(*request, entry, settings.hints, module.getContext());
     createRequest(builder, entry, *request, model);
+    if (!entry.signature.empty())
+      setFileOrder(module, entry.name, listInFileOrder(request->inputs), listInFileOrder(request->outputs));
   }
   return Error::success();
 }

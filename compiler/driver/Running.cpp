@@ -2,14 +2,17 @@
 
 #include "compiler/driver/Cache.h"
 #include "compiler/driver/Dumps.h"
+#include "compiler/driver/OutputPaths.h"
 #include "compiler/interpret/InterpretedModel.h"
 #include "compiler/link/OpLibraries.h"
 #include "dialects/common/Errors.h"
+#include "dialects/common/Usage.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Inputs.h"
 #include "runtime/main/Literal.h"
 #include "runtime/main/Pictures.h"
 #include "runtime/main/Program.h"
+#include "runtime/main/RunFiles.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
@@ -27,7 +30,8 @@ std::vector<RankHint> findRankHints(ArrayRef<std::string> programArguments) {
     for (const auto &[name, source] : call.inputs) {
       // Reading a pipe would take its data from the program.
       if (source.starts_with('@')) {
-        hints.push_back({call.entry, name, 0});
+        bool isRepeated = std::ranges::count(call.inputs, name, &runtime::Assignment::name) > 1;
+        hints.push_back({call.entry, name, isRepeated ? 1 : 0});
       } else if (runtime::isLiteral(source)) {
         hints.push_back({call.entry, name, runtime::getLiteralRank(source)});
       } else if (runtime::namesPicture(source)) {
@@ -54,9 +58,21 @@ static int execute(const std::string &program, std::vector<const char *> command
   return EXIT_FAILURE;
 }
 
+/// The program does not know what it was made of. A save may go on with the checkpoint that `--checkpoint`
+/// names.
+static llvm::Error checkProgramOutputs(const Options &options, ArrayRef<std::string> filesRead) {
+  runtime::Result<runtime::ProgramArguments> arguments =
+      runtime::parseProgramArguments(options.programArguments);
+  std::vector<std::string> outputs = runtime::listOutputFiles(*arguments);
+  if (!arguments->save.empty() && options.model.checkpoint.empty())
+    outputs.push_back(arguments->save + ".index");
+  return checkNoneIsInput(outputs, filesRead);
+}
+
 int runModel(const Options &options) {
   Compilation compilation(options);
-  if (failed(compilation.load(findRankHints(options.programArguments))))
+  if (failed(compilation.load(findRankHints(options.programArguments))) ||
+      failed(report(checkProgramOutputs(options, compilation.getFilesRead()))))
     return EXIT_FAILURE;
   std::vector<const char *> commandLine = {"sluice run MODEL --"};
   for (const std::string &argument : options.programArguments)
@@ -72,7 +88,8 @@ int runModel(const Options &options) {
     return EXIT_FAILURE;
   InterpretedModel model;
   model.describe(compilation.getModule());
-  return runtime::runProgram(model, static_cast<int>(commandLine.size()), commandLine.data());
+  return runtime::runProgram(model, getUsage(compilation.getModule()), static_cast<int>(commandLine.size()),
+                             commandLine.data());
 }
 
 } // namespace sluice

@@ -92,6 +92,8 @@ static Expected<CheckpointFiles> findInFolder(StringRef folder) {
 Expected<CheckpointFiles> findCheckpoint(StringRef path) {
   if (sys::path::filename(path) == "checkpoint" && sys::fs::is_regular_file(path))
     return findByStateFile(path);
+  if (sys::fs::exists(path + ".index") && sys::fs::is_regular_file(joinPath(path, "checkpoint")))
+    return makeError("{0} is both a checkpoint and a folder with another; name {0}.index or {0}/", path);
   if (std::optional<CheckpointFiles> files = findByPrefix(path))
     return *files;
   if (sys::fs::is_directory(path))

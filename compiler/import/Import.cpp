@@ -48,6 +48,8 @@ importPorts(const google::protobuf::RepeatedPtrField<schema::Signature::Port> &p
   std::vector<SignaturePort> imported;
   for (const schema::Signature::Port &port : ports)
     importPort(port.key(), port.value(), context, imported);
+  for (auto [position, port] : llvm::enumerate(imported))
+    port.position = position;
   std::ranges::sort(imported, std::less(), &SignaturePort::key);
   return imported;
 }

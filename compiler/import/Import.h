@@ -20,6 +20,8 @@ struct SignaturePort {
   std::string key;
   std::string tensor;
   mlir::TensorType shape;
+  /// Where the file lists it. One that a flag adds comes last.
+  size_t position = SIZE_MAX;
 };
 
 struct ModelSignature {

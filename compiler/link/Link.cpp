@@ -7,6 +7,7 @@
 #include "compiler/link/Linker.h"
 #include "compiler/link/WeightsObject.h"
 #include "dialects/common/Errors.h"
+#include "dialects/common/Usage.h"
 
 #include "llvm/IR/Constants.h"
 #include "llvm/Support/Path.h"
@@ -32,12 +33,18 @@ static void defineWeights(Module &module, ArrayRef<mlir::ElementsAttr> weights) 
   global->setAlignment(Align(kWeightsAlignment));
 }
 
+static void defineUsage(Module &module, mlir::ModuleOp source) {
+  std::vector<int32_t> usage = runtime::encodeUsage(getUsage(source));
+  Constant *words = ConstantDataArray::get(module.getContext(), usage);
+  GlobalVariable *global = module.getOrInsertGlobal("sluice_linked_usage", words->getType());
+  global->setInitializer(words);
+  global->setConstant(true);
+  global->setVisibility(GlobalValue::HiddenVisibility);
+}
+
 static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOptions &options) {
   PendingFile output(options.path);
   PendingFile header(options.getHeaderPath());
-  // Creating the file first gives a plain message if its folder cannot be written.
-  if (Error error = output.write([](raw_ostream &) {}))
-    return error;
   if (Error error = linkBinary(code, getProgramData(source).weights, options, output))
     return error;
   if (!isLibrary(options.kind) || !options.writesHeader)
@@ -61,7 +68,9 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
   if (!module)
     return makeError("the generated code cannot be translated to LLVM");
   addModelDescription(*module, source, target.getEnabledFeatures());
-  if (options.kind != OutputKind::Executable)
+  if (options.kind == OutputKind::Executable)
+    defineUsage(*module, source);
+  else
     addExportedFunctions(*module, options.name, getCallableEntries(source),
                          options.kind == OutputKind::Shared);
   if (Error error = defineExternOps(*module))

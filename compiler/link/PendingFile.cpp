@@ -1,6 +1,7 @@
 #include "compiler/link/PendingFile.h"
 
 #include "dialects/common/Errors.h"
+#include "runtime/checkpoint/Files.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
@@ -24,8 +25,9 @@ static Error writeDirectly(StringRef path, StringRef shownPath, FileWriter write
 }
 
 /// Processes in different containers may share a folder, and have the same number.
-PendingFile::PendingFile(StringRef target)
-    : target(target), temporary(formatv("{0}.tmp{1:x-}", target, std::random_device()())) {
+PendingFile::PendingFile(StringRef path)
+    : shownPath(path), target(runtime::Path("%s", shownPath.c_str()).followLinks().text()),
+      temporary(formatv("{0}.tmp{1:x-}", target, std::random_device()())) {
   sys::RemoveFileOnSignal(temporary);
 }
 
@@ -34,19 +36,18 @@ PendingFile::~PendingFile() {
   sys::DontRemoveFileOnSignal(temporary);
 }
 
-Error PendingFile::write(FileWriter writer) const { return writeDirectly(temporary, target, writer); }
+Error PendingFile::write(FileWriter writer) const { return writeDirectly(temporary, shownPath, writer); }
 
 Error PendingFile::commit() {
-  if (sys::fs::exists(target) && !sys::fs::is_regular_file(target))
-    return makeError("cannot write {0}: it is not a regular file", target);
+  if (runtime::Path("%s", target.c_str()).isSpecial())
+    return makeError("cannot write {0}: it is not a regular file", shownPath);
   if (std::error_code error = sys::fs::rename(temporary, target))
-    return makeError("cannot write {0}: {1}", target, error.message());
+    return makeError("cannot write {0}: {1}", shownPath, error.message());
   return Error::success();
 }
 
 Error writeWholeFile(StringRef path, FileWriter writer) {
-  bool isSpecial = false;
-  if (path == "-" || (!sys::fs::is_other(path, isSpecial) && isSpecial))
+  if (path == "-" || runtime::Path("%s", path.str().c_str()).isSpecial())
     return writeDirectly(path, path, writer);
   PendingFile file(path);
   if (Error error = file.write(writer))

@@ -11,7 +11,7 @@ using FileWriter = llvm::function_ref<void(llvm::raw_ostream &)>;
 /// It is written under a temporary name beside its target, and removed again unless it is committed.
 class PendingFile {
 public:
-  explicit PendingFile(llvm::StringRef target);
+  explicit PendingFile(llvm::StringRef path);
   PendingFile(const PendingFile &) = delete;
   PendingFile &operator=(const PendingFile &) = delete;
   ~PendingFile();
@@ -22,6 +22,8 @@ public:
   llvm::Error commit();
 
 private:
+  std::string shownPath;
+  /// Where its links end.
   std::string target;
   std::string temporary;
 };

@@ -1,1 +1,2 @@
-sluice_library(SluiceCommon SOURCES ElementTypes.cpp Interface.cpp Printable.cpp Weights.cpp LINKS SluiceHeaders)
+sluice_library(SluiceCommon SOURCES ElementTypes.cpp Interface.cpp Printable.cpp Usage.cpp Weights.cpp
+  LINKS SluiceHeaders)

@@ -15,7 +15,8 @@ public:
       : allocator(allocator), memory(allocator), tensors(allocator), mappings(allocator) {}
   ~Bundle();
 
-  /// Adds the tensors and slices of a checkpoint, whose files it maps, and checks their CRCs.
+  /// Adds the tensors and slices of a checkpoint, whose files it maps, and checks their CRCs. Another
+  /// process may be replacing it.
   sluice_status read(const Path &prefix);
   /// Sorts the tensors, and makes a whole one of the slices of each.
   sluice_status join();
@@ -36,6 +37,8 @@ public:
   int64_t shards = 0;
 
 private:
+  sluice_status readOnce(const Path &prefix);
+
   Vector<std::string_view> mappings;
 };
 

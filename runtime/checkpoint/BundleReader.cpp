@@ -6,7 +6,9 @@
 #include "runtime/core/Error.h"
 
 #include <algorithm>
+#include <fcntl.h>
 #include <functional>
+#include <unistd.h>
 
 namespace sluice::runtime {
 
@@ -175,7 +177,7 @@ sluice_status TensorReader::readTensor(const Record &record) {
   return isSliced ? status : readData(record.value, tensor);
 }
 
-sluice_status Bundle::read(const Path &prefix) {
+sluice_status Bundle::readOnce(const Path &prefix) {
   Index index(prefix, allocator, memory);
   if (sluice_status status = index.read())
     return status;
@@ -189,6 +191,22 @@ sluice_status Bundle::read(const Path &prefix) {
       if (sluice_status status = reader.readTensor(record))
         return status;
   return SLUICE_OK;
+}
+
+/// A save removes the old data once its index is in place. So a failure counts only if the index is still the
+/// one that was there at the start, which is kept open lest another file get its number.
+sluice_status Bundle::read(const Path &prefix) {
+  Path index = getIndexPath(prefix);
+  for (int64_t count = tensors.size();; tensors.truncate(count)) {
+    int descriptor = open(index.text(), O_PATH | O_CLOEXEC);
+    sluice_status status = readOnce(prefix);
+    if (descriptor < 0)
+      return status;
+    bool isReplaced = index.isFile() && !index.isSameFile(descriptor);
+    close(descriptor);
+    if (status == SLUICE_OK || !isReplaced)
+      return status;
+  }
 }
 
 sluice_status countShards(const Path &prefix, const Allocator &allocator, int64_t &shards) {

@@ -117,6 +117,9 @@ static sluice_status makeIndex(Bundle &bundle, int64_t shards, WireWriter &table
 /// A data file's name holds the number of shards. Claiming another number than the old index does keeps the
 /// old files untouched until the new index has replaced it.
 sluice_status Bundle::write(const Path &prefix) {
+  makeFolders(prefix.getFolder());
+  // Two writers would each remove the other's data.
+  FolderLock lock(prefix.getFolder());
   int64_t oldShards = 0;
   if (sluice_status status = countShards(prefix, allocator, oldShards))
     return status;
@@ -126,7 +129,6 @@ sluice_status Bundle::write(const Path &prefix) {
   if (sluice_status status = makeIndex(*this, newShards, table))
     return status;
 
-  makeFolders(prefix.getFolder());
   sluice_status status = SLUICE_OK;
   for (int64_t shard = 0; shard < newShards && status == SLUICE_OK; ++shard) {
     NewFile data(getDataPath(prefix, shard, newShards));

@@ -1,4 +1,4 @@
-// The checksum of checkpoints.
+// The checksums of checkpoints and of zip archives.
 #pragma once
 
 #include <cstdint>
@@ -18,5 +18,8 @@ private:
 };
 
 inline uint32_t computeMaskedCrc32c(std::string_view bytes) { return Crc32c().add(bytes).getMasked(); }
+
+/// zlib has this too, but an archive that is not compressed has to open without it.
+uint32_t computeZipCrc(std::string_view bytes);
 
 } // namespace sluice::runtime

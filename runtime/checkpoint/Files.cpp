@@ -6,8 +6,11 @@
 #include <cstdio>
 #include <cstring>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,22 +33,63 @@ Path Path::getFolder() const {
   return slash ? Path("%.*s", slash == letters ? 1 : static_cast<int>(slash - letters), letters) : Path(".");
 }
 
-// The functions of the `stat` family are newer than glibc 2.28, so these make the system calls.
-bool Path::isFile() const {
+// The functions of the `stat` family are newer than glibc 2.28, so these make the system calls. What does not
+// exist has a mode of 0.
+static struct stat examine(const Path &path) {
   struct stat facts = {};
-  return syscall(SYS_stat, letters, &facts) == 0 && S_ISREG(facts.st_mode);
+  syscall(SYS_stat, path.text(), &facts);
+  return facts;
+}
+
+static struct stat examine(int descriptor) {
+  struct stat facts = {};
+  syscall(SYS_fstat, descriptor, &facts);
+  return facts;
+}
+
+static bool areSame(const struct stat &a, const struct stat &b) {
+  return a.st_mode != 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool Path::isFile() const { return S_ISREG(examine(*this).st_mode); }
+
+bool Path::isFolder() const { return S_ISDIR(examine(*this).st_mode); }
+
+/// The links there stand for descriptors, as behind /dev/stdout, and their text is no path.
+static bool isInProc(const Path &path) {
+  struct statfs facts = {};
+  return statfs(path.getFolder().text(), &facts) == 0 && facts.f_type == PROC_SUPER_MAGIC;
 }
 
 bool Path::isSpecial() const {
-  struct stat facts = {};
-  return syscall(SYS_lstat, letters, &facts) == 0 && !S_ISREG(facts.st_mode);
+  mode_t mode = examine(*this).st_mode;
+  return (mode != 0 && !S_ISREG(mode)) || isInProc(followLinks());
 }
 
-bool Path::isSameFile(const Path &other) const {
-  struct stat own = {};
-  struct stat others = {};
-  return syscall(SYS_stat, letters, &own) == 0 && syscall(SYS_stat, other.letters, &others) == 0 &&
-         S_ISREG(own.st_mode) && own.st_dev == others.st_dev && own.st_ino == others.st_ino;
+Path Path::followLinks() const {
+  constexpr int kMostLinks = 40;
+  Path path = *this;
+  for (int count = 0; count < kMostLinks && !isInProc(path); ++count) {
+    char target[PATH_MAX + 1] = {};
+    if (readlink(path.text(), target, PATH_MAX) < 0)
+      break;
+    path = *target == '/' ? Path("%s", target) : Path("%s/%s", path.getFolder().text(), target);
+  }
+  return path;
+}
+
+bool Path::isSameFile(const Path &other) const { return isFile() && areSame(examine(*this), examine(other)); }
+
+bool Path::isSameFile(int descriptor) const {
+  return isFile() && areSame(examine(*this), examine(descriptor));
+}
+
+bool Path::isSamePlace(const Path &other) const {
+  if (examine(*this).st_mode != 0)
+    return isSameFile(other);
+  Path own = followLinks();
+  Path others = other.followLinks();
+  return own.getName() == others.getName() && areSame(examine(own.getFolder()), examine(others.getFolder()));
 }
 
 sluice_status failOnFile(const char *verb, const Path &path) {
@@ -62,6 +106,8 @@ sluice_status failOnFile(const char *verb, const Path &path) {
 
 sluice_status mapFile(const Path &path, std::string_view &content) {
   content = {};
+  if (sluice_status status = approveRead ? approveRead(path) : SLUICE_OK)
+    return status;
   int descriptor = open(path.text(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   struct stat facts = {};
   void *memory = MAP_FAILED;
@@ -88,6 +134,29 @@ void makeFolders(const Path &folder) {
   mkdir(text, 0777);
 }
 
+sluice_status checkWritable(const Path &path) {
+  if (path.isFolder() || path.getName().empty()) {
+    errno = EISDIR;
+    return failOnFile("write", path);
+  }
+  // Opening a pipe would wait for its reader, and closing it would send that away.
+  if (path.isSpecial())
+    return access(path.text(), W_OK) == 0 ? SLUICE_OK : failOnFile("write", path);
+  NewFile probe(path.followLinks());
+  probe.write("?");
+  return probe.check();
+}
+
+FolderLock::FolderLock(const Path &folder) : descriptor(open(folder.text(), O_RDONLY | O_CLOEXEC)) {
+  flock(descriptor, LOCK_EX);
+}
+
+/// Closing alone would leave it locked for a child that the host has forked meanwhile.
+FolderLock::~FolderLock() {
+  flock(descriptor, LOCK_UN);
+  close(descriptor);
+}
+
 NewFile::NewFile(const Path &target)
     : target(target), temporary("%s.tmp%ld", target.text(), syscall(SYS_gettid)),
       descriptor(open(temporary.text(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666)) {
@@ -112,9 +181,15 @@ void NewFile::write(std::string_view bytes) {
   }
 }
 
-sluice_status NewFile::commit() {
+sluice_status NewFile::check() const {
   errno = error;
-  if (error != 0 || fsync(descriptor) != 0 || std::rename(temporary.text(), target.text()) != 0)
+  return error == 0 ? SLUICE_OK : failOnFile("write", target);
+}
+
+sluice_status NewFile::commit() {
+  if (sluice_status status = check())
+    return status;
+  if (fsync(descriptor) != 0 || std::rename(temporary.text(), target.text()) != 0)
     return failOnFile("write", target);
   // A later rename must not reach the disk before this one.
   if (int folder = open(target.getFolder().text(), O_RDONLY | O_CLOEXEC); folder >= 0) {

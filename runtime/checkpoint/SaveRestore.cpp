@@ -1,6 +1,8 @@
 #include "runtime/checkpoint/SaveRestore.h"
 
 #include "runtime/checkpoint/Crc32c.h"
+#include "runtime/checkpoint/MissingState.h"
+#include "runtime/checkpoint/ReplicaPlaces.h"
 #include "runtime/checkpoint/SavedStrings.h"
 #include "runtime/checkpoint/Slices.h"
 #include "runtime/checkpoint/StateFile.h"
@@ -132,6 +134,12 @@ static sluice_status fetchValues(const sluice_instance &instance, Variables &val
   return SLUICE_OK;
 }
 
+static sluice_status refuseFrozen(const sluice_variable &variable) {
+  return fail(SLUICE_FAILED_PRECONDITION,
+              "variable '%s' is frozen, so the program cannot save it; compile with --mutable '%s'",
+              variable.info.name, variable.info.name);
+}
+
 static sluice_status collect(const sluice_instance &instance, const Variables &values, Bundle &bundle) {
   const sluice_model &model = instance.model;
   Bundle rest(instance.allocator);
@@ -141,9 +149,7 @@ static sluice_status collect(const sluice_instance &instance, const Variables &v
   for (const sluice_variable &declared : getVariables(model)) {
     const Variable &variable = values[&declared - model.variables];
     if (declared.role == SLUICE_VARIABLE_FROZEN && !rest.find(declared.key))
-      return fail(SLUICE_FAILED_PRECONDITION,
-                  "variable '%s' is frozen, so the program cannot save it; compile with --mutable '%s'",
-                  declared.info.name, declared.info.name);
+      return refuseFrozen(declared);
     if (declared.role == SLUICE_VARIABLE_SAVED && !variable.buffer)
       return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' has no value to save", declared.info.name);
     if (isMutable(declared) && variable.buffer && !declared.partition &&
@@ -161,31 +167,72 @@ static sluice_status collect(const sluice_instance &instance, const Variables &v
   return addMissing(bundle, rest.tensors) ? SLUICE_OK : SLUICE_RESOURCE_EXHAUSTED;
 }
 
-/// Rank 0 writes for all.
-static sluice_status save(sluice_instance &instance, const Path &path, Variables &values) {
-  if (path.getName().empty())
+/// A checkpoint beside a folder of its name would give that name two meanings for a restore.
+static sluice_status checkPrefix(const Path &prefix) {
+  if (prefix.getName().empty())
     return fail(SLUICE_INVALID_ARGUMENT, "a checkpoint's prefix must end in a name, as in run/model.ckpt");
+  if (prefix.isFolder())
+    return fail(SLUICE_INVALID_ARGUMENT, "%s is a folder; name a checkpoint in it, as in %s/model.ckpt",
+                prefix.text(), prefix.text());
+  return SLUICE_OK;
+}
+
+sluice_status prepareSave(const sluice_instance &instance, const char *prefix) {
+  Path path("%s", prefix);
+  if (sluice_status status = checkPrefix(path))
+    return status;
+  makeFolders(path.getFolder());
+  for (const Path &file : {getIndexPath(path), getDataPath(path, 0, 1), getStatePath(path)})
+    if (sluice_status status = checkWritable(file))
+      return status;
+  Bundle rest(instance.allocator);
+  if (!addMissing(rest, instance.carried.tensors) ||
+      !addMissing(rest, std::span(instance.model.kept, instance.model.kept_count)))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  for (const sluice_variable &declared : getVariables(instance.model))
+    if (declared.role == SLUICE_VARIABLE_FROZEN && !rest.find(declared.key))
+      return refuseFrozen(declared);
+  return SLUICE_OK;
+}
+
+/// Adds what a replica's own pipeline consists of, beside its queues and readers.
+static bool addPipelineVariables(Bundle &bundle, const sluice_model &model, const Variables &values) {
+  return std::ranges::all_of(getVariables(model), [&](const sluice_variable &declared) {
+    const Variable &variable = values[&declared - model.variables];
+    return !isMutable(declared) || !variable.buffer || declared.info.dtype == SLUICE_STRING ||
+           !mayDifferOnReplicas(declared.key) || addWhole(bundle, model, declared, variable);
+  });
+}
+
+/// Rank 0 writes for all. The other ranks' memory is in use until the round ends.
+static sluice_status save(sluice_instance &instance, const Path &path, bool becomesLatest, Variables &values,
+                          Bundle &bundle) {
+  if (sluice_status status = checkPrefix(path))
+    return status;
   if (sluice_status status = fetchValues(instance, values))
     return status;
-  if (sluice_status status = instance.job ? instance.job->gather(values) : SLUICE_OK;
+  if (sluice_status status = instance.job ? instance.job->gather(values) : SLUICE_OK)
+    return status;
+  if (!instance.resources.save(bundle) ||
+      (instance.getRank() > 0 && !addPipelineVariables(bundle, instance.model, values)))
+    return SLUICE_RESOURCE_EXHAUSTED;
+  if (sluice_status status = gatherReplicaPlaces(instance, bundle);
       status != SLUICE_OK || instance.getRank() > 0)
     return status;
-  Bundle bundle(instance.allocator);
-  if (!instance.resources.save(bundle))
-    return SLUICE_RESOURCE_EXHAUSTED;
   if (sluice_status status = collect(instance, values, bundle))
     return status;
   if (sluice_status status = bundle.write(path))
     return status;
-  return recordLatest(path, instance.allocator);
+  return becomesLatest ? recordLatest(path, instance.allocator) : SLUICE_OK;
 }
 
-sluice_status saveInstance(sluice_instance &instance, const char *prefix) {
+sluice_status saveInstance(sluice_instance &instance, const char *prefix, bool becomesLatest) {
   Runners::Pause pause(instance.runners);
   // Two saves under one prefix would each remove the other's data, so they exclude each other too.
   StateLock lock(instance, StateLock::Writes);
   Variables values(instance.allocator);
-  return instance.conclude(save(instance, Path("%s", prefix ? prefix : ""), values));
+  Bundle bundle(instance.allocator);
+  return instance.conclude(save(instance, Path("%s", prefix ? prefix : ""), becomesLatest, values, bundle));
 }
 
 static sluice_status checkFit(const sluice_variable &variable, const sluice_saved_tensor &tensor) {
@@ -310,11 +357,11 @@ static sluice_status readTable(const Bundle &bundle, const sluice_model &model,
 
 /// Reads this rank's variables without changing the instance.
 static sluice_status read(const sluice_instance &instance, const char *path, bool rewinds, Bundle &bundle,
-                          Variables &values, Bundle &carried) {
+                          Variables &values, Bundle &carried, MissingState &missing) {
   if (!path)
     return fail(SLUICE_INVALID_ARGUMENT, "the checkpoint's path is a null pointer");
   Path prefix("%s", path);
-  if (sluice_status status = findPrefix(prefix))
+  if (sluice_status status = findPrefix(prefix, instance.allocator))
     return status;
   if (sluice_status status = bundle.read(prefix))
     return status;
@@ -324,6 +371,10 @@ static sluice_status read(const sluice_instance &instance, const char *path, boo
     return rewinds && std::string_view(tensor.key).starts_with(kDataPrefix);
   };
   bundle.tensors.truncate(std::ranges::remove_if(bundle.tensors, isSkipped).begin() - bundle.tensors.begin());
+  if (!rewinds && !fitsReplicas(instance, bundle))
+    missing.add("the places of this number of replicas in the data");
+  if (sluice_status status = adoptReplicaPlace(instance, bundle))
+    return status;
   if (!values.create(instance.model.variable_count))
     return SLUICE_RESOURCE_EXHAUSTED;
   if (sluice_status status = distribute(bundle, instance, values, carried))
@@ -351,12 +402,16 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path, bool 
   Bundle bundle(instance.allocator);
   Variables values(instance.allocator);
   Bundle carried(instance.allocator);
-  if (sluice_status status = instance.conclude(read(instance, path, rewinds, bundle, values, carried)))
+  MissingState missing;
+  if (sluice_status status =
+          instance.conclude(read(instance, path, rewinds, bundle, values, carried, missing)))
     return status;
   Runners::Pause pause(instance.runners);
   StateLock lock(instance, StateLock::Writes);
   if (sluice_status status = instance.conclude(restoreResources(instance, bundle, values)))
     return status;
+  missing.findAll(instance, bundle, values, rewinds);
+  remark(missing.describe());
   for (int32_t index = 0; index < instance.model.variable_count; ++index)
     if (values[index].buffer)
       std::swap(values[index], instance.variables[index]);

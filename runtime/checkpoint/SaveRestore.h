@@ -5,11 +5,16 @@
 
 namespace sluice::runtime {
 
-/// Also writes what the compiled and the restored checkpoint held beside the variables.
-sluice_status saveInstance(sluice_instance &instance, const char *prefix);
+/// Makes the folder of `prefix`, and fails for the reasons that a save would, as far as they are known by
+/// now.
+sluice_status prepareSave(const sluice_instance &instance, const char *prefix);
 
-/// After a failure the instance is as it was.
-/// With `rewinds`, it leaves the place in the data alone.
+/// Also writes what the compiled and the restored checkpoint held beside the variables. With `becomesLatest`,
+/// the folder's state file then names it.
+sluice_status saveInstance(sluice_instance &instance, const char *prefix, bool becomesLatest = true);
+
+/// After a failure the instance is as it was. After a success, the last error is empty, or lists the state
+/// that the checkpoint lacks. With `rewinds`, it leaves the place in the data alone.
 sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds = false);
 
 } // namespace sluice::runtime

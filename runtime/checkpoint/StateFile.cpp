@@ -2,6 +2,7 @@
 
 #include "runtime/checkpoint/Bundle.h"
 #include "runtime/core/Error.h"
+#include "runtime/ops/text/Utf8.h"
 
 #include <algorithm>
 #include <charconv>
@@ -38,39 +39,76 @@ static std::string_view unquote(std::string_view line, std::span<char> room) {
   return {room.data(), length};
 }
 
+/// An editor may have saved the file with a byte-order mark, and in UTF-16.
+static void decodeText(std::string_view content, WireWriter &text) {
+  bool isBigEndian = content.starts_with("\xfe\xff");
+  if (!isBigEndian && !content.starts_with("\xff\xfe")) {
+    text.writeBytes(withoutByteOrderMark(content));
+    return;
+  }
+  auto getUnit = [&](size_t at) {
+    auto first = static_cast<uint8_t>(content[at]);
+    auto second = static_cast<uint8_t>(content[at + 1]);
+    return isBigEndian ? first << 8 | second : second << 8 | first;
+  };
+  for (size_t at = 2; at + 1 < content.size(); at += 2) {
+    int32_t character = getUnit(at);
+    if (at + 3 < content.size() && areSurrogatePair(character, getUnit(at + 2))) {
+      at += 2;
+      character = joinSurrogates(character, getUnit(at));
+    }
+    char bytes[4];
+    text.writeBytes(encodeCharacter(character, bytes));
+  }
+}
+
 /// Visits the value of each line of the file that sets `field`. A file that cannot be read has none.
 template <typename Visitor>
-static void forEachValue(const Path &path, std::string_view field, Visitor visit) {
+static sluice_status forEachValue(const Path &path, std::string_view field, const Allocator &allocator,
+                                  Visitor visit) {
   std::string_view content;
   if (!path.isFile() || mapFile(path, content) != SLUICE_OK)
-    return;
-  for (std::string_view rest = content; !rest.empty();) {
+    return SLUICE_OK;
+  WireWriter text(allocator);
+  decodeText(content, text);
+  unmapFile(content);
+  if (text.hasFailed())
+    return SLUICE_RESOURCE_EXHAUSTED;
+  for (std::string_view rest = text.view(); !rest.empty();) {
     std::string_view line(rest.data(), std::min(rest.find('\n'), rest.size() - 1) + 1);
     rest.remove_prefix(line.size());
     if (char room[PATH_MAX]; line.starts_with(field))
       visit(unquote(line, room));
   }
-  unmapFile(content);
+  return SLUICE_OK;
 }
 
+Path getStatePath(const Path &prefix) { return Path("%s/checkpoint", prefix.getFolder().text()); }
+
 sluice_status recordLatest(const Path &prefix, const Allocator &allocator) {
-  Path path("%s/checkpoint", prefix.getFolder().text());
+  Path path = getStatePath(prefix);
   WireWriter text(allocator);
   writeLine(kLatest, prefix.getName(), text);
-  forEachValue(path, kListed, [&](std::string_view earlier) {
+  sluice_status status = forEachValue(path, kListed, allocator, [&](std::string_view earlier) {
     if (earlier != prefix.getName())
       writeLine(kListed, earlier, text);
   });
   writeLine(kListed, prefix.getName(), text);
-  if (text.hasFailed())
+  if (status != SLUICE_OK || text.hasFailed())
     return SLUICE_RESOURCE_EXHAUSTED;
   NewFile file(path);
   file.write(text.view());
   return file.commit();
 }
 
-sluice_status findPrefix(Path &path) {
+sluice_status findPrefix(Path &path, const Allocator &allocator) {
   const Path given = path;
+  Path state =
+      given.getName() == "checkpoint" && given.isFile() ? given : Path("%s/checkpoint", given.text());
+  if (getIndexPath(given).isFile() && given.isFolder() && state.isFile())
+    return fail(SLUICE_INVALID_ARGUMENT,
+                "%s is both a checkpoint and a folder with another; name %s.index or %s/", given.text(),
+                given.text(), given.text());
   bool found = false;
   auto consider = [&](const Path &prefix) {
     if (!found && getIndexPath(prefix).isFile()) {
@@ -82,9 +120,7 @@ sluice_status findPrefix(Path &path) {
   if (const char *dot = std::strrchr(given.text(), '.'); dot && given.isFile())
     consider(Path("%.*s", static_cast<int>(dot - given.text()), given.text()));
 
-  Path state =
-      given.getName() == "checkpoint" && given.isFile() ? given : Path("%s/checkpoint", given.text());
-  forEachValue(state, kLatest, [&](std::string_view latest) {
+  sluice_status status = forEachValue(state, kLatest, allocator, [&](std::string_view latest) {
     auto considerBeside = [&](std::string_view name) {
       consider(Path("%s/%.*s", state.getFolder().text(), static_cast<int>(name.size()), name.data()));
     };
@@ -96,8 +132,9 @@ sluice_status findPrefix(Path &path) {
     considerBeside(latest);
   });
   consider(Path("%s/variables/variables", given.text()));
-  return found ? SLUICE_OK
-               : fail(SLUICE_NOT_FOUND, "there is no checkpoint in the V2 format at %s", given.text());
+  if (status != SLUICE_OK || found)
+    return status;
+  return fail(SLUICE_NOT_FOUND, "there is no checkpoint in the V2 format at %s", given.text());
 }
 
 } // namespace sluice::runtime

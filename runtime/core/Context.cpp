@@ -206,6 +206,8 @@ bool sluice_context::reserve(const int64_t *sizes, int64_t count) {
 
 void *sluice_context::own(void *buffer, int64_t bytes, int64_t variable) {
   bool isInVariable = variable >= 0 && instance.variables[variable].buffer == buffer;
+  if (isInVariable)
+    instance.hasStored.store(true, std::memory_order_relaxed);
   if (countReferences(buffer) == (isInVariable ? 2 : 1))
     return buffer;
   void *copy = allocate(bytes, isOnDevice(buffer));
@@ -269,6 +271,7 @@ void *sluice_context::load(int64_t variable, int64_t *shape) {
 
 bool sluice_context::store(int64_t variable, void *buffer, const int64_t *shape) {
   const sluice_tensor_info &info = instance.model.variables[variable].info;
+  instance.hasStored.store(true, std::memory_order_relaxed);
   if (info.dtype == SLUICE_STRING)
     buffer = packStrings(buffers, countElements(shape, info.rank), [&](int64_t index) {
       return getString(instance.model, static_cast<StringHandle *>(buffer)[index]);

@@ -50,6 +50,8 @@ sluice_status fail(sluice_status status, const char *format, ...) {
   return fail(status, message);
 }
 
+void remark(const Message &message) { lastError = message; }
+
 const char *getLastError() { return lastError.text(); }
 
 const char *getLastReason() {

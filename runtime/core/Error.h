@@ -27,6 +27,9 @@ private:
 sluice_status fail(sluice_status status, const Message &message);
 [[gnu::format(printf, 2, 3)]] sluice_status fail(sluice_status status, const char *format, ...);
 
+/// Puts a remark on a success, or nothing, in the place of the last error.
+void remark(const Message &message);
+
 const char *getLastError();
 /// The last error without the name of its status.
 const char *getLastReason();

@@ -84,6 +84,9 @@ public:
   const bool sharesAll;
   sluice::runtime::Resources resources;
   sluice::runtime::Runners runners;
+  /// Set by each store to a variable. An executable clears it, to learn whether a failed call has changed
+  /// any.
+  std::atomic<bool> hasStored = false;
   std::atomic<int64_t> callsStarted = 0;
   /// The host's calls up to this number have been cancelled.
   std::atomic<int64_t> callsCancelled = 0;

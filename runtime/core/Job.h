@@ -2,6 +2,7 @@
 // see them. runtime/mpi implements it.
 #pragma once
 
+#include "runtime/core/Arena.h"
 #include "runtime/core/Variables.h"
 
 namespace sluice::runtime {
@@ -20,6 +21,10 @@ public:
   virtual bool hasShared(const char *error) const = 0;
   /// Adds the other ranks' variables to those of rank 0. `values` must last until the round ends.
   virtual sluice_status gather(Variables &values) = 0;
+  /// The bytes must last until the round ends.
+  virtual sluice_status sendToFirst(std::string_view bytes) = 0;
+  /// On rank 0: what `peer` has sent so, in `memory`.
+  virtual sluice_status receiveFrom(int32_t peer, Arena &memory, std::string_view &bytes) = 0;
   virtual void destroy() = 0;
 
   int32_t rank = 0;

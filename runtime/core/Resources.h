@@ -39,6 +39,7 @@ public:
   explicit Resources(sluice_instance &instance);
   ~Resources();
 
+  std::span<const Entry> getEntries() const { return entries; }
   const Entry *find(StringHandle name) const;
   Queue *findQueue(std::string_view name) const;
 

@@ -48,6 +48,10 @@ struct ProgramArguments {
   std::vector<CallArguments> calls;
 };
 
+inline bool printsResults(const CallArguments &call, const ProgramArguments &program) {
+  return call.outputs.empty() && !call.benchmark && program.log.empty();
+}
+
 /// `words` leaves out the program's name.
 Result<ProgramArguments> parseProgramArguments(std::span<const std::string> words);
 

@@ -1,18 +1,20 @@
-// Walks the rows of a call's arrays, for `--batch`, and gathers its outputs over an epoch.
+// Walks the rows of a call's arrays, for `--batch`, and joins its outputs over an epoch.
 #pragma once
 
-#include "runtime/main/Array.h"
 #include "runtime/main/Calls.h"
+#include "runtime/main/JoinedOutput.h"
 
 namespace sluice::runtime {
 
 class Batches {
 public:
   /// `number` is that of the call on the command line.
-  Batches(const PlannedCall &plan, size_t number) : plan(plan), number(number) {}
+  Batches(const PlannedCall &plan, const ProgramArguments &program, size_t number)
+      : plan(plan), program(program), number(number) {}
 
-  /// Begins the call's epochs, or what a restored checkpoint has left of them. `arrays` are the entry's
-  /// inputs.
+  /// Finds the rows among `arrays`, which are the entry's inputs. It refuses what would lose a row's result.
+  Outcome prepare(std::span<const Array> arrays);
+  /// Begins the call's epochs, or what a restored checkpoint has left of them.
   Outcome start(sluice_instance &instance, std::span<const Array> arrays);
   int64_t countLeft() const;
   /// From 1.
@@ -21,10 +23,9 @@ public:
   /// Points the inputs that are walked at the next batch.
   void select(std::span<const Array> arrays, std::span<sluice_tensor> inputs);
   /// Takes note of that batch's outputs, and moves on.
-  void advance(std::span<const sluice_tensor> outputs);
-  /// The outputs of the last batch, but with the epoch's mean for a float, and all its rows for one that has
-  /// a row for each.
-  std::vector<sluice_tensor> summarize(std::span<const sluice_tensor> outputs, bool includesRows);
+  Outcome advance(std::span<const sluice_tensor> outputs);
+  /// An output's value for the epoch, given that for the last batch. Nothing if rows are missing.
+  std::optional<sluice_tensor> getJoined(size_t index, const sluice_tensor &last);
 
   /// Makes the instance's next checkpoint say how far the walk has come, if the entry changes any state.
   Outcome remember(sluice_instance &instance) const;
@@ -35,25 +36,25 @@ private:
     int64_t row = 0;
   };
 
-  struct Gathered {
-    double sum = 0;
-    /// A mean, or the rows so far.
-    Array array;
-    bool hasAllRows = true;
-  };
-
   Outcome findRows(std::span<const Array> arrays);
+  void findRules();
+  Outcome checkFilling() const;
+  Problem refuseOutput(size_t index, const std::string &reason) const;
+  bool isWanted(size_t index) const;
   void findPlace(sluice_instance &instance, std::span<const Array> arrays);
-  void shuffle();
-  void gather(const sluice_tensor_info &info, const sluice_tensor &output, Gathered &gathered) const;
-  int64_t getCount() const { return std::min(plan.arguments->batch, rowsUsed - place.row); }
+  void startEpoch();
+  /// The numbers of the next batch's rows.
+  std::span<const int64_t> getRows() const;
+  /// More than those, if the entry takes only whole batches.
+  int64_t getSize() const { return isFixed ? plan.arguments->batch : std::ssize(getRows()); }
 
   const PlannedCall &plan;
+  const ProgramArguments &program;
   size_t number;
-  std::vector<size_t> walked;
+  BatchPlan rules;
   int64_t rows = 0;
-  /// Fewer than that, if the entry takes only whole batches.
-  int64_t rowsUsed = 0;
+  /// The entry takes only whole batches.
+  bool isFixed = false;
   std::string key;
   Place place;
   int64_t epochsDue = 0;
@@ -61,8 +62,8 @@ private:
   std::vector<int64_t> order;
   int64_t orderedEpoch = -1;
   std::vector<Array> batch;
-  std::vector<Gathered> results;
-  int64_t rowsGathered = 0;
+  /// For each output that needs joining and is looked at.
+  std::vector<std::optional<JoinedOutput>> joined;
 };
 
 } // namespace sluice::runtime

@@ -1,6 +1,7 @@
 #include "runtime/main/CallState.h"
 
 #include "runtime/core/Instance.h"
+#include "runtime/main/Elements.h"
 #include "runtime/main/Inputs.h"
 #include "runtime/main/Literal.h"
 #include "runtime/main/Npy.h"
@@ -15,22 +16,29 @@ Outcome CallState::setInput(size_t index, Result<Array> array) {
   if (!array)
     return Problem{std::string("input '") + plan.entry->inputs[index].name +
                    "': " + array.getProblem().message};
-  arrays[index] = std::move(*array);
+  Result<Array> converted = convertDefaultType(std::move(*array), plan.entry->inputs[index].dtype);
+  if (!converted)
+    return toOutcome(fail(SLUICE_INVALID_ARGUMENT, "input '%s' %s", plan.entry->inputs[index].name,
+                          converted.getProblem().message.c_str()));
+  arrays[index] = std::move(*converted);
   inputs[index] = arrays[index].asTensor();
   return std::nullopt;
 }
 
 Outcome CallState::readInputs() {
+  // An array that has another name may well be meant for another input.
+  OnlyArray only = inputs.size() == 1 ? OnlyArray::Always : OnlyArray::IfUnnamed;
   for (size_t index = 0; index < inputs.size(); ++index)
-    if (plan.sources[index] != kIndexSource)
-      if (Outcome problem = setInput(index, readInput(plan.sources[index], plan.entry->inputs[index])))
+    if (plan.sources[index].front() != kIndexSource)
+      if (Outcome problem = setInput(index, readInput(plan.sources[index], plan.entry->inputs[index], only)))
         return problem;
+  hasInputs = true;
   return std::nullopt;
 }
 
 Outcome CallState::make(sluice_instance &instance) {
   for (size_t index = 0; index < inputs.size(); ++index) {
-    if (plan.sources[index] != kIndexSource)
+    if (plan.sources[index].front() != kIndexSource)
       continue;
     Result<Array> count = parseLiteral(std::to_string(timesMade), plan.entry->inputs[index].dtype);
     count->shape.assign(plan.entry->inputs[index].rank, 1);
@@ -45,25 +53,34 @@ Outcome CallState::make(sluice_instance &instance) {
   if (plan.arguments->benchmark)
     seconds.push_back(static_cast<float>(readClock() - start));
   if (batches && status == SLUICE_OK)
-    batches->advance(instance.getRank() == 0 ? outputs : std::span<sluice_tensor>());
+    return batches->advance(instance.getRank() == 0 ? outputs : std::span<sluice_tensor>());
   return toOutcome(status);
 }
 
+std::vector<sluice_tensor> CallState::getProgress() {
+  std::vector<sluice_tensor> shown = outputs;
+  for (size_t index = 0; index < shown.size(); ++index)
+    if (std::optional<sluice_tensor> result = shown[index].rank == 0 ? getResult(index) : std::nullopt)
+      shown[index] = *result;
+  return shown;
+}
+
 Outcome CallState::writeOutputs() {
-  std::vector<sluice_tensor> results = plan.written.empty() ? outputs : getResults();
   for (size_t index = 0; index < plan.written.size(); ++index)
-    if (Outcome problem = writeNpy(plan.arguments->outputs[index].value, results[plan.written[index]]))
+    if (Outcome problem = writeNpy(plan.arguments->outputs[index].value, *getResult(plan.written[index])))
       return problem;
   return std::nullopt;
 }
 
 void CallState::printOutputs() {
-  std::vector<sluice_tensor> results = getResults();
-  for (size_t index = 0; index < results.size(); ++index) {
-    const sluice_tensor &result = results[index];
-    std::printf("%s %s =%s%s\n", plan.entry->outputs[index].name,
-                describeType(result.dtype, result.shape, result.rank).c_str(), result.rank > 1 ? "\n" : " ",
-                formatLiteral(result).c_str());
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    const char *name = plan.entry->outputs[index].name;
+    if (std::optional<sluice_tensor> result = getResult(index))
+      std::printf("%s %s =%s%s\n", name, describeType(result->dtype, result->shape, result->rank).c_str(),
+                  result->rank > 1 ? "\n" : " ", formatLiteral(*result).c_str());
+    else
+      std::fprintf(stderr, "note: '%s' is not shown, because the run has resumed within its last epoch\n",
+                   name);
   }
 }
 

@@ -15,7 +15,7 @@ inline Outcome toOutcome(sluice_status status) {
 class CallState {
 public:
   /// `number` is that of the call on the command line.
-  CallState(const PlannedCall &plan, size_t number)
+  CallState(const PlannedCall &plan, const ProgramArguments &program, size_t number)
       : plan(plan), outputs(plan.entry->output_count), arrays(plan.sources.size()),
         inputs(plan.sources.size()) {
     for (sluice_tensor &input : inputs)
@@ -23,7 +23,7 @@ public:
     for (sluice_tensor &output : outputs)
       addresses.push_back(&output);
     if (plan.arguments->batch > 0)
-      batches.emplace(plan, number);
+      batches.emplace(plan, program, number);
   }
   CallState(CallState &&) = default;
   ~CallState() {
@@ -32,14 +32,18 @@ public:
   }
 
   Outcome readInputs();
+  /// Whether `--batch` can give all that is asked for. The inputs have been read.
+  Outcome checkBatches() { return batches ? batches->prepare(arrays) : Outcome(); }
   Outcome startBatches(sluice_instance &instance) {
     return batches ? batches->start(instance, arrays) : Outcome();
   }
   Outcome make(sluice_instance &instance);
-  /// The last outputs, or with `--batch` those of the epoch.
-  std::vector<sluice_tensor> getResults(bool includesRows = true) {
-    return batches ? batches->summarize(outputs, includesRows) : outputs;
+  /// An output's last value, or with `--batch` that of the epoch, unless rows are missing.
+  std::optional<sluice_tensor> getResult(size_t index) {
+    return batches ? batches->getJoined(index, outputs[index]) : outputs[index];
   }
+  /// The last outputs, but a scalar mean is that of the epoch so far.
+  std::vector<sluice_tensor> getProgress();
   Outcome writeOutputs();
   void printOutputs();
   void printTimes();
@@ -48,6 +52,7 @@ public:
   std::vector<sluice_tensor> outputs;
   std::optional<Batches> batches;
   int64_t timesMade = 0;
+  bool hasInputs = false;
   /// Of the last time.
   sluice_status status = SLUICE_OK;
 

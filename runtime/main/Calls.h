@@ -2,21 +2,27 @@
 #pragma once
 
 #include "runtime/main/Arguments.h"
+#include "runtime/main/Usage.h"
 #include "sluice_rt.h"
 
 namespace sluice::runtime {
+
+/// Of several entries, the one that needs no `--call`.
+inline constexpr std::string_view kDefaultEntry = "serving_default";
 
 struct PlannedCall {
   const CallArguments *arguments = nullptr;
   int32_t index = 0;
   const sluice_entry_info *entry = nullptr;
-  /// What each input of the entry is given as.
-  std::vector<std::string> sources;
+  const EntryUsage *usage = nullptr;
+  /// What each input of the entry is given as: one source, or several of the form `@FILE`.
+  std::vector<std::vector<std::string>> sources;
   /// The output that each `--output` names.
   std::vector<size_t> written;
 };
 
-Result<PlannedCall> planCall(const sluice_model &model, const CallArguments &arguments);
+Result<PlannedCall> planCall(const sluice_model &model, std::span<const EntryUsage> usage,
+                             const CallArguments &arguments);
 
 inline std::span<const sluice_tensor_info> getInputs(const sluice_entry_info &entry) {
   return {entry.inputs, static_cast<size_t>(entry.input_count)};

@@ -1,8 +1,9 @@
 #include "runtime/main/Literal.h"
 
 #include "runtime/core/Error.h"
-#include "runtime/core/Half.h"
 #include "runtime/core/Tensors.h"
+#include "runtime/main/Elements.h"
+#include "runtime/ops/text/Utf8.h"
 
 #include <algorithm>
 #include <charconv>
@@ -51,66 +52,33 @@ bool isLiteral(const std::string &text) {
 }
 
 int64_t getLiteralRank(std::string_view text) {
-  return std::ranges::count(text.substr(0, text.find_first_not_of("[ \t\n")), '[');
-}
-
-/// Calls `visit` with a value of the C++ type of an integer `dtype`.
-template <typename Visitor>
-static auto visitInteger(int32_t dtype, Visitor visit) {
-  switch (dtype) {
-  case SLUICE_INT8:
-    return visit(int8_t{0});
-  case SLUICE_INT16:
-    return visit(int16_t{0});
-  case SLUICE_INT32:
-    return visit(int32_t{0});
-  case SLUICE_INT64:
-    return visit(int64_t{0});
-  case SLUICE_UINT8:
-    return visit(uint8_t{0});
-  case SLUICE_UINT16:
-    return visit(uint16_t{0});
-  case SLUICE_UINT32:
-    return visit(uint32_t{0});
-  default:
-    return visit(uint64_t{0});
-  }
-}
-
-template <typename T>
-static bool append(Array &array, T value) {
-  const auto *bytes = reinterpret_cast<const char *>(&value);
-  array.bytes.insert(array.bytes.end(), bytes, bytes + sizeof value);
-  return true;
+  return std::ranges::count(text.substr(0, text.find_first_not_of("[ \t\r\n")), '[');
 }
 
 static bool appendElement(Array &array, const std::string &word) {
-  std::optional<double> real = parseFloat(word);
-  std::optional<bool> truth = parseBool(word);
-  std::optional<std::pair<double, double>> parts = parseComplex(word);
-  switch (array.dtype) {
-  case SLUICE_COMPLEX64:
-    return parts && append(array, static_cast<float>(parts->first)) &&
-           append(array, static_cast<float>(parts->second));
-  case SLUICE_COMPLEX128:
-    return parts && append(array, parts->first) && append(array, parts->second);
-  case SLUICE_BOOL:
-    return truth && append(array, *truth);
-  case SLUICE_FLOAT16:
-    return real && append(array, floatToHalf(static_cast<float>(*real)));
-  case SLUICE_BFLOAT16:
-    return real && append(array, floatToBFloat16(static_cast<float>(*real)));
-  case SLUICE_FLOAT32:
-    return real && append(array, static_cast<float>(*real));
-  case SLUICE_FLOAT64:
-    return real && append(array, *real);
-  default:
-    return visitInteger(array.dtype, [&](auto value) {
-      const char *end = word.data() + word.size();
-      std::from_chars_result result = std::from_chars(word.data() + word.starts_with('+'), end, value);
-      return result.ec == std::errc() && result.ptr == end && append(array, value);
-    });
+  if (isComplex(array.dtype)) {
+    std::optional<std::pair<double, double>> parts = parseComplex(word);
+    if (parts) {
+      appendReal(array, parts->first);
+      appendReal(array, parts->second);
+    }
+    return parts.has_value();
   }
+  if (isFloat(array.dtype)) {
+    std::optional<double> real = parseFloat(word);
+    if (real)
+      appendReal(array, *real);
+    return real.has_value();
+  }
+  if (array.dtype == SLUICE_BOOL) {
+    std::optional<bool> truth = parseBool(word);
+    return truth && append(array, *truth);
+  }
+  return visitInteger(array.dtype, [&](auto value) {
+    const char *end = word.data() + word.size();
+    std::from_chars_result result = std::from_chars(word.data() + word.starts_with('+'), end, value);
+    return result.ec == std::errc() && result.ptr == end && append(array, value);
+  });
 }
 
 namespace {
@@ -132,7 +100,13 @@ public:
   }
 
 private:
-  void skipSpace() { rest.remove_prefix(std::min(rest.find_first_not_of(" \t\n"), rest.size())); }
+  void skipSpace() { rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n"), rest.size())); }
+
+  char takeLetter() {
+    char letter = rest.front();
+    rest.remove_prefix(1);
+    return letter;
+  }
 
   bool take(char letter) {
     skipSpace();
@@ -142,19 +116,57 @@ private:
     return true;
   }
 
-  /// In double quotes. A backslash comes before a quote, a backslash, `n`, or `x` and two hexadecimal digits.
+  std::optional<int32_t> takeHexadecimal(size_t digits) {
+    uint16_t value = 0;
+    if (rest.size() < digits ||
+        std::from_chars(rest.begin(), rest.begin() + digits, value, 16).ptr != rest.begin() + digits)
+      return std::nullopt;
+    rest.remove_prefix(digits);
+    return value;
+  }
+
+  /// What follows `\u`.
+  Outcome parseCharacter(std::string &text) {
+    std::optional<int32_t> character = takeHexadecimal(4);
+    if (!character)
+      return Problem{"\\u needs four hexadecimal digits"};
+    if (isSurrogate(*character) && rest.starts_with("\\u")) {
+      rest.remove_prefix(2);
+      if (int32_t low = takeHexadecimal(4).value_or(0); areSurrogatePair(*character, low))
+        character = joinSurrogates(*character, low);
+    }
+    if (isSurrogate(*character))
+      return Problem{"a \\u gives half of a surrogate pair"};
+    char bytes[4];
+    text += encodeCharacter(*character, bytes);
+    return std::nullopt;
+  }
+
+  /// What follows a backslash: one of JSON's escapes, or `x` and two hexadecimal digits for any byte.
+  Outcome parseEscape(std::string &text) {
+    constexpr std::string_view kLetters = "\"\\/bfnrt";
+    constexpr std::string_view kMeanings = "\"\\/\b\f\n\r\t";
+    char letter = takeLetter();
+    if (letter == 'u')
+      return parseCharacter(text);
+    if (size_t index = kLetters.find(letter); index != std::string_view::npos)
+      text += kMeanings[index];
+    else if (std::optional<int32_t> byte = letter == 'x' ? takeHexadecimal(2) : std::nullopt)
+      text += static_cast<char>(*byte);
+    else
+      return Problem{std::string("'\\") + letter + "' is not a valid escape; write a backslash as \\\\"};
+    return std::nullopt;
+  }
+
   Outcome parseString() {
     if (!take('"'))
       return Problem{"a string must stand in double quotes"};
     std::string &text = array.strings.emplace_back();
-    for (size_t length = 0; !rest.empty() && rest.front() != '"'; rest.remove_prefix(length)) {
-      uint8_t letter = rest.front();
-      length = letter == '\\' && rest.size() > 1 ? 2 : 1;
-      if (length == 2)
-        letter = rest[1] == 'n' ? '\n' : rest[1];
-      if (length == 2 && letter == 'x' && rest.size() >= 4)
-        length = std::from_chars(rest.data() + 2, rest.data() + 4, letter, 16).ptr - rest.data();
-      text += static_cast<char>(letter);
+    while (!rest.empty() && rest.front() != '"') {
+      if (char letter = takeLetter(); letter != '\\' || rest.empty())
+        text += letter;
+      else if (Outcome problem = parseEscape(text))
+        return problem;
     }
     return take('"') ? Outcome() : Problem{"a closing quote is missing"};
   }
@@ -162,7 +174,7 @@ private:
   Outcome parseElement() {
     if (array.dtype == SLUICE_STRING)
       return parseString();
-    std::string word(rest.substr(0, rest.find_first_of("], \t\n")));
+    std::string word(rest.substr(0, rest.find_first_of("], \t\r\n")));
     rest.remove_prefix(word.size());
     if (appendElement(array, word))
       return std::nullopt;
@@ -237,11 +249,9 @@ static std::string formatElement(const sluice_tensor &tensor, int64_t index) {
   case SLUICE_BOOL:
     return static_cast<const char *>(tensor.data)[index] ? "true" : "false";
   case SLUICE_FLOAT16:
-    return formatFloat(halfToFloat(static_cast<const uint16_t *>(tensor.data)[index]));
   case SLUICE_BFLOAT16:
-    return formatFloat(bfloat16ToFloat(static_cast<const uint16_t *>(tensor.data)[index]));
   case SLUICE_FLOAT32:
-    return formatFloat(static_cast<const float *>(tensor.data)[index]);
+    return formatFloat(static_cast<float>(getReal(tensor, index)));
   case SLUICE_FLOAT64:
     return formatFloat(static_cast<const double *>(tensor.data)[index]);
   default:

@@ -1,7 +1,9 @@
 #include "runtime/main/Log.h"
 
+#include "runtime/checkpoint/Files.h"
 #include "runtime/main/Arguments.h"
 #include "runtime/main/Literal.h"
+#include "runtime/ops/text/Utf8.h"
 
 #include <algorithm>
 #include <utility>
@@ -21,8 +23,7 @@ static std::string toCell(std::string_view given) {
   return quoted + '"';
 }
 
-Log::Log(const std::string &path, std::span<const PlannedCall> calls)
-    : file(path == "-" ? "/dev/stdout" : path) {
+Log::Log(std::span<const PlannedCall> calls) : header("index") {
   for (size_t call = 0; call < calls.size(); ++call)
     for (int32_t output = 0; output < calls[call].entry->output_count; ++output)
       if (calls[call].entry->outputs[output].rank == 0)
@@ -31,14 +32,46 @@ Log::Log(const std::string &path, std::span<const PlannedCall> calls)
   auto getName = [&](const Column &column) {
     return withoutPortZero(calls[column.call].entry->outputs[column.output].name);
   };
-  file.write("index");
   for (const Column &column : columns) {
     std::string name(getName(column));
     if (std::ranges::count(columns, name, getName) > 1)
       name.insert(0, std::string(calls[column.call].entry->name) + "/");
-    file.write("," + toCell(name));
+    header += "," + toCell(name);
   }
-  file.write("\n");
+}
+
+/// The ends of lines outside quotes.
+static int64_t countLineEnds(std::string_view text) {
+  int64_t count = 0;
+  bool isQuoted = false;
+  for (char letter : text) {
+    isQuoted ^= letter == '"';
+    count += letter == '\n' && !isQuoted ? 1 : 0;
+  }
+  return count;
+}
+
+Outcome Log::open(const std::string &path, bool resumes) {
+  Path given("%s", path == "-" ? "/dev/stdout" : path.c_str());
+  isStream = given.isSpecial();
+  Result<std::string> content = resumes && given.isFile() && !isStream ? readWholeFile(path) : std::string();
+  if (!content)
+    return content.getProblem();
+  std::string_view earlier = withoutByteOrderMark(*content);
+  if (earlier.empty()) {
+    file.emplace(given.text());
+    file->write(header + "\n");
+    return file->getProblem();
+  }
+  if (!earlier.starts_with(header + "\n") && !earlier.starts_with(header + "\r\n"))
+    return Problem{"a resumed run adds to the log " + path + ", but that has other columns than " + header +
+                   "; choose another name"};
+  file.emplace(path, OutputFile::Appends);
+  // A kill may have cut the last row short.
+  bool isCut = !earlier.ends_with('\n');
+  file->write(isCut ? "\n" : "");
+  rows = countLineEnds(earlier) - (isCut ? 0 : 1);
+  return file->getProblem();
 }
 
 void Log::record(size_t call, std::span<const sluice_tensor> outputs) {
@@ -56,15 +89,23 @@ void Log::record(size_t call, std::span<const sluice_tensor> outputs) {
 void Log::endRow() {
   if (std::ranges::none_of(columns, [](const Column &column) { return column.cell.has_value(); }))
     return;
-  file.write(std::to_string(rows++));
+  file->write(std::to_string(rows++));
   for (Column &column : columns)
-    file.write("," + std::exchange(column.cell, std::nullopt).value_or(""));
-  file.write("\n");
+    file->write("," + std::exchange(column.cell, std::nullopt).value_or(""));
+  file->write("\n");
+}
+
+void Log::publish() {
+  if (isStream)
+    return;
+  if (std::ranges::all_of(columns, [](const Column &column) { return column.cell.has_value(); }))
+    endRow();
+  file->publish();
 }
 
 Outcome Log::finish() {
   endRow();
-  return file.commit();
+  return file->commit();
 }
 
 } // namespace sluice::runtime

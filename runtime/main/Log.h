@@ -9,12 +9,16 @@ namespace sluice::runtime {
 /// It has a row for each trip through the calls, and another whenever a call is repeated.
 class Log {
 public:
-  /// `-` is the standard output.
-  Log(const std::string &path, std::span<const PlannedCall> calls);
+  explicit Log(std::span<const PlannedCall> calls);
+
+  /// `-` is the standard output. With `resumes`, it adds to the table that the file holds.
+  Outcome open(const std::string &path, bool resumes);
 
   void record(size_t call, std::span<const sluice_tensor> outputs);
   void endRow();
-  Outcome getProblem() const { return file.getProblem(); }
+  /// Puts the complete rows in the file, so that a kill leaves them there beside a checkpoint.
+  /// A failure is kept for `finish`, and so does not cost the checkpoint.
+  void publish();
   Outcome finish();
 
 private:
@@ -24,9 +28,12 @@ private:
     std::optional<std::string> cell;
   };
 
-  OutputFile file;
+  std::string header;
+  std::optional<OutputFile> file;
   std::vector<Column> columns;
   int64_t rows = 0;
+  /// A pipe or a device, which its reader has to keep.
+  bool isStream = false;
 };
 
 } // namespace sluice::runtime

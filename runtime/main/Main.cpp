@@ -1,6 +1,7 @@
 #include "runtime/main/Program.h"
 
 extern "C" const sluice_model sluice_linked_model;
+extern "C" const int32_t kUsage[] __asm__("sluice_linked_usage");
 
 using Constructor = void(int, char **, char **);
 // The linker defines these.
@@ -13,4 +14,7 @@ extern "C" void sluice_run_constructors(int argc, char **argv, char **environmen
     (*constructor)(argc, argv, environment);
 }
 
-int main(int argc, char **argv) { return sluice::runtime::runProgram(sluice_linked_model, argc, argv); }
+int main(int argc, char **argv) {
+  using namespace sluice::runtime;
+  return runProgram(sluice_linked_model, decodeUsage(kUsage), argc, argv);
+}

@@ -1,8 +1,9 @@
 #include "runtime/main/Npy.h"
 
-#include "runtime/core/Half.h"
 #include "runtime/core/Tensors.h"
+#include "runtime/main/Elements.h"
 #include "runtime/main/WholeFiles.h"
+#include "runtime/ops/text/Utf8.h"
 
 #include <algorithm>
 #include <charconv>
@@ -27,6 +28,8 @@ static constexpr NumPyType kTypes[] = {
 };
 
 static constexpr std::string_view kMagic = "\x93NUMPY";
+/// The type `U` is UTF-32.
+static constexpr int64_t kCharacterBytes = 4;
 
 static std::string_view skip(std::string_view text, const char *letters) {
   return text.substr(std::min(text.find_first_not_of(letters), text.size()));
@@ -101,21 +104,50 @@ static Result<int64_t> parseType(std::string_view text, int32_t &dtype) {
   }
   dtype = SLUICE_STRING;
   int32_t width = 0;
-  if (text.starts_with('S') && std::from_chars(text.begin() + 1, text.end(), width).ptr == text.end() &&
-      width > 0)
-    return int64_t{width};
-  if (text.starts_with('U') || text.starts_with('O'))
-    return Problem{"its strings are not bytes; save them as numpy.char.encode(strings.astype(str))"};
-  return Problem{"its NumPy type '" + std::string(text) + "' is not a number, a bool or bytes"};
+  if (text.find_first_of("SU") == 0 &&
+      std::from_chars(text.begin() + 1, text.end(), width).ptr == text.end() && width > 0)
+    return width * (text.starts_with('U') ? kCharacterBytes : 1);
+  if (text.starts_with('O'))
+    return Problem{"it holds Python's objects; save strings as strings.astype(str) or strings.astype(bytes)"};
+  return Problem{"its NumPy type '" + std::string(text) + "' is not a number, a bool or a string"};
 }
 
-/// NumPy pads each string with zeros.
-static void splitStrings(int64_t width, Array &array) {
+/// Gives nothing if one of them is no character.
+static std::optional<std::string> encodeCharacters(std::string_view wide) {
+  constexpr int32_t kLastCharacter = 0x10ffff;
+  std::string text;
+  for (; !wide.empty(); wide.remove_prefix(kCharacterBytes)) {
+    int32_t character = 0;
+    std::memcpy(&character, wide.data(), kCharacterBytes);
+    if (character < 0 || character > kLastCharacter || isSurrogate(character))
+      return std::nullopt;
+    char bytes[4];
+    text += encodeCharacter(character, bytes);
+  }
+  return text;
+}
+
+/// NumPy pads each string with zeros. Text becomes UTF-8.
+static Outcome splitStrings(int64_t width, bool isText, Array &array) {
   for (int64_t at = 0; at < std::ssize(array.bytes); at += width) {
-    std::string_view padded(&array.bytes[at], width);
-    array.strings.emplace_back(padded.data(), padded.find_last_not_of('\0') + 1);
+    std::string_view element(&array.bytes[at], width);
+    std::optional<std::string> padded = isText ? encodeCharacters(element) : std::string(element);
+    if (!padded)
+      return Problem{"its strings are not valid Unicode"};
+    array.strings.emplace_back(padded->data(), padded->find_last_not_of('\0') + 1);
   }
   array.bytes.clear();
+  return std::nullopt;
+}
+
+/// Each part of a complex number, and each character of a text, is reversed by itself.
+static void reverseByteOrder(std::string_view type, int64_t width, Array &array) {
+  if (type.starts_with('c'))
+    width /= 2;
+  else if (array.dtype == SLUICE_STRING)
+    width = type.starts_with('U') ? kCharacterBytes : 1;
+  for (int64_t at = 0; at < std::ssize(array.bytes); at += width)
+    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + width);
 }
 
 Result<Array> parseNpy(std::string_view content) {
@@ -125,7 +157,8 @@ Result<Array> parseNpy(std::string_view content) {
   std::string_view description = findValue(*header, "descr");
   description = description.substr(0, description.find_first_of("'\""));
   Array array;
-  Result<int64_t> width = parseType(skip(description, "<>|="), array.dtype);
+  std::string_view type = skip(description, "<>|=");
+  Result<int64_t> width = parseType(type, array.dtype);
   if (!width)
     return width.getProblem();
   Result<std::vector<int64_t>> shape = parseShape(findValue(*header, "shape"));
@@ -140,25 +173,12 @@ Result<Array> parseNpy(std::string_view content) {
   array.bytes.assign(content.begin(), content.end());
   if (findValue(*header, "fortran_order").starts_with("True"))
     copyFromFortranOrder(content, *width, array);
+  if (description.starts_with('>'))
+    reverseByteOrder(type, *width, array);
   if (array.dtype == SLUICE_STRING)
-    splitStrings(*width, array);
-  int64_t partWidth = description.starts_with(">c") ? *width / 2 : *width;
-  for (int64_t at = 0; description.starts_with('>') && at < std::ssize(array.bytes); at += partWidth)
-    std::reverse(array.bytes.begin() + at, array.bytes.begin() + at + partWidth);
+    if (Outcome problem = splitStrings(*width, type.starts_with('U'), array))
+      return *problem;
   return array;
-}
-
-template <typename From, typename To>
-static std::vector<char> convertElements(const void *data, int64_t count, To (*convert)(From)) {
-  std::vector<char> bytes(count * sizeof(To));
-  const auto *elements = static_cast<const From *>(data);
-  std::transform(elements, elements + count, reinterpret_cast<To *>(bytes.data()), convert);
-  return bytes;
-}
-
-Array toBFloat16(const Array &floats) {
-  int64_t count = std::ssize(floats.bytes) / int64_t{sizeof(float)};
-  return {SLUICE_BFLOAT16, floats.shape, convertElements(floats.bytes.data(), count, floatToBFloat16)};
 }
 
 static std::string makeHeader(const sluice_tensor &tensor, const std::string &type) {
@@ -189,8 +209,9 @@ static void writeStrings(const sluice_tensor &tensor, OutputFile &file) {
 
 Outcome writeNpy(const std::string &path, const sluice_tensor &tensor) {
   if (tensor.dtype == SLUICE_BFLOAT16) {
-    Array floats = {SLUICE_FLOAT32, std::vector(tensor.shape, tensor.shape + tensor.rank),
-                    convertElements(tensor.data, countElements(tensor), bfloat16ToFloat)};
+    Array floats = {SLUICE_FLOAT32, std::vector(tensor.shape, tensor.shape + tensor.rank)};
+    for (int64_t index = 0, count = countElements(tensor); index < count; ++index)
+      appendReal(floats, getReal(tensor, index));
     return writeNpy(path, floats.asTensor());
   }
   OutputFile file(path);

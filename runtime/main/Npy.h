@@ -6,11 +6,8 @@
 
 namespace sluice::runtime {
 
-/// Takes versions 1 to 3, either byte order, and C or Fortran order.
+/// Takes versions 1 to 3, either byte order, and C or Fortran order. Strings of type `U` become UTF-8.
 Result<Array> parseNpy(std::string_view content);
-
-/// Rounds a float32 array to bfloat16.
-Array toBFloat16(const Array &floats);
 
 /// Replaces a regular file whole or not at all.
 Outcome writeNpy(const std::string &path, const sluice_tensor &tensor);

@@ -1,5 +1,6 @@
 #include "runtime/main/Npz.h"
 
+#include "runtime/checkpoint/Crc32c.h"
 #include "runtime/checkpoint/Wire.h"
 #include "runtime/core/Error.h"
 #include "runtime/core/Library.h"
@@ -11,11 +12,13 @@
 
 namespace sluice::runtime {
 
-#define FOR_EACH_ZLIB_FUNCTION(X) X(inflateInit2_) X(inflate) X(inflateEnd) X(crc32_z)
+#define FOR_EACH_ZLIB_FUNCTION(X) X(inflateInit2_) X(inflate) X(inflateEnd)
 
 /// A field of 32 bits with this value has its true value elsewhere.
 static constexpr uint64_t kWide = UINT32_MAX;
 static constexpr uint64_t kStored = 0;
+/// What `numpy.savez` calls the first array that is given without a name.
+static constexpr std::string_view kUnnamed = "arr_0";
 
 namespace {
 struct Member {
@@ -77,6 +80,12 @@ static Result<std::vector<Member>> listMembers(std::string_view content) {
   return members;
 }
 
+static Result<Array> parseChecked(std::string_view content, const Member &member) {
+  if (computeZipCrc(content) != member.crc)
+    return Problem{"it is damaged: the array '" + std::string(member.name) + "' does not match its CRC"};
+  return parseNpy(content);
+}
+
 /// Memory grows with what the data really gives, whatever size it claims.
 static Result<Array> parseCompressed(std::string_view packed, const Member &member) {
   static constinit Library library;
@@ -99,10 +108,9 @@ static Result<Array> parseCompressed(std::string_view packed, const Member &memb
     content.append(block, sizeof block - state.avail_out);
   }
   table.inflateEnd(&state);
-  if (outcome != Z_STREAM_END ||
-      table.crc32_z(0, reinterpret_cast<const Bytef *>(content.data()), content.size()) != member.crc)
+  if (outcome != Z_STREAM_END)
     return describeDamage();
-  return parseNpy(content);
+  return parseChecked(content, member);
 }
 
 static Result<Array> parseMember(std::string_view content, const Member &member) {
@@ -113,16 +121,17 @@ static Result<Array> parseMember(std::string_view content, const Member &member)
   std::string_view packed = reader.readBytes(member.packedBytes);
   if (!isHeader || reader.hasFailed() || (member.method != kStored && member.method != Z_DEFLATED))
     return describeDamage();
-  return member.method == kStored ? parseNpy(packed) : parseCompressed(packed, member);
+  return member.method == kStored ? parseChecked(packed, member) : parseCompressed(packed, member);
 }
 
-Result<Array> parseNpz(std::string_view content, std::string_view key, bool takesOnlyOne) {
+Result<Array> parseNpz(std::string_view content, std::string_view key, OnlyArray only) {
   Result<std::vector<Member>> members = listMembers(content);
   if (!members)
     return members.getProblem();
   std::string names;
   for (const Member &member : *members) {
-    if (isSameTensor(key, member.name) || (takesOnlyOne && members->size() == 1))
+    bool standsIn = only == OnlyArray::Always || (only == OnlyArray::IfUnnamed && member.name == kUnnamed);
+    if (isSameTensor(key, member.name) || (standsIn && members->size() == 1))
       return parseMember(content, member);
     names.append(names.empty() ? "" : ", ").append(member.name);
   }

@@ -6,7 +6,10 @@
 
 namespace sluice::runtime {
 
-/// With `takesOnlyOne`, an archive of one array gives that whatever its name. A compressed one needs zlib.
-Result<Array> parseNpz(std::string_view content, std::string_view key, bool takesOnlyOne);
+/// When the only array of an archive is taken although it has another name.
+enum class OnlyArray : uint8_t { Never, IfUnnamed, Always };
+
+/// A compressed archive needs zlib.
+Result<Array> parseNpz(std::string_view content, std::string_view key, OnlyArray only);
 
 } // namespace sluice::runtime

@@ -1,5 +1,4 @@
-// PNG and JPEG files as inputs. The libraries are opened only when one is read, so a program runs without
-// them.
+// PNG and JPEG files as inputs, with the pixels that TensorFlow's decoders give.
 #pragma once
 
 #include "runtime/main/Array.h"

@@ -5,7 +5,17 @@
 
 namespace sluice::runtime {
 
-Outcome runCalls(sluice_instance &instance, const ProgramArguments &arguments,
-                 std::span<const PlannedCall> calls);
+struct Ending {
+  /// With several ranks, all have the same.
+  Outcome problem;
+  /// The signal that has cut the run short, or 0.
+  int signal = 0;
+};
+
+Ending runCalls(sluice_instance &instance, const ProgramArguments &arguments,
+                std::span<const PlannedCall> calls);
+
+/// Tells the other ranks of a problem that only this one has had, or hears of theirs.
+Outcome shareOutcome(sluice_instance &instance, Outcome own);
 
 } // namespace sluice::runtime

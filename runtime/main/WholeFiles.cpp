@@ -2,6 +2,7 @@
 
 #include "runtime/checkpoint/Files.h"
 
+#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <unistd.h>
@@ -23,25 +24,51 @@ Result<std::string> readWholeFile(const std::string &path) {
   return content;
 }
 
-OutputFile::OutputFile(std::string target) : path(std::move(target)) {
-  // Opening the standard output by name would empty a file that it has been sent to.
-  if (path == "/dev/stdout") {
+/// Room for the log, and for another file from each of several threads.
+static constinit std::atomic<const char *> temporaries[8] = {};
+
+static void replaceTemporary(const char *old, const char *name) {
+  for (std::atomic<const char *> &slot : temporaries)
+    if (const char *expected = old; slot.compare_exchange_strong(expected, name))
+      return;
+}
+
+void OutputFile::removeAllTemporaries() {
+  for (const char *name : temporaries)
+    if (name)
+      unlink(name);
+}
+
+OutputFile::OutputFile(std::string path, Mode mode) : path(std::move(path)) {
+  Path given("%s", this->path.c_str());
+  if (this->path == "/dev/stdout") {
+    // Opening it by name would give it a second place in a file that it has been sent to.
     file = fdopen(dup(STDOUT_FILENO), "wb");
-    check(file != nullptr);
-    return;
+  } else if (mode == Appends || given.isSpecial()) {
+    file = std::fopen(given.text(), "ab");
+  } else {
+    target = given.followLinks().text();
+    temporary = target + ".tmp" + std::to_string(getpid());
+    replaceTemporary(nullptr, temporary.c_str());
+    // A killed process with the same number may have left one.
+    unlink(temporary.c_str());
+    file = std::fopen(temporary.c_str(), "wbx");
   }
-  // Renaming over a device, a pipe or a link would replace it.
-  if (!Path("%s", path.c_str()).isSpecial())
-    temporary = path + ".tmp" + std::to_string(getpid());
-  file = temporary.empty() ? std::fopen(path.c_str(), "wb") : std::fopen(temporary.c_str(), "wbx");
   check(file != nullptr);
 }
 
 OutputFile::~OutputFile() {
   if (file)
     std::fclose(file);
-  if (!temporary.empty())
-    unlink(temporary.c_str());
+  if (temporary.empty())
+    return;
+  unlink(temporary.c_str());
+  forgetTemporary();
+}
+
+void OutputFile::forgetTemporary() {
+  replaceTemporary(temporary.c_str(), nullptr);
+  temporary.clear();
 }
 
 void OutputFile::check(bool succeeded) {
@@ -54,12 +81,21 @@ void OutputFile::write(std::string_view bytes) {
     check(std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size());
 }
 
+Outcome OutputFile::publish() {
+  if (file)
+    check(std::fflush(file) == 0);
+  if (problem || temporary.empty())
+    return problem;
+  check(std::rename(temporary.c_str(), target.c_str()) == 0);
+  if (!problem)
+    forgetTemporary();
+  return problem;
+}
+
 Outcome OutputFile::commit() {
   if (file)
     check(std::fclose(std::exchange(file, nullptr)) == 0);
-  if (!problem && !temporary.empty())
-    check(std::rename(temporary.c_str(), path.c_str()) == 0);
-  return problem;
+  return publish();
 }
 
 } // namespace sluice::runtime

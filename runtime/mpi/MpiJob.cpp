@@ -26,6 +26,8 @@ static uint64_t computeFingerprint(const sluice_entry_info &entry, const sluice_
 }
 
 sluice_status MpiJob::startCall(sluice_context &call, const sluice_tensor *const *inputs) {
+  if (sluice_status status = checkThread())
+    return status;
   context = &call;
   int32_t previous = (rank + mailbox.size - 1) % mailbox.size;
   fingerprints[0] = computeFingerprint(call.getEntry().info, inputs);
@@ -99,6 +101,8 @@ sluice_status MpiJob::finishReduction(int32_t tag, Reduction &finished) {
 
 /// The call still holds the buffers that are left, and releases them.
 sluice_status MpiJob::conclude(sluice_status own, bool *flag) {
+  if (sluice_status status = checkThread())
+    return status;
   bool unused = false;
   sluice_status status = mailbox.conclude(own, flag ? *flag : unused);
   parcels.truncate(0);
@@ -128,6 +132,8 @@ sluice_status MpiJob::receiveVariable(const sluice_variable &declared, Variable 
 }
 
 sluice_status MpiJob::gather(Variables &values) {
+  if (sluice_status status = checkThread())
+    return status;
   for (int32_t index = 0; index < instance.model.variable_count; ++index) {
     const sluice_variable &declared = instance.model.variables[index];
     Variable &variable = values[index];
@@ -142,6 +148,25 @@ sluice_status MpiJob::gather(Variables &values) {
     }
   }
   return mailbox.getStatus();
+}
+
+sluice_status MpiJob::sendToFirst(std::string_view bytes) {
+  byteCount = std::ssize(bytes);
+  mailbox.send(0, VariableTag, &byteCount, sizeof byteCount);
+  mailbox.send(0, VariableTag, bytes.data(), byteCount);
+  return mailbox.getStatus();
+}
+
+sluice_status MpiJob::receiveFrom(int32_t peer, Arena &memory, std::string_view &bytes) {
+  mailbox.receive(peer, VariableTag, &byteCount, sizeof byteCount);
+  if (sluice_status status = mailbox.wait(VariableTag))
+    return status;
+  char *data = memory.allocate(byteCount);
+  if (!data)
+    return SLUICE_RESOURCE_EXHAUSTED;
+  bytes = {data, static_cast<size_t>(byteCount)};
+  mailbox.receive(peer, VariableTag, data, byteCount);
+  return mailbox.wait(VariableTag);
 }
 
 } // namespace sluice::runtime::mpi

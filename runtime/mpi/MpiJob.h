@@ -15,6 +15,8 @@ public:
   sluice_status conclude(sluice_status own, bool *flag) override;
   bool hasShared(const char *error) const override;
   sluice_status gather(Variables &values) override;
+  sluice_status sendToFirst(std::string_view bytes) override;
+  sluice_status receiveFrom(int32_t peer, Arena &memory, std::string_view &bytes) override;
   void destroy() override;
 
   /// Takes over the call's reference to a counted buffer, until it has been sent. Null is an empty message.
@@ -43,6 +45,8 @@ private:
   Vector<Reduction> reductions;
   /// Of the entry and the shapes of its inputs: this rank's, and its predecessor's.
   uint64_t fingerprints[2] = {};
+  /// Of the bytes on their way to rank 0.
+  int64_t byteCount = 0;
   Message shared;
 };
 

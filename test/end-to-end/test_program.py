@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conftest import SLUICE
 from graphs import Graph
+from text_graphs import meta_graph, node, placeholder, signature
 
 
 @pytest.fixture
@@ -74,9 +76,9 @@ def test_benchmark_prints_times(model):
     ("flags", "status", "message"),
     [
         (
-            "--call negate --input x=doubles.npy",
+            "--call negate --input x=halves.npy",
             1,
-            "INVALID_ARGUMENT: input 'x:0' must be float32, but is float64",
+            "INVALID_ARGUMENT: input 'x:0' must be float32, but is float16",
         ),
         ("--call negate --input x=[[1,2,3]]", 1, "input 'x:0' must have the shape [?,2], but has [1,3]"),
         ("--call negate --input x=[1,2]", 1, "input 'x:0' must have the shape [?,2], but has [2]"),
@@ -103,8 +105,30 @@ def test_benchmark_prints_times(model):
     ],
 )
 def test_errors(model, workspace, flags, status, message):
-    np.save(workspace.folder / "doubles.npy", np.zeros((1, 2)))
+    np.save(workspace.folder / "halves.npy", np.zeros((1, 2), np.float16))
     assert message in model(flags, status).stderr
+
+
+def test_the_default_signature_takes_positions_in_the_order_of_the_file(workspace):
+    graph = (
+        placeholder("a") + placeholder("b") + node("gap", "Sub", "a", "b") + node("sum", "AddV2", "a", "b")
+    )
+    inputs = {"minuend": "a:0", "amount": "b:0"}
+    signatures = [
+        signature(key, inputs, {"z": "gap:0", "y": "sum:0"}) for key in ["other", "serving_default"]
+    ]
+    (workspace.folder / "saved_model.pbtxt").write_text(f"meta_graphs {{ {meta_graph(graph, *signatures)} }}")
+    for how in [[], ["--interpret"]]:
+        results = workspace.call(
+            [SLUICE, "run", ".", *how, "--"], {"0": np.float32([5]), "1": np.float32([2])}, ["0", "1"]
+        )
+        assert [result.tolist() for result in results] == [[3], [7]]
+
+
+def test_a_name_comes_before_a_position(workspace):
+    graph = Graph()
+    first, second = graph.input(np.float32(5), name="1"), graph.input(np.float32(2), name="0")
+    workspace.check(graph, [graph.op("Sub", [first, second], np.float32(3))])
 
 
 def test_a_shape_whose_product_wraps_is_refused(workspace):

@@ -210,3 +210,11 @@ def test_a_session_is_extended_and_warns_when_that_goes_on():
             assert session.run(f"square{index}:0") == pytest.approx(0.64)
     with pytest.raises(ValueError, match="already has another node 'square0'"):
         session.extend(make_square("square0", "rate"))
+
+
+def test_a_restore_warns_of_state_that_the_checkpoint_lacks(tmp_path):
+    graph = ROOT / "docs/examples/running_sum.pb"
+    sluice.compile(graph, feed=["sample", "total"], fetch="new_total").save(tmp_path / "model")
+    stream = sluice.compile(graph, feed="sample", fetch="new_total", flags=["--state=total=new_total"])
+    with pytest.warns(UserWarning, match="starts afresh.*total"):
+        stream.restore(tmp_path)

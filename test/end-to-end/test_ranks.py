@@ -145,6 +145,23 @@ def test_a_failure_reaches_all_ranks_and_holds_back_their_effects(job_workspace,
     assert sorted(printed.splitlines()) == ["statuses 0 3 0, count 0", "statuses 0 3 0, count 2"]
 
 
+def test_unloading_a_library_does_not_end_mpi(job_workspace):
+    for name in ["first", "second"]:
+        compile_counter(job_workspace, "--ranks=2", "-o", f"lib{name}.so")
+    host = Path(__file__).parent / "hosts/unload_ranks.c"
+    job_workspace.execute("gcc", f"-I{ROOT}/runtime/include", host, "-o", "host")
+    assert job_workspace.execute(MPIRUN, "-n", 2, "./host").stdout == "done\ndone\n"
+
+
+def test_all_ranks_keep_the_state_when_one_cannot_write(job_workspace):
+    compile_counter(job_workspace, "--ranks=2", "--place=count=cpu:1", "-o", "model")
+    call = ["--call=main", "--input=x=[1,4]"]
+    job_workspace.execute(
+        *job_workspace.program, *call, "--output=add=/dev/full", *call, "--save=run/model", status=1
+    )
+    assert job_workspace.execute(*job_workspace.program, *call, "--restore=run").stdout.endswith("= 2\n")
+
+
 def test_the_ranks_must_be_given_the_same_call(job_workspace):
     graph = Graph()
     output = graph.op("Neg", [graph.input(np.float32([1]), [0], "x")])

@@ -154,10 +154,25 @@ def test_the_replicas_together_see_each_record_once(job_workspace, source):
     assert counts.tolist() == [1] * 40
 
 
+@pytest.mark.parametrize("source", ["read", "sliced"])
+def test_resumed_replicas_neither_repeat_nor_skip_a_record(job_workspace, source):
+    write_sample_files(job_workspace.folder)
+    entry = [RECORDINGS / "batches.meta", "--init=counts/Assign", f"--fetch={source}", "--queue-runners"]
+    job_workspace.sluice("compile", *entry, "--replicas=2", "-o", "model")
+    job_workspace.execute(*job_workspace.program, "--repeat=3", "--save=run/model")
+    [counts] = job_workspace.call([*job_workspace.program, "--restore=run", "--repeat=all"], {}, [source])
+    assert counts.tolist() == [1] * 40
+    assert "this number of replicas" in job_workspace.sluice("run", *entry, "--", "--restore=run").stderr
+
+
 def test_a_reader_takes_only_its_shard(job_workspace):
     entry = [RECORDINGS / "batches.meta", "--init=counts/Assign", "--fetch=read", "--queue-runners"]
     dump = job_workspace.sluice("compile", *entry, "--replicas=2", "--stop-after=partition").stdout
     assert re.search(r'"queue_dequeue".* -> tensor<2xi\d+>', dump)
+    assert (
+        "must divide"
+        in job_workspace.sluice("compile", *entry, "--replicas=3", "-o", "model", status=1).stderr
+    )
     entry = [RECORDINGS / "runners.meta", "--init=counts/Assign", "--fetch=count", "--queue-runners"]
     said = job_workspace.sluice("compile", *entry, "--replicas=2", "-o", "model", status=1).stderr
     assert "the shape of this batch is not fixed" in said

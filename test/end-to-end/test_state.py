@@ -60,7 +60,7 @@ def test_an_interrupt_finishes_the_step_and_saves(net):
     process = start_training(net, "--save-every=1000", stderr=subprocess.PIPE, text=True)
     process.send_signal(signal.SIGINT)
     said = process.communicate()[1]
-    assert process.returncode == 0
+    assert process.returncode == 128 + signal.SIGINT
     assert f"interrupted after {get_step(net, 'run')} calls" in said
 
 

@@ -85,8 +85,7 @@ static bool parseCheckpoint(std::string_view bytes) {
 }
 
 static bool parseArray(std::string_view bytes) {
-  Result<Array> array =
-      bytes.starts_with("PK") ? parseNpz(bytes, "x", /*takesOnlyOne=*/true) : parseNpy(bytes);
+  Result<Array> array = bytes.starts_with("PK") ? parseNpz(bytes, "x", OnlyArray::Always) : parseNpy(bytes);
   return array && !formatLiteral(array->asTensor()).empty();
 }
 

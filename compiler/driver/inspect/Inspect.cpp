@@ -1,6 +1,7 @@
 #include "compiler/driver/inspect/Inspect.h"
 
 #include "compiler/driver/Diagnostics.h"
+#include "compiler/driver/OutputPaths.h"
 #include "compiler/driver/Registry.h"
 #include "compiler/driver/inspect/Graphviz.h"
 #include "compiler/driver/inspect/Tensors.h"
@@ -165,6 +166,8 @@ static Error draw(ArrayRef<const Trial *> trials, const ImportedModel &model, co
     if (!chosen || (chosen->races.empty() && !drawing.races.empty()))
       chosen = drawing;
   }
+  if (Error error = checkOutputPaths(path.str(), model.filesRead))
+    return error;
   if (!chosen)
     return makeError("there is nothing to draw: {0}",
                      trials.empty() ? "the graph has no output" : trials.front()->error);

@@ -52,7 +52,8 @@ static llvm::Expected<Timings> readTrace(StringRef path) {
   llvm::Expected<MappedFile> file = mapFile(path);
   if (!file)
     return file.takeError();
-  std::optional<llvm::json::Value> trace = llvm::expectedToOptional(llvm::json::parse((*file)->getBuffer()));
+  std::optional<llvm::json::Value> trace =
+      llvm::expectedToOptional(llvm::json::parse(decodeText((*file)->getBuffer()).value_or("")));
   const llvm::json::Object *root = trace ? trace->getAsObject() : nullptr;
   const llvm::json::Array *events = root ? root->getArray("traceEvents") : nullptr;
   if (!events)

@@ -15,6 +15,8 @@ static constexpr int64_t kLeastCapacity = 256 << 10;
 sluice_status FileStream::open(std::string_view name, DecoderFactory *makeDecoder) {
   close();
   path = Path("%.*s", static_cast<int>(std::min<size_t>(name.size(), PATH_MAX)), name.data());
+  if (sluice_status status = approveRead ? approveRead(path) : SLUICE_OK)
+    return status;
   if (makeDecoder)
     decoder = makeDecoder(allocator);
   if (makeDecoder && !decoder)

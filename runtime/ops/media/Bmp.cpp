@@ -1,5 +1,6 @@
 // BMP files without compression. As in TensorFlow, one byte for a pixel is gray, whatever the palette says.
 #include "runtime/ops/media/Image.h"
+#include "runtime/ops/text/Text.h"
 
 namespace sluice::runtime {
 

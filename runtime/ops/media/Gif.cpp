@@ -1,5 +1,6 @@
 // GIF files, by giflib. As in TensorFlow, each frame is drawn over the one before, whatever its disposal.
 #include "runtime/ops/media/Image.h"
+#include "runtime/ops/text/Text.h"
 
 #include <gif_lib.h>
 

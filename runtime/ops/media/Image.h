@@ -1,25 +1,33 @@
-// The decoders of image files. Each gives false if it has failed the call.
+// The decoders of image files, for the ops and for an executable's `--input`. Each gives false after a
+// failure. libpng and libjpeg are opened when a file needs them, so that an executable starts without them.
 #pragma once
 
-#include "runtime/ops/text/Text.h"
+#include "runtime/core/Memory.h"
+
+#include <span>
+#include <string_view>
 
 namespace sluice::runtime {
 
 /// Rows of pixels from the top, whose channels are gray or RGB, and perhaps alpha.
 class Image {
 public:
-  explicit Image(Call &call) : call(call), bytes(call.context.instance.allocator) {}
+  explicit Image(const Allocator &allocator) : allocator(allocator), bytes(allocator) {}
 
   /// Makes zeros for the sizes that have been set. A few bytes of a file can claim any size, so it is
   /// limited.
   bool allocate();
   uint8_t *getRow(int64_t row) const { return bytes.data() + row * getRowBytes(); }
   int64_t getRowBytes() const { return width * channels * sampleBytes; }
-  bool fail(const char *format, const char *problem) const {
-    return call.fail(SLUICE_INVALID_ARGUMENT, "cannot read the %s file: %s", format, problem);
+  bool fail(const char *format, const char *problem);
+  /// Keeps the result of a function that has left its own message.
+  bool check(sluice_status result) {
+    status = result;
+    return status == SLUICE_OK;
   }
 
-  Call &call;
+  const Allocator &allocator;
+  sluice_status status = SLUICE_OK;
   int64_t frames = 1;
   int64_t height = 0;
   int64_t width = 0;
@@ -32,22 +40,28 @@ private:
   Block<uint8_t> bytes;
 };
 
+/// The defaults are those of TensorFlow's `decode_jpeg`.
 struct JpegOptions {
   /// The image shrinks by this factor.
-  int64_t ratio;
-  bool upscalesSmoothly;
-  bool isAccurate;
+  int64_t ratio = 1;
+  bool upscalesSmoothly = true;
+  bool isAccurate = false;
   /// Makes up an end for a file that is cut short.
-  bool recovers;
+  bool recovers = false;
   /// Of the rows. Those that are missing are black.
-  float acceptableFraction;
+  float acceptableFraction = 1;
   /// The top, left, height and width of the part that is wanted. Empty for all.
   std::span<const int64_t> window;
 };
 
+/// "JPEG", "PNG", "GIF", "BMP" or nothing.
+std::string_view recognizeImage(std::string_view file);
+
 bool decodeBmp(std::string_view file, Image &image);
 bool decodeGif(std::string_view file, Image &image);
 bool decodeJpeg(std::string_view file, const JpegOptions &options, Image &image);
+/// Sets only the sizes, and the channels that the file has.
+bool measureJpeg(std::string_view file, Image &image);
 bool decodePng(std::string_view file, Image &image);
 
 } // namespace sluice::runtime

@@ -1,39 +1,34 @@
-// JPEG files, by libjpeg-turbo. It reports an error by a jump, so the functions that the jump leaves own
-// nothing.
+// Reads JPEG files, by libjpeg-turbo.
+#include "runtime/core/Library.h"
 #include "runtime/ops/media/Image.h"
+#include "runtime/ops/media/JpegTrap.h"
 
-#include <csetjmp>
-#include <cstdio>
-#include <jpeglib.h>
+#include <algorithm>
 
 namespace sluice::runtime {
 
+/// The file is named after the version of the interface that the library was built with.
+static constexpr const char *kLibraryFile = JPEG_LIB_VERSION == 80 ? "libjpeg.so.8" : "libjpeg.so.62";
+
+#define FOR_EACH_JPEG_FUNCTION(X)                                                                            \
+  X(jpeg_CreateDecompress)                                                                                   \
+  X(jpeg_calc_output_dimensions)                                                                             \
+  X(jpeg_crop_scanline)                                                                                      \
+  X(jpeg_destroy_decompress)                                                                                 \
+  X(jpeg_read_header)                                                                                        \
+  X(jpeg_read_scanlines) X(jpeg_resync_to_restart) X(jpeg_start_decompress) X(jpeg_std_error)
+
+static constinit struct {
+  FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
+} table = {};
+
+static sluice_status openLibrary() {
+  static constinit Library library;
+  const Library::Symbol symbols[] = {FOR_EACH_JPEG_FUNCTION(SLUICE_LIST_FUNCTION)};
+  return library.open(kLibraryFile, "install libjpeg-turbo", symbols);
+}
+
 namespace {
-/// Catches the errors of one codec, and keeps its warnings off the host's terminal.
-class ErrorTrap : public jpeg_error_mgr {
-public:
-  ErrorTrap() {
-    jpeg_std_error(this);
-    output_message = [](j_common_ptr) {};
-    error_exit = [](j_common_ptr codec) {
-      auto &trap = *static_cast<ErrorTrap *>(codec->err);
-      trap.format_message(codec, trap.problem);
-      std::longjmp(trap.target, 1); // NOLINT(modernize-avoid-setjmp-longjmp)
-    };
-  }
-
-  template <typename Body>
-  bool run(Call &call, Body body) {
-    if (setjmp(target) == 0) // NOLINT(modernize-avoid-setjmp-longjmp)
-      return body();
-    return call.fail(SLUICE_INVALID_ARGUMENT, "libjpeg failed: %s", problem);
-  }
-
-private:
-  std::jmp_buf target;
-  char problem[JMSG_LENGTH_MAX] = {};
-};
-
 /// At the end of the bytes the decoder stops, unless it recovers: then it gets one mark for the end of the
 /// image.
 struct Source : jpeg_source_mgr {
@@ -41,7 +36,7 @@ struct Source : jpeg_source_mgr {
     next_input_byte = reinterpret_cast<const JOCTET *>(file.data());
     bytes_in_buffer = file.size();
     init_source = term_source = [](j_decompress_ptr) {};
-    resync_to_restart = jpeg_resync_to_restart;
+    resync_to_restart = table.jpeg_resync_to_restart;
     skip_input_data = [](j_decompress_ptr codec, long count) {
       size_t skipped = std::min<size_t>(std::max(count, 0L), codec->src->bytes_in_buffer);
       codec->src->next_input_byte += skipped;
@@ -60,44 +55,24 @@ struct Source : jpeg_source_mgr {
 
   bool recovers;
 };
-
-struct Destination : jpeg_destination_mgr {
-  explicit Destination(TextBuilder &file) : jpeg_destination_mgr{}, file(file) {
-    init_destination = [](j_compress_ptr codec) { static_cast<Destination *>(codec->dest)->flush(0); };
-    empty_output_buffer = [](j_compress_ptr codec) -> boolean {
-      static_cast<Destination *>(codec->dest)->flush(sizeof buffer);
-      return TRUE;
-    };
-    term_destination = [](j_compress_ptr codec) {
-      static_cast<Destination *>(codec->dest)->flush(sizeof buffer - codec->dest->free_in_buffer);
-    };
-  }
-
-  void flush(size_t count) {
-    file.writeBytes({buffer, count});
-    next_output_byte = reinterpret_cast<JOCTET *>(buffer);
-    free_in_buffer = sizeof buffer;
-  }
-
-  TextBuilder &file;
-  char buffer[4096] = {};
-};
 } // namespace
 
 /// Runs `body` on a decoder that has read the header.
 template <typename Body>
-static bool withDecoder(Call &call, std::string_view file, bool recovers, Body body) {
-  ErrorTrap trap;
+static bool withDecoder(std::string_view file, bool recovers, Image &image, Body body) {
+  if (!image.check(openLibrary()))
+    return false;
+  JpegTrap trap(table.jpeg_std_error);
   Source source(file, recovers);
   jpeg_decompress_struct codec{.err = &trap};
-  bool succeeded = trap.run(call, [&] {
-    jpeg_create_decompress(&codec);
+  auto decode = [&] {
+    table.jpeg_CreateDecompress(&codec, JPEG_LIB_VERSION, sizeof codec);
     codec.src = &source;
-    if (jpeg_read_header(&codec, TRUE) != JPEG_HEADER_OK)
-      return call.fail(SLUICE_INVALID_ARGUMENT, "cannot read the JPEG file: it is cut short");
-    return body(codec);
-  });
-  jpeg_destroy_decompress(&codec);
+    return table.jpeg_read_header(&codec, TRUE) == JPEG_HEADER_OK ? body(codec)
+                                                                  : image.fail("JPEG", "it is cut short");
+  };
+  bool succeeded = trap.run(decode, [&](const char *problem) { return image.fail("JPEG", problem); });
+  table.jpeg_destroy_decompress(&codec);
   return succeeded;
 }
 
@@ -118,7 +93,7 @@ static void configure(jpeg_decompress_struct &codec, const JpegOptions &options,
   codec.dct_method = options.isAccurate ? JDCT_ISLOW : JDCT_IFAST;
   codec.scale_num = 1;
   codec.scale_denom = options.ratio;
-  jpeg_calc_output_dimensions(&codec);
+  table.jpeg_calc_output_dimensions(&codec);
 }
 
 /// Gives the number of rows that the file had. Those above `top` are decoded and dropped, because skipping
@@ -127,7 +102,7 @@ static int64_t readRows(jpeg_decompress_struct &codec, int64_t top, uint8_t *lin
   // Cropping may have kept more columns on the left.
   const uint8_t *wanted = line + (codec.output_width - image.width) * codec.output_components;
   for (int64_t row = -top; row < image.height; ++row) {
-    if (jpeg_read_scanlines(&codec, &line, 1) == 0)
+    if (table.jpeg_read_scanlines(&codec, &line, 1) == 0)
       return std::max<int64_t>(row, 0);
     if (row >= 0 && codec.out_color_space == JCS_CMYK)
       convertInks(wanted, codec.saw_Adobe_marker != 0, image.getRow(row), image.width);
@@ -137,7 +112,8 @@ static int64_t readRows(jpeg_decompress_struct &codec, int64_t top, uint8_t *lin
   return image.height;
 }
 
-static bool readPixels(jpeg_decompress_struct &codec, const JpegOptions &options, Image &image) {
+static bool readPixels(jpeg_decompress_struct &codec, const JpegOptions &options, Block<uint8_t> &line,
+                       Image &image) {
   if (image.channels == 0)
     image.channels = std::min(codec.num_components, 3);
   if (image.channels != 1 && image.channels != 3)
@@ -152,95 +128,33 @@ static bool readPixels(jpeg_decompress_struct &codec, const JpegOptions &options
   if (top < 0 || left < 0 || image.height > codec.output_height - top ||
       image.width > codec.output_width - left)
     return image.fail("JPEG", "the window does not lie within it");
-  auto *line = reinterpret_cast<uint8_t *>(
-      image.call.context.getScratch(int64_t{codec.output_width} * codec.output_components));
-  if (!line || !image.allocate())
+  if (!line.reserve(int64_t{codec.output_width} * codec.output_components))
+    return image.check(SLUICE_RESOURCE_EXHAUSTED);
+  if (!image.allocate())
     return false;
-  if (!jpeg_start_decompress(&codec))
+  if (!table.jpeg_start_decompress(&codec))
     return image.fail("JPEG", "it is cut short");
   JDIMENSION firstColumn = left;
   JDIMENSION columns = image.width;
-  jpeg_crop_scanline(&codec, &firstColumn, &columns);
-  float fraction = static_cast<float>(readRows(codec, top, line, image)) / static_cast<float>(image.height);
+  table.jpeg_crop_scanline(&codec, &firstColumn, &columns);
+  float fraction =
+      static_cast<float>(readRows(codec, top, line.data(), image)) / static_cast<float>(image.height);
   return fraction >= std::min(options.acceptableFraction, 1.F) || image.fail("JPEG", "it is cut short");
 }
 
 bool decodeJpeg(std::string_view file, const JpegOptions &options, Image &image) {
-  return withDecoder(image.call, file, options.recovers,
-                     [&](jpeg_decompress_struct &codec) { return readPixels(codec, options, image); });
+  Block<uint8_t> line(image.allocator);
+  return withDecoder(file, options.recovers, image,
+                     [&](jpeg_decompress_struct &codec) { return readPixels(codec, options, line, image); });
 }
 
-} // namespace sluice::runtime
-
-using namespace sluice::runtime;
-
-/// Takes one file. Gives its height, width and channels.
-SLUICE_OP(jpeg_shape) {
-  return withDecoder(call, call.text(0), false, [&](jpeg_decompress_struct &codec) {
-    std::ranges::copy(
-        std::initializer_list<int64_t>{codec.image_height, codec.image_width, codec.num_components},
-        call.output<int64_t>(0).begin());
+bool measureJpeg(std::string_view file, Image &image) {
+  return withDecoder(file, /*recovers=*/false, image, [&](jpeg_decompress_struct &codec) {
+    image.height = codec.image_height;
+    image.width = codec.image_width;
+    image.channels = codec.num_components;
     return true;
   });
 }
 
-namespace {
-/// The inputs of `jpeg_encode`. The pixels are u8, with one channel or three.
-enum EncodingInput : uint8_t {
-  Pixels,
-  Quality,
-  IsProgressive,
-  OptimizesSize,
-  DownsamplesChroma,
-  DensityUnit,
-  XDensity,
-  YDensity,
-  /// The content of an APP1 marker, if it is not empty.
-  Metadata
-};
-} // namespace
-
-static void writePixels(Call &call, jpeg_compress_struct &codec) {
-  std::span<const int64_t> shape = getShape(call.getInput(Pixels));
-  codec.image_height = std::min<int64_t>(shape[0], UINT32_MAX);
-  codec.image_width = std::min<int64_t>(shape[1], UINT32_MAX);
-  codec.input_components = static_cast<int>(shape[2]);
-  codec.in_color_space = shape[2] == 1 ? JCS_GRAYSCALE : JCS_RGB;
-  jpeg_set_defaults(&codec);
-  codec.optimize_coding = static_cast<boolean>(call.integer(OptimizesSize));
-  codec.density_unit = call.integer(DensityUnit);
-  codec.X_density = call.integer(XDensity);
-  codec.Y_density = call.integer(YDensity);
-  jpeg_set_quality(&codec, static_cast<int>(call.integer(Quality)), TRUE);
-  if (call.integer(IsProgressive))
-    jpeg_simple_progression(&codec);
-  if (!call.integer(DownsamplesChroma))
-    for (jpeg_component_info &component : std::span(codec.comp_info, codec.num_components))
-      component.h_samp_factor = component.v_samp_factor = 1;
-  jpeg_start_compress(&codec, TRUE);
-  if (std::string_view metadata = call.text(Metadata); !metadata.empty())
-    jpeg_write_marker(&codec, JPEG_APP0 + 1, reinterpret_cast<const JOCTET *>(metadata.data()),
-                      metadata.size());
-  for (int64_t row = 0; row < shape[0]; ++row) {
-    auto *samples = static_cast<uint8_t *>(call.getInput(Pixels).data) + row * shape[1] * shape[2];
-    jpeg_write_scanlines(&codec, &samples, 1);
-  }
-  jpeg_finish_compress(&codec);
-}
-
-/// Gives one file.
-SLUICE_OP(jpeg_encode) {
-  return buildStrings(call, [&](int64_t, TextBuilder &file) {
-    ErrorTrap trap;
-    Destination destination(file);
-    jpeg_compress_struct codec{.err = &trap};
-    bool succeeded = trap.run(call, [&] {
-      jpeg_create_compress(&codec);
-      codec.dest = &destination;
-      writePixels(call, codec);
-      return true;
-    });
-    jpeg_destroy_compress(&codec);
-    return succeeded;
-  });
-}
+} // namespace sluice::runtime

@@ -47,6 +47,21 @@ inline size_t measureLoosely(std::string_view text) {
              : 0;
 }
 
+inline std::string_view withoutByteOrderMark(std::string_view text) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  text.remove_prefix(text.starts_with(kMark) ? kMark.size() : 0);
+  return text;
+}
+
+/// UTF-16 and JSON write a character above U+FFFF as two of these.
+inline bool isSurrogate(int32_t unit) { return unit >= 0xd800 && unit < 0xe000; }
+inline bool areSurrogatePair(int32_t high, int32_t low) {
+  return isSurrogate(high) && isSurrogate(low) && high < 0xdc00 && low >= 0xdc00;
+}
+inline int32_t joinSurrogates(int32_t high, int32_t low) {
+  return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
+}
+
 /// Returns the part of `bytes` that it has written.
 inline std::string_view encodeCharacter(int32_t character, char (&bytes)[4]) {
   size_t length = 1 + (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);

@@ -207,7 +207,8 @@ TEST_F(InstanceTest, AnyAllocationOfASaveOrARestoreMayFail) {
   ASSERT_EQ(saveInstance(*instance, path.c_str()), SLUICE_OK);
   int32_t old = 0;
   auto restore = [](sluice_instance &target, const char *from) { return restoreInstance(target, from); };
-  for (auto *action : {saveInstance, +restore}) {
+  auto save = [](sluice_instance &saved, const char *path) { return saveInstance(saved, path); };
+  for (auto *action : {+save, +restore}) {
     sluice_status status = SLUICE_RESOURCE_EXHAUSTED;
     for (int allowed = 0; status == SLUICE_RESOURCE_EXHAUSTED; ++allowed) {
       failingAllocation = allocations + allowed;

@@ -27,6 +27,14 @@ TEST(Literal, SaysWhatIsWrong) {
   EXPECT_EQ(reformat(std::string(1000, '['), SLUICE_INT32), "its lists are nested too deeply");
 }
 
+TEST(Literal, TakesTheEscapesOfJson) {
+  Result<Array> array = parseLiteral(R"("\"\\\/\b\f\n\r\t\u00e9\ud83d\ude00\xff")", SLUICE_STRING);
+  ASSERT_TRUE(array);
+  EXPECT_EQ(array->strings.at(0), "\"\\/\b\f\n\r\t\xc3\xa9\xf0\x9f\x98\x80\xff");
+  for (const char *wrong : {R"("\q")", R"("\u00e")", R"("\ud83d")", R"("\ud83d\u0041")", R"("\xf")", R"("\)"})
+    EXPECT_FALSE(parseLiteral(wrong, SLUICE_STRING)) << wrong;
+}
+
 TEST(Literal, LeavesOutTheMiddleOfALargeTensor) {
   Array zeros = {SLUICE_UINT8, {2000}, std::vector<char>(2000)};
   zeros.bytes.back() = 9;

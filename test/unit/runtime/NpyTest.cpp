@@ -1,5 +1,6 @@
 #include "runtime/main/Npy.h"
 
+#include "runtime/main/Elements.h"
 #include "runtime/main/Inputs.h"
 
 #include <gtest/gtest.h>
@@ -43,5 +44,5 @@ TEST(Npy, WritesBFloat16AsFloat32) {
   ASSERT_TRUE(floats);
   EXPECT_EQ(floats->dtype, SLUICE_FLOAT32);
   EXPECT_EQ(floats->shape, halves.shape);
-  EXPECT_EQ(toBFloat16(*floats).bytes, halves.bytes);
+  EXPECT_EQ(convertDefaultType(*floats, SLUICE_BFLOAT16)->bytes, halves.bytes);
 }

@@ -227,12 +227,21 @@ static PyObject *setVariable(PyObject *self, PyObject *arguments) {
                 run(instance, [&] { return instance.api->set(instance.handle, name, &input.tensor); }));
 }
 
-template <auto function>
-static PyObject *applyToPath(PyObject *self, PyObject *arguments) {
+static PyObject *saveState(PyObject *self, PyObject *arguments) {
+  const Instance &instance = asInstance(self);
+  const char *prefix = nullptr;
+  return noneIf(PyArg_ParseTuple(arguments, "y", &prefix) &&
+                run(instance, [&] { return instance.api->save(instance.handle, prefix); }));
+}
+
+static PyObject *restoreState(PyObject *self, PyObject *arguments) {
   const Instance &instance = asInstance(self);
   const char *path = nullptr;
-  return noneIf(PyArg_ParseTuple(arguments, "y", &path) &&
-                run(instance, [&] { return (instance.api->*function)(instance.handle, path); }));
+  if (!PyArg_ParseTuple(arguments, "y", &path) ||
+      !run(instance, [&] { return instance.api->restore(instance.handle, path); }))
+    return nullptr;
+  const char *missing = instance.api->error();
+  return noneIf(!*missing || PyErr_WarnFormat(PyExc_UserWarning, /*stack_level=*/2, "%s", missing) == 0);
 }
 
 template <auto function>
@@ -247,8 +256,8 @@ PyObject *makeInstanceType() {
                                   {"call", call, METH_VARARGS},
                                   {"get", getVariable, METH_VARARGS},
                                   {"set", setVariable, METH_VARARGS},
-                                  {"save", applyToPath<&sluice_api::save>, METH_VARARGS},
-                                  {"restore", applyToPath<&sluice_api::restore>, METH_VARARGS},
+                                  {"save", saveState, METH_VARARGS},
+                                  {"restore", restoreState, METH_VARARGS},
                                   {"reset", apply<&sluice_api::reset>, METH_NOARGS},
                                   {"cancel", apply<&sluice_api::cancel>, METH_NOARGS},
                                   {}};

@@ -178,7 +178,7 @@ class Model:
         self._handle.get().save(os.fsencode(prefix))
 
     def restore(self, path: StrPath) -> None:
-        """Reads a checkpoint by its prefix, one of its files, or its folder."""
+        """Reads a checkpoint by its prefix, one of its files, or its folder. Warns of missing state."""
         self._handle.get().restore(os.fsencode(path))
 
     def reset(self) -> None:
