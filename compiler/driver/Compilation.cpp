@@ -5,6 +5,7 @@
 #include "compiler/driver/OutputPaths.h"
 #include "compiler/driver/Registry.h"
 #include "compiler/driver/Trial.h"
+#include "compiler/graph/Variables.h"
 #include "dialects/common/Errors.h"
 #include "dialects/common/Ranks.h"
 #include "dialects/common/Warnings.h"
@@ -73,6 +74,16 @@ static void keepDevices(const ImportedModel &model, bool keepsStrings) {
   model.module.get()->setAttr(kColocationsAttribute, builder.getDictionaryAttr(colocations));
 }
 
+static void remarkOnOptimizerState(ModuleOp module, ArrayRef<EntryOptions> entries) {
+  std::string prefix = (graph::kOwnKeyPrefix + "train/").str();
+  if (llvm::any_of(entries, [](const EntryOptions &entry) { return !entry.training.minimized.empty(); }) &&
+      llvm::any_of(getSavedTensors(module),
+                   [&](const SavedTensor &saved) { return saved.key.starts_with(prefix); }))
+    emitRemark(UnknownLoc::get(module.getContext()))
+        << "the optimizer's state starts afresh, because --checkpoint gives only the model's variables; to "
+           "resume, run the program with --restore";
+}
+
 llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   llvm::Expected<ImportedModel> model = importModel(options.model, &context);
   if (!model)
@@ -93,6 +104,7 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   }
   if (llvm::Error error = addRequests(*model->module, *model, entries, settings))
     return error;
+  remarkOnOptimizerState(*model->module, entries);
   if (const Distribution &distribution = options.passes.distribution; !distribution.devices.empty())
     keepDevices(*model, distribution.usesFileDevices);
   module = std::move(model->module);

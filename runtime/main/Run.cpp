@@ -140,6 +140,10 @@ Outcome Run::giveResults(CallState &call, int64_t made) {
   progress.erase();
   std::fprintf(stderr, "note: entry '%s' is at the end of its data already%s\n", call.plan.entry->name,
                arguments.restore.empty() ? "" : "; --rewind restores without the place in the data");
+  // The run that has reached the end may have written the outputs.
+  for (const Assignment &output : call.plan.arguments->outputs)
+    if (!Path("%s", output.value.c_str()).isFile())
+      return Problem{"no call has been made, so there is nothing to write to " + output.value};
   return std::nullopt;
 }
 

@@ -223,3 +223,24 @@ def test_a_run_on_other_arrays_says_that_it_starts_afresh(workspace):
     workspace.save_inputs({"x": X + 1})
     assert "starts afresh" in workspace.execute(*resume).stderr
     assert not workspace.execute(*resume, "--rewind").stderr
+
+
+def test_a_finished_run_does_not_pretend_to_write_its_outputs(workspace):
+    _, rows = compile_learner(workspace)
+    train = ["./model", *workspace.save_inputs({"x": X}), "--batch=4", "--save=run/model"]
+    workspace.execute(*train)
+    said = workspace.execute(*train, "--restore=run", f"--output={rows.name}=y.npy", status=1).stderr
+    assert "nothing to write" in said
+
+
+def test_a_run_that_resumes_in_its_last_epoch_gives_no_part_for_the_whole(workspace):
+    graph, x = start()
+    total = graph.op("VariableV2", [], np.float32(0), "total", dtype=np.float32, shape=Shape(()))
+    graph.op("Assign", [total, np.float32(0)], name="init")
+    checked = graph.op("CheckNumerics", [graph.op("Sqrt", [x])], message="negative", name="rows")
+    graph.op("AssignAdd", [total, graph.op("Sum", [checked, [0, 1]])], name="learn")
+    workspace.compile(graph, [checked], "--init=init", "--run=learn")
+    train = ["./model", *workspace.save_inputs({"x": np.concatenate([X, -X])}), "--batch=4"]
+    workspace.execute(*train, "--save=run/model", status=1)
+    said = workspace.execute(*train, "--restore=run", "--output=rows=y.npy", status=1).stderr
+    assert "before the checkpoint" in said

@@ -244,11 +244,11 @@ def test_a_restore_works_while_another_process_saves(counter):
 
 
 def test_state_that_starts_afresh_is_reported(workspace):
+    graph = Path(__file__).parent / "recordings/optimizers.pb"
+
     def build(optimizer):
         entry = ["--init=init", "--feed=index", "--minimize=loss", f"--optimizer={optimizer}"]
-        workspace.sluice(
-            "compile", Path(__file__).parent / "recordings/optimizers.pb", *entry, "-o", optimizer
-        )
+        workspace.sluice("compile", graph, *entry, "-o", optimizer)
         workspace.execute(f"./{optimizer}", "--input=index=0", f"--save={optimizer}_run/model")
 
     build("sgd")
@@ -256,6 +256,8 @@ def test_state_that_starts_afresh_is_reported(workspace):
     said = workspace.execute("./adam", "--input=index=0", "--restore=sgd_run").stderr
     assert "starts afresh" in said and "optimizer" in said
     assert not workspace.execute("./adam", "--input=index=0", "--restore=adam_run").stderr
+    entry = ["--feed=index", "--minimize=loss", "--optimizer=adam", "--checkpoint=adam_run"]
+    assert "starts afresh" in workspace.sluice("compile", graph, *entry, "-o", "again").stderr
 
 
 def test_the_default_signature_is_never_skipped(workspace):
