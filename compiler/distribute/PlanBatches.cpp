@@ -56,12 +56,13 @@ static std::vector<std::vector<int32_t>> listChoices(func::FuncOp function) {
 static bool hasSteadySizes(const RowFlow &flow, Value output, std::optional<int64_t> batchAxis) {
   if (!listsSizes(output))
     return true;
-  for (auto [axis, extent] : llvm::enumerate(getListedExtents(output))) {
+  Extents extents = getListedExtents(output);
+  if (batchAxis)
+    extents.erase(extents.begin() + *batchAxis);
+  return llvm::all_of(extents, [&](Extent extent) {
     Dependence size = extent.value ? flow.get(extent.value) : Dependence();
-    if (batchAxis != static_cast<int64_t>(axis) && (size.degree != 0 || size.taint != Dependence::Clean))
-      return false;
-  }
-  return true;
+    return size.degree == 0 && size.taint == Dependence::Clean;
+  });
 }
 
 /// A size that a graph reads from a tensor, such as a sparse tensor's shape, may be the batch's. One that an

@@ -55,7 +55,7 @@ private:
   Dependence followReshape(prim::ReshapeOp reshape);
   Dependence followAcrossRows(mlir::Operation *op, llvm::ArrayRef<Dependence> operands, size_t leader);
   Dependence followGatherOfRows(prim::GatherOp gather);
-  Dependence followScatter(prim::ScatterOp scatter);
+  Dependence followScatter(prim::ScatterOp scatter) const;
 
   int64_t fixedBatch;
   /// Holds the arithmetic of the polynomials.

@@ -60,7 +60,7 @@ Dependence RowFlow::followGatherOfRows(GatherOp gather) {
   return input;
 }
 
-Dependence RowFlow::followScatter(ScatterOp scatter) {
+Dependence RowFlow::followScatter(ScatterOp scatter) const {
   Dependence target = get(scatter.getInput());
   Dependence indices = get(scatter.getIndices());
   Dependence updates = get(scatter.getUpdates());
