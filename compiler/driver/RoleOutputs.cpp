@@ -32,24 +32,52 @@ static bool hasOwnName(NodeOp node) {
   return !node.getOp().equals_insensitive(llvm::join(llvm::split(name, '_'), ""));
 }
 
-/// The nodes whose results go only into summaries and moving averages. A layer that nothing else uses is
-/// still an output.
-Roles::Nodes Roles::findBookkeeping() const {
-  Nodes found = housekeeping;
-  if (!trainingSteps.empty())
-    found.insert_range(select([](NodeOp node) { return node.getOp().starts_with("Assign"); }));
-  for (SmallVector<Operation *> pending(found.begin(), found.end()); !pending.empty();) {
-    for (Value input : cast<NodeOp>(pending.pop_back_val()).getInputs()) {
-      auto node = input.getDefiningOp<NodeOp>();
-      bool endsLayer =
-          adds(node) || isOneOf(node, {"BiasAdd", "Conv2D", "MatMul", "Relu", "Sigmoid", "Softmax", "Tanh"});
-      if (!endsLayer && !isSource(node) &&
-          llvm::all_of(getDataUsers(node), [&](NodeOp user) { return found.contains(user); }) &&
-          found.insert(node).second)
+/// Adds the nodes, and those whose results go only into such nodes or `ignored` ones. The end of a layer may
+/// be an output all the same.
+void Roles::addBookkeeping(SmallVector<NodeOp> pending, const Nodes &ignored) {
+  // A subtraction from a variable updates a moving average.
+  auto endsLayer = [&](NodeOp node) {
+    return isOneOf(node, {"BiasAdd", "Conv2D", "MatMul", "Relu", "Sigmoid", "Softmax", "Tanh"}) ||
+           (takesWeights(node) && node.getOp() != "Sub");
+  };
+  auto isAside = [&](NodeOp user) { return bookkeeping.contains(user) || ignored.contains(user); };
+  bookkeeping.insert_range(pending);
+  while (!pending.empty())
+    for (Value input : pending.pop_back_val().getInputs())
+      if (auto node = input.getDefiningOp<NodeOp>(); !isSource(node) && !endsLayer(node) &&
+                                                     llvm::all_of(getDataUsers(node), isAside) &&
+                                                     bookkeeping.insert(node).second)
         pending.push_back(node);
-    }
-  }
-  return found;
+}
+
+/// Whether a fed value meets weights there.
+bool Roles::takesWeights(NodeOp node) const {
+  return fed.contains(node) && llvm::any_of(node.getInputs(), [&](Value input) {
+           return weighted.contains(input.getDefiningOp()) && !fed.contains(input.getDefiningOp());
+         });
+}
+
+/// The losses that need no labels, and such terms of the others: sums, perhaps scaled, that are added to
+/// them.
+SmallVector<NodeOp> Roles::findUnlabelledLosses() const {
+  auto isLoss = [&](Value value) {
+    return labelled.contains(value.getDefiningOp()) && weighted.contains(value.getDefiningOp());
+  };
+  auto isSummed = [](NodeOp node) {
+    return reduces(node) || (isOneOf(node, {"Mul", "Neg"}) && llvm::any_of(node.getInputs(), [](Value input) {
+                               return reduces(input.getDefiningOp<NodeOp>());
+                             }));
+  };
+  SmallVector<NodeOp> losses = select([&](NodeOp node) {
+    return !labelled.contains(node) && isSummed(node) && llvm::any_of(getDataUsers(node), [&](NodeOp user) {
+      return (adds(user) || user.getOp() == "Sub") && llvm::any_of(user.getInputs(), isLoss);
+    });
+  });
+  for (const TrainingStep &step : trainingSteps)
+    for (Value loss : step.losses)
+      if (fed.contains(loss.getDefiningOp()) && !isLoss(loss))
+        losses.push_back(loss.getDefiningOp<NodeOp>());
+  return losses;
 }
 
 /// The nodes at which a feed, or what is computed from it, first meets the result of a layer.
@@ -95,13 +123,10 @@ bool Roles::isLabel(Value feed, const Nodes &layered) const {
 /// Examples go into a layer, where they meet weights, and labels never do. A setting goes into a layer only
 /// after it has met the result of another.
 void Roles::sortFeeds() {
-  auto isOnlyWeights = [&](Value input) {
-    return weighted.contains(input.getDefiningOp()) && !fed.contains(input.getDefiningOp());
-  };
   // A sum may add a penalty on the weights to the loss.
   layers = select([&](NodeOp node) {
-    return fed.contains(node) && !gradients.contains(node) && !bookkeeping.contains(node) &&
-           !graph::isOptimizer(node) && !adds(node) && llvm::any_of(node.getInputs(), isOnlyWeights);
+    return takesWeights(node) && !adds(node) && !gradients.contains(node) && !bookkeeping.contains(node) &&
+           !graph::isOptimizer(node);
   });
   if (layers.empty())
     return;
@@ -178,12 +203,14 @@ NodeOp Roles::findPrediction(NodeOp node) const {
 /// What the losses and metrics are taken of. A penalty on a hidden layer does not make that one.
 SmallVector<NodeOp> Roles::findPredictions() const {
   llvm::SetVector<NodeOp> found;
-  for (NodeOp node :
-       select([&](NodeOp node) { return labelled.contains(node) && !gradients.contains(node); }))
+  for (NodeOp node : select([&](NodeOp node) {
+         return labelled.contains(node) && !gradients.contains(node) && !bookkeeping.contains(node);
+       }))
     for (OpOperand &use : node->getOpOperands())
       if (auto source = use.get().getDefiningOp<NodeOp>();
           carriesValues(use) && fed.contains(source) && weighted.contains(source) &&
-          !labelled.contains(source) && !isInLoop(source) && found.size() < kMostOutputs)
+          !labelled.contains(source) && !bookkeeping.contains(source) && !isInLoop(source) &&
+          found.size() < kMostOutputs)
         found.insert(findPrediction(source));
   Nodes needed =
       graph::findNeeded(llvm::map_to_vector(found, [](NodeOp node) -> Value { return node.getDone(); }));
@@ -193,7 +220,7 @@ SmallVector<NodeOp> Roles::findPredictions() const {
   SmallVector<NodeOp> predictions;
   for (NodeOp node : found) {
     bool isLastLayer = llvm::none_of(getDataUsers(node), [&](NodeOp user) { return hidden.contains(user); });
-    if (isLastLayer && !(found.size() > 1 && reduces(node) && llvm::all_of(getDataUsers(node), adds)))
+    if (isLastLayer)
       predictions.push_back(node);
   }
   return predictions;
@@ -276,9 +303,15 @@ void Roles::findOutputs() {
     if (!covered.contains(node) && !trainingSteps.empty() && outputs.size() < kMostOutputs)
       addOutputs(node, outputs);
 
+  SmallVector<NodeOp> named = select([&](NodeOp node) {
+    return isOneOf(node, {"Sigmoid", "Softmax", "Tanh"}) && hasOwnName(node) && fed.contains(node) &&
+           !labelled.contains(node) && !isInLoop(node) && !trainingSteps.empty();
+  });
   // What has been taken for a metric may be the very result, if nothing trains.
   llvm::erase_if(last, [&](NodeOp node) { return !fed.contains(node); });
   llvm::append_range(last, predictions);
+  // A generator's result goes on into its critic.
+  last.insert(last.begin(), named.begin(), named.end());
   if (trainingSteps.empty())
     llvm::append_range(last, select([&](NodeOp node) {
                          return labelled.contains(node) && isUnused(node) && !node.getOutputs().empty() &&

@@ -140,8 +140,11 @@ Roles::Roles(const ImportedModel &model)
   fed = findInfluenced(sourceNodes);
   gradients = findInfluenced(select([](NodeOp node) { return !getNameInGradients(node).empty(); }));
   findTrainingSteps(model);
-  bookkeeping = findBookkeeping();
+  addBookkeeping(select([&](NodeOp node) {
+    return isHousekeeping(node) || (!trainingSteps.empty() && node.getOp().starts_with("Assign"));
+  }));
   sortFeeds();
+  addBookkeeping(findUnlabelledLosses(), gradients);
   findOutputs();
 }
 

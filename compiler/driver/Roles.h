@@ -46,7 +46,9 @@ private:
   Nodes findOverrides() const;
   Nodes findNodesInBranches() const;
 
-  Nodes findBookkeeping() const;
+  void addBookkeeping(llvm::SmallVector<graph::NodeOp> pending, const Nodes &ignored = {});
+  llvm::SmallVector<graph::NodeOp> findUnlabelledLosses() const;
+  bool takesWeights(graph::NodeOp node) const;
   void sortFeeds();
   llvm::SmallVector<graph::NodeOp> findMeetings(mlir::Value feed, const Nodes &layered) const;
   bool isLabel(mlir::Value feed, const Nodes &layered) const;
@@ -64,6 +66,7 @@ private:
   llvm::DenseSet<mlir::Value> data;
   Nodes inLoops;
   Nodes housekeeping;
+  /// Those, and what only serves summaries, moving averages and losses.
   Nodes bookkeeping;
   Nodes overrides;
   /// The nodes at which fed values meet weights.

@@ -17,7 +17,7 @@ AXES = constant("axes", 0, 1)
 
 def train(loss):
     return (
-        node(f"gradients/{loss}_grad/w", "Mul", loss, "w/read")
+        node(f"gradients/{loss}_grad/w", "Mul", "error", "w/read")
         + constant("rate", 0.5)
         + node("step", "ApplyGradientDescent", "w", "rate", f"gradients/{loss}_grad/w")
     )
@@ -53,12 +53,19 @@ def test_an_input_that_is_added_late_is_no_label_and_a_summary_no_output(workspa
     graph = LAYER + LABEL + placeholder("skip", -1, 2) + node("y", "Add", "hidden", "skip")
     graph += node("spread", "L2Loss", "y") + node("root", "Sqrt", "spread")
     graph += node("tag", "Const", T=None, dtype="type: DT_STRING", value="tensor { dtype: DT_STRING }")
-    graph += node("summary", "ScalarSummary", "tag", "root")
+    graph += node("summary", "ScalarSummary", "tag", "root") + node("of_loss", "ScalarSummary", "tag", "loss")
+    graph += node("all", "MergeSummary", "summary", "of_loss", T=None, N="i: 2")
     assert guess(workspace, graph + fit("y") + train("loss")) == (["x", "skip"], ["y"], [])
 
 
 def test_an_autoencoder_gives_what_it_rebuilds(workspace):
     assert guess(workspace, LAYER + fit("hidden", "x") + train("loss"))[:2] == (["x"], ["hidden"])
+
+
+def test_a_penalty_on_a_prediction_is_no_output(workspace):
+    graph = LAYER + LABEL + node("y", "Softmax", "hidden") + node("squares", "Square", "y") + fit("y")
+    graph += AXES + node("penalty", "Sum", "squares", "axes") + node("total", "Add", "loss", "penalty")
+    assert guess(workspace, graph + train("total"))[1] == ["y"]
 
 
 def test_a_metric_is_no_output_even_where_nothing_trains(workspace):
