@@ -118,6 +118,20 @@ def test_verify_shows_tensorflows_reason(workspace):
     assert "TensorFlow fails: Matrix size-incompatible" in said
 
 
+@needs_tensorflow
+def test_verify_takes_values_as_a_program_does(workspace):
+    graph = placeholder("x", 2) + placeholder("w", 2) + node("y", "Mul", "x", "w")
+    graph += placeholder("files", -1, dtype="type: DT_STRING") + node(
+        "sizes", "StringLength", "files", T=None
+    )
+    (workspace.folder / "graph.pbtxt").write_text(graph)
+    (workspace.folder / "zeros").write_bytes(b"a\0\0")
+    np.savez(workspace.folder / "all.npz", x=[1.0, 2.0], other=[3.0, 4.0])
+    flags = ["--feed=x", "--feed=files", "--bind=w=all.npz:other", "--fetch=y", "--fetch=sizes", "--"]
+    flags += ["--input=x=all.npz", "--input=files=@zeros", "--input=files=@graph.pbtxt"]
+    assert "agrees" in workspace.sluice("verify", "graph.pbtxt", *flags).stdout
+
+
 def test_verify_says_that_it_needs_tensorflow(workspace):
     (workspace.folder / "tensorflow.py").write_text("raise ImportError")
     workspace.environment |= {"SLUICE_PYTHON": sys.executable, "PYTHONPATH": str(workspace.folder)}

@@ -13,6 +13,7 @@
 #include "dialects/common/Interface.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Nodes.h"
+#include "runtime/main/Arguments.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -26,6 +27,7 @@ namespace json = llvm::json;
 
 SLUICE_EMBED(getStartScript, "start.py")
 SLUICE_EMBED(getDifferencesScript, "differences.py")
+SLUICE_EMBED(getGivenScript, "given.py")
 SLUICE_EMBED(getGraphEditsScript, "graph_edits.py")
 SLUICE_EMBED(getMadeUpScript, "made_up.py")
 SLUICE_EMBED(getModelScript, "tf_model.py")
@@ -81,7 +83,8 @@ static void addSettings(ModuleOp pruned, Hints &hints) {
         hints[entry.getName()][name].value = findInferenceValue(name, input);
 }
 
-/// By entry, then by input: the type, the sizes, which are negative if they are open, and a setting's value.
+/// By entry, then by input: the type, the entry's sizes and the likely ones, which are negative if they are
+/// open, and a setting's value.
 static json::Object describeInputs(ModuleOp lowered, Hints &hints) {
   json::Object entries;
   for (Operation *function : getEntries(lowered)) {
@@ -92,6 +95,7 @@ static json::Object describeInputs(ModuleOp lowered, Hints &hints) {
       if (known.recorded)
         fillOpenSizes(shape, known.recorded.getShape());
       inputs[port.name] = json::Object{{"dtype", describeElement(port.type.getElementType())},
+                                       {"declared", json::Array(port.type.getShape())},
                                        {"shape", json::Array(shape)},
                                        {"value", known.value.empty() ? json::Value(nullptr) : known.value}};
     }
@@ -100,14 +104,19 @@ static json::Object describeInputs(ModuleOp lowered, Hints &hints) {
   return entries;
 }
 
-/// By tensor: its type, and the text of its value.
-static json::Object describeBindings(const Options &options, const ImportedModel &model,
-                                     const graph::TensorLookup &lookup) {
+/// By tensor: its type, its sizes, and the text of its value.
+static json::Object describeBindings(const Options &options, const ImportedModel &model, ModuleOp module) {
   json::Object bindings;
-  for (const NamedValue &binding : options.bindings) {
-    std::string name = findBoundTensor(model, binding.name);
-    bindings[name] =
-        json::Array{describeElement(graph::getElement(findTensor(lookup, name))), toText(binding.value)};
+  for (graph::RequestOp request : module.getOps<graph::RequestOp>()) {
+    for (auto [input, feed] : llvm::zip_equal(request.getInputs().getAsValueRange<StringAttr>(),
+                                              request.getFeeds().getAsValueRange<StringAttr>())) {
+      auto value = request.getBound() ? request.getBound()->getAs<ElementsAttr>(input) : nullptr;
+      for (const NamedValue &binding : options.bindings)
+        if (value && runtime::isSameTensor(findBoundTensor(model, binding.name), feed))
+          bindings[feed.str()] =
+              json::Array{describeElement(value.getElementType()),
+                          json::Array(value.getShapedType().getShape()), toText(binding.value)};
+    }
   }
   return bindings;
 }
@@ -170,7 +179,7 @@ static std::optional<json::Object> describeJob(const Options &options) {
                    {"tags", toText(model.tags)},
                    {"checkpoint", toText(model.checkpoint)},
                    {"assets", std::move(assets)},
-                   {"bindings", describeBindings(options, model, lookup)},
+                   {"bindings", describeBindings(options, model, module)},
                    {"requests", std::move(requests)}};
   if (failed(compilation.runThrough(Phase::Prune)))
     return std::nullopt;
@@ -197,10 +206,13 @@ static llvm::Expected<Options> addSuggestedFlags(const Options &options) {
 
 /// Each module comes after those that it imports.
 static std::string listModules() {
-  json::Value modules = json::Array{
-      json::Array{"differences", getDifferencesScript()}, json::Array{"graph_edits", getGraphEditsScript()},
-      json::Array{"made_up", getMadeUpScript()},          json::Array{"tf_model", getModelScript()},
-      json::Array{"first_node", getFirstNodeScript()},    json::Array{"verify", getVerifyScript()}};
+  json::Value modules = json::Array{json::Array{"differences", getDifferencesScript()},
+                                    json::Array{"given", getGivenScript()},
+                                    json::Array{"graph_edits", getGraphEditsScript()},
+                                    json::Array{"made_up", getMadeUpScript()},
+                                    json::Array{"tf_model", getModelScript()},
+                                    json::Array{"first_node", getFirstNodeScript()},
+                                    json::Array{"verify", getVerifyScript()}};
   return llvm::formatv("{0}", modules);
 }
 

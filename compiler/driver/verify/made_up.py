@@ -22,7 +22,7 @@ _PASSING_OPS = {
 }
 
 
-def to_dtype(name: str) -> Any:
+def _to_dtype(name: str) -> Any:
     return {"string": bytes, "bfloat16": np.float32}.get(name, name)
 
 
@@ -62,11 +62,11 @@ class InputMaker:
     def make(self, tensor: str, dtype: str, shape: list[int]) -> Any:
         """Small numbers are the likeliest to be valid as indices, masks and rates."""
         if "float" in dtype or "complex" in dtype:
-            return np.asarray(self._random.random(shape), to_dtype(dtype))
+            return np.asarray(self._random.random(shape), _to_dtype(dtype))
         if dtype == "string" and (text := self._make_text(tensor)):
             return np.full(shape, text)
         numbers = self._random.integers(0, 256 if dtype == "uint8" else 2, shape)
-        return np.asarray(numbers).astype(to_dtype(dtype))
+        return np.asarray(numbers).astype(_to_dtype(dtype))
 
     def _find_readers(self, tensor: str) -> Iterator[Any]:
         pending, seen = [tensor], {tensor}

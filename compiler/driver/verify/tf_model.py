@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import tensorflow.compat.v1 as tf
+from given import read_given
 from google.protobuf import text_format
 from graph_edits import EditedGraph, to_node, to_tensor
-from made_up import to_dtype
 from tensorflow.core.protobuf import saved_model_pb2
 
 Json = dict[str, Any]
@@ -19,21 +18,6 @@ VARIABLE_OPS = ("Variable", "VariableV2", "VarHandleOp")
 
 class RunError(Exception):
     pass
-
-
-def read_input(source: str, dtype: str) -> Any:
-    if source.startswith("@"):
-        return np.array(Path(source[1:]).read_bytes(), object)
-    if source.endswith(".npy"):
-        return np.load(source)
-    try:
-        return np.array(json.loads(source), to_dtype(dtype))
-    except ValueError:
-        if dtype != "string":
-            raise ValueError(
-                f"verify takes a .npy file, @FILE or a literal, and '{source}' is none of them"
-            ) from None
-        return np.array(source.encode())
 
 
 def _read_meta_graph(job: Json) -> Any:
@@ -73,9 +57,11 @@ class Reference:
 
         folder = Path(job["file"]).parent
         self.fixed: Arrays = {to_tensor(name): str(folder / path) for name, path in job["assets"].items()}
-        for name, (dtype, source) in job["bindings"].items():
+        for name, (dtype, shape, source) in job["bindings"].items():
             self.graph.cut(to_tensor(name), tf.as_dtype(dtype))
-            self.fixed[self.graph.redirect(name)] = read_input(source, dtype)
+            self.fixed[self.graph.redirect(name)] = read_given(
+                job["command"][0], name, [source], dtype, shape
+            )
         self.feeds: dict[str, str] = {}
         for name, tensor in zip(request["inputs"], request["feeds"], strict=True):
             if port := job["ports"][request["name"]].get(name):

@@ -12,9 +12,10 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from differences import describe_difference
 from first_node import Search
+from given import read_given
 from graph_edits import to_tensor
 from made_up import InputMaker, SizeSearch, choose_shape
-from tf_model import Arrays, Json, Reference, RunError, read_input
+from tf_model import Arrays, Json, Reference, RunError
 
 _MOST_ELEMENTS = 1 << 28
 
@@ -29,17 +30,20 @@ class Comparison:
     """Of one entry."""
 
     def __init__(
-        self, job: Json, request: Json, given: dict[str, str], tolerance: float | None, folder: Path
+        self, job: Json, request: Json, given: dict[str, list[str]], tolerance: float | None, folder: Path
     ) -> None:
         self.job, self.request, self.tolerance, self.folder = job, request, tolerance, folder
         self.ports: dict[str, Json] = job["ports"][request["name"]]
         self.reference = Reference(job, request)
-        # A setting, such as a rate of dropout, has the value that inference wants.
-        sources = {name: given.get(to_tensor(name), port["value"]) for name, port in self.ports.items()}
-        self.sources = {name: source for name, source in sources.items() if source is not None}
-        self.inputs: Arrays = {
-            name: read_input(source, self.ports[name]["dtype"]) for name, source in self.sources.items()
-        }
+        self.sources: dict[str, list[str]] = {}
+        self.inputs: Arrays = {}
+        for name, port in self.ports.items():
+            # A setting, such as a rate of dropout, has the value that inference wants.
+            if sources := given.get(to_tensor(name), [port["value"]] if port["value"] else []):
+                self.sources[name] = sources
+                self.inputs[name] = read_given(
+                    job["command"][0], name, sources, port["dtype"], port["declared"]
+                )
 
     def run_tensorflow(self) -> list[Any]:
         """Makes up the other inputs, in the first sizes that TensorFlow takes."""
@@ -75,7 +79,7 @@ class Comparison:
             path = self.folder / f"input{index}.npy"
             if name not in self.sources:
                 np.save(path, self.inputs[name])
-            command.append(f"--input={name}={self.sources.get(name, path)}")
+            command += [f"--input={name}={source}" for source in self.sources.get(name, [str(path)])]
         done = subprocess.run([*command, *program_flags], capture_output=True, text=True, errors="replace")
         if done.returncode != 0:
             raise RunError(f"Sluice fails: {' '.join(done.stderr.splitlines())}")
@@ -112,7 +116,9 @@ def main() -> None:
     ]
     if not requests:
         parser.error(f"there is no entry '{arguments.call}'")
-    given = {to_tensor(name): source for name, _, source in (text.partition("=") for text in arguments.input)}
+    given: dict[str, list[str]] = {}
+    for name, _, source in (text.partition("=") for text in arguments.input):
+        given.setdefault(to_tensor(name), []).append(source)
     known = {to_tensor(name) for request in requests for name in job["ports"][request["name"]]}
     if unknown := given.keys() - known:
         parser.error(
