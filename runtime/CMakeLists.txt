@@ -19,7 +19,7 @@ sluice_runtime_library(SluiceRuntimeShared
   checkpoint/SortedTable.cpp checkpoint/StateFile.cpp checkpoint/Wire.cpp
   core/Arena.cpp core/Buffers.cpp core/Container.cpp core/Context.cpp core/CpuFeatures.cpp core/Error.cpp
   core/GuardedMemory.cpp core/Instance.cpp core/Library.cpp core/Memory.cpp core/MutableTable.cpp core/Processors.cpp core/Queue.cpp core/Resources.cpp
-  core/Runners.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
+  core/Runners.cpp core/Seed.cpp core/Strings.cpp core/Tensors.cpp core/ThreadPool.cpp core/Variables.cpp
   main/Arguments.cpp main/Array.cpp main/Batches.cpp main/CallState.cpp main/Calls.cpp main/Elements.cpp main/Inputs.cpp
   main/JoinedOutput.cpp main/Literal.cpp
   main/Log.cpp main/Npy.cpp main/Npz.cpp main/Peak.cpp main/Pictures.cpp main/Profile.cpp main/Program.cpp
@@ -29,7 +29,8 @@ sluice_runtime_library(SluiceRuntimeShared
   ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp
   ops/Factorizations.cpp ops/FileAccess.cpp ops/FileOps.cpp
   ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListGradients.cpp ops/ListOps.cpp
-  ops/MutableTableOps.cpp ops/NonMaxSuppression.cpp ops/Numerics.cpp ops/Ops.cpp ops/Random.cpp ops/Sorting.cpp ops/TopK.cpp
+  ops/MutableTableOps.cpp ops/NonMaxSuppression.cpp ops/Numerics.cpp ops/Ops.cpp ops/Random.cpp ops/Samplers.cpp
+  ops/Sorting.cpp ops/TopK.cpp
   ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/ImageOps.cpp ops/media/Jpeg.cpp ops/media/JpegOps.cpp
   ops/media/MelBank.cpp ops/media/Png.cpp ops/media/PngEncoder.cpp ops/media/Wav.cpp
   ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp

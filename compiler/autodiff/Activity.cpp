@@ -79,6 +79,10 @@ void Activity::addEdges(Operation *op) {
     addFlow(loop.getYieldOp(), loop.getYieldOp().getOperands(), loop.getBeforeArguments());
     addFlow(test, test.getArgs(), loop.getAfterArguments());
     addFlow(test, test.getArgs(), loop.getResults());
+  } else if (auto custom = dyn_cast<CustomGradientOp>(op)) {
+    for (Value input : custom.getInputs())
+      for (Value result : custom.getResults())
+        addEdge(op, input, result);
   } else if (op->hasTrait<SizedResult>()) {
     for (OpOperand &operand : op->getOpOperands())
       if (passesGradient(operand))

@@ -31,6 +31,9 @@ struct DifferentiatePass : impl::DifferentiatePassBase<DifferentiatePass> {
     getOperation().walk([](Operation *op) {
       if (isa<WatchOp, RuleOp>(op))
         op->getResult(0).replaceAllUsesWith(op->getOperand(0));
+      else if (auto custom = dyn_cast<CustomGradientOp>(op))
+        for (auto [result, value] : llvm::zip_equal(custom.getResults(), custom.getValues()))
+          replaceTensor(result, value);
     });
     eraseDeadOps(getOperation().front());
   }

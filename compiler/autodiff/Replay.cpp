@@ -67,6 +67,9 @@ void Replay::enter(Block &block) {
     auto dim = dyn_cast<DimOp>(op);
     if (dim && shapes.contains(dim.getInput())) {
       standIns.map(dim.getResult(), shapes[dim.getInput()][dim.getAxis()].getValue());
+    } else if (auto custom = dyn_cast<CustomGradientOp>(op)) {
+      for (auto [result, value] : llvm::zip_equal(custom.getResults(), custom.getValues()))
+        standIns.map(result, lookup(value));
     } else if (isCheap(op)) {
       emit.builder.clone(op, standIns);
       if (llvm::all_of(op.getOperands(), [&](Value operand) { return isFixed(operand, block); }))

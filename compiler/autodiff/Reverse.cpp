@@ -5,6 +5,8 @@
 #include "compiler/emit/Numerics.h"
 #include "dialects/prim/Sizes.h"
 
+#include "mlir/Transforms/RegionUtils.h"
+
 using namespace mlir;
 using namespace sluice::prim;
 
@@ -41,6 +43,7 @@ private:
   void pullBackPrimitive(Operation *op, Cotangents &cotangents);
   bool passRows(Operation *op, Cotangents &cotangents);
   void pullBackCall(prim::CallOp call, Cotangents &cotangents);
+  void pullBackCustom(CustomGradientOp custom, Cotangents &cotangents);
   void addChecked(Value operand, Tensor dx, Tensor dy, ArrayRef<Tensor> inputs, Cotangents &cotangents);
   void pullBackBranch(scf::IfOp branch, Cotangents &cotangents);
   void pullBackLoop(scf::WhileOp loop, Cotangents &cotangents);
@@ -157,6 +160,25 @@ void ReversePass::pullBackCall(prim::CallOp call, Cotangents &cotangents) {
                  cotangents);
 }
 
+void ReversePass::pullBackCustom(CustomGradientOp custom, Cotangents &cotangents) {
+  if (llvm::none_of(custom.getResults(), [&](Value result) { return cotangents.has(result); }))
+    return;
+  if (std::optional<StringRef> refusal = custom.getRefusal()) {
+    (void)emit.fail("{0}", *refusal);
+    return;
+  }
+  Block &formula = custom.getFormula().front();
+  IRMapping copies;
+  visitUsedValuesDefinedAbove(custom.getFormula(),
+                              [&](OpOperand *use) { copies.map(use->get(), replay.lookup(use->get())); });
+  copies.map(formula.getArguments(), pack(custom.getResults(), cotangents));
+  for (Operation &op : formula.without_terminator())
+    emit.builder.clone(op, copies);
+  for (auto [input, dx] : llvm::zip_equal(custom.getInputs(), formula.getTerminator()->getOperands()))
+    if (activity.isActive(input))
+      cotangents.addPacked(input, copies.lookup(dx));
+}
+
 /// Emits the reverse of a region's block, from the packed cotangents of `given` to those of `wanted`.
 Values ReversePass::pullBackBlock(Block &block, ValueRange given, ValueRange packed, ValueRange wanted) {
   replay.enter(block);
@@ -241,6 +263,8 @@ void ReversePass::pullBack(ArrayRef<Operation *> ops, Cotangents &cotangents) {
       pullBackBranch(branch, cotangents);
     else if (auto loop = dyn_cast<scf::WhileOp>(op))
       pullBackLoop(loop, cotangents);
+    else if (auto custom = dyn_cast<CustomGradientOp>(op))
+      pullBackCustom(custom, cotangents);
     else if (auto call = dyn_cast<prim::CallOp>(op))
       pullBackCall(call, cotangents);
     else

@@ -360,8 +360,11 @@ Value Evaluator::compute(PoolOp op, Point &point) {
       if (!offset.is(0) || stride != 1 || !shape[axis].isSame(resultShape[axis]))
         guard.requireInside(coordinate, shape[axis]);
     }
-    return applyFunction(code, op.getFunction(), element,
-                         {total, evaluateOr(op.getInput(), coordinates, guard, identity)});
+    Value tap = evaluateOr(op.getInput(), coordinates, guard, identity);
+    if (op.getFunction() != Function::Max)
+      return applyFunction(code, op.getFunction(), element, {total, tap});
+    Value isLarger = applyFunction(code, Function::Lt, element, {total, tap});
+    return applyFunction(code, Function::Select, element, {isLarger, tap, total});
   });
 }
 

@@ -230,6 +230,11 @@ static constexpr Flag kFlags[] = {
      }},
     {"--clip-norm", "NORM", "scale the gradients down to this norm, if theirs is larger",
      [](FlagState &state, StringRef text) { return state.getEntry().training.setClipNorm(text); }},
+    {"--plain-gradient", "PATTERN",
+     "differentiate what these nodes compute, in spite of their custom gradients",
+     [](FlagState &state, StringRef pattern) {
+       return append(state.options.passes.plainGradients, pattern);
+     }},
     {"--queue-runners", "", "fill the queues in the background, as the MetaGraph's queue runners say",
      [](FlagState &state, StringRef) { return set(state.options.startsRunners); }},
     {"--bind", "TENSOR=VALUE", "fix a tensor to a literal or a .npy file",
@@ -242,6 +247,11 @@ static constexpr Flag kFlags[] = {
      }},
     {"--races", "ACTION", "warn (the default), error or ignore: for effects that the graph leaves unordered",
      setRaces},
+    {"--seed", "N", "pass the program a seed for the random ops that have none",
+     [](FlagState &state, StringRef seed) {
+       return append(state.options.programArguments, ("--seed=" + seed).str());
+     },
+     OfRun},
     {"--checkpoint", "PATH", "the variables' values: a prefix, one of its files, or its folder",
      [](FlagState &state, StringRef path) { return set(state.options.model.checkpoint, path); }, OfAll},
     {"--tags", "A,B", "choose one of a SavedModel's graphs (default: serve)",

@@ -97,14 +97,17 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   Options &options = state.options;
   while (!words.empty()) {
     if (runsProgram(command) && words.front() == "--") {
-      options.programArguments = words.drop_front();
+      llvm::append_range(options.programArguments, words.drop_front());
       break;
     }
     if (words.front().starts_with("-")) {
       ArrayRef<std::string> before = words;
+      size_t passedOn = options.programArguments.size();
       if (Error error = parseFlag(command, words, state))
         return error;
-      append_range(options.flags, before.drop_back(words.size()));
+      // A flag that is only handed to the program does not call for another one.
+      if (options.programArguments.size() == passedOn)
+        append_range(options.flags, before.drop_back(words.size()));
     } else if (options.model.path.empty()) {
       options.model.path = words.consume_front();
     } else {

@@ -88,7 +88,7 @@ void Pipeline::add(Phase phase) const {
     break;
   case Phase::Prune:
     manager.addPass(createBindCheckpointPass());
-    manager.addPass(createPrunePass());
+    manager.addPass(createPrunePass({options.plainGradients}));
     manager.addPass(createFreezeVariablesPass({.mutablePatterns = options.mutablePatterns}));
     manager.addPass(createCheckFileAccessPass({.modelFolder = options.modelFolder,
                                                .allowsReads = options.allowsFileReads,
@@ -102,6 +102,7 @@ void Pipeline::add(Phase phase) const {
     break;
   case Phase::Structure:
     manager.addPass(createStructurePass());
+    manager.addPass(createShareBuffersPass());
     break;
   case Phase::Lower:
     manager.addPass(createLowerPass({options.checksNumerics, options.watched, distribution.splitsBatch()}));

@@ -73,6 +73,7 @@ struct PassOptions {
   llvm::SmallVector<std::string> watched;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;
+  llvm::SmallVector<std::string> plainGradients;
   std::string races = "warn";
   Distribution distribution;
 };

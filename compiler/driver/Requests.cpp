@@ -221,6 +221,8 @@ static DictionaryAttr describeTraining(Builder &builder, const TrainingOptions &
     settings.set("labels_shape", TypeAttr::get(request.labelsShape));
   if (!training.minimized.empty() && !model.untrainable.empty())
     settings.set("fixed", listNames(builder, model.untrainable));
+  if (!training.minimized.empty() && !model.updates.empty())
+    settings.set("updates", listNames(builder, model.updates));
   return settings.getDictionary(builder.getContext());
 }
 

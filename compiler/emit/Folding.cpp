@@ -16,6 +16,8 @@ static constexpr int64_t kFreeElements = 1 << 16;
 static constexpr double kMostWork = 1 << 27;
 /// A longer tensor is data, not a shape.
 static constexpr int64_t kMostSizes = 64;
+/// A size that overflows with axes this short counts no elements: it is more likely a hash.
+static constexpr int64_t kShortAxis = 16;
 
 static int64_t getConstantScalar(Value scalar) { return getKnownInteger(scalar).value_or(0); }
 
@@ -89,10 +91,26 @@ static bool isWorthEvaluating(Operation *op) {
                         count * getElementBytes(getTensorType(op->getResult(0)).getElementType()));
 }
 
-static std::optional<Size> applyToSizes(Function function, Size a, Size b) {
+bool countsElements(Size size) { return SizeAlgebra::fits(size, 32, kShortAxis); }
+
+std::optional<Size> getExactSize(Size size, Type element) {
+  if (element.isInteger(32))
+    return SizeAlgebra::wrapToInt32(size);
+  return SizeAlgebra::fits(size, 64, kShortAxis) ? std::optional(size) : std::nullopt;
+}
+
+/// Sums and products may wrap later as well as now, so they stay polynomials.
+static std::optional<Size> applyToSizes(Function function, Type element, Size a, Size b) {
+  if (function == Function::Max || function == Function::Min) {
+    std::optional<Size> first = getExactSize(a, element);
+    std::optional<Size> second = getExactSize(b, element);
+    if (!first || !second)
+      return std::nullopt;
+    return function == Function::Max ? maximum(*first, *second) : minimum(*first, *second);
+  }
   switch (function) {
   case Function::Convert:
-    return a;
+    return element.isInteger(32) ? SizeAlgebra::wrapToInt32(a) : a;
   case Function::Neg:
     return -a;
   case Function::Add:
@@ -101,10 +119,6 @@ static std::optional<Size> applyToSizes(Function function, Size a, Size b) {
     return a - b;
   case Function::Mul:
     return a * b;
-  case Function::Max:
-    return maximum(a, b);
-  case Function::Min:
-    return minimum(a, b);
   default:
     return std::nullopt;
   }
@@ -135,10 +149,11 @@ static std::optional<Shape> computeSizes(Operation *op, ArrayRef<Shape> inputs) 
   if (isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, PadOp, ConcatOp>(op) ||
       (isa<GatherOp>(op) && llvm::all_of(inputs[1], isConstant)))
     return moveSizes(op, inputs);
+  Type element = getTensorType(op->getOperand(0)).getElementType();
   if (auto map = dyn_cast<MapOp>(op)) {
     Shape result;
     for (auto [a, b] : llvm::zip_equal(inputs.front(), inputs.back())) {
-      std::optional<Size> size = applyToSizes(map.getFunction(), a, b);
+      std::optional<Size> size = applyToSizes(map.getFunction(), element, a, b);
       if (!size)
         return std::nullopt;
       result.push_back(*size);
@@ -148,10 +163,10 @@ static std::optional<Shape> computeSizes(Operation *op, ArrayRef<Shape> inputs) 
   auto reduce = dyn_cast<ReduceOp>(op);
   if (!reduce || reduce.getType().getNumElements() != 1)
     return std::nullopt;
-  Size total = inputs[0].front();
+  std::optional<Size> total = inputs[0].front();
   for (Size size : llvm::drop_begin(inputs[0]))
-    total = applyToSizes(reduce.getFunction(), total, size).value_or(total);
-  return Shape{total};
+    total = total ? applyToSizes(reduce.getFunction(), element, *total, size) : std::nullopt;
+  return total ? std::optional(Shape{*total}) : std::nullopt;
 }
 
 /// Sizes are 64 bits wide, so narrower types, which wrap sooner, are left to kernels.

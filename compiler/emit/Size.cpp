@@ -1,5 +1,8 @@
 #include "compiler/emit/Size.h"
 
+#include "compiler/emit/SizeBounds.h"
+#include "dialects/prim/PrimOps.h"
+
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
@@ -24,7 +27,7 @@ static int64_t multiplyWrapping(int64_t a, int64_t b) {
 OpBuilder SizeAlgebra::getOutermostBuilder(ArrayRef<Value> operands) const {
   OpBuilder outer = builder;
   auto isDefinedHere = [&](Value operand) { return operand.getParentBlock() == outer.getBlock(); };
-  while (isa_and_nonnull<scf::IfOp, scf::WhileOp>(outer.getBlock()->getParentOp()) &&
+  while (isa_and_nonnull<scf::IfOp, scf::WhileOp, prim::CustomGradientOp>(outer.getBlock()->getParentOp()) &&
          llvm::none_of(operands, isDefinedHere))
     outer.setInsertionPoint(outer.getBlock()->getParentOp());
   return outer;
@@ -73,6 +76,30 @@ void SizeAlgebra::keepAssumptions(size_t count) {
 void SizeAlgebra::assumeNonNegative(Size size) {
   if (size.value)
     size.algebra->nonNegative.insert(size.value);
+}
+
+void SizeAlgebra::assumeAxis(Size size) {
+  assumeNonNegative(size);
+  if (size.value)
+    size.algebra->axes.insert(size.value);
+}
+
+bool SizeAlgebra::fits(Size size, unsigned bits, int64_t longestAxis) {
+  if (!size.value)
+    return llvm::isIntN(bits, size.constant);
+  Bounds bounds = findBounds(size.value, size.algebra->axes, longestAxis);
+  double limit = std::ldexp(1.0, static_cast<int>(bits) - 1);
+  return bounds.low >= -limit && bounds.high < limit;
+}
+
+Size SizeAlgebra::wrapToInt32(Size size) {
+  if (!size.value)
+    return static_cast<int32_t>(size.constant);
+  if (fits(size, 32, INT32_MAX))
+    return size;
+  SizeAlgebra &self = *size.algebra;
+  Value shifted = self.materialize(size - INT32_MIN);
+  return self.wrap(self.emitBinary<arith::AndIOp>(shifted, self.materialize(UINT32_MAX))) + INT32_MIN;
 }
 
 SizeAlgebra::Polynomial SizeAlgebra::getPolynomial(Size size) {

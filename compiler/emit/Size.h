@@ -69,11 +69,17 @@ public:
   mlir::Value materialize(Size size);
   /// Records that a size is a tensor's, or has been checked.
   static void assumeNonNegative(Size size);
+  /// Records that a size is the length of an axis.
+  static void assumeAxis(Size size);
   /// What is assumed in a branch or a loop ends with it.
   size_t countAssumptions() const { return nonNegative.size(); }
   void keepAssumptions(size_t count);
 
   static bool isNonNegative(Size size);
+  /// Whether a signed integer of `bits` holds the size, as long as no axis is longer than `longestAxis`.
+  static bool fits(Size size, unsigned bits, int64_t longestAxis);
+  /// The low 32 bits, as a signed number.
+  static Size wrapToInt32(Size size);
   static Size add(Size a, Size b);
   static Size multiply(Size a, Size b);
   static Size floorDivide(Size a, Size b);
@@ -106,6 +112,7 @@ private:
   std::map<int64_t, mlir::Value> constants;
   std::map<std::pair<int, llvm::SmallVector<const void *>>, mlir::Value> emitted;
   llvm::SetVector<mlir::Value> nonNegative;
+  llvm::DenseSet<mlir::Value> axes;
   /// For a result of `broadcast`: all the sizes that it is the broadcast of.
   llvm::DenseMap<mlir::Value, llvm::DenseSet<mlir::Value>> broadcastOf;
 };

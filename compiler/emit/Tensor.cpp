@@ -24,14 +24,19 @@ Shape Tensor::shape() const {
   Shape sizes;
   for (const prim::Extent &extent : prim::getExtents(value)) {
     sizes.push_back(extent.value ? Size(emitter->sizes, extent.value) : extent.fixed);
-    SizeAlgebra::assumeNonNegative(sizes.back());
+    SizeAlgebra::assumeAxis(sizes.back());
   }
   return sizes;
 }
 
 Shape Tensor::toSizes() const {
-  if (std::optional<Shape> known = emitter->hasFailed() ? std::nullopt : getKnownSizes(value, emitter->sizes))
+  if (std::optional<Shape> known =
+          emitter->hasFailed() ? std::nullopt : getKnownSizes(value, emitter->sizes)) {
+    for (Size &size : *known)
+      if (element().isSignlessInteger(32) && !countsElements(size))
+        size = SizeAlgebra::wrapToInt32(size);
     return *known;
+  }
   Shape sizes;
   for (int64_t position = 0; position < getType().getNumElements(); ++position)
     sizes.push_back(

@@ -140,14 +140,20 @@ Tensor getSumPoolGradient(const Shape &input, Tensor dy, const Window &window) {
 }
 
 /// The forward pool is made again, and CSE finds it.
+Tensor findLargestPixels(Tensor x, const Window &window) {
+  Tensor best = flattenPixels(pool(Function::Max, x, window)).insertAxis(2);
+  Tensor tapped = findTappedPixels(x.getEmitter(), window, x.shape());
+  Tensor candidates = flattenPixels(x).gather(tapped, 1);
+  Tensor places = where(tapped >= 0, tapped, INT32_MAX);
+  Tensor isFirst = (places == places.reduce(Function::Min, 1, /*keep=*/true)).insertAxis(2);
+  Tensor isNan = candidates != candidates; // NOLINT(misc-redundant-expression)
+  return where((candidates == best) | (isNan & isFirst), places.insertAxis(2), INT32_MAX)
+      .reduce(Function::Min, 2);
+}
+
 Tensor getMaxPoolGradient(Tensor x, Tensor dy, const Window &window) {
   Emitter &emit = x.getEmitter();
-  Tensor best = flattenPixels(pool(Function::Max, x, window)).insertAxis(2);
-  Tensor tapped = findTappedPixels(emit, window, x.shape());
-  Tensor candidates = flattenPixels(x).gather(tapped, 1);
-  Tensor wins = ((candidates == best) | (best != best)) & (tapped.insertAxis(2) >= 0);
-  Tensor winners = where(wins, tapped.insertAxis(2), INT32_MAX).reduce(Function::Min, 2);
-
+  Tensor winners = findLargestPixels(x, window);
   Tensor covering = findCoveringPixels(emit, window, x.shape());
   Tensor pixels = emit.iota(covering.size(0)).to(winners.element()).alongAxis(1, 4);
   return where(winners.gather(covering, 1) == pixels, flattenPixels(dy).gather(covering, 1), 0)

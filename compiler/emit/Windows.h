@@ -25,6 +25,10 @@ Tensor findCoveringPixels(Emitter &emit, const Window &window, llvm::ArrayRef<Si
 /// [batch, pixels, channels].
 Tensor flattenPixels(Tensor x);
 
+/// For each window and channel, [batch, pixels, channels]: the first pixel that is the largest. Nothing is
+/// larger than a NaN with which a window starts.
+Tensor findLargestPixels(Tensor x, const Window &window);
+
 Tensor pool(prim::Function function, Tensor x, const Window &window);
 
 Tensor convolve(Tensor x, Tensor filter, const Window &window, int64_t groups);

@@ -20,10 +20,10 @@ static bool takesRef(NodeOp node, unsigned input, SignatureTable &signatures) {
 }
 
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures) {
-  static constexpr StringLiteral kReads[] = {"ReadVariableOp",  "ResourceGather",  "Stack",
-                                             "TensorArray",     "LookupTableFind", "LookupTableExport",
-                                             "LookupTableSize", "Assert",          "QueueSize",
-                                             "QueueIsClosed",   "ReaderNum",       "_Gradient"};
+  static constexpr StringLiteral kReads[] = {
+      "ReadVariableOp",    "ResourceGather",  "Stack",          "TensorArray", "LookupTableFind",
+      "LookupTableExport", "LookupTableSize", "Assert",         "QueueSize",   "QueueIsClosed",
+      "ReaderNum",         "_Gradient",       "_CustomGradient"};
   // A data set only captures a handle.
   if (isView(node) || isIdentity(node) || onlyLooks(node) || node.getOp().contains("Dataset") ||
       llvm::any_of(kReads, [&](StringRef family) { return node.getOp().starts_with(family); }))

@@ -148,9 +148,7 @@ FailureOr<Inliner::Results> Inliner::expandGradient(const Call &call) {
     return add(node, "_Watch", x, call.after, getUnranked(x), getTypeSetting(x)).getResult(0);
   });
   ArrayRef<Value> dys = ArrayRef(call.inputs).drop_front(count);
-  ++gradientDepth;
   FailureOr<Results> forward = inlineFunction(node, name, xs, call.after, dys.size());
-  --gradientDepth;
   if (failed(forward))
     return failure();
   auto listTypes = [&](ArrayRef<Value> values) {

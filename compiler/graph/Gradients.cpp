@@ -1,5 +1,6 @@
 #include "compiler/graph/Gradients.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Warnings.h"
@@ -21,7 +22,8 @@ llvm::SetVector<Value> findSources(Value y) {
     // The last two inputs of a batch normalisation are statistics.
     size_t count =
         node.getOp().starts_with("FusedBatchNorm") && !node.getOp().contains("Grad") ? 3 : SIZE_MAX;
-    for (Value input : ValueRange(node.getInputs()).take_front(count))
+    for (Value input :
+         isCustomGradient(node) ? getGradientTargets(node) : ValueRange(node.getInputs()).take_front(count))
       if (isContinuous(getElement(input)) || isa<ResourceType, VariantType>(getElement(input)))
         sources.insert(input);
   }
@@ -76,18 +78,6 @@ Value Gradients::watch(Value x, Frames &frames) {
   return watched[x] = copy.getResult(0);
 }
 
-static void warnOfOwnGradients(Value y) {
-  for (Value source : findSources(y)) {
-    auto node = source.getDefiningOp<NodeOp>();
-    if (!node || !isIdentity(node) || getTextSetting(node, kOwnGradientSetting).empty())
-      continue;
-    warn(node.getLoc(), "custom-gradient")
-        << describeNode(node) << " has the custom gradient '" << getTextSetting(node, kOwnGradientSetting)
-        << "'; the derivative of what it computes is used instead";
-    return;
-  }
-}
-
 SmallVector<Value> Gradients::add(const Twine &name, Value y, ArrayRef<Value> xs) {
   Frames frames;
   if (failed(frames.find(entry)))
@@ -96,7 +86,6 @@ SmallVector<Value> Gradients::add(const Twine &name, Value y, ArrayRef<Value> xs
   if (llvm::is_contained(sources, Value()))
     return {};
   y = watched.lookup_or(y, y);
-  warnOfOwnGradients(y);
   SmallVector<Value> inputs = {y, nodes.apply("OnesLike", name, y)};
   llvm::append_range(inputs, sources);
   return nodes

@@ -2,10 +2,11 @@
 
 #include "compiler/graph/Frames.h"
 #include "compiler/graph/NodeOrder.h"
-#include "compiler/graph/Variables.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -41,6 +42,8 @@ Value Inliner::pass(NodeOp call, StringRef op, Value input, ValueRange after) {
 
 NodeOp Inliner::copy(NodeOp node, ValueRange inputs, ValueRange after) {
   NamedAttrList settings(node.getSettings());
+  if (isUnderXla)
+    settings.set(kXlaMark, builder.getBoolAttr(true));
   NodeOp result = createNode(builder, locate(node.getLoc()), node.getOp(), node.getName(), inputs, after,
                              node.getOutputs().getTypes(), settings);
   // Each call of a function has loops of its own.
@@ -93,6 +96,10 @@ FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name,
   FailureOr<FuncOp> callee = findFunction(call, name);
   if (failed(callee))
     return failure();
+  llvm::SaveAndRestore entersXla(isUnderXla, isUnderXla || (*callee)->hasAttr(kXlaMark) ||
+                                                 call.getSettings().contains(kXlaMark));
+  if (!isUnderXla)
+    callee = implementations.choose(*callee);
   Block *body = callee->getBody();
   auto end = cast<ReturnOp>(body->getTerminator());
   if (llvm::is_contained(callStack, *callee))
@@ -106,10 +113,6 @@ FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name,
       outputCount.value_or(end.getValues().size()) != end.getValues().size())
     return emitNodeError(call) << "its inputs and outputs do not match the function '" << callee->getName()
                                << "'";
-  if (gradientDepth > 0 && callee->getGradient())
-    return emitNodeError(call)
-           << "it has a gradient function of its own, and is called within a function whose "
-              "SymbolicGradient is taken, which is not supported";
   FailureOr<SmallVector<NodeOp>> nodes = orderNodes(*callee, end->getOperands());
   if (failed(nodes))
     return failure();
@@ -127,13 +130,9 @@ FailureOr<Inliner::Results> Inliner::inlineFunction(NodeOp call, Attribute name,
   bool hasEffects = !effects.empty();
   llvm::append_range(effects, after);
   Results results{mapValues(end.getValues(), inner), add(call, "NoOp", {}, effects, {}).getDone()};
-  for (Value &output : results.outputs) {
-    if (hasEffects || callee->getGradient())
-      output = pass(call, "Identity", output, hasEffects ? ValueRange(results.done) : ValueRange());
-    if (callee->getGradient())
-      addSetting(output.getDefiningOp<NodeOp>(), kOwnGradientSetting,
-                 builder.getStringAttr(*callee->getGradient()));
-  }
+  if (hasEffects)
+    for (Value &output : results.outputs)
+      output = pass(call, "Identity", output, results.done);
   return results;
 }
 

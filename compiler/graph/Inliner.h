@@ -2,7 +2,7 @@
 // Switch and Merge nodes that TensorFlow 1 would have written.
 #pragma once
 
-#include "dialects/graph/GraphOps.h"
+#include "compiler/graph/Implementations.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/IRMapping.h"
@@ -13,7 +13,8 @@ class Inliner {
 public:
   /// With a `caller`, the nodes are located as if that had called them.
   Inliner(const mlir::SymbolTable &functions, mlir::Block *body, llvm::ArrayRef<mlir::Location> caller = {})
-      : functions(functions), builder(mlir::OpBuilder::atBlockEnd(body)), callSites(caller) {}
+      : functions(functions), implementations(functions), builder(mlir::OpBuilder::atBlockEnd(body)),
+        callSites(caller) {}
 
   /// Nodes without inputs of their own, and calls, wait for `after`. A token that maps to null is dropped.
   mlir::LogicalResult copyNodes(llvm::ArrayRef<NodeOp> nodes, mlir::ValueRange after,
@@ -64,13 +65,15 @@ private:
   NodeOp addMerge(NodeOp call, mlir::Value first, mlir::Value second);
 
   const mlir::SymbolTable &functions;
+  Implementations implementations;
   mlir::OpBuilder builder;
   llvm::SmallVector<FuncOp> callStack;
   /// Of the calls being expanded, each within the one before.
   llvm::SmallVector<mlir::Location> callSites;
   int64_t copied = 0;
   llvm::DenseMap<mlir::Operation *, int64_t> nodeCounts;
-  int gradientDepth = 0;
+  /// XLA compiles the function that is being inlined, or one that has called it.
+  bool isUnderXla = false;
 };
 
 /// The copies of `values`, without those that map to null.

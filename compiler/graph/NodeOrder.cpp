@@ -1,5 +1,6 @@
 #include "compiler/graph/NodeOrder.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Frames.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
@@ -23,7 +24,8 @@ DenseSet<Operation *> findNeeded(ValueRange roots, const DenseSet<Value> &cut) {
 }
 
 bool addsDepth(NodeOp node) {
-  return !isView(node) && node.getOp() != "NoOp" && (!node.getInputs().empty() || !node.getAfter().empty());
+  return !isView(node) && node.getOp() != "NoOp" && !isCustomGradient(node) &&
+         (!node.getInputs().empty() || !node.getAfter().empty());
 }
 
 namespace {

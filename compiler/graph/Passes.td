@@ -15,8 +15,11 @@ def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
     Fed tensors become arguments, ranked wherever the graph allows it. Calls are inlined, and `If`, `Case` and `While`
     become Switch and Merge nodes. Afterwards the nodes of an entry stand in the order in which they run: by depth,
     then by position in the file, with a call or a loop counted as one node. Gradients, losses and optimisers
-    follow as nodes. The file's graph and functions are gone, but for those that the stages of data sets call.
+    follow as nodes. The file's graph and functions are gone, but for those of the stages of data sets and of custom
+    gradients.
   }];
+  let options = [ListOption<"plainGradients", "plain-gradient", "std::string",
+                            "Patterns of the nodes and gradients for which a custom gradient is left aside">];
 }
 
 def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
@@ -26,6 +29,14 @@ def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
     only what a save has to carry through.
   }];
   let options = [ListOption<"mutablePatterns", "mutable", "std::string", "Patterns of variables never to freeze">];
+}
+
+def ShareBuffersPass : Pass<"graph-share-buffers", "mlir::ModuleOp"> {
+  let summary = "Lets the later readers of a tensor see what `InplaceAdd` and its kin have done to it";
+  let description = [{
+    Needs structured entries. These ops overwrite their input, so each reader of it, or of a view of it, that runs later
+    gets their result. It is an error if such a reader lies beyond the op's branch or loop, or if the input is a variable.
+  }];
 }
 
 def CheckFileAccessPass : Pass<"graph-check-file-access", "mlir::ModuleOp"> {

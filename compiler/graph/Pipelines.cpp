@@ -1,5 +1,6 @@
 #include "compiler/graph/Pipelines.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Flatten.h"
 #include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Variables.h"
@@ -17,7 +18,7 @@ namespace sluice::graph {
 static constexpr StringLiteral kFingerprintSetting = "_pipelines";
 
 static FlatSymbolRefAttr findFunctionSetting(NodeOp node) {
-  if (!node.getOp().contains("Dataset") && !isIterator(node))
+  if (!node.getOp().contains("Dataset") && !isIterator(node) && !isCustomGradient(node))
     return nullptr;
   for (StringRef name : {"f", "predicate", "dataset_factory"})
     if (auto function = node.getSettings().getAs<FlatSymbolRefAttr>(name))
@@ -32,6 +33,9 @@ static void describeSource(NodeOp node, std::string &text) {
     text += llvm::join(strings.getRawStringData(), "\n");
   if (value && value.getShapedType().getRank() > 0)
     text += "[" + std::to_string(value.getNumElements()) + "]";
+  // A place within a round is of no use without the elements that have been kept on the way there.
+  if (node.getOp().starts_with("CacheDataset"))
+    text += "cache";
 }
 
 void markPipelines(FuncOp graph, SymbolTable &symbols) {
@@ -100,6 +104,10 @@ LogicalResult addStageFunctions(SmallVector<OwningOpRef<FuncOp>> &entries, const
       if (failed(flattened))
         return failure();
       FuncOp copy = **flattened;
+      if (isCustomGradient(node))
+        refuseIdleGradients(copy);
+      else
+        dropIdleGradients(copy);
       Builder builder(copy.getContext());
       copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
       copy.setOutputsAttr(

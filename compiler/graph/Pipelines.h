@@ -21,7 +21,8 @@ std::string getDataKey(NodeOp resource, const llvm::Twine &name);
 /// `queue` is null after an error.
 mlir::LogicalResult markRunner(FuncOp entry, NodeOp queue);
 
-/// The symbol of the flat copy of the function that a stage or an iterator takes. Empty if it takes none.
+/// The symbol of the flat copy of the function that a stage, an iterator or a custom gradient takes. Empty if
+/// it takes none.
 std::string getStageFunction(NodeOp node);
 /// Adds those copies for the nodes of the entries, and for their own.
 mlir::LogicalResult addStageFunctions(llvm::SmallVector<mlir::OwningOpRef<FuncOp>> &entries,

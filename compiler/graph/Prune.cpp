@@ -1,4 +1,5 @@
 #include "compiler/graph/CarryState.h"
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/CutChecks.h"
 #include "compiler/graph/FeedShapes.h"
 #include "compiler/graph/Flatten.h"
@@ -7,7 +8,9 @@
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Trainable.h"
 #include "compiler/graph/Training.h"
+#include "compiler/graph/TrainingMode.h"
 #include "compiler/graph/Variables.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -69,6 +72,9 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   Cut wider = *cut;
   if (failed(named.addFetches(wider)))
     return failure();
+  if (DictionaryAttr training = request.getTrainingAttr(); training && training.contains("optimizer"))
+    addStatisticUpdates(symbols.lookup<FuncOp>(kMainGraph), lookup, training.getAs<ArrayAttr>("updates"),
+                        wider);
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, wider, request.getName());
   if (failed(flattened))
     return failure();
@@ -92,6 +98,7 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
     return failure();
   if (request.getBound())
     bindInputs(entry, request.getBoundAttr());
+  dropIdleGradients(entry);
   eraseUnneeded(entry);
   if (request.getFills() && failed(markRunner(entry, lookup.findNode(*request.getFills(), request.getLoc()))))
     return failure();
@@ -99,8 +106,30 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   return flattened;
 }
 
+static bool takesGradients(ModuleOp module) {
+  auto asks = [](RequestOp request) { return request.getGradients() || request.getTraining(); };
+  auto findAsker = [](NodeOp node) {
+    return node.getOp() == "SymbolicGradient" ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return llvm::any_of(module.getOps<RequestOp>(), asks) || module.walk(findAsker).wasInterrupted();
+}
+
 namespace {
 struct PrunePass : impl::PrunePassBase<PrunePass> {
+  using PrunePassBase::PrunePassBase;
+
+  LogicalResult prepareGradients(SymbolTable &symbols, SignatureTable &signatures) {
+    SmallVector<llvm::GlobPattern, 0> plain;
+    for (const std::string &text : plainGradients)
+      if (llvm::Error error = llvm::GlobPattern::create(text).moveInto(plain.emplace_back()))
+        return emitError(getOperation().getLoc())
+               << "--plain-gradient '" << text << "': " << toString(std::move(error));
+    if (takesGradients(getOperation()))
+      addCustomGradients(symbols, signatures, plain);
+    getOperation()->removeAttr(kHeldGradientsAttribute);
+    return success();
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     SymbolTable symbols(module);
@@ -113,6 +142,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
           failed(prepareVariables(graph, request.getTrainingAttr(), symbols, signatures)))
         return signalPassFailure();
     markPipelines(graph, symbols);
+    if (failed(prepareGradients(symbols, signatures)))
+      return signalPassFailure();
     TensorLookup lookup(graph);
     SmallVector<OwningOpRef<FuncOp>> entries;
     for (RequestOp request : llvm::make_early_inc_range(module.getOps<RequestOp>())) {

@@ -82,10 +82,11 @@ LogicalResult prepareVariables(FuncOp graph, DictionaryAttr training, SymbolTabl
   return success();
 }
 
-static bool isStatistic(NodeOp node, VariableOp variable, DictionaryAttr training) {
+static bool isUntrainable(NodeOp node, VariableOp variable, DictionaryAttr training) {
   StringRef name = getVariableName(variable.getName());
   auto fixed = training.getAs<ArrayAttr>("fixed");
-  return name.contains("moving_mean") || name.contains("moving_variance") ||
+  bool isTemporary = isAnonymous(node) && !variable.getValue();
+  return isTemporary || name.contains("moving_mean") || name.contains("moving_variance") ||
          name.starts_with(kOwnKeyPrefix) || (fixed && llvm::is_contained(fixed, node.getNameAttr()));
 }
 
@@ -145,7 +146,7 @@ SmallVector<Trainable> findTrainable(FuncOp entry, Value loss, DictionaryAttr tr
     VariableOp variable = declareVariable(node, symbols);
     if (!sources.contains(node.getResult(0)) || !isa<FloatType>(variable.getType().getElementType()))
       continue;
-    bool isPassedOver = isStatistic(node, variable, training);
+    bool isPassedOver = isUntrainable(node, variable, training);
     bool isChosen = patterns.empty() && !isPassedOver && !variable->hasAttr(kWasConstantAttribute);
     for (const Pattern &pattern : patterns) {
       if ((isPassedOver && !pattern.isExact()) ||

@@ -1,8 +1,10 @@
 #include "compiler/graph/Training.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Gradients.h"
 #include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Optimizer.h"
+#include "compiler/graph/TrainingMode.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -11,11 +13,17 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-/// The softmax or the sigmoid that a prediction is the result of, if any.
-static NodeOp findActivation(Value prediction) {
-  auto node = skipIdentities(prediction).getDefiningOp<NodeOp>();
-  while (node && isView(node) && (node.getOp() == "Reshape" || node.getOp() == "Squeeze"))
-    node = skipIdentities(node.getInputs().front()).getDefiningOp<NodeOp>();
+/// The softmax or the sigmoid that a prediction is the result of, if any. `custom` becomes a node on the way
+/// there that has a custom gradient.
+static NodeOp findActivation(Value prediction, NodeOp &custom) {
+  prediction = skipIdentities(prediction);
+  auto node = prediction.getDefiningOp<NodeOp>();
+  while (node && (isCustomGradient(node) ||
+                  (isView(node) && (node.getOp() == "Reshape" || node.getOp() == "Squeeze")))) {
+    custom = isCustomGradient(node) ? node : custom;
+    prediction = skipIdentities(node.getInputs()[cast<OpResult>(prediction).getResultNumber()]);
+    node = prediction.getDefiningOp<NodeOp>();
+  }
   return node && llvm::is_contained({"Softmax", "Sigmoid"}, node.getOp()) && node.getInputs().size() == 1
              ? node
              : nullptr;
@@ -27,7 +35,14 @@ static Value addLoss(Value prediction, DictionaryAttr training, const NamedTenso
                      NodeBuilder &nodes) {
   StringRef kind = training.getAs<StringAttr>("loss");
   SmallVector<Value> inputs = {prediction, prediction};
-  if (NodeOp activation = kind == "mse" ? nullptr : findActivation(prediction)) {
+  NodeOp custom;
+  if (NodeOp activation = kind == "mse" ? nullptr : findActivation(prediction, custom)) {
+    if (custom && training.contains("optimizer")) {
+      emitError(custom.getLoc())
+          << "a cross-entropy is computed from the logits, so it would pass by the custom gradient of '"
+          << custom.getName() << "'; accept that with --plain-gradient '" << custom.getName() << "'";
+      return nullptr;
+    }
     inputs[1] = activation.getInputs().front();
     kind = activation.getOp() == "Sigmoid" ? "binary" : kind;
   }
@@ -120,6 +135,7 @@ LogicalResult StepBuilder::add(FuncOp entry, Value loss, Gradients &gradients, c
   SmallVector<Value> slopes = xs.empty() ? xs : gradients.add("train/gradients", loss, xs);
   if (slopes.empty())
     return failure();
+  warnOfInferenceMode(entry, loss);
   if (std::optional<NamedAttribute> clip = training.getNamed("clip"))
     slopes = nodes
                  .add("_ClipByGlobalNorm", "train/clip", slopes,

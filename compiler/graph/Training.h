@@ -3,10 +3,14 @@
 // A request's `training` holds:
 //   of            the loss, or with `loss` the prediction
 //   loss          "mse" or "cross-entropy"
-//   labels        the tensor that holds them. Without it they are an input, of `labels_shape` if that is
-//   given optimizer     its `kind` and parameters. Without it, nothing is trained rate          the `kind` of
-//   schedule, or "constant", and its parameters train, fixed  the patterns of what to train, and the nodes
-//   that the file marks as not trainable clip          the largest norm of all gradients together
+//   labels        the tensor that holds them. Without it they are an input
+//   labels_shape  that input's shape, if it is given
+//   optimizer     its `kind` and parameters. Without it, nothing is trained
+//   rate          the `kind` of schedule, or "constant", and its parameters
+//   train         the patterns of what to train
+//   fixed         the nodes that the file marks as not trainable
+//   updates       the nodes that the file marks to run with each step
+//   clip          the largest norm of all gradients together
 #pragma once
 
 #include "compiler/graph/NamedTensors.h"

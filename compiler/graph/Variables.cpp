@@ -16,10 +16,14 @@ SmallVector<FuncOp> getGraphEntries(ModuleOp module) {
                                    [](FuncOp function) { return function.isEntry(); });
 }
 
+bool isAnonymous(NodeOp variable) {
+  return variable.getOp() == "VarHandleOp" && getTextSetting(variable, "shared_name") == kAnonymous;
+}
+
 std::string getVariableSymbol(NodeOp variable) {
-  StringRef name = getTextSetting(variable, "shared_name");
+  std::string name = getTextSetting(variable, "shared_name").str();
   if (name.empty() || name == kAnonymous)
-    name = variable.getName();
+    name = isAnonymous(variable) ? getNodePath(variable) : variable.getName().str();
   return (getTextSetting(variable, "container") + ":" + name).str();
 }
 

@@ -21,14 +21,15 @@ inline constexpr llvm::StringLiteral kWasConstantAttribute = "was_constant";
 inline constexpr llvm::StringLiteral kLastSetting = "_comes_last";
 /// The setting of a constant of strings that `--bind` or an asset has put in the place of a tensor.
 inline constexpr llvm::StringLiteral kBoundSetting = "_bound";
-/// The setting of an identity for which the file names a gradient of its own.
-inline constexpr llvm::StringLiteral kOwnGradientSetting = "_gradient_op_type";
 
 llvm::SmallVector<FuncOp> getGraphEntries(mlir::ModuleOp module);
 
 /// The symbol of the variable or table that a node declares: `container:name`, where the name is the node's
 /// `shared_name` or else its own. The colon keeps it apart from functions and entries.
 std::string getVariableSymbol(NodeOp variable);
+
+/// Whether the node makes a new, empty variable each time that it runs.
+bool isAnonymous(NodeOp variable);
 
 /// The name that users know. Most containers have none.
 inline llvm::StringRef getVariableName(llvm::StringRef symbol) { return symbol.ltrim(':'); }

@@ -12,5 +12,5 @@ target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
 
 sluice_library(SluiceImport
   SOURCES Attributes.cpp Checkpoint.cpp CheckpointPath.cpp Collections.cpp Files.cpp Functions.cpp Import.cpp
-          ModelFile.cpp OtherFiles.cpp Replacing.cpp WireFormat.cpp
+          HeldGradients.cpp ModelFile.cpp OtherFiles.cpp Replacing.cpp WireFormat.cpp
   LINKS SluiceGraph SluiceRuntime SluiceSchema)

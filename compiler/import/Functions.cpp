@@ -4,6 +4,7 @@
 #include "compiler/import/Import.h"
 #include "dialects/common/Errors.h"
 #include "dialects/graph/DataTypes.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/IR/Builders.h"
@@ -70,6 +71,8 @@ public:
     arguments[argument.name()] = function.getBody()->addArgument(type, location);
   }
 
+  void addMarks(const schema::Function &source);
+
   /// `results` are written as a node's inputs are.
   llvm::Error import(NodeList &protos, ArrayRef<std::string> results);
 
@@ -92,13 +95,31 @@ private:
 
 } // namespace
 
+void BodyImporter::addMarks(const schema::Function &source) {
+  bool isHalfOfGradient = false;
+  for (const schema::Node::Attr &attribute : source.attr()) {
+    const std::string &key = attribute.key();
+    if (key == graph::kXlaMark && attribute.value().b())
+      function->setAttr(graph::kXlaMark, builder.getUnitAttr());
+    if (key == "api_implements")
+      function->setAttr(graph::kImplementsAttribute, builder.getStringAttr(attribute.value().s()));
+    if (key == "api_preferred_device" && attribute.value().s() == "CPU")
+      function->setAttr(graph::kPrefersCpuAttribute, builder.getUnitAttr());
+    isHalfOfGradient |= key == "forward_function_name" || key == "backward_function_name";
+  }
+  // A forward and a backward function hand each other values of their own, so neither can be replaced alone.
+  if (isHalfOfGradient)
+    function->removeAttr(graph::kImplementsAttribute);
+}
+
 DictionaryAttr BodyImporter::importSettings(schema::Node &proto) {
   MLIRContext *context = builder.getContext();
   NamedAttrList settings;
   for (schema::Node::Attr &attribute : *proto.mutable_attr()) {
     // The other names with an underscore are hints to TensorFlow's own runtime.
     const std::string &key = attribute.key();
-    if (!key.empty() && (key.front() != '_' || key == "_output_shapes"))
+    bool isMark = key == graph::kGradientNameSetting || (key == graph::kXlaMark && attribute.value().b());
+    if (!key.empty() && (key.front() != '_' || key == "_output_shapes" || isMark))
       settings.set(key, importAttribute(*attribute.mutable_value(), proto.name(), context));
   }
   if (const graph::Signature *signature = library.findSignature(proto.op()))
@@ -259,6 +280,7 @@ static llvm::Expected<std::vector<std::string>> listResults(const schema::Functi
 
 static llvm::Error importFunction(schema::Function &function, Library &library, ModuleOp module) {
   BodyImporter importer(library, module, function.signature().name());
+  importer.addMarks(function);
   for (const schema::Function::Argument &argument : function.signature().input_arg())
     importer.addArgument(argument);
   llvm::Expected<std::vector<std::string>> results = listResults(function, library);

@@ -5,6 +5,7 @@
 #include "compiler/import/Collections.h"
 #include "compiler/import/Files.h"
 #include "compiler/import/Functions.h"
+#include "compiler/import/HeldGradients.h"
 #include "compiler/import/ModelFile.h"
 #include "compiler/import/OtherFiles.h"
 #include "dialects/common/Warnings.h"
@@ -192,6 +193,7 @@ llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext
                       .trainOps =
                           findMarked(file->meta, {kTrainSignature, "saved_model_train_op", "train_op"}),
                       .losses = findMarked(file->meta, {"losses"}),
+                      .updates = findMarked(file->meta, {"update_ops"}),
                       .filesRead = {file->path}};
   importCollections(file->meta, model);
   importDevices(file->meta.graph_def().node(), model);
@@ -203,6 +205,7 @@ llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext
   }
   if (llvm::Error error = importFunctions(file->meta, *model.module))
     return makeError("{0}: {1}", file->path, toString(std::move(error)));
+  importHeldGradients(file->meta, *model.module);
   if (llvm::Error error = importCheckpoint(*file, source.checkpoint, model))
     return error;
   return model;

@@ -66,6 +66,8 @@ struct ImportedModel {
   /// What the file's author has marked as the steps of training, and as the losses.
   std::vector<std::string> trainOps;
   std::vector<std::string> losses;
+  /// What it has marked to run with each step, such as the updates of batch normalisation.
+  std::vector<std::string> updates;
   /// The nodes of the variables that it has marked as not trainable.
   std::vector<std::string> untrainable;
   std::vector<RunnerThread> runners;

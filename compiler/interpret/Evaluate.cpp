@@ -167,13 +167,15 @@ struct Evaluator {
     Index lows = getScalars(op.getLows());
     ArrayRef<int64_t> strides = op.getStrides();
     ArrayRef<int64_t> dilations = op.getDilations();
+    bool skipsNans = op.getFunction() == Function::Max && isa<FloatType>(result.getElement());
     Totals totals(op.getFunction(), result);
     forEachIndex(result.getShape(), [&](ArrayRef<int64_t> index, int64_t position) {
       forEachIndex(op.getWindow(), [&](ArrayRef<int64_t> tap, int64_t) {
         auto read = [&](size_t axis) {
           return index[axis] * strides[axis] + tap[axis] * dilations[axis] - lows[axis];
         };
-        if (std::optional<int64_t> source = findPosition(inputs[0].getShape(), read))
+        std::optional<int64_t> source = findPosition(inputs[0].getShape(), read);
+        if (source && !(skipsNans && std::isnan(inputs[0].getReal(*source))))
           totals.combine(position, inputs[0], *source);
       });
     });

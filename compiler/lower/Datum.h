@@ -36,6 +36,9 @@ struct Object {
   bool isResized = false;
   /// It is one that the compiler adds, and has no value at first.
   bool startsEmpty = false;
+  /// Of an anonymous variable, which is new each time that its node runs: a counter that is 1 once it has
+  /// been given a value.
+  Object *isFilled = nullptr;
 
   /// Of the other kinds: the node that declares it, or whose stage it serves, and its key in a checkpoint.
   graph::NodeOp node;

@@ -55,7 +55,7 @@ void Debugger::watch(const Node &node) {
   for (auto [port, datum] : llvm::enumerate(node.outputs)) {
     bool isPlain = datum.tensor &&
                    !isa<graph::ResourceType, graph::VariantType>(graph::getElement(node.op->getResult(port)));
-    if (!isPlain || datum.list || node.getOp() == "_Watch")
+    if (!isPlain || datum.list || node.getOp() == "_Watch" || node.getOp() == "_CustomGradient")
       continue;
     std::string suffix = ":" + std::to_string(port);
     bool isWatched = false;

@@ -6,6 +6,7 @@
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/Debugger.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/Seed.h"
 #include "compiler/lower/Unsupported.h"
 #include "compiler/lower/data/Queues.h"
 #include "compiler/lower/ops/MutableTables.h"
@@ -353,7 +354,7 @@ LogicalResult EntryLowering::storeFirstValues() {
         object.role == prim::Role::Table)
       continue;
     if (!object.declaration) {
-      state.store(object, emit.scalar(object.element, 0));
+      state.store(object, holdsSeed(object) ? getFirstSeed(emit) : emit.scalar(object.element, 0));
     } else if (ElementsAttr value = object.declaration.getValueAttr()) {
       emit.setSubject(object.declaration.getLoc(), "the variable '" + object.symbol + "'");
       state.store(object, program.makeConstant(emit, value));

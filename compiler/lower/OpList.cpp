@@ -30,12 +30,13 @@ static constexpr std::pair<StringLiteral, StringLiteral> kGraphOps[] = {
     {"StatelessIf", ""},
     {"StatelessWhile", "A loop's variable keeps its rank"},
     {"Switch", ""},
-    {"SymbolicGradient", "The function may not call one that has a gradient function of its own"},
+    {"SymbolicGradient", ""},
     {"While", "A loop's variable keeps its rank"},
 };
 
-static constexpr StringLiteral kInternalOps[] = {
-    "_ClipByGlobalNorm", "_Extern", "_Gradient", "_LearningRate", "_Loss", "_MergeRows", "_Watch"};
+static constexpr StringLiteral kInternalOps[] = {"_ClipByGlobalNorm", "_CustomGradient", "_Extern",
+                                                 "_Gradient",         "_LearningRate",   "_Loss",
+                                                 "_MergeRows",        "_Watch"};
 
 /// The other names that differ by more than a version.
 static constexpr std::pair<StringLiteral, StringLiteral> kSynonyms[] = {

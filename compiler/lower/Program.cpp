@@ -87,7 +87,13 @@ Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
     return &facts.addObject(object);
 
   graph::VariableOp variable = object.declaration = graph::declareVariable(node, symbols);
-  if (variable.getFrozen())
+  if (graph::isAnonymous(node) && !variable.getValue()) {
+    // With this role and no declaration, neither a checkpoint nor the host sees it.
+    object.role = prim::Role::Table;
+    object.declaration = nullptr;
+    object.isFilled = &getOwnVariable(object.symbol + "/<filled>", prim::Role::Table,
+                                      RankedTensorType::get({}, emit.builder.getI64Type()));
+  } else if (variable.getFrozen())
     object.role = prim::Role::Frozen;
   else if (variable.getOptional())
     object.role = prim::Role::Optional;

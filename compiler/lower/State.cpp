@@ -37,6 +37,8 @@ RankedTensorType State::getType(Object &variable) {
 }
 
 Condition State::hasValue(Object &variable) {
+  if (variable.isFilled)
+    return isUnequal(load(*variable.isFilled).toSizes().front(), 0);
   bool startsFilled = variable.declaration ? variable.declaration.getValue().has_value()
                                            : variable.role != prim::Role::Table && !variable.startsEmpty;
   if (startsFilled || emit.isEstablished(&variable))
@@ -49,7 +51,7 @@ Tensor State::load(Object &variable, prim::Status status) {
   if (variable.role == prim::Role::Frozen)
     return program.makeConstant(emit, variable.declaration.getValueAttr());
   StringRef name = graph::getVariableName(variable.symbol);
-  std::string message = variable.role == prim::Role::Table
+  std::string message = variable.role == prim::Role::Table && !variable.isFilled
                             ? "the table '" + name.rsplit('/').first.str() + "' has not been initialized"
                             : "the variable '" + name.str() + "' has no value yet";
   RankedTensorType type = getType(variable);
@@ -84,6 +86,8 @@ void State::store(Object &variable, Tensor value) {
   if (orderedAfter)
     op->setAttr(prim::kOrderedAttribute, orderedAfter);
   emit.establish(&variable);
+  if (variable.isFilled)
+    store(*variable.isFilled, emit.integer(1));
 }
 
 void State::widenShape(Object &variable, Tensor value, Shapes shapes) {

@@ -71,7 +71,8 @@ def Prim_PoolOp : Prim_TensorOp<"pool",
     [AttrSizedOperandSegments]> {
   let summary = "Combines the elements in a sliding window";
   let description = [{
-    Along each axis, output `o` reads the inputs `o * stride + tap * dilation - low` and skips those outside.
+    Along each axis, output `o` reads the inputs `o * stride + tap * dilation - low` and skips those outside. `max`
+    also skips a NaN.
   }];
 }
 
@@ -213,6 +214,30 @@ def Prim_RuleOp : Prim_TensorOp<"rule", (ins Prim_Rule:$rule, Prim_Tensor:$value
 
     Example: `prim.rule relu(%x) is %y : (tensor<8xf32>), tensor<8xf32> -> tensor<8xf32>`
   }];
+}
+
+def Prim_CustomGradientOp : Prim_Op<"custom_gradient", [NoMemoryEffect, AttrSizedOperandSegments]> {
+  let summary = "`values`, whose gradients go straight to `inputs` by a formula. It lasts until `differentiate`";
+  let description = [{
+    `formula` does not run where it stands: a reverse pass copies it. It takes a gradient for each value, may use all
+    that is visible here, and yields a gradient for each input. Without one, a gradient that arrives is an error, for
+    which `refusal` has the words.
+
+    Example: `prim.custom_gradient(%y) of (%x) : (tensor<f32>, tensor<f32>) -> tensor<f32> by { ^bb0(%dy: ...) }`
+  }];
+  let arguments = (ins Variadic<Prim_Tensor>:$values, Variadic<Prim_Tensor>:$inputs, OptionalAttr<StrAttr>:$refusal);
+  let results = (outs Variadic<Prim_Tensor>:$outputs);
+  let regions = (region MaxSizedRegion<1>:$formula);
+  let assemblyFormat = [{
+    `(` $values `)` `of` `(` $inputs `)` attr-dict `:` functional-type(operands, $outputs) (`by` $formula^)?
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Prim_GradientYieldOp : Prim_Op<"gradient_yield", [Pure, Terminator, HasParent<"CustomGradientOp">]> {
+  let summary = "The gradients that a formula gives";
+  let arguments = (ins Variadic<Prim_Tensor>:$gradients);
+  let assemblyFormat = "($gradients^ `:` type($gradients))? attr-dict";
 }
 
 def Prim_GradientOp : Prim_Op<"gradient", [NoMemoryEffect, AttrSizedOperandSegments]> {

@@ -347,6 +347,20 @@ LogicalResult GradientOp::verify() {
   return success();
 }
 
+LogicalResult CustomGradientOp::verifyRegions() {
+  if (!llvm::equal(getValues().getTypes(), getResultTypes()))
+    return emitOpError("must give the types of its values");
+  if (getFormula().empty() != getRefusal().has_value())
+    return emitOpError("needs either a formula or a refusal");
+  if (getFormula().empty())
+    return success();
+  auto yield = dyn_cast<GradientYieldOp>(getFormula().front().getTerminator());
+  if (!yield || !llvm::equal(getFormula().getArgumentTypes(), getResultTypes()) ||
+      !llvm::equal(yield.getGradients().getTypes(), getInputs().getTypes()))
+    return emitOpError("needs a formula from the types of its values to those of its inputs");
+  return success();
+}
+
 LogicalResult DimOp::verify() {
   if (hasExtents(getInput()))
     return emitOpError("is only for a tensor that does not list its sizes");

@@ -398,6 +398,10 @@ static sluice_status restoreResources(sluice_instance &instance, const Bundle &b
   return instance.resources.restore(bundle);
 }
 
+static bool isGivenSeed(const sluice_instance &instance, const sluice_variable &variable) {
+  return instance.seed.isGiven && variable.info.name == kSeedKey;
+}
+
 sluice_status restoreInstance(sluice_instance &instance, const char *path, bool rewinds) {
   Bundle bundle(instance.allocator);
   Variables values(instance.allocator);
@@ -413,7 +417,7 @@ sluice_status restoreInstance(sluice_instance &instance, const char *path, bool 
   missing.findAll(instance, bundle, values, rewinds);
   remark(missing.describe());
   for (int32_t index = 0; index < instance.model.variable_count; ++index)
-    if (values[index].buffer)
+    if (values[index].buffer && !isGivenSeed(instance, instance.model.variables[index]))
       std::swap(values[index], instance.variables[index]);
   instance.carried.swap(carried);
   return SLUICE_OK;

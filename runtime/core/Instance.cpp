@@ -44,6 +44,8 @@ static sluice_status readOptions(const sluice_options *given, sluice_options &op
     return refuse("an allocator needs both its functions");
   if (options.timeout_ms < SLUICE_NEVER_WAIT)
     return refuse("timeout_ms must be positive, 0 or SLUICE_NEVER_WAIT");
+  if (options.seed < SLUICE_FRESH_SEED)
+    return refuse("seed must be positive, 0 or SLUICE_FRESH_SEED");
   if (options.container && options.allocator.allocate)
     return refuse("an instance in a container uses the container's allocator, and can have none of its own");
   return options.container ? sluice_container::check(options.container) : SLUICE_OK;
@@ -73,6 +75,8 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
   if (status == SLUICE_OK)
     status = instance->openDevices(chosen.gpu);
   if (status == SLUICE_OK)
+    status = instance->chooseSeed(chosen.seed);
+  if (status == SLUICE_OK)
     status = instance->initialize(/*replacesShared=*/false);
   if (status != SLUICE_OK) {
     destroy(instance);
@@ -87,6 +91,11 @@ sluice_status sluice_instance::openDevices(int32_t gpu) {
     return status;
   bool hasGpu = model.gpu && (!job || model.job->has_gpu[job->rank]);
   return conclude(hasGpu ? model.gpu->open(this, gpu) : SLUICE_OK);
+}
+
+sluice_status sluice_instance::chooseSeed(int64_t given) {
+  sluice_status status = seed.choose(given);
+  return conclude(status == SLUICE_OK && job ? job->broadcast(&seed, sizeof seed) : status);
 }
 
 void sluice_instance::destroy(sluice_instance *instance) {

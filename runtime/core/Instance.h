@@ -6,6 +6,7 @@
 #include "runtime/core/Job.h"
 #include "runtime/core/Resources.h"
 #include "runtime/core/Runners.h"
+#include "runtime/core/Seed.h"
 #include "runtime/core/ThreadPool.h"
 
 namespace sluice::runtime {
@@ -82,6 +83,7 @@ public:
   sluice_container *container = nullptr;
   const int64_t timeoutMs;
   const bool sharesAll;
+  sluice::runtime::Seed seed;
   sluice::runtime::Resources resources;
   sluice::runtime::Runners runners;
   /// Set by each store to a variable. An executable clears it, to learn whether a failed call has changed
@@ -95,6 +97,7 @@ private:
   friend class sluice::runtime::StateLock;
 
   sluice_status openDevices(int32_t gpu);
+  sluice_status chooseSeed(int64_t given);
   sluice_status checkCall(int32_t index, const sluice_tensor *const *inputs,
                           sluice_tensor *const *outputs) const;
   sluice_status initialize(bool replacesShared);

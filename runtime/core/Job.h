@@ -25,6 +25,8 @@ public:
   virtual sluice_status sendToFirst(std::string_view bytes) = 0;
   /// On rank 0: what `peer` has sent so, in `memory`.
   virtual sluice_status receiveFrom(int32_t peer, Arena &memory, std::string_view &bytes) = 0;
+  /// Gives all ranks the bytes that rank 0 has there.
+  virtual sluice_status broadcast(void *data, int64_t bytes) = 0;
   virtual void destroy() = 0;
 
   int32_t rank = 0;

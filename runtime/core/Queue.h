@@ -55,6 +55,7 @@ public:
   int64_t size() const { return items.size() - first; }
   [[nodiscard]] bool push(std::string_view item) { return items.push(item); }
   std::string_view pop();
+  std::string_view peek(int64_t position) const { return items[first + position]; }
 
   /// Whether the tensors fit the layout. If not, the message says why.
   bool admits(std::string_view item, Message &problem) const;

@@ -47,12 +47,14 @@ sluice_status Resources::add(Entry entry, std::string_view key) {
   return SLUICE_RESOURCE_EXHAUSTED;
 }
 
-sluice_status Resources::addQueue(StringHandle name, std::string_view key, const Queue::Settings &settings,
-                                  std::span<const int64_t> layout) {
+sluice_status Resources::addQueue(StringHandle name, std::string_view key, Queue::Settings settings,
+                                  bool hasOwnSeeds, std::span<const int64_t> layout) {
   std::string_view text = toName(getString(instance.model, name));
   sluice_container *container =
       text.starts_with(kDataPrefix) && !instance.sharesAll ? nullptr : instance.container;
   Queue *queue = container ? container->findQueue(text) : nullptr;
+  if (!hasOwnSeeds)
+    settings.seed2 = queue ? queue->settings.seed2 : instance.seed.value;
   if (queue && (queue->settings != settings || !std::ranges::equal(queue->layout, layout)))
     return fail(SLUICE_INVALID_ARGUMENT,
                 "the container's queue '%s' has another kind, capacity, seeds, types or shapes",

@@ -43,7 +43,8 @@ public:
   const Entry *find(StringHandle name) const;
   Queue *findQueue(std::string_view name) const;
 
-  sluice_status addQueue(StringHandle name, std::string_view key, const Queue::Settings &settings,
+  /// Without `hasOwnSeeds`, a queue of the container keeps the seed of the instance that has made it.
+  sluice_status addQueue(StringHandle name, std::string_view key, Queue::Settings settings, bool hasOwnSeeds,
                          std::span<const int64_t> layout);
   /// It takes over the reader, also if it fails.
   sluice_status addReader(StringHandle name, std::string_view key, Cursor *reader);

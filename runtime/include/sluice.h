@@ -86,6 +86,9 @@ typedef struct sluice_container sluice_container;
 /* As a timeout: a call that would have to wait on a queue fails at once. */
 #define SLUICE_NEVER_WAIT (-1)
 
+/* As a seed: the instance gets one that no other has. */
+#define SLUICE_FRESH_SEED (-1)
+
 /* Start from `sluice_options options = SLUICE_DEFAULT_OPTIONS;`. */
 typedef struct sluice_options {
   size_t struct_size;
@@ -97,9 +100,12 @@ typedef struct sluice_options {
   /* If not 0, the container also holds the tables, readers, iterators and random streams. The model must then
    * stay loaded for as long as the container lasts. */
   int64_t shares_all;
+  /* From 0 up, it fixes the random ops that have no seed of their own. Several ranks all take rank 0's. */
+  int64_t seed;
 } sluice_options;
 
-#define SLUICE_DEFAULT_OPTIONS {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0}
+#define SLUICE_DEFAULT_OPTIONS                                                                               \
+  {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0, SLUICE_FRESH_SEED}
 
 typedef struct sluice_tensor_info {
   const char *name;

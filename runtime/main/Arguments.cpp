@@ -17,6 +17,14 @@ static Outcome parseCount(const std::string &flag, const std::string &text, auto
   return std::nullopt;
 }
 
+static Outcome parseSeed(const std::string &text, int64_t &seed) {
+  const char *end = text.data() + text.size();
+  std::from_chars_result result = std::from_chars(text.data(), end, seed);
+  if (result.ec != std::errc() || result.ptr != end || seed < 0)
+    return Problem{"--seed needs a whole number from 0 to 2^63 - 1, not '" + text + "'"};
+  return std::nullopt;
+}
+
 static Outcome parseAssignment(const std::string &flag, const std::string &text,
                                std::vector<Assignment> &list) {
   size_t equals = text.find('=');
@@ -41,8 +49,8 @@ static Outcome turnOn(bool &flag) {
 static constexpr std::string_view kSwitches[] = {"--help", "--rewind", "--queue-runners", "--shuffle",
                                                  "--benchmark"};
 static constexpr std::string_view kFlagsWithValues[] = {
-    "--threads", "--call", "--input",      "--output", "--repeat", "--loop",   "--log",
-    "--restore", "--save", "--save-every", "--trace",  "--batch",  "--epochs", "--watch-dir"};
+    "--threads", "--call",       "--input", "--output", "--repeat", "--loop",      "--log", "--restore",
+    "--save",    "--save-every", "--trace", "--batch",  "--epochs", "--watch-dir", "--seed"};
 
 static bool takesValue(std::string_view flag) { return std::ranges::count(kFlagsWithValues, flag) > 0; }
 
@@ -72,6 +80,8 @@ static Problem refuseFlag(const std::string &flag) {
 static Outcome applyFlag(const std::string &flag, const std::string &value, ProgramArguments &arguments) {
   if (flag == "--threads")
     return parseCount(flag, value, kMostThreads, arguments.threads);
+  if (flag == "--seed")
+    return parseSeed(value, arguments.seed);
   if (flag == "--loop")
     return parseCount(flag, value, INT64_MAX, arguments.loop);
   if (flag == "--save-every")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/main/Result.h"
+#include "sluice.h"
 
 #include <span>
 #include <vector>
@@ -34,6 +35,7 @@ struct CallArguments {
 struct ProgramArguments {
   bool help = false;
   int32_t threads = 0;
+  int64_t seed = SLUICE_FRESH_SEED;
   int64_t loop = 1;
   std::string log;
   std::string trace;

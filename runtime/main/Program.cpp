@@ -41,6 +41,7 @@ static constexpr const char *kFlagsHelp = R"(
   --rewind              but start at the beginning of the data
   --save PREFIX         write a checkpoint at the end, also after a failure, Ctrl-C, SIGTERM or SIGHUP
   --save-every N        also write it after every N calls
+  --seed N              fix the random ops that have no seed (default: the checkpoint's seed, or a fresh one)
   --threads N           use at most N threads (default: one per available processor)
   --trace F.json        where a program compiled with --profile writes its trace (default: trace.json)
   --watch-dir FOLDER    where a program compiled with --watch writes its tensors (default: watch)
@@ -86,6 +87,7 @@ static int runOnInstance(const sluice_model &model, const ProgramArguments &argu
                          std::span<const PlannedCall> calls) {
   sluice_options options = SLUICE_DEFAULT_OPTIONS;
   options.threads = arguments.threads;
+  options.seed = arguments.seed;
   options.timeout_ms = SLUICE_NEVER_WAIT;
   if (!arguments.watchFolder.empty())
     watchFolder = arguments.watchFolder.c_str();

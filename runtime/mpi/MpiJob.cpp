@@ -169,6 +169,14 @@ sluice_status MpiJob::receiveFrom(int32_t peer, Arena &memory, std::string_view 
   return mailbox.wait(VariableTag);
 }
 
+sluice_status MpiJob::broadcast(void *data, int64_t bytes) {
+  if (rank > 0)
+    mailbox.receive(0, VariableTag, data, bytes);
+  for (int32_t peer = 1; rank == 0 && peer < mailbox.size; ++peer)
+    mailbox.send(peer, VariableTag, data, bytes);
+  return mailbox.wait(VariableTag);
+}
+
 } // namespace sluice::runtime::mpi
 
 extern "C" sluice_status sluice_job_open(sluice_instance *instance) {

@@ -17,6 +17,7 @@ public:
   sluice_status gather(Variables &values) override;
   sluice_status sendToFirst(std::string_view bytes) override;
   sluice_status receiveFrom(int32_t peer, Arena &memory, std::string_view &bytes) override;
+  sluice_status broadcast(void *data, int64_t bytes) override;
   void destroy() override;
 
   /// Takes over the call's reference to a counted buffer, until it has been sent. Null is an empty message.

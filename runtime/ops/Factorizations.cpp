@@ -70,6 +70,24 @@ static Number dot(const Number *a, const Number *b, int64_t length) {
   return sum;
 }
 
+/// Where the squares would overflow or vanish, the elements are scaled first.
+template <typename Number>
+static double getLength(const Number *vector, int64_t count) {
+  constexpr double kSafeSquare = 1e200;
+  double square = getReal(dot(vector, vector, count));
+  if (square > 1 / kSafeSquare && square < kSafeSquare)
+    return std::sqrt(square);
+  double largest = 0;
+  for (int64_t index = 0; index < count; ++index)
+    largest = std::max(largest, getMagnitude(vector[index]));
+  if (largest == 0)
+    return square;
+  square = 0;
+  for (int64_t index = 0; index < count; ++index)
+    square += getSquaredMagnitude(vector[index] / largest);
+  return largest * std::sqrt(square);
+}
+
 /// Reads and writes only the lower triangle. Where the matrix is not positive definite, a NaN is on the
 /// diagonal.
 SLUICE_OP(cholesky) {
@@ -124,10 +142,10 @@ SLUICE_OP(solve_lower) {
 template <typename Number>
 static Number makeReflection(Number *row, int64_t length) {
   Number first = row[0];
-  double rest = getReal(dot(row + 1, row + 1, length - 1));
+  double rest = getLength(row + 1, length - 1);
   if (rest == 0 && getMagnitude(first - getReal(first)) == 0)
     return 0;
-  double image = std::sqrt(getSquaredMagnitude(first) + rest) * (getReal(first) >= 0 ? -1 : 1);
+  double image = std::hypot(getMagnitude(first), rest) * (getReal(first) >= 0 ? -1 : 1);
   for (int64_t index = 1; index < length; ++index)
     row[index] = row[index] / (first - image);
   row[0] = image;
@@ -163,13 +181,16 @@ SLUICE_OP(qr) {
 /// Rotates two rows of `a` until they are orthogonal, and those of `v` alike. False if they already were.
 template <typename Number>
 static bool orthogonalize(Matrix<Number> a, Matrix<Number> v, int64_t first, int64_t second) {
-  double firstSquare = getReal(dot(a[first], a[first], a.columns));
-  double secondSquare = getReal(dot(a[second], a[second], a.columns));
-  Number overlap = dot(a[first], a[second], a.columns);
+  double firstLength = getLength(a[first], a.columns);
+  double secondLength = getLength(a[second], a.columns);
+  // Of the rows' directions, so that it does not depend on their scale.
+  Number overlap = 0;
+  for (int64_t column = 0; column < a.columns; ++column)
+    overlap = overlap + a[first][column] / firstLength * conjugate(a[second][column] / secondLength);
   double size = getMagnitude(overlap);
-  if (!(size > 4 * std::numeric_limits<double>::epsilon() * std::sqrt(firstSquare) * std::sqrt(secondSquare)))
+  if (!(size > 4 * std::numeric_limits<double>::epsilon()))
     return false;
-  double cotangent = (secondSquare - firstSquare) / (2 * size);
+  double cotangent = (secondLength / firstLength - firstLength / secondLength) / (2 * size);
   double tangent = std::copysign(1.0, cotangent) / (std::fabs(cotangent) + std::hypot(1.0, cotangent));
   double cosine = 1 / std::hypot(1.0, tangent);
   Number sine = overlap / size * (cosine * tangent);
@@ -197,11 +218,10 @@ SLUICE_OP(orthogonalize_rows) {
         for (int64_t second = first + 1; second < a.rows; ++second)
           hasRotated |= orthogonalize(a, v, first, second);
     }
-    auto getSquare = [&](int64_t row) { return getReal(dot(a[row], a[row], a.columns)); };
     for (int64_t place = 0; place < a.rows; ++place) {
       int64_t longest = place;
       for (int64_t row = place + 1; row < a.rows; ++row)
-        longest = getSquare(row) > getSquare(longest) ? row : longest;
+        longest = getLength(a[row], a.columns) > getLength(a[longest], a.columns) ? row : longest;
       a.swapRows(place, longest);
       v.swapRows(place, longest);
     }

@@ -6,8 +6,8 @@
   X(debug_start_loop) X(debug_watch) X(decode_base64) X(decode_csv) X(decode_raw) X(decode_wav) \
   X(edit_distance) X(encode_base64) X(encode_wav) X(example_dense) X(example_find) X(example_ragged) \
   X(example_steps) X(fingerprint) X(format_tensor) X(fourier_transform) X(gather_tree) X(hash_farm) \
-  X(hash_murmur) X(hash_sip) X(icu_case) X(icu_decode) X(icu_script) X(image_decode) X(jpeg_encode) \
-  X(jpeg_shape) X(list_accumulate) X(list_add) X(list_append) X(list_clear) X(list_concat) \
+  X(hash_murmur) X(hash_sip) X(icu_case) X(icu_decode) X(icu_script) X(image_decode) X(instance_seed) \
+  X(jpeg_encode) X(jpeg_shape) X(list_accumulate) X(list_add) X(list_append) X(list_clear) X(list_concat) \
   X(list_element_shape) X(list_extract) X(list_gather) X(list_get) X(list_gradient) X(list_new) \
   X(list_pop) X(list_push) X(list_resize) X(list_scatter) X(list_set) X(list_shadow) X(list_size) \
   X(list_split) X(list_zeros_like) X(lu) X(mel_bank) X(merge_checkpoints) X(multinomial) \
@@ -15,7 +15,7 @@
   X(mutable_table_new) X(mutable_table_remove) X(mutable_table_size) X(non_max_suppression) \
   X(orthogonalize_rows) X(parse_tensor) X(permutation) X(png_encode) X(print) X(qr) X(queue_close) \
   X(queue_dequeue) X(queue_enqueue) X(queue_open) X(queue_restart) X(queue_size) X(random_bits) \
-  X(random_normal) X(random_uniform) X(read_file) X(reader_count) X(reader_open) X(reader_read) \
+  X(random_binomial) X(random_gamma) X(random_poisson) X(queue_peek) X(random_normal) X(random_uniform) X(read_file) X(reader_count) X(reader_open) X(reader_read) \
   X(reader_reset) X(regex_match) X(regex_replace) X(restore) X(save) X(serialize_tensor) \
   X(sharded_filename) X(solve_lower) X(sort_rows) X(splits_to_indices) X(starts_with) X(string_case) \
   X(string_equal) X(string_join) X(string_join_rows) X(string_join_segments) X(string_length) \

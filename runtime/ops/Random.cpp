@@ -1,43 +1,15 @@
 // Random values from TensorFlow's streams. Each op first takes the key, a u64, and the counter, two u64. A
 // replica then gives the number of values to skip, to draw only its share.
 #include "runtime/core/Half.h"
-#include "runtime/ops/Call.h"
-#include "runtime/ops/Philox.h"
+#include "runtime/core/Instance.h"
+#include "runtime/ops/Draws.h"
 
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 using namespace sluice::runtime;
 
 static constexpr int64_t kGroupsWorthAThread = 1024;
-
-static Philox getStream(const Call &call) {
-  std::span<const uint64_t> counter = call.input<uint64_t>(1);
-  return {call.input<uint64_t>(0).front(), static_cast<unsigned __int128>(counter[1]) << 64 | counter[0]};
-}
-
-template <typename T>
-static T drawUniform(Philox &stream);
-
-template <>
-float drawUniform<float>(Philox &stream) {
-  return static_cast<float>(stream.nextWord() & 0x7fffff) * 0x1p-23F;
-}
-
-template <>
-double drawUniform<double>(Philox &stream) {
-  uint64_t high = stream.nextWord() & 0xfffff;
-  return static_cast<double>(high << 32 | stream.nextWord()) * 0x1p-52;
-}
-
-/// The Box-Muller transform.
-template <typename T>
-static std::array<T, 2> drawNormals(Philox &stream) {
-  T radius = std::sqrt(-2 * std::log(std::max(drawUniform<T>(stream), static_cast<T>(1e-7))));
-  auto angle = static_cast<T>(2 * std::numbers::pi * drawUniform<T>(stream));
-  return {radius * std::sin(angle), radius * std::cos(angle)};
-}
 
 /// Fills output 0 in groups of `GroupSize`. Each has its own place in the stream, so threads can share them.
 template <typename T, int64_t GroupSize, typename Draw>
@@ -75,6 +47,12 @@ static bool fillEach(Call &call, Draw draw) {
     for (T &value : group)
       value = draw(stream);
   });
+}
+
+/// Takes nothing, and gives an i64.
+SLUICE_OP(instance_seed) {
+  call.output<int64_t>(0).front() = call.context.instance.seed.value;
+  return true;
 }
 
 /// Gives u32 or u64.

@@ -92,9 +92,9 @@ def test_an_iterator_takes_several_data_sets_in_turn(workspace):
 
 def test_a_one_shot_iterator_resumes_and_rewinds(workspace):
     workspace.sluice("compile", DATASETS, "--init=total/Assign", "--fetch=fold", "-o", "model")
-    unbroken = workspace.execute("./model", "--repeat=all", "--log=-").stdout.splitlines()
+    unbroken = workspace.execute("./model", "--seed=3", "--repeat=all", "--log=-").stdout.splitlines()
     assert len(unbroken) == 1 + 3 * 24 // 4
-    workspace.execute("./model", "--repeat=7", "--save=run/model")
+    workspace.execute("./model", "--seed=3", "--repeat=7", "--save=run/model")
     resumed = workspace.execute("./model", "--restore=run", "--repeat=all", "--save=run/model").stdout
     assert resumed.split()[-1] == unbroken[-1].split(",")[1]
     assert "at the end of its data" in workspace.execute("./model", "--restore=run", "--repeat=all").stderr

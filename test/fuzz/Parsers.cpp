@@ -107,8 +107,8 @@ static bool readFile(const std::string &path, const std::vector<int64_t> &layout
            sluice_view reader = c.text("reader");
            sluice_view queue = c.text("queue");
            sluice_view file = c.text(path);
-           c.call("queue_open", {queue, queue, c.integers({0, 1, 0, 0, 0}), c.integers({SLUICE_STRING, -1})},
-                  {});
+           c.call("queue_open",
+                  {queue, queue, c.integers({0, 1, 0, 0, 0, 0}), c.integers({SLUICE_STRING, -1})}, {});
            c.call("queue_enqueue", {queue, c.integer(0), file}, {});
            c.call("queue_close", {queue, c.integer(0)}, {});
            c.call("reader_open", {reader, reader}, {});

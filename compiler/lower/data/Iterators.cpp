@@ -134,8 +134,7 @@ ArrayRef<Lowering> getDatasetOps() {
         {"MakeIterator", lowerMakeIterator},
         {"OneShotIterator", lowerDeclaration},
     };
-    static constexpr StringLiteral kCacheNote =
-        "It keeps nothing, so the stages before it run again in each round";
+    static constexpr StringLiteral kCacheNote = "It keeps the elements in memory, also if it names a file";
     for (const StageKind &kind : getStageKinds())
       rows.push_back({kind.op, lowerToken, Inputs::Handles,
                       kind.op.starts_with("Cache") ? kCacheNote : StringLiteral("")});

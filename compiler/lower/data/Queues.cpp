@@ -35,8 +35,8 @@ static Tensor listSizes(Emitter &emit, ArrayRef<Size> sizes) {
   return emit.fromSizes(sizes, emit.builder.getI64Type(), std::ssize(sizes));
 }
 
-/// The order, the capacity, the items that must stay, and the two seeds. Without seeds, the name chooses
-/// them.
+/// The order, the capacity, the items that must stay, the two seeds, and whether those are the node's own.
+/// If not, the name gives the first, and the runtime puts the instance's seed in the place of the second.
 static Shape getSettings(Object &queue) {
   graph::NodeOp node = queue.node;
   auto get = [&](StringRef name, int64_t otherwise) {
@@ -47,8 +47,12 @@ static Shape getSettings(Object &queue) {
   if (node.getOp().contains("Shuffle"))
     order = graph::isQueue(node) ? runtime::QueueOrder::Shuffled : runtime::QueueOrder::Sampled;
   bool hasSeeds = get("seed", 0) != 0 || get("seed2", 0) != 0;
-  return {static_cast<int64_t>(order), get("capacity", -1), get("min_after_dequeue", 0),
-          hasSeeds ? get("seed", 0) : static_cast<int64_t>(llvm::xxh3_64bits(queue.symbol)), get("seed2", 0)};
+  return {static_cast<int64_t>(order),
+          get("capacity", -1),
+          get("min_after_dequeue", 0),
+          hasSeeds ? get("seed", 0) : static_cast<int64_t>(llvm::xxh3_64bits(queue.symbol)),
+          get("seed2", 0),
+          hasSeeds ? 1 : 0};
 }
 
 void openResource(State &state, Object &object) {
@@ -110,7 +114,7 @@ void Queue::enqueue(ArrayRef<Tensor> components, int64_t flags) const {
   emit.call("queue_enqueue", inputs, {});
 }
 
-Tensors Queue::take(int64_t flags, Size count, ArrayRef<Tensor> padding) const {
+Tensors Queue::take(int64_t flags, Size count, ArrayRef<Tensor> padding, StringRef callee) const {
   object.isUsed = true;
   bool isMany = flags & runtime::kMany;
   SmallVector<Type> types;
@@ -133,7 +137,7 @@ Tensors Queue::take(int64_t flags, Size count, ArrayRef<Tensor> padding) const {
   Tensors inputs = {getName(state, object), emit.integer(flags), emit.integer(count)};
   llvm::append_range(inputs, padding);
   Tensors items;
-  for (Value output : emit.callAllocating("queue_dequeue", inputs, types)) {
+  for (Value output : emit.callAllocating(callee, inputs, types)) {
     Shape shape = emit.wrap(output).shape();
     if (isMany && !items.empty())
       shape.front() = items.front().size(0);

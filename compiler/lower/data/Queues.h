@@ -25,6 +25,8 @@ public:
   void enqueue(llvm::ArrayRef<Tensor> components, int64_t flags = 0) const;
   /// Empty if the shapes are not known.
   Tensors dequeue() const { return take(0, 1, {}); }
+  /// A copy of the item at `position`, which stays.
+  Tensors peek(Size position) const { return take(0, position, {}, "queue_peek"); }
   /// `padding` has the sizes to pad each component to, or -1, and then the value for each.
   Tensors dequeueMany(Size count, int64_t flags = 0, llvm::ArrayRef<Tensor> padding = {}) const {
     return take(flags | runtime::kMany, count, padding);
@@ -39,7 +41,8 @@ public:
 
 private:
   void admit(Component &component, Tensor item, int64_t flags) const;
-  Tensors take(int64_t flags, Size count, llvm::ArrayRef<Tensor> padding) const;
+  Tensors take(int64_t flags, Size count, llvm::ArrayRef<Tensor> padding,
+               llvm::StringRef callee = "queue_dequeue") const;
   Shape ask() const;
 
   State &state;

@@ -80,6 +80,9 @@ private:
   const StageKind *kind = nullptr;
 };
 
+/// The number of elements of a `RangeDataset`.
+Size countRange(const Stage &stage);
+
 /// A variable of one i64 that starts as 0, and that a checkpoint holds under `key`.
 Object &getCounter(State &state, const llvm::Twine &key);
 

@@ -1,5 +1,7 @@
 // What each kind of stage does in a step.
 #include "compiler/lower/ControlFlow.h"
+#include "compiler/lower/Seed.h"
+#include "compiler/lower/data/Cache.h"
 #include "compiler/lower/data/Stage.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -28,13 +30,17 @@ static Condition walk(const Stage &stage, Size count, Consumer consume,
   return hasMore;
 }
 
+Size countRange(const Stage &stage) {
+  Size span = stage.integer(1) - stage.integer(0);
+  Size stride = stage.integer(2);
+  return maximum(floorDiv(span - select(stride > 0, 1, -1), stride) + 1, 0);
+}
+
 static Condition stepRange(const Stage &stage, Consumer consume) {
   Size start = stage.integer(0);
   Size stride = stage.integer(2);
   stage.emit.require(isUnequal(stride, 0), "the step must not be 0");
-  Size span = stage.integer(1) - start;
-  Size count = floorDiv(span - select(stride > 0, 1, -1), stride) + 1;
-  return walk(stage, count, consume,
+  return walk(stage, countRange(stage), consume,
               [&](Size position) { return Tensors{stage.emit.integer(start + position * stride)}; });
 }
 
@@ -246,8 +252,11 @@ static void restartShuffle(const Stage &stage) {
   Size round = stage.get("round");
   stage.set("round", round + 1);
   bool changes = node.getSettings().getAs<BoolAttr>("reshuffle_each_iteration").getValue();
-  stage.getBuffer().restart(
-      {select(isEqual(seed, 0) && isEqual(seed2, 0), byName, seed), seed2, changes ? round : -1});
+  if (Condition hasNone = isEqual(seed, 0) && isEqual(seed2, 0); hasNone.getKnown() != false) {
+    seed = select(hasNone, byName, seed);
+    seed2 = select(hasNone, loadSeed(stage.state), seed2);
+  }
+  stage.getBuffer().restart({seed, seed2, changes ? round : -1});
 }
 
 static void startShuffle(const Stage &stage) {
@@ -318,8 +327,8 @@ ArrayRef<StageKind> getStageKinds() {
   static constexpr StageKind kKinds[] = {
       {"BatchDataset", stepBatch<false>, clearBuffer},
       {"BatchDatasetV2", stepBatch<false>, clearBuffer},
-      {"CacheDataset", passOn},
-      {"CacheDatasetV2", passOn},
+      {"CacheDataset", stepCache, restartCache, startCache},
+      {"CacheDatasetV2", stepCache, restartCache, startCache},
       {"ConcatenateDataset", stepConcatenate, clearBuffer},
       {"FilterDataset", stepFilter},
       {"FinalizeDataset", passOn},

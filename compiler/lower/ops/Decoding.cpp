@@ -139,8 +139,7 @@ ArrayRef<Lowering> getDecodingOps() {
       {"DecodeImage", lowerDecodeImage, Inputs::Exact,
        "Needs the image libraries. Even a GIF gives rank 3, unless the graph says 4; so with "
        "`expand_animations`, one of several frames is then an error"},
-      {"DecodeJpeg", lowerDecodeStill, Inputs::Exact,
-       "Needs the image libraries. `try_recover_truncated` makes up other pixels than TensorFlow"},
+      {"DecodeJpeg", lowerDecodeStill, Inputs::Exact, kNote},
       {"DecodePng", lowerDecodeStill, Inputs::Exact, kNote},
       {"EncodeJpeg", lowerEncodeJpeg, Inputs::Exact, kNote},
       {"EncodeJpegVariableQuality", lowerEncodeJpegVariableQuality, Inputs::Exact, kNote},

@@ -4,6 +4,7 @@
 #include "compiler/emit/Selu.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Strings.h"
+#include "compiler/lower/ops/Xla.h"
 #include "dialects/common/ElementTypes.h"
 
 #include <numbers>
@@ -114,8 +115,20 @@ static Tensor applyToSizes(Tensor x, Tensor y, Size (*formula)(Size, Size)) {
   if (!dividends || !divisors)
     return {};
   for (auto [dividend, divisor] : llvm::zip_equal(*dividends, *divisors)) {
-    emit.require(isUnequal(divisor, 0), "integer division by zero");
-    dividend = formula(dividend, divisor);
+    std::optional<Size> a = getExactSize(dividend, x.element());
+    std::optional<Size> b = getExactSize(divisor, x.element());
+    // `rows * 768 / rows` has to stay a constant, since a layer may need a static size.
+    if (x.element().isInteger(32) && countsElements(dividend) && countsElements(divisor) &&
+        floorMod(dividend, divisor) == 0) {
+      emit.require(isEqual(*a, dividend) && isEqual(*b, divisor), "{} / {} overflows int32",
+                   {dividend, divisor});
+      a = dividend;
+      b = divisor;
+    }
+    if (!a || !b)
+      return {};
+    emit.require(isUnequal(*b, 0), "integer division by zero");
+    dividend = formula(*a, *b);
   }
   return emit.fromSizes(*dividends, x.element(), x.getType().getShape());
 }
@@ -140,10 +153,49 @@ static Tensor floorModulo(Tensor x, Tensor y) {
   return where(roundedUp(remainder, y), remainder + y, remainder);
 }
 
-static Tensor power(Tensor x, Tensor y) {
-  if (!x.isReal() && !isComplex(x))
-    x.getEmitter().requireAll(y >= 0, "an integer cannot be raised to a negative power");
+static Tensor allOnes(Tensor x) { return x.scalar(-1.0); }
+static Tensor flooredAllOnes(Tensor x) { return allOnes(x) - (x < 0).to(x.element()); }
+static Tensor itself(Tensor x) { return x; }
+
+/// `byZero` is what XLA gives for an integer that is divided by zero.
+template <Tensor (*formula)(Tensor, Tensor), Tensor (*byZero)(Tensor)>
+static Results lowerDivision(Node &node) {
+  Tensor x = node.input(0);
+  Tensor y = node.input(1);
+  if (!xla::compiles(node) || !isa<IntegerType>(x.element()))
+    return formula(x, y);
+  // Sizes stay sizes, so that a shape which is computed from them is still known.
+  if (std::optional<Shape> divisors = getKnownSizes(y.getValue(), node.emit.sizes);
+      divisors && !llvm::is_contained(*divisors, Size(0)))
+    return formula(x, y);
+  return where(y == 0, byZero(x), formula(x, where(y == 0, 1, y)));
+}
+
+static Results lowerPower(Node &node) {
+  Tensor x = node.input(0);
+  Tensor y = node.input(1);
+  if (x.isReal() || isComplex(x))
+    return map(Function::Pow, {x, y});
+  if (xla::compiles(node))
+    return where(y < 0, (x == 1).to(x.element()), map(Function::Pow, {x, max(y, 0)}));
+  node.emit.requireAll(y >= 0, "an integer cannot be raised to a negative power");
   return map(Function::Pow, {x, y});
+}
+
+template <Function function>
+static Results lowerShift(Node &node) {
+  return xla::compiles(node) && isa<IntegerType>(node.input(0).element())
+             ? xla::shift(function, node.input(0), node.input(1))
+             : lowerFunction<function>(node);
+}
+
+/// A complex exponential that overflows would give NaN, so it is taken on the side where it is small.
+static Tensor logistic(Tensor x) {
+  if (!isComplex(x))
+    return sigmoid(x);
+  Tensor isLeft = realPart(x) < 0;
+  Tensor small = exp(where(isLeft, x, -x));
+  return where(isLeft, small, 1) / (1 + small);
 }
 
 static Tensor relu(Tensor x) { return withRule(Rule::Relu, max(x, 0), x); }
@@ -177,6 +229,8 @@ static Tensor truncateFor(Tensor x, FloatType to) {
 static Results lowerCast(Node &node) {
   Tensor x = node.input(0);
   Type to = node.outputType();
+  if (xla::compiles(node) && x.isReal() && isa<IntegerType>(to) && !to.isInteger(1) && !isString(to))
+    return xla::convertSaturating(x, to);
   auto complex = dyn_cast<ComplexType>(to);
   auto real = dyn_cast<FloatType>(complex ? complex.getElementType() : to);
   // TensorFlow rounds to bfloat16 in spite of the attribute, except from float32.
@@ -290,7 +344,8 @@ static Results lowerBiasAdd(Node &node) {
 }
 
 static Results lowerCheckNumerics(Node &node) {
-  node.emit.requireAll(isFinite(node.input(0)), node.text("message") + ": the tensor has a NaN or an Inf");
+  if (!xla::compiles(node))
+    node.emit.requireAll(isFinite(node.input(0)), node.text("message") + ": the tensor has a NaN or an Inf");
   return node.input(0);
 }
 
@@ -300,7 +355,7 @@ static Results lowerAssert(Node &node) {
   for (Tensor item : node.inputs().drop_front())
     if (std::optional<StringRef> text = item ? node.program.findText(item) : std::nullopt)
       message += (message.find(':') == std::string::npos ? ": " : " ") + text->str();
-  if (node.hasRank(0, 0))
+  if (!xla::compiles(node) && node.hasRank(0, 0))
     node.emit.requireAll(node.input(0), message);
   return {};
 }
@@ -358,7 +413,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"ClipByValue", lowerClipByValue, Widened},
       {"Cos", lowerFunction<Function::Cos>, Widened},
       {"Cosh", lowerFunction<Function::Cosh>, Widened},
-      {"Div", lowerBinary<divide>, Widened},
+      {"Div", lowerDivision<divide, allOnes>, Widened},
       {"DivNoNan", lowerBinary<divNoNan>, Widened},
       {"Elu", lowerUnary<elu>, Widened},
       {"Equal", lowerEquality<Function::Eq>, Widened},
@@ -370,8 +425,8 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"FakeQuantWithMinMaxVars", lowerFakeQuantVars},
       {"FakeQuantWithMinMaxVarsPerChannel", lowerFakeQuantVars},
       {"Floor", lowerRounding<Function::Floor>, Widened},
-      {"FloorDiv", lowerBinary<floorDivide>},
-      {"FloorMod", lowerBinary<floorModulo>, Widened},
+      {"FloorDiv", lowerDivision<floorDivide, flooredAllOnes>},
+      {"FloorMod", lowerDivision<floorModulo, itself>, Widened},
       {"Greater", lowerBinary<greater>, Widened},
       {"GreaterEqual", lowerBinary<greaterEqual>, Widened},
       {"Inv", lowerUnary<reciprocal>, Widened},
@@ -380,7 +435,7 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"IsInf", lowerUnary<isInf>, Widened},
       {"IsNan", lowerUnary<isNan>, Widened},
       {"LeakyRelu", lowerLeakyRelu, Widened},
-      {"LeftShift", lowerFunction<Function::Shl>},
+      {"LeftShift", lowerShift<Function::Shl>},
       {"Less", lowerFunction<Function::Lt>, Widened},
       {"LessEqual", lowerFunction<Function::Le>, Widened},
       {"Log", lowerFunction<Function::Log>, Widened},
@@ -390,25 +445,25 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"LogicalOr", lowerFunction<Function::Or>},
       {"Maximum", lowerFunction<Function::Max>, Widened},
       {"Minimum", lowerFunction<Function::Min>, Widened},
-      {"Mod", lowerBinary<truncateMod>, Widened},
+      {"Mod", lowerDivision<truncateMod, itself>, Widened},
       {"Mul", lowerFunction<Function::Mul>, Widened},
       {"MulNoNan", lowerBinary<mulNoNan>, Widened},
       {"Neg", lowerFunction<Function::Neg>, Widened},
       {"NotEqual", lowerEquality<Function::Ne>, Widened},
       {"OnesLike", lowerUnary<onesLike>},
-      {"Pow", lowerBinary<power>, Widened},
-      {"RealDiv", lowerBinary<divide>, Widened},
+      {"Pow", lowerPower, Widened},
+      {"RealDiv", lowerDivision<divide, allOnes>, Widened},
       {"Reciprocal", lowerUnary<reciprocal>, Widened},
       {"Relu", lowerUnary<relu>, Widened},
       {"Relu6", lowerUnary<relu6>, Widened},
-      {"RightShift", lowerFunction<Function::Shr>},
+      {"RightShift", lowerShift<Function::Shr>},
       {"Rint", lowerRounding<Function::Round>, Widened},
       {"Round", lowerRounding<Function::Round>, Widened},
       {"Rsqrt", lowerUnary<rsqrt>, Widened},
       {"Select", lowerSelect},
       {"SelectV2", lowerFunction<Function::Select>},
       {"Selu", lowerUnary<selu>, Widened},
-      {"Sigmoid", lowerUnary<sigmoid>, Widened},
+      {"Sigmoid", lowerUnary<logistic>, Widened},
       {"Sign", lowerUnary<direction>, Widened},
       {"Sin", lowerFunction<Function::Sin>, Widened},
       {"Sinh", lowerFunction<Function::Sinh>, Widened},
@@ -420,8 +475,8 @@ ArrayRef<Lowering> getElementwiseOps() {
       {"Sub", lowerFunction<Function::Sub>, Widened},
       {"Tan", lowerFunction<Function::Tan>, Widened},
       {"Tanh", lowerFunction<Function::Tanh>, Widened},
-      {"TruncateDiv", lowerBinary<truncateDiv>},
-      {"TruncateMod", lowerBinary<truncateMod>, Widened},
+      {"TruncateDiv", lowerDivision<truncateDiv, allOnes>},
+      {"TruncateMod", lowerDivision<truncateMod, itself>, Widened},
       {"Xdivy", lowerBinary<xdivy>, Widened},
       {"Xlog1py", lowerBinary<xlog1py>, Widened},
       {"Xlogy", lowerBinary<xlogy>, Widened},

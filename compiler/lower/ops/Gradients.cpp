@@ -1,6 +1,8 @@
 // The ops that TensorFlow's gradients of element-wise and moving ops are made of.
 #include "compiler/emit/Complex.h"
 #include "compiler/emit/Selu.h"
+#include "compiler/graph/CustomGradients.h"
+#include "compiler/graph/Pipelines.h"
 #include "compiler/lower/OpTable.h"
 
 using namespace mlir;
@@ -142,6 +144,79 @@ static Results lowerGradientOf(Node &node) {
   return results;
 }
 
+static bool isContinuous(Tensor x) { return x && (x.isReal() || isComplex(x)); }
+
+/// For each target of a custom gradient: the tensor whose gradient that is, or null if it can have none.
+static SmallVector<Tensor> findTargets(Node &node) {
+  SmallVector<Tensor> targets;
+  for (size_t index : llvm::seq(graph::getGradientTargets(node.op).size())) {
+    const Datum &datum = node.datum(node.outputs.size() + index);
+    Tensor x = node.input(node.outputs.size() + index);
+    if (!x && datum.objects.size() == 1)
+      x = node.state.getWatched(*datum.objects.front());
+    targets.push_back(isContinuous(x) && !x.getValue().getDefiningOp<prim::ConstantOp>() ? x : Tensor());
+  }
+  return targets;
+}
+
+/// The arguments of a custom gradient's function. An output that cannot have a gradient gets zeros.
+static Data listArguments(Node &node, Block &formula, size_t firstCapture) {
+  Data arguments;
+  for (Tensor y : node.inputs().take_front(node.outputs.size())) {
+    if (isContinuous(y))
+      arguments.push_back(node.emit.create<prim::ReshapeOp>(
+          y.element(), y.shape(), formula.addArgument(y.getType(), node.emit.location)));
+    else
+      arguments.push_back(y ? y.zeros() : node.emit.integer(0));
+  }
+  Data captures;
+  for (size_t input = firstCapture; input < node.inputs().size(); ++input)
+    captures.push_back(node.input(input) ? node.input(input) : node.datum(input));
+  arguments.insert(node.flag("captures_first") ? arguments.begin() : arguments.end(), captures.begin(),
+                   captures.end());
+  return arguments;
+}
+
+static void emitFormula(Node &node, Block &formula, ArrayRef<Tensor> targets) {
+  Emitter::Scope scope(node.emit, &formula);
+  Data results = node.state.walk.call(node.program.findFunction(graph::getStageFunction(node.op)),
+                                      listArguments(node, formula, node.outputs.size() + targets.size()));
+  // After a failure at run time there are none.
+  results.resize(targets.size());
+  SmallVector<Value> gradients;
+  for (auto [x, result] : llvm::zip_equal(targets, results)) {
+    if (!x)
+      continue;
+    Tensor dx = result.tensor && !result.list ? node.state.read(result) : x.zeros();
+    node.emit.requireEqual(dx.count(), x.count(),
+                           "the numbers of elements of an input and of its custom gradient");
+    gradients.push_back(
+        (node.emit.hasFailed() ? x : dx).to(x.element()).reshape(x.shape()).castTo(x.getType()));
+  }
+  prim::GradientYieldOp::create(node.emit.builder, node.emit.location, gradients);
+}
+
+static Results lowerCustomGradient(Node &node) {
+  SmallVector<Tensor> targets = findTargets(node);
+  SmallVector<Value> ys =
+      getValues(llvm::filter_to_vector(node.inputs().take_front(node.outputs.size()), isContinuous));
+  auto refusal = dyn_cast_or_null<StringAttr>(node.get("refusal"));
+  if (!refusal && graph::getStageFunction(node.op).empty())
+    return node.fail("it needs a function");
+  auto op =
+      prim::CustomGradientOp::create(node.emit.builder, node.emit.location, ValueRange(ys).getTypes(), ys,
+                                     getValues(llvm::filter_to_vector(targets, isContinuous)), refusal);
+  if (!refusal)
+    emitFormula(node, op.getFormula().emplaceBlock(), targets);
+  unsigned next = 0;
+  for (auto [index, output] : llvm::enumerate(node.outputs)) {
+    Tensor y = node.input(index);
+    output = isContinuous(y) ? node.emit.create<prim::ReshapeOp>(y.element(), y.shape(), op.getResult(next++))
+                             : node.datum(index);
+  }
+  return {};
+}
+
 ArrayRef<Lowering> getGradientOps() {
   using enum Inputs;
   static constexpr Lowering kOps[] = {
@@ -161,6 +236,7 @@ ArrayRef<Lowering> getGradientOps() {
       {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
       {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
       {"TanhGrad", lowerGradient<tanhGradient>, Widened},
+      {"_CustomGradient", lowerCustomGradient, Handles},
       {"_Gradient", lowerGradientOf, Handles},
       {"_Watch", lowerWatch},
   };

@@ -3,6 +3,7 @@
 #include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/TextCalls.h"
+#include "compiler/lower/ops/Xla.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
@@ -52,7 +53,8 @@ Results gather(Node &node, Tensor x, std::optional<int64_t> axis, int64_t batchR
   node.emit.require(batchRank <= *axis, "batch_dims must be at most the axis");
   if (node.emit.hasFailed())
     return {};
-  checkIndices(indices, x.size(*axis));
+  indices =
+      xla::compiles(node) ? xla::clampIndices(indices, x.size(*axis)) : checkIndices(indices, x.size(*axis));
   return batchRank == 0 ? x.gather(indices, *axis) : gatherInBatches(x, indices, *axis, batchRank);
 }
 
@@ -71,8 +73,9 @@ struct Rows {
 };
 } // namespace
 
-/// A row whose coordinates are out of range is an error, or is -1 if the node ignores bad indices.
-static std::optional<Rows> findRows(Node &node, Tensor indices, ArrayRef<Size> shape) {
+/// A row whose coordinates are out of range is an error, or is -1 if the node ignores bad indices. XLA reads
+/// the nearest row instead, and writes none.
+static std::optional<Rows> findRows(Node &node, Tensor indices, ArrayRef<Size> shape, bool reads) {
   std::optional<int64_t> depth = indices.size(-1).getKnown();
   StringRef policy = node.has("bad_indices_policy") ? node.text("bad_indices_policy") : "";
   if (!depth || *depth > std::ssize(shape))
@@ -87,9 +90,12 @@ static std::optional<Rows> findRows(Node &node, Tensor indices, ArrayRef<Size> s
   for (int64_t axis = 0; axis < *depth; ++axis) {
     Tensor coordinates = indices.toIndex().slice(indices.rank() - 1, axis, 1).reshape(outer);
     Tensor size = node.emit.integer(shape[axis]);
-    numbers = policy == "IGNORE" ? where((numbers >= 0) & (coordinates >= 0) & (coordinates < size),
-                                         numbers * size + coordinates, -1)
-                                 : numbers * size + checkIndices(coordinates, shape[axis]);
+    if (reads && xla::compiles(node))
+      coordinates = xla::clampIndices(coordinates, shape[axis]);
+    numbers = policy == "IGNORE" || xla::compiles(node)
+                  ? where((numbers >= 0) & (coordinates >= 0) & (coordinates < size),
+                          numbers * size + coordinates, -1)
+                  : numbers * size + checkIndices(coordinates, shape[axis]);
   }
   return Rows{numbers, product(shape.take_front(*depth)), Shape(shape.drop_front(*depth))};
 }
@@ -98,7 +104,7 @@ Results gatherNd(Node &node, Tensor x) {
   if (x.rank() == 0)
     return node.fail("a scalar cannot be indexed");
   std::optional<Rows> rows =
-      node.hasRankAtLeast(1, 1) ? findRows(node, node.input(1), x.shape()) : std::nullopt;
+      node.hasRankAtLeast(1, 1) ? findRows(node, node.input(1), x.shape(), /*reads=*/true) : std::nullopt;
   return rows ? x.reshape(join(rows->count, rows->shape)).gather(rows->numbers, 0) : Results();
 }
 
@@ -148,7 +154,7 @@ Results scatterAtIndices(Node &node, std::optional<Function> function, Tensor x,
     return node.fail("the rank of the updates does not fit the indices and the indexed tensor");
   coordinates =
       coordinates.withSize(-1, x.rank() - rowRank, "the length of an index and what the updates need");
-  std::optional<Rows> rows = findRows(node, coordinates, x.shape());
+  std::optional<Rows> rows = findRows(node, coordinates, x.shape(), /*reads=*/false);
   return rows ? scatter(node, function, x, *rows, indices + 1) : Results();
 }
 
@@ -180,7 +186,8 @@ static Results lowerUnsortedSegment(Node &node) {
   Rows rows{segments, node.emit.requireNonNegative(*count, "the number of segments"),
             Shape(ArrayRef(data.shape()).drop_front(segments.rank()))};
   Size largest = segments.reduceAll(Function::Max).toSizes().front();
-  node.emit.require(largest < rows.count, "the segment {} is not in [0, {})", {largest, rows.count});
+  node.emit.require(xla::compiles(node) || largest < rows.count, "the segment {} is not in [0, {})",
+                    {largest, rows.count});
   TypedAttr empty = prim::getIdentity(function, realPart(data).element());
   if (auto real = dyn_cast<FloatAttr>(empty); real && real.getValue().isInfinity())
     empty = FloatAttr::get(real.getType(),

@@ -3,6 +3,7 @@
 #include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
+#include "compiler/lower/ops/Xla.h"
 
 using namespace mlir;
 
@@ -97,8 +98,9 @@ static SmallVector<Tensor> call(StringRef callee, ArrayRef<Tensor> inputs,
   return inputs.front().getEmitter().call(callee, inputs, results, {.isPure = true});
 }
 
-static void requireInvertible(Tensor triangle) {
-  triangle.getEmitter().requireAll(getDiagonal(triangle) != 0, "the matrix is not invertible");
+static void requireInvertible(Node &node, Tensor triangle) {
+  if (!xla::compiles(node))
+    node.emit.requireAll(getDiagonal(triangle) != 0, "the matrix is not invertible");
 }
 
 static Tensor solveLower(Tensor lower, Tensor b) {
@@ -117,10 +119,10 @@ static LuFactors factorizeLu(Tensor a) {
   return {results[0], results[1], results[2]};
 }
 
-static Tensor solve(Tensor a, Tensor b) {
+static Tensor solve(Node &node, Tensor a, Tensor b) {
   Emitter &emit = a.getEmitter();
   LuFactors lu = factorizeLu(a);
-  requireInvertible(lu.both);
+  requireInvertible(node, lu.both);
   b = b.withSize(1, a.size(1), "the rows of the matrix and the right-hand side");
   Tensor rows = lu.rows + (emit.iota(a.size(0)) * emit.integer(a.size(1))).insertAxis(1);
   Tensor permuted = b.reshape({b.size(0) * b.size(1), b.size(2)}).gather(rows, 0);
@@ -184,7 +186,7 @@ static Results lowerLu(Node &node) {
   if (!batch)
     return {};
   LuFactors lu = factorizeLu(batch.getSquare(0));
-  requireInvertible(lu.both);
+  requireInvertible(node, lu.both);
   return {batch.give(lu.both), batch.give(lu.rows, 1)};
 }
 
@@ -208,7 +210,7 @@ static Results lowerSolve(Node &node) {
   if (!batch)
     return {};
   Tensor a = node.flag("adjoint") ? adjoint(batch.getSquare(0)) : batch.getSquare(0);
-  return batch.give(solve(a, node.inputs().size() == 2 ? batch.get(1) : getIdentityLike(a)));
+  return batch.give(solve(node, a, node.inputs().size() == 2 ? batch.get(1) : getIdentityLike(a)));
 }
 
 static Results lowerTriangularSolve(Node &node) {
@@ -228,7 +230,7 @@ static Results lowerLeastSquares(Node &node) {
   Tensor a = batch.get(0);
   node.emit.requireAll(node.input(2) >= 0, "l2_regularizer must not be negative");
   auto [values, left, right] = factorizeSingular(a, /*isFull=*/false);
-  Tensor inverses = values / (values * values + node.input(2));
+  Tensor inverses = 1 / (values + node.input(2) / values);
   if (!node.flag("fast")) {
     double epsilon = realPart(node.input(0)).element().isF64() ? 0x1p-52 : 0x1p-23;
     Tensor least = values.reduce(Function::Max, 1, /*keep=*/true) * values.scalar(values.size(1)) * epsilon;
@@ -258,6 +260,13 @@ static Results lowerSvd(Node &node) {
   return {batch.give(values), batch.give(left), batch.give(right)};
 }
 
+/// Frobenius's, scaled so that the squares neither overflow nor vanish.
+static Tensor getNorm(Tensor a) {
+  Tensor largest = abs(a).reduce(Function::Max, {1, 2}, /*keep=*/true);
+  Tensor ratios = where(largest == 0, 0, abs(a) / largest);
+  return largest * sqrt((ratios * ratios).reduce(Function::Add, {1, 2}, /*keep=*/true));
+}
+
 /// Adding the norm to the diagonal leaves no negative eigenvalue, and then the singular vectors are
 /// eigenvectors.
 static Results lowerSelfAdjointEig(Node &node) {
@@ -268,8 +277,7 @@ static Results lowerSelfAdjointEig(Node &node) {
   Tensor offsets = getOffsets(lower);
   Tensor a =
       where(offsets < 0, lower, where(offsets == 0, realPart(lower).to(lower.element()), adjoint(lower)));
-  Tensor norm = sqrt(realPart(a * conjugate(a)).reduce(Function::Add, {1, 2}, /*keep=*/true)).to(a.element());
-  Tensor shifted = where(offsets == 0, a + norm, a);
+  Tensor shifted = where(offsets == 0, a + getNorm(a).to(a.element()), a);
   Tensor vectors =
       transposed(call("orthogonalize_rows", transposed(shifted), {{a.element(), a.shape()}})[1]).reverse(2);
   Tensor values = realPart(conjugate(vectors) * matmul(a, vectors)).reduce(Function::Add, 1);

@@ -2,6 +2,7 @@
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
 #include "compiler/lower/ops/Windows.h"
+#include "compiler/lower/ops/Xla.h"
 
 using namespace mlir;
 
@@ -45,9 +46,15 @@ static Results lowerSparseCrossEntropy(Node &node) {
   Tensor logits = node.input(0);
   Tensor labels = node.input(1).toIndex().withShape(logits.size(0), "the numbers of labels and rows");
   node.emit.require(logits.size(1) > 0, "there must be a class");
-  Tensor isLabel = checkIndices(labels, logits.size(1)).insertAxis(1) == node.emit.iota(logits.size(1));
-  return getCrossEntropy(
-      logits, [&](Tensor losses) { return where(isLabel, losses, 0); }, isLabel.to(logits.element()));
+  Tensor isLabel = labels.insertAxis(1) == node.emit.iota(logits.size(1));
+  Tensor chances = isLabel.to(logits.element());
+  if (xla::compiles(node)) {
+    Tensor isClass = (labels >= 0) & (labels < labels.scalar(logits.size(1)));
+    chances = where(isClass.insertAxis(1), chances, NAN);
+    return getCrossEntropy(logits, [&](Tensor losses) { return where(isLabel, losses, chances); }, chances);
+  }
+  checkIndices(labels, logits.size(1));
+  return getCrossEntropy(logits, [&](Tensor losses) { return where(isLabel, losses, 0); }, chances);
 }
 
 static Results lowerFusedBatchNormGrad(Node &node) {

@@ -2,7 +2,6 @@
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Indexing.h"
 #include "compiler/lower/ops/Windows.h"
-#include "dialects/prim/Functions.h"
 
 using namespace mlir;
 
@@ -45,13 +44,6 @@ static Results lowerExtractPatches(Node &node) {
   return flattenPixels(x).gather(findTappedPixels(node.emit, *window, x.shape()), 1).reshape(shape);
 }
 
-static Tensor getLowest(Tensor model) {
-  auto real = dyn_cast<FloatType>(model.element());
-  return model.getEmitter().scalar(
-      real ? FloatAttr::get(real, APFloat::getLargest(real.getFloatSemantics(), true))
-           : prim::getIdentity(Function::Max, model.element()));
-}
-
 static Results lowerDilation(Node &node) {
   Tensor filter = node.input(1);
   if (!node.hasRank(1, 3) || !filter.getType().hasStaticShape())
@@ -64,7 +56,8 @@ static Results lowerDilation(Node &node) {
   Tensor tapped = findTappedPixels(node.emit, *window, x.shape());
   Tensor sums = flattenPixels(x).gather(tapped, 1) + filter.reshape({sizes[0] * sizes[1], sizes[2]});
   window->outputs.back() = sizes[2];
-  return where(tapped.insertAxis(2) >= 0, sums, getLowest(x))
+  Tensor lowest = getLowest(node);
+  return where((tapped.insertAxis(2) >= 0) & (sums > lowest), sums, lowest)
       .reduce(Function::Max, 2)
       .reshape(window->outputs);
 }
@@ -81,14 +74,10 @@ static Results lowerMaxPoolWithArgmax(Node &node) {
   if (!window)
     return {};
   Tensor x = node.input(0);
-  Tensor largest = pool(Function::Max, x, *window);
-  Tensor best = flattenPixels(largest).insertAxis(2);
-  Tensor tapped = findTappedPixels(node.emit, *window, x.shape());
-  Tensor wins = ((flattenPixels(x).gather(tapped, 1) == best) | (best != best)) & (tapped.insertAxis(2) >= 0);
-  Tensor pixels = where(wins, tapped.insertAxis(2), INT32_MAX).reduce(Function::Min, 2).toIndex();
+  Tensor pixels = findLargestPixels(x, *window).toIndex();
   Tensor positions =
       (pixels * node.emit.integer(x.size(3)) + node.emit.iota(x.size(3))).reshape(window->outputs);
-  return {largest,
+  return {x.reshape(x.count()).gather(positions + getImageStarts(node, /*adds=*/true), 0),
           (positions + getImageStarts(node, node.flag("include_batch_in_index"))).to(node.outputType(1))};
 }
 

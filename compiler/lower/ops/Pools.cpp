@@ -2,6 +2,7 @@
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/Windows.h"
+#include "compiler/lower/ops/Xla.h"
 
 using namespace mlir;
 
@@ -43,16 +44,32 @@ static Results lowerPool(Node &node) {
   return window ? combine(x, *window).moveAxis(rank - 1, channelAxis) : Results();
 }
 
+/// Over an image, a window of nothing but -Inf and NaN gives the lowest finite number. Over the channels, and
+/// under XLA, it gives -Inf.
+static Results raiseToLowest(Node &node, Results pooled) {
+  if (pooled.empty() || node.emit.hasFailed() || !pooled.front().isReal() || xla::compiles(node))
+    return pooled;
+  Tensor y = pooled.front();
+  int64_t channelAxis = getChannelAxis(node, 4);
+  Condition isOverImage = isEqual(y.size(channelAxis), node.input(0).size(channelAxis));
+  Tensor lowest = where(node.emit.integer(select(isOverImage, 1, 0)) != 0, getLowest(node), -INFINITY);
+  return withRule(Rule::Through, where(y > lowest, y, lowest), y);
+}
+
+static Results lowerMaxPool(Node &node) { return raiseToLowest(node, lowerPool<largest, 4>(node)); }
+
 /// A window that is known only at run time is a gather along each axis.
 static Results lowerMaxPoolV2(Node &node) {
   if (isConstant(node.input(1)) && isConstant(node.input(2)))
-    return lowerPool<largest, 4>(node);
+    return lowerMaxPool(node);
   std::optional<Shape> taps = node.sizes(1, 4);
   std::optional<Shape> strides = node.sizes(2, 4);
   if (!taps || !strides || !node.hasRank(0, 4))
     return {};
   Emitter &emit = node.emit;
   Tensor x = node.input(0);
+  if (x.isReal())
+    x = where(x > -INFINITY, x, -INFINITY); // A reduction would pass a NaN on.
   bool pads = node.text("padding") == "SAME";
   for (auto [axis, size, count, stride] : llvm::zip_equal(getAxisRange(0, 4), x.shape(), *taps, *strides)) {
     emit.require(count > 0 && stride > 0 && (pads || count <= size + stride),
@@ -64,7 +81,7 @@ static Results lowerMaxPoolV2(Node &node) {
     Tensor places = min(max(starts.insertAxis(1) + emit.iota(count), 0), emit.integer(size - 1));
     x = x.gather(places, axis).reduce(Function::Max, axis + 1);
   }
-  return x;
+  return raiseToLowest(node, x);
 }
 
 /// The gradient, which is input `index`, with the channels last. Null after an error.
@@ -130,7 +147,7 @@ ArrayRef<Lowering> getPoolOps() {
       {"AvgPool3D", lowerPool<average, 5>, Widened},
       {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened},
       {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened},
-      {"MaxPool", lowerPool<largest, 4>, Widened},
+      {"MaxPool", lowerMaxPool, Widened},
       {"MaxPool3D", lowerPool<largest, 5>, Widened},
       {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened},
       {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened},

@@ -1,6 +1,8 @@
 // Random ops. Each node that has seeds owns a stream, whose position is a variable that all entries share.
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/OpTable.h"
+#include "compiler/lower/Seed.h"
+#include "compiler/lower/ops/Xla.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -25,7 +27,7 @@ static Tensor makeWords(Node &node, ArrayRef<Size> words) {
       .to(getUnsigned(node, 64));
 }
 
-/// Gives the node's stream where it stands, and moves it on. Without seeds, the node's name chooses it.
+/// Gives the node's stream where it stands, and moves it on.
 static Stream advance(Node &node, Size blocks) {
   std::string path = graph::getNodePath(node.op);
   Object &position =
@@ -34,9 +36,12 @@ static Stream advance(Node &node, Size blocks) {
   Tensor first = node.state.load(position);
   node.state.store(position, first + node.emit.integer(blocks));
   int64_t seed = node.integer("seed");
-  if (seed == 0 && node.integer("seed2") == 0)
+  Size seed2 = node.integer("seed2");
+  if (seed == 0 && seed2 == 0) {
     seed = static_cast<int64_t>(llvm::xxh3_64bits(path));
-  return {makeWords(node, Size(seed)), makeWords(node, {first.toSizes().front(), node.integer("seed2")})};
+    seed2 = loadSeed(node.state);
+  }
+  return {makeWords(node, Size(seed)), makeWords(node, {first.toSizes().front(), seed2})};
 }
 
 /// One block of a fixed stream mixes the two seeds.
@@ -45,6 +50,8 @@ static Stream mixSeeds(Node &node, size_t input) {
     return {};
   Tensor seeds =
       node.input(input).toIndex().withShape(Size(2), "the number of seeds and 2").to(getUnsigned(node, 64));
+  if (xla::compiles(node))
+    seeds = seeds & UINT32_MAX;
   Tensor mixed = node.emit
                      .call("random_bits", {makeWords(node, Size(0x02461e293ec8f720)), seeds},
                            {{seeds.element(), {2}}}, {.isPure = true})
@@ -76,18 +83,30 @@ static Tensor draw(Node &node, StringRef callee, Type element) {
                         : node.emit.call(callee, stream, {{element, *shape}}, {.isPure = true}).front();
 }
 
-static Results drawReals(Node &node, StringRef callee, bool widens) {
+using XlaDraw = Tensor (*)(ArrayRef<Tensor> stream, Type element, const Shape &shape);
+
+/// XLA ignores the seeds of a node that has a stream of its own, so any numbers are right for that.
+static Results drawReals(Node &node, StringRef callee, XlaDraw drawAsXla, bool widens) {
   Type element = node.outputType();
   if (!isa<FloatType>(element))
     return node.fail("it gives only floats");
+  if (xla::compiles(node) && !node.has("seed")) {
+    std::optional<Shape> shape = node.shape(0);
+    Stream stream = shape ? getStream(node, *shape) : Stream();
+    return stream.empty() ? Results() : drawAsXla(stream, element, *shape);
+  }
   Tensor values = draw(node, callee, widens && isHalf(element) ? node.emit.builder.getF32Type() : element);
   return values ? values.to(element) : Results();
 }
 
-static Results lowerUniform(Node &node) { return drawReals(node, "random_uniform", /*widens=*/false); }
-static Results lowerNormal(Node &node) { return drawReals(node, "random_normal", /*widens=*/true); }
+static Results lowerUniform(Node &node) {
+  return drawReals(node, "random_uniform", xla::drawUniform, /*widens=*/false);
+}
+static Results lowerNormal(Node &node) {
+  return drawReals(node, "random_normal", xla::drawNormal, /*widens=*/true);
+}
 static Results lowerTruncatedNormal(Node &node) {
-  return drawReals(node, "truncated_normal", /*widens=*/true);
+  return drawReals(node, "truncated_normal", xla::drawTruncatedNormal, /*widens=*/true);
 }
 
 /// The last two inputs bound it, if it has bounds.
@@ -140,6 +159,56 @@ static Results lowerMultinomial(Node &node) {
       .to(node.outputType());
 }
 
+/// The `parameters` have one shape. A stateless op's shape ends in that, and any other's leaves it out. Gives
+/// float64, or null after an error.
+static Tensor sample(Node &node, StringRef callee, ArrayRef<Tensor> parameters) {
+  std::optional<Shape> shape = node.shape(0);
+  Shape each = parameters.front().shape();
+  if (!shape)
+    return {};
+  if (node.has("seed"))
+    shape->append(each);
+  if (shape->size() < each.size()) {
+    (void)node.fail("the shape must end in that of the parameters");
+    return {};
+  }
+  size_t sampleRank = shape->size() - each.size();
+  for (auto [size, own] : llvm::zip_equal(MutableArrayRef(*shape).drop_front(sampleRank), each))
+    size = node.emit.requireEqual(size, own, "the last sizes of the shape and those of the parameters");
+  Stream inputs = getStream(node, *shape);
+  if (inputs.empty() || node.emit.hasFailed())
+    return {};
+  Type wide = node.emit.builder.getF64Type();
+  for (Tensor parameter : parameters)
+    inputs.push_back(parameter.to(wide).reshape(product(each)));
+  Shape table = {product(ArrayRef(*shape).take_front(sampleRank)), product(each)};
+  return node.emit.call(callee, inputs, {{wide, table}}, {.isPure = true}).front().reshape(*shape);
+}
+
+static Results lowerGamma(Node &node) {
+  Tensor samples = sample(node, "random_gamma", node.inputs().back());
+  return samples ? samples.to(node.outputType()) : Results();
+}
+
+static Results lowerPoisson(Node &node) {
+  Tensor samples = sample(node, "random_poisson", stopGradient(node.inputs().back()));
+  return samples ? samples.to(node.outputType()) : Results();
+}
+
+/// The runtime counts whichever outcome is the rarer.
+static Results lowerBinomial(Node &node) {
+  Tensor trials = stopGradient(node.input(2));
+  Tensor chance = stopGradient(node.input(3));
+  Tensor rarer = where(chance > 0.5, 1 - chance, chance);
+  Tensor mean = trials * rarer;
+  Tensor samples = sample(node, "random_binomial",
+                          {trials.broadcastTo(mean.shape()), rarer.broadcastTo(mean.shape()), mean});
+  if (!samples)
+    return {};
+  return where((chance > 0.5) & (trials > 0), trials.to(samples.element()) - samples, samples)
+      .to(node.outputType());
+}
+
 static Results lowerAlgorithm(Node &node) { return node.emit.scalar(node.emit.builder.getI32Type(), 1); }
 
 static Results lowerKeyAndCounter(Node &node) {
@@ -156,15 +225,22 @@ ArrayRef<Lowering> getRandomOps() {
       "The runtime draws from TensorFlow's Philox stream, the only algorithm";
   static constexpr Lowering kOps[] = {
       {"Multinomial", lowerMultinomial, Exact, kNote},
+      {"RandomGamma", lowerGamma, Exact, kNote},
+      {"RandomPoisson", lowerPoisson, Exact, kNote},
+      {"RandomPoissonV2", lowerPoisson, Exact, kNote},
       {"RandomShuffle", lowerShuffle, Exact, kNote},
       {"RandomStandardNormal", lowerNormal, Exact, kNote},
       {"RandomUniform", lowerUniform, Exact, kNote},
       {"RandomUniformInt", lowerIntegers, Exact, kNote},
+      {"StatelessRandomBinomial", lowerBinomial, Exact, kNote},
+      {"StatelessRandomGammaV2", lowerGamma, Exact, kNote},
+      {"StatelessRandomGammaV3", lowerGamma, Exact, kNote},
       {"StatelessRandomGetAlg", lowerAlgorithm},
       {"StatelessRandomGetKeyCounter", lowerKeyAndCounter, Exact, kNote},
       {"StatelessRandomGetKeyCounterAlg", lowerKeyAndCounter, Exact, kNote},
       {"StatelessRandomNormal", lowerNormal, Exact, kNote},
       {"StatelessRandomNormalV2", lowerNormal, Exact, kNote},
+      {"StatelessRandomPoisson", lowerPoisson, Exact, kNote},
       {"StatelessRandomUniform", lowerUniform, Exact, kNote},
       {"StatelessRandomUniformFullInt", lowerIntegers, Exact, kNote},
       {"StatelessRandomUniformFullIntV2", lowerIntegers, Exact, kNote},

@@ -121,6 +121,8 @@ static Results lowerVectorPermute(Node &node) {
 
 ArrayRef<Lowering> getRearrangingOps() {
   using enum Inputs;
+  static constexpr StringLiteral kInPlace =
+      "The input must not be a variable, or be read again beyond the op's branch or loop";
   static constexpr Lowering kOps[] = {
       {"DataFormatDimMap", lowerDimensionMap},
       {"DataFormatVecPermute", lowerVectorPermute, Exact,
@@ -128,9 +130,9 @@ ArrayRef<Lowering> getRearrangingOps() {
       {"DeepCopy", lowerCopy},
       {"Empty", lowerEmpty},
       {"GuaranteeConst", lowerCopy},
-      {"InplaceAdd", lowerRowUpdate, Exact, "Other users of the input do not see the update"},
-      {"InplaceSub", lowerRowUpdate, Exact, "Other users of the input do not see the update"},
-      {"InplaceUpdate", lowerRowUpdate, Exact, "Other users of the input do not see the update"},
+      {"InplaceAdd", lowerRowUpdate, Exact, kInPlace},
+      {"InplaceSub", lowerRowUpdate, Exact, kInPlace},
+      {"InplaceUpdate", lowerRowUpdate, Exact, kInPlace},
       {"MirrorPadGrad", lowerMirrorPadGradient, Widened},
       {"ParallelConcat", lowerParallelConcat},
       {"Reverse", lowerReverseByFlags},

@@ -18,6 +18,8 @@ namespace {
 struct Taps {
   Tensor pixels;
   Tensor weights;
+  /// A tap of weight 0 is only there to fill its row, and must not pass a NaN or an Inf on.
+  bool isPadded = false;
 };
 
 /// One axis of the input and the output.
@@ -27,6 +29,8 @@ struct Axis {
   int64_t number;
   Size input;
   Size output;
+  /// Neither axis changes its size.
+  Condition isUnchanged = false;
 
   Tensor toReal(Size size) const { return node.emit.integer(size).to(node.emit.builder.getF32Type()); }
   Tensor count(Size length) const { return node.emit.iota(length).to(node.emit.builder.getF32Type()); }
@@ -94,7 +98,7 @@ static Taps getAreaTaps(const Axis &axis) {
   Size spanned =
       floorDiv(axis.input, maximum(axis.output - (axis.node.flag("align_corners") ? 1 : 0), 1)) + 2;
   Tensor pixels = floor(begin) + axis.count(spanned);
-  return {axis.clamp(pixels), max(min(pixels + 1, end) - max(pixels, begin), 0) / scale};
+  return {axis.clamp(pixels), max(min(pixels + 1, end) - max(pixels, begin), 0) / scale, /*isPadded=*/true};
 }
 
 static double getRadius(StringRef kernel) {
@@ -150,14 +154,19 @@ static Taps getKernelTaps(const Axis &axis) {
   Tensor first = axis.clamp(map(Function::Ceil, {samples - reach - 0.5}));
   Tensor pixels = first + node.emit.iota(maximum(spanned, 0));
   Tensor distances = abs((pixels.to(step.element()) + 0.5 - samples) * (1 / stretch));
-  Tensor counts = (pixels <= axis.clamp(floor(samples + reach - 0.5))) & (distances < radius) &
-                  (samples >= 0) & (samples <= axis.toReal(axis.input));
+  // At its radius a Lanczos kernel is 0 only but for rounding, and so passes an Inf on as one.
+  Tensor isInReach = kernel.starts_with("lanczos") ? distances <= radius : distances < radius;
+  Tensor counts = (pixels <= axis.clamp(floor(samples + reach - 0.5))) & isInReach & (samples >= 0) &
+                  (samples <= axis.toReal(axis.input));
   return {pixels, normalize(where(counts, getKernelWeight(kernel, distances), 0), 0)};
 }
 
 template <Taps (*getTaps)(const Axis &)>
 static Tensor resizeByTaps(Tensor image, const Axis &axis) {
-  auto [pixels, weights] = getTaps(axis);
+  auto [pixels, weights, isPadded] = getTaps(axis);
+  // A gather gives zeros for an index that is out of range.
+  if (isPadded)
+    pixels = where(weights > 0, pixels, -1);
   Shape shape = weights.shape();
   shape.resize(image.rank() + 1 - axis.number, 1);
   return (image.gather(pixels, axis.number).to(weights.element()) * weights.reshape(shape))
@@ -173,7 +182,12 @@ static Tensor resizeLinear(Tensor image, const Axis &axis) {
   Tensor samples = axis.getSamples();
   Tensor before = image.gather(axis.clamp(floor(samples)), axis.number).to(samples.element());
   Tensor after = image.gather(axis.clamp(map(Function::Ceil, {samples})), axis.number).to(samples.element());
-  return before + (after - before) * (samples - floor(samples)).alongAxis(axis.number, image.rank());
+  Tensor between =
+      before + (after - before) * (samples - floor(samples)).alongAxis(axis.number, image.rank());
+  // TensorFlow copies an image that keeps its size, so an Inf stays one.
+  if (std::optional<bool> known = axis.isUnchanged.getKnown())
+    return *known ? image.to(samples.element()) : between;
+  return where(axis.node.emit.integer(select(axis.isUnchanged, 1, 0)) != 0, before, between);
 }
 
 static bool checkAxis(const Axis &axis) {
@@ -191,8 +205,9 @@ static Results lowerResize(Node &node) {
   if (!sizes || !node.hasRank(0, 4))
     return {};
   Tensor image = node.input(0);
+  Condition isUnchanged = isEqual(image.size(1), (*sizes)[0]) && isEqual(image.size(2), (*sizes)[1]);
   for (int64_t number : {2, 1}) {
-    Axis axis{node, number, image.size(number), (*sizes)[number - 1]};
+    Axis axis{node, number, image.size(number), (*sizes)[number - 1], isUnchanged};
     if (!checkAxis(axis))
       return {};
     image = resizeAxis(image, axis);
@@ -212,7 +227,7 @@ static Results lowerResizeGradient(Node &node) {
     Axis axis{node, number, hasImage ? node.input(1).size(number) : (*sizes)[number - 1], dy.size(number)};
     if (!checkAxis(axis))
       return {};
-    auto [pixels, weights] = getTaps(axis);
+    auto [pixels, weights, isPadded] = getTaps(axis);
     Tensor rows = dy.moveAxis(number, 0);
     Shape shape = weights.shape();
     shape.resize(5, 1);

@@ -2,6 +2,7 @@
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Groups.h"
 #include "compiler/lower/ops/Recurrence.h"
+#include "compiler/lower/ops/Xla.h"
 
 #include <bit>
 
@@ -74,9 +75,11 @@ static Results countInBins(Node &node, Tensor values, Tensor rowIds = {}, Size r
   emit.require(isEqual(weights.count(), 0) || isEqual(weights.count(), values.count()),
                "it needs no weights, or one for each of {} values, but has {}",
                {values.count(), weights.count()});
-  emit.requireAll(values >= 0, "a value is negative");
+  if (!xla::compiles(node))
+    emit.requireAll(values >= 0, "a value is negative");
   Tensor limit = emit.integer(*bins);
-  Tensor cells = rowIds ? where(values < limit, flatten(rowIds) * limit + values, -1) : values;
+  Tensor cells =
+      rowIds ? where((values >= 0) & (values < limit), flatten(rowIds) * limit + values, -1) : values;
   Tensor counts = zerosOf(weights, countCells(emit, {rowCount, *bins}));
   Tensor ones = weights.scalar(1.0).broadcastTo(values.shape());
   if (node.flag("binary_output"))

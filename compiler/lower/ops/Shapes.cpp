@@ -41,6 +41,13 @@ static Results lowerToBool(Node &node) {
 /// It fills an output that only the other branch of an `If` computes.
 static Results lowerFakeParam(Node &) { return {}; }
 
+/// Which branch of a `Case` is the CPU's. The one after those that are named serves all other devices.
+static Results lowerDeviceIndex(Node &node) {
+  auto names = cast<ArrayAttr>(node.get("device_names")).getAsValueRange<StringAttr>();
+  return node.emit.fromSizes(Size(std::distance(names.begin(), llvm::find(names, "CPU"))), node.outputType(),
+                             {});
+}
+
 static Results makeSizes(Node &node, ArrayRef<Size> sizes, ArrayRef<int64_t> shape) {
   if (!isa<IntegerType>(node.outputType()))
     return node.fail("its output must be of an integer type");
@@ -195,6 +202,7 @@ ArrayRef<Lowering> getShapeOps() {
       {"BroadcastArgs", lowerBroadcastArgs},
       {"BroadcastTo", lowerBroadcastTo},
       {"Const", lowerConst},
+      {"DeviceIndex", lowerDeviceIndex},
       {"EnsureShape", lowerEnsureShape},
       {"ExpandDims", lowerExpandDims},
       {"FakeParam", lowerFakeParam, Handles},

@@ -1,4 +1,6 @@
 // Special functions, computed in float64, and other rare element-wise ops.
+#include "compiler/lower/ops/Special.h"
+
 #include "compiler/emit/Complex.h"
 #include "compiler/lower/OpTable.h"
 #include "dialects/common/ElementTypes.h"
@@ -55,8 +57,8 @@ static Tensor digamma(Tensor x) {
   return where(isPole(x), kNan, where(x < 0, direct - pi / tangent, direct));
 }
 
-/// Hurwitz's, by the Euler-Maclaurin formula.
-static Tensor zeta(Tensor x, Tensor q) {
+/// Hurwitz's zeta function for a positive `q`, by the Euler-Maclaurin formula.
+static Tensor sumZeta(Tensor x, Tensor q) {
   Emitter &emit = x.getEmitter();
   Tensor terms = emit.iota(kShift).to(x.element());
   Tensor first = power(q.insertAxis(q.rank()) + terms, -x.insertAxis(x.rank()));
@@ -68,7 +70,18 @@ static Tensor zeta(Tensor x, Tensor q) {
     tail = tail + bernoulli * factor;
     factor = factor * (x + (n - 1)) * (x + n) / ((n + 1) * (n + 2) * y * y);
   }
-  Tensor sum = first.reduce(Function::Add, first.rank() - 1) + tail * power(y, -x);
+  Tensor scale = power(y, -x);
+  return first.reduce(Function::Add, first.rank() - 1) + where(scale == 0, 0, tail * scale);
+}
+
+/// Where `q` is negative, the terms before 0 are a difference of two more such sums, mirrored.
+static Tensor zeta(Tensor x, Tensor q) {
+  Tensor isNegative = q < 0;
+  Tensor fraction = where(isNegative, q - floor(q), 0.5);
+  Tensor before =
+      sumZeta(x, where(isNegative, floor(q) + 1 - q, 1)) - sumZeta(x, where(isNegative, 1 - q, 1));
+  Tensor sum =
+      sumZeta(x, where(isNegative, fraction, q)) + where(isNegative, power(-1, stopGradient(x)), 0) * before;
   Tensor atPole = where(x == 2 * floor(0.5 * x), x.scalar(kInfinity), kNan);
   return where(x == 1, kInfinity, where(x < 1, kNan, where(isPole(q), atPole, sum)));
 }
@@ -94,7 +107,7 @@ static Tensor invertErrorFunction(Tensor erf, Tensor rest) {
   return where(rest == 0, kInfinity, where(erf == 0, 0, x));
 }
 
-static Tensor inverseErf(Tensor y) { return sign(y) * invertErrorFunction(abs(y), 1 - abs(y)); }
+Tensor inverseErf(Tensor y) { return sign(y) * invertErrorFunction(abs(y), 1 - abs(y)); }
 
 static Tensor normalQuantile(Tensor p) {
   return std::numbers::sqrt2 * sign(p - 0.5) * invertErrorFunction(abs(2 * p - 1), 2 * min(p, 1 - p));
@@ -150,7 +163,6 @@ static Results lowerApproximateEqual(Node &node) {
 
 ArrayRef<Lowering> getSpecialOps() {
   using enum Inputs;
-  static constexpr StringLiteral kNegative = "For a negative second input below -10 it is inexact";
   static constexpr Lowering kOps[] = {
       {"ApproximateEqual", lowerApproximateEqual, Widened},
       {"Digamma", lowerUnary<digamma>},
@@ -158,9 +170,9 @@ ArrayRef<Lowering> getSpecialOps() {
       {"Lgamma", lowerUnary<logGamma>},
       {"Ndtri", lowerUnary<normalQuantile>},
       {"NextAfter", lowerNextAfter},
-      {"Polygamma", lowerBinary<polygamma>, Exact, kNegative},
+      {"Polygamma", lowerBinary<polygamma>},
       {"PopulationCount", lowerPopulationCount},
-      {"Zeta", lowerBinary<zeta>, Exact, kNegative},
+      {"Zeta", lowerBinary<zeta>},
   };
   return kOps;
 }

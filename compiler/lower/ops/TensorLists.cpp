@@ -1,6 +1,7 @@
 // Tensor lists and optionals, which are values. An optional is a list of its components, or an empty one.
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/ops/Lists.h"
+#include "compiler/lower/ops/Xla.h"
 #include "dialects/graph/Nodes.h"
 #include "dialects/prim/Sizes.h"
 
@@ -64,12 +65,16 @@ static Results lowerSplit(Node &node) {
   return give(node, list);
 }
 
+static Size findSlot(Node &node, Size index) {
+  return xla::compiles(node) ? clamp(index, 0, List::get(node).getSize() - 1) : index;
+}
+
 static Results lowerSetItem(Node &node) {
   std::optional<Size> index = node.size(1);
   List list = List::get(node);
   if (index && node.flag("resize_if_index_out_of_bounds"))
     list.resize(maximum(list.getSize(), *index + 1));
-  list.set(index.value_or(0), 2);
+  list.set(findSlot(node, index.value_or(0)), 2);
   return give(node, list);
 }
 
@@ -93,7 +98,8 @@ static Results lowerResize(Node &node) {
 
 static Results lowerGetItem(Node &node) {
   if (std::optional<Size> index = node.size(1))
-    node.outputs[0] = List::get(node).get(*index, node.outputType(), getPartialShape(node, 2));
+    node.outputs[0] =
+        List::get(node).get(findSlot(node, *index), node.outputType(), getPartialShape(node, 2));
   return {};
 }
 

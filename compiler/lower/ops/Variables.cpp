@@ -3,6 +3,7 @@
 #include "compiler/lower/ops/Indexing.h"
 #include "compiler/lower/ops/StridedSlice.h"
 #include "compiler/lower/ops/Updates.h"
+#include "compiler/lower/ops/Xla.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -49,8 +50,12 @@ static Results update(Node &node, llvm::function_ref<Results(Tensor)> change) {
 }
 
 static Results lowerDeclaration(Node &node) {
-  if (Object *object = node.program.getObject(node.emit, node.op))
-    node.outputs.front() = refer(*object);
+  Object *object = node.program.getObject(node.emit, node.op);
+  if (!object)
+    return {};
+  if (object->isFilled)
+    node.state.store(*object->isFilled, node.emit.integer(0));
+  node.outputs.front() = refer(*object);
   return {};
 }
 
@@ -129,7 +134,7 @@ static Results scatterRows(Node &node, std::optional<Function> function) {
                   : updates.withShape(shape, "the sizes of the updates and of the rows that they go to");
     if (function == Function::Div && !old.isReal())
       node.emit.requireAll(updates != 0, "integer division by zero");
-    return old.scatter(function, checkIndices(indices, old.size(0)), updates);
+    return old.scatter(function, xla::compiles(node) ? indices : checkIndices(indices, old.size(0)), updates);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/lower/ops/Windows.h"
 
+#include "dialects/prim/Functions.h"
+
 using namespace mlir;
 
 namespace sluice::lower {
@@ -69,6 +71,14 @@ std::optional<Window> placeWindow(const Node &node, ArrayRef<Size> shape, ArrayR
     window.isPadded |= lows[axis] + highs[axis] > 0;
   }
   return window;
+}
+
+Tensor getLowest(Node &node) {
+  auto real = dyn_cast<FloatType>(node.outputType());
+  TypedAttr lowest =
+      real ? FloatAttr::get(real, APFloat::getLargest(real.getFloatSemantics(), /*Negative=*/true))
+           : prim::getIdentity(Function::Max, node.outputType());
+  return node.emit.scalar(lowest).to(node.input(0).element());
 }
 
 } // namespace sluice::lower

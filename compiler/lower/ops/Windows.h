@@ -16,4 +16,7 @@ Axes toChannelsLast(const Node &node, llvm::ArrayRef<int64_t> list, int64_t rank
 std::optional<Window> placeWindow(const Node &node, llvm::ArrayRef<Size> shape, llvm::ArrayRef<int64_t> taps,
                                   llvm::ArrayRef<int64_t> strides);
 
+/// The lowest finite number of the node's output type, from which TensorFlow starts to look for the largest.
+Tensor getLowest(Node &node);
+
 } // namespace sluice::lower

@@ -8,7 +8,8 @@ using namespace sluice::runtime;
 
 static Queue &getQueue(const Call &call) { return *getResource(call, 0).queue; }
 
-/// Takes its key in a checkpoint, its Queue::Settings and its layout.
+/// Takes its key in a checkpoint, its Queue::Settings followed by 1 if it has seeds of its own, and its
+/// layout.
 SLUICE_OP(queue_open) {
   Resources &resources = call.context.instance.resources;
   StringHandle name = call.input<StringHandle>(0).front();
@@ -16,7 +17,7 @@ SLUICE_OP(queue_open) {
   Queue::Settings settings{static_cast<QueueOrder>(words[0]), words[1], words[2],
                            static_cast<uint64_t>(words[3]), static_cast<uint64_t>(words[4])};
   return resources.find(name) ||
-         call.check(resources.addQueue(name, call.text(1), settings, call.input<int64_t>(3)));
+         call.check(resources.addQueue(name, call.text(1), settings, words[5] != 0, call.input<int64_t>(3)));
 }
 
 /// Gives the number of items, and 1 if it is closed.
@@ -226,6 +227,23 @@ SLUICE_OP(queue_dequeue) {
     for (int64_t index = 0; index < items.size(); ++index)
       parts[index].read(readers[index]);
     if (!Joiner(call, output, parts).run())
+      return false;
+  }
+  return true;
+}
+
+/// Takes no flags, and the position of an item, which stays in the queue. Gives its components.
+SLUICE_OP(queue_peek) {
+  Queue &queue = getQueue(call);
+  Guard guard(queue.mutex);
+  int64_t position = call.integer(2);
+  if (position < 0 || position >= queue.size())
+    return call.fail(SLUICE_OUT_OF_RANGE, "it holds no item %" PRId64, position);
+  WireReader reader(queue.peek(position));
+  for (int64_t output = 0; output < call.getOutputCount(); ++output) {
+    ItemPart part;
+    part.read(reader);
+    if (!Joiner(call, output, {&part, 1}).run())
       return false;
   }
   return true;

@@ -29,8 +29,8 @@ static sluice_status openLibrary() {
 }
 
 namespace {
-/// At the end of the bytes the decoder stops, unless it recovers: then it gets one mark for the end of the
-/// image.
+/// At the end of the bytes the decoder stops, unless it recovers. Then, as in TensorFlow, it reads the
+/// block that it has begun again until the image is full, or between blocks gets one mark for the end.
 struct Source : jpeg_source_mgr {
   Source(std::string_view file, bool recovers) : jpeg_source_mgr{}, recovers(recovers) {
     next_input_byte = reinterpret_cast<const JOCTET *>(file.data());
@@ -45,6 +45,10 @@ struct Source : jpeg_source_mgr {
     fill_input_buffer = [](j_decompress_ptr codec) -> boolean {
       static constexpr JOCTET kEnd[] = {0xff, JPEG_EOI};
       auto &source = *static_cast<Source *>(codec->src);
+      if (source.recovers && source.bytes_in_buffer > 0) {
+        source.bytesReadAgain += source.bytes_in_buffer;
+        return static_cast<boolean>(source.bytesReadAgain < kMostReadAgain);
+      }
       if (!std::exchange(source.recovers, false))
         return FALSE;
       source.next_input_byte = kEnd;
@@ -53,7 +57,11 @@ struct Source : jpeg_source_mgr {
     };
   }
 
+  /// A file that ends in padding would be read again for ever.
+  static constexpr size_t kMostReadAgain = size_t{1} << 27;
+
   bool recovers;
+  size_t bytesReadAgain = 0;
 };
 } // namespace
 

@@ -57,6 +57,14 @@ def make_datasets(limit):
         "records_zlib": tf.data.TFRecordDataset("a.tfrecord.z", "ZLIB").map(parse).batch(50),
         "fixed": tf.data.FixedLengthRecordDataset("fixed.bin", 3, header_bytes=2, footer_bytes=1),
         "draws": numbers.take(3).map(lambda n: tf.random.uniform([2], 0, 100, tf.int32, seed=3)),
+        "cached": numbers.shuffle(10, seed=1).take(3).cache().repeat(3).batch(3),
+        "cached_draws": words.filter(lambda word: tf.not_equal(word, "e"))
+        .map(lambda word: (word, tf.random.uniform([], 0, 100, tf.int32, seed=4)))
+        .cache()
+        .repeat(2),
+        "cache_cut_short": numbers.shuffle(10, seed=2).cache().take(4).repeat(3).batch(4),
+        "cache_just_whole": numbers.shuffle(10, seed=3).skip(1).batch(4).cache().take(3).repeat(3),
+        "cache_of_each": numbers.take(3).flat_map(lambda n: Dataset.range(n).cache().repeat(2)),
     }
 
 

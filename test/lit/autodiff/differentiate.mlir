@@ -87,3 +87,32 @@ func.func @rows(%input: !table, %i: !ids, %j: !ids, %dy: !rows) -> !table {
   %dx = prim.gradient (%y) times (%dy) by (%x) : (!rows, !rows, !table) -> !table
   return %dx : !table
 }
+
+// -----
+// A custom gradient's formula is copied, and what the value was computed from gets nothing.
+// CHECK-LABEL: func @custom
+// CHECK-NEXT:    %[[Y:.+]] = prim.map exp(%arg0)
+// CHECK-NEXT:    %[[DX:.+]] = prim.map min(%arg1, %[[Y]])
+// CHECK-NEXT:    return %[[DX]]
+!v = tensor<4xf32>
+func.func @custom(%input: !v, %seed: !v) -> !v {
+  %x = prim.watch %input : !v -> !v
+  %0 = prim.map exp(%x) : (!v) -> !v
+  %y = prim.custom_gradient (%0) of (%x) : (!v, !v) -> !v by {
+  ^bb0(%dy: !v):
+    %1 = prim.map min(%dy, %0) : (!v, !v) -> !v
+    prim.gradient_yield %1 : !v
+  }
+  %dx = prim.gradient (%y) times (%seed) by (%x) : (!v, !v, !v) -> !v
+  return %dx : !v
+}
+
+// -----
+!v = tensor<4xf32>
+func.func @refused(%input: !v, %dy: !v) -> !v {
+  %x = prim.watch %input : !v -> !v
+  // expected-error @below {{the file lacks it}}
+  %y = prim.custom_gradient (%x) of (%x) {refusal = "the file lacks it"} : (!v, !v) -> !v
+  %dx = prim.gradient (%y) times (%dy) by (%x) : (!v, !v, !v) -> !v
+  return %dx : !v
+}

@@ -113,3 +113,11 @@ func.func @chain(%x: tensor<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @custom_gradient(%x: tensor<4xf32>) {
+  // expected-error @+1 {{needs either a formula or a refusal}}
+  %0 = prim.custom_gradient (%x) of (%x) : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+  return
+}

@@ -58,3 +58,15 @@ TEST_F(SizeTest, BroadcastingAgainChangesNothing) {
   EXPECT_EQ(SizeAlgebra::broadcast(both, length), both);
   EXPECT_EQ(SizeAlgebra::broadcast(batch, 5), Size(5));
 }
+
+TEST_F(SizeTest, OnlyWhatMayOverflowIsWrapped) {
+  SizeAlgebra::assumeAxis(length);
+  EXPECT_EQ(SizeAlgebra::wrapToInt32(length - 1), length - 1);
+  EXPECT_EQ(SizeAlgebra::wrapToInt32(floorDiv(length, 2) + 1), floorDiv(length, 2) + 1);
+  Size wrapped = SizeAlgebra::wrapToInt32(length * 3);
+  EXPECT_NE(wrapped, length * 3);
+  EXPECT_FALSE(wrapped.isNonNegative());
+  EXPECT_EQ(SizeAlgebra::wrapToInt32(wrapped), wrapped);
+  EXPECT_TRUE(SizeAlgebra::fits(length * 3, 32, 1000));
+  EXPECT_FALSE(SizeAlgebra::fits(anyNumber, 32, 1000));
+}

@@ -44,7 +44,7 @@ void storeTotal(sluice_context *context, int64_t total) {
 }
 
 void initialize(sluice_context *context, const sluice_view *) {
-  if (run(context, "queue_open", {{kName}, {kKey}, {0, kCapacity, 0, 0, 0}, {SLUICE_INT64, 1, 1}}))
+  if (run(context, "queue_open", {{kName}, {kKey}, {0, kCapacity, 0, 0, 0, 0}, {SLUICE_INT64, 1, 1}}))
     storeTotal(context, 0);
 }
 

@@ -131,8 +131,8 @@ static PyObject *createInstance(PyTypeObject *type, PyObject *arguments, PyObjec
   Py_ssize_t length = 0;
   PyObject *container = nullptr;
   sluice_options options = SLUICE_DEFAULT_OPTIONS;
-  if (!PyArg_ParseTuple(arguments, "yz#iilO", &path, &dump, &length, &options.threads, &options.gpu,
-                        &options.timeout_ms, &container))
+  if (!PyArg_ParseTuple(arguments, "yz#iillO", &path, &dump, &length, &options.threads, &options.gpu,
+                        &options.timeout_ms, &options.seed, &container))
     return nullptr;
   Reference self(PyType_GenericAlloc(type, 0));
   if (!self)

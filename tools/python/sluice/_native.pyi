@@ -15,6 +15,7 @@ class Instance:
         threads: int,
         gpu: int,
         timeout_ms: int,
+        seed: int,
         container: Container | None,
         /,
     ) -> Self: ...

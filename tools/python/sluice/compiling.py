@@ -66,11 +66,12 @@ def compile(
     threads: int = 0,
     timeout: float | None = None,
     gpu: int = 0,
+    seed: int | None = None,
 ) -> Model:
     """Compiles a SavedModel, a MetaGraph or a GraphDef, and loads it.
 
     The arguments up to `allow_file_reads` are the command's flags of those names, and `flags` are any
-    others. The library goes to `output`, or else into the cache. The last three are those of `load`.
+    others. The library goes to `output`, or else into the cache. The last four are those of `load`.
     """
     words = [
         os.path.join(".", path),
@@ -88,4 +89,4 @@ def compile(
     printed, warnings = run_compiler(words)
     pass_on(warnings)
     library = os.fsdecode(printed.removesuffix(b"\n")) if output is None else output
-    return load(library, threads=threads, timeout=timeout, gpu=gpu)
+    return load(library, threads=threads, timeout=timeout, gpu=gpu, seed=seed)

@@ -18,6 +18,8 @@ from sluice.errors import FailedPreconditionError
 from sluice.tensors import TensorSpec, adopt, describe, lend
 
 _Item = TypeVar("_Item")
+# SLUICE_FRESH_SEED of the C interface.
+_FRESH_SEED = -1
 
 
 def _to_identifier(name: str) -> str:
@@ -42,6 +44,12 @@ def to_milliseconds(timeout: float | None) -> int:
     if timeout is not None and not 0 < timeout < 1e12:
         raise ValueError("a timeout is a positive number of seconds, or None")
     return math.ceil((timeout or 0) * 1000)
+
+
+def to_seed_option(seed: int | None) -> int:
+    if seed is not None and not 0 <= seed < 2**63:
+        raise ValueError("a seed is a whole number from 0 to 2**63 - 1, or None")
+    return _FRESH_SEED if seed is None else seed
 
 
 class _Handle:
@@ -203,11 +211,14 @@ class Model:
         return f"<sluice.Model with the entries {', '.join(self.entries)}>"
 
 
-def load(path: StrPath, *, threads: int = 0, timeout: float | None = None, gpu: int = 0) -> Model:
+def load(
+    path: StrPath, *, threads: int = 0, timeout: float | None = None, gpu: int = 0, seed: int | None = None
+) -> Model:
     """Loads a shared library that Sluice has compiled, which is code: load only one that you trust.
 
     A call uses up to `threads` threads, or one for each processor. It stops in a loop, or while it waits on a
     queue, after `timeout` seconds. `gpu` is CUDA's number of the GPU, for a model that is compiled for one.
+    `seed` fixes the random ops that have no seed of their own.
     """
     library = Path(path).resolve(strict=True)
     # The loader goes by names, and would give an earlier file of this one that is still loaded.
@@ -215,6 +226,10 @@ def load(path: StrPath, *, threads: int = 0, timeout: float | None = None, gpu: 
         alias = Path(folder, library.name)
         alias.symlink_to(library)
         try:
-            return Model(_native.Instance(bytes(alias), None, threads, gpu, to_milliseconds(timeout), None))
+            return Model(
+                _native.Instance(
+                    bytes(alias), None, threads, gpu, to_milliseconds(timeout), to_seed_option(seed), None
+                )
+            )
         except OSError as error:
             raise OSError(f"cannot load {os.fspath(path)}: {str(error).removeprefix(f'{alias}: ')}") from None

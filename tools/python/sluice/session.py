@@ -13,6 +13,7 @@ from typing import Any, Self
 from sluice import _native, bridge
 from sluice.errors import CancelledError, Error, GrowingGraphWarning
 from sluice.graphs import Graph, Node, get_node_name
+from sluice.model import to_seed_option
 from sluice.steps import Part, Request, Step
 from sluice.structures import flatten_feeds, flatten_fetches, to_array
 
@@ -42,6 +43,7 @@ class Session:
     file. Of `config` it takes the number of threads and the timeout. `flags` go to the compiler. A `Saver`
     of a `tf.Graph` may write where it is told to; any other op that writes files needs "--allow-file-writes".
     With `allow_file_reads`, the graph may itself name files outside the working folder.
+    `seed` fixes the random ops that have no seed of their own.
     """
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
@@ -59,6 +61,7 @@ class Session:
         *,
         threads: int = 0,
         allow_file_reads: bool = False,
+        seed: int | None = None,
         flags: Sequence[str] = (),
     ) -> None:
         if target:
@@ -78,6 +81,7 @@ class Session:
         if allow_file_reads:
             self._flags.append("--allow-file-reads")
         self._threads = threads or max(getattr(config, "intra_op_parallelism_threads", 0), 0)
+        self._seed = to_seed_option(seed)
         self._timeout_ms = max(getattr(config, "operation_timeout_in_ms", 0), 0)
 
         self._lock = threading.RLock()
@@ -226,6 +230,7 @@ class Session:
                 interprets=interprets,
                 threads=self._threads,
                 timeout_ms=request.timeout_ms,
+                seed=self._seed,
                 container=self._container,
             )
             self._alive.add(step)

@@ -108,6 +108,7 @@ class Step:
         interprets: bool,
         threads: int,
         timeout_ms: int,
+        seed: int,
         container: _native.Container,
     ) -> None:
         if interprets:
@@ -117,7 +118,7 @@ class Step:
             )
         else:
             library, dump = os.fsencode(part.translate([*flags, "--cache"]).removesuffix(b"\n")), None
-        self.instance = _native.Instance(library, dump, threads, 0, timeout_ms, container)
+        self.instance = _native.Instance(library, dump, threads, 0, timeout_ms, seed, container)
         entry = self.instance.entry(0)
         assert entry is not None
         self._inputs = [describe(*port) for port in entry[1]]

@@ -1,0 +1,25 @@
+// What a file says about a function or a node beside its op's own attributes.
+#pragma once
+
+#include "llvm/ADT/StringRef.h"
+
+namespace sluice::graph {
+
+/// On a function or a call with `jit_compile=True`, and after inlining on each node within it. XLA's kernels
+/// differ from the plain ones.
+inline constexpr llvm::StringLiteral kXlaMark = "_XlaMustCompile";
+
+/// On a function: the name of the interface that it shares with others, and whether it is the one for a CPU.
+inline constexpr llvm::StringLiteral kImplementsAttribute = "implements";
+inline constexpr llvm::StringLiteral kPrefersCpuAttribute = "prefers_cpu";
+
+/// On a node: the name of the gradient that replaces its op's.
+inline constexpr llvm::StringLiteral kGradientNameSetting = "_gradient_op_type";
+
+/// On the module: the gradients that the file holds, by those names. Each has
+///   function  It takes the gradients of the node's outputs, and then its captures.
+///   inputs    For each of its results, the input of the node that this is the gradient of.
+///   captures  For each, the `key` of a variable, or the names of a `function` and of a `tensor` there.
+inline constexpr llvm::StringLiteral kHeldGradientsAttribute = "graph.gradients";
+
+} // namespace sluice::graph
