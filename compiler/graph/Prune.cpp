@@ -73,8 +73,7 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
   if (failed(named.addFetches(wider)))
     return failure();
   if (DictionaryAttr training = request.getTrainingAttr(); training && training.contains("optimizer"))
-    addStatisticUpdates(symbols.lookup<FuncOp>(kMainGraph), lookup, training.getAs<ArrayAttr>("updates"),
-                        wider);
+    addStatisticUpdates(symbols, lookup, training.getAs<ArrayAttr>("updates"), wider);
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, wider, request.getName());
   if (failed(flattened))
     return failure();

@@ -28,10 +28,26 @@ static bool isNamedLikeUpdate(NodeOp node) {
          (target && isNamedLikeStatistic(target));
 }
 
+static bool computesStatistic(NodeOp node) {
+  return isBatchNorm(node) || node.getOp() == "Mean" || node.getOp() == "Sum";
+}
+
+/// Whether the node passes the test, or is an `If` with a node in a branch that does. Layers choose their
+/// mode so.
+static bool isOrChooses(NodeOp node, bool (*test)(NodeOp), const SymbolTable &functions) {
+  if (node.getOp() != "If" && node.getOp() != "StatelessIf")
+    return test(node);
+  return llvm::any_of(std::array{"then_branch", "else_branch"}, [&](StringRef side) {
+    auto name = node.getSettings().getAs<FlatSymbolRefAttr>(side);
+    auto branch = name ? functions.lookup<FuncOp>(name.getValue()) : nullptr;
+    return branch && llvm::any_of(branch.getOps<NodeOp>(), test);
+  });
+}
+
 /// Whether the nearest statistics that the node depends on are among those that `forward` computes. Another
 /// tower of the same layers has updates of its own.
 static bool averagesStatisticOf(NodeOp update, const DenseSet<Operation *> &forward,
-                                const DenseSet<Value> &feeds) {
+                                const DenseSet<Value> &feeds, const SymbolTable &functions) {
   bool isShared = false;
   DenseSet<Operation *> seen;
   for (SmallVector<Value> pending(update->getOperands()); !pending.empty();) {
@@ -42,7 +58,7 @@ static bool averagesStatisticOf(NodeOp update, const DenseSet<Operation *> &forw
     // What is within a loop cannot be a target, and what follows an optimiser is a part of another step.
     if (isOp(node, "Enter") || isOptimizer(node))
       return false;
-    if (isBatchNorm(node) || node.getOp() == "Mean" || node.getOp() == "Sum")
+    if (isOrChooses(node, computesStatistic, functions))
       isShared |= forward.contains(node);
     else
       llvm::append_range(pending, node->getOperands());
@@ -50,14 +66,16 @@ static bool averagesStatisticOf(NodeOp update, const DenseSet<Operation *> &forw
   return isShared;
 }
 
-void addStatisticUpdates(FuncOp graph, const TensorLookup &lookup, ArrayAttr listed, Cut &cut) {
+void addStatisticUpdates(const SymbolTable &functions, const TensorLookup &lookup, ArrayAttr listed,
+                         Cut &cut) {
   DenseSet<Operation *> marked;
   for (Attribute name : listed ? listed.getValue() : ArrayRef<Attribute>())
     marked.insert(lookup.lookup(parseTensorName(cast<StringAttr>(name)).node));
   DenseSet<Value> feeds(cut.feeds.begin(), cut.feeds.end());
   DenseSet<Operation *> forward = findNeeded(cut.fetches, feeds);
-  for (NodeOp node : graph.getOps<NodeOp>())
-    if ((marked.contains(node) || isNamedLikeUpdate(node)) && averagesStatisticOf(node, forward, feeds))
+  for (NodeOp node : functions.lookup<FuncOp>(kMainGraph).getOps<NodeOp>())
+    if ((marked.contains(node) || isOrChooses(node, isNamedLikeUpdate, functions)) &&
+        averagesStatisticOf(node, forward, feeds, functions))
       cut.targets.push_back(node.getDone());
 }
 

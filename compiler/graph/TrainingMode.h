@@ -9,7 +9,8 @@ namespace sluice::graph {
 
 /// Adds the nodes that average the statistics which the cut computes to its targets. `listed` names the
 /// graph's own update ops, and may be null.
-void addStatisticUpdates(FuncOp graph, const TensorLookup &lookup, mlir::ArrayAttr listed, Cut &cut);
+void addStatisticUpdates(const mlir::SymbolTable &functions, const TensorLookup &lookup,
+                         mlir::ArrayAttr listed, Cut &cut);
 
 /// Warns if the loss of a flat entry is computed as it would be for inference.
 void warnOfInferenceMode(FuncOp entry, mlir::Value loss);

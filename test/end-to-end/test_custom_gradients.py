@@ -122,6 +122,15 @@ def test_minimize_runs_the_updates_of_its_own_statistics(workspace, update):
     assert "average float32[] = 6\n" in done.stdout and done.stderr == ""
 
 
+@pytest.mark.parametrize("model", ["batch_norms_in_branches", "batch_norms_in_functions"])
+def test_minimize_updates_the_statistics_of_tensorflows_layers(workspace, model):
+    arrays = dict(np.load(RECORDINGS / f"{model}.npz"))
+    entry = [RECORDINGS / f"{model}.pb", "--init=init", "--feed=x", "--bind=training=true", "--minimize=loss"]
+    fetches = [f"--fetch={name}" for name in arrays if name != "x"]
+    assert len(fetches) == 4
+    check_case(workspace, [workspace.compiler, "run", *entry, *fetches, "--"], arrays)
+
+
 SWITCHED_OFF = (
     node("off", "Const", T=None, dtype="type: DT_BOOL", value="tensor { dtype: DT_BOOL bool_val: false }")
     + node("training", "PlaceholderWithDefault", "off", T=None, dtype="type: DT_BOOL", shape="shape {}")

@@ -1,4 +1,4 @@
-"""Writes two SavedModels, and what TensorFlow gives for them. Run it with a Python that has TensorFlow.
+"""Writes models, and what TensorFlow gives for them. Run it with a Python that has TensorFlow and tf_keras.
 
 `functions` has a signature for each case that depends on how TensorFlow runs it, or on an extreme value.
 `custom_gradients` has one for each way in which a gradient's function gets at its tensors.
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ["TF_USE_LEGACY_KERAS"] = "1"
 
 import numpy as np
 import tensorflow as tf
@@ -349,7 +350,32 @@ def record(model: str, module: Any, cases: dict[str, Case], differentiates: bool
     np.savez_compressed(FOLDER / f"{model}.npz", **arrays)
 
 
+def record_batch_norms(model: str) -> None:
+    """A fused and a plain layer, whose mode is an input. A GraphDef does not list their updates."""
+    tf1 = tf.compat.v1
+    images = np.linspace(-1, 3, 24, dtype=np.float32).reshape(3, 2, 2, 2) ** 2
+    with tf.Graph().as_default() as graph, tf1.Session() as session:
+        x = tf1.placeholder(tf.float32, images.shape, "x")
+        training = tf1.placeholder(tf.bool, [], "training")
+        hidden = tf1.layers.batch_normalization(x, training=training, name="fused")
+        hidden = tf1.layers.batch_normalization(
+            tf.reshape(hidden + x, [3, 8]), training=training, name="plain"
+        )
+        tf.reduce_sum(hidden**3, name="loss")
+        session.run(tf1.global_variables_initializer())
+        session.run(tf1.get_collection("update_ops"), {x: images, training: True})
+        statistics = {
+            item.op.name: session.run(item) for item in tf1.global_variables() if not item.trainable
+        }
+    (FOLDER / f"{model}.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    np.savez_compressed(FOLDER / f"{model}.npz", x=images, **statistics)
+
+
 if __name__ == "__main__":
+    record_batch_norms("batch_norms_in_functions")
+    tf.compat.v1.disable_control_flow_v2()
+    record_batch_norms("batch_norms_in_branches")
+    tf.compat.v1.enable_control_flow_v2()
     root = tf.Module()
     record("functions", root, make_plain_cases() | make_xla_cases(root))
     root = tf.Module()
