@@ -174,7 +174,8 @@ def test_small_independent_kernels_run_side_by_side(workspace):
     results = workspace.call(
         ["./model", "--threads", 3, "--repeat", 5000], {"x": x.value}, [tower.name for tower in towers]
     )
-    np.testing.assert_allclose(results, [tower.value for tower in towers], atol=1e-4)
+    for result, tower in zip(results, towers, strict=True):
+        np.testing.assert_allclose(result, tower.value, atol=1e-4 * min(np.abs(tower.value).max(), 1))
 
 
 def test_shared_work_does_not_depend_on_the_number_of_threads(workspace):

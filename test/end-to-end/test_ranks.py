@@ -244,7 +244,8 @@ def test_a_checkpoint_restores_on_any_number_of_ranks(job_workspace):
     train(2, JOBS["placed"], 1, "--save=run/model")
     train(3, ["--ranks=3", "--random-placement=2"], 2, "--restore=run", "--save=run/model")
     train(2, JOBS["replicas"], 3, "--restore=run", "--save=run/model")
-    np.testing.assert_allclose(train(1, [], 4, "--restore=run"), train(1, [], 4), atol=1e-4)
+    resumed, unbroken = train(1, [], 4, "--restore=run"), train(1, [], 4)
+    np.testing.assert_allclose(resumed, unbroken, atol=1e-4 * min(np.abs(unbroken).max(), 1))
 
 
 def test_dumps_for_several_ranks(job_workspace):

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from graph_edits import EditedGraph, list_data_inputs
 
-# For the axes that nothing fixes: a short sequence, one of each, and the usual sides of images.
-_LIKELY_SIZES = [16, 1, 32, 64, 28, 224, 227, 256, 299, 512]
+# For the axes that nothing fixes. 0 stands for the usual size in a tensor of that rank.
+_LIKELY_SIZES = [0, 16, 1, 32, 64, 28, 224, 227, 256, 299, 512]
 _MOST_ATTEMPTS = 40
 _PICTURE_SIDE = 64
 _SAMPLE_RATE = 16000
@@ -47,6 +47,8 @@ class SizeSearch:
 
 
 def choose_shape(shape: list[int], batch: int, other: int) -> list[int]:
+    # A deep network would shrink a small image to nothing.
+    other = other or {4: 224, 5: 32}.get(len(shape), 16)
     return [size if size >= 0 else other if axis else batch for axis, size in enumerate(shape)]
 
 
