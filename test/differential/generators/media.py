@@ -100,9 +100,9 @@ def make_image(g: Graph, usual: str, frames: int) -> bytes:
     )
 
 
-def feed_file(g: Graph, content: bytes, recovers: bool = False) -> Tensor:
-    # What TensorFlow makes up for the rest of a GIF, or of a JPEG that it recovers, is not defined.
-    is_cut = g.chance(0.1) and not recovers and not content.startswith(b"GIF")
+def feed_file(g: Graph, content: bytes) -> Tensor:
+    # What TensorFlow makes up for the rest of a GIF is not defined.
+    is_cut = g.chance(0.1) and not content.startswith(b"GIF")
     return g.operand(content[: len(content) * g.integer(0, 9) // 10] if is_cut else content, "string")
 
 
@@ -114,7 +114,7 @@ def decode(g: Graph, op: str) -> Fetches:
         attributes["dtype"] = g.choice(["uint8", "uint16"])
     if op == "DecodeJpeg":
         attributes |= choose_jpeg_decoding(g) | {"ratio": g.choice([1, 1, 2, 4, 8])}
-    return g.op(op, feed_file(g, content, attributes.get("try_recover_truncated", False)), **attributes)
+    return g.op(op, feed_file(g, content), **attributes)
 
 
 @generator("DecodeImage", weight=3)

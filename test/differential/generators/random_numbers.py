@@ -67,6 +67,30 @@ def stateless(g: Graph, op: str) -> Fetches:
     return g.op(op, *inputs, *(draw_bounds(g, dtype) if "UniformInt" in op else []), dtype=dtype)
 
 
+@generator("RandomGamma", "RandomPoisson", "RandomPoissonV2")
+def sampler(g: Graph, op: str) -> Fetches:
+    parameters = g.tensor(
+        g.choice(["float32", "float64"]), g.shape(0, 2, empty=False), 0.1, g.choice([3, 40])
+    )
+    return twice(g, op, g.parameter(g.shape(0, 2), index_dtype(g)), parameters)
+
+
+@generator(
+    "StatelessRandomBinomial", "StatelessRandomGammaV2", "StatelessRandomGammaV3", "StatelessRandomPoisson"
+)
+def stateless_sampler(g: Graph, op: str) -> Fetches:
+    dtype, each = g.choice(["float32", "float64"]), g.shape(0, 2, empty=False)
+    inputs = [g.parameter((*g.shape(0, 2), *each), "int32")]
+    if op.endswith("V3"):
+        inputs += [*(g.tensor("uint64", [count], 0, 2**63) for count in (1, 2)), g.parameter(1)]
+    else:
+        inputs.append(g.tensor(index_dtype(g), [2], -1000, 1000))
+    inputs.append(g.tensor(dtype, each, 0.1, g.choice([3, 400])))
+    if "Binomial" in op:
+        inputs.append(g.tensor(dtype, g.broadcastable(each), -0.1, 1.1))
+    return g.op(op, *inputs, dtype=dtype)
+
+
 @generator("StatelessRandomGetKeyCounter", "StatelessRandomGetKeyCounterAlg")
 def key_and_counter(g: Graph, op: str) -> Fetches:
     seed = g.tensor(index_dtype(g), [2 + g.invalid()], -1000, 1000, special=True)

@@ -30,7 +30,9 @@ def zeta(g: Graph, op: str) -> Fetches:
     dtype, shape = g.dtype(op), g.shape()
     orders = g.array(dtype, g.broadcastable(shape), 0 if op == "Polygamma" else 1.1, 6)
     first = g.operand(np.floor(orders) if op == "Polygamma" else orders, dtype)
-    return g.op(op, first, g.tensor(dtype, shape, 0.2, 20))
+    # In float32, TensorFlow's sum over the negative terms stops too early, and is far off.
+    lowest = g.choice([0.2, -40]) if dtype == "float64" else 0.2
+    return g.op(op, first, g.tensor(dtype, shape, lowest, 20))
 
 
 @generator("PopulationCount")
