@@ -95,8 +95,8 @@ static bool keepsLastAxis(TransposeOp transpose) {
          transpose.getType().getShape().back() != 1;
 }
 
-/// Whether `op` may be the end of a contraction's epilogue.
-static bool followsContraction(Operation *op) {
+/// Whether `op` may be the end of the epilogue of a contraction or a pool.
+static bool isEpilogue(Operation *op) {
   llvm::SetVector<Operation *> found;
   found.insert(op);
   for (size_t next = 0; next < std::min(found.size(), kMostOps); ++next)
@@ -104,7 +104,7 @@ static bool followsContraction(Operation *op) {
       for (Value operand : getTensorOperands(found[next]))
         if (Operation *source = operand.getDefiningOp())
           found.insert(source);
-  return llvm::any_of(found, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp>);
+  return llvm::any_of(found, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp, PoolOp>);
 }
 
 bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
@@ -133,8 +133,8 @@ bool Group::admits(Operation *op, PathId path) const {
     return isa<BroadcastOp, TransposeOp, SliceOp>(op);
   if (isView(op))
     return true;
-  // It stays with the contraction, whose kernel can become a stage of the concat.
-  if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && followsContraction(op))
+  // It stays with what it follows, whose kernel can become a stage of the concat.
+  if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && isEpilogue(op))
     return false;
   std::optional<KernelKind> ownKind = getOwnKind(op);
   if (!ownKind)
