@@ -59,6 +59,8 @@ def test_what_counts_as_a_difference(ours, theirs, dtype, differs):
         XOR,
         [HERE / "models/tf1_saved_model"],
         [HERE / "models/tf2_saved_model", "--signature=serving_default"],
+        [HERE / "recordings/functions", "--signature=implementations"],
+        [HERE / "recordings/functions", "--signature=xla_implementations"],
         [HERE / "models/checkpoint_v2/model.ckpt.meta"],
         [ROOT / "docs/examples/conv_net.pb", "--init=init", "--fetch=loss", "--run=train"],
     ],

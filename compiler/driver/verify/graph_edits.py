@@ -36,6 +36,24 @@ def _count_outputs(node: Any, port: Any, definition: Any) -> int:
     return len(get(port.type_list_attr).list.type) if port.type_list_attr else 1
 
 
+def _get_mark(item: Any, name: str) -> Any:
+    """An attribute of a node or a function, or an empty one. Looking up a missing one would add it."""
+    return item.attr[name] if name in item.attr else tf.AttrValue()
+
+
+def _is_for_xla(item: Any) -> bool:
+    return bool(_get_mark(item, "_XlaMustCompile").b)
+
+
+def _get_job(function: Any) -> tuple[bytes, ...]:
+    """Functions with the same one can stand in for each other. Empty if none can for this."""
+    interface = _get_mark(function, "api_implements").s
+    if not interface or "forward_function_name" in function.attr or "backward_function_name" in function.attr:
+        return ()
+    sides = function.signature.input_arg, function.signature.output_arg
+    return interface, *(bytes(port.type for port in ports) for ports in sides)
+
+
 class EditedGraph:
     def __init__(self, graph_def: Any) -> None:
         self._original = graph_def
@@ -45,6 +63,24 @@ class EditedGraph:
         self.stand_ins: dict[str, str] = {}
         # The nodes that `inline` has added for a call's arguments and results.
         self.added: set[str] = set()
+        self._choose_implementations()
+
+    def _choose_implementations(self) -> None:
+        """Does what TensorFlow's optimiser would: outside XLA, calls a function's version for a CPU."""
+        for_cpu = {
+            _get_job(function): name
+            for name, function in reversed(self._functions.items())
+            if _get_job(function) and _get_mark(function, "api_preferred_device").s == b"CPU"
+        }
+        pending, seen = list(self.nodes.values()) if for_cpu else [], set[str]()
+        while pending:
+            node = pending.pop()
+            if callee := self._functions.get(_get_mark(node, "f").func.name):
+                node.attr["f"].func.name = for_cpu.get(_get_job(callee), callee.signature.name)
+            for name in self._functions.keys() & set(_name_functions(node)) - seen:
+                if not _is_for_xla(node) and not _is_for_xla(self._functions[name]):
+                    seen.add(name)
+                    pending += self._functions[name].node_def
 
     def _add(self, name: str, op: str, inputs: Iterable[str]) -> Any:
         self.nodes[name] = tf.NodeDef(name=name, op=op, input=inputs)
@@ -117,13 +153,12 @@ class EditedGraph:
         while pending:
             node = pending.pop()
             callee = node.attr["f"].func.name if node.op.endswith("PartitionedCall") else node.op
-            if function := self._functions.get(callee):
-                marks = [
-                    item.attr["_XlaMustCompile"].b
-                    for item in (node, function)
-                    if "_XlaMustCompile" in item.attr
-                ]
-                pending += [] if any(marks) else self._inline(node, function, list_data_inputs(node))
+            if (
+                (function := self._functions.get(callee))
+                and not _is_for_xla(node)
+                and not _is_for_xla(function)
+            ):
+                pending += self._inline(node, function, list_data_inputs(node))
 
     def inline_branch(self, node: Any, choice: Any) -> None:
         """Of an `If` or a `Case`, whose first input is `choice`."""
