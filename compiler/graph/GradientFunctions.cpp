@@ -189,7 +189,7 @@ Value GradientFunctions::followInto(Value outer, FuncOp inner) const {
       return value;
     // Captures are a function's last arguments. An earlier one may be another tensor in another call.
     auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
-    std::ranges::stable_sort(uses, std::greater(), [](OpOperand *use) { return use->getOperandNumber(); });
+    std::ranges::sort(uses, std::greater(), &OpOperand::getOperandNumber);
     for (OpOperand *use : uses)
       reached.insert_range(findArguments(*use));
   }

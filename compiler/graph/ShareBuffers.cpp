@@ -67,8 +67,8 @@ static llvm::SetVector<Value> findAliases(NodeOp update, bool crossesRegions) {
       aliases.insert(value);
   };
   add(update.getInputs().front());
-  for (size_t next = 0; next < aliases.size(); ++next) {
-    Value alias = aliases[next];
+  for (size_t next = 0; next < aliases.size();) {
+    Value alias = aliases[next++];
     add(findShown(alias));
     for (Value source : crossesRegions ? findHandedOn(alias) : SmallVector<Value>())
       add(source);

@@ -93,10 +93,11 @@ Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
     object.declaration = nullptr;
     object.isFilled = &getOwnVariable(object.symbol + "/<filled>", prim::Role::Table,
                                       RankedTensorType::get({}, emit.builder.getI64Type()));
-  } else if (variable.getFrozen())
+  } else if (variable.getFrozen()) {
     object.role = prim::Role::Frozen;
-  else if (variable.getOptional())
+  } else if (variable.getOptional()) {
     object.role = prim::Role::Optional;
+  }
   if (ElementsAttr value = variable.getValueAttr(); variable.getFrozen())
     object.shape.emplace(value.getShapedType().getShape());
   else if (variable.getType().hasRank())

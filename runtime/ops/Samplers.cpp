@@ -71,8 +71,11 @@ static double drawSmallPoisson(Philox stream, double rate) {
   Uniforms uniforms(stream);
   double threshold = std::exp(-rate);
   int64_t events = 0;
-  for (double product = uniforms.next(); product > threshold; product *= uniforms.next())
+  double product = uniforms.next();
+  while (product > threshold) {
+    product *= uniforms.next();
     ++events;
+  }
   return static_cast<double>(events);
 }
 
@@ -103,8 +106,11 @@ static double drawSmallBinomial(Philox stream, double trials, double chance) {
   Uniforms uniforms(stream);
   auto drawGap = [&] { return std::ceil(std::log(uniforms.next()) / std::log1p(-chance)); };
   int64_t successes = 0;
-  for (double used = drawGap(); used <= trials; used += drawGap())
+  double used = drawGap();
+  while (used <= trials) {
+    used += drawGap();
     ++successes;
+  }
   return static_cast<double>(successes);
 }
 
