@@ -26,16 +26,16 @@ sluice_runtime_library(SluiceRuntimeShared
   main/Progress.cpp main/Run.cpp main/RunFiles.cpp main/Signals.cpp main/Usage.cpp main/Watch.cpp main/WholeFiles.cpp
   ops/data/FileStream.cpp ops/data/Inflating.cpp ops/data/QueueOps.cpp ops/data/Reader.cpp ops/data/ReaderOps.cpp
   ops/data/Waiting.cpp
-  ops/BeamSearch.cpp ops/Call.cpp ops/DirectWindows.cpp ops/EditDistance.cpp ops/Extern.cpp
+  ops/BeamSearch.cpp ops/Call.cpp ops/EditDistance.cpp ops/Extern.cpp
   ops/Factorizations.cpp ops/FileAccess.cpp ops/FileOps.cpp
-  ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListGradients.cpp ops/ListOps.cpp
+  ops/Fourier.cpp ops/GatherTree.cpp ops/Hashing.cpp ops/List.cpp ops/ListGradients.cpp ops/ListOps.cpp ops/ListSlot.cpp
   ops/MutableTableOps.cpp ops/NonMaxSuppression.cpp ops/Numerics.cpp ops/Ops.cpp ops/Random.cpp ops/Samplers.cpp
-  ops/Sorting.cpp ops/TopK.cpp
+  ops/Sorting.cpp ops/TopK.cpp ops/WinogradFilter.cpp
   ops/media/Bmp.cpp ops/media/Gif.cpp ops/media/Image.cpp ops/media/ImageOps.cpp ops/media/Jpeg.cpp ops/media/JpegOps.cpp
   ops/media/MelBank.cpp ops/media/Png.cpp ops/media/PngEncoder.cpp ops/media/Wav.cpp
   ops/text/Bytes.cpp ops/text/Csv.cpp ops/text/Examples.cpp ops/text/Hashes.cpp ops/text/Icu.cpp ops/text/Numbers.cpp
   ops/text/Printing.cpp ops/text/Regex.cpp ops/text/Strings.cpp ops/text/Summaries.cpp ops/text/TensorProto.cpp
-  ops/text/Text.cpp ops/text/Unicode.cpp ops/text/Words.cpp)
+  ops/text/Recycling.cpp ops/text/Text.cpp ops/text/Unicode.cpp ops/text/Words.cpp)
 # Every executable holds its command line, which mostly handles text, once.
 set_property(SOURCE
   main/Arguments.cpp main/Batches.cpp main/CallState.cpp main/Calls.cpp main/Inputs.cpp main/Literal.cpp main/Log.cpp

@@ -24,9 +24,10 @@ static Int countOperations(Operation *op, const Evaluator &sizes) {
       })
       .Case([&](WinogradOp winograd) {
         Ints shape = sizes.getShape(winograd);
-        Int outputs = sizes.getShape(winograd.getFilter()).front() - winograd.getTapsAttr().getInt() + 1;
+        Int outputs = sizes.getShape(winograd.getTransformed()).front() -
+                      sizes.getShape(winograd.getFilter()).front() + 1;
         return shape[0] * ceilDiv(shape[1], outputs) * ceilDiv(shape[2], outputs) *
-               count(winograd.getFilter()) * 2;
+               count(winograd.getTransformed()) * 2;
       })
       .Default(Int());
 }

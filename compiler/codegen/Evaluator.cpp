@@ -1,6 +1,7 @@
 #include "compiler/codegen/Evaluator.h"
 
 #include "compiler/codegen/Functions.h"
+#include "compiler/codegen/LongSum.h"
 #include "dialects/prim/Functions.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -310,25 +311,27 @@ Value Evaluator::compute(UnpackOp op, Point &point) {
   return evaluateAt(op.getInput(), coordinates, point.vector);
 }
 
-/// Nested loops with `trips` iterations, which carry one vector.
-Value Evaluator::accumulate(ArrayRef<Int> trips, Value initial, Vector vector,
+/// Nested loops with `trips` iterations, which carry one vector. `step` combines it with one term.
+Value Evaluator::accumulate(Function combiner, ArrayRef<Int> trips, Value initial, Vector vector,
                             llvm::function_ref<Value(ArrayRef<Int>, Value)> step) {
   LaneMath math(code, vector);
+  Values start = {math.spread(initial)};
+  LongSum sum(code, combiner, start, product(trips));
   Ints indices(trips.size());
-  auto nest = [&](auto &self, size_t depth, Value total) -> Value {
+  auto nest = [&](auto &self, size_t depth, ValueRange running) -> Values {
     if (depth == trips.size())
-      return math.spread(step(indices, total));
+      return {math.spread(step(indices, running.front()))};
+    auto loop = [&](Int begin, Int end, ValueRange before) {
+      return code.forCarrying(begin, end, 1, before, [&](Int index, ValueRange carried) {
+        indices[depth] = index;
+        return self(self, depth + 1, carried);
+      });
+    };
     // A huge loop must not go round an empty one.
     Int count = depth == 0 ? trips.front() * hasElements(trips.drop_front()) : trips[depth];
-    return code
-        .forCarrying(0, count, 1, total,
-                     [&](Int index, ValueRange carried) {
-                       indices[depth] = index;
-                       return Values{self(self, depth + 1, carried.front())};
-                     })
-        .front();
+    return depth + 1 == trips.size() ? sum.add(count, running, loop) : loop(0, count, running);
   };
-  return nest(nest, 0, math.spread(initial));
+  return sum.finish(nest(nest, 0, start)).front();
 }
 
 Value Evaluator::compute(ReduceOp op, Point &point) {
@@ -336,7 +339,7 @@ Value Evaluator::compute(ReduceOp op, Point &point) {
   Ints shape = getShape(op.getInput());
   auto trips = llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shape[axis]; });
   Value identity = makeScalar(code, getIdentity(op.getFunction(), element));
-  return accumulate(trips, identity, point.vector, [&](ArrayRef<Int> indices, Value total) {
+  return accumulate(op.getFunction(), trips, identity, point.vector, [&](ArrayRef<Int> indices, Value total) {
     Coordinates coordinates = getCoordinates(op, point);
     for (auto [axis, index] : llvm::zip_equal(op.getAxes(), indices))
       coordinates.insert(coordinates.begin() + axis, index);
@@ -351,7 +354,7 @@ Value Evaluator::compute(PoolOp op, Point &point) {
   Ints shape = getShape(op.getInput());
   Ints resultShape = getShape(op);
   Value identity = makeScalar(code, getIdentity(op.getFunction(), element));
-  return accumulate(Ints(op.getWindow()), identity, point.vector, [&](ArrayRef<Int> taps, Value total) {
+  auto addTap = [&](ArrayRef<Int> taps, Value total) {
     Guard guard(code, point.vector);
     Coordinates coordinates = getCoordinates(op, point);
     for (auto [axis, coordinate, stride] : llvm::enumerate(coordinates, op.getStrides())) {
@@ -365,7 +368,8 @@ Value Evaluator::compute(PoolOp op, Point &point) {
       return applyFunction(code, op.getFunction(), element, {total, tap});
     Value isLarger = applyFunction(code, Function::Lt, element, {total, tap});
     return applyFunction(code, Function::Select, element, {isLarger, tap, total});
-  });
+  };
+  return accumulate(op.getFunction(), Ints(op.getWindow()), identity, point.vector, addTap);
 }
 
 Value Evaluator::addProduct(Operation *contraction, Value a, Value b, Value sum) {
@@ -380,13 +384,14 @@ Value Evaluator::addProduct(Operation *contraction, Value a, Value b, Value sum)
 
 Value Evaluator::compute(MatMulOp op, Point &point) {
   Value zero = code.getZero(getRegisterType(getElement(op)));
-  return accumulate(getShape(op.getLhs()).back(), zero, point.vector, [&](ArrayRef<Int> depth, Value sum) {
-    Coordinates left = getCoordinates(op, point);
-    Coordinates right = left;
-    left.back() = right[right.size() - 2] = depth.front();
-    Value a = evaluateAt(op.getLhs(), left, point.vector);
-    return addProduct(op, a, evaluateAt(op.getRhs(), right, point.vector), sum);
-  });
+  return accumulate(Function::Add, getShape(op.getLhs()).back(), zero, point.vector,
+                    [&](ArrayRef<Int> depth, Value sum) {
+                      Coordinates left = getCoordinates(op, point);
+                      Coordinates right = left;
+                      left.back() = right[right.size() - 2] = depth.front();
+                      Value a = evaluateAt(op.getLhs(), left, point.vector);
+                      return addProduct(op, a, evaluateAt(op.getRhs(), right, point.vector), sum);
+                    });
 }
 
 Value Evaluator::evaluateTap(ConvOp op, Coordinates window, ArrayRef<Lanes> taps, Vector vector) {
@@ -411,7 +416,7 @@ Value Evaluator::compute(ConvOp op, Point &point) {
   Lanes group = groups == 1 ? Lanes() : math.divide(output.back(), filterShape.back() / groups).first;
   ArrayRef<Int> trips = ArrayRef(filterShape).drop_back();
   Value zero = code.getZero(getRegisterType(getElement(op)));
-  return accumulate(trips, zero, point.vector, [&](ArrayRef<Int> taps, Value sum) {
+  return accumulate(Function::Add, trips, zero, point.vector, [&](ArrayRef<Int> taps, Value sum) {
     Coordinates window = output;
     window.back() = math.add(math.multiply(group, trips.back()), taps.back());
     Coordinates filter(taps.begin(), taps.end());

@@ -70,7 +70,8 @@ private:
   mlir::Value evaluateAt(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, Vector vector);
   mlir::Value evaluateOr(mlir::Value tensor, llvm::ArrayRef<Lanes> coordinates, const Guard &guard,
                          mlir::Value otherwise);
-  mlir::Value accumulate(llvm::ArrayRef<Int> trips, mlir::Value initial, Vector vector,
+  mlir::Value accumulate(prim::Function combiner, llvm::ArrayRef<Int> trips, mlir::Value initial,
+                         Vector vector,
                          llvm::function_ref<mlir::Value(llvm::ArrayRef<Int>, mlir::Value)> step);
 
   mlir::Value compute(prim::ConstantOp op, Point &point);

@@ -22,10 +22,13 @@ static constexpr int64_t kStepsAhead = 4;
 /// These two are odd numbers of cache lines, so that they spread over the cache's sets.
 static constexpr int64_t kCopiedTileStride = kMostCopiedSteps * kCopiedRows + kPanelWidth;
 static constexpr int64_t kKeptRowStride = kMostBlockColumns + kPanelWidth;
-/// Scratch memory holds the sums, then the panels, then the left operand.
-static constexpr int64_t kPanelsOffset = kMostBlockRows * kKeptRowStride * kFloatBytes;
+/// Scratch memory holds the sums, their settled totals, the panels and the left operand.
+static constexpr int64_t kTotalsOffset = kMostBlockRows * kKeptRowStride * kFloatBytes;
+static constexpr int64_t kPanelsOffset = 2 * kTotalsOffset;
 static constexpr int64_t kLeftOffset =
     kPanelsOffset + (kMostCopiedSteps + 1) * kMostBlockColumns * kFloatBytes;
+/// The kept sums are settled, as a `LongSum` is, after so many blocks of the depth.
+static constexpr int64_t kDepthBlocksInRun = 32;
 /// The sums of so few rows are kept on the stack, so that a small kernel needs no runtime.
 static constexpr int64_t kMostStackRows = 16;
 /// Blocks shrink until there are about this many to share among threads.
@@ -37,6 +40,7 @@ static constexpr int64_t kMostUnrolledCycles = 12;
 Blocks::Blocks(const Product &product, const Target &target)
     : product(product), target(target), shape(TileShape::choose(product.rows, product.columns, target)),
       rowTiles(product.firstRow, product.rows, shape.rows), blockTrips(product.depthLoops.front().trips),
+      mostBlockSteps(product.getDepth()),
       copiesLeft(product.isLeftTransposed && !(product.columns <= 2 * shape.columns).is(1)) {
   Int tilePanelBytes = product.getDepth() * shape.columns * kFloatBytes;
   if (product.pack || copiesLeft || !(tilePanelBytes <= target.secondLevelCacheBytes / 4).is(1))
@@ -78,8 +82,9 @@ void Blocks::blockDepth() {
     blockTrips =
         (trips <= steps).is(1) ? max(trips, 1) : ceilDiv(balance(trips, steps), kSquareSide) * kSquareSide;
   else
-    blockTrips = balance(trips, max(steps / (product.getDepth() / trips), 1));
+    blockTrips = balance(trips, max(steps / product.getStepsPerTrip(), 1));
   depthBlocks = max(ceilDiv(trips, blockTrips), 1);
+  mostBlockSteps = max(product.getStepsPerTrip(), steps);
 
   tilesPerBlock = balance(rowTiles.getCount(), copiesLeft ? kMostCopiedTiles : kMostBlockRows / shape.rows);
   Int columnTiles = ceilDiv(product.columns, shape.columns);
@@ -100,6 +105,8 @@ std::optional<int64_t> Blocks::getStackRows() const {
   std::optional<int64_t> rows = (tilesPerBlock * shape.rows).getKnown();
   return rows && *rows <= kMostStackRows ? rows : std::nullopt;
 }
+
+bool Blocks::settlesKeptSums() const { return !(depthBlocks <= kDepthBlocksInRun).is(1); }
 
 Work Blocks::getWork() const {
   // Two multiply-adds start in each cycle, but a tile of few rows waits for its loads.
@@ -140,15 +147,16 @@ private:
   Int getPackedStride() const {
     return (ceilDiv(blocks.blockTrips, kSquareSide) * kSquareSide + 1) * kPanelWidth;
   }
-  Int getStepsPerTrip() const { return product.getDepth() / product.depthLoops.front().trips; }
   Value getSum(const Place &place, Int row, Int column);
   void copyLeft();
   Values locatePanels(const Place &place, int64_t width);
   void addPrefetches(Tile &tile, const Place &place);
-  Values addProducts(const Place &place, int64_t height, int64_t width, ValueRange sums);
+  Values addProducts(const Place &place, int64_t height, int64_t width);
   void emitSums(const Place &place, int64_t height, int64_t width, bool finishes);
   void finishFromMemory(const Place &place, int64_t width);
   void emitTile(Int column, Int tile);
+  void forEachKeptVector(llvm::function_ref<void(Value sums, Value totals)> visit);
+  void settleKeptSums();
 
   const Blocks &blocks;
   const Product &product;
@@ -165,6 +173,7 @@ private:
   Int blockColumn;
   Int blockColumnCount;
   Value keptSums;
+  Value keptTotals;
   /// The present block of the depth, and its part of the outermost loop.
   Int depthBlock;
   Int firstTrip;
@@ -209,7 +218,7 @@ void BlockEmitter::copyLeft() {
 
 /// A tile that is wider than what is left repeats the last panel.
 Values BlockEmitter::locatePanels(const Place &place, int64_t width) {
-  Int firstStep = firstTrip * getStepsPerTrip();
+  Int firstStep = firstTrip * product.getStepsPerTrip();
   Value first =
       product.pack
           ? code.advance(frame.getScratch(kPanelsOffset), real,
@@ -228,14 +237,14 @@ Values BlockEmitter::locatePanels(const Place &place, int64_t width) {
 
 /// The first tiles of a column each fetch a part of the panels that come next.
 void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
-  Int length = trips * getStepsPerTrip() * kPanelWidth;
+  Int length = trips * product.getStepsPerTrip() * kPanelWidth;
   Int distance =
       product.batchesComeFirst ? product.batchStride : product.panelStride * (shape.columns / kPanelWidth);
   if (!blocks.depthBlocks.is(1)) {
     Int column = place.firstColumn - blockColumn;
     Int goesDeeper = (blockColumnCount <= column + shape.columns) * (depthBlock + 1 < blocks.depthBlocks);
     Int backToTop =
-        (blockColumnCount <= column + shape.columns) * firstTrip * getStepsPerTrip() * kPanelWidth;
+        (blockColumnCount <= column + shape.columns) * firstTrip * product.getStepsPerTrip() * kPanelWidth;
     distance = select(goesDeeper, length - column / kPanelWidth * product.panelStride, distance - backToTop);
   }
   int64_t tiles = std::min(blocks.tilesPerBlock.getKnown().value_or(kMostPrefetchParts), kMostPrefetchParts);
@@ -247,7 +256,7 @@ void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
 }
 
 /// A tile that is taller than what is left repeats the last row. The epilogue ignores those sums.
-Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width, ValueRange sums) {
+Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width) {
   Tile tile{.code = code,
             .target = blocks.target,
             .hasPairs = product.hasPairs,
@@ -270,32 +279,36 @@ Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t wid
   }
   if (blocks.copiesLeft)
     loops.front().stride = kCopiedRows;
+  Values zeros(height * width, code.getZero(vectorType));
+  LongSum whole(code, prim::Function::Add, zeros, blocks.mostBlockSteps, kMostStepsInRun);
   if (!product.hasTaps)
-    return tile.addProducts(loops, sums);
+    return whole.finish(tile.addProducts(loops, whole, zeros));
 
-  return code.forCarrying(0, trips, 1, sums, [&](Int tap, ValueRange carried) {
+  Values sums = code.forCarrying(0, trips, 1, zeros, [&](Int tap, ValueRange carried) {
     Tile forTap = tile;
     for (const Product::RowAddress &address : addresses)
       forTap.rows.push_back(address(firstTrip + tap));
-    Int offset = tap * getStepsPerTrip() * kPanelWidth;
+    Int offset = tap * product.getStepsPerTrip() * kPanelWidth;
     for (Value &panel : forTap.panels)
       panel = code.advance(panel, real, offset);
     for (Value &upcoming : forTap.upcoming)
       upcoming = code.advance(upcoming, real, offset / tile.prefetchParts);
-    return forTap.addProducts(ArrayRef(loops).drop_front(), carried);
+    return forTap.addProducts(ArrayRef(loops).drop_front(), whole, carried);
   });
+  return whole.finish(sums);
 }
 
 void BlockEmitter::emitSums(const Place &place, int64_t height, int64_t width, bool finishes) {
-  auto resume = [&] {
+  Values ofBlock = addProducts(place, height, width);
+  auto addKept = [&] {
     Values sums;
-    for (int64_t index = 0; index < height * width; ++index)
-      sums.push_back(code.load(vectorType, getSum(place, index / width, index % width * shape.lanes)));
+    for (int64_t index = 0; index < height * width; ++index) {
+      Value kept = code.load(vectorType, getSum(place, index / width, index % width * shape.lanes));
+      sums.push_back(arith::AddFOp::create(code, kept, ofBlock[index]));
+    }
     return sums;
   };
-  Values initial =
-      code.ifElse(0 < depthBlock, resume, [&] { return Values(height * width, code.getZero(vectorType)); });
-  Values sums = addProducts(place, height, width, initial);
+  Values sums = code.ifElse(0 < depthBlock, addKept, [&] { return ofBlock; });
   for (int64_t index = 0; index < height * width; ++index) {
     int64_t row = index / width;
     int64_t column = index % width * shape.lanes;
@@ -339,9 +352,40 @@ void BlockEmitter::emitTile(Int column, Int tile) {
     finishFromMemory(place, shape.columns % kPanelWidth == 0 ? kPanelWidth : shape.lanes);
 }
 
+void BlockEmitter::forEachKeptVector(llvm::function_ref<void(Value sums, Value totals)> visit) {
+  code.forEach(0, blocks.rowTiles.getStart(firstTile + tileCount) - blockStart, 1, [&](Int row) {
+    code.forEach(0, blockColumnCount, shape.lanes, [&](Int column) {
+      Int offset = row * kKeptRowStride + column;
+      visit(code.advance(keptSums, real, offset), code.advance(keptTotals, real, offset));
+    });
+  });
+}
+
+/// At the end of each run of blocks. The last one leaves the whole sums in place of the running ones.
+void BlockEmitter::settleKeptSums() {
+  Int done = depthBlock + 1;
+  Int isLast = isEqual(done, blocks.depthBlocks);
+  Int hasTotals = kDepthBlocksInRun < done;
+  code.ifThen(select(isLast, hasTotals, isEqual(done % kDepthBlocksInRun, 0)), [&] {
+    forEachKeptVector([&](Value sums, Value totals) {
+      Value before = arith::SelectOp::create(code, code.toCondition(hasTotals), code.load(vectorType, totals),
+                                             code.getZero(vectorType));
+      auto [total, remainder] = settle(code, before, code.load(vectorType, sums));
+      code.store(total, totals);
+      code.store(arith::SelectOp::create(code, code.toCondition(isLast), total, remainder), sums);
+    });
+  });
+}
+
 void BlockEmitter::emit() {
   std::optional<int64_t> stackRows = blocks.keepsSums ? blocks.getStackRows() : std::nullopt;
-  keptSums = stackRows ? code.reserve(real, *stackRows * kKeptRowStride, /*alignment=*/64) : frame.scratch;
+  auto locateKept = [&](int64_t scratchOffset) {
+    return stackRows ? code.reserve(real, *stackRows * kKeptRowStride, /*alignment=*/64)
+                     : frame.getScratch(scratchOffset);
+  };
+  keptSums = locateKept(0);
+  if (blocks.settlesKeptSums())
+    keptTotals = locateKept(kTotalsOffset);
   code.forEach(0, blocks.depthBlocks, 1, [&](Int index) {
     Int allTrips = product.depthLoops.front().trips;
     depthBlock = index;
@@ -356,6 +400,8 @@ void BlockEmitter::emit() {
     code.forEach(0, blockColumnCount, shape.columns, [&](Int column) {
       code.forEach(0, tileCount, 1, [&](Int tile) { emitTile(column, tile); });
     });
+    if (keptTotals)
+      settleKeptSums();
   });
   if (!blocks.keepsSums)
     return;

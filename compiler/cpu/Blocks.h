@@ -13,8 +13,7 @@ inline Int getRemaining(Int size, Int start, Int most) {
   return (size % most).is(0) ? most : min(size - start, most);
 }
 
-/// A unit is one block of rows by one block of columns, over the whole depth. No choice made here changes the
-/// order of a sum.
+/// A unit is one block of rows by one block of columns, over the whole depth.
 class Blocks {
 public:
   Blocks(const Product &product, const Target &target);
@@ -45,10 +44,13 @@ private:
   void blockDepth();
   void widenForEpilogue();
   std::optional<int64_t> getStackRows() const;
+  bool settlesKeptSums() const;
 
   /// Of the outermost loop over the depth.
   Int depthBlocks = 1;
   Int blockTrips;
+  /// At least the steps in one block of the depth.
+  Int mostBlockSteps;
   bool copiesLeft;
   /// The sums of a whole block wait in memory, for the next part of the depth or for wide vectors.
   bool keepsSums = false;

@@ -39,6 +39,8 @@ LogicalResult cpu::generateProgram(ModuleOp module, const HostOptions &options,
   llvm::Expected<Target> target = Target::get(options.cpu, options.tune);
   if (!target)
     return emitError(module.getLoc()) << toString(target.takeError());
+  if (!hasPairs(module))
+    target->dropPairs();
   for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
     if (!addGpuKernels && isOnGpu(kernel.getRoot()))
       return kernel.emitOpError("is for a GPU");

@@ -25,6 +25,12 @@ struct Product {
     return product(llvm::map_to_vector(depthLoops, [](const DepthLoop &loop) { return loop.trips; }));
   }
 
+  /// Of the outermost loop.
+  Int getStepsPerTrip() const {
+    return product(
+        llvm::map_to_vector(llvm::drop_begin(depthLoops), [](const DepthLoop &loop) { return loop.trips; }));
+  }
+
   /// Independent products: the batch of a matrix product, or the groups of a convolution.
   Int batches;
   Int firstRow = 0;

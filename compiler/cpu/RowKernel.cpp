@@ -1,6 +1,7 @@
 // Kernels with reductions over the last axes, such as softmax and layer norm. Each row stays in the cache
 // while one pass after another runs over it.
 #include "compiler/codegen/Functions.h"
+#include "compiler/codegen/LongSum.h"
 #include "compiler/cpu/Kernel.h"
 #include "dialects/prim/Functions.h"
 
@@ -44,7 +45,7 @@ public:
 private:
   bool planPass(size_t pass, Value tensor);
   Int getScratchStride(Int length) const;
-  Values sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop, ValueRange initial,
+  Values sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop, ValueRange initial, LongSum *sum,
                llvm::function_ref<Values(Point &, ValueRange)> visit);
   void emitReduction(Frame &frame, Int row, const Pass &pass);
 
@@ -93,9 +94,9 @@ Int RowKernel::getScratchStride(Int length) const {
   return ceilDiv(length, 8) * 8 + kInterleaved * kernel.getVectorWidth();
 }
 
-/// Runs `visit` on each vector of a row.
+/// Runs `visit` on each vector of a row. If it carries a `sum`, each vector is one term.
 Values RowKernel::sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop, ValueRange initial,
-                        llvm::function_ref<Values(Point &, ValueRange)> visit) {
+                        LongSum *sum, llvm::function_ref<Values(Point &, ValueRange)> visit) {
   Code &code = frame.code;
   Ints shape = frame.evaluator.getRealShape(fullTensor);
   ArrayRef<Int> columns = ArrayRef(shape).drop_front(rowRank);
@@ -104,27 +105,30 @@ Values RowKernel::sweep(Frame &frame, Int row, const Pass &pass, VectorLoop loop
   Int lines = columns.size() == 1 ? 1 : product(columns.drop_back()) * (0 < columns.back());
   return code.forCarrying(0, lines, 1, initial, [&](Int line, ValueRange beforeLine) {
     Ints lineIndex = delinearize(line, columns.drop_back());
-    return loop.run(
-        code, 0, columns.back(), beforeLine, [&](const Lanes &column, Vector vector, ValueRange carried) {
-          Int offset = line * columns.back() + column.base;
-          Point point{.vector = vector, .position = Lanes(row * length + offset, 1)};
-          llvm::append_range(point.coordinates, llvm::concat<Int>(rowIndex, lineIndex));
-          point.coordinates.push_back(column);
+    auto visitVector = [&](const Lanes &column, Vector vector, ValueRange carried) {
+      Int offset = line * columns.back() + column.base;
+      Point point{.vector = vector, .position = Lanes(row * length + offset, 1)};
+      llvm::append_range(point.coordinates, llvm::concat<Int>(rowIndex, lineIndex));
+      point.coordinates.push_back(column);
 
-          LaneMath unmasked(code, {vector.width});
-          auto getPlace = [&](Value tensor) {
-            return code.advance(frame.scratch, code.getI64Type(),
-                                getScratchStride(length) * kept.lookup(tensor));
-          };
-          for (Value tensor : pass.loads) {
-            Value stored = unmasked.load(getMemoryType(getElement(tensor)), getPlace(tensor), {offset, 1});
-            point.known[tensor] = fromMemory(code, stored, getElement(tensor));
-          }
-          for (Value tensor : pass.saves)
-            unmasked.store(toMemory(code, frame.evaluator.evaluate(tensor, point), getElement(tensor)),
-                           getPlace(tensor), {offset, 1});
-          return visit(point, carried);
-        });
+      LaneMath unmasked(code, {vector.width});
+      auto getPlace = [&](Value tensor) {
+        return code.advance(frame.scratch, code.getI64Type(), getScratchStride(length) * kept.lookup(tensor));
+      };
+      for (Value tensor : pass.loads) {
+        Value stored = unmasked.load(getMemoryType(getElement(tensor)), getPlace(tensor), {offset, 1});
+        point.known[tensor] = fromMemory(code, stored, getElement(tensor));
+      }
+      for (Value tensor : pass.saves)
+        unmasked.store(toMemory(code, frame.evaluator.evaluate(tensor, point), getElement(tensor)),
+                       getPlace(tensor), {offset, 1});
+      return visit(point, carried);
+    };
+    auto visitVectors = [&](Int begin, Int end, ValueRange before) {
+      return loop.run(code, begin * loop.width, min(end * loop.width, columns.back()), before, visitVector);
+    };
+    Int vectors = ceilDiv(columns.back(), loop.width);
+    return sum ? sum->add(vectors, beforeLine, visitVectors) : visitVectors(0, vectors, beforeLine);
   });
 }
 
@@ -135,19 +139,22 @@ void RowKernel::emitReduction(Frame &frame, Int row, const Pass &pass) {
   Type element = getElement(reduce);
   // Several totals, so that the loop does not wait for each addition.
   int64_t width = kernel.getVectorWidth() * kInterleaved;
-  std::optional<int64_t> length = frame.evaluator.getRealShape(fullTensor).back().getKnown();
+  Ints columns(ArrayRef(frame.evaluator.getRealShape(fullTensor)).drop_front(rowRank));
+  std::optional<int64_t> length = columns.back().getKnown();
   while (length && width >= 2 * *length && width > 1)
     width /= 2;
   // A partial vector is masked, since it must be as wide as the running totals.
   VectorLoop loop{width, length && *length % width == 0 ? std::optional(0) : std::nullopt};
   Value identity = LaneMath(code, {width}).spread(makeScalar(code, getIdentity(function, element)));
-  Values totals = sweep(frame, row, pass, loop, identity, [&](Point &point, ValueRange carried) {
+  LongSum sum(code, function, identity,
+              product(ArrayRef(columns).drop_back()) * ceilDiv(columns.back(), width));
+  Values totals = sweep(frame, row, pass, loop, identity, &sum, [&](Point &point, ValueRange carried) {
     Value value = frame.evaluator.evaluate(pass.tensor, point);
     if (point.vector.mask)
       value = applyFunction(code, Function::Select, element, {point.vector.mask, value, identity});
     return Values{applyFunction(code, function, element, {carried.front(), value})};
   });
-  frame.evaluator.bind(reduce, combineLanes(code, function, element, totals.front()));
+  frame.evaluator.bind(reduce, combineLanes(code, function, element, sum.finish(totals).front()));
 }
 
 Work RowKernel::plan(const Evaluator &sizes) const {
@@ -170,7 +177,7 @@ void RowKernel::emitRow(Frame &frame, Int row) {
     if (pass.reduce)
       emitReduction(frame, row, pass);
     else
-      sweep(frame, row, pass, VectorLoop::over(shape.back(), width), {}, storeResult);
+      sweep(frame, row, pass, VectorLoop::over(shape.back(), width), {}, /*sum=*/nullptr, storeResult);
   }
   if (hasFullResult)
     return;

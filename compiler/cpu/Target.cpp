@@ -15,24 +15,40 @@ static constexpr StringLiteral kFeaturesAttribute = "sluice.cpu_features";
 
 static constexpr StringLiteral kPairsFeature = "+avx512bf16";
 
+static llvm::StringMap<bool> getNamedFeatures(StringRef cpu) {
+  llvm::StringMap<bool> present;
+  SmallVector<StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names);
+  for (StringRef name : names) {
+    present[name] = true;
+    llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, present);
+  }
+  return present;
+}
+
+/// A program is refused where a feature is missing, so those that no kernel is written for are left out. A
+/// virtual machine may hide features that its processor's name implies, so the absent ones are listed too.
+static llvm::StringMap<bool> getUsefulHostFeatures() {
+  llvm::StringMap<bool> useful = getNamedFeatures("x86-64-v4");
+  for (StringRef name : {StringRef("64bit"), StringRef("cmov"), kPairsFeature.drop_front()})
+    useful[name] = true;
+  llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  for (auto &feature : present)
+    feature.getValue() &= useful.contains(feature.getKey());
+  return present;
+}
+
 static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
   llvm::StringMap<bool> present;
   if (cpu == "native") {
-    // A virtual machine may hide features that its processor's name implies, so the absent ones are listed
-    // too.
-    present = llvm::sys::getHostCPUFeatures();
+    present = getUsefulHostFeatures();
   } else if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) == llvm::X86::CK_None) {
     return makeError("there is no processor '{0}'; use native, portable, x86-64, x86-64-v2, x86-64-v3, "
                      "x86-64-v4, or one of "
                      "LLVM's names such as znver3 or icelake-server",
                      cpu);
   } else {
-    SmallVector<StringRef> names;
-    llvm::X86::getFeaturesForCPU(cpu, names);
-    for (StringRef name : names) {
-      present[name] = true;
-      llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, present);
-    }
+    present = getNamedFeatures(cpu);
   }
   std::vector<std::string> features;
   for (const auto &feature : present)
@@ -81,6 +97,11 @@ std::vector<Target> Target::getPortable(StringRef tune, bool withPairs) {
 }
 
 bool Target::multipliesPairs() const { return llvm::is_contained(llvm::split(features, ','), kPairsFeature); }
+
+void Target::dropPairs() {
+  if (size_t place = features.find(kPairsFeature); place != std::string::npos)
+    features[place] = '-';
+}
 
 void Target::attachTo(ModuleOp module) const {
   module->setAttr(kNameAttribute, StringAttr::get(module.getContext(), name));

@@ -28,6 +28,8 @@ struct Target {
   std::string getEnabledFeatures() const;
   /// Whether it has an instruction for products of pairs of bfloat16.
   bool multipliesPairs() const;
+  /// For a program that has no use for that instruction, and so should not ask for it.
+  void dropPairs();
   /// Tells the versions of a portable program apart.
   std::string getLabel() const {
     return name.substr(name.rfind('-') + 1) + (multipliesPairs() ? "bf16" : "");

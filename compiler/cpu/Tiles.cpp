@@ -116,14 +116,15 @@ static void prefetchForUnrolled(const Tile &tile, Int step) {
 }
 
 /// `step` counts the iterations of the loops outside `loops`.
-static Values addLoops(const Tile &tile, ArrayRef<DepthLoop> loops, Int leftOffset, Int step,
+static Values addLoops(const Tile &tile, ArrayRef<DepthLoop> loops, Int leftOffset, Int step, LongSum &whole,
                        ValueRange sums) {
   Code &code = tile.code;
   auto [trips, stride] = loops.front();
   Int firstStep = step * trips;
   if (loops.size() > 1)
     return code.forCarrying(0, trips, 1, sums, [&](Int index, ValueRange carried) {
-      return addLoops(tile, loops.drop_front(), leftOffset + index * stride, firstStep + index, carried);
+      return addLoops(tile, loops.drop_front(), leftOffset + index * stride, firstStep + index, whole,
+                      carried);
     });
 
   auto addSteps = [&](Int first, int64_t count, ValueRange carried) {
@@ -132,19 +133,22 @@ static Values addLoops(const Tile &tile, ArrayRef<DepthLoop> loops, Int leftOffs
       updated = addStep(tile, leftOffset + (first + next) * stride, firstStep + first + next, updated);
     return updated;
   };
-  Int unrolledEnd = trips - trips % kUnroll;
-  Values updated = code.forCarrying(0, unrolledEnd, kUnroll, sums, [&](Int index, ValueRange carried) {
-    prefetchForUnrolled(tile, firstStep + index);
-    return addSteps(index, kUnroll, carried);
+  return whole.add(trips, sums, [&](Int begin, Int end, ValueRange before) {
+    Int unrolledEnd = end - end % kUnroll;
+    Values updated =
+        code.forCarrying(begin, unrolledEnd, kUnroll, before, [&](Int index, ValueRange carried) {
+          prefetchForUnrolled(tile, firstStep + index);
+          return addSteps(index, kUnroll, carried);
+        });
+    if (std::optional<int64_t> known = end.getKnown())
+      return addSteps(unrolledEnd, *known % kUnroll, updated);
+    return code.forCarrying(unrolledEnd, end, 1, updated,
+                            [&](Int index, ValueRange carried) { return addSteps(index, 1, carried); });
   });
-  if (std::optional<int64_t> known = trips.getKnown())
-    return addSteps(unrolledEnd, *known % kUnroll, updated);
-  return code.forCarrying(unrolledEnd, trips, 1, updated,
-                          [&](Int index, ValueRange carried) { return addSteps(index, 1, carried); });
 }
 
-Values Tile::addProducts(ArrayRef<DepthLoop> loops, ValueRange sums) const {
-  return addLoops(*this, loops, 0, 0, sums);
+Values Tile::addProducts(ArrayRef<DepthLoop> loops, LongSum &whole, ValueRange sums) const {
+  return addLoops(*this, loops, 0, 0, whole, sums);
 }
 
 } // namespace sluice::cpu

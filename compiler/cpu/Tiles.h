@@ -3,7 +3,7 @@
 // one.
 #pragma once
 
-#include "compiler/codegen/Code.h"
+#include "compiler/codegen/LongSum.h"
 #include "compiler/cpu/Target.h"
 
 namespace sluice::cpu {
@@ -50,8 +50,8 @@ struct DepthLoop {
 
 /// The operands of one tile.
 struct Tile {
-  /// Adds the products along `loops`, outermost first, to `sums`, which go row by row.
-  Values addProducts(llvm::ArrayRef<DepthLoop> loops, mlir::ValueRange sums) const;
+  /// Adds the products along `loops`, outermost first, to the running `sums` of `whole`, which go row by row.
+  Values addProducts(llvm::ArrayRef<DepthLoop> loops, LongSum &whole, mlir::ValueRange sums) const;
 
   Code &code;
   const Target &target;
@@ -64,6 +64,9 @@ struct Tile {
   Values upcoming;
   int64_t prefetchParts = 1;
 };
+
+/// The most products that a tile adds in one run. Blocks for the cache are mostly shorter.
+inline constexpr int64_t kMostStepsInRun = 2048;
 
 /// The most parts that a panel can be prefetched in.
 inline constexpr int64_t kMostPrefetchParts = 4;

@@ -1,7 +1,9 @@
 // Winograd's convolution. The image is cut into patches, which are the rows of one product for each point.
 // A unit is a block of patches by one tile's columns, and what it transforms never leaves the cache.
+// A patch whose inputs differ too much in magnitude gets direct sums.
 #include "compiler/codegen/Functions.h"
 #include "compiler/cpu/Blocks.h"
+#include "compiler/cpu/PatchRange.h"
 #include "compiler/cpu/Scratch.h"
 #include "dialects/prim/Winograd.h"
 
@@ -79,9 +81,13 @@ private:
   Value getProducts(Int point, Int patch) const;
   /// The image, and the row and the column of the first output.
   Ints locatePatch(Int patch) const;
+  /// Counted from the input of a patch's first output. A pixel in the padding is zeros from elsewhere.
+  Value locatePixel(ArrayRef<Int> corner, Int row, Int column);
+  Value getPanels(Value filter) const;
+  Value locateEvenness(Int patch) const;
+  Int isEven(Int patch) const { return code.toInt(code.load(code.getI64Type(), locateEvenness(patch))); }
   void transformInput(Int patch);
-  Int areFinite(ValueRange vectors);
-  Values convolveDirectly(ArrayRef<Int> firstOutput, Int column, VectorType type);
+  void convolveDirectly(Int patch, Int firstColumn);
   void transformOutput(Int patch, Int firstColumn);
 
   Kernel &kernel;
@@ -89,6 +95,7 @@ private:
   Code &code;
   Type real;
   WinogradOp op;
+  int64_t taps;
   Winograd matrices;
   int64_t side;
   int64_t depth;
@@ -102,6 +109,7 @@ private:
   Int pointStride;
   Int transformedOffset;
   Int productsOffset;
+  Int evennessOffset;
   Int blocksOffset;
   Int firstPatch;
 };
@@ -110,8 +118,8 @@ private:
 
 WinogradEmitter::WinogradEmitter(Kernel &kernel, Frame &frame)
     : kernel(kernel), frame(frame), code(frame.code), real(code.getF32Type()),
-      op(kernel.getAnchor<WinogradOp>()),
-      matrices(op.getFilter().getType().getDimSize(0), op.getTapsAttr().getInt()), side(matrices.points),
+      op(kernel.getAnchor<WinogradOp>()), taps(op.getFilter().getType().getDimSize(0)),
+      matrices(op.getTransformed().getType().getDimSize(0), taps), side(matrices.points),
       depth(op.getFilter().getType().getDimSize(2)), columns(op.getFilter().getType().getDimSize(3)),
       resultShape(frame.evaluator.getShape(op)),
       patchShape{resultShape[0], ceilDiv(resultShape[1], matrices.outputs),
@@ -130,6 +138,7 @@ WinogradEmitter::WinogradEmitter(Kernel &kernel, Frame &frame)
   scratch.addTag();
   transformedOffset = scratch.addFloats(side * side * pointStride);
   productsOffset = scratch.addFloats(patches * side * side * blocks.shape.columns);
+  evennessOffset = scratch.addBytes(patches * int64_t{sizeof(int64_t)});
   blocksOffset = scratch.addBytes(blocks.getWork().scratchBytes);
 }
 
@@ -139,7 +148,7 @@ Product WinogradEmitter::describe() {
                  .columns = columns,
                  .depthLoops = {{depth, 1}},
                  .rowFootprint = depth,
-                 .panels = frame.evaluator.getPointer(op.getFilter().getDefiningOp<UnpackOp>().getInput()),
+                 .panels = getPanels(op.getTransformed()),
                  .panelStride = side * side * depth * kPanelWidth,
                  .batchStride = depth * kPanelWidth,
                  .batchesComeFirst = true};
@@ -174,87 +183,100 @@ Ints WinogradEmitter::locatePatch(Int patch) const {
           code.hideTerms(index[2] * matrices.outputs)};
 }
 
-/// Along the rows, and then in place along the columns.
-void WinogradEmitter::transformInput(Int patch) {
+Value WinogradEmitter::locatePixel(ArrayRef<Int> corner, Int row, Int column) {
   Evaluator &evaluator = frame.evaluator;
   Ints shape = evaluator.getShape(op.getInput());
+  Int y = corner[1] - evaluator.getScalar(op.getLows()[0]) + row;
+  Int x = corner[2] - evaluator.getScalar(op.getLows()[1]) + column;
+  Value inside = code.advance(evaluator.getPointer(op.getInput()), real,
+                              ((corner[0] * shape[1] + y) * shape[2] + x) * depth);
+  return LLVM::SelectOp::create(code, code.toCondition(isInside(y, shape[1]) * isInside(x, shape[2])), inside,
+                                code.getZeros(depth * int64_t{sizeof(float)}));
+}
+
+Value WinogradEmitter::getPanels(Value filter) const {
+  return frame.evaluator.getPointer(filter.getDefiningOp<UnpackOp>().getInput());
+}
+
+Value WinogradEmitter::locateEvenness(Int patch) const {
+  return code.advance(frame.getScratch(evennessOffset), code.getI64Type(), patch - firstPatch);
+}
+
+/// Along the rows, and then in place along the columns.
+void WinogradEmitter::transformInput(Int patch) {
   Ints corner = locatePatch(patch);
   Value start = code.hide(getTransformed(0, patch));
-  auto transformLine = [&](ValueRange sources, Int firstPoint, int64_t pointStep) {
-    VectorLoop::over(depth, blocks.shape.lanes).run(code, 0, depth, [&](const Lanes &channel, Vector vector) {
-      LaneMath math(code, vector);
-      Values line =
-          llvm::map_to_vector<6>(sources, [&](Value source) { return math.load(real, source, channel); });
-      Values points = Transforms(matrices, code).toPoints(line);
-      for (int64_t index = 0; index < side; ++index)
-        math.store(points[index], code.advance(start, real, (firstPoint + index * pointStep) * pointStride),
-                   channel);
-    });
+  int64_t lanes = blocks.shape.lanes;
+  // Returns the line's inputs.
+  auto transformLine = [&](ValueRange sources, Int firstPoint, int64_t pointStep, const Lanes &channel,
+                           Vector vector) {
+    LaneMath math(code, vector);
+    Values line =
+        llvm::map_to_vector<6>(sources, [&](Value source) { return math.load(real, source, channel); });
+    Values points = Transforms(matrices, code).toPoints(line);
+    for (int64_t index = 0; index < side; ++index)
+      math.store(points[index], code.advance(start, real, (firstPoint + index * pointStep) * pointStride),
+                 channel);
+    return line;
   };
+
+  PatchRange range(code, matrices, lanes);
   code.forEach(0, side, 1, [&](Int row) {
-    Int y = corner[1] - evaluator.getScalar(op.getLows()[0]) + row;
     Values pixels;
-    for (int64_t column = 0; column < side; ++column) {
-      Int x = corner[2] - evaluator.getScalar(op.getLows()[1]) + column;
-      Value inside = code.advance(evaluator.getPointer(op.getInput()), real,
-                                  ((corner[0] * shape[1] + y) * shape[2] + x) * depth);
-      pixels.push_back(LLVM::SelectOp::create(code,
-                                              code.toCondition(isInside(y, shape[1]) * isInside(x, shape[2])),
-                                              inside, code.getZeros(depth * int64_t{sizeof(float)})));
-    }
-    transformLine(pixels, row * side, 1);
+    for (int64_t column = 0; column < side; ++column)
+      pixels.push_back(locatePixel(corner, row, column));
+    auto visit = [&](const Lanes &channel, Vector vector, ValueRange carried) {
+      Value scales = LaneMath(code, vector).load(real, frame.evaluator.getPointer(op.getScales()), channel);
+      return range.addChannels(carried, transformLine(pixels, row * side, 1, channel, vector), scales);
+    };
+    range.endRow(row, VectorLoop::masked(depth, lanes).run(code, 0, depth, range.startRow(), visit));
   });
+  Int even = range.isEven(resultShape[1] - corner[1], resultShape[2] - corner[2]);
+  code.store(code.toValue(even), locateEvenness(patch));
+
   code.forEach(0, side, 1, [&](Int column) {
     Values halfway;
     for (int64_t row = 0; row < side; ++row)
       halfway.push_back(code.advance(start, real, (column + row * side) * pointStride));
-    transformLine(halfway, column, side);
+    VectorLoop::over(depth, lanes).run(code, 0, depth, [&](const Lanes &channel, Vector vector) {
+      transformLine(halfway, column, side, channel, vector);
+    });
   });
 }
 
-/// A false alarm, from a sum that overflows, only costs time.
-Int WinogradEmitter::areFinite(ValueRange vectors) {
-  Value sum = vectors.front();
-  for (Value vector : vectors.drop_front())
-    sum = applyFunction(code, Function::Add, real, {sum, vector});
-  Value zeroOrNan = applyFunction(code, Function::Sub, real, {sum, sum});
-  Value flags = applyFunction(code, Function::Ne, real, {zeroOrNan, zeroOrNan});
-  Type mask = code.getIntegerType(cast<VectorType>(sum.getType()).getNumElements());
-  return isEqual(
-      code.toInt(LLVM::ZExtOp::create(code, code.getI64Type(), LLVM::BitcastOp::create(code, mask, flags))),
-      0);
-}
-
-Values WinogradEmitter::convolveDirectly(ArrayRef<Int> firstOutput, Int column, VectorType type) {
-  static_assert(kPanelWidth == SLUICE_PANEL_WIDTH && sizeof(sluice_winograd) == 8 * sizeof(int64_t));
-  Evaluator &evaluator = frame.evaluator;
-  Ints shape = evaluator.getShape(op.getInput());
-  SmallVector<float> recovery;
-  for (const Winograd::Row &row : matrices.recovery)
-    llvm::append_range(recovery, row);
-  StringRef bytes(reinterpret_cast<const char *>(recovery.data()), recovery.size_in_bytes());
-  Value conv = code.makeArray(
-      {code.advance(evaluator.getPointer(op.getInput()), real, firstOutput[0] * shape[1] * shape[2] * depth),
-       code.advance(products.panels, real, column / kPanelWidth * products.panelStride),
-       LLVM::AddressOfOp::create(code, code.symbols.getString(bytes)), code.toValue(shape[1]),
-       code.toValue(shape[2]), code.toValue(depth), code.toValue(side),
-       code.toValue(op.getTapsAttr().getInt())});
-  Value results = code.reserve(real, matrices.outputs * kPanelWidth);
-  // The usual way then keeps its registers.
-  code.symbols
-      .declare("sluice_rt_convolve_directly", nullptr,
-               {conv.getType(), code.getI64Type(), code.getI64Type(), conv.getType()})
-      .setPassthroughAttr(code.getStrArrayAttr({"cold"}));
-  code.call("sluice_rt_convolve_directly", nullptr,
-            {conv, code.toValue(firstOutput[1] - evaluator.getScalar(op.getLows()[0])),
-             code.toValue(firstOutput[2] - evaluator.getScalar(op.getLows()[1])), results});
-  Values outputs;
-  for (int64_t x = 0; x < matrices.outputs; ++x)
-    outputs.push_back(code.load(type, code.advance(results, real, x * kPanelWidth + column % kPanelWidth)));
-  return outputs;
+/// Each row of the patch's outputs is a tile. An output takes the place of the products of the point with its
+/// coordinates.
+void WinogradEmitter::convolveDirectly(Int patch, Int firstColumn) {
+  Ints corner = locatePatch(patch);
+  int64_t lanes = blocks.shape.lanes;
+  int64_t width = blocks.shape.columns / lanes;
+  int64_t tapStride = depth * kPanelWidth;
+  code.forEach(0, min(resultShape[1] - corner[1], matrices.outputs), 1, [&](Int y) {
+    Values zeros(matrices.outputs * width, code.getZero(VectorType::get(lanes, real)));
+    LongSum whole(code, Function::Add, zeros, taps * taps * depth, kMostStepsInRun);
+    Values running = code.forCarrying(0, taps * taps, 1, zeros, [&](Int tap, ValueRange carried) {
+      Tile tile{.code = code, .target = kernel.target, .hasPairs = false};
+      for (int64_t x = 0; x < matrices.outputs; ++x)
+        tile.rows.push_back(locatePixel(corner, y + tap / taps, x + tap % taps));
+      // A tile that is wider than what is left repeats the last panel.
+      for (int64_t column = 0; column < blocks.shape.columns; column += kPanelWidth) {
+        Int panel = min(firstColumn + column, columns - 1) / kPanelWidth;
+        tile.panels.push_back(
+            code.advance(getPanels(op.getFilter()), real, (panel * taps * taps + tap) * tapStride));
+      }
+      return tile.addProducts(DepthLoop{depth, 1}, whole, carried);
+    });
+    Values sums = whole.finish(running);
+    for (int64_t index = 0; index < std::ssize(sums); ++index)
+      code.store(sums[index],
+                 code.advance(getProducts(y * side + index / width, patch), real, index % width * lanes));
+  });
 }
 
 void WinogradEmitter::transformOutput(Int patch, Int firstColumn) {
+  Int even = isEven(patch);
+  code.ifThen(1 - even, [&] { convolveDirectly(patch, firstColumn); });
+
   Transforms transforms(matrices, code);
   Ints corner = locatePatch(patch);
   int64_t lanes = blocks.shape.lanes;
@@ -265,23 +287,32 @@ void WinogradEmitter::transformOutput(Int patch, Int firstColumn) {
   VectorLoop::over(columns, lanes).run(code, 0, count, [&](const Lanes &inTile, Vector vector) {
     auto type = VectorType::get(vector.width, real);
     Value start = code.hide(code.advance(getProducts(0, patch), real, inTile.base));
+    auto loadPoint = [&](Int y, Int x) {
+      return code.load(type, code.advance(start, real, (y * side + x) * blocks.shape.columns));
+    };
     code.forEach(0, side, 1, [&](Int x) {
       Values points;
       for (int64_t y = 0; y < side; ++y)
-        points.push_back(code.load(type, code.advance(start, real, (y * side + x) * blocks.shape.columns)));
+        points.push_back(loadPoint(y, x));
       for (auto [y, value] : llvm::enumerate(transforms.toOutputs(points)))
         code.store(value, getHalfway(static_cast<int64_t>(y), x));
     });
     Lanes channel = inTile;
     channel.base = code.hideTerms(firstColumn + inTile.base);
     code.forEach(0, min(resultShape[1] - corner[1], matrices.outputs), 1, [&](Int y) {
-      Values points;
-      for (int64_t x = 0; x < side; ++x)
-        points.push_back(code.load(type, getHalfway(y, x)));
-      Values fast = transforms.toOutputs(points);
-      Values outputs = code.ifElse(
-          areFinite(fast), [&] { return fast; },
-          [&] { return convolveDirectly({corner[0], corner[1] + y, corner[2]}, channel.base, type); });
+      auto transformRow = [&] {
+        Values points;
+        for (int64_t x = 0; x < side; ++x)
+          points.push_back(code.load(type, getHalfway(y, x)));
+        return transforms.toOutputs(points);
+      };
+      auto loadDirectSums = [&] {
+        Values sums;
+        for (int64_t x = 0; x < matrices.outputs; ++x)
+          sums.push_back(loadPoint(y, x));
+        return sums;
+      };
+      Values outputs = code.ifElse(even, transformRow, loadDirectSums);
       for (int64_t x = 0; x < matrices.outputs; ++x) {
         bool isCertain = x == 0 || (resultShape[2] % matrices.outputs).is(0);
         code.ifThen(isCertain ? 1 : corner[2] + x < resultShape[2], [&] {
@@ -303,7 +334,14 @@ void WinogradEmitter::emitUnit(Int unit) {
   code.ifThen(1 - isEqual(exchangeTag(frame, rowBlock), rowBlock),
               [&] { code.forEach(firstPatch, endPatch, 1, [&](Int patch) { transformInput(patch); }); });
   Frame inner{code, frame.evaluator, nullptr, frame.getScratch(blocksOffset)};
-  code.forEach(0, side * side, 1, [&](Int point) { blocks.emitBlock(inner, point, rowBlock, columnBlock); });
+  Values evenPatches =
+      code.forCarrying(firstPatch, endPatch, 1, code.toValue(0), [&](Int patch, ValueRange count) {
+        return Values{code.toValue(code.toInt(count.front()) + isEven(patch))};
+      });
+  code.ifThen(0 < code.toInt(evenPatches.front()), [&] {
+    code.forEach(0, side * side, 1,
+                 [&](Int point) { blocks.emitBlock(inner, point, rowBlock, columnBlock); });
+  });
   code.forEach(firstPatch, endPatch, 1,
                [&](Int patch) { transformOutput(patch, columnBlock * blocks.shape.columns); });
 }

@@ -1,6 +1,7 @@
 #include "compiler/cuda/Frame.h"
 
 #include "compiler/codegen/Functions.h"
+#include "compiler/codegen/LongSum.h"
 #include "dialects/prim/Functions.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -97,7 +98,15 @@ Value Frame::fold(Function combiner, Type element, int64_t width, Int begin, Int
     }
     return Values{total};
   };
-  return code.forCarrying(begin, end, terms * step, identity, addTerms).front();
+  int64_t stride = terms * step;
+  LongSum sum(code, combiner, identity, ceilDiv(end, stride), kTermsInBlock / terms);
+  Values running =
+      sum.add(ceilDiv(max(end - begin, 0), stride), identity, [&](Int first, Int last, ValueRange before) {
+        return code.forCarrying(first, last, 1, before, [&](Int trip, ValueRange carried) {
+          return addTerms(begin + trip * stride, carried);
+        });
+      });
+  return sum.finish(running).front();
 }
 
 /// The value of the thread whose lane differs in the bits of `laneMask`. The instruction moves 32 bits.

@@ -5,6 +5,8 @@ namespace sluice::cuda {
 /// Those of an H100.
 static constexpr int64_t kMultiprocessors = 132;
 static constexpr int64_t kLeastStepsInBlock = 2;
+/// A block has no registers to settle its sums in, so more blocks share a longer depth.
+static constexpr int64_t kMostDepthInBlock = 4096;
 
 static constexpr Tiling kLarge = {128, 128, 16, 8, 8, 2, 2 * kMultiprocessors};
 static constexpr Tiling kTall = {128, 64, 16, 8, 4, 2, 2 * kMultiprocessors};
@@ -12,7 +14,8 @@ static constexpr Tiling kMedium = {64, 64, 16, 4, 4, 3, 2 * kMultiprocessors};
 static constexpr Tiling kSmall = {32, 32, 16, 4, 4, 8, 6 * kMultiprocessors};
 
 Int Tiling::countStepsInBlock(const ProductSizes &sizes) const {
-  return max(ceilDiv(countSteps(sizes), max(wantedBlocks / countTiles(sizes), 1)), kLeastStepsInBlock);
+  Int parts = max(wantedBlocks / countTiles(sizes), ceilDiv(sizes.depth, kMostDepthInBlock));
+  return max(ceilDiv(countSteps(sizes), max(parts, 1)), kLeastStepsInBlock);
 }
 
 Tiling chooseTiling(const ProductSizes &sizes, int64_t elementBytes) {

@@ -70,8 +70,10 @@ static double countOperations(Operation *op) {
   SmallVector<double> right = estimateShape(op->getOperand(1));
   double depth = isa<MatMulOp>(op) ? right[right.size() - 2] : multiply(ArrayRef(right).drop_back());
   // Its points serve a whole patch of outputs.
-  if (auto winograd = dyn_cast<WinogradOp>(op))
-    depth /= std::pow(right.front() - static_cast<double>(winograd.getTaps()) + 1, 2);
+  if (auto winograd = dyn_cast<WinogradOp>(op)) {
+    auto points = static_cast<double>(winograd.getTransformed().getType().getDimSize(0));
+    depth = right[2] * std::pow(points / (points - right.front() + 1), 2);
+  }
   return 2 * depth * multiply(estimateShape(op->getResult(0)));
 }
 

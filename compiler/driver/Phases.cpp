@@ -136,6 +136,7 @@ void Pipeline::add(Phase phase) const {
       manager.addPass(createPartitionPass());
     break;
   case Phase::Fuse:
+    manager.addNestedPass<func::FuncOp>(createRecycleStringsPass());
     manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
     if (!options.usesGpu)
       addUnlessDisabled(createJoinKernelsPass());

@@ -208,7 +208,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
   if (access == Access::Strided)
     return access;
   if (isa<MatMulOp, ConvOp, WinogradOp>(op) && kind != KernelKind::Loop) {
-    if (operand == 1 && kind != KernelKind::Depthwise)
+    bool isFilter = operand == 1 || (operand == 2 && isa<WinogradOp>(op));
+    if (isFilter && kind != KernelKind::Depthwise)
       return Access::Panels;
     return kind == KernelKind::Matmul ? Access::Strided : Access::Dense;
   }

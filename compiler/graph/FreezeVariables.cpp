@@ -3,6 +3,7 @@
 #include "compiler/graph/Tables.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/common/Interface.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -15,20 +16,47 @@ namespace sluice {
 #define GEN_PASS_DEF_FREEZEVARIABLESPASS
 #include "compiler/graph/Passes.h.inc"
 
-/// If the program can change a variable or a table of the checkpoint, it needs the rest to write a whole one.
-/// `replaced` starts with the keys of those tables.
-static void keepRestOfCheckpoint(ModuleOp module, llvm::StringSet<> replaced) {
+/// Of a checkpoint of TensorFlow 2. It names all the other tensors.
+static constexpr StringLiteral kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+/// Counters, totals and the states of a stream are only set or added to.
+static bool updatesWeights(const Effect &effect, SymbolTable &symbols) {
+  NodeOp node = effect.node;
+  auto variable = symbols.lookup<VariableOp>(effect.alias.object);
+  return effect.isWrite() && variable && isa<FloatType>(variable.getType().getElementType()) &&
+         (isOptimizer(node) || node.getOp().contains("Sub"));
+}
+
+/// A program that can change a variable or a table of the checkpoint saves its frozen variables too. One that
+/// trains carries everything through, so that TensorFlow can go on from its checkpoints. `replaced` starts
+/// with the keys of those tables.
+static void keepRestOfCheckpoint(ModuleOp module, llvm::StringSet<> replaced, bool trains) {
   bool savesCheckpoint = !replaced.empty();
+  llvm::StringSet<> used;
   for (VariableOp variable : module.getOps<VariableOp>()) {
-    if (variable.getFrozen() || !variable.getKey() || variable.getKey()->starts_with(kOwnKeyPrefix))
+    if (!variable.getKey() || variable.getKey()->starts_with(kOwnKeyPrefix))
       continue;
-    savesCheckpoint = true;
-    if (!variable.getPartition())
+    used.insert(*variable.getKey());
+    savesCheckpoint |= !variable.getFrozen();
+    if (!variable.getFrozen() && !variable.getPartition())
       replaced.insert(*variable.getKey());
   }
   SmallVector<SavedTensor> saved = getSavedTensors(module);
   llvm::erase_if(
       saved, [&](const SavedTensor &tensor) { return !savesCheckpoint || replaced.contains(tensor.key); });
+
+  auto unused = llvm::filter_to_vector(saved, [&](const SavedTensor &tensor) {
+    return !used.contains(tensor.key) && tensor.key != kObjectGraphKey &&
+           !tensor.key.starts_with(kOwnKeyPrefix);
+  });
+  if (!trains)
+    llvm::erase_if(saved, [&](const SavedTensor &tensor) {
+      return !used.contains(tensor.key) && (tensor.key != kObjectGraphKey || !unused.empty());
+    });
+  else if (!unused.empty())
+    warn(module.getLoc(), "unused-weights") << "the program trains, so it holds " << unused.size()
+                                 << " tensors of the checkpoint that it does not use, such as '"
+                                 << unused.front().key << "', to write them into its own checkpoints";
   setSavedTensors(module, saved);
 }
 
@@ -43,6 +71,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     DenseSet<Operation *> used;
     DenseSet<Operation *> written;
     llvm::StringSet<> tableKeys;
+    bool trains = false;
     for (FuncOp entry : getGraphEntries(module)) {
       Effects effects(entry, signatures);
       for (NodeOp node : llvm::make_filter_range(entry.getOps<NodeOp>(), isVariable)) {
@@ -51,6 +80,9 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
         if (effects.isWritten(variable.getSymNameAttr()) || isDifferentiatedBy(node))
           written.insert(variable);
       }
+      trains |= !entry.getInitializer() && llvm::any_of(effects.getAll(), [&](const Effect &effect) {
+        return updatesWeights(effect, symbols);
+      });
       for (NodeOp table : llvm::make_filter_range(entry.getOps<NodeOp>(), isMutableTable)) {
         std::string key = getTableKey(table);
         if (!key.starts_with(kOwnKeyPrefix) &&
@@ -70,7 +102,7 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     for (VariableOp variable : module.getOps<VariableOp>())
       if (variable->removeAttr(kWasConstantAttribute) && variable.getFrozen())
         variable.removeKeyAttr();
-    keepRestOfCheckpoint(module, std::move(tableKeys));
+    keepRestOfCheckpoint(module, std::move(tableKeys), trains);
   }
 
   LogicalResult thaw(StringRef text) {

@@ -1,7 +1,6 @@
 #include "compiler/interpret/Evaluate.h"
 
 #include "compiler/interpret/Elements.h"
-#include "compiler/interpret/Winograd.h"
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
 
@@ -226,9 +225,7 @@ struct Evaluator {
     convolve(inputs[1], op.getLows(), op.getStrides(), op.getDilations(), op.getGroupsAttr().getInt());
   }
 
-  void run(WinogradOp op) {
-    convolve(recoverFilter(inputs[1], op.getTapsAttr().getInt()), op.getLows(), {1, 1}, {1, 1}, 1);
-  }
+  void run(WinogradOp op) { convolve(inputs[1], op.getLows(), {1, 1}, {1, 1}, 1); }
 
   void run(BroadcastOp op) {
     Index strides(result.getShape().size());

@@ -23,9 +23,9 @@ static Patch applyAndSwap(const Winograd::Matrix &matrix, const Patch &patch, si
   return result;
 }
 
-/// Applies a matrix along the first two axes of a filter.
-static HostTensor applyAlongBoth(const Winograd::Matrix &matrix, const HostTensor &filter) {
+HostTensor transformFilter(const HostTensor &filter, int64_t points) {
   llvm::ArrayRef<int64_t> shape = filter.getShape();
+  Winograd::Matrix matrix = Winograd(points, shape.front()).filter;
   int64_t side = std::ssize(matrix);
   HostTensor result(filter.getElement(), {side, side, shape[2], shape[3]});
   // One input channel at a time stays in the cache.
@@ -41,14 +41,6 @@ static HostTensor applyAlongBoth(const Winograd::Matrix &matrix, const HostTenso
                   reinterpret_cast<float *>(result.getData()) + locate(place));
   }
   return result;
-}
-
-HostTensor transformFilter(const HostTensor &filter, int64_t points) {
-  return applyAlongBoth(Winograd(points, filter.getShape().front()).filter, filter);
-}
-
-HostTensor recoverFilter(const HostTensor &transformed, int64_t taps) {
-  return applyAlongBoth(Winograd(transformed.getShape().front(), taps).recovery, transformed);
 }
 
 } // namespace sluice

@@ -250,6 +250,7 @@ Data LoopEmitter::run(Data initial, RegionBody body) {
   Location location = draft.getLoc();
   SmallVector<Value> operands = carry(std::move(initial));
   Block *before = addBlock(draft.getBefore(), ValueRange(operands).getTypes());
+  Shape generations = state.getGenerations();
   Data forwarded;
   Condition repeats = false;
   {
@@ -278,8 +279,14 @@ Data LoopEmitter::run(Data initial, RegionBody body) {
   {
     Block *after = addBlock(draft.getAfter(), exports.types);
     Emitter::Scope scope(emit, after);
-    Data next =
-        repeats.getKnown() == false ? Data() : body(loop.getAfter(), exports.unpack(after->getArguments()));
+    Data next;
+    if (repeats.getKnown() != false) {
+      Shape atTripStart = state.getGenerations();
+      Data present = exports.unpack(after->getArguments());
+      next = body(loop.getAfter(), present);
+      if (!emit.hasFailed())
+        state.releaseRetired(generations, atTripStart, present, next);
+    }
     scf::YieldOp::create(emit.builder, location, carry(next));
   }
   return exports.unpack(finish(emit, draft, operands, exports.types)->getResults());

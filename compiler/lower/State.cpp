@@ -154,6 +154,31 @@ Size State::getGeneration(Object &variable) {
   return list ? getListSize(list) : 0;
 }
 
+Shape State::getGenerations() {
+  return llvm::map_to_vector<4>(llvm::make_second_range(retired), getListSize);
+}
+
+void State::releaseRetired(ArrayRef<Size> atLoopStart, ArrayRef<Size> atTripStart, ArrayRef<Datum> before,
+                           ArrayRef<Datum> after) {
+  for (auto [entry, seenOutside, first] : llvm::zip_equal(retired, atLoopStart, atTripStart)) {
+    auto [variable, list] = entry;
+    auto getViewed = [&](ArrayRef<Datum> data) {
+      SmallVector<Tensor> generations;
+      for (const Datum &datum : data)
+        if (datum.tensor && llvm::is_contained(datum.objects, variable))
+          generations.push_back(emit.integer(datum.generation).reshape(Size(1)));
+      return generations;
+    };
+    SmallVector<Tensor> parts = getViewed(before);
+    parts.push_back(emit.iota(getListSize(list) - first) + emit.integer(first));
+    Tensor candidates = concat(parts, 0);
+    Tensor isNeeded = candidates <= emit.integer(seenOutside);
+    for (Tensor generation : getViewed(after))
+      isNeeded = isNeeded | (candidates == generation);
+    emit.call("list_clear", {list, where(isNeeded, -1, candidates)}, {});
+  }
+}
+
 Datum State::view(const Datum &datum) {
   if (datum.tensor || datum.isDead() || !datum.objects.front()->isVariable())
     return datum;

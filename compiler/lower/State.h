@@ -3,6 +3,8 @@
 
 #include "compiler/lower/Program.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace sluice::lower {
 
 /// What some ops need of the walk over an entry.
@@ -52,6 +54,13 @@ public:
   /// Runs `visit` on the one object that a ref or a handle stands for, in a branch for each that it may.
   Data dispatch(const Datum &handle, llvm::function_ref<Data(const Datum &)> visit);
 
+  /// For each variable that may be resized: how many buffers it has left behind so far.
+  Shape getGenerations();
+  /// At the end of a loop's trip, which has got `before` and hands on `after`: frees the buffers that the
+  /// loop has made variables leave behind, unless one of `after` is a view of them.
+  void releaseRetired(llvm::ArrayRef<Size> atLoopStart, llvm::ArrayRef<Size> atTripStart,
+                      llvm::ArrayRef<Datum> before, llvm::ArrayRef<Datum> after);
+
   Emitter &emit;
   Program &program;
   Walk &walk;
@@ -66,7 +75,7 @@ private:
   Tensor readView(const Datum &datum, Object &variable);
 
   /// For each variable that may be resized: a list of the buffers that it has had during the call.
-  llvm::DenseMap<Object *, Tensor> retired;
+  llvm::MapVector<Object *, Tensor> retired;
   llvm::DenseMap<Object *, Tensor> watched;
 };
 

@@ -33,9 +33,20 @@ def SplitSpreadConvsPass : Pass<"prim-split-spread-convs", "mlir::func::FuncOp">
 }
 
 def HoistProductsPass : Pass<"prim-hoist-products", "mlir::func::FuncOp"> {
-  let summary = "Multiplies all steps of a recurrent loop's input at once, before the loop";
+  let summary = "Multiplies many steps of a recurrent loop's input at once";
   let description = [{
     `x[t] * w` becomes `(x * w)[t]`, where `t` counts the iterations. In `concat(x[t], h) * w` the weights are split.
+
+    A small sequence of a known length is multiplied before the loop. Of any other, and in an inner loop, which may
+    visit few of the steps, the loop carries a window of products. When `t` leaves it, a larger one is computed, up to a limit.
+  }];
+}
+
+def RecycleStringsPass : Pass<"prim-recycle-strings", "mlir::func::FuncOp"> {
+  let summary = "Lets each loop that makes strings free those that it no longer needs";
+  let description = [{
+    A trip starts by asking the runtime whether enough have piled up, and if so hands it the loop's variables of
+    strings. Nothing may be moved out of a loop afterwards.
   }];
 }
 
@@ -55,7 +66,8 @@ def WinogradPass : Pass<"prim-winograd", "mlir::func::FuncOp"> {
   let summary = "Turns convolutions into `prim.winograd` where a model of the cost says that it wins";
   let description = [{
     It takes float32, square filters of 3 or 5 taps, strides of 1 and one group. The transformed filter is up to four
-    times as large, so the model counts the time to read it as well as the arithmetic.
+    times as large, so the model counts the time to read it as well as the arithmetic. A constant filter must suit the
+    transforms, as runtime/ops/WinogradFilter.h defines.
   }];
 }
 

@@ -42,6 +42,41 @@ void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, 
   });
 }
 
+ValueRange emitBranch(Emitter &emitter, Condition condition, llvm::function_ref<SmallVector<Value>()> compute,
+                      ValueRange otherwise) {
+  auto branch =
+      scf::IfOp::create(emitter.builder, emitter.location, otherwise.getTypes(),
+                        emitter.materialize(condition), /*addThenBlock=*/true, /*addElseBlock=*/true);
+  {
+    Emitter::Scope scope(emitter, branch.thenBlock());
+    SmallVector<Value> results = compute();
+    for (auto [result, other] : llvm::zip_equal(results, otherwise))
+      if (prim::isTensor(result))
+        result = emitter.wrap(result).castTo(prim::getTensorType(other));
+    scf::YieldOp::create(emitter.builder, emitter.location, results);
+  }
+  Emitter::Scope scope(emitter, branch.elseBlock());
+  scf::YieldOp::create(emitter.builder, emitter.location, otherwise);
+  return branch.getResults();
+}
+
+scf::WhileOp addLoopVariables(scf::WhileOp loop, ValueRange initial) {
+  for (Value value : initial) {
+    loop.getInitsMutable().append(value);
+    loop.getConditionOp().getArgsMutable().append(
+        loop.getBefore().addArgument(value.getType(), loop.getLoc()));
+    loop.getYieldOp().getResultsMutable().append(loop.getAfter().addArgument(value.getType(), loop.getLoc()));
+  }
+  OpBuilder builder(loop);
+  auto wider = scf::WhileOp::create(builder, loop.getLoc(), loop.getAfterBody()->getArgumentTypes(),
+                                    loop.getInits(), loop->getAttrs());
+  wider.getBefore().takeBody(loop.getBefore());
+  wider.getAfter().takeBody(loop.getAfter());
+  loop->replaceAllUsesWith(wider.getResults().drop_back(initial.size()));
+  loop.erase();
+  return wider;
+}
+
 Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter) {
   auto inner = op.getInput().getDefiningOp<prim::TransposeOp>();
   if (!inner)

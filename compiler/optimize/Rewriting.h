@@ -18,6 +18,14 @@ void rewriteOnCpu(mlir::func::FuncOp function,
 void rewriteOnGpu(mlir::func::FuncOp function,
                   llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
+/// The results of `compute` if `condition` holds, and else `otherwise`, whose types they get.
+mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
+                            llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
+                            mlir::ValueRange otherwise);
+
+/// Replaces `loop` by one with more variables, which come last and which each trip leaves as they are.
+mlir::scf::WhileOp addLoopVariables(mlir::scf::WhileOp loop, mlir::ValueRange initial);
+
 /// Weights that several contractions read are laid out once.
 class SharedPanels {
 public:

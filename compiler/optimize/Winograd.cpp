@@ -1,9 +1,11 @@
 #include "dialects/prim/Winograd.h"
 
+#include "compiler/emit/Folding.h"
 #include "compiler/interpret/Winograd.h"
 #include "compiler/optimize/Passes.h"
 #include "compiler/optimize/Rewriting.h"
 #include "dialects/prim/Sizes.h"
+#include "runtime/ops/WinogradFilter.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -18,6 +20,8 @@ static constexpr double kProductsPerCycle = 16;
 static constexpr double kWeightsPerCycle = 1.25;
 /// For one channel at one point, in or out.
 static constexpr double kTransformCycles = 0.4;
+/// For one weight.
+static constexpr double kJudgingCycles = 1.5;
 /// The model is rough, and the direct form rounds less and has smaller weights.
 static constexpr double kMostShare = 0.8;
 static constexpr int64_t kTypicalSide = 56;
@@ -37,19 +41,13 @@ static double estimateCycles(ConvOp op, int64_t points) {
   double cycles = std::max(patches * weights / kProductsPerCycle, weights / kWeightsPerCycle);
   if (points == 0)
     return cycles;
-  // A filter that changes is transformed by a product of its own, and then packed.
-  if (!op.getFilter().getDefiningOp<ConstantOp>())
-    cycles +=
-        weights * (static_cast<double>(filter[0] * filter[1]) / kProductsPerCycle + 1 / kWeightsPerCycle);
+  // A filter that changes is judged, transformed by a product of its own, and then packed.
+  if (!op.getFilter().getDefiningOp<ConstantOp>()) {
+    auto taps = static_cast<double>(filter[0] * filter[1]);
+    cycles += taps * static_cast<double>(filter[2] * filter[3]) * kJudgingCycles +
+              weights * (taps / kProductsPerCycle + 1 / kWeightsPerCycle);
+  }
   return cycles + patches * static_cast<double>(side * side * (filter[2] + filter[3])) * kTransformCycles;
-}
-
-/// The transform would spread a NaN or an Inf over the other taps.
-static bool mayBeFinite(Value filter) {
-  auto constant = filter.getDefiningOp<ConstantOp>();
-  HostTensor values = constant ? HostTensor::fromConstant(constant.getValue()) : HostTensor();
-  return llvm::all_of(llvm::seq(values.getCount()),
-                      [&](int64_t index) { return std::fabs(values.getReal(index)) < 1e30; });
 }
 
 static bool hasWinogradForm(ConvOp op) {
@@ -90,18 +88,36 @@ static Tensor transform(Tensor filter, int64_t points) {
       .reshape({points, points, filter.size(2), filter.size(3)});
 }
 
+/// Null for a constant filter that needs direct sums.
+static Tensor findScales(Tensor filter) {
+  Emitter &emitter = filter.getEmitter();
+  ArrayRef<int64_t> shape = filter.getType().getShape();
+  std::optional<HostTensor> weights = getKnownValue(filter.getValue(), filter.getType().getNumElements());
+  if (!weights)
+    return emitter.call("winograd_scales", filter, {{filter.element(), {shape[2]}}}, {.isPure = true})
+        .front();
+  HostTensor scales(filter.element(), {shape[2]});
+  bool suits = runtime::findChannelScales(
+      {reinterpret_cast<const float *>(weights->getData()), static_cast<size_t>(weights->getCount())},
+      shape[0] * shape[1], {reinterpret_cast<float *>(scales.getData()), static_cast<size_t>(shape[2])});
+  return suits ? emitter.constant(scales) : Tensor();
+}
+
 static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPanels &shared) {
   auto conv = dyn_cast<ConvOp>(op);
   int64_t points = conv && hasWinogradForm(conv) ? choosePoints(conv) : 0;
-  if (points == 0 || !mayBeFinite(conv.getFilter()))
+  if (points == 0)
     return {};
   Tensor filter = emitter.wrap(conv.getFilter());
+  Tensor scales = findScales(filter);
+  if (!scales)
+    return {};
+  Value plain = shared.get(filter, 0, [&] { return repack(filter, 0, 1); });
+  Value transformed = shared.get(filter, points, [&] { return repack(transform(filter, points), 0, 1); });
   SmallVector<Value> lows =
       conv.getLows().empty() ? emitter.materialize({0, 0}) : SmallVector<Value>(conv.getLows());
-  return emitter.create<WinogradOp>(
-      filter.element(), emitter.wrap(conv).shape(), conv.getInput(),
-      shared.get(filter, points, [&] { return repack(transform(filter, points), 0, 1); }), lows,
-      filter.getType().getDimSize(0));
+  return emitter.create<WinogradOp>(filter.element(), emitter.wrap(conv).shape(), conv.getInput(), plain,
+                                    transformed, scales.getValue(), lows);
 }
 
 namespace {

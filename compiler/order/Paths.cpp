@@ -126,6 +126,18 @@ void Paths::forEachAncestor(NodeOp node, NodeOp earliest, Calls calls,
   }
 }
 
+SmallVector<uint64_t> Paths::findAncestorsAmongFirst(ArrayRef<NodeOp> nodes) const {
+  unsigned first = numbers.at(nodes.front());
+  std::vector<uint64_t> bits(numbers.at(nodes.back()) - first + 1);
+  for (auto [bit, node] : llvm::enumerate(nodes.take_front(64)))
+    bits[numbers.at(node) - first] |= uint64_t{1} << bit;
+  for (auto [offset, ancestors] : llvm::enumerate(bits))
+    for (unsigned input : vertices[first + offset].inputs[kAsOneNode])
+      if (input >= first)
+        ancestors |= bits[input - first];
+  return llvm::map_to_vector(nodes, [&](NodeOp node) { return bits[numbers.at(node) - first]; });
+}
+
 bool Paths::isShallower(NodeOp first, NodeOp second) const {
   auto [a, b] = lift(numbers.at(first), numbers.at(second));
   return vertices[a].depth < vertices[b].depth;

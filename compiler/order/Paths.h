@@ -19,6 +19,10 @@ public:
   /// Visits the nodes from which a path leads to `node`, back to `earliest`, until `visit` returns false.
   void forEachAncestor(NodeOp node, NodeOp earliest, Calls calls, llvm::function_ref<bool(NodeOp)> visit);
 
+  /// For each of `nodes`, which are in the order that they run: a bit for each of the first 64 that is that
+  /// node or from which a path leads to it. Calls count as one node.
+  llvm::SmallVector<uint64_t> findAncestorsAmongFirst(llvm::ArrayRef<NodeOp> nodes) const;
+
   /// Whether `first` has a smaller depth, in the innermost loop or call that holds both.
   bool isShallower(NodeOp first, NodeOp second) const;
 

@@ -10,8 +10,8 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-/// An effect is compared with at most this many earlier ones of each kind, which keeps the search linear.
-static constexpr size_t kMostCompared = 64;
+/// Paths are followed from this many effects at once, with a bit for each.
+static constexpr size_t kEffectsInWord = 64;
 
 static std::string describe(const Effect &effect) {
   NodeOp node = effect.node;
@@ -23,14 +23,8 @@ static std::string describe(const Alias &alias) {
   return (describeKind(alias.kind) + " '" + getVariableName(alias.object) + "'").str();
 }
 
-static bool conflict(const Effect &a, const Effect &b) {
-  return (a.isWrite() || b.isWrite()) && (a.kind != Effect::Accumulates || b.kind != Effect::Accumulates);
-}
-
-static void remember(std::vector<Effect> &effects, const Effect &effect) {
-  if (effects.size() == kMostCompared)
-    effects.erase(effects.begin());
-  effects.push_back(effect);
+static bool conflict(Effect::Kind a, Effect::Kind b) {
+  return std::max(a, b) >= Effect::Accumulates && (a != Effect::Accumulates || b != Effect::Accumulates);
 }
 
 namespace {
@@ -49,6 +43,7 @@ private:
   bool isAlwaysQuiet(const Effect &effect) const;
   bool areExclusive(NodeOp a, NodeOp b);
   bool isOrdinaryUpdate(const Effect &read, const Effect &write, ArrayRef<Effect> all);
+  bool checkAgainstFirst(ArrayRef<Effect> effects, ArrayRef<NodeOp> nodes, ArrayRef<Effect> all);
   void checkWithinIteration(ArrayRef<Effect> effects, ArrayRef<Effect> all);
   void checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects);
 
@@ -58,6 +53,9 @@ private:
   Paths &paths;
   DenseSet<Operation *> afterOptimizer;
   DenseSet<Operation *> guarded;
+  /// Of the present variable: the nodes that read it, and whether each write depends on one of those.
+  DenseSet<Operation *> reads;
+  DenseMap<Operation *, bool> followsRead;
   DenseMap<Frame *, DenseMap<Operation *, Paths::Variables>> loopVariables;
 };
 } // namespace
@@ -79,52 +77,45 @@ bool RaceFinder::isOrdinaryUpdate(const Effect &read, const Effect &write, Array
     return false;
   if (afterOptimizer.contains(write.node))
     return true;
-  DenseSet<Operation *> reads;
-  for (const Effect &effect : all)
-    if (effect.kind == Effect::Reads)
-      reads.insert(effect.node);
-  bool followsRead = false;
+  if (auto known = followsRead.find(write.node); known != followsRead.end())
+    return known->second;
+  bool follows = false;
   paths.forEachAncestor(write.node, all.front().node, Paths::Calls::AsOneNode, [&](NodeOp ancestor) {
-    followsRead = reads.contains(ancestor);
-    return !followsRead;
+    follows = reads.contains(ancestor);
+    return !follows;
   });
-  return followsRead;
+  followsRead[write.node] = follows;
+  return follows;
 }
 
-/// A write hides the earlier effects that lead to it, since what follows it also follows them.
-void RaceFinder::checkWithinIteration(ArrayRef<Effect> effects, ArrayRef<Effect> all) {
-  std::vector<Effect> reads;
-  std::vector<Effect> writes;
-  for (const Effect &effect : effects) {
-    SmallVector<Effect> earlier(writes.begin(), writes.end());
-    if (effect.isWrite())
-      llvm::append_range(earlier, reads);
-    DenseSet<Operation *> unreached;
-    NodeOp earliest = effect.node;
-    for (const Effect &other : earlier) {
-      unreached.insert(other.node);
-      earliest = other.node->isBeforeInBlock(earliest) ? other.node : earliest;
-    }
-    paths.forEachAncestor(effect.node, earliest, Paths::Calls::AsOneNode, [&](NodeOp ancestor) {
-      unreached.erase(ancestor);
-      return !unreached.empty();
-    });
-
-    for (const Effect &other : earlier) {
-      if (!unreached.contains(other.node) || !conflict(other, effect) ||
-          areExclusive(other.node, effect.node) || isOrdinaryUpdate(other, effect, all))
+/// Compares each effect with those of the first word that come before it. Returns whether it found a race.
+bool RaceFinder::checkAgainstFirst(ArrayRef<Effect> effects, ArrayRef<NodeOp> nodes, ArrayRef<Effect> all) {
+  SmallVector<uint64_t> ancestors = paths.findAncestorsAmongFirst(nodes);
+  std::array<uint64_t, Effect::Writes + 1> conflictingWith = {};
+  for (auto [index, effect] : llvm::enumerate(effects)) {
+    for (uint64_t unordered = conflictingWith[effect.kind] & ~ancestors[index]; unordered != 0;
+         unordered &= unordered - 1) {
+      const Effect &other = effects[std::countr_zero(unordered)];
+      if (areExclusive(other.node, effect.node) || isOrdinaryUpdate(other, effect, all))
         continue;
       races.push_back({effect.node, other.node,
                        llvm::formatv("a race on the {0}: no edge orders {1} and {2}; they "
                                      "run in that order",
                                      describe(effect.alias), describe(other), describe(effect))});
-      return;
+      return true;
     }
-    if (effect.kind == Effect::Writes)
-      for (std::vector<Effect> *list : {&reads, &writes})
-        llvm::erase_if(*list, [&](const Effect &other) { return !unreached.contains(other.node); });
-    remember(effect.isWrite() ? writes : reads, effect);
+    for (Effect::Kind later : {Effect::Reads, Effect::Accumulates, Effect::Writes})
+      if (index < kEffectsInWord && conflict(effect.kind, later))
+        conflictingWith[later] |= uint64_t{1} << index;
   }
+  return false;
+}
+
+void RaceFinder::checkWithinIteration(ArrayRef<Effect> effects, ArrayRef<Effect> all) {
+  auto nodes = llvm::map_to_vector(effects, std::mem_fn(&Effect::node));
+  for (size_t first = 0; first + 1 < effects.size(); first += kEffectsInWord)
+    if (checkAgainstFirst(effects.drop_front(first), ArrayRef(nodes).drop_front(first), all))
+      return;
 }
 
 void RaceFinder::checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects) {
@@ -135,10 +126,20 @@ void RaceFinder::checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects) {
   auto [variables, isNew] = loopVariables.try_emplace(&loop);
   if (isNew)
     variables->second = paths.followVariables(loop);
-  for (const Effect &first : effects.take_back(kMostCompared)) {
-    for (const Effect &second : effects.take_front(kMostCompared)) {
-      if (!conflict(first, second) ||
-          variables->second[first.node].to.anyCommon(variables->second.lookup(second.node).from))
+  // Effects of one kind that are tied to the same variables of the loop race alike.
+  auto keepDistinct = [&](llvm::BitVector Paths::Variables::*ties) {
+    DenseSet<std::pair<llvm::BitVector, int>> seen;
+    SmallVector<Effect> distinct;
+    for (const Effect &effect : effects)
+      if (seen.insert({variables->second[effect.node].*ties, effect.kind}).second)
+        distinct.push_back(effect);
+    return distinct;
+  };
+  SmallVector<Effect> inNext = keepDistinct(&Paths::Variables::from);
+  for (const Effect &first : keepDistinct(&Paths::Variables::to)) {
+    for (const Effect &second : inNext) {
+      if (!conflict(first.kind, second.kind) ||
+          variables->second.at(first.node).to.anyCommon(variables->second.at(second.node).from))
         continue;
       races.push_back({second.node, first.node,
                        llvm::formatv("a race on the {0}: no edge orders {1} and, in the "
@@ -151,6 +152,11 @@ void RaceFinder::checkAcrossIterations(Frame &loop, ArrayRef<Effect> effects) {
 
 void RaceFinder::checkVariable(ArrayRef<Effect> all) {
   auto effects = llvm::filter_to_vector(all, [&](const Effect &effect) { return !isAlwaysQuiet(effect); });
+  followsRead.clear();
+  reads.clear();
+  for (const Effect &effect : all)
+    if (effect.kind == Effect::Reads)
+      reads.insert(effect.node);
   checkWithinIteration(effects, all);
   llvm::MapVector<Frame *, SmallVector<Effect>> byLoop;
   for (const Effect &effect : effects)

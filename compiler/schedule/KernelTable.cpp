@@ -22,17 +22,51 @@ static size_t hashBody(exec::KernelOp kernel) {
   return hash;
 }
 
-exec::KernelOp KernelTable::share(OwningOpRef<exec::KernelOp> kernel) {
-  size_t hash = hashBody(*kernel);
-  for (auto [_, known] : llvm::make_range(kernelsByHash.equal_range(hash)))
-    if (known.getKind() == kernel->getKind() && known.getInPlace() == kernel->getInPlace() &&
-        OperationEquivalence::isRegionEquivalentTo(&known.getRegion(), &kernel->getRegion(),
+exec::KernelOp KernelTable::find(exec::KernelOp kernel) const {
+  for (auto [_, entry] : llvm::make_range(kernelsByHash.equal_range(hashBody(kernel)))) {
+    exec::KernelOp known = entry;
+    if (known.getKind() == kernel.getKind() && known.getInPlace() == kernel.getInPlace() &&
+        OperationEquivalence::isRegionEquivalentTo(&known.getRegion(), &kernel.getRegion(),
                                                    OperationEquivalence::IgnoreLocations))
       return known;
+  }
+  return nullptr;
+}
+
+exec::KernelOp KernelTable::add(OwningOpRef<exec::KernelOp> kernel) {
   kernel->setSymName((stringifyEnum(kernel->getKind()) + "." + Twine(kernelsByHash.size())).str());
-  kernelsByHash.emplace(hash, *kernel);
+  kernelsByHash.emplace(hashBody(*kernel), *kernel);
   symbols.insert(*kernel);
   return kernel.release();
+}
+
+/// Where slices start and pads put their inputs, along the axes whose size they change.
+static SmallVector<OpOperand *> findConstantOffsets(Operation *parent) {
+  SmallVector<OpOperand *> found;
+  auto addOffsets = [&](auto op, MutableOperandRange offsets) {
+    for (auto [offset, from, to] :
+         llvm::zip_equal(offsets, getTensorType(op.getInput()).getShape(), op.getType().getShape()))
+      if (from != to && getKnownInteger(offset.get()))
+        found.push_back(&offset);
+  };
+  parent->walk([&](Operation *op) {
+    if (auto slice = dyn_cast<SliceOp>(op))
+      addOffsets(slice, slice.getStartsMutable());
+    if (auto pad = dyn_cast<PadOp>(op))
+      addOffsets(pad, pad.getLowsMutable());
+  });
+  return found;
+}
+
+static OwningOpRef<exec::KernelOp> withOffsetsAsArguments(exec::KernelOp kernel) {
+  OwningOpRef<exec::KernelOp> general = kernel.clone();
+  for (OpOperand *offset : findConstantOffsets(*general)) {
+    Operation *constant = offset->get().getDefiningOp();
+    offset->set(general->getBody()->addArgument(offset->get().getType(), constant->getLoc()));
+    if (constant->use_empty())
+      constant->erase();
+  }
+  return general;
 }
 
 OutlinedKernel KernelTable::outline(FusionOp fusion, Value overwritten) {
@@ -71,7 +105,22 @@ OutlinedKernel KernelTable::outline(FusionOp fusion, Value overwritten) {
   }
   for (Operation &op : *fusion.getBody())
     builder.clone(op, mapping);
-  outlined.kernel = share(std::move(kernel));
+  outlined.kernel = find(*kernel);
+  if (outlined.kernel)
+    return outlined;
+
+  // Constants give slightly better code, but each step of an unrolled loop must not get a kernel of its own.
+  if (SmallVector<OpOperand *> offsets = findConstantOffsets(fusion); !offsets.empty()) {
+    OwningOpRef<exec::KernelOp> general = withOffsetsAsArguments(*kernel);
+    if (!hashesWithoutOffsets.insert(hashBody(*general)).second) {
+      for (OpOperand *offset : offsets)
+        outlined.sizes.push_back(offset->get());
+      kernel = std::move(general);
+      outlined.kernel = find(*kernel);
+    }
+  }
+  if (!outlined.kernel)
+    outlined.kernel = add(std::move(kernel));
   return outlined;
 }
 

@@ -1,9 +1,10 @@
-// Outlines fusions into kernels, and shares a kernel among equal fusions.
+// Outlines fusions into kernels, and shares a kernel among fusions that are equal, or differ only in offsets.
 #pragma once
 
 #include "dialects/exec/ExecOps.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace sluice {
 
@@ -23,10 +24,13 @@ public:
   OutlinedKernel outline(prim::FusionOp fusion, mlir::Value overwritten);
 
 private:
-  exec::KernelOp share(mlir::OwningOpRef<exec::KernelOp> kernel);
+  exec::KernelOp find(exec::KernelOp kernel) const;
+  exec::KernelOp add(mlir::OwningOpRef<exec::KernelOp> kernel);
 
   mlir::SymbolTable symbols;
   std::unordered_multimap<size_t, exec::KernelOp> kernelsByHash;
+  /// For each kernel that has constant offsets: the hash that it would have with those as arguments.
+  std::unordered_set<size_t> hashesWithoutOffsets;
 };
 
 } // namespace sluice

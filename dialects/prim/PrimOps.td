@@ -102,13 +102,15 @@ def Prim_ConvOp : Prim_TensorOp<"conv",
 }
 
 def Prim_WinogradOp : Prim_TensorOp<"winograd",
-    (ins Prim_Tensor:$input, Prim_Tensor:$filter, Variadic<I64>:$lows, I64Attr:$taps),
-    "$input `,` $filter `lows` `[` $lows `]` `taps` $taps attr-dict `:` type($input) `,` type($filter) `->`",
+    (ins Prim_Tensor:$input, Prim_Tensor:$filter, Prim_Tensor:$transformed, Prim_Tensor:$scales, Variadic<I64>:$lows),
+    [{$input `,` $filter `,` $transformed `,` $scales `lows` `[` $lows `]` attr-dict
+      `:` type($input) `,` type($filter) `,` type($transformed) `,` type($scales) `->`}],
     [AttrSizedOperandSegments]> {
-  let summary = "A float32 convolution over two axes with strides of 1, whose filter has been transformed";
+  let summary = "A float32 convolution over two axes with strides of 1, whose filter has also been transformed";
   let description = [{
-    The filter had `taps` by `taps` elements, and is now [points, points, in, out], with 4 or 6 points. It comes from a
-    `prim.unpack`. dialects/prim/Winograd.h has the transforms.
+    `transformed` is [points, points, in, out], with 4 or 6 points: dialects/prim/Winograd.h has the transforms. `scales`
+    has a number for each input channel, by which the kernel finds the patches that need direct sums over `filter`: see
+    runtime/ops/WinogradFilter.h. Both filters come from a `prim.unpack`.
   }];
 }
 

@@ -199,18 +199,24 @@ LogicalResult ConvOp::verify() {
 LogicalResult WinogradOp::verify() {
   ArrayRef<int64_t> input = getShape(getInput());
   ArrayRef<int64_t> filter = getShape(getFilter());
+  ArrayRef<int64_t> transformed = getShape(getTransformed());
   ArrayRef<int64_t> result = getType().getShape();
-  if (input.size() != 4 || filter.size() != 4 || result.size() != 4 || getLows().size() != 2)
+  if (input.size() != 4 || filter.size() != 4 || transformed.size() != 4 || result.size() != 4 ||
+      getLows().size() != 2)
     return emitOpError("needs two spatial axes");
-  if (filter[0] != filter[1] || !Winograd::exists(filter[0], getTapsAttr().getInt()))
-    return emitOpError("needs 4 or 6 points along each axis, and from 2 taps to one fewer than the points");
-  if (ShapedType::isDynamicShape(filter) || input[3] != filter[2] || result[3] != filter[3] ||
+  if (filter[0] != filter[1] || transformed[0] != transformed[1] ||
+      !Winograd::exists(transformed[0], filter[0]))
+    return emitOpError("needs 4 or 6 points along each axis, and 3 or 5 taps, which are fewer");
+  if (ShapedType::isDynamicShape(filter) || filter.drop_front(2) != transformed.drop_front(2) ||
+      getShape(getScales()) != ArrayRef(filter[2]) || input[3] != filter[2] || result[3] != filter[3] ||
       result[0] != input[0])
     return emitOpError("has a batch or channels that do not agree with its filter");
-  auto panels = getFilter().getDefiningOp<UnpackOp>();
-  if (!getType().getElementType().isF32() || !panels || panels.getAxis() != 0 || panels.getGroups() != 1)
-    return emitOpError("needs a filter of float32 that is unpacked along axis 0");
-  return verifyElementsKept(*this, {getInput(), getFilter()});
+  for (Value weights : {getFilter(), getTransformed()}) {
+    auto panels = weights.getDefiningOp<UnpackOp>();
+    if (!getType().getElementType().isF32() || !panels || panels.getAxis() != 0 || panels.getGroups() != 1)
+      return emitOpError("needs filters of float32 that are unpacked along axis 0");
+  }
+  return verifyElementsKept(*this, {getInput(), getFilter(), getTransformed(), getScales()});
 }
 
 LogicalResult ReshapeOp::verify() {

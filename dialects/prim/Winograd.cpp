@@ -33,7 +33,7 @@ static Row getPowers(double point, int64_t count, double factor = 1) {
 }
 
 bool Winograd::exists(int64_t points, int64_t taps) {
-  return (points == 4 || points == 6) && taps >= 2 && taps < points;
+  return (points == 4 || points == 6) && (taps == 3 || taps == 5) && taps < points;
 }
 
 Winograd::Winograd(int64_t points, int64_t taps)
@@ -53,12 +53,6 @@ Winograd::Winograd(int64_t points, int64_t taps)
   filter.emplace_back(taps, 0).back() = 1;
   for (Row &row : output)
     row.push_back(&row == &output.back() ? 1 : 0);
-  // With a single 1 among the inputs, the first output is the weight at its place.
-  for (int64_t tap = 0; tap < taps; ++tap) {
-    Row &row = recovery.emplace_back();
-    for (int64_t point = 0; point < points; ++point)
-      row.push_back(output.front()[point] * input[point][tap]);
-  }
 }
 
 } // namespace sluice::prim

@@ -23,8 +23,6 @@ struct Winograd {
   Matrix input;
   Matrix filter;
   Matrix output;
-  /// Undoes `filter`.
-  Matrix recovery;
 };
 
 } // namespace sluice::prim

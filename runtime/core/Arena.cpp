@@ -1,33 +1,46 @@
 #include "runtime/core/Arena.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace sluice::runtime {
 
 static constexpr int64_t kLeastChunkBytes = 16 << 10;
 
-Arena::~Arena() {
+struct Arena::Chunk {
+  char *getData() { return reinterpret_cast<char *>(this + 1); }
+
+  Chunk *next;
+  int64_t capacity;
+};
+
+Arena::~Arena() { releaseChunks(); }
+
+void Arena::releaseChunks() {
   while (first)
     allocator.release(std::exchange(first, first->next));
+  end = {};
 }
 
 char *Arena::allocate(int64_t bytes) {
   bytes = (bytes + 7) / 8 * 8;
-  if (!current || bytes > current->capacity - used) {
-    Chunk *&next = current ? current->next : first;
+  if (!end.chunk || bytes > end.chunk->capacity - end.used) {
+    Chunk *&next = end.chunk ? end.chunk->next : first;
     if (next && next->capacity < bytes)
       allocator.release(std::exchange(next, next->next));
     if (!next || next->capacity < bytes) {
-      int64_t capacity = std::max(bytes, kLeastChunkBytes);
+      // Growing chunks are few, so that `hasMadeSince` can ask each.
+      int64_t capacity = std::max({bytes, kLeastChunkBytes, end.bytes / 4});
       void *memory = allocator.allocate(capacity + static_cast<int64_t>(sizeof(Chunk)));
       if (!memory)
         return nullptr;
       next = new (memory) Chunk{next, capacity};
     }
-    current = next;
-    used = 0;
+    end = {.chunk = next, .used = 0, .bytes = end.bytes};
   }
-  return reinterpret_cast<char *>(current + 1) + std::exchange(used, used + bytes);
+  end.bytes += bytes;
+  demand.note(end.bytes);
+  return end.chunk->getData() + std::exchange(end.used, end.used + bytes);
 }
 
 const char *Arena::copy(std::string_view text) {
@@ -37,12 +50,28 @@ const char *Arena::copy(std::string_view text) {
   return memory;
 }
 
-void Arena::clear() { current = nullptr; }
+bool Arena::hasMadeSince(Mark mark, const void *address) const {
+  std::less<const void *> isBefore;
+  for (Chunk *chunk = mark.chunk ? mark.chunk : first; end.chunk && chunk != end.chunk->next;
+       chunk = chunk->next)
+    if (!isBefore(address, chunk->getData() + (chunk == mark.chunk ? mark.used : 0)) &&
+        isBefore(address, chunk->getData() + chunk->capacity))
+      return true;
+  return false;
+}
+
+void Arena::trim() {
+  int64_t capacity = 0;
+  for (const Chunk *chunk = first; chunk; chunk = chunk->next)
+    capacity += chunk->capacity;
+  if (demand.isFarBelow(capacity))
+    releaseChunks();
+}
 
 void Arena::swap(Arena &other) noexcept {
   std::swap(first, other.first);
-  std::swap(current, other.current);
-  std::swap(used, other.used);
+  std::swap(end, other.end);
+  std::swap(demand, other.demand);
 }
 
 } // namespace sluice::runtime

@@ -1,6 +1,7 @@
 // Memory for many small things that all end together.
 #pragma once
 
+#include "runtime/core/Demand.h"
 #include "runtime/core/Memory.h"
 
 #include <string_view>
@@ -8,7 +9,17 @@
 namespace sluice::runtime {
 
 class Arena {
+  struct Chunk;
+
 public:
+  /// How far it is filled.
+  struct Mark {
+    Chunk *chunk = nullptr;
+    /// Of that chunk.
+    int64_t used = 0;
+    int64_t bytes = 0;
+  };
+
   explicit Arena(const Allocator &allocator) : allocator(allocator) {}
   Arena(const Arena &) = delete;
   Arena &operator=(const Arena &) = delete;
@@ -28,20 +39,23 @@ public:
   /// With a final zero.
   const char *copy(std::string_view text);
 
-  /// Forgets the contents but keeps the memory, so that the same requests then need no new memory.
-  void clear();
+  Mark getMark() const { return end; }
+  int64_t countBytes() const { return end.bytes; }
+  bool hasMadeSince(Mark mark, const void *address) const;
+  /// Forgets the later contents but keeps the memory, so that the same requests then need no new memory.
+  void rewind(Mark mark) { end = mark; }
+  void clear() { rewind({}); }
+  /// Frees its memory, and the contents, if it is far larger than it has had to be since the last time.
+  void trim();
   void swap(Arena &other) noexcept;
 
 private:
-  struct Chunk {
-    Chunk *next;
-    int64_t capacity;
-  };
+  void releaseChunks();
 
   const Allocator &allocator;
   Chunk *first = nullptr;
-  Chunk *current = nullptr;
-  int64_t used = 0;
+  Mark end;
+  Demand demand;
 };
 
 } // namespace sluice::runtime

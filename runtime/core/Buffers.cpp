@@ -20,8 +20,6 @@ struct alignas(kAlignment) BufferPool::Header {
 
 using Header = BufferPool::Header;
 
-/// Long enough for a cycle over several entries to find its buffers again.
-static constexpr int64_t kCallsBetweenTrims = 64;
 static constexpr int64_t kLeastDeviceBytes = 256;
 
 static Header *getHeader(const void *buffer) { return static_cast<Header *>(const_cast<void *>(buffer)) - 1; }
@@ -160,8 +158,9 @@ void BufferPool::endCall() {
   for (SizeClass &buffers : std::span(deviceClasses, usesDevice ? std::size(deviceClasses) : 0))
     if (Header *unsorted = buffers.idle)
       buffers.idle = sortByAddress(unsorted, buffers.idleCount);
-  if (++calls % kCallsBetweenTrims != 0)
-    return;
+}
+
+void BufferPool::trim() {
   for (SizeClass &buffers : classes)
     trim(buffers);
   for (SizeClass &buffers : deviceClasses)

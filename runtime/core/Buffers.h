@@ -37,8 +37,9 @@ public:
   void release(void *buffer);
   /// Adds an idle buffer, and from now on keeps one more of its size however long it is idle.
   [[nodiscard]] bool reserve(int64_t bytes);
-  /// Ends a call. Buffers that many calls in a row had no use for are freed.
   void endCall();
+  /// Frees the buffers that have been idle since the last time.
+  void trim();
   /// The device must have done its work.
   void freeIdleOnDevice();
 
@@ -64,7 +65,6 @@ private:
   /// Four for each power of two, since a GPU has no pages that cost nothing until they are touched.
   SizeClass deviceClasses[4 * 48];
   bool usesDevice = false;
-  int64_t calls = 0;
 };
 
 } // namespace sluice::runtime

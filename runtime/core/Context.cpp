@@ -11,10 +11,10 @@ using namespace sluice::runtime;
 
 sluice_context::sluice_context(sluice_instance &instance)
     : instance(instance), buffers(instance.allocator), strings(instance.allocator),
-      iterations(instance.allocator), inputViews(instance.allocator), freshOutputs(instance.allocator),
-      stringOutputs(instance.allocator), deliveries(instance.allocator), staticArena(instance.allocator),
-      dynamicArena(instance.allocator), scratch(instance.allocator), held(instance.allocator),
-      reserved(instance.allocator) {}
+      survivingStrings(instance.allocator), iterations(instance.allocator), inputViews(instance.allocator),
+      freshOutputs(instance.allocator), stringOutputs(instance.allocator), deliveries(instance.allocator),
+      staticArena(instance.allocator), dynamicArena(instance.allocator), scratch(instance.allocator),
+      held(instance.allocator), reserved(instance.allocator) {}
 
 sluice_context::~sluice_context() {
   if (stream)
@@ -108,7 +108,29 @@ sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_
   while (!held.empty())
     buffers.release(held.pop());
   buffers.endCall();
+  if (++calls % kCallsBetweenTrims == 0)
+    trim();
   return status;
+}
+
+void sluice_context::trim() {
+  buffers.trim();
+  strings.trim();
+  survivingStrings.trim();
+  for (Region *region : {&staticArena, &dynamicArena, &scratch})
+    region->trim();
+  if (stream)
+    stream->trim();
+}
+
+char *sluice_context::Region::reserve(int64_t bytes) {
+  demand.note(std::min(bytes, SLUICE_TOO_MANY_BYTES));
+  return memory.reserve(bytes) ? memory.data() : nullptr;
+}
+
+void sluice_context::Region::trim() {
+  if (demand.isFarBelow(memory.getCapacity()))
+    memory.release();
 }
 
 void sluice_context::finishOutputs() {
@@ -159,7 +181,8 @@ std::nullptr_t sluice_context::outOfMemory() {
 }
 
 char *sluice_context::getScratch(int64_t bytes) {
-  return scratch.reserve(bytes) ? scratch.data() : outOfMemory();
+  char *memory = scratch.reserve(bytes);
+  return memory ? memory : outOfMemory();
 }
 
 void *sluice_context::allocate(int64_t bytes, bool onGpu) {
@@ -173,8 +196,8 @@ void *sluice_context::allocate(int64_t bytes, bool onGpu) {
 }
 
 void *sluice_context::getArena(int64_t index, int64_t bytes) {
-  Block<char> &arena = index == 0 ? staticArena : dynamicArena;
-  return arena.reserve(bytes) ? arena.data() : outOfMemory();
+  char *memory = (index == 0 ? staticArena : dynamicArena).reserve(bytes);
+  return memory ? memory : outOfMemory();
 }
 
 void *sluice_context::hold(void *buffer) {

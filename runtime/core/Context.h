@@ -47,6 +47,9 @@ public:
   bool launch(sluice_kernel_function *kernel, const void *arguments, int64_t units, int64_t grain,
               int64_t scratchBytes);
 
+  /// Between calls: frees memory that those since the last time have had little or no use for.
+  void trim();
+
   const sluice_entry &getEntry() const { return *entry; }
   const sluice_tensor &getHostInput(int64_t index) const { return *hostInputs[index]; }
 
@@ -60,6 +63,8 @@ public:
   sluice::runtime::BufferPool buffers;
   /// The strings that the call makes.
   sluice::runtime::Arena strings;
+  /// Where a loop keeps the strings that it still needs, while it frees the others.
+  sluice::runtime::Arena survivingStrings;
   /// Null in a program for the CPU.
   sluice::runtime::Stream *stream = nullptr;
   /// Null unless the other ranks take part in the call.
@@ -67,6 +72,8 @@ public:
   /// These link all the contexts of an instance, and its idle ones.
   sluice_context *next = nullptr;
   sluice_context *nextIdle = nullptr;
+  /// How many calls the instance had ended when this context was last used.
+  int64_t idleSince = 0;
 
   /// What an op needs to wait. The time is only set if the instance has a timeout.
   sluice::runtime::Caller caller = {};
@@ -92,6 +99,20 @@ private:
     sluice::runtime::Direction direction;
   };
 
+  /// Memory that one call leaves for the next.
+  class Region {
+  public:
+    explicit Region(const sluice::runtime::Allocator &allocator) : memory(allocator) {}
+
+    /// Null if memory ran out.
+    char *reserve(int64_t bytes);
+    void trim();
+
+  private:
+    Block<char> memory;
+    sluice::runtime::Demand demand;
+  };
+
   bool start(const sluice_entry_info &info);
   void receive(const sluice_tensor &input, bool onGpu, sluice_view &view);
   bool receiveStrings(const sluice_tensor &input, sluice_view &view);
@@ -112,9 +133,10 @@ private:
   Block<sluice_view> stringOutputs;
   Vector<Delivery> deliveries;
 
-  Block<char> staticArena;
-  Block<char> dynamicArena;
-  Block<char> scratch;
+  Region staticArena;
+  Region dynamicArena;
+  Region scratch;
+  int64_t calls = 0;
   /// One item for each reference to a counted buffer that the call holds.
   Vector<void *> held;
   /// The entries whose buffers the pool has set aside.

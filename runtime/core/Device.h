@@ -23,6 +23,8 @@ public:
   /// Of floats.
   virtual void add(void *sum, const void *a, const void *b, int64_t count, int32_t dtype) = 0;
   virtual void wait() = 0;
+  /// Between calls: frees memory that those since the last time have had little use for.
+  virtual void trim() = 0;
   virtual void destroy() = 0;
 
 protected:

@@ -262,4 +262,11 @@ sluice_context *sluice_instance::borrowContext() {
 void sluice_instance::returnContext(sluice_context *context) {
   Guard guard(contextLock);
   context->nextIdle = std::exchange(idleContexts, context);
+  context->idleSince = ++callsEnded;
+  if (callsEnded % kCallsBetweenTrims != 0)
+    return;
+  // A context that was made for a burst of calls side by side has no call of its own to trim it.
+  for (sluice_context *idle = idleContexts; idle; idle = idle->nextIdle)
+    if (callsEnded - idle->idleSince >= kCallsBetweenTrims)
+      idle->trim();
 }

@@ -110,6 +110,7 @@ private:
   pthread_mutex_t contextLock = PTHREAD_MUTEX_INITIALIZER;
   sluice_context *contexts = nullptr;
   sluice_context *idleContexts = nullptr;
+  int64_t callsEnded = 0;
   std::atomic<int64_t> resetsSeen = -1;
   /// Unless its container's is used. A steady stream of readers must not starve a writer.
   pthread_rwlock_t stateLock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;

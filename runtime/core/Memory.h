@@ -48,7 +48,7 @@ private:
   bool guards;
 };
 
-/// An array of plain values that only grows, so that a repeated call finds its memory ready.
+/// An array of plain values that keeps its room, so that a repeated call finds its memory ready.
 template <typename T>
 class Block {
   static_assert(std::is_trivially_destructible_v<T>);
@@ -64,7 +64,7 @@ public:
     if (items && count <= capacity)
       return true;
     if (kept == 0) // Freeing first lowers the peak.
-      allocator.release(static_cast<void *>(std::exchange(items, nullptr)));
+      release();
     void *larger = allocator.allocate(count * static_cast<int64_t>(sizeof(T)));
     if (!larger)
       return false;
@@ -75,6 +75,12 @@ public:
     return true;
   }
 
+  void release() {
+    allocator.release(static_cast<void *>(std::exchange(items, nullptr)));
+    capacity = 0;
+  }
+
+  int64_t getCapacity() const { return capacity; }
   T *data() const { return items; }
   T &operator[](int64_t index) const { return items[index]; }
 

@@ -13,9 +13,14 @@
 
 namespace sluice::runtime {
 
+/// A thread that waits spins for some microseconds, and then offers its processor to any thread that has
+/// work.
+static constexpr int kPausesInRound = 128;
 /// About half a millisecond: longer than most gaps between kernels, and short enough to leave an idle
 /// instance idle.
-static constexpr int kSpins = 20'000;
+static constexpr int kRoundsBeforeSleep = 160;
+/// The caller mostly waits for a chunk that is nearly done, and may not get its processor back for long.
+static constexpr int kRoundsBeforeCallerYields = 16;
 static constexpr int64_t kChunksPerShare = 16;
 
 /// So that a child gets workers of its own, also if the parent's were spinning at the fork.
@@ -63,9 +68,19 @@ void ThreadPool::announce() {
     syscall(SYS_futex, &generation, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
 }
 
-uint32_t ThreadPool::awaitChange(uint32_t seen) {
-  for (int spin = 0; spin < kSpins && generation == seen; ++spin)
+/// Returns whether `isDone` has come true in one round.
+static bool spinUntil(auto isDone) {
+  for (int pause = 0; pause < kPausesInRound; ++pause) {
+    if (isDone())
+      return true;
     _mm_pause();
+  }
+  return false;
+}
+
+uint32_t ThreadPool::awaitChange(uint32_t seen) {
+  for (int round = 0; round < kRoundsBeforeSleep && !spinUntil([&] { return generation != seen; }); ++round)
+    sched_yield();
   while (generation == seen && !stopping) {
     ++sleepers;
     syscall(SYS_futex, &generation, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
@@ -131,11 +146,9 @@ void ThreadPool::run(const Task &newTask) {
   announce();
   work(0);
   open = false;
-  for (int64_t spin = 0; inside > 0; ++spin) {
-    if (spin < kSpins) {
-      _mm_pause();
+  for (int64_t round = 0; !spinUntil([&] { return inside == 0; }); ++round) {
+    if (round < kRoundsBeforeCallerYields)
       continue;
-    }
     forgetWorkersIfForked();
     sched_yield();
   }

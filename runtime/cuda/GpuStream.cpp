@@ -96,7 +96,14 @@ void GpuStream::wait() {
   pinnedInUse = 0;
 }
 
+void GpuStream::trim() {
+  for (int region = 0; region < RegionCount; ++region)
+    if (demands[region].isFarBelow(regions[region].bytes) && regions[region].data)
+      gpu.release(std::exchange(regions[region], {}).data);
+}
+
 void *GpuStream::reserve(Region region, int64_t bytes) {
+  demands[region].note(std::min(bytes, SLUICE_TOO_MANY_BYTES));
   Memory &memory = regions[region];
   if (memory.data && bytes <= memory.bytes)
     return memory.data;

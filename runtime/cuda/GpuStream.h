@@ -43,6 +43,7 @@ public:
   void clear(void *target, int64_t bytes) override;
   void add(void *sum, const void *a, const void *b, int64_t count, int32_t dtype) override;
   void wait() override;
+  void trim() override;
   void destroy() override { allocator.destroy(this); }
 
   /// Grows a region to `bytes`. Its contents are then undefined.
@@ -104,6 +105,7 @@ private:
 
   Commands commands;
   Memory regions[RegionCount];
+  Demand demands[RegionCount];
   Memory pinned;
   int64_t pinnedInUse = 0;
   Vector<Arrival> arrivals;

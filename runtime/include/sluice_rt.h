@@ -163,25 +163,6 @@ bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, co
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes);
 
-/* The columns in a panel of packed weights. */
-#define SLUICE_PANEL_WIDTH 16
-
-/* One image and one panel of a convolution whose filter has Winograd's form: see dialects/prim/Winograd.h. */
-typedef struct sluice_winograd {
-  const float *image;    /* [height, width, depth] */
-  const float *panel;    /* [points, points, depth, SLUICE_PANEL_WIDTH] */
-  const float *recovery; /* [taps, points] */
-  int64_t height;
-  int64_t width;
-  int64_t depth;
-  int64_t points;
-  int64_t taps;
-} sluice_winograd;
-
-/* Computes one row of a patch's outputs, [outputs, SLUICE_PANEL_WIDTH], each from its own window alone. The
- * first window starts at (top, left). */
-void sluice_rt_convolve_directly(const sluice_winograd *conv, int64_t top, int64_t left, float *results);
-
 /* Which version of a portable program to run: a CpuLevel of runtime/core/CpuFeatures.h. */
 int64_t sluice_rt_cpu_level(void);
 

@@ -8,58 +8,12 @@
 
 namespace sluice::runtime {
 
-PartialShape PartialShape::of(std::span<const int64_t> shape) {
-  PartialShape result{.rank = static_cast<int32_t>(shape.size())};
-  std::ranges::transform(shape, result.sizes, [](int64_t size) { return size < 0 ? SLUICE_DYNAMIC : size; });
-  return result;
-}
-
-PartialShape PartialShape::read(const sluice_view &view) {
-  if (view.rank == 0 || view.shape[0] > SLUICE_MAX_RANK)
-    return {};
-  return of({static_cast<const int64_t *>(view.data), static_cast<size_t>(view.shape[0])});
-}
-
-bool PartialShape::isComplete() const {
-  return rank != SLUICE_DYNAMIC && std::ranges::count(getSizes(), SLUICE_DYNAMIC) == 0;
-}
-
-bool PartialShape::merge(const PartialShape &other) {
-  if (rank == SLUICE_DYNAMIC)
-    *this = other;
-  if (other.rank == SLUICE_DYNAMIC)
-    return true;
-  auto agree = [](int64_t a, int64_t b) { return a == b || a == SLUICE_DYNAMIC || b == SLUICE_DYNAMIC; };
-  if (!std::ranges::equal(getSizes(), other.getSizes(), agree))
-    return false;
-  for (int32_t axis = 0; axis < rank; ++axis)
-    sizes[axis] = std::max(sizes[axis], other.sizes[axis]);
-  return true;
-}
-
-Message PartialShape::describe() const {
-  return rank == SLUICE_DYNAMIC ? Message().append("unknown") : Message().appendShape(sizes, rank);
-}
-
-bool holdsOnGpu(const Call &call, int32_t dtype) {
-  return call.context.stream && (dtype == SLUICE_FLOAT32 || dtype == SLUICE_FLOAT64 ||
-                                 dtype == SLUICE_FLOAT16 || dtype == SLUICE_BFLOAT16);
-}
-
-void copyElements(Call &call, int32_t dtype, void *target, const void *source, int64_t bytes) {
-  if (holdsOnGpu(call, dtype))
-    call.context.stream->copy(target, source, bytes, Direction::Within);
-  else
-    std::copy_n(static_cast<const char *>(source), bytes, static_cast<char *>(target));
-}
-
 static void releaseContents(void *buffer, BufferPool &pool) {
   auto &list = *static_cast<List *>(buffer);
-  for (const Item &item : list.getItems())
-    if (item.buffer)
-      pool.release(item.buffer);
-  if (list.items)
-    pool.release(list.items);
+  for (Slot &slot : list.getSlots())
+    slot.clear(pool);
+  if (list.slots)
+    pool.release(list.slots);
   for (List *linked : {list.gradient, list.sibling})
     if (linked)
       pool.release(linked);
@@ -77,19 +31,18 @@ bool List::resize(Call &call, int64_t newSize) {
   BufferPool &pool = call.context.buffers;
   if (newSize > capacity) {
     int64_t room = std::max(std::min(newSize, SLUICE_TOO_MANY_BYTES), 2 * capacity);
-    auto *larger = static_cast<Item *>(pool.allocate(room * int64_t{sizeof(Item)}));
+    auto *larger = static_cast<Slot *>(pool.allocate(room * int64_t{sizeof(Slot)}));
     if (!larger)
       return call.check(SLUICE_RESOURCE_EXHAUSTED);
-    std::ranges::copy(getItems(), larger);
-    if (Item *previous = std::exchange(items, larger))
+    std::ranges::copy(getSlots(), larger);
+    if (Slot *previous = std::exchange(slots, larger))
       pool.release(previous);
     capacity = room;
   }
-  for (; size > newSize; --size)
-    if (void *buffer = items[size - 1].buffer)
-      pool.release(buffer);
+  while (size > newSize)
+    slots[--size].clear(pool);
   while (size < newSize)
-    items[size++] = Item();
+    slots[size++] = Slot();
   return true;
 }
 
@@ -101,10 +54,8 @@ List *List::edit(Call &call) {
     List *copy = create(call, list->size);
     if (!copy)
       return nullptr;
-    std::ranges::copy(list->getItems(), copy->items);
-    for (const Item &item : copy->getItems())
-      if (item.buffer)
-        retainBuffer(item.buffer);
+    std::ranges::copy(list->getSlots(), copy->slots);
+    std::ranges::for_each(copy->getSlots(), &Slot::retain);
     copy->limit = list->limit;
     copy->flags = list->flags;
     copy->elementShape = list->elementShape;
@@ -115,97 +66,6 @@ List *List::edit(Call &call) {
 
 static bool refuseIndex(Call &call, int64_t index, int64_t size) {
   return call.fail(SLUICE_INVALID_ARGUMENT, "the index %" PRId64 " is not in [0, %" PRId64 ")", index, size);
-}
-
-bool List::write(Call &call, int64_t index, Item item) {
-  if (index >= size && (flags & kGrows) && !resize(call, std::min(index, SLUICE_TOO_MANY_BYTES) + 1))
-    return false;
-  if (index < 0 || index >= size)
-    return refuseIndex(call, index, size);
-  PartialShape merged = elementShape;
-  if (item.dtype != SLUICE_LIST && !merged.merge(item.shape))
-    return call.fail(SLUICE_INVALID_ARGUMENT, "an item of shape %s does not fit the element shape %s",
-                     item.shape.describe().text(), elementShape.describe().text());
-  if (flags & kKeepsOneShape)
-    elementShape = merged;
-
-  Item &slot = items[index];
-  if ((flags & kWritesOnce) && (slot.isRead || (slot.isWritten && !(flags & kAccumulates))))
-    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " has already been %s", index,
-                     slot.isRead ? "read" : "written");
-  if (slot.buffer && (flags & kAccumulates)) {
-    bool added = addItem(call, slot, item);
-    sluice_rt_release(&call.context, item.buffer);
-    return added;
-  }
-  if (slot.buffer)
-    call.context.buffers.release(slot.buffer);
-  slot = {call.context.take(item.buffer), item.dtype, /*isWritten=*/true, /*isRead=*/false, item.shape};
-  return true;
-}
-
-static bool makeZeros(Call &call, const List &list, int64_t index, const PartialShape &hint, Item &item) {
-  if (item.dtype == SLUICE_LIST) {
-    item = {.buffer = List::create(call, 0), .dtype = SLUICE_LIST, .shape = PartialShape::of({})};
-    return item.buffer != nullptr;
-  }
-  item.shape.merge(list.elementShape);
-  item.shape.merge(hint);
-  // A tensor list, but not a TensorArray, also learns from its other items.
-  for (const Item &other : list.getItems().first(list.flags & kWritesOnce ? 0 : list.size))
-    if (item.shape.isComplete() || (other.buffer && !item.shape.merge(other.shape)))
-      break;
-  if (!item.shape.isComplete())
-    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " has not been written, and its shape is %s",
-                     index, item.shape.describe().text());
-  int64_t bytes = countBytes(item.dtype, item.shape.sizes, item.shape.rank);
-  item.buffer = allocateItem(call, item.dtype, bytes);
-  if (!item.buffer)
-    return false;
-  if (isOnDevice(item.buffer))
-    call.context.stream->clear(getData(item.buffer), bytes);
-  else
-    std::memset(item.buffer, 0, bytes);
-  return call.context.isOk();
-}
-
-// NOLINTNEXTLINE(readability-make-member-function-const): it marks or clears the slot.
-bool List::read(Call &call, int64_t index, int32_t dtype, const PartialShape &hint, Item &item) {
-  if (index < 0 || index >= size)
-    return refuseIndex(call, index, size);
-  Item &slot = items[index];
-  if (slot.isRead && (flags & kClearsAfterRead))
-    return call.fail(SLUICE_INVALID_ARGUMENT,
-                     "slot %" PRId64 " was cleared by an earlier read; set clear_after_read to false", index);
-  if (slot.buffer && slot.dtype != dtype)
-    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " holds %s, not %s", index,
-                     getDTypeName(slot.dtype), getDTypeName(dtype));
-  item = slot;
-  item.dtype = dtype;
-  if (slot.buffer ? !sluice_rt_retain(&call.context, slot.buffer)
-                  : !makeZeros(call, *this, index, hint, item))
-    return false;
-  if (flags & kWritesOnce)
-    slot.isRead = true;
-  if (slot.buffer && (flags & kClearsAfterRead))
-    call.context.buffers.release(std::exchange(slot.buffer, nullptr));
-  return true;
-}
-
-bool List::writeCopy(Call &call, int64_t index, int32_t dtype, const PartialShape &shape, const char *&data) {
-  int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
-  void *buffer = allocateItem(call, dtype, bytes);
-  if (!buffer)
-    return false;
-  copyElements(call, dtype, getData(buffer), std::exchange(data, data + bytes), bytes);
-  return call.context.isOk() && write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
-}
-
-List *&List::findGradient(int64_t wanted) {
-  List **link = &gradient;
-  while (*link && (*link)->source != wanted)
-    link = &(*link)->sibling;
-  return *link;
 }
 
 template <typename T, typename Add = std::plus<T>>
@@ -258,25 +118,130 @@ static void *addTensors(Call &call, const Item &a, const Item &b) {
   }
 }
 
-bool addItem(Call &call, Item &sum, const Item &term) {
-  if (!term.buffer) {
-    sum.shape.merge(term.shape);
-    return true;
-  }
-  if (!sum.buffer) {
-    sum = term;
-    retainBuffer(sum.buffer);
-    return true;
-  }
-  if (sum.dtype != term.dtype || !std::ranges::equal(sum.shape.getSizes(), term.shape.getSizes()))
+/// The slot has a value. It takes over the call's reference to the term's buffer.
+static bool addToSlot(Call &call, Slot &slot, const Item &term) {
+  Item old;
+  if (!slot.get(call, old))
+    return false;
+  if (old.dtype != term.dtype || !std::ranges::equal(old.shape.getSizes(), term.shape.getSizes()))
     return call.fail(SLUICE_INVALID_ARGUMENT, "items of shape %s and %s cannot be added",
-                     sum.shape.describe().text(), term.shape.describe().text());
-  void *buffer = sum.dtype == SLUICE_LIST
-                     ? addLists(call, *static_cast<List *>(sum.buffer), *static_cast<List *>(term.buffer))
-                     : addTensors(call, sum, term);
-  if (buffer)
-    call.context.buffers.release(std::exchange(sum.buffer, call.context.take(buffer)));
-  return buffer != nullptr;
+                     old.shape.describe().text(), term.shape.describe().text());
+  Item sum = old;
+  sum.buffer = old.dtype == SLUICE_LIST
+                   ? addLists(call, *static_cast<List *>(old.buffer), *static_cast<List *>(term.buffer))
+                   : addTensors(call, old, term);
+  sluice_rt_release(&call.context, old.buffer);
+  sluice_rt_release(&call.context, term.buffer);
+  return sum.buffer && slot.put(call, sum, slot);
+}
+
+const Slot &List::getNeighbour(int64_t index) const {
+  bool isFilledBackwards = index + 1 < size && slots[index + 1].hasValue();
+  return slots[isFilledBackwards ? index + 1 : std::max<int64_t>(index - 1, 0)];
+}
+
+bool List::write(Call &call, int64_t index, const Item &item) {
+  if (index >= size && (flags & kGrows) && !resize(call, std::min(index, SLUICE_TOO_MANY_BYTES) + 1))
+    return false;
+  if (index < 0 || index >= size)
+    return refuseIndex(call, index, size);
+  PartialShape merged = elementShape;
+  if (item.dtype != SLUICE_LIST && !merged.merge(item.shape))
+    return call.fail(SLUICE_INVALID_ARGUMENT, "an item of shape %s does not fit the element shape %s",
+                     item.shape.describe().text(), elementShape.describe().text());
+  if (flags & kKeepsOneShape)
+    elementShape = merged;
+
+  Slot &slot = slots[index];
+  if ((flags & kWritesOnce) && (slot.isRead || (slot.isWritten && !(flags & kAccumulates))))
+    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " has already been %s", index,
+                     slot.isRead ? "read" : "written");
+  if (slot.hasValue() && (flags & kAccumulates))
+    return addToSlot(call, slot, item);
+  slot.isWritten = true;
+  slot.isRead = false;
+  return slot.put(call, item, getNeighbour(index));
+}
+
+static bool makeZeros(Call &call, const List &list, int64_t index, const PartialShape &hint, Item &item) {
+  if (item.dtype == SLUICE_LIST) {
+    item = {.buffer = List::create(call, 0), .dtype = SLUICE_LIST, .shape = PartialShape::of({})};
+    return item.buffer != nullptr;
+  }
+  item.shape.merge(list.elementShape);
+  item.shape.merge(hint);
+  // A tensor list, but not a TensorArray, also learns from its other items.
+  for (const Slot &other : list.getSlots().first(list.flags & kWritesOnce ? 0 : list.size))
+    if (item.shape.isComplete() || (other.hasValue() && !item.shape.merge(other.getShape())))
+      break;
+  if (!item.shape.isComplete())
+    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " has not been written, and its shape is %s",
+                     index, item.shape.describe().text());
+  int64_t bytes = countBytes(item.dtype, item.shape.sizes, item.shape.rank);
+  item.buffer = allocateItem(call, item.dtype, bytes);
+  if (!item.buffer)
+    return false;
+  if (isOnDevice(item.buffer))
+    call.context.stream->clear(getData(item.buffer), bytes);
+  else
+    std::memset(item.buffer, 0, bytes);
+  return call.context.isOk();
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it marks or clears the slot.
+bool List::read(Call &call, int64_t index, int32_t dtype, const PartialShape &hint, Item &item) {
+  if (index < 0 || index >= size)
+    return refuseIndex(call, index, size);
+  Slot &slot = slots[index];
+  if (slot.isRead && (flags & kClearsAfterRead))
+    return call.fail(SLUICE_INVALID_ARGUMENT,
+                     "slot %" PRId64 " was cleared by an earlier read; set clear_after_read to false", index);
+  if (slot.hasValue() && slot.getDType() != dtype)
+    return call.fail(SLUICE_INVALID_ARGUMENT, "slot %" PRId64 " holds %s, not %s", index,
+                     getDTypeName(slot.getDType()), getDTypeName(dtype));
+  if (!slot.hasValue())
+    item = {.dtype = dtype, .shape = slot.getShape()};
+  if (slot.hasValue() ? !slot.get(call, item) : !makeZeros(call, *this, index, hint, item))
+    return false;
+  if (flags & kWritesOnce)
+    slot.isRead = true;
+  if (flags & kClearsAfterRead)
+    slot.dropValue(call.context.buffers);
+  return true;
+}
+
+bool List::writeCopy(Call &call, int64_t index, int32_t dtype, const PartialShape &shape, const char *&data) {
+  int64_t bytes = countBytes(dtype, shape.sizes, shape.rank);
+  void *buffer = allocateItem(call, dtype, bytes);
+  if (!buffer)
+    return false;
+  copyElements(call, dtype, getData(buffer), std::exchange(data, data + bytes), bytes);
+  return call.context.isOk() && write(call, index, {.buffer = buffer, .dtype = dtype, .shape = shape});
+}
+
+List *&List::findGradient(int64_t wanted) {
+  List **link = &gradient;
+  while (*link && (*link)->source != wanted)
+    link = &(*link)->sibling;
+  return *link;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes a slot.
+bool List::add(Call &call, int64_t index, const Slot &term) {
+  Slot &sum = slots[index];
+  if (!term.hasValue()) {
+    PartialShape shape = sum.getShape();
+    shape.merge(term.getShape());
+    return sum.setShape(call, shape, term);
+  }
+  if (!sum.hasValue()) {
+    sum.clear(call.context.buffers);
+    sum = term;
+    sum.retain();
+    return true;
+  }
+  Item item;
+  return term.get(call, item) && addToSlot(call, sum, item);
 }
 
 /// An empty list stands for zeros of any length, as an unwritten item does, and so does the end of one that
@@ -294,7 +259,7 @@ List *addLists(Call &call, const List &a, const List &b) {
     sum->flags = a.flags;
     sum->elementShape.merge(term->elementShape);
     for (int64_t index = 0; index < term->size; ++index)
-      if (!addItem(call, sum->items[index], term->items[index]))
+      if (!sum->add(call, index, term->slots[index]))
         return nullptr;
   }
   return sum;

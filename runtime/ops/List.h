@@ -1,35 +1,10 @@
-// TensorArrays, stacks, tensor lists and optionals. A list is a counted buffer, and so is each of its items.
+// TensorArrays, stacks, tensor lists and optionals. A list is a counted buffer.
 #pragma once
 
-#include "runtime/ops/Call.h"
 #include "runtime/ops/ListKinds.h"
+#include "runtime/ops/ListSlot.h"
 
 namespace sluice::runtime {
-
-/// A shape whose rank, or any size, may be SLUICE_DYNAMIC.
-struct PartialShape {
-  /// From a tensor: a vector of sizes, or a scalar for an unknown rank.
-  static PartialShape read(const sluice_view &view);
-  static PartialShape of(std::span<const int64_t> shape);
-
-  bool isComplete() const;
-  /// Takes over what `other` knows. False if the two conflict.
-  bool merge(const PartialShape &other);
-  std::span<const int64_t> getSizes() const { return {sizes, static_cast<size_t>(std::max(rank, 0))}; }
-  Message describe() const;
-
-  int32_t rank = SLUICE_DYNAMIC;
-  int64_t sizes[SLUICE_MAX_RANK] = {};
-};
-
-struct Item {
-  /// Null for a slot that is unwritten or cleared. It may still know its shape.
-  void *buffer = nullptr;
-  int32_t dtype = 0;
-  bool isWritten = false;
-  bool isRead = false;
-  PartialShape shape;
-};
 
 /// A function that gives null or false has failed the call.
 struct List {
@@ -43,7 +18,7 @@ struct List {
 
   bool resize(Call &call, int64_t newSize);
   /// Takes over the call's reference to the item's buffer.
-  bool write(Call &call, int64_t index, Item item);
+  bool write(Call &call, int64_t index, const Item &item);
   /// Writes a copy of the bytes at `data`, and moves on past them.
   bool writeCopy(Call &call, int64_t index, int32_t dtype, const PartialShape &shape, const char *&data);
   /// The link in the chain of gradients that has this source, or its null end.
@@ -51,9 +26,14 @@ struct List {
   /// The call holds the item's buffer. An unwritten item is zeros, if the list or `hint` knows their shape.
   bool read(Call &call, int64_t index, int32_t dtype, const PartialShape &hint, Item &item);
 
-  std::span<Item> getItems() const { return {items, static_cast<size_t>(size)}; }
+  /// Replaces an item by its sum with that of `term`. One without a value stands for zeros.
+  bool add(Call &call, int64_t index, const Slot &term);
+  /// For a slot that is about to get a shape: one that probably has it.
+  const Slot &getNeighbour(int64_t index) const;
 
-  Item *items = nullptr;
+  std::span<Slot> getSlots() const { return {slots, static_cast<size_t>(size)}; }
+
+  Slot *slots = nullptr;
   int64_t size = 0;
   int64_t capacity = 0;
   /// The most items that may be pushed, or -1.
@@ -67,17 +47,6 @@ struct List {
   int64_t source = 0;
 };
 
-/// In a program for a GPU, items of floats are there, and so are the tensors that they are cut from or joined
-/// to.
-bool holdsOnGpu(const Call &call, int32_t dtype);
-/// A buffer that the call holds, on the device for this type.
-inline void *allocateItem(Call &call, int32_t dtype, int64_t bytes) {
-  return call.context.allocate(bytes, holdsOnGpu(call, dtype));
-}
-void copyElements(Call &call, int32_t dtype, void *target, const void *source, int64_t bytes);
-
-/// Replaces `sum`, whose buffer the call does not hold, by its sum with `term`.
-bool addItem(Call &call, Item &sum, const Item &term);
 /// The call holds the result.
 List *addLists(Call &call, const List &a, const List &b);
 

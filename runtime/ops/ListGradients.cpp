@@ -45,14 +45,14 @@ SLUICE_OP(list_extract) {
   auto *data = static_cast<char *>(getData(joined));
   for (size_t position = 0; position < indices.size(); ++position) {
     int64_t index = indices[position];
-    const Item *item =
-        index >= 0 && index < list.size && list.items[index].buffer ? &list.items[index] : nullptr;
-    if (item && (item->dtype != dtype || item->shape.sizes[0] != counts[position]))
+    const Slot *item =
+        index >= 0 && index < list.size && list.slots[index].hasValue() ? &list.slots[index] : nullptr;
+    if (item && (item->getDType() != dtype || item->getShape().sizes[0] != counts[position]))
       return call.fail(SLUICE_INVALID_ARGUMENT,
                        "an item has been read with another type or size than it was written with");
     int64_t bytes = counts[position] * getDTypeBytes(dtype);
     if (item)
-      copyElements(call, dtype, data, getData(item->buffer), bytes);
+      item->copyTo(call, data);
     else if (holdsOnGpu(call, dtype))
       call.context.stream->clear(data, bytes);
     else
@@ -68,7 +68,7 @@ SLUICE_OP(list_clear) {
   if (!list)
     return false;
   for (int64_t index : call.input<int64_t>(1))
-    if (index >= 0 && index < list->size && list->items[index].buffer)
-      call.context.buffers.release(std::exchange(list->items[index], Item()).buffer);
+    if (index >= 0 && index < list->size && list->slots[index].hasValue())
+      list->slots[index].clear(call.context.buffers);
   return true;
 }

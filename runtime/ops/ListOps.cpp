@@ -152,9 +152,10 @@ static bool joinItems(Call &call, int64_t count, GetIndex getIndex, size_t first
   if (!call.give(0, joined, {sizes, end}))
     return false;
   auto *data = static_cast<char *>(getData(joined));
-  for (const Item &item : parts->getItems()) {
-    int64_t bytes = countBytes(dtype, item.shape.sizes, rank);
-    copyElements(call, dtype, std::exchange(data, data + bytes), getData(item.buffer), bytes);
+  for (const Slot &part : parts->getSlots()) {
+    if (!part.copyTo(call, data))
+      return false;
+    data += countBytes(dtype, part.getShape().sizes, rank);
   }
   sluice_rt_release(&call.context, parts);
   return call.context.isOk();
@@ -182,12 +183,12 @@ static List *makeZerosLike(Call &call, const List &model) {
     return nullptr;
   zeros->elementShape = model.elementShape;
   for (int64_t index = 0; index < model.size; ++index) {
-    const Item &item = model.items[index];
-    zeros->items[index].shape = item.shape;
-    if (!item.buffer || item.dtype != SLUICE_LIST)
+    const Slot &slot = model.slots[index];
+    if (!zeros->slots[index].setShape(call, slot.getShape(), slot))
+      return nullptr;
+    if (!slot.hasValue() || slot.getDType() != SLUICE_LIST)
       continue;
-    Item inner = item;
-    inner.buffer = makeZerosLike(call, *static_cast<List *>(item.buffer));
+    Item inner = {makeZerosLike(call, *static_cast<List *>(slot.getBuffer())), SLUICE_LIST, slot.getShape()};
     if (!inner.buffer || !zeros->write(call, index, inner))
       return nullptr;
   }
@@ -212,10 +213,8 @@ SLUICE_OP(list_append) {
   if (!both->elementShape.merge(second.elementShape))
     return call.fail(SLUICE_INVALID_ARGUMENT, "the lists have the element shapes %s and %s",
                      first.elementShape.describe().text(), second.elementShape.describe().text());
-  std::ranges::copy(second.getItems(), std::ranges::copy(first.getItems(), both->items).out);
-  for (const Item &item : both->getItems())
-    if (item.buffer)
-      retainBuffer(item.buffer);
+  std::ranges::copy(second.getSlots(), std::ranges::copy(first.getSlots(), both->slots).out);
+  std::ranges::for_each(both->getSlots(), &Slot::retain);
   return call.give(0, both, {});
 }
 
@@ -241,9 +240,17 @@ SLUICE_OP(list_gradient) {
     List *gradient = makeZerosLike(call, array);
     if (!gradient)
       return false;
-    auto prepend = [&](PartialShape &shape) { return prependSizes(shape, call.input<int64_t>(2)); };
-    if (!prepend(gradient->elementShape) || !std::ranges::all_of(gradient->getItems(), prepend, &Item::shape))
-      return call.fail(SLUICE_INVALID_ARGUMENT, "a gradient has more than %d axes", SLUICE_MAX_RANK);
+    auto prepend = [&](PartialShape &shape) {
+      return prependSizes(shape, call.input<int64_t>(2)) ||
+             call.fail(SLUICE_INVALID_ARGUMENT, "a gradient has more than %d axes", SLUICE_MAX_RANK);
+    };
+    if (!prepend(gradient->elementShape))
+      return false;
+    for (int64_t index = 0; index < gradient->size; ++index) {
+      PartialShape shape = gradient->slots[index].getShape();
+      if (!prepend(shape) || !gradient->slots[index].setShape(call, shape, gradient->getNeighbour(index)))
+        return false;
+    }
     gradient->flags = kChangesInPlace | kWritesOnce | kClearsAfterRead | kAccumulates;
     gradient->source = call.integer(1);
     link = static_cast<List *>(call.context.take(gradient));

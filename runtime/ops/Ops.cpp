@@ -19,10 +19,10 @@
   X(reader_reset) X(regex_match) X(regex_replace) X(restore) X(save) X(serialize_tensor) \
   X(sharded_filename) X(solve_lower) X(sort_rows) X(splits_to_indices) X(starts_with) X(string_case) \
   X(string_equal) X(string_join) X(string_join_rows) X(string_join_segments) X(string_length) \
-  X(string_ngrams) X(string_split) X(string_split_any) X(string_strip) X(string_to_number) X(substring) \
+  X(string_ngrams) X(string_split) X(string_split_any) X(string_strip) X(string_to_number) X(strings_are_due) X(strings_open) X(strings_recycle) X(substring) \
   X(summary_histogram) X(summary_images) X(summary_merge) X(summary_scalars) X(summary_sounds) \
   X(summary_tensor) X(table_find) X(table_index) X(text_column) X(timestamp) X(top_k) X(truncated_normal) \
-  X(unicode_encode) X(unique) X(utf8_decode) X(zlib_reader_read)
+  X(unicode_encode) X(unique) X(utf8_decode) X(winograd_scales) X(zlib_reader_read)
 // clang-format on
 
 #define DECLARE_OP(op) extern "C" sluice_op_function sluice_op_##op;

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-DTYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE"}
+DTYPES = {"float16": "HALF", "float32": "FLOAT", "float64": "DOUBLE", "object": "STRING"}
+RESOURCE = object()
 
 
 @dataclass
@@ -54,6 +55,8 @@ def format_attribute(value):
         return f"i: {value}"
     if isinstance(value, float):
         return f"f: {value}"
+    if value is RESOURCE:
+        return "type: DT_RESOURCE"
     if isinstance(value, str):
         return f's: "{value}"'
     return f"type: {format_dtype(value)}"
@@ -94,6 +97,29 @@ class Graph:
         sizes = tuple(None if axis in dynamic else size for axis, size in enumerate(value.shape))
         self.inputs.append(self.op("Placeholder", [], value, name, dtype=value.dtype, shape=Shape(sizes)))
         return self.inputs[-1]
+
+    def loop(self, begin, end, initial, trip):
+        """Counts from `begin` to `end`, and returns the last values of the variables that start as `initial`.
+
+        `trip(index, *variables, enter)` gives their next values. `enter` brings a tensor into the loop.
+        """
+        frame = f"loop_{len(self.nodes)}"
+
+        def enter(tensor, op="Enter", dtype=None, is_constant=True):
+            attributes = {"frame_name": frame, "is_constant": is_constant, "T": dtype or tensor.value.dtype}
+            return self.op(op, [tensor], tensor.value, **attributes)
+
+        merges = []
+        for number, first in enumerate([begin, *initial]):
+            inputs = [enter(first, is_constant=False), Tensor(f"{frame}/next_{number}", first.value)]
+            merges.append(self.op("Merge", inputs, first.value, N=2))
+        goes_on = self.op("LoopCond", [self.op("Less", [merges[0], enter(end)], np.True_)], np.True_)
+        switches = [self.op("Switch", [merge, goes_on], merge.value) for merge in merges]
+        index, *variables = (Tensor(f"{switch.name}:1", switch.value) for switch in switches)
+        later = self.op("AddV2", [index, enter(self.constant(1))], index.value)
+        for number, value in enumerate([later, *trip(index, *variables, enter)]):
+            self.op("NextIteration", [value], value.value, f"{frame}/next_{number}")
+        return [self.op("Exit", [switch], switch.value) for switch in switches[1:]]
 
     def write(self, path):
         path.write_text("\n".join([*self.nodes, "versions { producer: 1994 }\n"]))

@@ -126,36 +126,21 @@ def test_a_network_with_channels_first_keeps_one_layout(workspace):
 
 
 @pytest.mark.parametrize("dynamic", [(), (0,)], ids=["static", "dynamic"])
-def test_a_recurrent_input_is_multiplied_before_the_loop(workspace, dynamic):
-    def enter(tensor, is_constant=True):
-        return graph.op("Enter", [tensor], tensor.value, frame_name="loop", is_constant=is_constant)
-
+def test_a_recurrent_input_is_multiplied_apart_from_the_state(workspace, dynamic):
     graph = Graph()
     sequence, start, kernel = graph.input(normal(9, 2, 5), dynamic), graph.input(normal(2, 6)), weights(11, 6)
-    first = {"step": graph.constant(0), "state": start}
-    merged = {
-        name: graph.op("Merge", [enter(value, False), Tensor(name, value.value)], value.value, N=2)
-        for name, value in first.items()
-    }
-    goes_on = graph.op("Less", [merged["step"], enter(graph.constant(9))])
-    goes_on = Tensor(graph.op("LoopCond", [goes_on]).name, np.True_)
-    switches = {name: graph.op("Switch", [value, goes_on], value.value) for name, value in merged.items()}
-    step, state = (Tensor(f"{switch.name}:1", switch.value) for switch in switches.values())
-    row = graph.op(
-        "Gather", [enter(sequence), step], sequence.value[0], Tparams=np.float32, Tindices=np.int32
-    )
-    joined = graph.op("ConcatV2", [row, state, enter(graph.constant(1))], normal(2, 11), N=2)
-    graph.op(
-        "NextIteration",
-        [graph.op("Tanh", [multiply(graph, joined, enter(graph.constant(kernel)))])],
-        name="state",
-    )
-    graph.op("NextIteration", [graph.op("AddV2", [step, enter(graph.constant(1))], step.value)], name="step")
 
+    def cell(step, state, enter):
+        types = {"Tparams": np.float32, "Tindices": np.int32}
+        row = graph.op("Gather", [enter(sequence), step], sequence.value[0], **types)
+        joined = graph.op("ConcatV2", [row, state, enter(graph.constant(1))], normal(2, 11), N=2)
+        return [graph.op("Tanh", [multiply(graph, joined, enter(graph.constant(kernel)))])]
+
+    [last] = graph.loop(graph.constant(0), graph.constant(9), [start], cell)
     expected = start.value
     for inputs in sequence.value:
         expected = np.tanh(np.concatenate([inputs, expected], 1) @ kernel)
-    output = graph.op("Exit", [switches["state"]], expected)
+    output = Tensor(last.name, expected)
     assert workspace.list_kernels(graph, [output]).count("matmul") == 2
     workspace.check(graph, [output])
 

@@ -167,3 +167,11 @@ def test_run_compiles_once_for_each_model_and_rank(workspace):
     assert run("Neg", "4")[0] == "-4"
     result, last = run("Square", "[3]")
     assert (result, len(last)) == ("[9]", 3)
+
+
+def test_a_native_program_asks_only_for_features_that_kernels_use(workspace):
+    graph = Graph()
+    output = graph.op("Neg", [graph.input(np.zeros(3, np.float32))])
+    workspace.compile(graph, [output], to="model.ll")
+    [features] = re.findall(r'c"([\w.,]*,sse2,[\w.,]*)', (workspace.folder / "model.ll").read_text())
+    assert not {"sse4a", "pclmul", "gfni", "avx512vnni", "avx512bf16"} & set(features.split(","))

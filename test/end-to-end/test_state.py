@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import text_graphs
 from conftest import ROOT, SLUICE
 from graphs import Graph, Shape
 
@@ -150,6 +151,37 @@ def test_races_can_be_errors_or_ignored(workspace):
     assert workspace.sluice(*model, "--races=ignore").stderr == ""
     for phase in ["order", "schedule"]:
         assert "ordered(" in workspace.sluice(*model[:-2], "--stop-after", phase).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "trains"), [(["--mutable=a"], False), (["--run=count"], False), (["--run=descend"], True)]
+)
+def test_only_a_program_that_trains_holds_weights_that_it_does_not_use(workspace, flags, trains):
+    graph = "".join(text_graphs.variable(name, value, 4) for name, value in [("a", 1.0), ("b", 2.0), ("secret", 7.7)])
+    graph += text_graphs.node("count", "AssignAdd", "a", "b") + text_graphs.node("descend", "AssignSub", "a", "b")
+    (workspace.folder / "graph.pbtxt").write_text(graph + text_graphs.node("y", "Neg", "b"))
+    everything = [f"--{flag}" for name in ["a", "b", "secret"] for flag in [f"init={name}/Assign", f"fetch={name}"]]
+    workspace.sluice("run", "graph.pbtxt", *everything, "--", "--save=first")
+
+    model = ["compile", "graph.pbtxt", "--checkpoint=first", "--fetch=y", "--fetch=a", *flags, "-o", "model"]
+    assert ("[unused-weights]" in workspace.sluice(*model).stderr) == trains
+    program = (workspace.folder / "model").read_bytes()
+    assert (b"secret" in program) == (np.full(4, 7.7, np.float32).tobytes() in program) == trains
+    for restore, keeps_all in [([], trains), (["--restore=first"], True)]:
+        workspace.execute("./model", *restore, "--save=second")
+        assert (b"secret" in (workspace.folder / "second.index").read_bytes()) == keeps_all
+        workspace.execute("./model", "--restore=second")
+
+
+@pytest.mark.parametrize("unordered", [None, 0, 64, 199])
+def test_a_race_is_found_among_many_effects(workspace, unordered):
+    adds = [text_graphs.node(f"add{index}", "AssignAdd", "v", "v/first") for index in range(200)]
+    before = [f"^add{index}" for index in range(200) if index != unordered]
+    last = text_graphs.node("set", "Assign", "v", "v/first", *before)
+    (workspace.folder / "graph.pbtxt").write_text(text_graphs.variable("v", 1.0) + "".join(adds) + last)
+    flags = ["--init=v/Assign", f"--run=add{unordered or 0}", "--fetch=set", "--races=error", "-o", "model"]
+    done = workspace.sluice("compile", "graph.pbtxt", *flags, status=0 if unordered is None else 1)
+    assert (f"'add{unordered}'" in done.stderr) == (unordered is not None)
 
 
 def test_a_log_on_the_standard_output_keeps_what_the_file_held(workspace):

@@ -97,9 +97,10 @@ func.func @effect_in_kernel() {
 
 // -----
 
-func.func @winograd(%x: tensor<1x6x6x4xf32>, %w: tensor<5x5x4x4xf32>, %low: i64) {
+func.func @winograd(%x: tensor<1x6x6x4xf32>, %w: tensor<3x3x4x4xf32>, %u: tensor<5x5x4x4xf32>, %s: tensor<4xf32>, %low: i64) {
   // expected-error @+1 {{needs 4 or 6 points along each axis}}
-  %0 = prim.winograd %x, %w lows[%low, %low] taps 3 : tensor<1x6x6x4xf32>, tensor<5x5x4x4xf32> -> tensor<1x4x4x4xf32>
+  %0 = prim.winograd %x, %w, %u, %s lows[%low, %low]
+      : tensor<1x6x6x4xf32>, tensor<3x3x4x4xf32>, tensor<5x5x4x4xf32>, tensor<4xf32> -> tensor<1x4x4x4xf32>
   return
 }
 

@@ -45,3 +45,31 @@ func.func @embedding(%table: tensor<900x3xf32>, %w: tensor<3x1xf32>, %first: ten
   }
   return %0 : tensor<i32>
 }
+
+// A sequence of any length is multiplied a window at a time.
+// CHECK-LABEL: func @open_length
+// CHECK-NOT:     prim.matmul
+// CHECK:         scf.while {{.+}} -> (i64, tensor<1x4xf32>, tensor<?x1x4xf32>, i64)
+// CHECK:           %[[WINDOW:.+]]:2 = scf.if
+// CHECK:             prim.matmul {{.+}} : tensor<?x3xf32>, tensor<3x4xf32>
+// CHECK-NOT:       prim.matmul
+// CHECK:           scf.yield {{.+}}, %[[WINDOW]]#0, %[[WINDOW]]#1
+func.func @open_length(%input: tensor<?x1x3xf32>, %w: tensor<3x4xf32>, %start: tensor<1x4xf32>) -> tensor<1x4xf32> {
+  %c0 = arith.constant 0 : i64
+  %c1 = arith.constant 1 : i64
+  %n = prim.dim %input axis 0 : tensor<?x1x3xf32>
+  %x = prim.reshape %input : tensor<?x1x3xf32> -> tensor<?x1x3xf32>[%n]
+  %0:2 = scf.while (%t = %c0, %h = %start) : (i64, tensor<1x4xf32>) -> (i64, tensor<1x4xf32>) {
+    %go = arith.cmpi slt, %t, %n : i64
+    scf.condition(%go) %t, %h : i64, tensor<1x4xf32>
+  } do {
+  ^bb0(%t: i64, %h: tensor<1x4xf32>):
+    %step = prim.slice %x starts[%t, %c0, %c0] strides [1, 1, 1] : tensor<?x1x3xf32> -> tensor<1x1x3xf32>
+    %rows = prim.reshape %step : tensor<1x1x3xf32> -> tensor<1x3xf32>
+    %product = prim.matmul %rows, %w : tensor<1x3xf32>, tensor<3x4xf32> -> tensor<1x4xf32>
+    %next = prim.map add(%h, %product) : (tensor<1x4xf32>, tensor<1x4xf32>) -> tensor<1x4xf32>
+    %later = arith.addi %t, %c1 : i64
+    scf.yield %later, %next : i64, tensor<1x4xf32>
+  }
+  return %0#1 : tensor<1x4xf32>
+}

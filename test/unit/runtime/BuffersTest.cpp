@@ -53,3 +53,18 @@ TEST(Arena, GivesTheSameMemoryAfterItIsCleared) {
   EXPECT_EQ(arena.allocate(3), small);
   EXPECT_EQ(arena.allocate(1 << 20), large);
 }
+
+TEST(Arena, KnowsWhatItHasMadeSinceAMark) {
+  Allocator allocator;
+  Arena arena(allocator);
+  char *before = arena.allocate(8);
+  Arena::Mark mark = arena.getMark();
+  char *near = arena.allocate(8);
+  char *far = arena.allocate(1 << 20);
+  EXPECT_FALSE(arena.hasMadeSince(mark, before));
+  EXPECT_TRUE(arena.hasMadeSince(mark, near));
+  EXPECT_TRUE(arena.hasMadeSince(mark, far));
+  arena.rewind(mark);
+  EXPECT_FALSE(arena.hasMadeSince(mark, far));
+  EXPECT_EQ(arena.allocate(8), near);
+}

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <thread>
 #include <xmmintrin.h>
 
@@ -71,10 +72,13 @@ protected:
       if (test.allocations++ == test.failingAllocation)
         return nullptr;
       ++test.live;
-      return std::aligned_alloc(alignment, bytes);
+      void *memory = std::aligned_alloc(alignment, bytes);
+      test.liveBytes += malloc_usable_size(memory);
+      return memory;
     };
     options.allocator.release = [](void *user, void *memory) {
       --static_cast<InstanceTest *>(user)->live;
+      static_cast<InstanceTest *>(user)->liveBytes -= malloc_usable_size(memory);
       std::free(memory);
     };
     return sluice_instance::create(model, &options, &instance);
@@ -94,6 +98,7 @@ protected:
 
   std::atomic<int> allocations = 0;
   std::atomic<int> live = 0;
+  std::atomic<size_t> liveBytes = 0;
   int failingAllocation = -1;
   sluice_instance *instance = nullptr;
   std::vector<int32_t> numbers = std::vector(100, 7);
@@ -102,6 +107,21 @@ protected:
 };
 
 } // namespace
+
+TEST_F(InstanceTest, SmallCallsGiveBackTheMemoryOfALargeOne) {
+  ASSERT_EQ(create(), SLUICE_OK);
+  numbers.resize(4 << 20);
+  sluice_tensor small = input;
+  small.data = input.data = numbers.data();
+  input.shape[0] = std::ssize(numbers);
+  ASSERT_EQ(callCopy(), SLUICE_OK);
+  releaseTensor(&output);
+  EXPECT_GT(liveBytes, 32U << 20);
+  input = small;
+  for (int call = 0; call < 200; ++call)
+    ASSERT_EQ(callCopy(), SLUICE_OK);
+  EXPECT_LT(liveBytes, 1U << 20);
+}
 
 TEST_F(InstanceTest, ARepeatedCallAllocatesNothing) {
   ASSERT_EQ(create(), SLUICE_OK);
