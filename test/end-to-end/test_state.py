@@ -157,10 +157,16 @@ def test_races_can_be_errors_or_ignored(workspace):
     ("flags", "trains"), [(["--mutable=a"], False), (["--run=count"], False), (["--run=descend"], True)]
 )
 def test_only_a_program_that_trains_holds_weights_that_it_does_not_use(workspace, flags, trains):
-    graph = "".join(text_graphs.variable(name, value, 4) for name, value in [("a", 1.0), ("b", 2.0), ("secret", 7.7)])
-    graph += text_graphs.node("count", "AssignAdd", "a", "b") + text_graphs.node("descend", "AssignSub", "a", "b")
+    graph = "".join(
+        text_graphs.variable(name, value, 4) for name, value in [("a", 1.0), ("b", 2.0), ("secret", 7.7)]
+    )
+    graph += text_graphs.node("count", "AssignAdd", "a", "b") + text_graphs.node(
+        "descend", "AssignSub", "a", "b"
+    )
     (workspace.folder / "graph.pbtxt").write_text(graph + text_graphs.node("y", "Neg", "b"))
-    everything = [f"--{flag}" for name in ["a", "b", "secret"] for flag in [f"init={name}/Assign", f"fetch={name}"]]
+    everything = [
+        f"--{flag}" for name in ["a", "b", "secret"] for flag in [f"init={name}/Assign", f"fetch={name}"]
+    ]
     workspace.sluice("run", "graph.pbtxt", *everything, "--", "--save=first")
 
     model = ["compile", "graph.pbtxt", "--checkpoint=first", "--fetch=y", "--fetch=a", *flags, "-o", "model"]
