@@ -88,6 +88,7 @@ static LogicalResult addProgram(Compilation &compilation, LinkOptions output, St
   scope_exit restoreMask([&] { umask(mask); });
   PendingFile program(path);
   output.path = program.getPath();
+  output.staysOnThisMachine = true;
   if (failed(compilation.link(output)) ||
       failed(report(appendMessages(output.path, compilation.getPrinter().takePrinted()))))
     return failure();

@@ -140,6 +140,8 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
     return error;
   if (Error error = checkMeasurements(options))
     return error;
+  // What stays in the cache gives nothing away.
+  state.options.passes.keepsWholeCheckpoint = runsProgram(command) || state.options.usesCache;
   return std::move(options);
 }
 

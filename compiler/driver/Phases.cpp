@@ -89,7 +89,8 @@ void Pipeline::add(Phase phase) const {
   case Phase::Prune:
     manager.addPass(createBindCheckpointPass());
     manager.addPass(createPrunePass({options.plainGradients}));
-    manager.addPass(createFreezeVariablesPass({.mutablePatterns = options.mutablePatterns}));
+    manager.addPass(createFreezeVariablesPass(
+        {.mutablePatterns = options.mutablePatterns, .keepsWholeCheckpoint = options.keepsWholeCheckpoint}));
     manager.addPass(createCheckFileAccessPass({.modelFolder = options.modelFolder,
                                                .allowsReads = options.allowsFileReads,
                                                .allowsWrites = options.allowsFileWrites,

@@ -70,6 +70,7 @@ struct PassOptions {
   bool allowsFileWrites = false;
   bool allowsSaving = false;
   bool sharesState = false;
+  bool keepsWholeCheckpoint = false;
   llvm::SmallVector<std::string> watched;
   llvm::StringSet<> disabled;
   llvm::SmallVector<std::string> mutablePatterns;

@@ -27,36 +27,49 @@ static bool updatesWeights(const Effect &effect, SymbolTable &symbols) {
          (isOptimizer(node) || node.getOp().contains("Sub"));
 }
 
-/// A program that can change a variable or a table of the checkpoint saves its frozen variables too. One that
-/// trains carries everything through, so that TensorFlow can go on from its checkpoints. `replaced` starts
-/// with the keys of those tables.
-static void keepRestOfCheckpoint(ModuleOp module, llvm::StringSet<> replaced, bool trains) {
-  bool savesCheckpoint = !replaced.empty();
+static llvm::StringSet<> findUsedKeys(ModuleOp module) {
   llvm::StringSet<> used;
+  for (VariableOp variable : module.getOps<VariableOp>())
+    if (variable.getKey())
+      used.insert(*variable.getKey());
+  return used;
+}
+
+/// A program that is shipped must not give away tensors that it does not use. One that trains needs them, so
+/// that TensorFlow can go on from its checkpoints.
+static void dropUnusedTensors(ModuleOp module, bool trains) {
+  llvm::StringSet<> used = findUsedKeys(module);
+  SmallVector<SavedTensor> saved = getSavedTensors(module);
+  auto unused = llvm::filter_to_vector(saved, [&](const SavedTensor &tensor) {
+    return !used.contains(tensor.key) && tensor.key != kObjectGraphKey &&
+           !tensor.key.starts_with(kOwnKeyPrefix);
+  });
+  if (trains && !unused.empty())
+    warn(module.getLoc(), "unused-weights") << "the program trains, so it holds the whole checkpoint, also "
+                                               "tensors that it does not use, such as '"
+                                            << unused.front().key << "'";
+  if (trains)
+    return;
+  llvm::erase_if(saved, [&](const SavedTensor &tensor) {
+    return !used.contains(tensor.key) && (tensor.key != kObjectGraphKey || !unused.empty());
+  });
+  setSavedTensors(module, saved);
+}
+
+/// If the program can change a variable or a table of the checkpoint, it needs the rest to write a whole one.
+/// `replaced` starts with the keys of those tables.
+static void keepRestOfCheckpoint(ModuleOp module, llvm::StringSet<> replaced) {
+  bool savesCheckpoint = !replaced.empty();
   for (VariableOp variable : module.getOps<VariableOp>()) {
-    if (!variable.getKey() || variable.getKey()->starts_with(kOwnKeyPrefix))
+    if (variable.getFrozen() || !variable.getKey() || variable.getKey()->starts_with(kOwnKeyPrefix))
       continue;
-    used.insert(*variable.getKey());
-    savesCheckpoint |= !variable.getFrozen();
-    if (!variable.getFrozen() && !variable.getPartition())
+    savesCheckpoint = true;
+    if (!variable.getPartition())
       replaced.insert(*variable.getKey());
   }
   SmallVector<SavedTensor> saved = getSavedTensors(module);
   llvm::erase_if(
       saved, [&](const SavedTensor &tensor) { return !savesCheckpoint || replaced.contains(tensor.key); });
-
-  auto unused = llvm::filter_to_vector(saved, [&](const SavedTensor &tensor) {
-    return !used.contains(tensor.key) && tensor.key != kObjectGraphKey &&
-           !tensor.key.starts_with(kOwnKeyPrefix);
-  });
-  if (!trains)
-    llvm::erase_if(saved, [&](const SavedTensor &tensor) {
-      return !used.contains(tensor.key) && (tensor.key != kObjectGraphKey || !unused.empty());
-    });
-  else if (!unused.empty())
-    warn(module.getLoc(), "unused-weights") << "the program trains, so it holds " << unused.size()
-                                 << " tensors of the checkpoint that it does not use, such as '"
-                                 << unused.front().key << "', to write them into its own checkpoints";
   setSavedTensors(module, saved);
 }
 
@@ -102,7 +115,9 @@ struct FreezeVariablesPass : impl::FreezeVariablesPassBase<FreezeVariablesPass> 
     for (VariableOp variable : module.getOps<VariableOp>())
       if (variable->removeAttr(kWasConstantAttribute) && variable.getFrozen())
         variable.removeKeyAttr();
-    keepRestOfCheckpoint(module, std::move(tableKeys), trains);
+    keepRestOfCheckpoint(module, std::move(tableKeys));
+    if (!keepsWholeCheckpoint)
+      dropUnusedTensors(module, trains);
   }
 
   LogicalResult thaw(StringRef text) {

@@ -28,7 +28,11 @@ def FreezeVariablesPass : Pass<"graph-freeze-variables", "mlir::ModuleOp"> {
     Needs entries. Afterwards only the variables that they use are declared, and the module keeps of the checkpoint
     only what a save has to carry through.
   }];
-  let options = [ListOption<"mutablePatterns", "mutable", "std::string", "Patterns of variables never to freeze">];
+  let options = [
+    ListOption<"mutablePatterns", "mutable", "std::string", "Patterns of variables never to freeze">,
+    Option<"keepsWholeCheckpoint", "keep-whole-checkpoint", "bool", "false",
+           "The program is not for shipping, so it may hold tensors that it does not use">
+  ];
 }
 
 def ShareBuffersPass : Pass<"graph-share-buffers", "mlir::ModuleOp"> {

@@ -1,6 +1,6 @@
 sluice_library(SluiceLink
   SOURCES CNames.cpp Exports.cpp Externs.cpp Header.cpp Link.cpp Linker.cpp OpLibraries.cpp PendingFile.cpp
-          SystemLibraries.cpp WeightsObject.cpp
+          SharedLibraries.cpp SystemLibraries.cpp WeightsObject.cpp
   LINKS SluiceCuda SluiceRuntime ${SLUICE_LLD} ${CMAKE_DL_LIBS})
 add_dependencies(SluiceLink SluiceRuntimeArchive)
 sluice_embed(SluiceLink Header.cpp ${PROJECT_SOURCE_DIR}/runtime/include/sluice.h)

@@ -5,7 +5,6 @@
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 using namespace llvm;
 
@@ -30,7 +29,8 @@ Error defineExternOps(Module &module) {
   return Error::success();
 }
 
-Error addUserFiles(ArrayRef<std::string> paths, bool isLoadable, std::vector<std::string> &arguments) {
+Error addUserFiles(ArrayRef<std::string> paths, bool isLoadable, std::vector<std::string> &arguments,
+                   std::vector<std::string> &sharedLibraries) {
   for (const std::string &given : paths) {
     SmallString<128> path(given);
     file_magic kind = file_magic::unknown;
@@ -42,12 +42,13 @@ Error addUserFiles(ArrayRef<std::string> paths, bool isLoadable, std::vector<std
                        "link the host with it instead",
                        given);
     if (kind == file_magic::elf_shared_object)
-      arguments.push_back("--rpath=" + sys::path::parent_path(path).str());
-    else if (kind != file_magic::elf_relocatable && kind != file_magic::archive)
+      sharedLibraries.emplace_back(path);
+    else if (kind == file_magic::elf_relocatable || kind == file_magic::archive)
+      arguments.emplace_back(path);
+    else
       return makeError("--link takes an object, a static library or a shared one, and {0} is none of them; "
                        "compile a source file first, with `cc -c -fPIC`",
                        given);
-    arguments.emplace_back(path);
   }
   return Error::success();
 }

@@ -20,6 +20,8 @@ struct LinkOptions {
   /// LLVM IR and assembly leave the weights as an undefined symbol unless this is set.
   bool includesWeights = false;
   bool writesHeader = true;
+  /// The output is for the cache, so it may name this machine's folders.
+  bool staysOnThisMachine = false;
   /// The user's objects and libraries.
   std::vector<std::string> userFiles;
 

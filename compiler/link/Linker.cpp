@@ -2,6 +2,7 @@
 
 #include "compiler/link/Externs.h"
 #include "compiler/link/OpLibraries.h"
+#include "compiler/link/SharedLibraries.h"
 #include "compiler/link/SystemLibraries.h"
 #include "compiler/link/WeightsObject.h"
 #include "dialects/common/Embed.h"
@@ -146,11 +147,14 @@ Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const Lin
   if (Error error = addInput("farmhash.a", [](raw_ostream &stream) { stream << getFarmHashArchive(); }))
     return error;
   bool isLoadable = options.kind == OutputKind::Executable || options.kind == OutputKind::Shared;
-  if (Error error = addUserFiles(options.userFiles, isLoadable, inputs))
+  std::vector<std::string> sharedLibraries;
+  if (Error error = addUserFiles(options.userFiles, isLoadable, inputs, sharedLibraries))
     return error;
   if (!isLoadable)
     return linkRelocatable(inputs, folder, options, output);
-  if (Error error = addOpLibraries(code, inputs))
+  if (Error error = addOpLibraries(code, sharedLibraries))
+    return error;
+  if (Error error = addSharedLibraries(sharedLibraries, options, inputs))
     return error;
   Expected<std::vector<LibraryStub>> stubs = makeSystemStubs();
   if (!stubs)

@@ -41,12 +41,11 @@ std::string findPrivateLibraries() {
   return folder.ends_with("/lib/sluice/lib") ? std::string(folder) : "";
 }
 
-Error addOpLibraries(StringRef code, std::vector<std::string> &inputs) {
+Error addOpLibraries(StringRef code, std::vector<std::string> &libraries) {
   Expected<std::unique_ptr<object::ObjectFile>> object =
       object::ObjectFile::createObjectFile({code, "model.o"});
   if (!object)
     return object.takeError();
-  size_t count = inputs.size();
   for (object::SymbolRef symbol : (*object)->symbols()) {
     Expected<StringRef> name = symbol.getName();
     if (!name)
@@ -57,11 +56,9 @@ Error addOpLibraries(StringRef code, std::vector<std::string> &inputs) {
       std::optional<std::string> path = findLoaded(library.name);
       if (!path)
         return makeError("cannot find {0} to link with", library.name.rtrim('.'));
-      inputs.push_back(*path);
+      libraries.push_back(*path);
     }
   }
-  if (std::string folder = findPrivateLibraries(); inputs.size() > count && !folder.empty())
-    append_range(inputs, std::array<std::string, 2>{"--rpath=" + folder, "--disable-new-dtags"});
   return Error::success();
 }
 

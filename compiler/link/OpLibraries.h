@@ -11,8 +11,7 @@ namespace sluice {
 /// The folder in which an installed compiler has brought them along. Empty if it uses the system's.
 std::string findPrivateLibraries();
 
-/// Adds the files of those whose ops the ELF object `code` calls, and that folder to look for them first.
-/// Most models need none.
-llvm::Error addOpLibraries(llvm::StringRef code, std::vector<std::string> &inputs);
+/// Adds the files of those whose ops the ELF object `code` calls. Most models need none.
+llvm::Error addOpLibraries(llvm::StringRef code, std::vector<std::string> &libraries);
 
 } // namespace sluice

@@ -153,6 +153,19 @@ def test_a_shared_library_is_found_from_another_folder(workspace):
     assert "link the host with it" in workspace.sluice("compile", *flags, "-o", "net.a", status=1).stderr
 
 
+@pytest.mark.parametrize("soname", [[], ["-Wl,-soname,libops.so.1"]])
+def test_a_program_moves_with_its_shared_libraries(workspace, soname):
+    write(workspace, TWICE)
+    for name in ["private", "out"]:
+        (workspace.folder / name).mkdir()
+    workspace.execute(*COMPILE_C, "-shared", *soname, SOURCE, "-o", "private/libops.so")
+    workspace.sluice("compile", *ENTRY, "--extern=Twice=twice", "--link=private/libops.so", "-o", "out/model")
+    (workspace.folder / "private/libops.so").unlink()
+    program = (workspace.folder / "out").rename(workspace.folder / "shipped") / "model"
+    assert bytes(workspace.folder) not in program.read_bytes()
+    assert "[-2]" in workspace.execute(program, "--input", "x=[1]").stdout
+
+
 def test_the_cache_sees_a_new_function(workspace, objects):
     assert run(workspace, TWICE, ["Twice=twice"], "[1]") == "y float32[1] = [-2]"
     assert "has failed" in run(workspace, TWICE, ["Twice=misbehave"], "[1]", status=1)

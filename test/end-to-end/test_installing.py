@@ -38,6 +38,18 @@ def test_every_symbol_that_the_compilers_libraries_need_is_there(workspace, pref
     assert all(path.stat().st_size < 1e6 for path in prefix.rglob("libz3*"))
 
 
+def test_a_program_takes_the_installed_libraries_along(workspace, prefix):
+    graph = placeholder("x", 1, dtype="type: DT_STRING") + node(
+        "y", "StringLower", "x", T=None, encoding='s: "utf-8"'
+    )
+    (workspace.folder / "graph.pbtxt").write_text(graph)
+    workspace.execute(prefix / "bin/sluice", "compile", "graph.pbtxt", "--feed=x", "--fetch=y", "-o", "model")
+    program = (workspace.folder / "model").read_bytes()
+    assert not any(bytes(folder) in program for folder in [prefix, workspace.folder, ROOT])
+    assert not any("icu" in name for name in list_system_libraries(workspace, "./model", workspace.folder))
+    assert "abc" in workspace.execute("./model", '--input=x=["ABC"]').stdout
+
+
 def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
     source = workspace.folder / "my project"
     source.mkdir()

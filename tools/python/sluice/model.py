@@ -222,9 +222,10 @@ def load(
     """
     library = Path(path).resolve(strict=True)
     # The loader goes by names, and would give an earlier file of this one that is still loaded.
+    # Its whole folder gets the alias, since it may need libraries that lie there.
     with tempfile.TemporaryDirectory() as folder:
-        alias = Path(folder, library.name)
-        alias.symlink_to(library)
+        alias = Path(folder, "alias", library.name)
+        alias.parent.symlink_to(library.parent)
         try:
             return Model(
                 _native.Instance(
