@@ -27,7 +27,7 @@ install(CODE "
 install(SCRIPT cmake/FinishLibraries.cmake)
 install(FILES runtime/include/sluice.h runtime/include/sluice.hpp runtime/include/sluice_extern.h DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/sluice/docs)
-install(FILES LICENSE README.md DESTINATION share/doc/sluice)
+install(FILES CHANGELOG.md LICENSE README.md DESTINATION share/doc/sluice)
 
 write_basic_package_version_file(SluiceConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/SluiceConfig.cmake ${PROJECT_BINARY_DIR}/SluiceConfigVersion.cmake DESTINATION lib/cmake/Sluice)

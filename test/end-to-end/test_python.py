@@ -10,7 +10,7 @@ import pytest
 
 import sluice
 from conftest import ROOT
-from text_graphs import constant, loop, node, placeholder, variable
+from text_graphs import constant, loop, meta_graph, node, placeholder, signature, variable
 
 EXAMPLES = ROOT / "docs/examples"
 MODELS = Path(__file__).with_name("models")
@@ -218,3 +218,15 @@ def test_a_restore_warns_of_state_that_the_checkpoint_lacks(tmp_path):
     stream = sluice.compile(graph, feed="sample", fetch="new_total", flags=["--state=total=new_total"])
     with pytest.warns(UserWarning, match="starts afresh.*total"):
         stream.restore(tmp_path)
+
+
+def test_a_signatures_inputs_cannot_be_swapped_by_mistake(tmp_path):
+    graph = placeholder("ids", 2) + placeholder("mask", 2) + node("y", "Sub", "ids", "mask")
+    inputs = {"input_ids": "ids:0", "attention_mask": "mask:0"}
+    signatures = [signature(key, inputs, {"y": "y:0"}) for key in ["serving_default", "other"]]
+    (tmp_path / "saved_model.pbtxt").write_text(f"meta_graphs {{ {meta_graph(graph, *signatures)} }}")
+    model = sluice.compile(tmp_path, output=tmp_path / "libmodel.so")
+    for function in [model, model.other, sluice.load(tmp_path / "libmodel.so")]:
+        assert function(input_ids=[5, 6], attention_mask=[1, 1]).tolist() == [4, 5]
+        with pytest.raises(TypeError, match="easy to swap"):
+            function([5, 6], [1, 1])

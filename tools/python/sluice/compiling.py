@@ -89,4 +89,9 @@ def compile(
     printed, warnings = run_compiler(words)
     pass_on(warnings)
     library = os.fsdecode(printed.removesuffix(b"\n")) if output is None else output
-    return load(library, threads=threads, timeout=timeout, gpu=gpu, seed=seed)
+    model = load(library, threads=threads, timeout=timeout, gpu=gpu, seed=seed)
+    for name, function in model.entries.items():
+        entry = (entries or {}).get(name, Entry(feed=feed, signature=signature, flags=flags))
+        if entry.signature or not (entry.feed or entry.flags):
+            function._mark_as_signature()
+    return model

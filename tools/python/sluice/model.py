@@ -80,6 +80,9 @@ class Function:
         self.outputs = tuple(outputs)
         self._handle = handle
         self._index = index
+        self._needs_names = False
+        if name == "serving_default":
+            self._mark_as_signature()
         # An exact name wins over another's shorter form.
         self._positions = {
             spell(spec.name): position
@@ -89,7 +92,12 @@ class Function:
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
         """Takes the inputs in their order, by name, or as one dict."""
-        if named or len(values) != len(self.inputs) or (values and isinstance(values[0], dict)):
+        if (
+            named
+            or self._needs_names
+            or len(values) != len(self.inputs)
+            or (values and isinstance(values[0], dict))
+        ):
             values = self._arrange(values, named)
         results = self._handle.get().call(self._index, tuple(map(lend, self.inputs, values)))
         if len(results) == 1:
@@ -98,12 +106,19 @@ class Function:
             spec.name: adopt(spec, *result) for spec, result in zip(self.outputs, results, strict=True)
         } or None
 
+    def _mark_as_signature(self) -> None:
+        """Its inputs are in the alphabet's order. Nothing would notice a swap of two that have one rank."""
+        self._needs_names = len({len(spec.shape) for spec in self.inputs}) < len(self.inputs)
+
     def _arrange(self, values: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         if len(values) == 1 and isinstance(values[0], dict):
             named = {**values[0], **named}
             values = values[1:]
         if len(values) > len(self.inputs):
             raise TypeError(f"the entry '{self.name}' takes {len(self.inputs)} inputs, not {len(values)}")
+        if self._needs_names and len(values) > 1:
+            example = ", ".join(f"{_to_identifier(spec.name)}=..." for spec in self.inputs)
+            raise TypeError(f"the inputs of '{self.name}' are easy to swap, so name them: ({example})")
         given = dict(enumerate(values))
         for name, value in named.items():
             position = self._positions.get(name, self._positions.get(name.removesuffix(":0")))
