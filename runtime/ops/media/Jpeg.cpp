@@ -10,13 +10,12 @@ namespace sluice::runtime {
 /// The file is named after the version of the interface that the library was built with.
 static constexpr const char *kLibraryFile = JPEG_LIB_VERSION == 80 ? "libjpeg.so.8" : "libjpeg.so.62";
 
-#define FOR_EACH_JPEG_FUNCTION(X)                                                                            \
-  X(jpeg_CreateDecompress)                                                                                   \
-  X(jpeg_calc_output_dimensions)                                                                             \
-  X(jpeg_crop_scanline)                                                                                      \
-  X(jpeg_destroy_decompress)                                                                                 \
-  X(jpeg_read_header)                                                                                        \
-  X(jpeg_read_scanlines) X(jpeg_resync_to_restart) X(jpeg_start_decompress) X(jpeg_std_error)
+// clang-format off
+#define FOR_EACH_JPEG_FUNCTION(X) \
+  X(jpeg_CreateDecompress) X(jpeg_calc_output_dimensions) X(jpeg_crop_scanline) X(jpeg_destroy_decompress) \
+  X(jpeg_read_header) X(jpeg_read_scanlines) X(jpeg_resync_to_restart) X(jpeg_start_decompress) \
+  X(jpeg_std_error)
+// clang-format on
 
 static constinit struct {
   FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
