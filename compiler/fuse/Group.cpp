@@ -14,6 +14,8 @@ namespace sluice::fuse {
 static constexpr size_t kMostOps = 128;
 /// A product that packs its right operand does so for each block of rows. With more, once is better.
 static constexpr int64_t kMostRowsToPackFor = 512;
+/// The depthwise kernel adds a window up in one run. A plain loop settles a long sum.
+static constexpr int64_t kMostDepthwiseTaps = 2048;
 
 bool isView(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
@@ -41,7 +43,8 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
           unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
       return isFloat && inPanels ? KernelKind::Matmul : KernelKind::Loop;
     }
-    if (isFloat && !multipliesPairs(conv) && conv.isDepthwise() && conv.getStrides().size() == 2)
+    if (isFloat && !multipliesPairs(conv) && conv.isDepthwise() && conv.getStrides().size() == 2 &&
+        llvm::product_of(conv.getFilter().getType().getShape().take_front(2)) <= kMostDepthwiseTaps)
       return KernelKind::Depthwise;
     bool inPanels = unpack && unpack.getGroups() == conv.getGroups() && unpack.getAxis() == 0;
     // Padding is read from a row of zeros.

@@ -51,7 +51,7 @@ const char *Arena::copy(std::string_view text) {
 }
 
 bool Arena::hasMadeSince(Mark mark, const void *address) const {
-  std::less<const void *> isBefore;
+  std::less<> isBefore;
   for (Chunk *chunk = mark.chunk ? mark.chunk : first; end.chunk && chunk != end.chunk->next;
        chunk = chunk->next)
     if (!isBefore(address, chunk->getData() + (chunk == mark.chunk ? mark.used : 0)) &&

@@ -65,9 +65,11 @@ public:
       if (std::ranges::max(weak) > channels / 4)
         return false;
     }
-    for (int64_t column = 0; column < count; ++column)
-      if (means[column] != 0 && !(means[column] <= kLargestMeanWeight && fine[column] > 0))
+    for (int64_t column = 0; column < count; ++column) {
+      bool suits = means[column] <= kLargestMeanWeight && fine[column] > 0;
+      if (!suits && means[column] != 0)
         return false;
+    }
     // The kernel makes sure that a window has at least two inputs that count.
     return std::ranges::max(zeros) <= 1;
   }

@@ -52,6 +52,22 @@ def test_long_reductions(workspace, flags, dynamic):
     check_sums(workspace, graph, outputs, flags, 2e-6)
 
 
+def test_long_segments_and_windows(workspace):
+    graph = Graph()
+    rows, ids = graph.input(np.full((250_000, 16), TENTH)), graph.input(np.zeros(250_000, np.int32))
+    exact = rows.value.sum(0, np.float64, keepdims=True)
+    image = graph.op("Reshape", [rows, [1, 500, 500, 16]], rows.value)
+    window = graph.input(np.ones((500, 500, 16, 1), np.float32))
+    outputs = [
+        graph.op("SegmentSum", [rows, ids], exact, Tindices=np.int32),
+        graph.op("SparseSegmentSum", [rows, ids, ids], exact),
+        graph.op(
+            "DepthwiseConv2dNative", [image, window], exact[None, None], strides=[1] * 4, padding="VALID"
+        ),
+    ]
+    check_sums(workspace, graph, outputs, [], 2e-6)
+
+
 def test_a_long_sum_keeps_nan_and_infinity(workspace):
     graph = Graph()
     values = np.ones((4, 20_000), np.float32)

@@ -48,6 +48,13 @@ static Tensor combine(Function function, Tensor rows, const Segments &segments) 
   return identity.broadcastTo(shape).scatter(function, segments.ids, rows);
 }
 
+/// A scatter adds in order, and a segment may be too long for that in float32.
+static Tensor reduceSegments(Function function, Tensor rows, const Segments &segments) {
+  if (function != Function::Add || !rows.element().isF32())
+    return combine(function, rows, segments);
+  return combine(function, rows.to(rows.getEmitter().builder.getF64Type()), segments).to(rows.element());
+}
+
 static Tensor divide(Tensor x, Divisor divisor, const Segments &segments) {
   if (divisor == Divisor::One)
     return x;
@@ -63,7 +70,7 @@ static Results lowerSegment(Node &node) {
       node.hasRankAtLeast(0, 1) ? getSegments(node, 1, rows.size(0)) : std::nullopt;
   if (!segments)
     return {};
-  Tensor combined = combine(function, rows, *segments);
+  Tensor combined = reduceSegments(function, rows, *segments);
   if (function != Function::Max && function != Function::Min)
     return divide(combined, divisor, *segments);
   Tensor isEmpty = segments->getLengths(rows.rank()) == 0;
@@ -85,7 +92,8 @@ static Results lowerSparseSegment(Node &node) {
   std::optional<Segments> segments = getSegments(node, 2, indices.count());
   if (!segments)
     return {};
-  return divide(combine(Function::Add, node.input(0).gather(indices, 0), *segments), divisor, *segments);
+  return divide(reduceSegments(Function::Add, node.input(0).gather(indices, 0), *segments), divisor,
+                *segments);
 }
 
 /// The second version gives only the rows that an index names, and their numbers.
