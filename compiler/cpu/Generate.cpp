@@ -39,7 +39,8 @@ LogicalResult cpu::generateProgram(ModuleOp module, const HostOptions &options,
   llvm::Expected<Target> target = Target::get(options.cpu, options.tune);
   if (!target)
     return emitError(module.getLoc()) << toString(target.takeError());
-  if (!hasPairs(module))
+  bool usesPairs = hasPairs(module);
+  if (!usesPairs)
     target->dropPairs();
   for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
     if (!addGpuKernels && isOnGpu(kernel.getRoot()))
@@ -54,7 +55,7 @@ LogicalResult cpu::generateProgram(ModuleOp module, const HostOptions &options,
   SmallVector<SmallVector<EntryVersion>> versions(entries.size());
   bool isPortable = options.cpu == Target::kPortable;
   for (const Target &version :
-       isPortable ? Target::getPortable(options.tune, hasPairs(module)) : std::vector{*target}) {
+       isPortable ? Target::getPortable(options.tune, usesPairs) : std::vector{*target}) {
     if (isPortable)
       symbols.version = {version.getLabel(), version.name, version.features};
     emitKernels(module, version, program, symbols);

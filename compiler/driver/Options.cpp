@@ -141,7 +141,7 @@ Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   if (Error error = checkMeasurements(options))
     return error;
   // What stays in the cache gives nothing away.
-  state.options.passes.keepsWholeCheckpoint = runsProgram(command) || state.options.usesCache;
+  options.passes.keepsWholeCheckpoint = runsProgram(command) || options.usesCache;
   return std::move(options);
 }
 

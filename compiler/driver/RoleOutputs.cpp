@@ -21,6 +21,8 @@ static bool reduces(NodeOp node) { return isOneOf(node, {"L2Loss", "Mean", "Sum"
 
 static bool adds(NodeOp node) { return node.getOp().starts_with("Add"); }
 
+static Value getDone(NodeOp node) { return node.getDone(); }
+
 static auto getDataUsers(NodeOp node) {
   return llvm::map_range(llvm::make_filter_range(node.getOutputs().getUsers(), llvm::IsaPred<NodeOp>),
                          llvm::CastTo<NodeOp>);
@@ -137,7 +139,6 @@ void Roles::sortFeeds() {
         examples.push_back(input);
   data.insert_range(findFeeds(examples));
 
-  auto getDone = [](NodeOp node) -> Value { return node.getDone(); };
   SmallVector<NodeOp> steps = llvm::map_to_vector<6>(trainingSteps, std::mem_fn(&TrainingStep::node));
   Nodes layered = findInfluenced(layers);
   SmallVector<NodeOp> ends =
@@ -162,8 +163,7 @@ void Roles::sortFeeds() {
 
 /// A language model cuts its labels from its input, and an autoencoder's input is its label.
 SmallVector<NodeOp> Roles::findComparisonsWithInputs(const Nodes &layered) const {
-  Nodes beforeLayers =
-      graph::findNeeded(llvm::map_to_vector(layers, [](NodeOp node) -> Value { return node.getDone(); }));
+  Nodes beforeLayers = graph::findNeeded(llvm::map_to_vector(layers, getDone));
   auto isBareInput = [&](Value input) {
     return fed.contains(input.getDefiningOp()) && !layered.contains(input.getDefiningOp());
   };
@@ -212,11 +212,9 @@ SmallVector<NodeOp> Roles::findPredictions() const {
           !labelled.contains(source) && !bookkeeping.contains(source) && !isInLoop(source) &&
           found.size() < kMostOutputs)
         found.insert(findPrediction(source));
-  Nodes needed =
-      graph::findNeeded(llvm::map_to_vector(found, [](NodeOp node) -> Value { return node.getDone(); }));
+  Nodes needed = graph::findNeeded(llvm::map_to_vector(found, getDone));
   Nodes hidden = graph::findNeeded(llvm::map_to_vector(
-      llvm::make_filter_range(layers, [&](NodeOp layer) { return needed.contains(layer); }),
-      [](NodeOp layer) -> Value { return layer.getDone(); }));
+      llvm::make_filter_range(layers, [&](NodeOp layer) { return needed.contains(layer); }), getDone));
   SmallVector<NodeOp> predictions;
   for (NodeOp node : found) {
     bool isLastLayer = llvm::none_of(getDataUsers(node), [&](NodeOp user) { return hidden.contains(user); });

@@ -24,6 +24,11 @@ struct SavedKey {
   /// Empty for the whole tensor; else the text of a `SliceSpec`.
   StringRef slice;
 };
+
+struct RestoredVariable {
+  NodeOp variable;
+  SavedKey saved;
+};
 } // namespace
 
 static std::optional<StringRef> getString(Value strings, unsigned index) {
@@ -45,6 +50,17 @@ static std::optional<SavedKey> findSavedKey(Value value) {
   std::optional<StringRef> slice =
       restore.getInputs().size() > 2 ? getString(restore.getInputs()[2], port) : "";
   return key && slice ? std::optional(SavedKey{*key, *slice}) : std::nullopt;
+}
+
+/// The variable that the node fills from a checkpoint, if it does.
+static std::optional<RestoredVariable> findRestoredVariable(NodeOp node) {
+  if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
+    return std::nullopt;
+  NodeOp variable = findVariable(node.getInputs()[0]);
+  std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
+  if (!variable || !saved)
+    return std::nullopt;
+  return RestoredVariable{variable, *saved};
 }
 
 static ElementsAttr cutOut(ElementsAttr whole, const runtime::Slice &slice, StringRef name) {
@@ -135,12 +151,10 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
   llvm::StringMap<NodeOp> originals = findOriginals(restore);
   for (NodeOp node : (*flattened)->getOps<NodeOp>()) {
     addTableKey(node, tableKeys);
-    if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
+    std::optional<RestoredVariable> restored = findRestoredVariable(node);
+    if (!restored)
       continue;
-    NodeOp variable = findVariable(node.getInputs()[0]);
-    std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
-    if (!variable || !saved)
-      continue;
+    NodeOp variable = restored->variable;
     NodeOp original = originals.lookup(getVariableSymbol(variable));
     if (original && !llvm::is_contained(original->getUsers(), restore))
       variable = original;
@@ -148,7 +162,7 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
       declareVariable(variable, symbols)
           ->setDiscardableAttr(kCopyOfAttribute,
                                StringAttr::get(restore.getContext(), getVariableSymbol(original)));
-    if (failed(bind(variable, *saved, checkpoint, symbols)))
+    if (failed(bind(variable, restored->saved, checkpoint, symbols)))
       return failure();
   }
   return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);
@@ -159,12 +173,9 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
 static llvm::StringMap<SavedKey> findRestoredKeys(FuncOp graph, DictionaryAttr tensors) {
   llvm::StringMap<SavedKey> keys;
   for (NodeOp node : graph.getOps<NodeOp>()) {
-    if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
-      continue;
-    NodeOp variable = findVariable(node.getInputs()[0]);
-    if (std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
-        variable && saved && tensors.contains(saved->key))
-      keys.try_emplace(getVariableSymbol(variable), *saved);
+    std::optional<RestoredVariable> restored = findRestoredVariable(node);
+    if (restored && tensors.contains(restored->saved.key))
+      keys.try_emplace(getVariableSymbol(restored->variable), restored->saved);
   }
   return keys;
 }

@@ -48,6 +48,12 @@ static bool addMissing(Bundle &bundle, std::span<const sluice_saved_tensor> othe
   return true;
 }
 
+/// Adds the tensors that a save passes on unchanged. A restored one wins over the one that was compiled in.
+static bool addPassedOn(Bundle &bundle, const sluice_instance &instance) {
+  return addMissing(bundle, instance.carried.tensors) &&
+         addMissing(bundle, std::span(instance.model.kept, instance.model.kept_count));
+}
+
 static bool addWhole(Bundle &bundle, const sluice_model &model, const sluice_variable &declared,
                      const Variable &variable) {
   sluice_saved_tensor tensor = {
@@ -143,8 +149,7 @@ static sluice_status refuseFrozen(const sluice_variable &variable) {
 static sluice_status collect(const sluice_instance &instance, const Variables &values, Bundle &bundle) {
   const sluice_model &model = instance.model;
   Bundle rest(instance.allocator);
-  if (!addMissing(rest, instance.carried.tensors) ||
-      !addMissing(rest, std::span(model.kept, model.kept_count)))
+  if (!addPassedOn(rest, instance))
     return SLUICE_RESOURCE_EXHAUSTED;
   for (const sluice_variable &declared : getVariables(model)) {
     const Variable &variable = values[&declared - model.variables];
@@ -186,8 +191,7 @@ sluice_status prepareSave(const sluice_instance &instance, const char *prefix) {
     if (sluice_status status = checkWritable(file))
       return status;
   Bundle rest(instance.allocator);
-  if (!addMissing(rest, instance.carried.tensors) ||
-      !addMissing(rest, std::span(instance.model.kept, instance.model.kept_count)))
+  if (!addPassedOn(rest, instance))
     return SLUICE_RESOURCE_EXHAUSTED;
   for (const sluice_variable &declared : getVariables(instance.model))
     if (declared.role == SLUICE_VARIABLE_FROZEN && !rest.find(declared.key))
