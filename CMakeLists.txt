@@ -4,6 +4,7 @@ include(cmake/Toolchain.cmake)
 project(Sluice VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(SLUICE_TESTS "Build the tests" ON)
+option(SLUICE_UNITY "Compile each folder of the compiler as one file" ON)
 option(SLUICE_FUZZ "Build the fuzzers, and all else for them; see tools/fuzz" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -25,6 +26,7 @@ add_subdirectory(runtime)
 add_subdirectory(dialects)
 add_subdirectory(compiler)
 add_subdirectory(tools)
+add_subdirectory(python)
 include(cmake/Install.cmake)
 
 if(SLUICE_TESTS)

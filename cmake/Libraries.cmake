@@ -30,12 +30,22 @@ add_library(SluicePrecompiled OBJECT ${PROJECT_BINARY_DIR}/generated/Empty.cpp)
 target_link_libraries(SluicePrecompiled PRIVATE SluiceBase)
 target_precompile_headers(SluicePrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 
-# sluice_library(NAME SOURCES file... [LINKS library...])
+# sluice_library(NAME [LINKS library...]) makes a library of all the sources in this folder and below, but for Main.cpp.
+# Each folder is compiled as one file, because most of the time goes into the templates that its files have in common.
+# So two files of one folder cannot use the same local name.
 function(sluice_library name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
-  add_library(${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "" "LINKS" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+  list(REMOVE_ITEM sources Main.cpp)
+  add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC SluiceBase ${ARG_LINKS})
   target_precompile_headers(${name} REUSE_FROM SluicePrecompiled)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${SLUICE_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source ${sources})
+    get_filename_component(folder ${name}/${source} DIRECTORY)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # sluice_executable(NAME SOURCES file... [LINKS library...])
@@ -50,7 +60,8 @@ endfunction()
 function(sluice_tablegen target source output)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   set(generated ${PROJECT_BINARY_DIR}/generated/${folder}/${output})
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/${folder})
+  get_filename_component(parent ${generated} DIRECTORY)
+  file(MAKE_DIRECTORY ${parent})
   add_custom_command(
     OUTPUT ${generated}
     COMMAND ${SLUICE_LLVM_ROOT}/bin/mlir-tblgen ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source}
@@ -75,9 +86,9 @@ function(sluice_dialect target name)
   sluice_tablegen(${target} ${source} ${name}Ops.cpp.inc -gen-op-defs)
 endfunction()
 
-# sluice_passes(TARGET Group) generates Passes.h.inc, with registerGroupPasses(), from this folder's Passes.td.
-function(sluice_passes target group)
-  sluice_tablegen(${target} Passes.td Passes.h.inc -gen-pass-decls -name ${group})
+# sluice_passes(TARGET FOLDER Group) generates Passes.h.inc, with registerGroupPasses(), from the folder's Passes.td.
+function(sluice_passes target folder group)
+  sluice_tablegen(${target} ${folder}/Passes.td ${folder}/Passes.h.inc -gen-pass-decls -name ${group})
 endfunction()
 
 # sluice_embed(TARGET SOURCE file...) lets SOURCE take these files in with SLUICE_EMBED (dialects/common/Embed.h).

@@ -1,18 +1,33 @@
-# In the order of the phases. A folder never includes one that comes after it.
-add_subdirectory(import)
-add_subdirectory(graph)
-add_subdirectory(order)
-add_subdirectory(interpret)
-add_subdirectory(emit)
-add_subdirectory(lower)
-add_subdirectory(autodiff)
-add_subdirectory(optimize)
-add_subdirectory(distribute)
-add_subdirectory(partition)
-add_subdirectory(fuse)
-add_subdirectory(schedule)
-add_subdirectory(codegen)
-add_subdirectory(cpu)
-add_subdirectory(cuda)
-add_subdirectory(link)
-add_subdirectory(driver)
+# One library, of which a program takes what it uses. test/layers.txt says which folder may include which.
+find_package(Protobuf REQUIRED)
+
+set(schema ${PROJECT_BINARY_DIR}/generated/compiler/frontend/tensorflow/Schema.pb)
+add_custom_command(
+  OUTPUT ${schema}.cc ${schema}.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated
+          ${CMAKE_CURRENT_SOURCE_DIR}/frontend/tensorflow/Schema.proto
+  DEPENDS frontend/tensorflow/Schema.proto)
+add_library(SluiceSchema STATIC ${schema}.cc)
+target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
+
+sluice_library(SluiceCompiler LINKS SluiceExec SluiceGraph SluiceRuntime SluiceSchema ${SLUICE_LLD} ${CMAKE_DL_LIBS})
+sluice_passes(SluiceCompiler graph Graph)
+sluice_passes(SluiceCompiler lower Lower)
+sluice_passes(SluiceCompiler prim/autodiff Autodiff)
+sluice_passes(SluiceCompiler prim/simplify Simplify)
+sluice_passes(SluiceCompiler prim/distribute Distribute)
+sluice_passes(SluiceCompiler schedule Schedule)
+sluice_passes(SluiceCompiler backend/cpu Cpu)
+sluice_passes(SluiceCompiler backend/cuda Cuda)
+
+file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/kernels/*)
+sluice_embed(SluiceCompiler backend/cuda/toolkit/Nvrtc.cpp ${kernels})
+set_property(SOURCE backend/cuda/toolkit/Toolkit.cpp PROPERTY COMPILE_DEFINITIONS SLUICE_CUDA_ROOT="${SLUICE_CUDA_FOUND_ROOT}")
+
+add_dependencies(SluiceCompiler SluiceRuntimeArchive)
+sluice_embed(SluiceCompiler backend/link/Header.cpp ${PROJECT_SOURCE_DIR}/runtime/include/sluice.h)
+sluice_embed(SluiceCompiler backend/link/Linker.cpp
+  ${PROJECT_BINARY_DIR}/runtime/libSluiceRuntimeArchive.a ${SLUICE_FARMHASH_ARCHIVE})
+# The macros of glibc's <elf.h> clash with LLVM's names for the same things.
+set_property(SOURCE backend/link/OpLibraries.cpp backend/link/SystemLibraries.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

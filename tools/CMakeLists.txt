@@ -1,3 +1,3 @@
-sluice_executable(sluice SOURCES sluice/Main.cpp LINKS SluiceDriver)
-sluice_executable(sluice-opt SOURCES sluice-opt/Main.cpp LINKS SluiceRegistry)
-add_subdirectory(python)
+add_subdirectory(sluice)
+sluice_executable(sluice SOURCES sluice/Main.cpp LINKS SluiceCommand)
+sluice_executable(sluice-opt SOURCES sluice-opt/Main.cpp LINKS SluiceCompiler)

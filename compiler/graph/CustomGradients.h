@@ -6,13 +6,10 @@
 // arrives.
 #pragma once
 
-#include "dialects/graph/Signatures.h"
-
+#include "dialects/graph/Nodes.h"
 #include "llvm/Support/GlobPattern.h"
 
 namespace sluice::graph {
-
-inline bool isCustomGradient(NodeOp node) { return node.getOp() == "_CustomGradient"; }
 
 /// The inputs of such a node that get a gradient.
 mlir::ValueRange getGradientTargets(NodeOp node);

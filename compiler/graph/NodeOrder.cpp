@@ -1,6 +1,5 @@
 #include "compiler/graph/NodeOrder.h"
 
-#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Frames.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"

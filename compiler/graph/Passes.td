@@ -15,7 +15,7 @@ def PrunePass : Pass<"graph-prune", "mlir::ModuleOp"> {
     Fed tensors become arguments, ranked wherever the graph allows it. Calls are inlined, and `If`, `Case` and `While`
     become Switch and Merge nodes. Afterwards the nodes of an entry stand in the order in which they run: by depth,
     then by position in the file, with a call or a loop counted as one node. Gradients, losses and optimisers
-    follow as nodes. The file's graph and functions are gone, but for those of the stages of data sets and of custom
+    follow as nodes. The file's graph and functions are gone, but for those of the data sets and of custom
     gradients.
   }];
   let options = [ListOption<"plainGradients", "plain-gradient", "std::string",
@@ -62,4 +62,22 @@ def CheckFileAccessPass : Pass<"graph-check-file-access", "mlir::ModuleOp"> {
 
 def WarnAboutStatePass : Pass<"graph-warn-about-state", "mlir::ModuleOp"> {
   let summary = "Warns of variables that nothing fills, and of learning rates whose step nothing advances";
+}
+
+def OrderEffectsPass : Pass<"graph-order-effects", "mlir::ModuleOp"> {
+  let summary = "Gives conflicting accesses to a variable or a table one fixed order";
+  let description = [{
+    Needs pruned entries. Afterwards a path joins any two nodes that touch the same object, if either writes it. The
+    edges that this takes are `ordered` operands. Where the file leaves a choice that matters, it reports a race.
+  }];
+  let options = [Option<"races", "races", "std::string", "\"warn\"", "What a race is: warn, error or ignore">];
+}
+
+def StructurePass : Pass<"graph-structure", "mlir::ModuleOp"> {
+  let summary = "Turns frames into loops, and dead values into branches";
+  let description = [{
+    Needs ordered entries. Each node gets a predicate under which it is live, and nodes are reordered along their
+    edges so that those under one condition share a `graph.if`. Afterwards there are no Switch or Merge nodes and no
+    control edges: ops run in the order in which they stand.
+  }];
 }

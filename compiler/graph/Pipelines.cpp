@@ -1,11 +1,11 @@
 #include "compiler/graph/Pipelines.h"
 
-#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Flatten.h"
 #include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -78,7 +78,7 @@ LogicalResult markRunner(FuncOp entry, NodeOp queue) {
   return success(queue != nullptr);
 }
 
-std::string getStageFunction(NodeOp node) {
+std::string getDatasetFunction(NodeOp node) {
   FlatSymbolRefAttr function = findFunctionSetting(node);
   return function ? ("<stage " + function.getValue() + ">").str() : "";
 }
@@ -88,12 +88,12 @@ static ArrayAttr listNumbers(Builder &builder, size_t count) {
       llvm::seq(count), [&](size_t index) -> Attribute { return builder.getStringAttr(Twine(index)); }));
 }
 
-LogicalResult addStageFunctions(SmallVector<OwningOpRef<FuncOp>> &entries, const SymbolTable &symbols) {
+LogicalResult addDatasetFunctions(SmallVector<OwningOpRef<FuncOp>> &entries, const SymbolTable &symbols) {
   llvm::StringSet<> added;
   for (size_t next = 0; next < entries.size(); ++next) {
     FuncOp entry = *entries[next];
     for (NodeOp node : entry.getOps<NodeOp>()) {
-      std::string name = getStageFunction(node);
+      std::string name = getDatasetFunction(node);
       if (name.empty() || !added.insert(name).second)
         continue;
       StringRef wanted = findFunctionSetting(node).getValue();
@@ -112,7 +112,7 @@ LogicalResult addStageFunctions(SmallVector<OwningOpRef<FuncOp>> &entries, const
       copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
       copy.setOutputsAttr(
           listNumbers(builder, cast<ReturnOp>(copy.getBody()->getTerminator()).getValues().size()));
-      copy->setAttr(kStageAttribute, builder.getUnitAttr());
+      copy->setAttr(kDatasetFunctionAttribute, builder.getUnitAttr());
       entries.push_back(std::move(*flattened));
     }
   }

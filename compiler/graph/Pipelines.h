@@ -6,9 +6,9 @@
 namespace sluice::graph {
 
 /// Attributes of an entry: the symbol of the queue that it fills as a runner's thread, and the mark of a
-/// function that a stage of a data set calls, which is lowered there.
+/// function that a dataset of a data set calls, which is lowered there.
 inline constexpr llvm::StringLiteral kFillsAttribute = "fills";
-inline constexpr llvm::StringLiteral kStageAttribute = "stage";
+inline constexpr llvm::StringLiteral kDatasetFunctionAttribute = "stage";
 /// The setting of an enqueue that does not wait for room.
 inline constexpr llvm::StringLiteral kOverfillsSetting = "_overfills";
 
@@ -21,11 +21,11 @@ std::string getDataKey(NodeOp resource, const llvm::Twine &name);
 /// `queue` is null after an error.
 mlir::LogicalResult markRunner(FuncOp entry, NodeOp queue);
 
-/// The symbol of the flat copy of the function that a stage, an iterator or a custom gradient takes. Empty if
-/// it takes none.
-std::string getStageFunction(NodeOp node);
+/// The symbol of the flat copy of the function that a dataset, an iterator or a custom gradient takes. Empty
+/// if it takes none.
+std::string getDatasetFunction(NodeOp node);
 /// Adds those copies for the nodes of the entries, and for their own.
-mlir::LogicalResult addStageFunctions(llvm::SmallVector<mlir::OwningOpRef<FuncOp>> &entries,
-                                      const mlir::SymbolTable &symbols);
+mlir::LogicalResult addDatasetFunctions(llvm::SmallVector<mlir::OwningOpRef<FuncOp>> &entries,
+                                        const mlir::SymbolTable &symbols);
 
 } // namespace sluice::graph

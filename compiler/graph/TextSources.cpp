@@ -93,11 +93,11 @@ void TextSources::addEntry(FuncOp entry, SignatureTable &signatures) {
       else if (isa<StringType, VariantType>(getElement(input)) && (!onlySource || input == onlySource))
         sources[place].push_back(getPlace(input));
     }
-    if (auto stage = symbols.lookup<FuncOp>(getStageFunction(node))) {
-      sources[stage.getOperation()].push_back(place);
+    if (auto dataset = symbols.lookup<FuncOp>(getDatasetFunction(node))) {
+      sources[dataset.getOperation()].push_back(place);
       if (llvm::any_of(node.getInputs(), [](Value input) { return isa<ResourceType>(getElement(input)); }))
-        sources[place].push_back(stage.getOperation());
-      for (Value result : cast<ReturnOp>(stage.getBody()->getTerminator()).getValues())
+        sources[place].push_back(dataset.getOperation());
+      for (Value result : cast<ReturnOp>(dataset.getBody()->getTerminator()).getValues())
         if (isa<StringType, VariantType, ResourceType>(getElement(result)))
           sources[place].push_back(getPlace(result));
     }

@@ -1,6 +1,6 @@
 #include "compiler/lower/ControlFlow.h"
 
-#include "compiler/emit/Folding.h"
+#include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
 
@@ -13,25 +13,25 @@ static bool isVisible(Emitter &emit, Value value) {
   return !value || value.getParentRegion()->isAncestor(emit.builder.getBlock()->getParent());
 }
 
-/// The same datum, if it need not be carried out of the region that it comes from.
-static std::optional<Datum> bringOut(Emitter &emit, Datum datum) {
-  if (!isVisible(emit, datum.which.getValue()) || !isVisible(emit, datum.generation.getValue()))
+/// The same value, if it need not be carried out of the region that it comes from.
+static std::optional<LoweredValue> bringOut(Emitter &emit, LoweredValue lowered) {
+  if (!isVisible(emit, lowered.which.getValue()) || !isVisible(emit, lowered.generation.getValue()))
     return std::nullopt;
-  if (datum.rows && !isVisible(emit, datum.rows.getValue()))
-    datum.rows = {};
-  if (!datum.tensor || isVisible(emit, datum.tensor.getValue()))
-    return datum;
-  if (prim::ConstantOp splat = prim::getSplatSource(datum.tensor.getValue());
-      splat && datum.tensor.getType().hasStaticShape()) {
-    datum.tensor = emit.constant(splat.getValue()).broadcastTo(datum.tensor.shape());
-    return datum;
+  if (lowered.rows && !isVisible(emit, lowered.rows.getValue()))
+    lowered.rows = {};
+  if (!lowered.tensor || isVisible(emit, lowered.tensor.getValue()))
+    return lowered;
+  if (prim::ConstantOp splat = prim::getSplatSource(lowered.tensor.getValue());
+      splat && lowered.tensor.getType().hasStaticShape()) {
+    lowered.tensor = emit.constant(splat.getValue()).broadcastTo(lowered.tensor.shape());
+    return lowered;
   }
-  Operation *op = datum.tensor.getValue().getDefiningOp();
+  Operation *op = lowered.tensor.getValue().getDefiningOp();
   if (!isa_and_nonnull<prim::ConstantOp, prim::FromScalarsOp>(op) ||
       !llvm::all_of(op->getOperands(), [&](Value size) { return isVisible(emit, size); }))
     return std::nullopt;
-  datum.tensor = Tensor(emit, emit.builder.clone(*op)->getResult(0));
-  return datum;
+  lowered.tensor = Tensor(emit, emit.builder.clone(*op)->getResult(0));
+  return lowered;
 }
 
 /// Null unless the tensor is a constant, or repeats one over a static shape.
@@ -47,13 +47,14 @@ static bool isSame(Tensor a, Tensor b) {
          (a && b && a.getType() == b.getType() && getConstant(a) && getConstant(a) == getConstant(b));
 }
 
-static bool isSame(const Datum &a, const Datum &b) {
+static bool isSame(const LoweredValue &a, const LoweredValue &b) {
   return isSame(a.tensor, b.tensor) && a.objects == b.objects && a.which == b.which &&
          a.generation == b.generation;
 }
 
 /// Two shapes become one that is chosen size by size, so that it stays known as far as they agree.
-static std::optional<Datum> chooseSizes(Emitter &emit, Condition condition, const Datum &a, const Datum &b) {
+static std::optional<LoweredValue> chooseSizes(Emitter &emit, Condition condition, const LoweredValue &a,
+                                               const LoweredValue &b) {
   if (!a.tensor || !b.tensor || a.tensor.getType() != b.tensor.getType() || !a.objects.empty() ||
       !b.objects.empty() || a.tensor.rank() != 1 ||
       (!a.tensor.element().isSignlessInteger(32) && !a.tensor.element().isSignlessInteger(64)))
@@ -86,23 +87,23 @@ class Exports {
 public:
   explicit Exports(Emitter &emit) : emit(emit) {}
 
-  void addVisible(const Datum &datum) { items.push_back({.datum = datum}); }
-  void addCarried(const Form &form) {
-    items.push_back({.form = form});
-    llvm::append_range(types, form.getCarriedTypes(emit.builder.getContext()));
+  void addVisible(const LoweredValue &lowered) { items.push_back({.lowered = lowered}); }
+  void addCarried(const AbstractValue &abstraction) {
+    items.push_back({.abstraction = abstraction});
+    llvm::append_range(types, abstraction.getCarriedTypes(emit.builder.getContext()));
   }
 
   /// `data` has one item for each that has been added.
-  SmallVector<Value> pack(ArrayRef<Datum> data) const {
+  SmallVector<Value> pack(ArrayRef<LoweredValue> data) const {
     SmallVector<Value> values;
-    for (auto [item, datum] : llvm::zip_equal(items, data))
-      item.form.pack(emit, datum, values);
+    for (auto [item, lowered] : llvm::zip_equal(items, data))
+      item.abstraction.pack(emit, lowered, values);
     return values;
   }
 
-  Data unpack(ValueRange values) const {
+  LoweredValues unpack(ValueRange values) const {
     return llvm::map_to_vector<2>(items, [&](const Item &item) {
-      return item.form.isEmpty() ? item.datum : item.form.unpack(emit, values);
+      return item.abstraction.isEmpty() ? item.lowered : item.abstraction.unpack(emit, values);
     });
   }
 
@@ -110,8 +111,8 @@ public:
 
 private:
   struct Item {
-    Datum datum;
-    Form form;
+    LoweredValue lowered;
+    AbstractValue abstraction;
   };
 
   Emitter &emit;
@@ -119,10 +120,11 @@ private:
 };
 } // namespace
 
-static bool addResult(State &state, Condition condition, const Datum &a, const Datum &b, Exports &exports) {
+static bool addResult(State &state, Condition condition, const LoweredValue &a, const LoweredValue &b,
+                      Exports &exports) {
   Emitter &emit = state.emit;
   bool isOneSided = a.isDead() || b.isDead();
-  std::optional<Datum> visible =
+  std::optional<LoweredValue> visible =
       isOneSided || isSame(a, b) ? bringOut(emit, a.isDead() ? b : a) : chooseSizes(emit, condition, a, b);
   if (visible) {
     exports.addVisible(*visible);
@@ -131,7 +133,7 @@ static bool addResult(State &state, Condition condition, const Datum &a, const D
   // Asking for a shape assumes that its sizes are not negative, which holds only on its own side.
   size_t assumptions = emit.sizes.countAssumptions();
   DenseSet<Value> unchecked;
-  for (const Datum *side : {&a, &b})
+  for (const LoweredValue *side : {&a, &b})
     for (Value size :
          side->tensor &&isOneSided ? prim::getDynamicSizes(side->tensor.getValue()) : ValueRange())
       if (!emit.sizes.wrap(size).isNonNegative())
@@ -139,14 +141,15 @@ static bool addResult(State &state, Condition condition, const Datum &a, const D
   auto keeps = [&](Size size) {
     return isVisible(emit, size.getValue()) && !unchecked.contains(size.getValue());
   };
-  Form form = Form::of(a, keeps);
-  bool agree = state.program.facts.widen(emit, form, Form::of(b, keeps), "the results of the two branches");
+  AbstractValue abstraction = AbstractValue::of(a, keeps);
+  bool agree = state.program.facts.widen(emit, abstraction, AbstractValue::of(b, keeps),
+                                         "the results of the two branches");
   emit.sizes.keepAssumptions(assumptions);
-  exports.addCarried(form);
+  exports.addCarried(abstraction);
   return agree;
 }
 
-Data emitBranch(State &state, Condition condition, BranchBody body) {
+LoweredValues emitBranch(State &state, Condition condition, BranchBody body) {
   if (std::optional<bool> known = condition.getKnown())
     return body(*known);
   Emitter &emit = state.emit;
@@ -158,19 +161,19 @@ Data emitBranch(State &state, Condition condition, BranchBody body) {
       scf::IfOp::create(emit.builder, location, TypeRange(), condition.getValue(), /*addThenBlock=*/true,
                         /*addElseBlock=*/true);
   emit.builder.setInsertionPoint(draft);
-  Data sides[2];
+  LoweredValues sides[2];
   auto onEachSide = [&](llvm::function_ref<void(int)> visit) {
     for (int side = 0; side < 2; ++side) {
       Emitter::Scope scope(emit, &draft->getRegion(side).front());
       visit(side);
       if (emit.recover())
-        llvm::fill(sides[side], Datum());
+        llvm::fill(sides[side], LoweredValue());
       emit.setSubject(location, subject);
     }
   };
-  onEachSide([&](int side) { sides[side] = emit.hasFailed() ? Data() : body(side == 0); });
+  onEachSide([&](int side) { sides[side] = emit.hasFailed() ? LoweredValues() : body(side == 0); });
   size_t count = std::max(sides[0].size(), sides[1].size());
-  for (Data &side : sides)
+  for (LoweredValues &side : sides)
     side.resize(count);
   // A ref that meets a value can only go on as a view.
   onEachSide([&](int side) {
@@ -187,8 +190,8 @@ Data emitBranch(State &state, Condition condition, BranchBody body) {
   return exports.unpack(finish(emit, draft, condition.getValue(), exports.types)->getResults());
 }
 
-Condition toCondition(State &state, const Datum &datum) {
-  Tensor truth = datum.isDead() ? Tensor() : state.read(datum);
+Condition toCondition(State &state, const LoweredValue &lowered) {
+  Tensor truth = lowered.isDead() ? Tensor() : state.read(lowered);
   if (!truth)
     return false;
   if (!truth.element().isInteger(1))
@@ -207,12 +210,12 @@ public:
     emit.builder.setInsertionPoint(draft);
   }
 
-  Data run(Data initial, RegionBody body);
+  LoweredValues run(LoweredValues initial, RegionBody body);
 
 private:
-  Form &getForm(size_t index) { return state.program.facts.getLoopVariable(loop, index); }
+  AbstractValue &getAbstraction(size_t index) { return state.program.facts.getLoopVariable(loop, index); }
   bool isOutside(Size size) { return !draft->isAncestor(size.getValue().getParentBlock()->getParentOp()); }
-  SmallVector<Value> carry(Data values);
+  SmallVector<Value> carry(LoweredValues values);
   Block *addBlock(Region &region, TypeRange types);
 
   State &state;
@@ -223,19 +226,20 @@ private:
 };
 } // namespace
 
-/// Widens the variables' forms to these values, and packs them.
-SmallVector<Value> LoopEmitter::carry(Data values) {
+/// Widens the variables' abstractions to these values, and packs them.
+SmallVector<Value> LoopEmitter::carry(LoweredValues values) {
   emit.setSubject(draft.getLoc(), subject);
   values.resize(loop.getNumOperands());
   SmallVector<Value> packed;
   for (auto [index, value] : llvm::enumerate(values)) {
-    Form &form = getForm(index);
-    if (form.hasTensor())
+    AbstractValue &abstraction = getAbstraction(index);
+    if (abstraction.hasTensor())
       value = state.view(value);
-    if (!state.program.facts.widen(emit, form, Form::of(value, [&](Size size) { return isOutside(size); }),
+    if (!state.program.facts.widen(emit, abstraction,
+                                   AbstractValue::of(value, [&](Size size) { return isOutside(size); }),
                                    "the values of a loop's variable"))
       value = {};
-    form.pack(emit, value, packed);
+    abstraction.pack(emit, value, packed);
   }
   return packed;
 }
@@ -246,30 +250,30 @@ Block *LoopEmitter::addBlock(Region &region, TypeRange types) {
   return block;
 }
 
-Data LoopEmitter::run(Data initial, RegionBody body) {
+LoweredValues LoopEmitter::run(LoweredValues initial, RegionBody body) {
   Location location = draft.getLoc();
   SmallVector<Value> operands = carry(std::move(initial));
   Block *before = addBlock(draft.getBefore(), ValueRange(operands).getTypes());
   Shape generations = state.getGenerations();
-  Data forwarded;
+  LoweredValues forwarded;
   Condition repeats = false;
   {
     Emitter::Scope scope(emit, before);
     ValueRange arguments = before->getArguments();
-    Data variables;
+    LoweredValues variables;
     for (size_t index = 0; index < loop.getNumOperands(); ++index) {
-      getForm(index).isUsed = true;
-      variables.push_back(getForm(index).unpack(emit, arguments));
+      getAbstraction(index).isUsed = true;
+      variables.push_back(getAbstraction(index).unpack(emit, arguments));
     }
-    forwarded = emit.hasFailed() ? Data() : body(loop.getBefore(), variables);
+    forwarded = emit.hasFailed() ? LoweredValues() : body(loop.getBefore(), variables);
     forwarded.resize(1 + loop.getNumResults());
     emit.setSubject(location, subject);
     repeats = toCondition(state, forwarded.front());
     forwarded.erase(forwarded.begin());
   }
   Exports exports(emit);
-  for (const Datum &datum : forwarded)
-    addResult(state, true, datum, {}, exports);
+  for (const LoweredValue &lowered : forwarded)
+    addResult(state, true, lowered, {}, exports);
   if (emit.hasFailed())
     return {};
   {
@@ -279,10 +283,10 @@ Data LoopEmitter::run(Data initial, RegionBody body) {
   {
     Block *after = addBlock(draft.getAfter(), exports.types);
     Emitter::Scope scope(emit, after);
-    Data next;
+    LoweredValues next;
     if (repeats.getKnown() != false) {
       Shape atTripStart = state.getGenerations();
-      Data present = exports.unpack(after->getArguments());
+      LoweredValues present = exports.unpack(after->getArguments());
       next = body(loop.getAfter(), present);
       if (!emit.hasFailed())
         state.releaseRetired(generations, atTripStart, present, next);
@@ -292,7 +296,7 @@ Data LoopEmitter::run(Data initial, RegionBody body) {
   return exports.unpack(finish(emit, draft, operands, exports.types)->getResults());
 }
 
-Data emitLoop(State &state, graph::WhileOp loop, Data initial, RegionBody body) {
+LoweredValues emitLoop(State &state, graph::WhileOp loop, LoweredValues initial, RegionBody body) {
   return LoopEmitter(state, loop).run(std::move(initial), body);
 }
 

@@ -6,17 +6,17 @@
 namespace sluice::lower {
 
 /// Lowers one side of a branch. A side that gives no data, as after a failed check, gives dead ones.
-using BranchBody = llvm::function_ref<Data(bool side)>;
+using BranchBody = llvm::function_ref<LoweredValues(bool side)>;
 
 /// If the condition is known, only that side is lowered.
-Data emitBranch(State &state, Condition condition, BranchBody body);
+LoweredValues emitBranch(State &state, Condition condition, BranchBody body);
 
 /// Lowers a region of a `graph.while`, from its arguments to what it yields.
-using RegionBody = llvm::function_ref<Data(mlir::Region &, Data)>;
+using RegionBody = llvm::function_ref<LoweredValues(mlir::Region &, LoweredValues)>;
 
-Data emitLoop(State &state, graph::WhileOp loop, Data initial, RegionBody body);
+LoweredValues emitLoop(State &state, graph::WhileOp loop, LoweredValues initial, RegionBody body);
 
 /// Whether a scalar bool is true. A dead one is not.
-Condition toCondition(State &state, const Datum &datum);
+Condition toCondition(State &state, const LoweredValue &lowered);
 
 } // namespace sluice::lower

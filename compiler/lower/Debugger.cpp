@@ -1,6 +1,6 @@
 #include "compiler/lower/Debugger.h"
 
-#include "compiler/emit/Numerics.h"
+#include "compiler/prim/builder/Numerics.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -28,10 +28,10 @@ SmallVector<Tensor> Debugger::loadUpdated(const Node &node) const {
   if (!options.checksNumerics || node.getOp() == "Assign" || node.getOp() == "AssignVariableOp")
     return values;
   for (size_t index = 0; index < node.inputs().size(); ++index)
-    if (const Datum &datum = node.datum(index); !datum.tensor && datum.objects.size() == 1 &&
-                                                datum.objects.front()->isVariable() &&
-                                                graph::writesInput(node.op, index, node.program.signatures))
-      values.push_back(state.load(*datum.objects.front()));
+    if (const LoweredValue &lowered = node.lowered(index);
+        !lowered.tensor && lowered.objects.size() == 1 && lowered.objects.front()->isVariable() &&
+        graph::writesInput(node.op, index, node.program.signatures))
+      values.push_back(state.load(*lowered.objects.front()));
   return values;
 }
 
@@ -45,17 +45,17 @@ void Debugger::check(const Node &node, ArrayRef<Tensor> updated) const {
   if (inputs.empty() || inputs.size() < node.inputs().size() || graph::isView(node.op))
     return;
   SmallVector<Tensor> outputs;
-  for (auto [value, datum] : llvm::zip_equal(graph::NodeOp(node.op).getOutputs(), node.outputs))
-    outputs.push_back(value.use_empty() || datum.list ? Tensor() : datum.tensor);
+  for (auto [value, lowered] : llvm::zip_equal(graph::NodeOp(node.op).getOutputs(), node.outputs))
+    outputs.push_back(value.use_empty() || lowered.list ? Tensor() : lowered.tensor);
   checkNumerics(inputs, outputs, iterations);
 }
 
 void Debugger::watch(const Node &node) {
   std::string names[] = {graph::getNodePath(node.op), graph::NodeOp(node.op).getName().str()};
-  for (auto [port, datum] : llvm::enumerate(node.outputs)) {
-    bool isPlain = datum.tensor &&
+  for (auto [port, lowered] : llvm::enumerate(node.outputs)) {
+    bool isPlain = lowered.tensor &&
                    !isa<graph::ResourceType, graph::VariantType>(graph::getElement(node.op->getResult(port)));
-    if (!isPlain || datum.list || node.getOp() == "_Watch" || node.getOp() == "_CustomGradient")
+    if (!isPlain || lowered.list || node.getOp() == "_Watch" || node.getOp() == "_CustomGradient")
       continue;
     std::string suffix = ":" + std::to_string(port);
     bool isWatched = false;
@@ -66,7 +66,7 @@ void Debugger::watch(const Node &node) {
         isWatched = hasMatched = true;
     if (isWatched)
       watchTensor(node.program.makeStrings(state.emit, StringRef(names[0] + (port > 0 ? suffix : "")), {}),
-                  datum.tensor, iterations);
+                  lowered.tensor, iterations);
   }
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/lower/Entry.h"
 
-#include "compiler/emit/Cleanup.h"
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
@@ -8,9 +7,10 @@
 #include "compiler/lower/OpTable.h"
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/Unsupported.h"
-#include "compiler/lower/data/Queues.h"
-#include "compiler/lower/ops/MutableTables.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
+#include "compiler/lower/ops/data/Queues.h"
+#include "compiler/lower/ops/state/MutableTables.h"
+#include "compiler/prim/builder/Cleanup.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
@@ -50,17 +50,17 @@ public:
   ShapeObserver observe;
 
 private:
-  Datum lookup(Value value) const override { return values.lookup(value); }
-  Data call(graph::FuncOp callee, ArrayRef<Datum> arguments) override;
+  LoweredValue lookup(Value value) const override { return values.lookup(value); }
+  LoweredValues call(graph::FuncOp callee, ArrayRef<LoweredValue> arguments) override;
   Tensor addInput(StringRef name, RankedTensorType type) override;
 
   void joinBatches(Size first, Size second);
   void watchVariables(graph::FuncOp entry);
-  Data lowerBlock(Block &block, ArrayRef<Datum> arguments);
-  Data lowerOp(Operation *op, Data inputs);
-  Data lowerNode(graph::NodeOp node, Data inputs);
-  Data applyLowering(graph::NodeOp node, const Lowering &lowering, Data data);
-  Tensor prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum);
+  LoweredValues lowerBlock(Block &block, ArrayRef<LoweredValue> arguments);
+  LoweredValues lowerOp(Operation *op, LoweredValues inputs);
+  LoweredValues lowerNode(graph::NodeOp node, LoweredValues inputs);
+  LoweredValues applyLowering(graph::NodeOp node, const Lowering &lowering, LoweredValues data);
+  Tensor prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, LoweredValue &lowered);
   bool takesRef(graph::NodeOp node, size_t index);
   /// Ends the function, and records its interface.
   void finish(ArrayRef<Tensor> results);
@@ -73,17 +73,17 @@ private:
   EntryInterface interface;
   /// By input.
   std::map<size_t, Size> openBatches;
-  DenseMap<Value, Datum> values;
-  /// The functions of stages that are being lowered.
+  DenseMap<Value, LoweredValue> values;
+  /// The functions of datasets that are being lowered.
   SmallVector<graph::FuncOp> callers;
 };
 } // namespace
 
-static bool isOtherObject(const Datum &datum) {
-  return !datum.objects.empty() && !datum.objects.front()->isVariable();
+static bool isOtherObject(const LoweredValue &lowered) {
+  return !lowered.objects.empty() && !lowered.objects.front()->isVariable();
 }
 
-Data EntryLowering::call(graph::FuncOp callee, ArrayRef<Datum> arguments) {
+LoweredValues EntryLowering::call(graph::FuncOp callee, ArrayRef<LoweredValue> arguments) {
   if (llvm::is_contained(callers, callee) || arguments.size() != callee.getBody()->getNumArguments())
     (void)emit.fail("its function calls itself, or takes other arguments");
   if (emit.hasFailed())
@@ -91,7 +91,7 @@ Data EntryLowering::call(graph::FuncOp callee, ArrayRef<Datum> arguments) {
   Location location = emit.location;
   std::string subject = emit.getSubject();
   callers.push_back(callee);
-  Data results = lowerBlock(*callee.getBody(), arguments);
+  LoweredValues results = lowerBlock(*callee.getBody(), arguments);
   callers.pop_back();
   emit.setSubject(location, subject);
   return results;
@@ -150,9 +150,10 @@ bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
 }
 
 /// Null for what the op takes as a ref or a handle.
-Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, Datum &datum) {
+Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index,
+                                   LoweredValue &lowered) {
   Type element = graph::getElement(node.getInputs()[index]);
-  if (isHandle(element) || datum.list || isOtherObject(datum)) {
+  if (isHandle(element) || lowered.list || isOtherObject(lowered)) {
     ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
     // The older ops take their handles as refs of strings.
     bool isExpected =
@@ -165,10 +166,10 @@ Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering,
   if (takesRef(node, index))
     return {};
   if (graph::isView(node) && (index == 0 || graph::isIdentity(node))) {
-    datum = state.view(datum);
-    return datum.tensor;
+    lowered = state.view(lowered);
+    return lowered.tensor;
   }
-  Tensor input = state.read(datum);
+  Tensor input = state.read(lowered);
   if (!input || lowering.inputs != Inputs::Widened)
     return input;
   if (isString(input.element()))
@@ -176,21 +177,21 @@ Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering,
   return isHalf(input.element()) ? input.to(emit.builder.getF32Type()) : input;
 }
 
-Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, Data data) {
+LoweredValues EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, LoweredValues data) {
   // Where a branch or a loop has left open which variable the op uses, it runs in a branch for each.
   for (size_t index = 0; index < data.size() && lowering.inputs != Inputs::Handles; ++index)
     if (data[index].objects.size() > 1 && !data[index].tensor &&
         (takesRef(node, index) || isHandle(graph::getElement(node.getInputs()[index]))))
-      return state.dispatch(Datum(data[index]), [&](const Datum &handle) {
-        Data narrowed = data;
+      return state.dispatch(LoweredValue(data[index]), [&](const LoweredValue &handle) {
+        LoweredValues narrowed = data;
         narrowed[index] = handle;
         return applyLowering(node, lowering, narrowed);
       });
 
   SmallVector<Tensor> inputs;
-  for (auto [index, datum] : llvm::enumerate(data)) {
-    inputs.push_back(prepareInput(node, lowering, index, datum));
-    if (emit.hasFailed() || datum.isDead())
+  for (auto [index, lowered] : llvm::enumerate(data)) {
+    inputs.push_back(prepareInput(node, lowering, index, lowered));
+    if (emit.hasFailed() || lowered.isDead())
       return {};
   }
   if (std::optional<OpenAxis> open = findOpenAxis(node, inputs))
@@ -213,14 +214,14 @@ Data EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, 
       (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
                       describeElement(declared));
     // A reshape of a view shows the same variable.
-    view.outputs[index] = graph::isView(node) ? data.front() : Datum();
+    view.outputs[index] = graph::isView(node) ? data.front() : LoweredValue();
     view.outputs[index].tensor = result;
   }
   debugger.inspect(view, updated);
   return view.outputs;
 }
 
-Data EntryLowering::lowerNode(graph::NodeOp node, Data inputs) {
+LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs) {
   emit.setSubject(getOwnLocation(node.getLoc()), graph::describeNode(node));
   state.orderedAfter = node->getAttr(graph::kOrderedAttribute);
   const Lowering *lowering = findLowering(node);
@@ -240,33 +241,33 @@ Data EntryLowering::lowerNode(graph::NodeOp node, Data inputs) {
       (void)emit.fail("tensors of type {0} are not supported", describeElement(element));
   }
   // A dead input follows a check that has failed, so the node cannot be reached.
-  if (emit.hasFailed() || llvm::any_of(inputs, std::mem_fn(&Datum::isDead)))
+  if (emit.hasFailed() || llvm::any_of(inputs, std::mem_fn(&LoweredValue::isDead)))
     return {};
-  Data outputs = applyLowering(node, *lowering, std::move(inputs));
+  LoweredValues outputs = applyLowering(node, *lowering, std::move(inputs));
   state.orderedAfter = nullptr;
-  for (auto [output, datum] : llvm::zip(node.getOutputs(), outputs))
-    if (observe && datum.tensor && !datum.list)
-      observe(output, datum.tensor.getType().getShape());
+  for (auto [output, lowered] : llvm::zip(node.getOutputs(), outputs))
+    if (observe && lowered.tensor && !lowered.list)
+      observe(output, lowered.tensor.getType().getShape());
   return outputs;
 }
 
-Data EntryLowering::lowerOp(Operation *op, Data inputs) {
+LoweredValues EntryLowering::lowerOp(Operation *op, LoweredValues inputs) {
   if (auto node = dyn_cast<graph::NodeOp>(op))
     return lowerNode(node, std::move(inputs));
   Location location = getOwnLocation(op->getLoc());
   if (auto branch = dyn_cast<graph::IfOp>(op)) {
     emit.setSubject(location, "the branch on '" + getName(location) + "'");
     Condition condition = toCondition(state, inputs.front());
-    return emit.hasFailed() ? Data() : emitBranch(state, condition, [&](bool side) {
+    return emit.hasFailed() ? LoweredValues() : emitBranch(state, condition, [&](bool side) {
       return lowerBlock(op->getRegion(side ? 0 : 1).front(), {});
     });
   }
   if (auto loop = dyn_cast<graph::WhileOp>(op)) {
     emit.setSubject(location, "the loop at '" + getName(location) + "'");
     debugger.startLoop();
-    return emitLoop(state, loop, std::move(inputs), [&](Region &region, const Data &arguments) {
+    return emitLoop(state, loop, std::move(inputs), [&](Region &region, const LoweredValues &arguments) {
       debugger.enterRegion(&region == &loop.getBefore());
-      Data yielded = lowerBlock(region.front(), arguments);
+      LoweredValues yielded = lowerBlock(region.front(), arguments);
       debugger.leaveRegion();
       return yielded;
     });
@@ -279,24 +280,24 @@ Data EntryLowering::lowerOp(Operation *op, Data inputs) {
   return {};
 }
 
-Data EntryLowering::lowerBlock(Block &block, ArrayRef<Datum> arguments) {
-  for (auto [argument, datum] : llvm::zip_equal(block.getArguments(), arguments))
-    values[argument] = datum;
+LoweredValues EntryLowering::lowerBlock(Block &block, ArrayRef<LoweredValue> arguments) {
+  for (auto [argument, lowered] : llvm::zip_equal(block.getArguments(), arguments))
+    values[argument] = lowered;
   auto getOperands = [&](Operation &op) {
-    Data operands;
+    LoweredValues operands;
     for (Value operand : op.getOperands())
       if (!isa<graph::ControlType>(operand.getType()))
         operands.push_back(values.lookup(operand));
     return operands;
   };
   for (Operation &op : block.without_terminator()) {
-    Data results = lowerOp(&op, getOperands(op));
+    LoweredValues results = lowerOp(&op, getOperands(op));
     if (emit.recover())
       results.clear();
     if (emit.hasFailed())
       return {};
-    for (auto [result, datum] : llvm::zip(op.getResults(), results))
-      values[result] = datum;
+    for (auto [result, lowered] : llvm::zip(op.getResults(), results))
+      values[result] = lowered;
   }
   return getOperands(block.back());
 }
@@ -305,7 +306,7 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
   interface = {.name = entry.getName().str(), .isInitializer = entry.getInitializer()};
   if (auto queue = entry->getAttrOfType<StringAttr>(graph::kFillsAttribute))
     interface.fills = queue.str();
-  Data arguments;
+  LoweredValues arguments;
   for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
                                                entry.getBody()->getArguments())) {
     auto type = cast<RankedTensorType>(argument.getType());
@@ -316,23 +317,23 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
   }
   state.start();
   watchVariables(entry);
-  Data fetched = emit.hasFailed() ? Data() : lowerBlock(*entry.getBody(), arguments);
+  LoweredValues fetched = emit.hasFailed() ? LoweredValues() : lowerBlock(*entry.getBody(), arguments);
   if (emit.hasFailed())
     return failure();
 
   SmallVector<Tensor> results;
   auto end = cast<graph::ReturnOp>(entry.getBody()->getTerminator());
-  for (auto [name, value, datum] :
+  for (auto [name, value, lowered] :
        llvm::zip_equal(entry.getOutputsAttr().getAsValueRange<StringAttr>(), end.getValues(), fetched)) {
     std::string subject = "the output '" + escapeUnprintable(name) + "'";
     emit.setSubject(getOwnLocation(value.getLoc()), subject);
     if (!isHandle(graph::getElement(value)) &&
         failed(checkPortType(value.getLoc(), subject, cast<TensorType>(value.getType()))))
       return failure();
-    if (datum.list || isOtherObject(datum) || isa<graph::VariantType>(graph::getElement(value)))
+    if (lowered.list || isOtherObject(lowered) || isa<graph::VariantType>(graph::getElement(value)))
       return emit.fail("it is a handle, which cannot be fetched");
     // A handle, a ref or a view of one shows its variable as the call leaves it.
-    Tensor result = datum.isDead() ? Tensor() : state.read(datum);
+    Tensor result = lowered.isDead() ? Tensor() : state.read(lowered);
     if (emit.recover() || !result)
       return emit.fail("it can never be computed; {0}",
                        emit.getFirstRaised().empty() ? "it is always dead" : emit.getFirstRaised());

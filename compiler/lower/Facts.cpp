@@ -4,8 +4,8 @@ namespace sluice::lower {
 
 void Facts::startAttempt() {
   isStale = false;
-  for (auto &[place, form] : loopVariables)
-    form.startAttempt();
+  for (auto &[place, abstraction] : loopVariables)
+    abstraction.startAttempt();
   for (auto &[node, list] : lists)
     list.startAttempt();
   for (Object &object : objects)
@@ -19,14 +19,15 @@ Object &Facts::addObject(Object object) {
   return added;
 }
 
-bool Facts::widen(Emitter &emit, Form &form, const Form &other, llvm::StringRef what) {
+bool Facts::widen(Emitter &emit, AbstractValue &abstraction, const AbstractValue &other,
+                  llvm::StringRef what) {
   if (emit.hasFailed())
     return false;
-  Form::Change change = form.merge(other);
-  isStale |= change == Form::Change::Widened;
-  return change != Form::Change::Conflict ||
-         succeeded(emit.fail("{0} must have one type and rank, but are {1} and {2}", what, form.describe(),
-                             other.describe()));
+  AbstractValue::Change change = abstraction.merge(other);
+  isStale |= change == AbstractValue::Change::Widened;
+  return change != AbstractValue::Change::Conflict ||
+         succeeded(emit.fail("{0} must have one type and rank, but are {1} and {2}", what,
+                             abstraction.describe(), other.describe()));
 }
 
 } // namespace sluice::lower

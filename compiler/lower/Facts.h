@@ -5,7 +5,7 @@
 // the fact is widened and the attempt is thrown away. Facts only widen, so the attempts come to an end.
 #pragma once
 
-#include "compiler/lower/Form.h"
+#include "compiler/lower/AbstractValue.h"
 
 #include <deque>
 #include <map>
@@ -18,7 +18,9 @@ public:
   /// The present attempt has built on something that is no longer believed.
   bool isStale = false;
 
-  Form &getLoopVariable(mlir::Operation *loop, unsigned index) { return loopVariables[{loop, index}]; }
+  AbstractValue &getLoopVariable(mlir::Operation *loop, unsigned index) {
+    return loopVariables[{loop, index}];
+  }
   /// The class of the lists that a node makes.
   ListClass &getListClass(mlir::Operation *node) { return lists[node]; }
   /// Null until it is added.
@@ -26,17 +28,17 @@ public:
   Object &addObject(Object object);
   std::deque<Object> &getObjects() { return objects; }
 
-  /// The objects whose handles the stages of data sets have captured, by the names of those arguments.
+  /// The objects whose handles the data sets have captured, by the names of those arguments.
   llvm::StringMap<Object *> captured;
 
   /// By an entry and an input: an earlier input whose first size meets its own, so that both are the batch.
   std::map<std::pair<std::string, size_t>, size_t> sharedBatches;
 
-  /// Widens `form` to describe `other` too. `what` names those that it describes, for an error.
-  bool widen(Emitter &emit, Form &form, const Form &other, llvm::StringRef what);
+  /// Widens `abstraction` to describe `other` too. `what` names those that it describes, for an error.
+  bool widen(Emitter &emit, AbstractValue &abstraction, const AbstractValue &other, llvm::StringRef what);
 
 private:
-  std::map<std::pair<mlir::Operation *, unsigned>, Form> loopVariables;
+  std::map<std::pair<mlir::Operation *, unsigned>, AbstractValue> loopVariables;
   std::map<mlir::Operation *, ListClass> lists;
   std::deque<Object> objects;
   llvm::StringMap<Object *> bySymbol;

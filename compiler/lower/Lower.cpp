@@ -33,7 +33,7 @@ static LogicalResult checkInputs(ModuleOp module) {
         result = graph::emitNodeError(node) << "entry '" << entry.getName()
                                             << "' needs its value; add --feed " << node.getName() << ":0";
     });
-    if (entry->hasAttr(graph::kStageAttribute))
+    if (entry->hasAttr(graph::kDatasetFunctionAttribute))
       continue;
     for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
                                                  entry.getBody()->getArguments()))
@@ -49,7 +49,7 @@ static LogicalResult checkInputs(ModuleOp module) {
 static LogicalResult attempt(lower::Program &program, ModuleOp lowered, lower::ShapeObserver observe) {
   bool allLowered = true;
   for (graph::FuncOp entry : graph::getGraphEntries(program.source))
-    if (!entry->hasAttr(graph::kStageAttribute))
+    if (!entry->hasAttr(graph::kDatasetFunctionAttribute))
       allLowered &= succeeded(lower::lowerEntry(entry, program, lowered, observe));
   return success(allLowered && succeeded(lower::lowerFirstValues(program, lowered)) &&
                  succeeded(program.declareAll(lowered)));

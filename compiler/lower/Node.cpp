@@ -15,7 +15,7 @@ Type Node::outputType(size_t index) const {
 }
 
 Object *Node::object(size_t index, Object::Kind kind) const {
-  const Datum &handle = datum(index);
+  const LoweredValue &handle = lowered(index);
   if (handle.objects.size() == 1 && !handle.tensor && handle.objects.front()->kind == kind)
     return handle.objects.front();
   // Freezing a graph turns its variables into constants, and may leave their assignments in a branch.

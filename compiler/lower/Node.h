@@ -21,7 +21,7 @@ struct Results : llvm::SmallVector<Tensor, 2> {
 /// kinds. The methods that can fail report an error in the user's terms.
 class Node {
 public:
-  Node(graph::NodeOp op, llvm::ArrayRef<Datum> data, llvm::ArrayRef<Tensor> inputs, State &state)
+  Node(graph::NodeOp op, llvm::ArrayRef<LoweredValue> data, llvm::ArrayRef<Tensor> inputs, State &state)
       : emit(state.emit), state(state), program(state.program), op(op), outputs(op.getOutputs().size()),
         data(data), tensors(inputs) {}
 
@@ -29,7 +29,7 @@ public:
   llvm::ArrayRef<Tensor> inputs() const { return tensors; }
   /// Null for a ref that the op takes as one, and for a handle or a list.
   Tensor input(size_t index) const { return tensors[index]; }
-  const Datum &datum(size_t index) const { return data[index]; }
+  const LoweredValue &lowered(size_t index) const { return data[index]; }
   /// The object that an input stands for. Null after an error.
   Object *object(size_t index, Object::Kind kind = Object::Kind::Variable) const;
   /// The number of the input that the signature calls `name`, if there is one.
@@ -69,10 +69,10 @@ public:
   State &state;
   Program &program;
   const graph::NodeOp op;
-  Data outputs;
+  LoweredValues outputs;
 
 private:
-  llvm::ArrayRef<Datum> data;
+  llvm::ArrayRef<LoweredValue> data;
   llvm::ArrayRef<Tensor> tensors;
 };
 

@@ -4,7 +4,7 @@
 
 #include "llvm/ADT/StringMap.h"
 
-using namespace llvm;
+using namespace mlir;
 
 namespace sluice::lower {
 
@@ -63,7 +63,7 @@ static StringRef dropVersion(StringRef op) {
 }
 
 /// What all versions and names of an op have in common.
-static StringRef getStem(StringRef op, const StringMap<StringRef> &versioned) {
+static StringRef getStem(StringRef op, const llvm::StringMap<StringRef> &versioned) {
   for (auto [synonym, original] : kSynonyms)
     if (op == synonym)
       return original;
@@ -76,13 +76,13 @@ static StringRef getStem(StringRef op, const StringMap<StringRef> &versioned) {
 }
 
 static void classify(MutableArrayRef<ListedOp> ops) {
-  StringMap<StringRef> oldest;
+  llvm::StringMap<StringRef> oldest;
   for (const ListedOp &op : ops)
     if (StringRef &name = oldest[dropVersion(op.name)]; name.empty() || op.name < name)
       name = op.name;
   for (ListedOp &op : ops) {
     StringRef original = oldest.lookup(getStem(op.name, oldest));
-    if (is_contained(kNoOps, dropVersion(op.name))) {
+    if (llvm::is_contained(kNoOps, dropVersion(op.name))) {
       op.kind = OpKind::NoOp;
     } else if (!original.empty() && original != op.name) {
       op.kind = OpKind::Alias;
@@ -97,7 +97,7 @@ std::vector<ListedOp> listOps() {
     ops.push_back({name, "Control flow, calls and inputs", note});
   for (const Family &family : getFamilies())
     for (const Lowering &row : family.getRows())
-      if (!is_contained(kInternalOps, row.op))
+      if (!llvm::is_contained(kInternalOps, row.op))
         ops.push_back({row.op, family.title, row.note});
   std::ranges::sort(ops, std::less(), [](const ListedOp &op) { return std::pair(op.family, op.name); });
   classify(ops);

@@ -1,12 +1,12 @@
 #include "compiler/lower/Program.h"
 
-#include "compiler/emit/Folding.h"
 #include "compiler/graph/Variables.h"
+#include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
-#include "runtime/checkpoint/Crc32c.h"
-#include "runtime/checkpoint/SavedStrings.h"
+#include "runtime/formats/Crc32c.h"
+#include "runtime/formats/SavedStrings.h"
 
 using namespace mlir;
 

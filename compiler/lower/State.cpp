@@ -1,19 +1,19 @@
 #include "compiler/lower/State.h"
 
-#include "compiler/emit/Lists.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
+#include "compiler/prim/builder/Lists.h"
 #include "dialects/common/ElementTypes.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
-Datum refer(Object &object) {
-  Datum datum;
-  datum.objects = {&object};
-  datum.which = object.number;
-  return datum;
+LoweredValue refer(Object &object) {
+  LoweredValue lowered;
+  lowered.objects = {&object};
+  lowered.which = object.number;
+  return lowered;
 }
 
 void State::start() {
@@ -137,11 +137,12 @@ void State::assign(Object &variable, Tensor value, Shapes shapes) {
   store(variable, value);
 }
 
-Data State::dispatch(const Datum &handle, llvm::function_ref<Data(const Datum &)> visit) {
+LoweredValues State::dispatch(const LoweredValue &handle,
+                              llvm::function_ref<LoweredValues(const LoweredValue &)> visit) {
   if (handle.objects.size() == 1)
     return visit(handle);
   Object &first = *handle.objects.front();
-  Datum others = handle;
+  LoweredValue others = handle;
   others.objects.erase(others.objects.begin());
   if (others.objects.size() == 1)
     others.which = others.objects.front()->number;
@@ -158,15 +159,15 @@ Shape State::getGenerations() {
   return llvm::map_to_vector<4>(llvm::make_second_range(retired), getListSize);
 }
 
-void State::releaseRetired(ArrayRef<Size> atLoopStart, ArrayRef<Size> atTripStart, ArrayRef<Datum> before,
-                           ArrayRef<Datum> after) {
+void State::releaseRetired(ArrayRef<Size> atLoopStart, ArrayRef<Size> atTripStart,
+                           ArrayRef<LoweredValue> before, ArrayRef<LoweredValue> after) {
   for (auto [entry, seenOutside, first] : llvm::zip_equal(retired, atLoopStart, atTripStart)) {
     auto [variable, list] = entry;
-    auto getViewed = [&](ArrayRef<Datum> data) {
+    auto getViewed = [&](ArrayRef<LoweredValue> data) {
       SmallVector<Tensor> generations;
-      for (const Datum &datum : data)
-        if (datum.tensor && llvm::is_contained(datum.objects, variable))
-          generations.push_back(emit.integer(datum.generation).reshape(Size(1)));
+      for (const LoweredValue &lowered : data)
+        if (lowered.tensor && llvm::is_contained(lowered.objects, variable))
+          generations.push_back(emit.integer(lowered.generation).reshape(Size(1)));
       return generations;
     };
     SmallVector<Tensor> parts = getViewed(before);
@@ -179,45 +180,46 @@ void State::releaseRetired(ArrayRef<Size> atLoopStart, ArrayRef<Size> atTripStar
   }
 }
 
-Datum State::view(const Datum &datum) {
-  if (datum.tensor || datum.isDead() || !datum.objects.front()->isVariable())
-    return datum;
-  Data views = dispatch(datum, [&](const Datum &ref) {
+LoweredValue State::view(const LoweredValue &lowered) {
+  if (lowered.tensor || lowered.isDead() || !lowered.objects.front()->isVariable())
+    return lowered;
+  LoweredValues views = dispatch(lowered, [&](const LoweredValue &ref) {
     Object &variable = *ref.objects.front();
-    Datum made = variable.role == prim::Role::Frozen ? Datum() : ref;
+    LoweredValue made = variable.role == prim::Role::Frozen ? LoweredValue() : ref;
     made.tensor = load(variable);
     made.generation = getGeneration(variable);
-    return Data{made};
+    return LoweredValues{made};
   });
-  return views.empty() ? Datum() : views.front();
+  return views.empty() ? LoweredValue() : views.front();
 }
 
-Tensor State::readView(const Datum &datum, Object &variable) {
+Tensor State::readView(const LoweredValue &lowered, Object &variable) {
   if (!retired.contains(&variable))
-    return load(variable).reshape(datum.tensor.shape());
-  Data values = emitBranch(*this, isEqual(datum.generation, getGeneration(variable)), [&](bool isCurrent) {
-    Value buffer = isCurrent ? load(variable).getValue()
-                             : emit.callAllocating("list_get",
-                                                   {retired.lookup(&variable), emit.integer(datum.generation),
-                                                    emit.integer(-1)},
-                                                   getType(variable))
-                                   .front();
-    return Data{emit.wrap(buffer).reshape(datum.tensor.shape())};
-  });
-  return values.empty() ? datum.tensor : values.front().tensor;
+    return load(variable).reshape(lowered.tensor.shape());
+  LoweredValues values =
+      emitBranch(*this, isEqual(lowered.generation, getGeneration(variable)), [&](bool isCurrent) {
+        Value buffer = isCurrent ? load(variable).getValue()
+                                 : emit.callAllocating("list_get",
+                                                       {retired.lookup(&variable),
+                                                        emit.integer(lowered.generation), emit.integer(-1)},
+                                                       getType(variable))
+                                       .front();
+        return LoweredValues{emit.wrap(buffer).reshape(lowered.tensor.shape())};
+      });
+  return values.empty() ? lowered.tensor : values.front().tensor;
 }
 
-Tensor State::read(const Datum &datum) {
-  if (datum.objects.empty())
-    return datum.tensor;
-  if (!datum.tensor)
-    return view(datum).tensor;
+Tensor State::read(const LoweredValue &lowered) {
+  if (lowered.objects.empty())
+    return lowered.tensor;
+  if (!lowered.tensor)
+    return view(lowered).tensor;
   // A variable that is frozen, and so never changes, may be among those that a view has been made from.
-  Tensor value = datum.tensor;
-  for (Object *variable : datum.objects) {
-    Data chosen = emitBranch(
-        *this, variable->role == prim::Role::Frozen ? false : isEqual(datum.which, variable->number),
-        [&](bool shows) { return Data{shows ? readView(datum, *variable) : value}; });
+  Tensor value = lowered.tensor;
+  for (Object *variable : lowered.objects) {
+    LoweredValues chosen = emitBranch(
+        *this, variable->role == prim::Role::Frozen ? false : isEqual(lowered.which, variable->number),
+        [&](bool shows) { return LoweredValues{shows ? readView(lowered, *variable) : value}; });
     value = chosen.empty() ? value : chosen.front().tensor;
   }
   return value;

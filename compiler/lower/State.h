@@ -11,9 +11,9 @@ namespace sluice::lower {
 class Walk {
 public:
   /// What a value that has been lowered has become.
-  virtual Datum lookup(mlir::Value value) const = 0;
+  virtual LoweredValue lookup(mlir::Value value) const = 0;
   /// Lowers a structured function where the emitter stands. After a failure the results are dead.
-  virtual Data call(graph::FuncOp function, llvm::ArrayRef<Datum> arguments) = 0;
+  virtual LoweredValues call(graph::FuncOp function, llvm::ArrayRef<LoweredValue> arguments) = 0;
   /// Gives the entry one more input.
   virtual Tensor addInput(llvm::StringRef name, mlir::RankedTensorType type) = 0;
 
@@ -47,19 +47,20 @@ public:
   void store(Object &variable, Tensor value);
   void assign(Object &variable, Tensor value, Shapes shapes);
 
-  /// What a node gets that computes with a datum: for a ref or a view, the variable's present value.
-  Tensor read(const Datum &datum);
-  /// The view of a ref. Any other datum is its own.
-  Datum view(const Datum &datum);
+  /// What a node gets that computes with a value: for a ref or a view, the variable's present value.
+  Tensor read(const LoweredValue &lowered);
+  /// The view of a ref. Any other value is its own.
+  LoweredValue view(const LoweredValue &lowered);
   /// Runs `visit` on the one object that a ref or a handle stands for, in a branch for each that it may.
-  Data dispatch(const Datum &handle, llvm::function_ref<Data(const Datum &)> visit);
+  LoweredValues dispatch(const LoweredValue &handle,
+                         llvm::function_ref<LoweredValues(const LoweredValue &)> visit);
 
   /// For each variable that may be resized: how many buffers it has left behind so far.
   Shape getGenerations();
   /// At the end of a loop's trip, which has got `before` and hands on `after`: frees the buffers that the
   /// loop has made variables leave behind, unless one of `after` is a view of them.
   void releaseRetired(llvm::ArrayRef<Size> atLoopStart, llvm::ArrayRef<Size> atTripStart,
-                      llvm::ArrayRef<Datum> before, llvm::ArrayRef<Datum> after);
+                      llvm::ArrayRef<LoweredValue> before, llvm::ArrayRef<LoweredValue> after);
 
   Emitter &emit;
   Program &program;
@@ -72,7 +73,7 @@ private:
   void widenShape(Object &variable, Tensor value, Shapes shapes);
   void retireBuffer(Object &variable, Tensor value);
   Size getGeneration(Object &variable);
-  Tensor readView(const Datum &datum, Object &variable);
+  Tensor readView(const LoweredValue &lowered, Object &variable);
 
   /// For each variable that may be resized: a list of the buffers that it has had during the call.
   llvm::MapVector<Object *, Tensor> retired;
@@ -80,6 +81,6 @@ private:
 };
 
 /// The ref, or the handle.
-Datum refer(Object &object);
+LoweredValue refer(Object &object);
 
 } // namespace sluice::lower

@@ -26,7 +26,7 @@ static bool isAddressable(NodeOp node) {
   return !isa<CallSiteLoc>(node.getLoc()) && !node->getParentOfType<graph::WhileOp>();
 }
 
-static bool isHandle(Value value) {
+static bool holdsHandle(Value value) {
   return isa<graph::ResourceType, graph::VariantType>(graph::getElement(value));
 }
 
@@ -65,12 +65,12 @@ static Cut findCut(ModuleOp module) {
     }
     size_t earlier = cut.feeds.size();
     for (Value output : node.getOutputs())
-      if (!isHandle(output) &&
+      if (!holdsHandle(output) &&
           llvm::any_of(output.getUsers(), [&](Operation *user) { return remaining.contains(user); }))
         cut.feeds.insert(output);
     for (Value input : cut.feeds.size() > earlier ? node.getInputs() : ValueRange())
       if (auto source = input.getDefiningOp<NodeOp>(); source && isAddressable(source) &&
-                                                       !isUnsupported(source) && !isHandle(input) &&
+                                                       !isUnsupported(source) && !holdsHandle(input) &&
                                                        !graph::getConstantValue(input))
         cut.fetches.insert(input);
   });

@@ -1,12 +1,33 @@
 include "mlir/Pass/PassBase.td"
 
+def FusePass : Pass<"prim-fuse", "mlir::func::FuncOp"> {
+  let summary = "Groups primitives into kernels";
+  let description = [{
+    Walks from the results back. An op joins the kernel of its users if that computes each of its elements once;
+    a view, such as a broadcast or a transpose, is copied into every kernel that uses it. A kernel holds at most one
+    contraction, with its epilogue, or any number of reductions over the same rows.
+
+    Afterwards only `prim.fusion` ops compute tensors; constants and reshapes remain between them.
+  }];
+  let options = [Option<"separate", "separate", "bool", "false", "Give each op that is not a view its own kernel">];
+}
+
+def JoinKernelsPass : Pass<"prim-join-kernels", "mlir::func::FuncOp"> {
+  let summary = "Makes kernels the members of one, so that what passes between them is never whole in memory";
+  let description = [{
+    Attention becomes a `chain`: a product, a kernel over its rows such as softmax, and another product. So does a
+    large depthwise convolution with the convolution before it and the pointwise one after it. A kernel whose result
+    only goes into a `concat` becomes a member of that, and writes its part in place.
+  }];
+}
+
 def OrderKernelsPass : Pass<"prim-order-kernels", "mlir::func::FuncOp"> {
   let summary = "Puts sizes first, and each kernel as late as it can go";
   let description = [{
     Sizes and checks that depend only on the inputs' shapes move to the start, unless a store precedes them. Effects
     otherwise keep their order, and each kernel comes just before the first op that needs it, deepest branch first,
     so that few results are alive at once. Kernels that read a variable come before the one that updates it.
-    None moves past a wait for another rank.
+    None moves past a wait for another process.
   }];
 }
 

@@ -1,2 +1,1 @@
-sluice_library(SluiceCommon SOURCES ElementTypes.cpp Interface.cpp Printable.cpp Usage.cpp Weights.cpp
-  LINKS SluiceHeaders)
+sluice_library(SluiceCommon LINKS SluiceHeaders)

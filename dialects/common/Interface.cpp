@@ -136,7 +136,7 @@ void setProgramData(ModuleOp module, const ProgramData &data) {
                                       {"key", builder.getStringAttr(variable.key)},
                                       {"partition", builder.getDenseI64ArrayAttr(variable.partition)},
                                       {"crc", builder.getI64IntegerAttr(variable.crc)},
-                                      {"rank", builder.getI64IntegerAttr(variable.rank)}});
+                                      {"process", builder.getI64IntegerAttr(variable.process)}});
   };
   module->setAttr(kVariablesAttribute, builder.getArrayAttr(llvm::map_to_vector(data.variables, encode)));
   module->setAttr(kWeightsAttribute, builder.getArrayAttr(llvm::to_vector_of<Attribute>(data.weights)));
@@ -154,7 +154,7 @@ ProgramData getProgramData(ModuleOp module) {
       data.variables.push_back({port, static_cast<sluice_variable_role>(getNumber(fields, "role")),
                                 getText(fields, "key"), getNumbers(fields, "partition"),
                                 static_cast<uint32_t>(getNumber(fields, "crc")),
-                                static_cast<int32_t>(getNumber(fields, "rank"))});
+                                static_cast<int32_t>(getNumber(fields, "process"))});
   if (auto weights = module->getAttrOfType<ArrayAttr>(kWeightsAttribute))
     llvm::append_range(data.weights, weights.getAsRange<ElementsAttr>());
   if (auto offsets = module->getAttrOfType<DictionaryAttr>(kOffsetsAttribute)) {

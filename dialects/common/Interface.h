@@ -49,7 +49,7 @@ struct VariableInfo {
   std::string key;
   llvm::SmallVector<int64_t> partition;
   uint32_t crc = 0;
-  int32_t rank = SLUICE_EACH_RANK;
+  int32_t process = SLUICE_EACH_PROCESS;
 };
 
 /// A tensor of the checkpoint, as its data file holds it.

@@ -1,6 +1,6 @@
 #include "dialects/common/Usage.h"
 
-#include "dialects/common/Ranks.h"
+#include "dialects/common/Processes.h"
 
 #include <numeric>
 
@@ -106,7 +106,7 @@ std::vector<runtime::EntryUsage> getUsage(ModuleOp module) {
   std::vector<runtime::EntryUsage> usage;
   for (Operation *function : getEntries(module)) {
     EntryInterface entry = getEntryInterface(function);
-    if (entry.isInitializer || getRank(function).value_or(0) > 0)
+    if (entry.isInitializer || getProcess(function).value_or(0) > 0)
       continue;
     ArrayRef<Attribute> order = getForEntry(module, kFileOrderAttribute, entry.name);
     usage.push_back({sortPorts(entry.inputs, order.empty() ? nullptr : order.front()),

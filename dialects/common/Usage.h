@@ -1,7 +1,7 @@
 // What an executable's command line needs to know of the entries, as attributes of the module.
 #pragma once
 
-#include "runtime/main/Usage.h"
+#include "runtime/formats/Usage.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

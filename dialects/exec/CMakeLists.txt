@@ -1,2 +1,2 @@
-sluice_library(SluiceExec SOURCES ExecOps.cpp Verifiers.cpp LINKS SluicePrim)
+sluice_library(SluiceExec LINKS SluicePrim)
 sluice_dialect(SluiceExec Exec)

@@ -148,7 +148,7 @@ def Graph_RequestOp : Graph_TopLevelOp<"request"> {
     Output `outputs[i]` is the tensor `fetches[i]`. The nodes in `targets` run too. `state` maps inputs to the outputs
     that they take from the previous call; of those, an output whose name starts with `<` is not returned.
     `bound` maps inputs to the constants that replace them. Each list in `gradients` names a tensor and then those
-    that it is differentiated by. compiler/graph/Training.h describes `training`. With `fills`, the entry is a thread of
+    that it is differentiated by. compiler/graph/training/Training.h describes `training`. With `fills`, the entry is a thread of
     the runner of the queue of that name.
   }];
   let arguments = (ins StrAttr:$name, StrArrayAttr:$inputs, StrArrayAttr:$feeds, TypeArrayAttr:$shapes,

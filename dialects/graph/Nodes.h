@@ -62,6 +62,8 @@ mlir::ElementsAttr getConstantValue(mlir::Value value);
 
 bool isPlaceholder(NodeOp node);
 
+inline bool isCustomGradient(NodeOp node) { return node.getOp() == "_CustomGradient"; }
+
 /// Whether the node declares a ref or resource variable.
 bool isVariable(NodeOp node);
 

@@ -1,11 +1,11 @@
-// The ops of the runtime that move tensors between ranks. runtime/mpi/MessageOps.cpp says what they take.
+// The ops of the runtime that move tensors between processes. runtime/mpi/MessageOps.cpp says what they take.
 #pragma once
 
 #include "dialects/prim/PrimOps.h"
 
 namespace sluice::prim {
 
-inline constexpr llvm::StringLiteral kOwnRank = "mpi_rank";
+inline constexpr llvm::StringLiteral kOwnProcess = "mpi_process";
 inline constexpr llvm::StringLiteral kSend = "mpi_send";
 inline constexpr llvm::StringLiteral kReceive = "mpi_receive";
 inline constexpr llvm::StringLiteral kStartReduction = "mpi_reduce_start";
@@ -17,13 +17,13 @@ inline bool calls(mlir::Operation *op, llvm::StringRef callee) {
   return call && call.getCallee() == callee;
 }
 
-/// The work before such an op should be done before it, since the rank may then be idle.
-inline bool waitsForRanks(mlir::Operation *op) {
+/// The work before such an op should be done before it, since the process may then be idle.
+inline bool waitsForProcesses(mlir::Operation *op) {
   return calls(op, kReceive) || calls(op, kFinishReduction) || calls(op, kGatherRows);
 }
 
 inline bool isMessage(mlir::Operation *op) {
-  return waitsForRanks(op) || calls(op, kSend) || calls(op, kStartReduction);
+  return waitsForProcesses(op) || calls(op, kSend) || calls(op, kStartReduction);
 }
 
 /// The first input of a message. For a reduction, the peer is its `Combination`.

@@ -2,7 +2,7 @@
 #include "dialects/prim/PrimOps.h"
 
 #include "dialects/common/ElementTypes.h"
-#include "dialects/common/Ranks.h"
+#include "dialects/common/Processes.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -52,11 +52,12 @@ llvm::SmallVector<sluice::VariableInfo> sluice::prim::getVariables(mlir::ModuleO
   llvm::SmallVector<VariableInfo> variables;
   // A symbol is `container:name`, and most containers have no name.
   for (VariableOp variable : module.getOps<VariableOp>())
-    variables.push_back({.port = {variable.getName().ltrim(':').str(), variable.getType()},
-                         .role = static_cast<sluice_variable_role>(variable.getRole()),
-                         .key = variable.getKey().str(),
-                         .partition = llvm::to_vector(variable.getPartition()),
-                         .crc = static_cast<uint32_t>(variable.getCrc()),
-                         .rank = static_cast<int32_t>(getRank(variable).value_or(SLUICE_EACH_RANK))});
+    variables.push_back(
+        {.port = {variable.getName().ltrim(':').str(), variable.getType()},
+         .role = static_cast<sluice_variable_role>(variable.getRole()),
+         .key = variable.getKey().str(),
+         .partition = llvm::to_vector(variable.getPartition()),
+         .crc = static_cast<uint32_t>(variable.getCrc()),
+         .process = static_cast<int32_t>(getProcess(variable).value_or(SLUICE_EACH_PROCESS))});
   return variables;
 }

@@ -333,8 +333,8 @@ def Prim_StoreOp : Prim_Op<"store", [DeclareOpInterfaceMethods<SymbolUserOpInter
 def Prim_FusionOp : Prim_Op<"fusion", [NoMemoryEffect, Prim_SizedResult, SingleBlock, NoRegionArguments]> {
   let summary = "Primitives that run as one kernel. Only the result is kept in memory";
   let description = [{
-    Two kinds hold other fusions, their stages. Those of a `concat` write their part of its result. A `chain` has
-    nothing else: each stage takes a few rows at a time from the one before it.
+    Two kinds hold other fusions, their members. Those of a `concat` write their part of its result. A `chain` has
+    nothing else: each member takes a few rows at a time from the one before it.
   }];
   let arguments = (ins Prim_KernelKind:$kind, Variadic<I64>:$sizes);
   let results = (outs Prim_Tensor:$result);

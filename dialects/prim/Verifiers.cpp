@@ -429,13 +429,13 @@ LogicalResult verifyKernelBody(Operation *op, KernelKind kind, Type resultType) 
   auto yield = dyn_cast<YieldOp>(body.back());
   if (!yield || yield.getValue().getType() != resultType || !yield.getValue().getDefiningOp())
     return op->emitOpError("must compute and yield a ") << resultType;
-  bool hasStages = kind == KernelKind::Concat || kind == KernelKind::Chain;
+  bool hasMembers = kind == KernelKind::Concat || kind == KernelKind::Chain;
   for (Operation &inner : body.without_terminator())
-    if ((isa<FusionOp>(inner) && !hasStages) || isa<TransferOp>(inner) ||
+    if ((isa<FusionOp>(inner) && !hasMembers) || isa<TransferOp>(inner) ||
         (!inner.hasTrait<SizedResult>() && !isa<arith::ConstantOp>(inner)))
       return inner.emitOpError("cannot be part of a kernel");
   if (kind == KernelKind::Chain && !yield.getValue().getDefiningOp<FusionOp>())
-    return op->emitOpError("must yield its last stage");
+    return op->emitOpError("must yield its last member");
   return success();
 }
 

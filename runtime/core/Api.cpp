@@ -1,9 +1,9 @@
 // The C interface of the one model that this copy of the runtime is linked with. The compiler exports each
 // function under the model's name.
-#include "runtime/checkpoint/SaveRestore.h"
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Instance.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/core/SaveRestore.h"
 
 using namespace sluice::runtime;
 

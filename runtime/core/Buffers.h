@@ -1,8 +1,8 @@
 // Counted buffers, for tensors whose size is found during a call and for those that outlive it in a variable.
 #pragma once
 
-#include "runtime/core/Device.h"
-#include "runtime/core/Memory.h"
+#include "runtime/base/Device.h"
+#include "runtime/base/Memory.h"
 
 namespace sluice::runtime {
 

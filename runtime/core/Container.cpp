@@ -1,6 +1,6 @@
 #include "runtime/core/Container.h"
 
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Tensors.h"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
 #include "runtime/core/Context.h"
 
-#include "runtime/core/FloatMode.h"
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Instance.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/platform/FloatMode.h"
 
 #include <algorithm>
 #include <cinttypes>

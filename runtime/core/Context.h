@@ -1,7 +1,7 @@
 // What one call owns. The functions of sluice_rt.h work on it.
 #pragma once
 
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
 #include "runtime/core/Strings.h"
 
 #include <atomic>
@@ -67,7 +67,7 @@ public:
   sluice::runtime::Arena survivingStrings;
   /// Null in a program for the CPU.
   sluice::runtime::Stream *stream = nullptr;
-  /// Null unless the other ranks take part in the call.
+  /// Null unless the other processes take part in the call.
   sluice::runtime::Job *job = nullptr;
   /// These link all the contexts of an instance, and its idle ones.
   sluice_context *next = nullptr;

@@ -1,9 +1,9 @@
 #include "runtime/core/Instance.h"
 
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Context.h"
-#include "runtime/core/CpuFeatures.h"
-#include "runtime/core/Processors.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/platform/CpuFeatures.h"
+#include "runtime/platform/Processors.h"
 
 #include <algorithm>
 #include <span>
@@ -89,7 +89,7 @@ sluice_status sluice_instance::create(const sluice_model &model, const sluice_op
 sluice_status sluice_instance::openDevices(int32_t gpu) {
   if (sluice_status status = model.job ? model.job->open(this) : SLUICE_OK)
     return status;
-  bool hasGpu = model.gpu && (!job || model.job->has_gpu[job->rank]);
+  bool hasGpu = model.gpu && (!job || model.job->has_gpu[job->process]);
   return conclude(hasGpu ? model.gpu->open(this, gpu) : SLUICE_OK);
 }
 

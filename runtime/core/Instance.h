@@ -1,13 +1,13 @@
 // One live copy of a model: its variables, its threads and its idle contexts.
 #pragma once
 
-#include "runtime/checkpoint/Bundle.h"
 #include "runtime/core/Container.h"
 #include "runtime/core/Job.h"
 #include "runtime/core/Resources.h"
 #include "runtime/core/Runners.h"
 #include "runtime/core/Seed.h"
 #include "runtime/core/ThreadPool.h"
+#include "runtime/formats/Bundle.h"
 
 namespace sluice::runtime {
 
@@ -60,9 +60,9 @@ public:
   sluice_status runLocked(const sluice_entry &entry, sluice::runtime::Caller caller,
                           const sluice_tensor *const *inputs, sluice_tensor *const *outputs);
 
-  int32_t getRank() const { return job ? job->rank : 0; }
+  int32_t getRank() const { return job ? job->process : 0; }
   bool holds(const sluice_variable &variable) const {
-    return variable.rank == SLUICE_EACH_RANK || variable.rank == getRank();
+    return variable.process == SLUICE_EACH_PROCESS || variable.process == getRank();
   }
   /// As `Job::conclude`.
   sluice_status conclude(sluice_status own, bool *flag = nullptr) const {
@@ -73,7 +73,7 @@ public:
   const sluice::runtime::Allocator allocator;
   /// Null in a program for the CPU.
   sluice_device *device = nullptr;
-  /// Null in a program for one rank.
+  /// Null in a program for one process.
   sluice::runtime::Job *job = nullptr;
   sluice::runtime::Variables variables;
   /// What the last restored checkpoint held beside the variables.

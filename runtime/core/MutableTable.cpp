@@ -1,7 +1,7 @@
 #include "runtime/core/MutableTable.h"
 
-#include "runtime/core/Hash.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Hash.h"
+#include "runtime/base/Tensors.h"
 
 #include <numeric>
 

@@ -1,7 +1,7 @@
 #include "runtime/core/Queue.h"
 
-#include "runtime/core/Tensors.h"
-#include "runtime/ops/Philox.h"
+#include "runtime/base/Philox.h"
+#include "runtime/base/Tensors.h"
 
 #include <algorithm>
 

@@ -1,11 +1,11 @@
 // A queue of items, each a few tensors. It is plain data, so that every model in a container can work on it.
 #pragma once
 
-#include "runtime/checkpoint/Wire.h"
-#include "runtime/core/Arena.h"
-#include "runtime/core/Error.h"
+#include "runtime/base/Arena.h"
+#include "runtime/base/Error.h"
+#include "runtime/base/Threads.h"
 #include "runtime/core/QueueKinds.h"
-#include "runtime/core/Threads.h"
+#include "runtime/formats/Wire.h"
 
 #include <span>
 

@@ -1,7 +1,7 @@
 #include "runtime/core/Resources.h"
 
-#include "runtime/checkpoint/Crc32c.h"
 #include "runtime/core/Instance.h"
+#include "runtime/formats/Crc32c.h"
 
 namespace sluice::runtime {
 

@@ -2,9 +2,9 @@
 // lock.
 #pragma once
 
-#include "runtime/checkpoint/Bundle.h"
 #include "runtime/core/Queue.h"
 #include "runtime/core/Strings.h"
+#include "runtime/formats/Bundle.h"
 
 namespace sluice::runtime {
 

@@ -2,8 +2,8 @@
 // initializes or restores the instance comes before them.
 #pragma once
 
-#include "runtime/core/Memory.h"
-#include "runtime/core/Threads.h"
+#include "runtime/base/Memory.h"
+#include "runtime/base/Threads.h"
 #include "sluice_rt.h"
 
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "runtime/core/Seed.h"
 
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
 
 #include <cerrno>
 #include <cstring>

@@ -3,7 +3,7 @@
 // plus 1. Any other is the address of a record. A record is an int64 length, then the bytes.
 #pragma once
 
-#include "runtime/core/Arena.h"
+#include "runtime/base/Arena.h"
 #include "runtime/core/Buffers.h"
 #include "sluice_rt.h"
 

@@ -1,8 +1,8 @@
 #include "runtime/core/ThreadPool.h"
 
-#include "runtime/core/Threads.h"
+#include "runtime/base/Threads.h"
 
-#include "runtime/core/FloatMode.h"
+#include "runtime/platform/FloatMode.h"
 
 #include <algorithm>
 #include <climits>

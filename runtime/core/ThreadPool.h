@@ -1,7 +1,7 @@
 // Spreads the units of one kernel over threads.
 #pragma once
 
-#include "runtime/core/Memory.h"
+#include "runtime/base/Memory.h"
 #include "sluice_rt.h"
 
 #include <atomic>

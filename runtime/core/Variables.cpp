@@ -1,9 +1,9 @@
 #include "runtime/core/Variables.h"
 
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Instance.h"
 #include "runtime/core/Strings.h"
-#include "runtime/core/Tensors.h"
 
 #include <span>
 
@@ -110,7 +110,7 @@ sluice_status getVariable(sluice_instance &instance, const char *name, sluice_te
   if (sluice_status status = checkOutput(value, info, instance.device))
     return status;
   if (const sluice_variable &declared = instance.model.variables[index]; !instance.holds(declared))
-    return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' is on rank %d", name, declared.rank);
+    return fail(SLUICE_FAILED_PRECONDITION, "variable '%s' is on rank %d", name, declared.process);
   StateLock lock(instance, StateLock::Reads);
   const Variable &variable = instance.variables[index];
   if (!variable.buffer)

@@ -1,6 +1,6 @@
 #include "runtime/cuda/Commands.h"
 
-#include "runtime/core/Hash.h"
+#include "runtime/base/Hash.h"
 
 #include <tuple>
 

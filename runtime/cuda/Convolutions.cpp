@@ -1,5 +1,5 @@
 // Convolutions and the gradients of filters, with the graph API of cuDNN 9.
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Tensors.h"
 #include "runtime/cuda/GpuStream.h"
 #include "runtime/cuda/Plans.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/cuda/Driver.h"
 
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
 
 namespace sluice::runtime::cuda {
 

@@ -1,7 +1,7 @@
 // The functions of CUDA's driver API that the runtime uses.
 #pragma once
 
-#include "runtime/core/Library.h"
+#include "runtime/platform/Library.h"
 
 #include <cuda.h>
 

@@ -165,19 +165,19 @@ void Gpu::getPeak(double &operations, double &bytes) const {
 
 Stream *Gpu::createStream(sluice_context &call) { return allocator.create<GpuStream>(*this, call); }
 
-/// The ranks of a machine take its GPUs in turn. `Gpu::open` reports what fails here.
-static int32_t shareGpus(int32_t localRank) {
+/// The processes of a machine take its GPUs in turn. `Gpu::open` reports what fails here.
+static int32_t shareGpus(int32_t localProcess) {
   int count = 0;
   bool isCounted = openDriver() == SLUICE_OK && getDriver().cuInit(0) == CUDA_SUCCESS &&
                    getDriver().cuDeviceGetCount(&count) == CUDA_SUCCESS;
-  return isCounted && count > 0 ? localRank % count : 0;
+  return isCounted && count > 0 ? localProcess % count : 0;
 }
 
 } // namespace sluice::runtime::cuda
 
 sluice_status sluice_gpu_open(sluice_instance *instance, int32_t number) {
   if (instance->job && number == 0)
-    number = sluice::runtime::cuda::shareGpus(instance->job->localRank);
+    number = sluice::runtime::cuda::shareGpus(instance->job->localProcess);
   auto *gpu = instance->allocator.create<sluice::runtime::cuda::Gpu>(instance->allocator, number);
   instance->device = gpu;
   return gpu ? gpu->open(*instance->model.gpu) : SLUICE_RESOURCE_EXHAUSTED;

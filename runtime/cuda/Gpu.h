@@ -1,8 +1,8 @@
 // An instance's hold on a GPU: its kernels and its weights.
 #pragma once
 
-#include "runtime/core/Device.h"
-#include "runtime/core/Memory.h"
+#include "runtime/base/Device.h"
+#include "runtime/base/Memory.h"
 #include "runtime/cuda/Driver.h"
 
 #include <atomic>

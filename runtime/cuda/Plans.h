@@ -1,8 +1,8 @@
 // What a library has prepared for each shape that it has been given.
 #pragma once
 
-#include "runtime/core/Hash.h"
-#include "runtime/core/Memory.h"
+#include "runtime/base/Hash.h"
+#include "runtime/base/Memory.h"
 
 namespace sluice::runtime::cuda {
 

@@ -1,6 +1,6 @@
 // Matrix products with cuBLASLt. It is column-major, so it computes the transposed product of the operands in
 // the other order.
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Tensors.h"
 #include "runtime/cuda/GpuStream.h"
 #include "runtime/cuda/Plans.h"
 

@@ -100,7 +100,8 @@ typedef struct sluice_options {
   /* If not 0, the container also holds the tables, readers, iterators and random streams. The model must then
    * stay loaded for as long as the container lasts. */
   int64_t shares_all;
-  /* From 0 up, it fixes the random ops that have no seed of their own. Several ranks all take rank 0's. */
+  /* From 0 up, it fixes the random ops that have no seed of their own. All processes of a job take the
+   * first's. */
   int64_t seed;
 } sluice_options;
 

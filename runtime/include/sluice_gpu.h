@@ -17,7 +17,7 @@ typedef struct sluice_device sluice_device;
 typedef sluice_status sluice_open_function(sluice_instance *instance, int32_t number);
 sluice_open_function sluice_gpu_open;
 
-/* compiler/link/Exports.cpp builds this struct. */
+/* compiler/backend/link/Exports.cpp builds this struct. */
 struct sluice_gpu_program {
   sluice_open_function *open; /* So that a program for the CPU links none of this. */
   const char *ptx;

@@ -53,7 +53,7 @@ typedef bool sluice_op_function(const sluice_call *call);
  * and its first word starts as 0. */
 typedef void sluice_kernel_function(const void *arguments, int64_t begin, int64_t end, void *scratch);
 
-/* An entry as the runtime sees it. compiler/link/Exports.cpp builds this struct and those below. */
+/* An entry as the runtime sees it. compiler/backend/link/Exports.cpp builds this struct and those below. */
 typedef struct sluice_entry {
   sluice_entry_info info;
   sluice_entry_function *function;
@@ -61,7 +61,7 @@ typedef struct sluice_entry {
   int32_t writes_state;
   const bool *on_gpu; /* For each input, then each output. Null if none is. */
   const char *fills;  /* For one thread of a queue runner, which stands among the initializers: its queue. */
-  const struct sluice_entry *others; /* What ranks 1, 2, ... run in its place. Null if all run this. */
+  const struct sluice_entry *others; /* What processes 1, 2, ... run in its place. Null if all run this. */
 } sluice_entry;
 
 typedef enum sluice_variable_role {
@@ -71,7 +71,7 @@ typedef enum sluice_variable_role {
   SLUICE_VARIABLE_FROZEN    /* It is part of the code. Only the CRC of its value is known. */
 } sluice_variable_role;
 
-#define SLUICE_EACH_RANK (-1)
+#define SLUICE_EACH_PROCESS (-1)
 
 typedef struct sluice_variable {
   sluice_tensor_info info;
@@ -81,7 +81,7 @@ typedef struct sluice_variable {
   int32_t role; /* A sluice_variable_role. */
   uint32_t crc;
   bool on_gpu;
-  int32_t rank; /* That holds it, or SLUICE_EACH_RANK. */
+  int32_t process; /* That holds it, or SLUICE_EACH_PROCESS. */
 } sluice_variable;
 
 /* A tensor as a checkpoint's data file holds it. */
@@ -101,8 +101,8 @@ typedef struct sluice_gpu_program sluice_gpu_program;
 
 typedef struct sluice_job_program {
   sluice_status (*open)(sluice_instance *instance);
-  const bool *has_gpu; /* For each rank. */
-  int32_t rank_count;
+  const bool *has_gpu; /* For each process. */
+  int32_t process_count;
 } sluice_job_program;
 
 typedef struct sluice_model {
@@ -117,7 +117,7 @@ typedef struct sluice_model {
   int32_t variable_count;
   int32_t kept_count;
   const sluice_gpu_program *gpu; /* Null in a program for the CPU. */
-  const sluice_job_program *job; /* Null in a program for one rank. */
+  const sluice_job_program *job; /* Null in a program for one process. */
   int32_t is_guarded;            /* Compiled with --sanitize address. */
 } sluice_model;
 
@@ -163,7 +163,7 @@ bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, co
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes);
 
-/* Which version of a portable program to run: a CpuLevel of runtime/core/CpuFeatures.h. */
+/* Which version of a portable program to run: a CpuLevel of runtime/platform/CpuFeatures.h. */
 int64_t sluice_rt_cpu_level(void);
 
 /* An executable compiled with --profile calls these around each kernel and each op. `start` is what the first

@@ -16,18 +16,18 @@ Mailbox::~Mailbox() {
     getMpi().commFree(&communicator);
 }
 
-sluice_status Mailbox::open(int32_t rankCount) {
-  if (sluice_status failure = startMpi(rankCount))
+sluice_status Mailbox::open(int32_t processCount) {
+  if (sluice_status failure = startMpi(processCount))
     return failure;
   if (sluice_status failure = duplicateWorld(communicator))
     return failure;
-  getMpi().commRank(communicator, &rank);
+  getMpi().commRank(communicator, &process);
   // Saying farewell must need no more memory.
-  if (!farewells.grow(rankCount) || !transfers.grow(rankCount))
+  if (!farewells.grow(processCount) || !transfers.grow(processCount))
     return SLUICE_RESOURCE_EXHAUSTED;
   transfers.truncate(0);
   std::ranges::fill(farewells, Farewell());
-  size = rankCount;
+  size = processCount;
   return SLUICE_OK;
 }
 
@@ -146,11 +146,11 @@ bool Mailbox::isDone(int32_t tag) const {
 }
 
 void Mailbox::sayFarewell(sluice_status own) {
-  farewells[rank] = {true, isCutOff ? SLUICE_OK : own, Message().append("%s", getLastReason())};
+  farewells[process] = {true, isCutOff ? SLUICE_OK : own, Message().append("%s", getLastReason())};
   status = SLUICE_CANCELLED;
   for (int32_t peer = 0; peer < size; ++peer)
-    if (peer != rank && transfers.push({peer, FarewellTag, nullptr, sizeof(Farewell), nullptr}))
-      getMpi().issend(&farewells[rank], sizeof(Farewell), getMpi().byte, peer, FarewellTag, communicator,
+    if (peer != process && transfers.push({peer, FarewellTag, nullptr, sizeof(Farewell), nullptr}))
+      getMpi().issend(&farewells[process], sizeof(Farewell), getMpi().byte, peer, FarewellTag, communicator,
                       &transfers.back().request);
   while (!arrivals.empty())
     discard(arrivals.pop());
@@ -170,11 +170,11 @@ void Mailbox::agree(int (&flags)[2], bool polls) {
   }
 }
 
-/// Of several failures, that of the lowest rank counts.
+/// Of several failures, that of the lowest process counts.
 sluice_status Mailbox::shareFailure() {
   for (int64_t tries = 0; !isIdle() || !std::ranges::all_of(farewells, &Farewell::hasCome); ++tries)
     pollPatiently(tries);
-  // No rank starts the next round while another still discards what arrives.
+  // No process starts the next round while another still discards what arrives.
   int unused[2] = {};
   agree(unused, /*polls=*/false);
   const Farewell *first =

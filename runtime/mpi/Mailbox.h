@@ -1,11 +1,11 @@
-// Messages between the ranks of one instance, and the end of a round.
+// Messages between the processes of one instance, and the end of a round.
 //
-// A rank that fails sends a farewell to all others. It follows whatever the rank has sent before, so whoever
-// waits for a later message gets the farewell, and fails too.
+// A process that fails sends a farewell to all others. It follows whatever the process has sent before, so
+// whoever waits for a later message gets the farewell, and fails too.
 #pragma once
 
+#include "runtime/base/Error.h"
 #include "runtime/core/Buffers.h"
-#include "runtime/core/Error.h"
 #include "runtime/mpi/Mpi.h"
 
 namespace sluice::runtime::mpi {
@@ -19,7 +19,7 @@ public:
       : allocator(allocator), transfers(allocator), arrivals(allocator), farewells(allocator) {}
   ~Mailbox();
 
-  sluice_status open(int32_t rankCount);
+  sluice_status open(int32_t processCount);
 
   /// Neither waits. The memory is in use until the tag is done, and a send is not done before its receive has
   /// begun. Messages with one peer and tag keep their order.
@@ -44,7 +44,7 @@ public:
   /// As `Job::conclude`. Afterwards no memory is in use.
   sluice_status conclude(sluice_status own, bool &flag);
 
-  int32_t rank = 0;
+  int32_t process = 0;
   int32_t size = 0;
 
 private:
@@ -67,7 +67,7 @@ private:
 
   struct Farewell {
     bool hasCome = false;
-    /// Unless the rank has failed by itself, it is OK.
+    /// Unless the process has failed by itself, it is OK.
     sluice_status status = SLUICE_OK;
     Message reason;
   };
@@ -79,7 +79,7 @@ private:
   void probe();
   void pollPatiently(int64_t tries);
   void sayFarewell(sluice_status own);
-  /// Makes each flag the largest of all ranks'.
+  /// Makes each flag the largest of all processes'.
   void agree(int (&flags)[2], bool polls);
   sluice_status shareFailure();
 
@@ -87,10 +87,10 @@ private:
   Handle communicator = nullptr;
   Vector<Transfer> transfers;
   Vector<Arrival> arrivals;
-  /// By rank, with this one's own.
+  /// By process, with this one's own.
   Vector<Farewell> farewells;
   sluice_status status = SLUICE_OK;
-  /// It has failed only because another rank has.
+  /// It has failed only because another process has.
   bool isCutOff = false;
 };
 

@@ -1,4 +1,4 @@
-// The ops that move tensors between ranks. Input 0 holds the number of the transfer, and a peer or a
+// The ops that move tensors between processes. Input 0 holds the number of the transfer, and a peer or a
 // Combination.
 #include "runtime/core/Instance.h"
 #include "runtime/mpi/MpiJob.h"
@@ -17,8 +17,8 @@ static int32_t getPeer(const Call &call) { return static_cast<int32_t>(call.inpu
 
 static int64_t getBytes(const sluice_view &view) { return countBytes(view.dtype, view.shape, view.rank); }
 
-SLUICE_OP(mpi_rank) {
-  call.output<int64_t>(0).front() = getJob(call).rank;
+SLUICE_OP(mpi_process) {
+  call.output<int64_t>(0).front() = getJob(call).process;
   return true;
 }
 
@@ -59,18 +59,18 @@ SLUICE_OP(mpi_reduce_finish) {
   return call.give(0, reduction.data, {&reduction.count, 1});
 }
 
-/// Takes this rank's share of the rows of a matrix, and gives the whole.
+/// Takes this process's share of the rows of a matrix, and gives the whole.
 SLUICE_OP(mpi_gather) {
   MpiJob &job = getJob(call);
   const sluice_view &own = call.getInput(1);
   const sluice_view &whole = call.getOutput(0);
-  auto getStart = [&](int32_t rank) {
-    return static_cast<char *>(whole.data) + getShareStart(whole.shape[0], rank, job.mailbox.size) *
+  auto getStart = [&](int32_t process) {
+    return static_cast<char *>(whole.data) + getShareStart(whole.shape[0], process, job.mailbox.size) *
                                                  countBytes(whole.dtype, whole.shape + 1, 1);
   };
-  std::copy_n(static_cast<const char *>(own.data), getBytes(own), getStart(job.rank));
+  std::copy_n(static_cast<const char *>(own.data), getBytes(own), getStart(job.process));
   for (int32_t step = 1; step < job.mailbox.size; ++step) {
-    int32_t peer = (job.rank + step) % job.mailbox.size;
+    int32_t peer = (job.process + step) % job.mailbox.size;
     job.mailbox.send(peer, getTag(call), own.data, getBytes(own));
     job.mailbox.receive(peer, getTag(call), getStart(peer), getStart(peer + 1) - getStart(peer));
   }

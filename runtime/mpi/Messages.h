@@ -1,4 +1,4 @@
-// What the compiler and the ops for several ranks agree on.
+// What the compiler and the ops for several processes agree on.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,9 @@ namespace sluice::runtime::mpi {
 
 enum class Combination : uint8_t { Sum, Product, Largest, Least };
 
-/// Where a rank's share of `count` items starts, and the previous rank's ends.
-inline int64_t getShareStart(int64_t count, int64_t rank, int64_t rankCount) {
-  return count * rank / rankCount;
+/// Where a process's share of `count` items starts, and the previous process's ends.
+inline int64_t getShareStart(int64_t count, int64_t process, int64_t processCount) {
+  return count * process / processCount;
 }
 
 } // namespace sluice::runtime::mpi

@@ -1,7 +1,7 @@
 #include "runtime/mpi/Mpi.h"
 
-#include "runtime/core/Error.h"
-#include "runtime/core/Library.h"
+#include "runtime/base/Error.h"
+#include "runtime/platform/Library.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -100,7 +100,7 @@ sluice_status duplicateWorld(Handle &communicator) {
   return check(table.commSetErrorHandler(communicator, table.errorsAreFatal), "MPI_Comm_set_errhandler");
 }
 
-sluice_status startMpi(int32_t rankCount) {
+sluice_status startMpi(int32_t processCount) {
   if (sluice_status status = openLibrary())
     return status;
   if (hasMpiEnded())
@@ -120,15 +120,15 @@ sluice_status startMpi(int32_t rankCount) {
   if (isStarted || hasStartedIt)
     if (sluice_status status = check(table.commSize(table.world, &size), "MPI_Comm_size"))
       return status;
-  if (size == rankCount)
+  if (size == processCount)
     return SLUICE_OK;
   return fail(SLUICE_FAILED_PRECONDITION,
               "the program is compiled for %d ranks, but is running on %d; start it with `mpirun -n %d` or "
               "`srun -n %d`",
-              rankCount, size, rankCount, rankCount);
+              processCount, size, processCount, processCount);
 }
 
-int32_t getLocalRank() {
+int32_t getLocalProcess() {
   for (const char *name : {"OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"})
     if (const char *number = std::getenv(name))
       return std::max(static_cast<int32_t>(std::strtol(number, nullptr, 10)), 0);

@@ -20,7 +20,7 @@ struct Status {
 inline constexpr int kAny = -1;
 
 /// On a communicator from `duplicateWorld`, a failure of MPI itself, such as a lost connection, ends the job
-/// inside these functions. The ranks could not agree on a status after it.
+/// inside these functions. The processes could not agree on a status after it.
 struct Mpi {
   int (*initialized)(int *);
   int (*finalized)(int *);
@@ -49,14 +49,14 @@ struct Mpi {
 
 const Mpi &getMpi();
 
-/// Opens the library, and starts it unless the host has. Fails unless the job has `rankCount` ranks.
-sluice_status startMpi(int32_t rankCount);
+/// Opens the library, and starts it unless the host has. Fails unless the job has `processCount` processes.
+sluice_status startMpi(int32_t processCount);
 bool hasMpiEnded();
 /// Fails if MPI has ended, or if the host has started it for one thread and this is another.
 sluice_status checkThread();
 sluice_status duplicateWorld(Handle &communicator);
 
 /// The process's number among those of the job on its machine.
-int32_t getLocalRank();
+int32_t getLocalProcess();
 
 } // namespace sluice::runtime::mpi

@@ -1,8 +1,8 @@
 #include "runtime/mpi/MpiJob.h"
 
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Context.h"
 #include "runtime/core/Instance.h"
-#include "runtime/core/Tensors.h"
 
 #include <span>
 
@@ -29,16 +29,16 @@ sluice_status MpiJob::startCall(sluice_context &call, const sluice_tensor *const
   if (sluice_status status = checkThread())
     return status;
   context = &call;
-  int32_t previous = (rank + mailbox.size - 1) % mailbox.size;
+  int32_t previous = (process + mailbox.size - 1) % mailbox.size;
   fingerprints[0] = computeFingerprint(call.getEntry().info, inputs);
-  mailbox.send((rank + 1) % mailbox.size, CallTag, &fingerprints[0], sizeof(uint64_t));
+  mailbox.send((process + 1) % mailbox.size, CallTag, &fingerprints[0], sizeof(uint64_t));
   mailbox.receive(previous, CallTag, &fingerprints[1], sizeof(uint64_t));
   if (sluice_status status = mailbox.wait(CallTag))
     return status;
   if (fingerprints[0] == fingerprints[1])
     return SLUICE_OK;
   return fail(SLUICE_INVALID_ARGUMENT,
-              "ranks %d and %d have been given different entries, or inputs of different shapes", rank,
+              "ranks %d and %d have been given different entries, or inputs of different shapes", process,
               previous);
 }
 
@@ -118,7 +118,7 @@ bool MpiJob::hasShared(const char *error) const { return std::strcmp(shared.text
 /// The sender's struct says whether it has a value, and its shape.
 sluice_status MpiJob::receiveVariable(const sluice_variable &declared, Variable &variable) {
   Variable sent = {};
-  mailbox.receive(declared.rank, VariableTag, &sent, sizeof sent);
+  mailbox.receive(declared.process, VariableTag, &sent, sizeof sent);
   if (sluice_status status = mailbox.wait(VariableTag); status != SLUICE_OK || !sent.buffer)
     return status;
   BufferPool pool(instance.allocator);
@@ -127,7 +127,7 @@ sluice_status MpiJob::receiveVariable(const sluice_variable &declared, Variable 
   if (!buffer)
     return SLUICE_RESOURCE_EXHAUSTED;
   variable.replace(buffer, sent.shape, declared.info.rank, pool);
-  mailbox.receive(declared.rank, VariableTag, buffer, bytes);
+  mailbox.receive(declared.process, VariableTag, buffer, bytes);
   return mailbox.wait(VariableTag);
 }
 
@@ -137,10 +137,10 @@ sluice_status MpiJob::gather(Variables &values) {
   for (int32_t index = 0; index < instance.model.variable_count; ++index) {
     const sluice_variable &declared = instance.model.variables[index];
     Variable &variable = values[index];
-    if (declared.rank > 0 && rank == 0) {
+    if (declared.process > 0 && process == 0) {
       if (sluice_status status = receiveVariable(declared, variable))
         return status;
-    } else if (declared.rank > 0 && rank == declared.rank) {
+    } else if (declared.process > 0 && process == declared.process) {
       mailbox.send(0, VariableTag, &variable, sizeof variable);
       if (variable.buffer)
         mailbox.send(0, VariableTag, variable.buffer,
@@ -170,9 +170,9 @@ sluice_status MpiJob::receiveFrom(int32_t peer, Arena &memory, std::string_view 
 }
 
 sluice_status MpiJob::broadcast(void *data, int64_t bytes) {
-  if (rank > 0)
+  if (process > 0)
     mailbox.receive(0, VariableTag, data, bytes);
-  for (int32_t peer = 1; rank == 0 && peer < mailbox.size; ++peer)
+  for (int32_t peer = 1; process == 0 && peer < mailbox.size; ++peer)
     mailbox.send(peer, VariableTag, data, bytes);
   return mailbox.wait(VariableTag);
 }
@@ -184,12 +184,12 @@ extern "C" sluice_status sluice_job_open(sluice_instance *instance) {
   auto *job = instance->allocator.create<MpiJob>(*instance);
   if (!job)
     return SLUICE_RESOURCE_EXHAUSTED;
-  if (sluice_status status = job->mailbox.open(instance->model.job->rank_count)) {
+  if (sluice_status status = job->mailbox.open(instance->model.job->process_count)) {
     job->destroy();
     return status;
   }
-  job->rank = job->mailbox.rank;
-  job->localRank = getLocalRank();
+  job->process = job->mailbox.process;
+  job->localProcess = getLocalProcess();
   instance->job = job;
   return SLUICE_OK;
 }

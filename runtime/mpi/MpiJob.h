@@ -1,4 +1,4 @@
-// The ranks of an instance, over MPI.
+// The processes of an instance, over MPI.
 #pragma once
 
 #include "runtime/core/Job.h"
@@ -25,7 +25,7 @@ public:
   sluice_status startReduction(const Reduction &reduction);
   /// The call holds the result's buffer.
   sluice_status finishReduction(int32_t tag, Reduction &finished);
-  /// Keeps the reductions going meanwhile, since other ranks may be waiting for those.
+  /// Keeps the reductions going meanwhile, since other processes may be waiting for those.
   sluice_status wait(int32_t tag);
 
   Mailbox mailbox;
@@ -44,9 +44,9 @@ private:
   sluice_context *context = nullptr;
   Vector<Parcel> parcels;
   Vector<Reduction> reductions;
-  /// Of the entry and the shapes of its inputs: this rank's, and its predecessor's.
+  /// Of the entry and the shapes of its inputs: this process's, and its predecessor's.
   uint64_t fingerprints[2] = {};
-  /// Of the bytes on their way to rank 0.
+  /// Of the bytes on their way to process 0.
   int64_t byteCount = 0;
   Message shared;
 };

@@ -1,7 +1,7 @@
 #include "runtime/mpi/Reduction.h"
 
-#include "runtime/core/Half.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Half.h"
+#include "runtime/base/Tensors.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,19 +12,20 @@ namespace sluice::runtime::mpi {
 /// Their running results stay in the first cache.
 static constexpr int64_t kElementsAtOnce = 1024;
 
-static std::span<char> getShare(const Reduction &reduction, int32_t rank, int32_t rankCount) {
+static std::span<char> getShare(const Reduction &reduction, int32_t process, int32_t processCount) {
   auto getStart = [&](int32_t number) {
     return reduction.data +
-           getShareStart(reduction.count, number, rankCount) * getDTypeBytes(reduction.dtype);
+           getShareStart(reduction.count, number, processCount) * getDTypeBytes(reduction.dtype);
   };
-  return {getStart(rank), getStart(rank + 1)};
+  return {getStart(process), getStart(process + 1)};
 }
 
-/// Where a rank's term of this rank's share is.
-static char *getTerm(const Reduction &reduction, const Mailbox &mailbox, int32_t rank) {
-  std::span<char> own = getShare(reduction, mailbox.rank, mailbox.size);
-  return rank == mailbox.rank ? own.data()
-                              : reduction.scratch + (rank - (rank > mailbox.rank ? 1 : 0)) * own.size();
+/// Where a process's term of this process's share is.
+static char *getTerm(const Reduction &reduction, const Mailbox &mailbox, int32_t process) {
+  std::span<char> own = getShare(reduction, mailbox.process, mailbox.size);
+  return process == mailbox.process
+             ? own.data()
+             : reduction.scratch + (process - (process > mailbox.process ? 1 : 0)) * own.size();
 }
 
 static float widen(uint16_t bits) { return bfloat16ToFloat(bits); }
@@ -32,22 +33,25 @@ static auto widen(auto number) { return number; }
 
 template <typename Stored>
 static void combineTerms(const Reduction &reduction, const Mailbox &mailbox, auto combine) {
-  auto getTerms = [&](int32_t rank) { return reinterpret_cast<Stored *>(getTerm(reduction, mailbox, rank)); };
-  auto count = static_cast<int64_t>(getShare(reduction, mailbox.rank, mailbox.size).size() / sizeof(Stored));
+  auto getTerms = [&](int32_t process) {
+    return reinterpret_cast<Stored *>(getTerm(reduction, mailbox, process));
+  };
+  auto count =
+      static_cast<int64_t>(getShare(reduction, mailbox.process, mailbox.size).size() / sizeof(Stored));
   decltype(widen(Stored())) results[kElementsAtOnce];
   for (int64_t start = 0; start < count; start += kElementsAtOnce) {
     int64_t length = std::min(kElementsAtOnce, count - start);
     const Stored *terms = getTerms(0) + start;
     std::transform(terms, terms + length, results, [](Stored term) { return widen(term); });
-    for (int32_t rank = 1; rank < mailbox.size; ++rank) {
-      terms = getTerms(rank) + start;
+    for (int32_t process = 1; process < mailbox.size; ++process) {
+      terms = getTerms(process) + start;
       for (int64_t index = 0; index < length; ++index)
         results[index] = combine(results[index], widen(terms[index]));
     }
     if constexpr (std::is_same_v<Stored, uint16_t>)
-      std::transform(results, results + length, getTerms(mailbox.rank) + start, floatToBFloat16);
+      std::transform(results, results + length, getTerms(mailbox.process) + start, floatToBFloat16);
     else
-      std::copy_n(results, length, getTerms(mailbox.rank) + start);
+      std::copy_n(results, length, getTerms(mailbox.process) + start);
   }
 }
 
@@ -82,14 +86,14 @@ static void combineShare(const Reduction &reduction, const Mailbox &mailbox) {
 }
 
 int64_t Reduction::countScratch(const Mailbox &mailbox) const {
-  return std::ssize(getShare(*this, mailbox.rank, mailbox.size)) * (mailbox.size - 1);
+  return std::ssize(getShare(*this, mailbox.process, mailbox.size)) * (mailbox.size - 1);
 }
 
-/// Each rank starts with its successor, so that not all send to one at once.
+/// Each process starts with its successor, so that not all send to one at once.
 void Reduction::start(Mailbox &mailbox) const {
-  int64_t ownBytes = std::ssize(getShare(*this, mailbox.rank, mailbox.size));
+  int64_t ownBytes = std::ssize(getShare(*this, mailbox.process, mailbox.size));
   for (int32_t step = 1; step < mailbox.size; ++step) {
-    int32_t peer = (mailbox.rank + step) % mailbox.size;
+    int32_t peer = (mailbox.process + step) % mailbox.size;
     std::span<char> share = getShare(*this, peer, mailbox.size);
     mailbox.send(peer, tag, share.data(), std::ssize(share));
     mailbox.receive(peer, tag, getTerm(*this, mailbox, peer), ownBytes);
@@ -101,9 +105,9 @@ bool Reduction::advance(Mailbox &mailbox) {
     return isCombined && mailbox.isDone(tag + 1);
   combineShare(*this, mailbox);
   isCombined = true;
-  std::span<char> own = getShare(*this, mailbox.rank, mailbox.size);
+  std::span<char> own = getShare(*this, mailbox.process, mailbox.size);
   for (int32_t step = 1; step < mailbox.size; ++step) {
-    int32_t peer = (mailbox.rank + step) % mailbox.size;
+    int32_t peer = (mailbox.process + step) % mailbox.size;
     std::span<char> share = getShare(*this, peer, mailbox.size);
     mailbox.send(peer, tag + 1, own.data(), std::ssize(own));
     mailbox.receive(peer, tag + 1, share.data(), std::ssize(share));

@@ -1,8 +1,8 @@
 // An all-reduce that goes on while kernels run.
 //
-// Each rank gets one share of everyone's tensor, combines those in the order of the ranks, and sends the
-// result to all. So all get the same bits in every run, which MPI's own all-reduce does not promise, and a
-// rank that fails leaves none waiting.
+// Each process gets one share of everyone's tensor, combines those in the order of the processes, and sends
+// the result to all. So all get the same bits in every run, which MPI's own all-reduce does not promise, and
+// a process that fails leaves none waiting.
 #pragma once
 
 #include "runtime/mpi/Mailbox.h"

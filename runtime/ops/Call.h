@@ -1,8 +1,8 @@
 // What an op of the runtime works with.
 #pragma once
 
+#include "runtime/base/Tensors.h"
 #include "runtime/core/Context.h"
-#include "runtime/core/Tensors.h"
 
 #include <span>
 

@@ -1,8 +1,8 @@
 // How TensorFlow turns the words of a stream into numbers.
 #pragma once
 
+#include "runtime/base/Philox.h"
 #include "runtime/ops/Call.h"
-#include "runtime/ops/Philox.h"
 
 #include <cmath>
 #include <numbers>

@@ -146,7 +146,7 @@ private:
 
 } // namespace
 
-/// compiler/link/Externs.cpp generates the callers.
+/// compiler/backend/link/Externs.cpp generates the callers.
 extern "C" bool sluice_rt_call_extern(const sluice_call *call, sluice_extern_function *function) {
   return ExternCall(*call).run(function);
 }

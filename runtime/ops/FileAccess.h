@@ -1,7 +1,7 @@
 // Keeps a graph that makes up the names of files away from those that it has not been granted.
 #pragma once
 
-#include "runtime/checkpoint/Files.h"
+#include "runtime/base/Files.h"
 #include "runtime/ops/Call.h"
 
 namespace sluice::runtime {

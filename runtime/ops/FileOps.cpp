@@ -1,8 +1,8 @@
 // The ops of a graph that read and write files.
-#include "runtime/checkpoint/Crc32c.h"
-#include "runtime/checkpoint/SavedStrings.h"
-#include "runtime/checkpoint/Slices.h"
 #include "runtime/core/Instance.h"
+#include "runtime/formats/Crc32c.h"
+#include "runtime/formats/SavedStrings.h"
+#include "runtime/formats/Slices.h"
 #include "runtime/ops/FileAccess.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "runtime/ops/List.h"
 
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 
 #include <cinttypes>
 #include <complex>

@@ -1,5 +1,5 @@
 // The ops behind `--check-numerics`.
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 #include "runtime/ops/Call.h"
 
 #include <cinttypes>

@@ -1,6 +1,6 @@
 // Random values from TensorFlow's streams. Each op first takes the key, a u64, and the counter, two u64. A
 // replica then gives the number of values to skip, to draw only its share.
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 #include "runtime/core/Instance.h"
 #include "runtime/ops/Draws.h"
 

@@ -46,7 +46,7 @@ def find_model(models, name):
     ],
 )
 def test_what_counts_as_a_difference(ours, theirs, dtype, differs):
-    spec = importlib.util.spec_from_file_location("script", ROOT / "compiler/driver/verify/differences.py")
+    spec = importlib.util.spec_from_file_location("script", ROOT / "tools/sluice/verify/differences.py")
     script = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(script)
     assert bool(script.describe_difference(np.array(ours, dtype), np.array(theirs, dtype), None)) == differs

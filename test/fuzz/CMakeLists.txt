@@ -5,7 +5,7 @@ target_link_libraries(FuzzedParsers PUBLIC SluiceRuntime)
 add_library(ParserFuzzerCode OBJECT ParserFuzzer.cpp)
 target_link_libraries(ParserFuzzerCode PUBLIC SluiceRuntime)
 add_library(GraphFuzzerCode OBJECT GraphFuzzer.cpp Mutator.cpp)
-target_link_libraries(GraphFuzzerCode PUBLIC SluiceDriver)
+target_link_libraries(GraphFuzzerCode PUBLIC SluiceCommand)
 target_precompile_headers(GraphFuzzerCode REUSE_FROM SluicePrecompiled)
 
 if(SLUICE_FUZZ)

@@ -1,7 +1,7 @@
 // Compiles a binary GraphDef to assembly. Its placeholders are the inputs, and its last node is the output.
-#include "compiler/driver/Driver.h"
 #include "test/fuzz/Mutator.h"
 #include "test/fuzz/Scratch.h"
+#include "tools/sluice/Driver.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/raw_ostream.h"

@@ -10,7 +10,7 @@ add_test(NAME RuntimeTests COMMAND RuntimeTests)
 
 sluice_executable(CompilerTests
   SOURCES compiler/ArenaPlanTest.cpp compiler/CNamesTest.cpp compiler/DeviceNameTest.cpp compiler/SizeTest.cpp
-  LINKS SluiceDriver GTest::gtest_main)
+  LINKS SluiceCommand GTest::gtest_main)
 set_target_properties(CompilerTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME CompilerTests COMMAND CompilerTests)
 

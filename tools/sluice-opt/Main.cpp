@@ -1,5 +1,5 @@
 // Runs any pass of the compiler alone, on IR in text.
-#include "compiler/driver/Registry.h"
+#include "compiler/pipeline/Registry.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 

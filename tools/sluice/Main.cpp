@@ -1,4 +1,4 @@
-#include "compiler/driver/Driver.h"
+#include "tools/sluice/Driver.h"
 
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/PrettyStackTrace.h"

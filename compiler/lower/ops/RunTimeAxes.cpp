@@ -1,7 +1,7 @@
 #include "compiler/lower/ops/RunTimeAxes.h"
 
-#include "compiler/emit/Folding.h"
 #include "compiler/lower/ControlFlow.h"
+#include "compiler/prim/builder/Folding.h"
 
 using namespace mlir;
 
@@ -100,8 +100,8 @@ std::optional<OpenAxis> findOpenAxis(graph::NodeOp node, ArrayRef<Tensor> inputs
   return OpenAxis{input, choices};
 }
 
-static Data branchFrom(State &state, Size axis, int64_t first, int64_t choices,
-                       llvm::function_ref<Data(int64_t)> lowerWith) {
+static LoweredValues branchFrom(State &state, Size axis, int64_t first, int64_t choices,
+                                llvm::function_ref<LoweredValues(int64_t)> lowerWith) {
   if (first + 1 == choices)
     return lowerWith(first);
   return emitBranch(state, isEqual(axis, first), [&](bool isFirst) {
@@ -109,7 +109,8 @@ static Data branchFrom(State &state, Size axis, int64_t first, int64_t choices,
   });
 }
 
-Data branchOverAxis(State &state, Tensor axis, int64_t choices, llvm::function_ref<Data(Tensor)> lowerWith) {
+LoweredValues branchOverAxis(State &state, Tensor axis, int64_t choices,
+                             llvm::function_ref<LoweredValues(Tensor)> lowerWith) {
   Emitter &emit = state.emit;
   emit.require(isEqual(axis.count(), 1), "it takes one axis, not {}", axis.count());
   auto makeAxis = [&](int64_t choice) { return emit.fromSizes(Size(choice), axis.element(), {}); };

@@ -35,6 +35,7 @@ struct OpenAxis {
 std::optional<OpenAxis> findOpenAxis(graph::NodeOp node, llvm::ArrayRef<Tensor> inputs);
 
 /// `lowerWith` gets the axis as a constant.
-Data branchOverAxis(State &state, Tensor axis, int64_t choices, llvm::function_ref<Data(Tensor)> lowerWith);
+LoweredValues branchOverAxis(State &state, Tensor axis, int64_t choices,
+                             llvm::function_ref<LoweredValues(Tensor)> lowerWith);
 
 } // namespace sluice::lower

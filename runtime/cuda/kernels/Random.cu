@@ -3,7 +3,7 @@
 
 namespace draws {
 
-/// Philox-4x32-10, as in runtime/ops/Philox.h, which needs a standard library.
+/// Philox-4x32-10, as in runtime/base/Philox.h, which needs a standard library.
 class Stream {
 public:
   /// `start` holds the key and the two halves of the counter.

@@ -1,6 +1,6 @@
 #include "runtime/ops/data/FileStream.h"
 
-#include "runtime/core/Error.h"
+#include "runtime/base/Error.h"
 
 #include <algorithm>
 #include <cerrno>

@@ -1,8 +1,8 @@
 // Reads a file from front to back, with only a window of it in memory. It may be a pipe.
 #pragma once
 
-#include "runtime/checkpoint/Files.h"
-#include "runtime/core/Memory.h"
+#include "runtime/base/Files.h"
+#include "runtime/base/Memory.h"
 
 #include <span>
 

@@ -1,5 +1,5 @@
 // The ops on queues. Input 0 is the queue's name. Items are copied outside its mutex.
-#include "runtime/ops/Philox.h"
+#include "runtime/base/Philox.h"
 #include "runtime/ops/data/Waiting.h"
 
 #include <cinttypes>

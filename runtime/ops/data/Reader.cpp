@@ -1,6 +1,6 @@
 #include "runtime/ops/data/Reader.h"
 
-#include "runtime/checkpoint/Crc32c.h"
+#include "runtime/formats/Crc32c.h"
 #include "runtime/ops/FileAccess.h"
 
 #include <charconv>
@@ -143,12 +143,12 @@ void Reader::endFile() {
   ++place.files;
 }
 
-/// The queue runners of replicas take the records in turn. Replicas are the ranks that have no functions of
-/// their own.
+/// The queue runners of replicas take the records in turn. Replicas are the processes that have no functions
+/// of their own.
 static bool isInShard(const Call &call, int64_t record) {
   const sluice_instance &instance = call.context.instance;
   bool isSharded = call.context.caller == Caller::Runner && instance.job && !instance.model.entries->others;
-  return !isSharded || record % instance.model.job->rank_count == instance.getRank();
+  return !isSharded || record % instance.model.job->process_count == instance.getRank();
 }
 
 /// A file that cannot be opened is passed over after its error. A damaged record fails again at each read.

@@ -1,4 +1,4 @@
-#include "runtime/ops/media/Image.h"
+#include "runtime/formats/images/Image.h"
 #include "runtime/ops/text/Text.h"
 
 using namespace sluice::runtime;

@@ -1,6 +1,6 @@
 // Measures and writes JPEG files, by libjpeg-turbo.
-#include "runtime/ops/media/Image.h"
-#include "runtime/ops/media/JpegTrap.h"
+#include "runtime/formats/images/Image.h"
+#include "runtime/formats/images/JpegTrap.h"
 #include "runtime/ops/text/Text.h"
 
 using namespace sluice::runtime;

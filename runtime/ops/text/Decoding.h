@@ -1,8 +1,8 @@
 // What decoding characters means, whatever the encoding.
 #pragma once
 
+#include "runtime/base/Utf8.h"
 #include "runtime/ops/text/Text.h"
-#include "runtime/ops/text/Utf8.h"
 
 namespace sluice::runtime {
 

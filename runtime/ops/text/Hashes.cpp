@@ -1,6 +1,6 @@
 #include "runtime/ops/text/Hashes.h"
 
-#include "runtime/core/Hash.h"
+#include "runtime/base/Hash.h"
 #include "runtime/ops/text/Text.h"
 
 #include <farmhash.h>

@@ -1,4 +1,4 @@
-// The hash functions that decide TensorFlow's buckets, beside FarmHash and runtime/core/Hash.h.
+// The hash functions that decide TensorFlow's buckets, beside FarmHash and runtime/base/Hash.h.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "runtime/ops/text/Numbers.h"
 
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 #include "runtime/ops/text/Text.h"
 
 #include <charconv>

@@ -1,6 +1,6 @@
 // Regular expressions, by RE2. Nothing here uses a std::string, so this file needs no libstdc++ itself.
+#include "runtime/base/Utf8.h"
 #include "runtime/ops/text/Text.h"
-#include "runtime/ops/text/Utf8.h"
 
 #include <atomic>
 #include <re2/re2.h>

@@ -1,6 +1,6 @@
 // Ops that compare, join and cut strings. Unless an op says otherwise, its tensors have one shape.
+#include "runtime/base/Utf8.h"
 #include "runtime/ops/text/Text.h"
-#include "runtime/ops/text/Utf8.h"
 
 #include <cinttypes>
 #include <optional>

@@ -1,8 +1,8 @@
 // What the ops on strings share.
 #pragma once
 
-#include "runtime/checkpoint/Wire.h"
 #include "runtime/core/Instance.h"
+#include "runtime/formats/Wire.h"
 #include "runtime/ops/Call.h"
 
 namespace sluice::runtime {

@@ -1,5 +1,5 @@
 // Instructions on floats. Those that are approximate on a GPU are exact here.
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 #include "test/cuda-stand-in/ptx/Decoder.h"
 
 #include <algorithm>

@@ -107,7 +107,7 @@ func.func @winograd(%x: tensor<1x6x6x4xf32>, %w: tensor<3x3x4x4xf32>, %u: tensor
 // -----
 
 func.func @chain(%x: tensor<4xf32>) {
-  // expected-error @+1 {{must yield its last stage}}
+  // expected-error @+1 {{must yield its last member}}
   %0 = prim.fusion chain : tensor<4xf32> {
     %1 = prim.map neg(%x) : (tensor<4xf32>) -> tensor<4xf32>
     prim.yield %1 : tensor<4xf32>

@@ -1,4 +1,4 @@
-#include "compiler/schedule/ArenaPlan.h"
+#include "compiler/schedule/memory/ArenaPlan.h"
 
 #include <gtest/gtest.h>
 #include <map>

@@ -1,4 +1,4 @@
-#include "compiler/link/CNames.h"
+#include "compiler/backend/link/CNames.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "compiler/distribute/DeviceName.h"
+#include "compiler/prim/distribute/DeviceName.h"
 
 #include <gtest/gtest.h>
 
@@ -22,5 +22,5 @@ TEST(DeviceName, LeavesOpenWhatTheFileLeavesOpen) {
 }
 
 TEST(DeviceName, CountsEachRankOnce) {
-  EXPECT_EQ(sluice::countRanks(llvm::cantFail(sluice::parseDevices({"gpu:1", "cpu:0", "gpu:0"}))), 2);
+  EXPECT_EQ(sluice::countProcesses(llvm::cantFail(sluice::parseDevices({"gpu:1", "cpu:0", "gpu:0"}))), 2);
 }

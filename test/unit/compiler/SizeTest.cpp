@@ -1,4 +1,4 @@
-#include "compiler/emit/Size.h"
+#include "compiler/prim/builder/Size.h"
 
 #include <gtest/gtest.h>
 

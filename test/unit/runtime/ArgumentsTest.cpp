@@ -1,5 +1,6 @@
-#include "runtime/main/Arguments.h"
+#include "runtime/program/Arguments.h"
 
+#include "runtime/formats/Names.h"
 #include <gtest/gtest.h>
 
 using namespace sluice::runtime;

@@ -1,6 +1,6 @@
 // Queues, their runners and containers, with threads. `tools/check --full` runs these under ThreadSanitizer.
-#include "runtime/checkpoint/SaveRestore.h"
 #include "runtime/core/Instance.h"
+#include "runtime/core/SaveRestore.h"
 #include "runtime/ops/Ops.h"
 
 #include <filesystem>

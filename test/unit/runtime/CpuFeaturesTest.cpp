@@ -1,5 +1,5 @@
-#include "runtime/core/CpuFeatures.h"
-#include "runtime/core/Error.h"
+#include "runtime/platform/CpuFeatures.h"
+#include "runtime/base/Error.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/core/Half.h"
+#include "runtime/base/Half.h"
 
 #include <cmath>
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 #include "runtime/core/Instance.h"
-#include "runtime/checkpoint/SaveRestore.h"
-#include "runtime/core/Error.h"
-#include "runtime/core/Tensors.h"
+#include "runtime/base/Error.h"
+#include "runtime/base/Tensors.h"
+#include "runtime/core/SaveRestore.h"
 
 #include <filesystem>
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
-#include "runtime/main/JoinedOutput.h"
+#include "runtime/program/JoinedOutput.h"
 
-#include "runtime/main/Literal.h"
+#include "runtime/formats/arrays/Literal.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/main/Literal.h"
+#include "runtime/formats/arrays/Literal.h"
 
 #include <gtest/gtest.h>
 

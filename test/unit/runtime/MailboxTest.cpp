@@ -1,4 +1,4 @@
-// Three ranks run each of these tests together.
+// Three processes run each of these tests together.
 #include "runtime/mpi/Reduction.h"
 
 #include <gtest/gtest.h>
@@ -11,7 +11,7 @@ using namespace sluice::runtime;
 using namespace sluice::runtime::mpi;
 
 namespace {
-struct Ranks : testing::Test {
+struct Processes : testing::Test {
   void SetUp() override { ASSERT_EQ(mailbox.open(3), SLUICE_OK) << getLastError(); }
 
   sluice_status conclude(sluice_status own = SLUICE_OK) { return mailbox.conclude(own, flag); }
@@ -33,7 +33,7 @@ struct Ranks : testing::Test {
 };
 } // namespace
 
-TEST_F(Ranks, AnErrorOfMpiEndsTheJobWhateverTheHostHasChosen) {
+TEST_F(Processes, AnErrorOfMpiEndsTheJobWhateverTheHostHasChosen) {
   auto *getHandler =
       reinterpret_cast<int (*)(Handle, Handle *)>(dlsym(RTLD_DEFAULT, "MPI_Comm_get_errhandler"));
   getMpi().commSetErrorHandler(getMpi().world, dlsym(RTLD_DEFAULT, "ompi_mpi_errors_return"));
@@ -45,12 +45,12 @@ TEST_F(Ranks, AnErrorOfMpiEndsTheJobWhateverTheHostHasChosen) {
   getMpi().commFree(&duplicate);
 }
 
-TEST_F(Ranks, MessagesWaitUntilTheyAreAskedFor) {
-  const int sent[] = {mailbox.rank, 10 + mailbox.rank};
+TEST_F(Processes, MessagesWaitUntilTheyAreAskedFor) {
+  const int sent[] = {mailbox.process, 10 + mailbox.process};
   int received[2] = {};
-  int32_t previous = (mailbox.rank + 2) % 3;
+  int32_t previous = (mailbox.process + 2) % 3;
   for (int index : {0, 1})
-    mailbox.send((mailbox.rank + 1) % 3, FirstFreeTag + index, &sent[index], sizeof(int));
+    mailbox.send((mailbox.process + 1) % 3, FirstFreeTag + index, &sent[index], sizeof(int));
   mailbox.receive(previous, FirstFreeTag + 1, &received[1], sizeof(int));
   EXPECT_EQ(mailbox.wait(FirstFreeTag + 1), SLUICE_OK);
   mailbox.receive(previous, FirstFreeTag, &received[0], sizeof(int));
@@ -59,10 +59,10 @@ TEST_F(Ranks, MessagesWaitUntilTheyAreAskedFor) {
   EXPECT_EQ(received[1], 10 + previous);
 }
 
-TEST_F(Ranks, AFailureFreesThoseThatWaitAndLeavesNoMessageBehind) {
+TEST_F(Processes, AFailureFreesThoseThatWaitAndLeavesNoMessageBehind) {
   std::vector<char> large(1 << 20);
   sluice_status own = SLUICE_OK;
-  if (mailbox.rank == 2) {
+  if (mailbox.process == 2) {
     own = fail(SLUICE_DATA_LOSS, "a torn record");
   } else {
     mailbox.send(2, FirstFreeTag, large.data(), std::ssize(large));
@@ -74,30 +74,31 @@ TEST_F(Ranks, AFailureFreesThoseThatWaitAndLeavesNoMessageBehind) {
   EXPECT_EQ(reduce(Combination::Sum, {1}), std::vector<float>{3});
 }
 
-TEST_F(Ranks, AMessageOfAnotherSizeIsAnError) {
+TEST_F(Processes, AMessageOfAnotherSizeIsAnError) {
   char bytes[8] = {};
-  if (mailbox.rank == 0)
+  if (mailbox.process == 0)
     mailbox.send(1, FirstFreeTag, bytes, 8);
-  if (mailbox.rank == 1)
+  if (mailbox.process == 1)
     mailbox.receive(0, FirstFreeTag, bytes, 4);
   EXPECT_EQ(conclude(), SLUICE_INVALID_ARGUMENT);
 }
 
-TEST_F(Ranks, AFlagOfOneReachesAll) {
-  flag = mailbox.rank == 1;
+TEST_F(Processes, AFlagOfOneReachesAll) {
+  flag = mailbox.process == 1;
   EXPECT_EQ(conclude(), SLUICE_OK);
   EXPECT_TRUE(flag);
 }
 
-TEST_F(Ranks, SumsGoInTheOrderOfTheRanks) {
+TEST_F(Processes, SumsGoInTheOrderOfTheRanks) {
   constexpr float kTerms[] = {1e8F, -1e8F, 1};
   for (size_t count : {0, 1, 2, 5000})
-    EXPECT_EQ(reduce(Combination::Sum, std::vector(count, kTerms[mailbox.rank])), std::vector(count, 1.0F));
+    EXPECT_EQ(reduce(Combination::Sum, std::vector(count, kTerms[mailbox.process])),
+              std::vector(count, 1.0F));
 }
 
-TEST_F(Ranks, TheLargestPassesANanOn) {
+TEST_F(Processes, TheLargestPassesANanOn) {
   std::vector<float> largest =
-      reduce(Combination::Largest, {static_cast<float>(mailbox.rank), mailbox.rank == 1 ? NAN : 0});
+      reduce(Combination::Largest, {static_cast<float>(mailbox.process), mailbox.process == 1 ? NAN : 0});
   EXPECT_EQ(largest[0], 2);
   EXPECT_TRUE(std::isnan(largest[1]));
 }

@@ -1,7 +1,7 @@
-#include "runtime/main/Npy.h"
+#include "runtime/formats/arrays/Npy.h"
 
-#include "runtime/main/Elements.h"
-#include "runtime/main/Inputs.h"
+#include "runtime/formats/arrays/Elements.h"
+#include "runtime/formats/arrays/Inputs.h"
 
 #include <gtest/gtest.h>
 

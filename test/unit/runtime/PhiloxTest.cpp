@@ -1,4 +1,4 @@
-#include "runtime/ops/Philox.h"
+#include "runtime/base/Philox.h"
 
 #include <gtest/gtest.h>
 

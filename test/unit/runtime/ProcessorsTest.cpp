@@ -1,4 +1,4 @@
-#include "runtime/core/Processors.h"
+#include "runtime/platform/Processors.h"
 
 #include <filesystem>
 #include <fstream>

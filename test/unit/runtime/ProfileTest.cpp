@@ -1,4 +1,4 @@
-#include "runtime/main/Profile.h"
+#include "runtime/program/Profile.h"
 
 #include <gtest/gtest.h>
 

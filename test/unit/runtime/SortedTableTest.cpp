@@ -1,5 +1,5 @@
-#include "runtime/checkpoint/SortedTable.h"
-#include "runtime/checkpoint/Crc32c.h"
+#include "runtime/formats/SortedTable.h"
+#include "runtime/formats/Crc32c.h"
 
 #include <gtest/gtest.h>
 

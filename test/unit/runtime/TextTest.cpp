@@ -1,6 +1,6 @@
+#include "runtime/base/Utf8.h"
 #include "runtime/ops/text/Hashes.h"
 #include "runtime/ops/text/Numbers.h"
-#include "runtime/ops/text/Utf8.h"
 
 #include <gtest/gtest.h>
 

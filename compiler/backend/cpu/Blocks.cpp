@@ -1,0 +1,440 @@
+#include "compiler/backend/cpu/Blocks.h"
+
+#include "compiler/backend/cpu/Transposing.h"
+
+#include <numeric>
+
+using namespace mlir;
+using sluice::prim::kPanelWidth;
+
+namespace sluice::cpu {
+
+static constexpr int64_t kFloatBytes = sizeof(float);
+/// The largest block that goes through scratch memory. Its parts together about fill the cache.
+static constexpr int64_t kMostBlockRows = 192;
+static constexpr int64_t kMostBlockColumns = 256;
+static constexpr int64_t kMostCopiedSteps = 256;
+static constexpr int64_t kMostCopiedTiles = 16;
+/// A copy of the left operand has each tile's rows side by side, step after step.
+static constexpr int64_t kCopiedRows = 8;
+/// It reads short pieces of many rows, which the processor does not foresee, and so prefetches.
+static constexpr int64_t kStepsAhead = 4;
+/// These two are odd numbers of cache lines, so that they spread over the cache's sets.
+static constexpr int64_t kCopiedTileStride = kMostCopiedSteps * kCopiedRows + kPanelWidth;
+static constexpr int64_t kKeptRowStride = kMostBlockColumns + kPanelWidth;
+/// Scratch memory holds the sums, their settled totals, the panels and the left operand.
+static constexpr int64_t kTotalsOffset = kMostBlockRows * kKeptRowStride * kFloatBytes;
+static constexpr int64_t kPanelsOffset = 2 * kTotalsOffset;
+static constexpr int64_t kLeftOffset =
+    kPanelsOffset + (kMostCopiedSteps + 1) * kMostBlockColumns * kFloatBytes;
+/// The kept sums are settled, as a `LongSum` is, after so many blocks of the depth.
+static constexpr int64_t kDepthBlocksInRun = 32;
+/// The sums of so few rows are kept on the stack, so that a small kernel needs no runtime.
+static constexpr int64_t kMostStackRows = 16;
+/// Blocks shrink until there are about this many to share among threads.
+static constexpr int64_t kWantedUnits = 16;
+/// Up to this, the epilogue is written out for each sum. A longer one is a loop, and sums reach it through
+/// memory.
+static constexpr int64_t kMostUnrolledCycles = 12;
+
+Blocks::Blocks(const Gemm &product, const Target &target)
+    : product(product), target(target), shape(TileShape::choose(product.rows, product.columns, target)),
+      rowTiles(product.firstRow, product.rows, shape.rows), blockTrips(product.depthLoops.front().trips),
+      mostBlockSteps(product.getDepth()),
+      copiesLeft(product.isLeftTransposed && !(product.columns <= 2 * shape.columns).is(1)) {
+  Int tilePanelBytes = product.getDepth() * shape.columns * kFloatBytes;
+  if (product.pack || copiesLeft || !(tilePanelBytes <= target.secondLevelCacheBytes / 4).is(1))
+    blockDepth();
+  else
+    blockWholeDepth();
+  if (product.finishHasLongChains)
+    widenForEpilogue();
+}
+
+void Blocks::widenForEpilogue() {
+  int64_t step = std::lcm(shape.columns, kInterleaved * shape.lanes);
+  if (step > kMostBlockColumns)
+    return;
+  keepsSums = true;
+  keptWidth = kInterleaved * shape.lanes;
+  blockColumns = min(ceilDiv(blockColumns, step), kMostBlockColumns / step) * step;
+  tilesPerBlock = balance(rowTiles.getCount(), min(tilesPerBlock, kMostBlockRows / shape.rows));
+}
+
+/// Weights that stay in the cache are read again for each tile of rows, so that the result is written in
+/// order. Others are read as few times as the cache allows, and the rows again for each tile of columns.
+void Blocks::blockWholeDepth() {
+  Int weightsStay = product.getDepth() * product.columns * kFloatBytes <= target.secondLevelCacheBytes / 2;
+  Int columnTiles = ceilDiv(product.columns, shape.columns);
+  Int goesByRows = weightsStay * (kWantedUnits / 2 <= product.batches * rowTiles.getCount());
+  Int fittingTiles = 2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * kFloatBytes);
+  tilesPerBlock = select(goesByRows, 1, balance(rowTiles.getCount(), max(fittingTiles, kMostPrefetchParts)));
+  blockColumns = select(goesByRows, max(columnTiles, 1), 1) * shape.columns;
+  prefetches = !goesByRows.is(1) && shape.rows > 1;
+}
+
+void Blocks::blockDepth() {
+  bool copies = product.pack || copiesLeft;
+  int64_t steps =
+      copies ? kMostCopiedSteps : target.secondLevelCacheBytes / 8 / (shape.columns * kFloatBytes);
+  Int trips = product.depthLoops.front().trips;
+  if (product.depthLoops.size() == 1)
+    blockTrips =
+        (trips <= steps).is(1) ? max(trips, 1) : ceilDiv(balance(trips, steps), kSquareSide) * kSquareSide;
+  else
+    blockTrips = balance(trips, max(steps / product.getStepsPerTrip(), 1));
+  depthBlocks = max(ceilDiv(trips, blockTrips), 1);
+  mostBlockSteps = max(product.getStepsPerTrip(), steps);
+
+  tilesPerBlock = balance(rowTiles.getCount(), copiesLeft ? kMostCopiedTiles : kMostBlockRows / shape.rows);
+  Int columnTiles = ceilDiv(product.columns, shape.columns);
+  // Copying is worth it only for a block of some width.
+  Int tiles = max(product.batches * countRowBlocks() * columnTiles / kWantedUnits,
+                  copies ? llvm::divideCeilSigned(64, shape.columns) : 1);
+  blockColumns = balance(columnTiles, min(tiles, kMostBlockColumns / shape.columns)) * shape.columns;
+  prefetches = !product.pack && shape.rows > 1;
+  keepsSums = !depthBlocks.is(1);
+  keptWidth = shape.lanes;
+}
+
+int64_t Blocks::getMostScratchBytes() {
+  return kLeftOffset + kMostCopiedTiles * kCopiedTileStride * kFloatBytes;
+}
+
+std::optional<int64_t> Blocks::getStackRows() const {
+  std::optional<int64_t> rows = (tilesPerBlock * shape.rows).getKnown();
+  return rows && *rows <= kMostStackRows ? rows : std::nullopt;
+}
+
+bool Blocks::settlesKeptSums() const { return !(depthBlocks <= kDepthBlocksInRun).is(1); }
+
+Work Blocks::getWork() const {
+  // Two multiply-adds start in each cycle, but a tile of few rows waits for its loads.
+  Int rows = max(min(tilesPerBlock * shape.rows, product.rows), 4);
+  return {.units = product.batches * countRowBlocks() * countColumnBlocks(),
+          .cyclesPerUnit =
+              rows * (blockColumns / shape.lanes) * (product.getDepth() / 2 + product.finishCycles),
+          .scratchBytes =
+              (keepsSums && !getStackRows()) || copiesLeft || product.pack ? getMostScratchBytes() : 0};
+}
+
+class BlockEmitter {
+public:
+  BlockEmitter(const Blocks &blocks, Frame &frame, Int batch, Int rowBlock, Int columnBlock)
+      : blocks(blocks), product(blocks.product), shape(blocks.shape), frame(frame), code(frame.code),
+        real(code.getF32Type()), vectorType(VectorType::get(shape.lanes, real)), batch(batch),
+        firstTile(rowBlock * blocks.tilesPerBlock),
+        tileCount(getRemaining(blocks.rowTiles.getCount(), firstTile, blocks.tilesPerBlock)),
+        blockStart(code.hideTerms(blocks.rowTiles.getStart(firstTile))),
+        blockColumn(columnBlock * blocks.blockColumns),
+        blockColumnCount(getRemaining(product.columns, blockColumn, blocks.blockColumns)) {}
+
+  void emit();
+
+private:
+  /// One tile of the block, or all of it.
+  struct Place {
+    Int tile;
+    Int firstRow;
+    Int rowCount;
+    Int firstColumn;
+    Int columnCount;
+    /// Its sums, when they are in memory.
+    Value sums;
+  };
+
+  void choose(ArrayRef<int64_t> options, Int needed, llvm::function_ref<void(int64_t)> emit);
+  Int getPackedStride() const {
+    return (ceilDiv(blocks.blockTrips, kSquareSide) * kSquareSide + 1) * kPanelWidth;
+  }
+  Value getSum(const Place &place, Int row, Int column);
+  void copyLeft();
+  Values locatePanels(const Place &place, int64_t width);
+  void addPrefetches(Tile &tile, const Place &place);
+  Values addProducts(const Place &place, int64_t height, int64_t width);
+  void emitSums(const Place &place, int64_t height, int64_t width, bool finishes);
+  void finishFromMemory(const Place &place, int64_t width);
+  void emitTile(Int column, Int tile);
+  void forEachKeptVector(llvm::function_ref<void(Value sums, Value totals)> visit);
+  void settleKeptSums();
+
+  const Blocks &blocks;
+  const Gemm &product;
+  const TileShape &shape;
+  Frame &frame;
+  Code &code;
+  Type real;
+  VectorType vectorType;
+
+  Int batch;
+  Int firstTile;
+  Int tileCount;
+  Int blockStart;
+  Int blockColumn;
+  Int blockColumnCount;
+  Value keptSums;
+  Value keptTotals;
+  /// The present block of the depth, and its part of the outermost loop.
+  Int depthBlock;
+  Int firstTrip;
+  Int trips;
+};
+
+void BlockEmitter::choose(ArrayRef<int64_t> options, Int needed, llvm::function_ref<void(int64_t)> emit) {
+  if (options.size() == 1) {
+    emit(options.front());
+    return;
+  }
+  auto takeFirst = [&] {
+    emit(options.front());
+    return Values();
+  };
+  auto takeLater = [&] {
+    choose(options.drop_front(), needed, emit);
+    return Values();
+  };
+  code.ifElse(options[1] < needed, takeFirst, takeLater);
+}
+
+Value BlockEmitter::getSum(const Place &place, Int row, Int column) {
+  return code.advance(place.sums, real, row * (blocks.keepsSums ? kKeptRowStride : shape.columns) + column);
+}
+
+void BlockEmitter::copyLeft() {
+  Value source = product.locateRow(batch, blockStart)(0);
+  Int stride = product.depthLoops.front().stride;
+  code.forEach(0, trips, 1, [&](Int step) {
+    Value from = code.advance(source, real, (firstTrip + step) * stride);
+    code.forEach(0, tileCount, 1, [&](Int tile) {
+      Vector rows{kCopiedRows, makeMask(code, kCopiedRows, blocks.rowTiles.getHeight(firstTile + tile))};
+      Int row = blocks.rowTiles.getStart(firstTile + tile) - blockStart;
+      code.prefetch(code.advance(from, real, row + kStepsAhead * stride));
+      Value line = LaneMath(code, rows).load(real, from, {row, 1});
+      code.store(line, code.advance(frame.getScratch(kLeftOffset), real,
+                                    tile * kCopiedTileStride + step * kCopiedRows));
+    });
+  });
+}
+
+/// A tile that is wider than what is left repeats the last panel.
+Values BlockEmitter::locatePanels(const Place &place, int64_t width) {
+  Int firstStep = firstTrip * product.getStepsPerTrip();
+  Value first =
+      product.pack
+          ? code.advance(frame.getScratch(kPanelsOffset), real,
+                         (place.firstColumn - blockColumn) / kPanelWidth * getPackedStride())
+          : code.advance(product.panels, real,
+                         batch * product.batchStride + place.firstColumn / kPanelWidth * product.panelStride +
+                             firstStep * kPanelWidth);
+  Values panels;
+  for (int64_t panel = 0; panel * kPanelWidth < width * shape.lanes; ++panel) {
+    Int existing = product.columns.getKnown() ? panel : min(panel, (place.columnCount - 1) / kPanelWidth);
+    panels.push_back(
+        code.advance(first, real, existing * (product.pack ? getPackedStride() : product.panelStride)));
+  }
+  return panels;
+}
+
+/// The first tiles of a column each fetch a part of the panels that come next.
+void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
+  Int length = trips * product.getStepsPerTrip() * kPanelWidth;
+  Int distance =
+      product.batchesComeFirst ? product.batchStride : product.panelStride * (shape.columns / kPanelWidth);
+  if (!blocks.depthBlocks.is(1)) {
+    Int column = place.firstColumn - blockColumn;
+    Int goesDeeper = (blockColumnCount <= column + shape.columns) * (depthBlock + 1 < blocks.depthBlocks);
+    Int backToTop =
+        (blockColumnCount <= column + shape.columns) * firstTrip * product.getStepsPerTrip() * kPanelWidth;
+    distance = select(goesDeeper, length - column / kPanelWidth * product.panelStride, distance - backToTop);
+  }
+  int64_t tiles = std::min(blocks.tilesPerBlock.getKnown().value_or(kMostPrefetchParts), kMostPrefetchParts);
+  tile.prefetchParts = static_cast<int64_t>(std::bit_floor<uint64_t>(tiles));
+  Int part = min(place.tile, tile.prefetchParts - 1);
+  Int ahead = code.hideTerms(distance + part * (length / tile.prefetchParts));
+  for (Value panel : tile.panels)
+    tile.upcoming.push_back(code.advance(panel, real, ahead));
+}
+
+/// A tile that is taller than what is left repeats the last row. The epilogue ignores those sums.
+Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width) {
+  Tile tile{.code = code,
+            .target = blocks.target,
+            .hasPairs = product.hasPairs,
+            .panels = locatePanels(place, width)};
+  if (blocks.prefetches)
+    addPrefetches(tile, place);
+  SmallVector<DepthLoop> loops = product.depthLoops;
+  loops.front().trips = trips;
+  SmallVector<Gemm::RowAddress> addresses;
+  for (int64_t index = 0; index < height; ++index) {
+    Int row = place.firstRow + (blocks.rowTiles.areKnown() ? index : min(index, place.rowCount - 1));
+    if (blocks.copiesLeft)
+      tile.rows.push_back(
+          code.advance(frame.getScratch(kLeftOffset), real, place.tile * kCopiedTileStride + index));
+    else if (product.hasTaps)
+      addresses.push_back(product.locateRow(batch, row));
+    else
+      tile.rows.push_back(
+          code.advance(product.locateRow(batch, row)(0), real, firstTrip * loops.front().stride));
+  }
+  if (blocks.copiesLeft)
+    loops.front().stride = kCopiedRows;
+  Values zeros(height * width, code.getZero(vectorType));
+  LongSum whole(code, prim::Function::Add, zeros, blocks.mostBlockSteps, kMostStepsInRun);
+  if (!product.hasTaps)
+    return whole.finish(tile.addProducts(loops, whole, zeros));
+
+  Values sums = code.forCarrying(0, trips, 1, zeros, [&](Int tap, ValueRange carried) {
+    Tile forTap = tile;
+    for (const Gemm::RowAddress &address : addresses)
+      forTap.rows.push_back(address(firstTrip + tap));
+    Int offset = tap * product.getStepsPerTrip() * kPanelWidth;
+    for (Value &panel : forTap.panels)
+      panel = code.advance(panel, real, offset);
+    for (Value &upcoming : forTap.upcoming)
+      upcoming = code.advance(upcoming, real, offset / tile.prefetchParts);
+    return forTap.addProducts(ArrayRef(loops).drop_front(), whole, carried);
+  });
+  return whole.finish(sums);
+}
+
+void BlockEmitter::emitSums(const Place &place, int64_t height, int64_t width, bool finishes) {
+  Values ofBlock = addProducts(place, height, width);
+  auto addKept = [&] {
+    Values sums;
+    for (int64_t index = 0; index < height * width; ++index) {
+      Value kept = code.load(vectorType, getSum(place, index / width, index % width * shape.lanes));
+      sums.push_back(arith::AddFOp::create(code, kept, ofBlock[index]));
+    }
+    return sums;
+  };
+  Values sums = code.ifElse(0 < depthBlock, addKept, [&] { return ofBlock; });
+  for (int64_t index = 0; index < height * width; ++index) {
+    int64_t row = index / width;
+    int64_t column = index % width * shape.lanes;
+    if (finishes)
+      product.finish(batch, place.firstRow + row, Lanes::getAligned(place.firstColumn + column),
+                     {shape.lanes}, sums[index]);
+    else
+      code.store(sums[index], getSum(place, row, column));
+  }
+}
+
+void BlockEmitter::finishFromMemory(const Place &place, int64_t width) {
+  code.forEach(0, place.rowCount, 1, [&](Int row) {
+    VectorLoop::over(product.columns, width)
+        .run(code, 0, place.columnCount, [&](const Lanes &inTile, Vector vector) {
+          Value sums = LaneMath(code, vector).load(real, getSum(place, row, 0), inTile);
+          Lanes column = inTile;
+          column.base = place.firstColumn + inTile.base;
+          product.finish(batch, place.firstRow + row, column, vector, sums);
+        });
+  });
+}
+
+/// `column` and `tile` count from the block's corner.
+void BlockEmitter::emitTile(Int column, Int tile) {
+  Place place{.tile = tile,
+              .firstRow = code.hideTerms(blocks.rowTiles.getStart(firstTile + tile)),
+              .rowCount = blocks.rowTiles.getHeight(firstTile + tile),
+              .firstColumn = code.hideTerms(blockColumn + column),
+              .columnCount = getRemaining(product.columns, blockColumn + column, shape.columns)};
+  place.sums = blocks.keepsSums
+                   ? code.advance(keptSums, real, (place.firstRow - blockStart) * kKeptRowStride + column)
+                   : code.reserve(real, shape.rows * shape.columns, /*alignment=*/64);
+  bool finishesInRegisters = !blocks.keepsSums && product.finishCycles <= kMostUnrolledCycles &&
+                             blocks.rowTiles.areKnown() && (product.columns % shape.lanes).is(0);
+  choose(shape.widths, ceilDiv(place.columnCount, shape.lanes), [&](int64_t width) {
+    choose(blocks.rowTiles.getHeights(), place.rowCount,
+           [&](int64_t height) { emitSums(place, height, width, finishesInRegisters); });
+  });
+  if (!finishesInRegisters && !blocks.keepsSums)
+    finishFromMemory(place, shape.columns % kPanelWidth == 0 ? kPanelWidth : shape.lanes);
+}
+
+void BlockEmitter::forEachKeptVector(llvm::function_ref<void(Value sums, Value totals)> visit) {
+  code.forEach(0, blocks.rowTiles.getStart(firstTile + tileCount) - blockStart, 1, [&](Int row) {
+    code.forEach(0, blockColumnCount, shape.lanes, [&](Int column) {
+      Int offset = row * kKeptRowStride + column;
+      visit(code.advance(keptSums, real, offset), code.advance(keptTotals, real, offset));
+    });
+  });
+}
+
+/// At the end of each run of blocks. The last one leaves the whole sums in place of the running ones.
+void BlockEmitter::settleKeptSums() {
+  Int done = depthBlock + 1;
+  Int isLast = isEqual(done, blocks.depthBlocks);
+  Int hasTotals = kDepthBlocksInRun < done;
+  code.ifThen(select(isLast, hasTotals, isEqual(done % kDepthBlocksInRun, 0)), [&] {
+    forEachKeptVector([&](Value sums, Value totals) {
+      Value before = arith::SelectOp::create(code, code.toCondition(hasTotals), code.load(vectorType, totals),
+                                             code.getZero(vectorType));
+      auto [total, remainder] = settle(code, before, code.load(vectorType, sums));
+      code.store(total, totals);
+      code.store(arith::SelectOp::create(code, code.toCondition(isLast), total, remainder), sums);
+    });
+  });
+}
+
+void BlockEmitter::emit() {
+  std::optional<int64_t> stackRows = blocks.keepsSums ? blocks.getStackRows() : std::nullopt;
+  auto locateKept = [&](int64_t scratchOffset) {
+    return stackRows ? code.reserve(real, *stackRows * kKeptRowStride, /*alignment=*/64)
+                     : frame.getScratch(scratchOffset);
+  };
+  keptSums = locateKept(0);
+  if (blocks.settlesKeptSums())
+    keptTotals = locateKept(kTotalsOffset);
+  code.forEach(0, blocks.depthBlocks, 1, [&](Int index) {
+    Int allTrips = product.depthLoops.front().trips;
+    depthBlock = index;
+    firstTrip = index * blocks.blockTrips;
+    trips = blocks.depthBlocks.is(1) ? allTrips : getRemaining(allTrips, firstTrip, blocks.blockTrips);
+    if (product.pack)
+      product.pack(
+          {batch, blockColumn / kPanelWidth, ceilDiv(blockColumnCount, kPanelWidth), firstTrip, trips},
+          frame.getScratch(kPanelsOffset), getPackedStride());
+    if (blocks.copiesLeft)
+      copyLeft();
+    code.forEach(0, blockColumnCount, shape.columns, [&](Int column) {
+      code.forEach(0, tileCount, 1, [&](Int tile) { emitTile(column, tile); });
+    });
+    if (keptTotals)
+      settleKeptSums();
+  });
+  if (!blocks.keepsSums)
+    return;
+  Place whole{.firstRow = blockStart,
+              .rowCount = blocks.rowTiles.getStart(firstTile + tileCount) - blockStart,
+              .firstColumn = blockColumn,
+              .columnCount = blockColumnCount,
+              .sums = keptSums};
+  finishFromMemory(whole, blocks.keptWidth);
+}
+
+void Blocks::emitBlock(Frame &frame, Int batch, Int rowBlock, Int columnBlock) const {
+  BlockEmitter(*this, frame, batch, rowBlock, columnBlock).emit();
+}
+
+void Blocks::emitUnit(Frame &frame, Int unit) const {
+  Ints index = delinearize(unit, {product.batches, countRowBlocks(), countColumnBlocks()});
+  emitBlock(frame, index[0], index[1], index[2]);
+}
+
+void Blocks::emitBatch(Frame &frame, Int batch) const {
+  frame.code.forEach(0, countRowBlocks(), 1, [&](Int rowBlock) {
+    frame.code.forEach(0, countColumnBlocks(), 1,
+                       [&](Int columnBlock) { emitBlock(frame, batch, rowBlock, columnBlock); });
+  });
+}
+
+void emitContractionKernel(Kernel &kernel) {
+  Gemm sizes = describeGemm(kernel, kernel.getLauncherFrame());
+  kernel.launch(Blocks(sizes, kernel.target).getWork(), [&](Frame &frame, Int unit) {
+    Gemm product = describeGemm(kernel, frame);
+    Blocks(product, kernel.target).emitUnit(frame, unit);
+  });
+}
+
+} // namespace sluice::cpu

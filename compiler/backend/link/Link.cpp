@@ -1,0 +1,92 @@
+#include "compiler/backend/link/Link.h"
+
+#include "compiler/backend/link/Exports.h"
+#include "compiler/backend/link/Externs.h"
+#include "compiler/backend/link/Header.h"
+#include "compiler/backend/link/Linker.h"
+#include "compiler/backend/link/MachineCode.h"
+#include "compiler/backend/link/WeightsObject.h"
+#include "compiler/support/Errors.h"
+#include "dialects/common/Usage.h"
+
+#include "llvm/IR/Constants.h"
+#include "llvm/Support/Path.h"
+
+using namespace llvm;
+
+namespace sluice {
+
+std::string LinkOptions::getHeaderPath() const {
+  SmallString<128> header = sys::path::parent_path(path);
+  sys::path::append(header, name + ".h");
+  return std::string(header);
+}
+
+static void defineWeights(Module &module, ArrayRef<mlir::ElementsAttr> weights) {
+  GlobalVariable *global = module.getGlobalVariable(kWeightsSymbol);
+  if (!global)
+    return;
+  std::string bytes;
+  raw_string_ostream stream(bytes);
+  writeWeights(stream, weights);
+  global->replaceInitializer(ConstantDataArray::getString(module.getContext(), bytes, /*AddNull=*/false));
+  global->setAlignment(Align(kWeightsAlignment));
+}
+
+static void defineUsage(Module &module, mlir::ModuleOp source) {
+  std::vector<int32_t> usage = runtime::encodeUsage(getUsage(source));
+  Constant *words = ConstantDataArray::get(module.getContext(), usage);
+  GlobalVariable *global = module.getOrInsertGlobal("sluice_linked_usage", words->getType());
+  global->setInitializer(words);
+  global->setConstant(true);
+  global->setVisibility(GlobalValue::HiddenVisibility);
+}
+
+static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOptions &options) {
+  PendingFile output(options.path);
+  PendingFile header(options.getHeaderPath());
+  if (Error error = linkBinary(code, getProgramData(source).weights, options, output))
+    return error;
+  if (!isLibrary(options.kind) || !options.writesHeader)
+    return output.commit();
+  if (Error error = header.write(
+          [&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))
+    return error;
+  if (Error error = output.commit())
+    return error;
+  return header.commit();
+}
+
+Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
+  if (auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
+      ptx && options.kind == OutputKind::Ptx)
+    return writeWholeFile(options.path, [&](raw_ostream &stream) { stream << ptx.getValue(); });
+  cpu::Target target = cpu::Target::getAttached(source);
+  cpu::Backend backend(target);
+  LLVMContext context;
+  std::unique_ptr<Module> module = backend.translate(source, context);
+  if (!module)
+    return makeError("the generated code cannot be translated to LLVM");
+  addModelDescription(*module, source, target.getEnabledFeatures());
+  if (options.kind == OutputKind::Executable)
+    defineUsage(*module, source);
+  else
+    addExportedFunctions(*module, options.name, getCallableEntries(source),
+                         options.kind == OutputKind::Shared);
+  if (Error error = defineExternOps(*module))
+    return error;
+  backend.optimize(*module);
+
+  if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly)
+    return writeBinary(backend.emit(*module, CodeGenFileType::ObjectFile), source, options);
+  if (options.includesWeights)
+    defineWeights(*module, getProgramData(source).weights);
+  return writeWholeFile(options.path, [&](raw_ostream &stream) {
+    if (options.kind == OutputKind::LlvmIr)
+      stream << *module;
+    else
+      stream << backend.emit(*module, CodeGenFileType::AssemblyFile);
+  });
+}
+
+} // namespace sluice

@@ -1,0 +1,14 @@
+// Joins a model's code, its weights and the runtime with the embedded lld. No C compiler or start-up file is
+// needed.
+#pragma once
+
+#include "compiler/backend/link/Link.h"
+#include "compiler/support/PendingFile.h"
+
+namespace sluice {
+
+/// `code` is an ELF object, and `options.kind` an executable or a library.
+llvm::Error linkBinary(llvm::StringRef code, llvm::ArrayRef<mlir::ElementsAttr> weights,
+                       const LinkOptions &options, const PendingFile &output);
+
+} // namespace sluice

@@ -1,0 +1,11 @@
+// What a MetaGraph says about its variables and its queue runners.
+#pragma once
+
+#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/tensorflow/Schema.pb.h"
+
+namespace sluice {
+
+void importCollections(const schema::MetaGraph &meta, ImportedModel &model);
+
+} // namespace sluice

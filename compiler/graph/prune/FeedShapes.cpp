@@ -1,0 +1,279 @@
+#include "compiler/graph/prune/FeedShapes.h"
+
+#include "compiler/graph/Effects.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/graph/Nodes.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace sluice::graph {
+
+using Rank = std::optional<int64_t>;
+
+/// How many producers the search for a rank looks at.
+static constexpr int kSearchBudget = 256;
+
+/// Output 0 has the rank of input 0.
+static bool keepsRank(NodeOp node) {
+  static constexpr StringLiteral kOps[] = {
+      "Abs",       "BiasAdd",   "Cast",       "CheckNumerics", "ConcatV2", "Elu",   "Exp",     "Floor",
+      "LeakyRelu", "Log",       "LogSoftmax", "MirrorPad",     "Neg",      "Pad",   "PadV2",   "Relu",
+      "Relu6",     "ReverseV2", "Rsqrt",      "Selu",          "Sigmoid",  "Slice", "Softmax", "Softplus",
+      "Sqrt",      "Square",    "Tanh",       "Tile",          "Transpose"};
+  return !node.getInputs().empty() && !node.getOutputs().empty() &&
+         ((isIdentity(node) && node.getInputs().size() == 1) || llvm::is_contained(kOps, node.getOp()));
+}
+
+/// Output 0 is the variable that input 0 names.
+static bool givesVariable(NodeOp node) {
+  StringRef op = node.getOp();
+  return op == "ReadVariableOp" || op.starts_with("Assign") || op.contains("Apply") ||
+         (op.starts_with("Scatter") && op != "ScatterNd");
+}
+
+static bool broadcasts(NodeOp node) {
+  static constexpr StringLiteral kOps[] = {
+      "Add",      "AddV2",      "Sub",       "Mul",          "Div",
+      "RealDiv",  "Maximum",    "Minimum",   "Pow",          "SquaredDifference",
+      "Less",     "LessEqual",  "Greater",   "GreaterEqual", "Equal",
+      "NotEqual", "LogicalAnd", "LogicalOr", "FloorDiv",     "FloorMod"};
+  return node.getInputs().size() == 2 && node.getOutputs().size() == 1 &&
+         llvm::is_contained(kOps, node.getOp());
+}
+
+/// The rank that both input 0 and output 0 of the op must have.
+static Rank getFixedRank(StringRef op) {
+  return llvm::StringSwitch<Rank>(op)
+      .Case("MatMul", 2)
+      .Cases({"Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "LRN", "FusedBatchNorm"}, 4)
+      .Cases({"ResizeBilinear", "ResizeNearestNeighbor", "DepthToSpace", "SpaceToDepth"}, 4)
+      .Cases({"FusedBatchNormV2", "FusedBatchNormV3"}, 4)
+      .Cases({"Conv3D", "MaxPool3D", "AvgPool3D"}, 5)
+      .Case("Mfcc", 3)
+      .Default(std::nullopt);
+}
+
+/// The rank of the first input of an op that gives another rank.
+static Rank getFirstInputRank(StringRef op) {
+  return llvm::StringSwitch<Rank>(op)
+      .Cases({"Assert", "LoopCond", "Range", "ReadFile", "ToBool", "ParseSingleExample"}, 0)
+      .Cases({"DecodeBmp", "DecodeGif", "DecodeImage", "DecodeJpeg", "DecodePng", "DecodeWav"}, 0)
+      .Cases({"ParseExample", "StringSplit", "StringSplitV2", "Unique"}, 1)
+      .Cases({"AudioSpectrogram", "InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, 2)
+      .Default(getFixedRank(op));
+}
+
+/// The length of the vector that an op takes a shape or a permutation from.
+static Rank getLength(Value vector) {
+  if (ElementsAttr value = getConstantValue(vector))
+    return value.getNumElements();
+  auto pack = vector.getDefiningOp<NodeOp>();
+  return pack && pack.getOp() == "Pack" ? Rank(pack.getInputs().size()) : std::nullopt;
+}
+
+static bool isHyperparameter(NodeOp node, unsigned input, SignatureTable &signatures) {
+  const Signature *signature = isOptimizer(node) ? signatures.find(node.getOp()) : nullptr;
+  return signature && input < signature->inputs.size() &&
+         llvm::is_contained({"alpha", "beta1", "beta2", "epsilon", "l1", "l2", "lr", "momentum", "rho"},
+                            signature->inputs[input].name);
+}
+
+/// The rank that an op demands of one of its inputs.
+static Rank getDemandedRank(NodeOp node, unsigned input, SignatureTable &signatures) {
+  if (isHyperparameter(node, input, signatures))
+    return 0;
+  StringRef op = node.getOp();
+  if (op == "MatMul")
+    return 2;
+  if (input == 0 && node.getInputs().size() > 1 && llvm::is_contained({"Slice", "Tile", "Transpose"}, op))
+    return getLength(node.getInputs()[1]);
+  if (input == 0 || op == "Range")
+    return getFirstInputRank(op);
+  if (input == 1 && llvm::is_contained({"InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, op))
+    return 1;
+  return input == 1 && (isOp(node, "Switch") || op == "Mfcc") ? Rank(0) : std::nullopt;
+}
+
+static Rank getRank(TensorType type) { return type && type.hasRank() ? Rank(type.getRank()) : std::nullopt; }
+
+static Rank getRecordedRank(NodeOp node, unsigned port) {
+  for (StringRef name : {"_output_shapes", "output_shapes"})
+    if (auto shapes = node.getSettings().getAs<ArrayAttr>(name); shapes && port < shapes.size())
+      if (auto shape = dyn_cast<TypeAttr>(shapes[port]))
+        if (Rank rank = getRank(dyn_cast<TensorType>(shape.getValue())))
+          return rank;
+  if (ElementsAttr value = getConstantValue(node.getOutputs()[port]))
+    return value.getShapedType().getRank();
+  return getRank(getShapeSetting(node, "shape"));
+}
+
+static Rank inferFromProducer(Value value, int &budget) {
+  auto node = value.getDefiningOp<NodeOp>();
+  if (!node || --budget < 0)
+    return std::nullopt;
+  unsigned port = cast<OpResult>(value).getResultNumber();
+  if (Rank rank = getRecordedRank(node, port))
+    return rank;
+  ValueRange inputs = node.getInputs();
+  if (node.getOp().starts_with("Split") && inputs.size() >= 2)
+    return inferFromProducer(inputs[node.getOp() == "Split" ? 1 : 0], budget);
+  if (Rank rank = getFixedRank(node.getOp()); rank || port != 0)
+    return port == 0 ? rank : std::nullopt;
+  if (llvm::is_contained<StringRef>({"Fill", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"},
+                                    node.getOp()) &&
+      !inputs.empty())
+    return getLength(inputs[0]);
+  if (node.getOp() == "Reshape" && inputs.size() == 2)
+    return getLength(inputs[1]);
+  bool addsAxis = node.getOp() == "ExpandDims" || node.getOp() == "Pack";
+  if (inputs.empty() || (!addsAxis && !keepsRank(node) && !givesVariable(node) && !broadcasts(node)))
+    return std::nullopt;
+  Rank first = inferFromProducer(inputs[0], budget);
+  if (!first || !broadcasts(node))
+    return first ? Rank(*first + (addsAxis ? 1 : 0)) : std::nullopt;
+  Rank second = inferFromProducer(inputs[1], budget);
+  return second ? std::max(first, second) : std::nullopt;
+}
+
+namespace {
+struct ConsumerEvidence {
+  Rank rank;
+  /// The feed is only ever broadcast against other tensors.
+  bool onlyBroadcasts = true;
+};
+} // namespace
+
+static bool isScalarConstant(Value value) {
+  ElementsAttr constant = getConstantValue(value);
+  return constant && constant.getShapedType().getRank() == 0;
+}
+
+/// The outputs that have the rank of the input at `position`, whatever the other inputs are.
+static ValueRange getOutputsOfSameRank(NodeOp node, unsigned position) {
+  if (isOp(node, "Switch"))
+    return position == 0 ? node.getOutputs() : ValueRange();
+  bool forwards =
+      isOp(node, "Enter") || isOp(node, "Exit") || isOp(node, "NextIteration") || isOp(node, "Merge");
+  return !node.getOutputs().empty() && (forwards || (keepsRank(node) && position == 0))
+             ? ValueRange(node.getOutputs().take_front())
+             : ValueRange();
+}
+
+/// Broadcasting never lowers a rank, so all that goes into a scalar, such as a loop's condition, is one too.
+static bool mustBeScalar(Value feed, SignatureTable &signatures) {
+  llvm::SetVector<Value> noLowerRank;
+  noLowerRank.insert(feed);
+  for (size_t next = 0; next < noLowerRank.size(); ++next) {
+    for (OpOperand &use : Value(noLowerRank[next]).getUses()) {
+      auto node = dyn_cast<NodeOp>(use.getOwner());
+      if (node && getDemandedRank(node, use.getOperandNumber(), signatures) == 0)
+        return true;
+      if (node)
+        noLowerRank.insert_range(broadcasts(node) ? node.getOutputs()
+                                                  : getOutputsOfSameRank(node, use.getOperandNumber()));
+    }
+  }
+  return false;
+}
+
+/// The gradient of a broadcast asks for the shapes of its operands.
+static bool undoesBroadcast(NodeOp node) {
+  return node.getOp() == "Shape" && llvm::any_of(node->getUsers(), [](Operation *user) {
+           return isa<NodeOp>(user) && cast<NodeOp>(user).getOp() == "BroadcastGradientArgs";
+         });
+}
+
+/// Follows the values that have the feed's rank, looking for an op that fixes it.
+static ConsumerEvidence inferFromConsumers(Value feed, SignatureTable &signatures) {
+  ConsumerEvidence evidence;
+  llvm::SetVector<Value> sameRank;
+  sameRank.insert(feed);
+  for (size_t next = 0; next < sameRank.size(); ++next) {
+    for (OpOperand &use : Value(sameRank[next]).getUses()) {
+      auto node = dyn_cast<NodeOp>(use.getOwner());
+      unsigned position = use.getOperandNumber();
+      if (!node) {
+        // A result that is computed from the feed alone must not silently become a scalar too.
+        evidence.onlyBroadcasts = false;
+        continue;
+      }
+      if (Rank rank = getDemandedRank(node, position, signatures))
+        return {rank};
+      bool meetsScalar = broadcasts(node) && isScalarConstant(node.getInputs()[1 - position]);
+      ValueRange outputs = meetsScalar ? node.getOutputs() : getOutputsOfSameRank(node, position);
+      sameRank.insert_range(outputs);
+      evidence.onlyBroadcasts &= !outputs.empty() || broadcasts(node) || undoesBroadcast(node);
+    }
+  }
+  return evidence;
+}
+
+TensorType mergeShapes(TensorType a, TensorType b) {
+  if (!b.hasRank())
+    return a;
+  if (!a.hasRank())
+    return a.clone(b.getShape());
+  if (a.getRank() != b.getRank())
+    return nullptr;
+  SmallVector<int64_t> sizes;
+  for (auto [first, second] : llvm::zip_equal(a.getShape(), b.getShape())) {
+    if (first != second && !ShapedType::isDynamic(first) && !ShapedType::isDynamic(second))
+      return nullptr;
+    sizes.push_back(ShapedType::isDynamic(first) ? second : first);
+  }
+  return a.clone(sizes);
+}
+
+/// An op without a signature leaves the type to its consumers, most of which call it `T`.
+static Type inferElement(Value argument) {
+  if (!isa<UnknownType>(getElement(argument)))
+    return getElement(argument);
+  for (OpOperand &use : argument.getUses())
+    if (auto node = dyn_cast<NodeOp>(use.getOwner()); node && use.getOperandNumber() == 0)
+      for (StringRef name : {"T", "SrcT"})
+        if (auto type = node.getSettings().getAs<TypeAttr>(name); type && !isa<TensorType>(type.getValue()))
+          return type.getValue();
+  return getElement(argument);
+}
+
+TensorType inferFeedType(StringRef name, Value original, BlockArgument argument, TensorType requested,
+                         SignatureTable &signatures) {
+  auto producer = original.getDefiningOp<NodeOp>();
+  TensorType shape = requested;
+  // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once
+  // fed.
+  if (TensorType declared = getShapeSetting(producer, "shape");
+      declared && producer.getOp().starts_with("Placeholder")) {
+    shape = mergeShapes(declared, requested);
+    if (!shape) {
+      emitNodeError(producer) << "its shape is " << describeShape(declared.getShape()) << ", so the input '"
+                              << name << "' cannot have the shape " << describeShape(requested.getShape());
+      return nullptr;
+    }
+  }
+  Type element = inferElement(argument);
+  if (shape.hasRank())
+    return RankedTensorType::get(shape.getShape(), element);
+
+  int budget = kSearchBudget;
+  ConsumerEvidence consumers = inferFromConsumers(argument, signatures);
+  Rank rank = inferFromProducer(original, budget);
+  if (!rank)
+    rank = consumers.rank;
+  if (!rank && mustBeScalar(argument, signatures))
+    rank = 0;
+  if (!rank && consumers.onlyBroadcasts) {
+    emitRemark(producer.getLoc()) << "the input '" << name
+                                  << "' has no shape in the file and is taken as a scalar; "
+                                  << "--feed '" << name << "=?x?' would make it a matrix";
+    rank = 0;
+  }
+  if (rank)
+    return RankedTensorType::get(SmallVector<int64_t>(*rank, ShapedType::kDynamic), element);
+  return UnrankedTensorType::get(element);
+}
+
+} // namespace sluice::graph

@@ -1,0 +1,325 @@
+// Solving and factorizing batches of matrices. Inside, all are [batch, rows, columns] of float64 or
+// complex128.
+#include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/ops/math/Special.h"
+#include "compiler/lower/ops/nn/Xla.h"
+#include "compiler/prim/builder/Complex.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+namespace {
+/// The axes before a node's matrices.
+class Batch {
+public:
+  /// The first `inputs` of the node are matrices. Their other axes are equal, unless it `broadcasts` them.
+  Batch(Node &node, size_t inputs, bool broadcasts = false) : node(node) {
+    for (size_t input = 0; input < inputs && node.hasRankAtLeast(input, 2); ++input) {
+      Shape own = node.input(input).shape();
+      own.pop_back_n(2);
+      if (input == 0 || broadcasts)
+        shape = broadcastShapes(node.emit, shape, own);
+      else if (node.hasRank(input, node.input(0).rank()))
+        for (auto [size, other] : llvm::zip_equal(shape, own))
+          size = node.emit.requireEqual(size, other, "the sizes of the batches");
+    }
+    if (!node.input(0).isReal() && !isComplex(node.input(0)))
+      (void)node.fail("it needs real or complex numbers");
+  }
+
+  explicit operator bool() const { return !node.emit.hasFailed(); }
+
+  Tensor get(size_t input) const {
+    Tensor x = node.input(input);
+    Type wide = node.emit.builder.getF64Type();
+    return x.to(isComplex(x) ? ComplexType::get(wide) : wide)
+        .broadcastTo(join(shape, {x.size(-2), x.size(-1)}))
+        .reshape({product(shape), x.size(-2), x.size(-1)});
+  }
+
+  Tensor getSquare(size_t input) const {
+    Tensor x = get(input);
+    Size size = node.emit.requireEqual(x.size(1), x.size(2), "the rows and columns of a square matrix");
+    return x.reshape({x.size(0), size, size});
+  }
+
+  Tensor give(Tensor x, size_t output = 0) const {
+    return x.reshape(join(shape, ArrayRef(x.shape()).drop_front())).to(node.outputType(output));
+  }
+
+private:
+  Node &node;
+  Shape shape;
+};
+
+struct LuFactors {
+  Tensor both;
+  Tensor rows;
+  Tensor exchanges;
+};
+
+struct QrFactors {
+  Tensor q;
+  Tensor r;
+};
+
+struct SingularFactors {
+  Tensor values;
+  Tensor left;
+  Tensor right;
+};
+} // namespace
+
+static Tensor transposed(Tensor a) { return a.moveAxis(2, 1); }
+static Tensor adjoint(Tensor a) { return conjugate(transposed(a)); }
+
+/// The column of each element less its row.
+static Tensor getOffsets(Tensor a) {
+  return a.getEmitter().iota(a.size(2)) - a.getEmitter().iota(a.size(1)).insertAxis(1);
+}
+
+static Tensor getIdentityLike(Tensor a) {
+  return (getOffsets(a) == 0).to(a.element()).broadcastTo(a.shape());
+}
+
+static Tensor getDiagonal(Tensor a) {
+  Tensor positions =
+      a.getEmitter().iota(minimum(a.size(1), a.size(2))) * a.getEmitter().integer(a.size(2) + 1);
+  return a.reshape({a.size(0), a.size(1) * a.size(2)}).gather(positions, 1);
+}
+
+static SmallVector<Tensor> call(StringRef callee, ArrayRef<Tensor> inputs,
+                                ArrayRef<std::pair<Type, Shape>> others = {}) {
+  SmallVector<std::pair<Type, Shape>> results = {{inputs.front().element(), inputs.front().shape()}};
+  llvm::append_range(results, others);
+  return inputs.front().getEmitter().call(callee, inputs, results, {.isPure = true});
+}
+
+static void requireInvertible(Node &node, Tensor triangle) {
+  if (!xla::compiles(node))
+    node.emit.requireAll(getDiagonal(triangle) != 0, "the matrix is not invertible");
+}
+
+static Tensor solveLower(Tensor lower, Tensor b) {
+  return call("solve_lower",
+              {b.withSize(1, lower.size(1), "the rows of the matrix and the right-hand side"), lower})
+      .front();
+}
+
+static Tensor solveUpper(Tensor upper, Tensor b) {
+  return solveLower(upper.reverse(1).reverse(2), b.reverse(1)).reverse(1);
+}
+
+static LuFactors factorizeLu(Tensor a) {
+  Type index = a.getEmitter().builder.getI64Type();
+  SmallVector<Tensor> results = call("lu", a, {{index, {a.size(0), a.size(1)}}, {index, {a.size(0)}}});
+  return {results[0], results[1], results[2]};
+}
+
+static Tensor solve(Node &node, Tensor a, Tensor b) {
+  Emitter &emit = a.getEmitter();
+  LuFactors lu = factorizeLu(a);
+  requireInvertible(node, lu.both);
+  b = b.withSize(1, a.size(1), "the rows of the matrix and the right-hand side");
+  Tensor rows = lu.rows + (emit.iota(a.size(0)) * emit.integer(a.size(1))).insertAxis(1);
+  Tensor permuted = b.reshape({b.size(0) * b.size(1), b.size(2)}).gather(rows, 0);
+  return solveUpper(lu.both, solveLower(where(getOffsets(a) == 0, 1, lu.both), permuted));
+}
+
+static QrFactors factorizeQr(Tensor a, bool isFull) {
+  Size steps = minimum(a.size(1), a.size(2));
+  Size width = isFull ? a.size(1) : steps;
+  SmallVector<Tensor> results =
+      call("qr", transposed(a),
+           {{a.element(), {a.size(0), width, a.size(1)}}, {a.element(), {a.size(0), 1, steps}}});
+  Tensor r = transposed(results[0]).slice(1, 0, width);
+  return {transposed(results[1]), where(getOffsets(r) >= 0, r, 0)};
+}
+
+/// Rotates the shorter side's vectors, so the work is that of the smaller square. Orthogonal columns make R
+/// diagonal, and Q has orthonormal columns even where they vanish.
+static SingularFactors factorizeTall(Tensor a, bool isFull) {
+  SmallVector<Tensor> rotated =
+      call("orthogonalize_rows", transposed(a), {{a.element(), {a.size(0), a.size(2), a.size(2)}}});
+  QrFactors qr = factorizeQr(transposed(rotated[0]), isFull);
+  Tensor diagonal = realPart(getDiagonal(qr.r));
+  Tensor signs = diagonal.pad(diagonal.scalar(1.0), {0, 0}, {a.size(0), qr.q.size(2)}).insertAxis(1);
+  return {abs(diagonal), where(signs < 0, -qr.q, qr.q), transposed(rotated[1])};
+}
+
+static SingularFactors factorizeSingular(Tensor a, bool isFull) {
+  Size rows = a.size(1);
+  Size columns = a.size(2);
+  Size longer = maximum(rows, columns);
+  Size shorter = minimum(rows, columns);
+  // Which side is longer may be known only at run time, so both choices are cut to the same shape.
+  Tensor isTall = a.getEmitter().integer(select(rows >= columns, 1, 0)) != 0;
+  auto choose = [&](Tensor tall, Tensor wide, Size height, Size width) {
+    auto fit = [&](Tensor x) { return x.pad(x.scalar(0.0), {0, 0, 0}, {x.size(0), height, width}); };
+    std::optional<bool> known = (rows >= columns).getKnown();
+    return known ? fit(*known ? tall : wide) : where(isTall, fit(tall), fit(wide));
+  };
+  SingularFactors tall = factorizeTall(choose(a, adjoint(a), longer, shorter), isFull);
+  return {tall.values.withSize(1, shorter, "the numbers of values"),
+          choose(tall.left, tall.right, rows, isFull ? rows : shorter),
+          choose(tall.right, tall.left, columns, isFull ? columns : shorter)};
+}
+
+/// TensorFlow fills the lower triangle with NaNs if the matrix is not positive definite.
+static Tensor factorizeCholesky(Tensor a) {
+  Tensor lower = call("cholesky", a).front();
+  Tensor diagonal = getDiagonal(lower);
+  Tensor fails = (diagonal != diagonal).reduce(Function::Max, 1).alongAxis(0, 3);
+  return where(getOffsets(a) <= 0, where(fails, kNan, lower), 0);
+}
+
+static Results lowerCholesky(Node &node) {
+  Batch batch(node, 1);
+  return batch ? batch.give(factorizeCholesky(batch.getSquare(0))) : Results();
+}
+
+static Results lowerLu(Node &node) {
+  Batch batch(node, 1);
+  if (!batch)
+    return {};
+  LuFactors lu = factorizeLu(batch.getSquare(0));
+  requireInvertible(node, lu.both);
+  return {batch.give(lu.both), batch.give(lu.rows, 1)};
+}
+
+static Results lowerDeterminant(Node &node) {
+  Batch batch(node, 1);
+  if (!batch)
+    return {};
+  LuFactors lu = factorizeLu(batch.getSquare(0));
+  Tensor pivots = getDiagonal(lu.both);
+  Tensor parity = (1 - 2 * (lu.exchanges & 1)).to(pivots.element());
+  if (node.getOp() == "MatrixDeterminant")
+    return batch.give(parity * pivots.reduce(Function::Mul, 1));
+  Tensor sizes = abs(pivots);
+  Tensor phases = where(sizes == 0, 0, pivots / sizes.to(pivots.element()));
+  return {batch.give(parity * phases.reduce(Function::Mul, 1)),
+          batch.give(log(sizes).reduce(Function::Add, 1), 1)};
+}
+
+static Results lowerSolve(Node &node) {
+  Batch batch(node, node.inputs().size());
+  if (!batch)
+    return {};
+  Tensor a = node.flag("adjoint") ? adjoint(batch.getSquare(0)) : batch.getSquare(0);
+  return batch.give(solve(node, a, node.inputs().size() == 2 ? batch.get(1) : getIdentityLike(a)));
+}
+
+static Results lowerTriangularSolve(Node &node) {
+  Batch batch(node, 2, /*broadcasts=*/true);
+  if (!batch)
+    return {};
+  Tensor a = node.flag("adjoint") ? adjoint(batch.getSquare(0)) : batch.getSquare(0);
+  bool isLower = node.flag("lower") != node.flag("adjoint");
+  return batch.give(isLower ? solveLower(a, batch.get(1)) : solveUpper(a, batch.get(1)));
+}
+
+/// The shortest of the best solutions, through the singular values. Those lost in rounding count as zero.
+static Results lowerLeastSquares(Node &node) {
+  Batch batch(node, 2);
+  if (!batch || !node.hasRank(2, 0))
+    return {};
+  Tensor a = batch.get(0);
+  node.emit.requireAll(node.input(2) >= 0, "l2_regularizer must not be negative");
+  auto [values, left, right] = factorizeSingular(a, /*isFull=*/false);
+  Tensor inverses = 1 / (values + node.input(2) / values);
+  if (!node.flag("fast")) {
+    double epsilon = realPart(node.input(0)).element().isF64() ? 0x1p-52 : 0x1p-23;
+    Tensor least = values.reduce(Function::Max, 1, /*keep=*/true) * values.scalar(values.size(1)) * epsilon;
+    inverses = where(values > least, 1 / values, 0);
+  }
+  return batch.give(
+      matmul(right * inverses.to(a.element()).insertAxis(1), matmul(adjoint(left), batch.get(1))));
+}
+
+static Results lowerQr(Node &node) {
+  Batch batch(node, 1);
+  if (!batch)
+    return {};
+  QrFactors qr = factorizeQr(batch.get(0), node.flag("full_matrices"));
+  return {batch.give(qr.q), batch.give(qr.r)};
+}
+
+static Tensor makeEmpty(Node &node) { return node.emit.scalar(node.outputType(), 0).broadcastTo(Size(0)); }
+
+static Results lowerSvd(Node &node) {
+  Batch batch(node, 1);
+  if (!batch)
+    return {};
+  auto [values, left, right] = factorizeSingular(batch.get(0), node.flag("full_matrices"));
+  if (!node.flag("compute_uv"))
+    return {batch.give(values), makeEmpty(node), makeEmpty(node)};
+  return {batch.give(values), batch.give(left), batch.give(right)};
+}
+
+/// Frobenius's, scaled so that the squares neither overflow nor vanish.
+static Tensor getMatrixNorm(Tensor a) {
+  Tensor largest = abs(a).reduce(Function::Max, {1, 2}, /*keep=*/true);
+  Tensor ratios = where(largest == 0, 0, abs(a) / largest);
+  return largest * sqrt((ratios * ratios).reduce(Function::Add, {1, 2}, /*keep=*/true));
+}
+
+/// Adding the norm to the diagonal leaves no negative eigenvalue, and then the singular vectors are
+/// eigenvectors.
+static Results lowerSelfAdjointEig(Node &node) {
+  Batch batch(node, 1);
+  if (!batch)
+    return {};
+  Tensor lower = batch.getSquare(0);
+  Tensor offsets = getOffsets(lower);
+  Tensor a =
+      where(offsets < 0, lower, where(offsets == 0, realPart(lower).to(lower.element()), adjoint(lower)));
+  Tensor shifted = where(offsets == 0, a + getMatrixNorm(a).to(a.element()), a);
+  Tensor vectors =
+      transposed(call("orthogonalize_rows", transposed(shifted), {{a.element(), a.shape()}})[1]).reverse(2);
+  Tensor values = realPart(conjugate(vectors) * matmul(a, vectors)).reduce(Function::Add, 1);
+  if (node.getOp() == "SelfAdjointEig")
+    return batch.give(concat({values.to(a.element()).insertAxis(1), vectors}, 1));
+  return {batch.give(values), node.flag("compute_v") ? batch.give(vectors) : makeEmpty(node)};
+}
+
+static Results lowerCross(Node &node) {
+  if (!node.hasRankAtLeast(0, 1) || !node.hasRank(1, node.input(0).rank()))
+    return {};
+  node.emit.require(isEqual(node.input(0).size(-1), 3), "it needs vectors of 3 elements, not {}",
+                    node.input(0).size(-1), prim::Status::FailedPrecondition);
+  Tensor a = node.input(0).withSize(-1, 3, "the last size and 3");
+  Tensor b = node.input(1).withShape(a.shape(), "the sizes of the two inputs");
+  auto rotate = [&](Tensor x, int by) {
+    return x.gather(map(Function::Rem, {node.emit.iota(3) + by, 3}), x.rank() - 1);
+  };
+  return rotate(a, 1) * rotate(b, 2) - rotate(a, 2) * rotate(b, 1);
+}
+
+ArrayRef<Lowering> getLinearAlgebraOps() {
+  using enum Inputs;
+  static constexpr StringLiteral kSteps =
+      "In the runtime, in float64 and on one thread: each step needs the one before";
+  static constexpr StringLiteral kJacobi = "Jacobi's iteration in the runtime, in float64 and on one thread. "
+                                           "A vector's sign or phase may differ from TensorFlow's";
+  static constexpr Lowering kOps[] = {
+      {"Cholesky", lowerCholesky, Exact, kSteps},
+      {"Cross", lowerCross, Widened},
+      {"LogMatrixDeterminant", lowerDeterminant, Exact, kSteps},
+      {"Lu", lowerLu, Exact, kSteps},
+      {"MatrixDeterminant", lowerDeterminant, Exact, kSteps},
+      {"MatrixInverse", lowerSolve, Exact, kSteps},
+      {"MatrixSolve", lowerSolve, Exact, kSteps},
+      {"MatrixSolveLs", lowerLeastSquares, Exact, "Through the singular values, also when `fast` is set"},
+      {"MatrixTriangularSolve", lowerTriangularSolve, Exact, kSteps},
+      {"Qr", lowerQr, Exact, kSteps},
+      {"SelfAdjointEig", lowerSelfAdjointEig, Exact, kJacobi},
+      {"SelfAdjointEigV2", lowerSelfAdjointEig, Exact, kJacobi},
+      {"Svd", lowerSvd, Exact, kJacobi},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

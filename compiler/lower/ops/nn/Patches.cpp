@@ -1,0 +1,130 @@
+// Ops that look at each element of a sliding window by itself.
+#include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/ops/nn/Windows.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+/// `rates` dilate the taps. The window may not span the batch or the channels.
+static std::optional<Window> placePatches(Node &node, int64_t rank, ArrayRef<int64_t> taps) {
+  Axes strides = node.integers("strides");
+  Axes rates = node.has("rates") ? node.integers("rates") : Axes(rank, 1);
+  if (!node.hasRank(0, rank))
+    return std::nullopt;
+  for (ArrayRef<int64_t> list : {taps, ArrayRef(strides), ArrayRef(rates)}) {
+    auto isValid = [](int64_t item) { return item > 0 && item <= INT16_MAX; };
+    if (std::ssize(list) != rank || list.front() != 1 || list.back() != 1 || !llvm::all_of(list, isValid)) {
+      (void)node.fail(
+          "its sizes, strides and rates must be {0} positive numbers, of which the first and last are 1",
+          rank);
+      return std::nullopt;
+    }
+  }
+  Axes spans;
+  for (auto [count, rate] : llvm::zip_equal(taps, rates))
+    spans.push_back((count - 1) * rate + 1);
+  std::optional<Window> window = placeWindow(node, node.input(0).shape(), spans, strides);
+  if (window) {
+    window->taps = Axes(taps);
+    window->dilations = rates;
+  }
+  return window;
+}
+
+template <int64_t rank>
+static Results lowerExtractPatches(Node &node) {
+  std::optional<Window> window = placePatches(node, rank, node.integers("ksizes"));
+  if (!window)
+    return {};
+  Tensor x = node.input(0);
+  Shape shape = window->outputs;
+  shape.back() = shape.back() * llvm::product_of(window->taps);
+  return flattenPixels(x).gather(findTappedPixels(node.emit, *window, x.shape()), 1).reshape(shape);
+}
+
+static Results lowerDilation(Node &node) {
+  Tensor filter = node.input(1);
+  if (!node.hasRank(1, 3) || !filter.getType().hasStaticShape())
+    return node.fail("the filter's shape must be known at compile time");
+  ArrayRef<int64_t> sizes = filter.getType().getShape();
+  std::optional<Window> window = placePatches(node, 4, {1, sizes[0], sizes[1], 1});
+  if (!window)
+    return {};
+  Tensor x = node.input(0).withSize(3, sizes[2], "the channels of the input and the filter");
+  Tensor tapped = findTappedPixels(node.emit, *window, x.shape());
+  Tensor sums = flattenPixels(x).gather(tapped, 1) + filter.reshape({sizes[0] * sizes[1], sizes[2]});
+  window->outputs.back() = sizes[2];
+  Tensor lowest = getLowest(node);
+  return where((tapped.insertAxis(2) >= 0) & (sums > lowest), sums, lowest)
+      .reduce(Function::Max, 2)
+      .reshape(window->outputs);
+}
+
+/// What `include_batch_in_index` adds to the positions in each image.
+static Tensor getImageStarts(Node &node, bool adds) {
+  Tensor x = node.input(0);
+  Size length = adds ? product(ArrayRef(x.shape()).drop_front()) : 0;
+  return (node.emit.iota(x.size(0)) * node.emit.integer(length)).alongAxis(0, 4);
+}
+
+static Results lowerMaxPoolWithArgmax(Node &node) {
+  std::optional<Window> window = placePatches(node, 4, node.integers("ksize"));
+  if (!window)
+    return {};
+  Tensor x = node.input(0);
+  Tensor pixels = findLargestPixels(x, *window).toIndex();
+  Tensor positions =
+      (pixels * node.emit.integer(x.size(3)) + node.emit.iota(x.size(3))).reshape(window->outputs);
+  return {x.reshape(x.count()).gather(positions + getImageStarts(node, /*adds=*/true), 0),
+          (positions + getImageStarts(node, node.flag("include_batch_in_index"))).to(node.outputType(1))};
+}
+
+static Results lowerMaxPoolGradWithArgmax(Node &node) {
+  std::optional<Window> window = placePatches(node, 4, node.integers("ksize"));
+  if (!window || !node.hasRank(1, 4) || !node.hasRank(2, 4))
+    return {};
+  Tensor x = node.input(0);
+  const char *what = "the sizes of the gradient, the positions and the pool's result";
+  Tensor positions = node.input(2).withShape(window->outputs, what).toIndex() +
+                     getImageStarts(node, !node.flag("include_batch_in_index"));
+  return x.scalar(0.0)
+      .broadcastTo(x.count())
+      .scatter(Function::Add, checkIndices(positions, x.count()),
+               node.input(1).withShape(window->outputs, what))
+      .reshape(x.shape());
+}
+
+static Results lowerLrnGradient(Node &node) {
+  int64_t radius = node.integer("depth_radius");
+  if (!node.hasRank(0, 4) || !node.hasRank(1, 4) || !node.hasRank(2, 4) || radius < 0 || radius > INT16_MAX)
+    return node.fail("depth_radius is out of range");
+  Tensor dy = node.input(0);
+  Tensor x = node.input(1).withShape(dy.shape(), "the sizes of the gradient and the input");
+  Tensor y = node.input(2).withShape(dy.shape(), "the sizes of the gradient and the output");
+  Window window{.taps = {1, 1, 1, 2 * radius + 1},
+                .strides = Axes(4, 1),
+                .dilations = Axes(4, 1),
+                .lows = {0, 0, 0, radius},
+                .outputs = x.shape()};
+  double alpha = node.real("alpha");
+  double beta = node.real("beta");
+  Tensor base = node.real("bias") + alpha * pool(Function::Add, x * x, window);
+  return dy * exp(-beta * log(base)) - 2 * alpha * beta * x * pool(Function::Add, dy * y / base, window);
+}
+
+ArrayRef<Lowering> getPatchOps() {
+  using enum Inputs;
+  static constexpr Lowering kOps[] = {
+      {"Dilation2D", lowerDilation, Exact, "The filter's shape must be known at compile time"},
+      {"ExtractImagePatches", lowerExtractPatches<4>},
+      {"ExtractVolumePatches", lowerExtractPatches<5>},
+      {"LRNGrad", lowerLrnGradient, Widened},
+      {"MaxPoolGradWithArgmax", lowerMaxPoolGradWithArgmax, Widened},
+      {"MaxPoolWithArgmax", lowerMaxPoolWithArgmax, Widened},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

@@ -1,0 +1,160 @@
+// Pools and their gradients.
+#include "compiler/lower/OpTable.h"
+#include "compiler/lower/ops/RunTimeAxes.h"
+#include "compiler/lower/ops/nn/Windows.h"
+#include "compiler/lower/ops/nn/Xla.h"
+
+using namespace mlir;
+
+namespace sluice::lower {
+
+/// The versions that end in V2 take as their last inputs what the others have as attributes.
+static std::optional<Window> placePool(Node &node, ArrayRef<Size> shape) {
+  bool asInputs = !node.has("ksize");
+  size_t count = node.inputs().size();
+  std::optional<Axes> taps = asInputs ? node.constants(count - 2) : node.integers("ksize");
+  std::optional<Axes> strides = asInputs ? node.constants(count - 1) : node.integers("strides");
+  int64_t rank = std::ssize(shape);
+  if (!taps || !strides)
+    return std::nullopt;
+  return placeWindow(node, shape, toChannelsLast(node, *taps, rank), toChannelsLast(node, *strides, rank));
+}
+
+/// Padding does not count, so the divisor is a pool of ones.
+static Tensor countTaps(Tensor one, Shape shape, Window window) {
+  for (auto [size, output, taps] : llvm::zip_equal(shape, window.outputs, window.taps))
+    if (taps == 1)
+      size = output = 1;
+  return pool(Function::Add, one.broadcastTo(shape), window);
+}
+
+static Tensor average(Tensor x, const Window &window) {
+  return pool(Function::Add, x, window) / countTaps(x.scalar(1.0), x.shape(), window);
+}
+
+static Tensor largest(Tensor x, const Window &window) { return pool(Function::Max, x, window); }
+
+template <Tensor (*combine)(Tensor, const Window &), int64_t rank>
+static Results lowerPool(Node &node) {
+  if (!node.hasRank(0, rank))
+    return {};
+  int64_t channelAxis = getChannelAxis(node, rank);
+  Tensor x = node.input(0).moveAxis(channelAxis, rank - 1);
+  std::optional<Window> window = placePool(node, x.shape());
+  return window ? combine(x, *window).moveAxis(rank - 1, channelAxis) : Results();
+}
+
+/// Over an image, a window of nothing but -Inf and NaN gives the lowest finite number. Over the channels, and
+/// under XLA, it gives -Inf.
+static Results raiseToLowest(Node &node, Results pooled) {
+  if (pooled.empty() || node.emit.hasFailed() || !pooled.front().isReal() || xla::compiles(node))
+    return pooled;
+  Tensor y = pooled.front();
+  int64_t channelAxis = getChannelAxis(node, 4);
+  Condition isOverImage = isEqual(y.size(channelAxis), node.input(0).size(channelAxis));
+  Tensor lowest = where(node.emit.integer(select(isOverImage, 1, 0)) != 0, getLowest(node), -INFINITY);
+  return withRule(Rule::Through, where(y > lowest, y, lowest), y);
+}
+
+static Results lowerMaxPool(Node &node) { return raiseToLowest(node, lowerPool<largest, 4>(node)); }
+
+/// A window that is known only at run time is a gather along each axis.
+static Results lowerMaxPoolV2(Node &node) {
+  if (isConstant(node.input(1)) && isConstant(node.input(2)))
+    return lowerMaxPool(node);
+  std::optional<Shape> taps = node.sizes(1, 4);
+  std::optional<Shape> strides = node.sizes(2, 4);
+  if (!taps || !strides || !node.hasRank(0, 4))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor x = node.input(0);
+  if (x.isReal())
+    x = where(x > -INFINITY, x, -INFINITY); // A reduction would pass a NaN on.
+  bool pads = node.text("padding") == "SAME";
+  for (auto [axis, size, count, stride] : llvm::zip_equal(getAxisRange(0, 4), x.shape(), *taps, *strides)) {
+    emit.require(count > 0 && stride > 0 && (pads || count <= size + stride),
+                 "a window of {} with a stride of {} does not fit {} elements", {count, stride, size});
+    Size outputs = floorDiv(pads ? size + stride - 1 : size - count + stride, stride);
+    Size low = pads ? floorDiv(maximum((outputs - 1) * stride + count - size, 0), 2) : 0;
+    Tensor starts = emit.iota(outputs) * emit.integer(stride) - emit.integer(low);
+    // An element at the edge may count twice without changing the largest.
+    Tensor places = min(max(starts.insertAxis(1) + emit.iota(count), 0), emit.integer(size - 1));
+    x = x.gather(places, axis).reduce(Function::Max, axis + 1);
+  }
+  return raiseToLowest(node, x);
+}
+
+/// The gradient, which is input `index`, with the channels last. Null after an error.
+static Tensor getGradient(Node &node, size_t index, const std::optional<Window> &window, int64_t rank) {
+  if (!window || !node.hasRank(index, rank))
+    return {};
+  if (window->taps.front() * window->taps.back() * window->strides.front() * window->strides.back() != 1) {
+    (void)node.fail("a pool over the batch or the channels has no gradient");
+    return {};
+  }
+  return node.input(index)
+      .moveAxis(getChannelAxis(node, rank), rank - 1)
+      .withShape(window->outputs, "the sizes of the gradient and the pool's result");
+}
+
+template <int64_t rank>
+static Results lowerAvgPoolGrad(Node &node) {
+  std::optional<Shape> shape = node.sizes(0, rank);
+  if (!shape)
+    return {};
+  for (Size &size : *shape)
+    size = node.emit.requireNonNegative(size, "a size");
+  int64_t channelAxis = getChannelAxis(node, rank);
+  std::rotate(shape->begin() + channelAxis, shape->begin() + channelAxis + 1, shape->end());
+  std::optional<Window> window = placePool(node, *shape);
+  Tensor dy = getGradient(node, 1, window, rank);
+  if (!dy)
+    return {};
+  return getSumPoolGradient(*shape, dy / countTaps(dy.scalar(1.0), *shape, *window), *window)
+      .moveAxis(rank - 1, channelAxis);
+}
+
+/// In three dimensions, each element that is within a hair of a window's largest gets all of its gradient.
+static Tensor giveToAllLargest(Tensor x, Tensor dy, const Window &window) {
+  constexpr double kHair = 1e-5;
+  Tensor covering = findCoveringPixels(x.getEmitter(), window, x.shape());
+  Tensor best = flattenPixels(largest(x, window)).gather(covering, 1);
+  return where(abs(flattenPixels(x).insertAxis(2) - best) < kHair, flattenPixels(dy).gather(covering, 1), 0)
+      .reduce(Function::Add, 2)
+      .reshape(x.shape());
+}
+
+/// The recorded result of the pool is not used, since it might not be the largest of this input.
+template <int64_t rank>
+static Results lowerMaxPoolGrad(Node &node) {
+  if (!node.hasRank(0, rank))
+    return {};
+  int64_t channelAxis = getChannelAxis(node, rank);
+  Tensor x = node.input(0).moveAxis(channelAxis, rank - 1);
+  std::optional<Window> window = placePool(node, x.shape());
+  Tensor dy = getGradient(node, 2, window, rank);
+  if (!dy)
+    return {};
+  return (rank == 5 ? giveToAllLargest(x, dy, *window) : getMaxPoolGradient(x, dy, *window))
+      .moveAxis(rank - 1, channelAxis);
+}
+
+ArrayRef<Lowering> getPoolOps() {
+  using enum Inputs;
+  static constexpr llvm::StringLiteral kNote = "The window and the strides must be known at compile time";
+  static constexpr Lowering kOps[] = {
+      {"AvgPool", lowerPool<average, 4>, Widened},
+      {"AvgPool3D", lowerPool<average, 5>, Widened},
+      {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened},
+      {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened},
+      {"MaxPool", lowerMaxPool, Widened},
+      {"MaxPool3D", lowerPool<largest, 5>, Widened},
+      {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened},
+      {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened},
+      {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened, kNote},
+      {"MaxPoolV2", lowerMaxPoolV2, Widened, kNote},
+  };
+  return kOps;
+}
+
+} // namespace sluice::lower

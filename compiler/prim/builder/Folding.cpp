@@ -1,0 +1,212 @@
+#include "compiler/prim/builder/Folding.h"
+
+#include "compiler/prim/interpreter/Evaluate.h"
+#include "dialects/common/ElementTypes.h"
+#include "dialects/common/Weights.h"
+#include "dialects/prim/Sizes.h"
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice {
+
+/// A fold may give this many elements, however small its constants are.
+static constexpr int64_t kFreeElements = 1 << 16;
+/// The most multiplications that folding one product may take.
+static constexpr double kMostWork = 1 << 27;
+/// A longer tensor is data, not a shape.
+static constexpr int64_t kMostSizes = 64;
+/// A size that overflows with axes this short counts no elements: it is more likely a hash.
+static constexpr int64_t kShortAxis = 16;
+
+static int64_t getConstantScalar(Value scalar) { return getKnownInteger(scalar).value_or(0); }
+
+static bool hasConstantScalars(Operation *op) {
+  return llvm::all_of(op->getOperands(),
+                      [](Value operand) { return isTensor(operand) || getKnownInteger(operand); });
+}
+
+static bool isKnown(Value tensor, int64_t mostElements) {
+  Operation *op = tensor.getDefiningOp();
+  if (isa_and_nonnull<ConstantOp>(op))
+    return true;
+  RankedTensorType type = getTensorType(tensor);
+  if (!isa_and_nonnull<BroadcastOp, IotaOp>(op) || !type.hasStaticShape() ||
+      type.getNumElements() > mostElements)
+    return false;
+  return isa<IotaOp>(op) || isKnown(op->getOperand(0), mostElements);
+}
+
+static HostTensor evaluateKnown(Operation *op) {
+  auto inputs = llvm::map_to_vector(getTensorOperands(op),
+                                    [](Value input) { return evaluateKnown(input.getDefiningOp()); });
+  return evaluate(op, inputs, getConstantScalar);
+}
+
+std::optional<HostTensor> getKnownValue(Value tensor, int64_t mostElements) {
+  return isKnown(tensor, mostElements) ? std::optional(evaluateKnown(tensor.getDefiningOp())) : std::nullopt;
+}
+
+std::optional<Shape> getKnownSizes(Value tensor, SizeAlgebra &algebra) {
+  RankedTensorType type = getTensorType(tensor);
+  if (!isa<IntegerType>(type.getElementType()) || isString(type.getElementType()) || !type.hasStaticShape() ||
+      type.getNumElements() > kMostSizes)
+    return std::nullopt;
+  Shape sizes;
+  if (auto scalars = tensor.getDefiningOp<FromScalarsOp>()) {
+    for (Value scalar : scalars.getScalars())
+      sizes.push_back(algebra.wrap(scalar));
+    return sizes;
+  }
+  std::optional<HostTensor> value = getKnownValue(tensor, kMostSizes);
+  if (!value)
+    return std::nullopt;
+  for (int64_t index = 0; index < value->getCount(); ++index)
+    sizes.push_back(value->getInteger(index));
+  return sizes;
+}
+
+static double getWorkPerElement(Operation *op) {
+  if (auto product = dyn_cast<MatMulOp>(op))
+    return static_cast<double>(product.getLhs().getType().getShape().back());
+  if (auto conv = dyn_cast<ConvOp>(op))
+    return static_cast<double>(llvm::product_of(conv.getFilter().getType().getShape().drop_back()));
+  if (auto pool = dyn_cast<PoolOp>(op))
+    return llvm::accumulate(pool.getWindow(), 1.0, std::multiplies());
+  return 0;
+}
+
+/// A fold must not make the program much larger than the constants that it replaces.
+static bool isWorthEvaluating(Operation *op) {
+  SmallVector<Value> inputs = getTensorOperands(op);
+  int64_t allowed = kFreeElements;
+  for (Value input : inputs)
+    if (input.getDefiningOp<ConstantOp>())
+      allowed += getTensorType(input).getNumElements();
+  int64_t count = getTensorType(op->getResult(0)).getNumElements();
+  return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
+         static_cast<double>(count) * getWorkPerElement(op) <= kMostWork &&
+         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) &&
+         affordConstant(op->getContext(),
+                        count * getElementBytes(getTensorType(op->getResult(0)).getElementType()));
+}
+
+bool countsElements(Size size) { return SizeAlgebra::fits(size, 32, kShortAxis); }
+
+std::optional<Size> getExactSize(Size size, Type element) {
+  if (element.isInteger(32))
+    return SizeAlgebra::wrapToInt32(size);
+  return SizeAlgebra::fits(size, 64, kShortAxis) ? std::optional(size) : std::nullopt;
+}
+
+/// Sums and products may wrap later as well as now, so they stay polynomials.
+static std::optional<Size> applyToSizes(Function function, Type element, Size a, Size b) {
+  if (function == Function::Max || function == Function::Min) {
+    std::optional<Size> first = getExactSize(a, element);
+    std::optional<Size> second = getExactSize(b, element);
+    if (!first || !second)
+      return std::nullopt;
+    return function == Function::Max ? maximum(*first, *second) : minimum(*first, *second);
+  }
+  switch (function) {
+  case Function::Convert:
+    return element.isInteger(32) ? SizeAlgebra::wrapToInt32(a) : a;
+  case Function::Neg:
+    return -a;
+  case Function::Add:
+    return a + b;
+  case Function::Sub:
+    return a - b;
+  case Function::Mul:
+    return a * b;
+  default:
+    return std::nullopt;
+  }
+}
+
+/// Lets the interpreter move the sizes' numbers about, so that each op's meaning is written once.
+static Shape moveSizes(Operation *op, ArrayRef<Shape> inputs) {
+  Shape numbered = {0}; // A gather gives 0 for an index out of range.
+  SmallVector<HostTensor> numbers;
+  for (auto [position, operand, sizes] : llvm::enumerate(getTensorOperands(op), inputs)) {
+    bool isIndices = isa<GatherOp>(op) && position == 1;
+    RankedTensorType type = getTensorType(operand);
+    HostTensor &tensor = numbers.emplace_back(type.getElementType(), type.getShape());
+    for (int64_t index = 0; index < tensor.getCount(); ++index) {
+      tensor.setInteger(index, isIndices ? sizes[index].getStatic() : std::ssize(numbered));
+      numbered.push_back(sizes[index]);
+    }
+  }
+  HostTensor moved = evaluate(op, numbers, getConstantScalar);
+  Shape result;
+  for (int64_t index = 0; index < moved.getCount(); ++index)
+    result.push_back(numbered[moved.getInteger(index)]);
+  return result;
+}
+
+static std::optional<Shape> computeSizes(Operation *op, ArrayRef<Shape> inputs) {
+  auto isConstant = [](Size size) { return size.getKnown().has_value(); };
+  if (isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, PadOp, ConcatOp>(op) ||
+      (isa<GatherOp>(op) && llvm::all_of(inputs[1], isConstant)))
+    return moveSizes(op, inputs);
+  Type element = getTensorType(op->getOperand(0)).getElementType();
+  if (auto map = dyn_cast<MapOp>(op)) {
+    Shape result;
+    for (auto [a, b] : llvm::zip_equal(inputs.front(), inputs.back())) {
+      std::optional<Size> size = applyToSizes(map.getFunction(), element, a, b);
+      if (!size)
+        return std::nullopt;
+      result.push_back(*size);
+    }
+    return result;
+  }
+  auto reduce = dyn_cast<ReduceOp>(op);
+  if (!reduce || reduce.getType().getNumElements() != 1)
+    return std::nullopt;
+  std::optional<Size> total = inputs[0].front();
+  for (Size size : llvm::drop_begin(inputs[0]))
+    total = total ? applyToSizes(reduce.getFunction(), element, *total, size) : std::nullopt;
+  return total ? std::optional(Shape{*total}) : std::nullopt;
+}
+
+/// Sizes are 64 bits wide, so narrower types, which wrap sooner, are left to kernels.
+static bool holdsSizes(Value tensor) {
+  RankedTensorType type = getTensorType(tensor);
+  Type element = type.getElementType();
+  return (element.isSignlessInteger(32) || element.isSignlessInteger(64)) && type.hasStaticShape() &&
+         type.getNumElements() <= kMostSizes;
+}
+
+static std::optional<Tensor> foldSizes(Operation *op, Emitter &emitter) {
+  SmallVector<Value> operands = getTensorOperands(op);
+  if (!holdsSizes(op->getResult(0)) || !llvm::all_of(operands, holdsSizes) ||
+      llvm::none_of(operands, [](Value operand) { return operand.getDefiningOp<FromScalarsOp>(); }))
+    return std::nullopt;
+  SmallVector<Shape> inputs;
+  for (Value operand : operands) {
+    std::optional<Shape> sizes = getKnownSizes(operand, emitter.sizes);
+    if (!sizes)
+      return std::nullopt;
+    inputs.push_back(*sizes);
+  }
+  std::optional<Shape> sizes = computeSizes(op, inputs);
+  if (!sizes)
+    return std::nullopt;
+  RankedTensorType type = getTensorType(op->getResult(0));
+  return emitter.fromSizes(*sizes, type.getElementType(), type.getShape());
+}
+
+std::optional<Tensor> tryToFold(Operation *op, Emitter &emitter) {
+  RankedTensorType type = getTensorType(op->getResult(0));
+  if (!type.hasStaticShape())
+    return std::nullopt;
+  if (type.getNumElements() == 0 && !isa<UnpackOp, WatchOp, RuleOp>(op))
+    return emitter.constant(HostTensor(type.getElementType(), type.getShape()));
+  if (!hasConstantScalars(op))
+    return std::nullopt;
+  if (isWorthEvaluating(op))
+    return emitter.constant(evaluateKnown(op));
+  return foldSizes(op, emitter);
+}
+
+} // namespace sluice

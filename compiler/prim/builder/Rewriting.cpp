@@ -1,0 +1,152 @@
+#include "compiler/prim/builder/Rewriting.h"
+
+#include "compiler/prim/builder/Cleanup.h"
+#include "dialects/common/Processes.h"
+#include "dialects/prim/Sizes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  function.walk([&](Operation *op) {
+    if (!op->hasTrait<prim::SizedResult>() || op->use_empty())
+      return;
+    Emitter emitter(op);
+    Operation *previous = op->getPrevNode();
+    Tensor replacement = rewrite(op, emitter);
+    for (Operation *added = op; isKeptOnHost(op) && added != previous; added = added->getPrevNode())
+      added->setAttr(kOnHostAttribute, emitter.builder.getUnitAttr());
+    if (replacement) {
+      Value result = op->getResult(0);
+      // Equal sizes need not be the same values, so the type is kept by a reshape where it would differ.
+      result.replaceAllUsesWith(replacement.castTo(prim::getTensorType(result)));
+      op->erase();
+    }
+  });
+  eraseDeadOps(function.front());
+}
+
+void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  bool hasGpu = function->getParentOp()->hasAttr(kGpuAttribute);
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return !hasGpu || isKeptOnHost(op) ? rewrite(op, emitter) : Tensor();
+  });
+}
+
+void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return isKeptOnHost(op) ? Tensor() : rewrite(op, emitter);
+  });
+}
+
+ValueRange emitBranch(Emitter &emitter, Condition condition, llvm::function_ref<SmallVector<Value>()> compute,
+                      ValueRange otherwise) {
+  auto branch =
+      scf::IfOp::create(emitter.builder, emitter.location, otherwise.getTypes(),
+                        emitter.materialize(condition), /*addThenBlock=*/true, /*addElseBlock=*/true);
+  {
+    Emitter::Scope scope(emitter, branch.thenBlock());
+    SmallVector<Value> results = compute();
+    for (auto [result, other] : llvm::zip_equal(results, otherwise))
+      if (prim::isTensor(result))
+        result = emitter.wrap(result).castTo(prim::getTensorType(other));
+    scf::YieldOp::create(emitter.builder, emitter.location, results);
+  }
+  Emitter::Scope scope(emitter, branch.elseBlock());
+  scf::YieldOp::create(emitter.builder, emitter.location, otherwise);
+  return branch.getResults();
+}
+
+scf::WhileOp addLoopVariables(scf::WhileOp loop, ValueRange initial) {
+  for (Value value : initial) {
+    loop.getInitsMutable().append(value);
+    loop.getConditionOp().getArgsMutable().append(
+        loop.getBefore().addArgument(value.getType(), loop.getLoc()));
+    loop.getYieldOp().getResultsMutable().append(loop.getAfter().addArgument(value.getType(), loop.getLoc()));
+  }
+  OpBuilder builder(loop);
+  auto wider = scf::WhileOp::create(builder, loop.getLoc(), loop.getAfterBody()->getArgumentTypes(),
+                                    loop.getInits(), loop->getAttrs());
+  wider.getBefore().takeBody(loop.getBefore());
+  wider.getAfter().takeBody(loop.getAfter());
+  loop->replaceAllUsesWith(wider.getResults().drop_back(initial.size()));
+  loop.erase();
+  return wider;
+}
+
+Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter) {
+  auto inner = op.getInput().getDefiningOp<prim::TransposeOp>();
+  if (!inner)
+    return {};
+  return emitter.wrap(inner.getInput())
+      .transpose(applyPermutation(inner.getPermutation(), op.getPermutation()));
+}
+
+bool endsInChannels(Value tensor, int64_t channels) {
+  int64_t count = 1;
+  for (int64_t size : llvm::reverse(prim::getTensorType(tensor).getShape())) {
+    if (size <= 0)
+      return false;
+    count *= size;
+    if (count == channels)
+      return true;
+  }
+  return false;
+}
+
+Value getChannelConstant(Value tensor, int64_t channels) {
+  if (auto broadcast = tensor.getDefiningOp<prim::BroadcastOp>()) {
+    // Only axes of size 1 may lie between and after those that it keeps.
+    ArrayRef<int64_t> axes = broadcast.getAxes();
+    for (int64_t axis = broadcast.getType().getRank() - 1; !axes.empty() && axis > axes.front(); --axis)
+      if (broadcast.getType().getDimSize(axis) != 1 && !llvm::is_contained(axes, axis))
+        return {};
+    tensor = broadcast.getInput();
+  }
+  RankedTensorType type = prim::getTensorType(tensor);
+  bool fits =
+      tensor.getDefiningOp<prim::ConstantOp>() && (type.getRank() == 0 || type.getNumElements() == channels);
+  return fits ? tensor : Value();
+}
+
+Value repack(Tensor plain, int64_t axis, int64_t groups) {
+  Emitter &emitter = plain.getEmitter();
+  Shape panels = plain.shape();
+  Size columns = std::exchange(panels.back(), prim::kPanelWidth);
+  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), prim::kPanelWidth));
+  Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
+  return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
+      .getValue();
+}
+
+Value SharedPanels::get(Tensor weights, int64_t variant, llvm::function_ref<Value()> make) {
+  auto constant = weights.getValue().getDefiningOp<prim::ConstantOp>();
+  if (!constant)
+    return make();
+  prim::UnpackOp &first = made[{constant.getValue(), variant}];
+  if (!first) {
+    Value panels = make();
+    if (auto unpack = panels.getDefiningOp<prim::UnpackOp>();
+        unpack && unpack.getInput().getDefiningOp<prim::ConstantOp>())
+      first = unpack;
+    return panels;
+  }
+  // The first may be in another branch.
+  OpBuilder &builder = weights.getEmitter().builder;
+  Value packed = builder.clone(*first.getInput().getDefiningOp())->getResult(0);
+  Operation *unpack = builder.clone(*first);
+  unpack->setOperand(0, packed);
+  return unpack->getResult(0);
+}
+
+std::optional<double> getSplatReal(Value tensor) {
+  prim::ConstantOp splat = prim::getSplatSource(tensor);
+  if (!splat || !isa<FloatType>(splat.getType().getElementType()))
+    return std::nullopt;
+  return HostTensor::fromConstant(splat.getValue()).getReal(0);
+}
+
+} // namespace sluice

@@ -1,0 +1,58 @@
+// What the passes that replace one primitive at a time share.
+#pragma once
+
+#include "compiler/prim/builder/Emitter.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace sluice {
+
+/// Calls `rewrite` on each primitive in order, with an emitter that inserts before it. If it returns a
+/// tensor, that replaces the op's result. Dead ops are erased at the end.
+void rewritePrimitives(mlir::func::FuncOp function,
+                       llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+
+/// The same, for only the primitives that run on one kind of device.
+void rewriteOnCpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+void rewriteOnGpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+
+/// The results of `compute` if `condition` holds, and else `otherwise`, whose types they get.
+mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
+                            llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
+                            mlir::ValueRange otherwise);
+
+/// Replaces `loop` by one with more variables, which come last and which each trip leaves as they are.
+mlir::scf::WhileOp addLoopVariables(mlir::scf::WhileOp loop, mlir::ValueRange initial);
+
+/// Weights that several contractions read are laid out once.
+class SharedPanels {
+public:
+  /// `make` gives a result of `repack`. `variant` tells apart the layouts of one tensor.
+  mlir::Value get(Tensor weights, int64_t variant, llvm::function_ref<mlir::Value()> make);
+
+private:
+  llvm::DenseMap<std::pair<mlir::Attribute, int64_t>, prim::UnpackOp> made;
+};
+
+inline bool isOutside(mlir::Value value, mlir::scf::WhileOp loop) {
+  return !loop->isAncestor(value.getParentBlock()->getParentOp());
+}
+
+/// Null unless the operand is a transpose too.
+Tensor joinTransposes(prim::TransposeOp op, Emitter &emitter);
+
+/// Whether some last axes together have `channels` elements, such as the heads of attention and their size.
+bool endsInChannels(mlir::Value tensor, int64_t channels);
+
+/// The constant that `tensor` repeats: a scalar, or one number for each of the channels that it ends in.
+mlir::Value getChannelConstant(mlir::Value tensor, int64_t channels);
+
+/// The same tensor, as `unpack(pack(plain))`.
+mlir::Value repack(Tensor plain, int64_t axis, int64_t groups);
+
+/// The number that all elements of a tensor of floats are known to be.
+std::optional<double> getSplatReal(mlir::Value tensor);
+
+} // namespace sluice

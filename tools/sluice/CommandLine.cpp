@@ -1,0 +1,148 @@
+#include "compiler/pipeline/Options.h"
+
+#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/link/CNames.h"
+#include "compiler/pipeline/Cache.h"
+#include "compiler/support/Errors.h"
+#include "tools/sluice/Flags.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+namespace sluice {
+
+static llvm::Error chooseOutput(FlagState &state) {
+  LinkOptions &output = state.options.output;
+  if (state.options.usesCache) {
+    if (state.kind || !output.path.empty() || !output.name.empty() || state.options.stopAfter ||
+        state.options.report || !state.options.depfile.empty())
+      return makeError("--cache takes no other flag about the output");
+    output = {
+        .kind = OutputKind::Shared, .name = "model", .writesHeader = false, .userFiles = output.userFiles};
+    return llvm::Error::success();
+  }
+  output.kind = state.kind.value_or(getKindByExtension(output.path));
+  if (state.options.stopAfter)
+    output.kind = OutputKind::Mlir;
+  if (output.name.empty())
+    output.name = deriveModelName(output.path);
+  output.includesWeights = state.options.dumpWeights;
+  bool isText = output.kind != OutputKind::Executable && !isLibrary(output.kind);
+  if (!output.path.empty() && output.path != "-")
+    return llvm::Error::success();
+  output.path = "-";
+  return isText ? llvm::Error::success() : makeError("name the output with -o FILE");
+}
+
+/// PTX is only for one target, so asking for it is enough.
+static llvm::Error chooseTarget(FlagState &state) {
+  PassOptions &passes = state.options.passes;
+  bool wantsPtx = state.options.output.kind == OutputKind::Ptx;
+  bool namesGpu = passes.distribution.hasGpu();
+  passes.usesGpu = state.usesGpu.value_or(wantsPtx || namesGpu);
+  if (!passes.distribution.devices.empty() && passes.usesGpu != namesGpu)
+    return makeError(
+        "the target does not agree with the devices; name each GPU in --devices, as in gpu:0,gpu:1");
+  if (passes.precision == Precision::Tf32)
+    state.gpuFlag = "--precision tf32";
+  if (!passes.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
+    return makeError("{0} needs --target cuda", wantsPtx ? "PTX" : state.gpuFlag);
+  if (passes.usesGpu && passes.precision == Precision::Bf16)
+    return makeError("--precision bf16 is for the CPU; a GPU has tf32");
+  if (passes.precision == Precision::Tf32 && !passes.usesCudaLibraries)
+    return makeError("--precision tf32 needs the CUDA libraries");
+  passes.cacheFolder = getCacheFolder();
+  return llvm::Error::success();
+}
+
+/// A pipe has none.
+static std::string findModelFolder(StringRef path) {
+  if (llvm::sys::fs::is_directory(path))
+    return path.str();
+  StringRef folder = llvm::sys::path::parent_path(path);
+  return llvm::sys::fs::is_regular_file(path) ? (folder.empty() ? "." : folder).str() : "";
+}
+
+static llvm::Error checkExterns(const Options &options) {
+  if (options.externs.empty())
+    return llvm::Error::success();
+  if (options.interpret)
+    return makeError("--interpret cannot call the functions of --extern");
+  bool isLoadable =
+      options.output.kind == OutputKind::Executable || options.output.kind == OutputKind::Shared;
+  if (isLoadable && options.output.userFiles.empty())
+    return makeError("--extern needs --link with the object or the library that defines {0}",
+                     options.externs.front().symbol);
+  return llvm::Error::success();
+}
+
+static llvm::Error checkMeasurements(const Options &options) {
+  if (options.passes.profile && (options.interpret || isLibrary(options.output.kind)))
+    return makeError("--profile needs a compiled executable, since only that prints");
+  if (!options.passes.watched.empty() && isLibrary(options.output.kind))
+    return makeError("--watch needs an executable, since only that writes files of its own");
+  if (options.passes.guardsBuffers && (options.interpret || options.passes.usesGpu))
+    return makeError("--sanitize needs a program that is compiled for the CPU");
+  if (!options.trace.empty() && options.reportPage.empty())
+    return makeError("--trace needs --report F.html");
+  if (options.report && options.stopAfter.value_or(Phase::Codegen) < Phase::Schedule)
+    return makeError("--report needs the phase schedule");
+  return llvm::Error::success();
+}
+
+llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
+  FlagState state;
+  Options &options = state.options;
+  while (!words.empty()) {
+    if (runsProgram(command) && words.front() == "--") {
+      llvm::append_range(options.programArguments, words.drop_front());
+      break;
+    }
+    if (words.front().starts_with("-")) {
+      ArrayRef<std::string> before = words;
+      size_t passedOn = options.programArguments.size();
+      if (llvm::Error error = parseFlag(command, words, state))
+        return error;
+      // A flag that is only handed to the program does not call for another one.
+      if (options.programArguments.size() == passedOn)
+        llvm::append_range(options.flags, before.drop_back(words.size()));
+    } else if (options.model.path.empty()) {
+      options.model.path = words.consume_front();
+    } else {
+      return makeError("there can be only one model, but both '{0}' and '{1}' are given", options.model.path,
+                       words.front());
+    }
+  }
+  if (options.model.path.empty())
+    return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+  options.passes.modelFolder = findModelFolder(options.model.path);
+  if (command == Command::Inspect && !options.entries.empty() && options.inspect.drawing.empty())
+    return makeError("`sluice inspect` takes an entry only for --svg");
+  if (command == Command::Export && (options.model.checkpoint.empty() || options.output.path.empty()))
+    return makeError(
+        "`sluice export` needs --checkpoint with the trained weights, and -o with where to put the model");
+  for (const EntryOptions &entry : options.entries)
+    if (llvm::Error error = entry.training.check())
+      return error;
+  if (llvm::Error error = cpu::Target::get(options.passes.cpu, options.passes.tune).takeError())
+    return error;
+  if (llvm::Error error = command == Command::Compile ? chooseOutput(state) : llvm::Error::success())
+    return error;
+  if (llvm::Error error = chooseTarget(state))
+    return error;
+  if (llvm::Error error = options.passes.distribution.check())
+    return error;
+  if (options.interpret && options.passes.distribution.isAsked())
+    return makeError("--interpret runs the whole graph on one device");
+  if (llvm::Error error = checkExterns(options))
+    return error;
+  if (llvm::Error error = checkMeasurements(options))
+    return error;
+  // What stays in the cache gives nothing away.
+  options.passes.keepsWholeCheckpoint = runsProgram(command) || options.usesCache;
+  return std::move(options);
+}
+
+} // namespace sluice
