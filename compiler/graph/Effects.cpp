@@ -8,25 +8,15 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-static bool onlyLooks(NodeOp node) {
-  return asksIfInitialized(node) ||
-         llvm::is_contained<StringRef>(
-             {"Shape", "ShapeN", "Size", "Rank", "VariableShape", "DisableCopyOnRead"}, node.getOp());
-}
-
 static bool takesRef(NodeOp node, unsigned input, SignatureTable &signatures) {
   const Signature *signature = signatures.find(node.getOp());
   return signature && input < signature->inputs.size() && signature->inputs[input].isRef;
 }
 
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures) {
-  static constexpr StringLiteral kReads[] = {
-      "ReadVariableOp",    "ResourceGather",  "Stack",          "TensorArray", "LookupTableFind",
-      "LookupTableExport", "LookupTableSize", "Assert",         "QueueSize",   "QueueIsClosed",
-      "ReaderNum",         "_Gradient",       "_CustomGradient"};
-  // A data set only captures a handle.
-  if (isView(node) || isIdentity(node) || onlyLooks(node) || node.getOp().contains("Dataset") ||
-      llvm::any_of(kReads, [&](StringRef family) { return node.getOp().starts_with(family); }))
+  // A data set only captures a handle, and a TensorArray or a stack is none of these objects.
+  if (isView(node) || isIdentity(node) || has(node, Trait::OnlyLooks) || has(node, Trait::OnlyReads) ||
+      has(node, Trait::MakesDataset) || has(node, Trait::SharesList))
     return false;
   return isa<ResourceType>(getElement(node.getInputs()[input])) || takesRef(node, input, signatures);
 }
@@ -91,14 +81,12 @@ bool Effects::propagate(NodeOp node, SignatureTable &signatures) {
 
 void Effects::addEffects(NodeOp node, SignatureTable &signatures) {
   size_t first = effects.size();
-  StringRef op = node.getOp();
-  op.consume_back("VariableOp");
   for (auto [index, input] : llvm::enumerate(node.getInputs())) {
     if (getAliases(input).empty())
       continue;
-    Effect::Kind kind = onlyLooks(node) ? Effect::Looks : Effect::Reads;
+    Effect::Kind kind = has(node, Trait::OnlyLooks) ? Effect::Looks : Effect::Reads;
     if (writesInput(node, index, signatures)) {
-      kind = op.ends_with("Add") || op.ends_with("Sub") ? Effect::Accumulates : Effect::Writes;
+      kind = has(node, Trait::Adds) || has(node, Trait::Subtracts) ? Effect::Accumulates : Effect::Writes;
     } else if (passesOn(node, index)) {
       // A view of a ref fails if that is empty, and keeps its buffer if it is resized.
       bool makesView = !isa<ResourceType>(getElement(input)) && !isOp(node, "Switch") && !isOp(node, "Merge");

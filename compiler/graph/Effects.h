@@ -59,11 +59,4 @@ llvm::StringRef describeKind(Alias::Kind kind);
 /// Whether the node changes the variable that it takes as `input`.
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures);
 
-/// Whether the node is the update of one of TensorFlow's optimisers.
-inline bool isOptimizer(NodeOp node) { return node.getOp().contains("Apply"); }
-
-inline bool asksIfInitialized(NodeOp node) {
-  return node.getOp() == "IsVariableInitialized" || node.getOp() == "VarIsInitializedOp";
-}
-
 } // namespace sluice::graph

@@ -11,34 +11,6 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-namespace {
-/// An op whose gradient TensorFlow computes from its output, with one more op.
-struct FromOutput {
-  StringLiteral op;
-  StringLiteral gradientOp;
-  bool takesOutputFirst;
-};
-} // namespace
-
-static constexpr FromOutput kFromOutput[] = {
-    {"Elu", "EluGrad", false},
-    {"Exp", "Mul", false},
-    {"Reciprocal", "ReciprocalGrad", true},
-    {"Relu", "ReluGrad", false},
-    {"Relu6", "Relu6Grad", false},
-    {"Rsqrt", "RsqrtGrad", true},
-    {"Selu", "SeluGrad", false},
-    {"Sigmoid", "SigmoidGrad", true},
-    {"Sqrt", "SqrtGrad", true},
-    {"Tanh", "TanhGrad", true},
-};
-
-/// The ops whose gradient it computes from their inputs alone.
-static constexpr StringLiteral kFromInputs[] = {
-    "Abs",   "Add",      "AddV2",    "Ceil",     "Cos",    "Erf",          "Floor", "Identity", "Log",
-    "Log1p", "Maximum",  "Minimum",  "Mul",      "Neg",    "RealDiv",      "Rint",  "Round",    "Sign",
-    "Sin",   "Snapshot", "Softplus", "Softsign", "Square", "StopGradient", "Sub",   "ZerosLike"};
-
 static ValueRange getResults(FuncOp function) {
   return cast<ReturnOp>(function.getBody()->getTerminator()).getValues();
 }
@@ -54,8 +26,7 @@ static std::optional<GradientFunction> checkCounts(NodeOp node, GradientFunction
 }
 
 StringRef GradientFunctions::getNameForCallee(NodeOp call) const {
-  auto named =
-      call.getOp().ends_with("PartitionedCall") ? call.getSettings().getAs<FlatSymbolRefAttr>("f") : nullptr;
+  auto named = has(call, Trait::Calls) ? call.getSettings().getAs<FlatSymbolRefAttr>("f") : nullptr;
   auto callee = symbols.lookup<FuncOp>(named ? named.getValue() : call.getOp());
   return callee ? callee.getGradient().value_or("") : "";
 }
@@ -89,10 +60,10 @@ std::optional<GradientFunction> GradientFunctions::findHeld(NodeOp node, Diction
 
 /// As `gradient_override_map` does, it applies that op's formula to this node's own inputs and output.
 std::optional<GradientFunction> GradientFunctions::borrowFromOp(NodeOp node, StringRef op) {
-  const FromOutput *fromOutput = std::ranges::find(kFromOutput, op, &FromOutput::op);
-  bool usesOutput = fromOutput != std::end(kFromOutput);
+  const OpTraits &traits = getTraits(node.getContext(), op);
+  std::optional<OutputGradient> fromOutput = traits.outputGradient;
   Type element = getElement(node.getResult(0));
-  if ((!usesOutput && !llvm::is_contained(kFromInputs, op)) || node.getOutputs().size() != 1 ||
+  if ((!fromOutput && !traits.has(Trait::GradientFromInputs)) || node.getOutputs().size() != 1 ||
       node.getInputs().size() != signatures.find(op)->inputs.size() ||
       llvm::any_of(node.getInputs(), [&](Value input) { return getElement(input) != element; }))
     return std::nullopt;
@@ -106,11 +77,11 @@ std::optional<GradientFunction> GradientFunctions::borrowFromOp(NodeOp node, Str
   auto addArgument = [&] { return body->addArgument(UnrankedTensorType::get(element), node.getLoc()); };
   NodeBuilder nodes(function, signatures);
   Value dy = addArgument();
-  if (usesOutput) {
+  if (fromOutput) {
     Value y = addArgument();
     SmallVector<Value> inputs =
         fromOutput->takesOutputFirst ? SmallVector<Value>{y, dy} : SmallVector<Value>{dy, y};
-    end.getValuesMutable().assign(nodes.apply(fromOutput->gradientOp, node.getName(), inputs));
+    end.getValuesMutable().assign(nodes.apply(fromOutput->op, node.getName(), inputs));
     return GradientFunction{function, node.getInputs(), node.getOutputs()};
   }
   auto xs = llvm::map_to_vector(node.getInputs(),
@@ -169,7 +140,7 @@ SmallVector<Value> GradientFunctions::findArguments(OpOperand &use) const {
     auto body = call.getSettings().getAs<FlatSymbolRefAttr>("body");
     if (body && staysFixed(symbols.lookup<FuncOp>(body.getValue()), index))
       callees.push_back(body.getValue());
-  } else if (op == "If" || op == "Case" || op.ends_with("PartitionedCall")) {
+  } else if (op == "If" || op == "Case" || has(call, Trait::Calls)) {
     call.getSettings().walk([&](FlatSymbolRefAttr callee) { callees.push_back(callee.getValue()); });
   }
   SmallVector<Value> arguments;

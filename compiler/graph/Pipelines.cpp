@@ -18,7 +18,9 @@ namespace sluice::graph {
 static constexpr StringLiteral kFingerprintSetting = "_pipelines";
 
 static FlatSymbolRefAttr findFunctionSetting(NodeOp node) {
-  if (!node.getOp().contains("Dataset") && !isIterator(node) && !isCustomGradient(node))
+  // The function of an unknown op may hold more ops that the error should list.
+  if (!has(node, Trait::MakesDataset) && !has(node, Trait::Unsupported) && !isIterator(node) &&
+      !isCustomGradient(node))
     return nullptr;
   for (StringRef name : {"f", "predicate", "dataset_factory"})
     if (auto function = node.getSettings().getAs<FlatSymbolRefAttr>(name))
@@ -34,7 +36,7 @@ static void describeSource(NodeOp node, std::string &text) {
   if (value && value.getShapedType().getRank() > 0)
     text += "[" + std::to_string(value.getNumElements()) + "]";
   // A place within a round is of no use without the elements that have been kept on the way there.
-  if (node.getOp().starts_with("CacheDataset"))
+  if (node.getOp() == "CacheDataset" || node.getOp() == "CacheDatasetV2")
     text += "cache";
 }
 

@@ -7,7 +7,7 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-bool isMutableTable(NodeOp node) { return isTable(node) && node.getOp().starts_with("Mutable"); }
+bool isMutableTable(NodeOp node) { return has(node, Trait::DeclaresMutableTable); }
 
 std::string getTableKey(NodeOp table) {
   StringRef key = getTextSetting(table, kTableKeySetting);

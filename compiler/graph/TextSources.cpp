@@ -11,54 +11,19 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-Value findFileNames(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  size_t input = node.getInputs().size();
-  if (llvm::is_contained<StringRef>(
-          {"ReadFile", "Restore", "FixedLengthRecordDataset", "TFRecordDataset", "TextLineDataset"}, op))
-    input = 0;
-  else if (op == "InitializeTableFromTextFile" || op.starts_with("ReaderRead"))
-    input = 1;
-  return input < node.getInputs().size() ? node.getInputs()[input] : Value();
-}
+Value findFileNames(NodeOp node) { return findInput(node, getTraits(node).fileInput); }
 
 /// The one input that all the node's strings come from, if it only reads files or cuts strings up.
 static Value findOnlySource(NodeOp node) {
-  bool cuts = llvm::is_contained({"StringSplit", "StringSplitV2", "StringStrip"}, node.getOp());
-  return cuts && !node.getInputs().empty() ? node.getInputs().front() : findFileNames(node);
+  return has(node, Trait::CutsText) ? findInput(node, 0) : findFileNames(node);
 }
 
 static bool holdsStrings(Value value) { return isa<StringType>(getElement(value)); }
 
 /// Whether the node's strings are only those of its inputs or settings, or pieces of them.
 static bool onlyPassesText(NodeOp node) {
-  // The starts of the ops' names. An op that is missing here costs a flag, and never a file.
-  static constexpr StringLiteral kFamilies[] = {"Concat",
-                                                "Const",
-                                                "DecodeCSV",
-                                                "Fill",
-                                                "Gather",
-                                                "IteratorGetNext",
-                                                "LookupTableFind",
-                                                "Pack",
-                                                "ParseExample",
-                                                "ParseSingleExample",
-                                                "Placeholder",
-                                                "QueueDequeue",
-                                                "RandomShuffle",
-                                                "ReadVariableOp",
-                                                "Select",
-                                                "Slice",
-                                                "Split",
-                                                "StridedSlice",
-                                                "TensorArrayReadV3",
-                                                "TensorListGetItem",
-                                                "Tile",
-                                                "Unpack"};
-  return isView(node) || isIdentity(node) || findDeclared(node) || findOnlySource(node) ||
-         node.getOp() == "Assign" ||
-         llvm::any_of(kFamilies, [&](StringRef family) { return node.getOp().starts_with(family); });
+  return has(node, Trait::PassesText) || isView(node) || isIdentity(node) || findDeclared(node) ||
+         findOnlySource(node);
 }
 
 TextSources::TextSources(ModuleOp module, bool sharesState)

@@ -25,7 +25,7 @@ void Debugger::leaveRegion() {
 /// An assignment only copies, and its variable may be empty.
 SmallVector<Tensor> Debugger::loadUpdated(const Node &node) const {
   SmallVector<Tensor> values;
-  if (!options.checksNumerics || node.getOp() == "Assign" || node.getOp() == "AssignVariableOp")
+  if (!options.checksNumerics || graph::replacesVariable(node.op))
     return values;
   for (size_t index = 0; index < node.inputs().size(); ++index)
     if (const LoweredValue &lowered = node.lowered(index);

@@ -4,7 +4,7 @@
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/Debugger.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/Unsupported.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
@@ -59,8 +59,8 @@ private:
   LoweredValues lowerBlock(Block &block, ArrayRef<LoweredValue> arguments);
   LoweredValues lowerOp(Operation *op, LoweredValues inputs);
   LoweredValues lowerNode(graph::NodeOp node, LoweredValues inputs);
-  LoweredValues applyLowering(graph::NodeOp node, const Lowering &lowering, LoweredValues data);
-  Tensor prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index, LoweredValue &lowered);
+  LoweredValues applyRecord(graph::NodeOp node, const OpRecord &record, LoweredValues data);
+  Tensor prepareInput(graph::NodeOp node, const OpRecord &record, size_t index, LoweredValue &lowered);
   bool takesRef(graph::NodeOp node, size_t index);
   /// Ends the function, and records its interface.
   void finish(ArrayRef<Tensor> results);
@@ -150,7 +150,7 @@ bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
 }
 
 /// Null for what the op takes as a ref or a handle.
-Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering, size_t index,
+Tensor EntryLowering::prepareInput(graph::NodeOp node, const OpRecord &record, size_t index,
                                    LoweredValue &lowered) {
   Type element = graph::getElement(node.getInputs()[index]);
   if (isHandle(element) || lowered.list || isOtherObject(lowered)) {
@@ -158,8 +158,8 @@ Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering,
     // The older ops take their handles as refs of strings.
     bool isExpected =
         index < ports.size() && ports[index].fixedType &&
-        (isHandle(element) || ports[index].isRef || (index == 0 && node.getOp().contains("Table")));
-    if (lowering.inputs != Inputs::Handles && !isExpected)
+        (isHandle(element) || ports[index].isRef || (index == 0 && has(node, Trait::UsesTable)));
+    if (!record.traits.has(Trait::Handles) && !isExpected)
       (void)emit.fail("its input {0} is a handle or a list, which it cannot compute with", index);
     return {};
   }
@@ -170,45 +170,45 @@ Tensor EntryLowering::prepareInput(graph::NodeOp node, const Lowering &lowering,
     return lowered.tensor;
   }
   Tensor input = state.read(lowered);
-  if (!input || lowering.inputs != Inputs::Widened)
+  if (!input || !record.traits.has(Trait::Widened))
     return input;
   if (isString(input.element()))
     (void)emit.fail("it is not defined on strings");
   return isHalf(input.element()) ? input.to(emit.builder.getF32Type()) : input;
 }
 
-LoweredValues EntryLowering::applyLowering(graph::NodeOp node, const Lowering &lowering, LoweredValues data) {
+LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &record, LoweredValues data) {
   // Where a branch or a loop has left open which variable the op uses, it runs in a branch for each.
-  for (size_t index = 0; index < data.size() && lowering.inputs != Inputs::Handles; ++index)
+  for (size_t index = 0; index < data.size() && !record.traits.has(Trait::Handles); ++index)
     if (data[index].objects.size() > 1 && !data[index].tensor &&
         (takesRef(node, index) || isHandle(graph::getElement(node.getInputs()[index]))))
       return state.dispatch(LoweredValue(data[index]), [&](const LoweredValue &handle) {
         LoweredValues narrowed = data;
         narrowed[index] = handle;
-        return applyLowering(node, lowering, narrowed);
+        return applyRecord(node, record, narrowed);
       });
 
   SmallVector<Tensor> inputs;
   for (auto [index, lowered] : llvm::enumerate(data)) {
-    inputs.push_back(prepareInput(node, lowering, index, lowered));
+    inputs.push_back(prepareInput(node, record, index, lowered));
     if (emit.hasFailed() || lowered.isDead())
       return {};
   }
   if (std::optional<OpenAxis> open = findOpenAxis(node, inputs))
     return branchOverAxis(state, inputs[open->input], open->choices, [&](Tensor axis) {
       data[open->input] = axis;
-      return applyLowering(node, lowering, data);
+      return applyRecord(node, record, data);
     });
   Node view(node, data, inputs, state);
   SmallVector<Tensor> updated = debugger.loadUpdated(view);
-  Results results = lowering.lower(view);
+  Results results = record.lower(view);
   if (emit.hasFailed())
     return {};
   for (auto [index, result] : llvm::enumerate(results)) {
     if (!result)
       continue;
     Type declared = view.outputType(index);
-    if (lowering.inputs == Inputs::Widened && isHalf(declared))
+    if (record.traits.has(Trait::Widened) && isHalf(declared))
       result = result.to(declared);
     if (result.element() != declared)
       (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
@@ -224,8 +224,8 @@ LoweredValues EntryLowering::applyLowering(graph::NodeOp node, const Lowering &l
 LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs) {
   emit.setSubject(getOwnLocation(node.getLoc()), graph::describeNode(node));
   state.orderedAfter = node->getAttr(graph::kOrderedAttribute);
-  const Lowering *lowering = findLowering(node);
-  if (!lowering) {
+  const OpRecord *record = findRecord(node);
+  if (!record) {
     (void)emit.abandon(reportUnsupported(program.source));
     return {};
   }
@@ -234,7 +234,7 @@ LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs)
   for (Value output : node.getOutputs()) {
     Type element = graph::getElement(output);
     bool makesHandle =
-        lowering->inputs == Inputs::Handles ||
+        record->traits.has(Trait::Handles) ||
         llvm::any_of(program.signatures.find(node.getOp())->outputs,
                      [&](const graph::PortSignature &port) { return port.fixedType == element; });
     if (!getDType(getLoweredElement(element)) && !(isHandle(element) && makesHandle))
@@ -243,7 +243,7 @@ LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs)
   // A dead input follows a check that has failed, so the node cannot be reached.
   if (emit.hasFailed() || llvm::any_of(inputs, std::mem_fn(&LoweredValue::isDead)))
     return {};
-  LoweredValues outputs = applyLowering(node, *lowering, std::move(inputs));
+  LoweredValues outputs = applyRecord(node, *record, std::move(inputs));
   state.orderedAfter = nullptr;
   for (auto [output, lowered] : llvm::zip(node.getOutputs(), outputs))
     if (observe && lowered.tensor && !lowered.list)

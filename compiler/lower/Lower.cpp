@@ -3,7 +3,7 @@
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/Entry.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/lower/Unsupported.h"
 #include "dialects/graph/Nodes.h"
@@ -19,7 +19,7 @@ namespace sluice {
 static LogicalResult checkAllSupported(ModuleOp module) {
   for (graph::FuncOp entry : graph::getGraphEntries(module))
     for (graph::NodeOp node : entry.getOps<graph::NodeOp>())
-      if (!lower::findLowering(node) && !graph::isPlaceholder(node))
+      if (!lower::findRecord(node) && !graph::isPlaceholder(node))
         return lower::reportUnsupported(module);
   return success();
 }

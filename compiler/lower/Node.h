@@ -12,7 +12,8 @@ using prim::Rule;
 /// is null or left out here. After an error, which the emitter knows of, it may be empty.
 struct Results : llvm::SmallVector<Tensor, 2> {
   using SmallVector::SmallVector;
-  Results(Tensor only) : SmallVector({only}) {}
+  /// A formula gives null after an error.
+  Results(Tensor only) : SmallVector(only ? 1 : 0, only) {}
   /// Lets a lowering `return node.fail(...)`.
   Results(mlir::LogicalResult) {}
 };

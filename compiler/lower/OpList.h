@@ -1,6 +1,7 @@
 // Every op that can be compiled, as users are told of them.
 #pragma once
 
+#include "mlir/IR/DialectRegistry.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
@@ -8,14 +9,17 @@
 
 namespace sluice::lower {
 
-struct Lowering;
+struct OpRecord;
 
 struct Family {
   llvm::StringLiteral title;
-  llvm::ArrayRef<Lowering> (*getRows)();
+  llvm::ArrayRef<OpRecord> (*getRecords)();
 };
 
 llvm::ArrayRef<Family> getFamilies();
+
+/// Lets the `graph` dialect answer questions about the traits of ops.
+void registerOpRecords(mlir::DialectRegistry &registry);
 
 enum class OpKind : uint8_t {
   Distinct,
@@ -32,6 +36,7 @@ struct ListedOp {
   OpKind kind = OpKind::Distinct;
   /// Of an alias: the op that is counted in its place.
   llvm::StringRef original;
+  bool isHeavy = false;
 };
 
 /// By family, then by name. It has the ops that graph passes take apart, and not those that they add.

@@ -1,6 +1,6 @@
 #include "compiler/lower/Unsupported.h"
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -18,7 +18,7 @@ static constexpr size_t kMostFlags = 12;
 
 static bool isUnsupported(Operation *op) {
   auto node = dyn_cast<NodeOp>(op);
-  return node && !findLowering(node) && !graph::isPlaceholder(node);
+  return node && !findRecord(node) && !graph::isPlaceholder(node);
 }
 
 /// The tensors of a loop or a function can be neither fed nor fetched.

@@ -3,6 +3,7 @@
 #include "compiler/backend/cpu/Passes.h"
 #include "compiler/backend/cuda/Passes.h"
 #include "compiler/graph/Passes.h"
+#include "compiler/lower/OpList.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/prim/autodiff/Passes.h"
 #include "compiler/prim/distribute/Passes.h"
@@ -18,6 +19,7 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<graph::GraphDialect, prim::PrimDialect, exec::ExecDialect, arith::ArithDialect,
                   func::FuncDialect, LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect,
                   vector::VectorDialect>();
+  lower::registerOpRecords(registry);
   registerGpuDialects(registry);
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dialects/graph/OpTraits.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OpImplementation.h"

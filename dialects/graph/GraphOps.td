@@ -18,6 +18,10 @@ def Graph_Dialect : Dialect {
     cycles and the dead values by `graph.while` and `graph.if`.
   }];
   let useDefaultTypePrinterParser = 1;
+  let extraClassDeclaration = [{
+    /// Null for an op without a record. The records live with their lowerings, which set this.
+    const OpTraits *(*findTraits)(::llvm::StringRef op) = nullptr;
+  }];
 }
 
 class Graph_Type<string name, string typeMnemonic, string about> : TypeDef<Graph_Dialect, name> {

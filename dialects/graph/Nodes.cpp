@@ -94,25 +94,40 @@ StringRef getTextSetting(NodeOp node, StringRef name) {
   return text ? text.getValue() : "";
 }
 
+bool isRefForm(NodeOp node) { return node.getOp().starts_with("Ref"); }
+
 bool isOp(NodeOp node, StringRef op) {
   StringRef own = node.getOp();
   own.consume_front("Ref");
   return own == op;
 }
 
-bool isView(NodeOp node) {
-  static constexpr StringLiteral kOps[] = {"Reshape", "ExpandDims", "Squeeze", "Switch",
-                                           "Merge",   "Enter",      "Exit",    "NextIteration"};
-  return !node.getInputs().empty() && !node.getOutputs().empty() &&
-         ((isIdentity(node) && node.getOp() != "Snapshot") ||
-          llvm::any_of(kOps, [&](StringRef op) { return isOp(node, op); }));
+static const OpTraits &getTraits(const GraphDialect &dialect, StringRef op) {
+  static constexpr OpTraits kUnknown = Trait::Unsupported;
+  assert(dialect.findTraits && "the context lacks `registerOpRecords`");
+  const OpTraits *traits = dialect.findTraits(op);
+  return traits ? *traits : kUnknown;
+}
+
+const OpTraits &getTraits(MLIRContext *context, StringRef op) {
+  return getTraits(*context->getLoadedDialect<GraphDialect>(), op);
+}
+
+const OpTraits &getTraits(NodeOp node) {
+  return getTraits(*cast<GraphDialect>(node->getDialect()), node.getOp());
+}
+
+Value findInput(NodeOp node, std::optional<int8_t> input) {
+  return input && std::cmp_less(*input, node.getInputs().size()) ? node.getInputs()[*input] : Value();
 }
 
 bool isIdentity(NodeOp node) {
-  return llvm::is_contained<StringRef>({"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient",
-                                        "PreventGradient", "PlaceholderWithDefault"},
-                                       node.getOp()) &&
-         node.getInputs().size() == node.getOutputs().size();
+  return has(node, Trait::Identity) && node.getInputs().size() == node.getOutputs().size();
+}
+
+bool isView(NodeOp node) {
+  return has(node, Trait::View) && !node.getInputs().empty() && !node.getOutputs().empty() &&
+         has(node, Trait::Identity) == isIdentity(node);
 }
 
 Value skipIdentities(Value value) {
@@ -127,53 +142,15 @@ ElementsAttr getConstantValue(Value value) {
   return node && node.getOp() == "Const" ? node.getSettings().getAs<ElementsAttr>("value") : nullptr;
 }
 
-bool isPlaceholder(NodeOp node) { return node.getOp() == "Placeholder" || node.getOp() == "PlaceholderV2"; }
-
-bool isVariable(NodeOp node) {
-  return llvm::is_contained<StringRef>({"Variable", "VariableV2", "VarHandleOp"}, node.getOp());
-}
-
-bool isTable(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  return llvm::is_contained<StringRef>(
-      {"HashTable", "MutableDenseHashTable", "MutableHashTable", "MutableHashTableOfTensors"}, op);
-}
-
 void addSetting(NodeOp node, StringRef name, Attribute value) {
   NamedAttrList settings(node.getSettings());
   settings.set(name, value);
   node.setSettingsAttr(settings.getDictionary(node.getContext()));
 }
 
-bool isQueue(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  return llvm::is_contained<StringRef>({"FIFOQueue", "PaddingFIFOQueue", "RandomShuffleQueue"}, op);
-}
-
-bool isReader(NodeOp node) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  return llvm::is_contained<StringRef>(
-      {"FixedLengthRecordReader", "IdentityReader", "TextLineReader", "TFRecordReader", "WholeFileReader"},
-      op);
-}
-
-bool isIterator(NodeOp node) {
-  return llvm::is_contained<StringRef>({"AnonymousIterator", "AnonymousIteratorV2", "AnonymousIteratorV3",
-                                        "Iterator", "IteratorV2", "OneShotIterator"},
-                                       node.getOp());
-}
-
-bool enqueues(NodeOp node) { return node.getOp().starts_with("QueueEnqueue") && !node.getInputs().empty(); }
-
 std::optional<unsigned> findDequeuedInput(NodeOp node) {
-  if (node.getOp().starts_with("QueueDequeue") && !node.getInputs().empty())
-    return 0;
-  if (node.getOp().starts_with("ReaderRead") && node.getInputs().size() > 1)
-    return 1;
-  return std::nullopt;
+  std::optional<int8_t> input = getTraits(node).dequeuedInput;
+  return findInput(node, input) ? std::optional<unsigned>(input) : std::nullopt;
 }
 
 } // namespace sluice::graph

@@ -45,8 +45,19 @@ llvm::StringRef getTextSetting(NodeOp node, llvm::StringRef name);
 
 void addSetting(NodeOp node, llvm::StringRef name, mlir::Attribute value);
 
+/// An op without a record is `Unsupported`, and has no other trait.
+const OpTraits &getTraits(mlir::MLIRContext *context, llvm::StringRef op);
+const OpTraits &getTraits(NodeOp node);
+inline bool has(NodeOp node, Trait trait) { return getTraits(node).has(trait); }
+
+/// The input that a trait names. Null if it names none, or if the node, which may be malformed, lacks it.
+mlir::Value findInput(NodeOp node, std::optional<int8_t> input);
+
 /// Whether the node is `op` or its form for refs, such as `Switch` or `RefSwitch`.
 bool isOp(NodeOp node, llvm::StringRef op);
+
+/// Whether the node is such a form for refs.
+bool isRefForm(NodeOp node);
 
 /// Whether the node's output shares the buffer of its input, and so is no copy of a ref variable.
 bool isView(NodeOp node);
@@ -60,23 +71,31 @@ mlir::Value skipIdentities(mlir::Value value);
 /// The value of the `Const` node that gives `value`, or null.
 mlir::ElementsAttr getConstantValue(mlir::Value value);
 
-bool isPlaceholder(NodeOp node);
+inline bool isPlaceholder(NodeOp node) { return has(node, Trait::Placeholder); }
+
+/// Whether the node is there to be fed, with a default or without. Its attribute `shape` binds the caller.
+inline bool expectsFeed(NodeOp node) {
+  return isPlaceholder(node) || node.getOp() == "PlaceholderWithDefault";
+}
+
+inline bool isAddition(NodeOp node) { return llvm::is_contained({"Add", "AddN", "AddV2"}, node.getOp()); }
 
 inline bool isCustomGradient(NodeOp node) { return node.getOp() == "_CustomGradient"; }
 
-/// Whether the node declares a ref or resource variable.
-bool isVariable(NodeOp node);
+inline bool isVariable(NodeOp node) { return has(node, Trait::DeclaresVariable); }
+inline bool isTable(NodeOp node) {
+  return has(node, Trait::DeclaresTable) || has(node, Trait::DeclaresMutableTable);
+}
+inline bool isQueue(NodeOp node) { return has(node, Trait::DeclaresQueue); }
+inline bool isReader(NodeOp node) { return has(node, Trait::DeclaresReader); }
+inline bool isIterator(NodeOp node) { return has(node, Trait::DeclaresIterator); }
 
-/// Whether the node declares a lookup table.
-bool isTable(NodeOp node);
+/// Whether the node gives a variable a new value that does not depend on the old one.
+inline bool replacesVariable(NodeOp node) {
+  return has(node, Trait::Assigns) && !has(node, Trait::Adds) && !has(node, Trait::Subtracts);
+}
 
-/// Whether the node declares a queue, a reader of files, or the iterator of a data set.
-bool isQueue(NodeOp node);
-bool isReader(NodeOp node);
-bool isIterator(NodeOp node);
-
-/// Whether the node puts items into the queue that is its input 0.
-bool enqueues(NodeOp node);
+inline bool enqueues(NodeOp node) { return has(node, Trait::Enqueues) && !node.getInputs().empty(); }
 /// The input that is a queue which the node takes items from, if any.
 std::optional<unsigned> findDequeuedInput(NodeOp node);
 

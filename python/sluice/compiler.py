@@ -1,5 +1,7 @@
 """Runs the compiler. It has a process of its own, so its LLVM and its memory stay out of Python's."""
 
+import functools
+import json
 import os
 import re
 import subprocess
@@ -27,6 +29,13 @@ def run_compiler(flags: Sequence[str], folder: StrPath | None = None) -> tuple[b
     messages = re.split(r"^sluice: ", said, flags=re.MULTILINE)
     found = filter(None, map(_WARNING.fullmatch, messages))
     return done.stdout, [CompileWarning(match["text"], match["id"] or "") for match in found]
+
+
+@functools.cache
+def list_heavy_ops() -> frozenset[str]:
+    """The ops whose work may be far more than the size of their tensors."""
+    listed = subprocess.run([COMPILER, "ops", "--json"], capture_output=True, check=True).stdout
+    return frozenset(op["name"] for op in json.loads(listed) if op["heavy"])
 
 
 def pass_on(found: Sequence[CompileWarning]) -> None:

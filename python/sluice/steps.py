@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -13,16 +12,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sluice import _native
-from sluice.compiler import INTERPRETER, format_shape, pass_on, run_compiler
+from sluice.compiler import INTERPRETER, format_shape, list_heavy_ops, pass_on, run_compiler
 from sluice.errors import CompileWarning
 from sluice.graphs import Graph, Node, get_node_name
 from sluice.tensors import adopt, describe, lend
 
 # The interpreter takes about as long for so many elements, in all, as the compiler does for a small graph.
 _MOST_INTERPRETED_ELEMENTS = 1 << 20
-_HEAVY_OPS = re.compile(
-    "Conv[23]|Depthwise|MatMul|Einsum|Pool|LSTM|GRU|RNN|Enter|While|Call|Dataset|Iterator"
-)
 # These are about the whole program, and a step is only a part of it.
 _EXPECTED_WARNINGS = {"empty-variable", "stuck-rate"}
 
@@ -76,9 +72,8 @@ class Part:
     def is_small(self, fed_elements: int) -> bool:
         shapes = [node.get_shape() or [] for node in self.needed if _is_variable(node)]
         elements = fed_elements + sum(abs(math.prod(shape)) for shape in shapes)
-        return elements <= _MOST_INTERPRETED_ELEMENTS and not any(
-            _HEAVY_OPS.search(node.op) for node in self.needed
-        )
+        is_heavy = any(node.op in list_heavy_ops() for node in self.needed)
+        return elements <= _MOST_INTERPRETED_ELEMENTS and not is_heavy
 
     def translate(self, flags: Sequence[str]) -> bytes:
         """The flags are in a file, since there may be more than a command line holds."""

@@ -17,6 +17,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/ScopeExit.h"
 
+#include "compiler/pipeline/Registry.h"
 #include <filesystem>
 #include <unistd.h>
 
@@ -150,7 +151,9 @@ static Error writeGraph(const ImportedModel &model, const Exported &exported, fs
 }
 
 LogicalResult exportModel(const Options &options) {
-  MLIRContext context(MLIRContext::Threading::DISABLED);
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   DiagnosticPrinter printer(&context, options.model.path);
   llvm::Expected<ImportedModel> model = importModel(options.model, &context);
   if (!model)

@@ -34,6 +34,7 @@ static void printJson(ArrayRef<ListedOp> ops, raw_ostream &stream) {
                            {"family", op.family},
                            {"kind", kKinds[static_cast<size_t>(op.kind)]},
                            {"alias_of", op.original.empty() ? llvm::json::Value(nullptr) : op.original},
+                           {"heavy", op.isHeavy},
                            {"note", op.note}});
   stream << llvm::formatv("{0:2}\n", llvm::json::Value(std::move(list)));
 }

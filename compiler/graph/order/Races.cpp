@@ -32,8 +32,8 @@ class RaceFinder {
 public:
   RaceFinder(FuncOp entry, Frames &frames, Liveness &liveness, Paths &paths)
       : entry(entry), frames(frames), liveness(liveness), paths(paths),
-        afterOptimizer(paths.findDescendants(isOptimizer)),
-        guarded(paths.findDescendants(asksIfInitialized)) {}
+        afterOptimizer(paths.findDescendants([](NodeOp node) { return has(node, Trait::Optimizer); })),
+        guarded(paths.findDescendants([](NodeOp node) { return has(node, Trait::AsksIfInitialized); })) {}
 
   void checkVariable(ArrayRef<Effect> all);
   void checkMerges();

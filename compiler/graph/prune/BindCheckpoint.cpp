@@ -42,8 +42,7 @@ static std::optional<StringRef> getString(Value strings, unsigned index) {
 static std::optional<SavedKey> findSavedKey(Value value) {
   value = skipIdentities(value);
   auto restore = value.getDefiningOp<NodeOp>();
-  if (!restore || !llvm::is_contained<StringRef>({"RestoreV2", "RestoreSlice", "Restore"}, restore.getOp()) ||
-      restore.getInputs().size() < 2)
+  if (!restore || !has(restore, Trait::ReadsCheckpoint) || restore.getInputs().size() < 2)
     return std::nullopt;
   unsigned port = cast<OpResult>(value).getResultNumber();
   std::optional<StringRef> key = getString(restore.getInputs()[1], port);
@@ -54,7 +53,7 @@ static std::optional<SavedKey> findSavedKey(Value value) {
 
 /// The variable that the node fills from a checkpoint, if it does.
 static std::optional<RestoredVariable> findRestoredVariable(NodeOp node) {
-  if ((node.getOp() != "Assign" && node.getOp() != "AssignVariableOp") || node.getInputs().size() != 2)
+  if (!replacesVariable(node) || node.getInputs().size() != 2)
     return std::nullopt;
   NodeOp variable = findVariable(node.getInputs()[0]);
   std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
@@ -115,7 +114,8 @@ static LogicalResult bind(NodeOp variable, SavedKey saved, CheckpointOp checkpoi
 
 /// Adds the key of the table that the node fills from a checkpoint, if it does.
 static void addTableKey(NodeOp node, llvm::StringMap<std::string> &keys) {
-  if (!node.getOp().starts_with("LookupTableImport") || node.getInputs().size() != 3)
+  if (!llvm::is_contained({"LookupTableImport", "LookupTableImportV2"}, node.getOp()) ||
+      node.getInputs().size() != 3)
     return;
   auto table = skipIdentities(node.getInputs()[0]).getDefiningOp<NodeOp>();
   std::optional<SavedKey> saved = findSavedKey(node.getInputs()[1]);
@@ -128,7 +128,7 @@ static void addTableKey(NodeOp node, llvm::StringMap<std::string> &keys) {
 /// by the copies' symbols.
 static llvm::StringMap<NodeOp> findOriginals(NodeOp restore) {
   llvm::StringMap<NodeOp> originals;
-  if (!restore.getOp().ends_with("PartitionedCall"))
+  if (!has(restore, Trait::Calls))
     return originals;
   for (NodeOp assign : restore->getBlock()->getOps<NodeOp>()) {
     if (assign.getOp() != "AssignVariableOp" || assign.getInputs().size() != 2)

@@ -18,12 +18,8 @@ namespace sluice {
 #define GEN_PASS_DEF_CHECKFILEACCESSPASS
 #include "compiler/graph/Passes.h.inc"
 
-static bool writesCheckpoint(NodeOp node) {
-  return node.getOp() == "SaveV2" || node.getOp() == "MergeV2Checkpoints";
-}
-
 static bool writesFiles(NodeOp node) {
-  return writesCheckpoint(node) ||
+  return has(node, Trait::WritesCheckpoint) ||
          (node.getOp() == "PrintV2" && getTextSetting(node, "output_stream").starts_with("file://"));
 }
 
@@ -121,7 +117,7 @@ struct CheckFileAccessPass : impl::CheckFileAccessPassBase<CheckFileAccessPass> 
         warn(node.getLoc(), "file-writes") << describeNode(node) << " writes files";
       return success();
     }
-    if (!allowsSaving || !writesCheckpoint(node))
+    if (!allowsSaving || !has(node, Trait::WritesCheckpoint))
       return emitNodeError(node) << "it writes files; if you trust the model, add --allow-file-writes";
     confine(node, {});
     return success();

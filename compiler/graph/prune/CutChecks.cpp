@@ -40,7 +40,7 @@ LogicalResult checkFedRefs(FuncOp entry, SignatureTable &signatures) {
     for (size_t next = 0; next < refs.size(); ++next) {
       for (OpOperand &use : Value(refs[next]).getUses()) {
         auto node = dyn_cast<NodeOp>(use.getOwner());
-        if (node && node.getOp().starts_with("Ref") && use.getOperandNumber() == 0)
+        if (node && isRefForm(node) && use.getOperandNumber() == 0)
           refs.insert_range(node.getOutputs());
         else if (node && writesInput(node, use.getOperandNumber(), signatures))
           return emitNodeError(node)

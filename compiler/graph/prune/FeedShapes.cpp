@@ -5,7 +5,6 @@
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/SetVector.h"
-#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 
@@ -16,58 +15,20 @@ using Rank = std::optional<int64_t>;
 /// How many producers the search for a rank looks at.
 static constexpr int kSearchBudget = 256;
 
-/// Output 0 has the rank of input 0.
+/// Whether output 0 has the rank of the data input, whatever the other inputs are.
 static bool keepsRank(NodeOp node) {
-  static constexpr StringLiteral kOps[] = {
-      "Abs",       "BiasAdd",   "Cast",       "CheckNumerics", "ConcatV2", "Elu",   "Exp",     "Floor",
-      "LeakyRelu", "Log",       "LogSoftmax", "MirrorPad",     "Neg",      "Pad",   "PadV2",   "Relu",
-      "Relu6",     "ReverseV2", "Rsqrt",      "Selu",          "Sigmoid",  "Slice", "Softmax", "Softplus",
-      "Sqrt",      "Square",    "Tanh",       "Tile",          "Transpose"};
-  return !node.getInputs().empty() && !node.getOutputs().empty() &&
-         ((isIdentity(node) && node.getInputs().size() == 1) || llvm::is_contained(kOps, node.getOp()));
-}
-
-/// Output 0 is the variable that input 0 names.
-static bool givesVariable(NodeOp node) {
-  StringRef op = node.getOp();
-  return op == "ReadVariableOp" || op.starts_with("Assign") || op.contains("Apply") ||
-         (op.starts_with("Scatter") && op != "ScatterNd");
+  bool isUnary = node.getInputs().size() == 1 && (isIdentity(node) || has(node, Trait::Elementwise));
+  return !node.getOutputs().empty() && (isUnary || has(node, Trait::KeepsRank));
 }
 
 static bool broadcasts(NodeOp node) {
-  static constexpr StringLiteral kOps[] = {
-      "Add",      "AddV2",      "Sub",       "Mul",          "Div",
-      "RealDiv",  "Maximum",    "Minimum",   "Pow",          "SquaredDifference",
-      "Less",     "LessEqual",  "Greater",   "GreaterEqual", "Equal",
-      "NotEqual", "LogicalAnd", "LogicalOr", "FloorDiv",     "FloorMod"};
-  return node.getInputs().size() == 2 && node.getOutputs().size() == 1 &&
-         llvm::is_contained(kOps, node.getOp());
-}
-
-/// The rank that both input 0 and output 0 of the op must have.
-static Rank getFixedRank(StringRef op) {
-  return llvm::StringSwitch<Rank>(op)
-      .Case("MatMul", 2)
-      .Cases({"Conv2D", "DepthwiseConv2dNative", "MaxPool", "AvgPool", "LRN", "FusedBatchNorm"}, 4)
-      .Cases({"ResizeBilinear", "ResizeNearestNeighbor", "DepthToSpace", "SpaceToDepth"}, 4)
-      .Cases({"FusedBatchNormV2", "FusedBatchNormV3"}, 4)
-      .Cases({"Conv3D", "MaxPool3D", "AvgPool3D"}, 5)
-      .Case("Mfcc", 3)
-      .Default(std::nullopt);
-}
-
-/// The rank of the first input of an op that gives another rank.
-static Rank getFirstInputRank(StringRef op) {
-  return llvm::StringSwitch<Rank>(op)
-      .Cases({"Assert", "LoopCond", "Range", "ReadFile", "ToBool", "ParseSingleExample"}, 0)
-      .Cases({"DecodeBmp", "DecodeGif", "DecodeImage", "DecodeJpeg", "DecodePng", "DecodeWav"}, 0)
-      .Cases({"ParseExample", "StringSplit", "StringSplitV2", "Unique"}, 1)
-      .Cases({"AudioSpectrogram", "InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, 2)
-      .Default(getFixedRank(op));
+  return has(node, Trait::Elementwise) && node.getInputs().size() > 1 && node.getOutputs().size() == 1;
 }
 
 /// The length of the vector that an op takes a shape or a permutation from.
 static Rank getLength(Value vector) {
+  if (!vector)
+    return std::nullopt;
   if (ElementsAttr value = getConstantValue(vector))
     return value.getNumElements();
   auto pack = vector.getDefiningOp<NodeOp>();
@@ -75,7 +36,7 @@ static Rank getLength(Value vector) {
 }
 
 static bool isHyperparameter(NodeOp node, unsigned input, SignatureTable &signatures) {
-  const Signature *signature = isOptimizer(node) ? signatures.find(node.getOp()) : nullptr;
+  const Signature *signature = has(node, Trait::Optimizer) ? signatures.find(node.getOp()) : nullptr;
   return signature && input < signature->inputs.size() &&
          llvm::is_contained({"alpha", "beta1", "beta2", "epsilon", "l1", "l2", "lr", "momentum", "rho"},
                             signature->inputs[input].name);
@@ -85,16 +46,10 @@ static bool isHyperparameter(NodeOp node, unsigned input, SignatureTable &signat
 static Rank getDemandedRank(NodeOp node, unsigned input, SignatureTable &signatures) {
   if (isHyperparameter(node, input, signatures))
     return 0;
-  StringRef op = node.getOp();
-  if (op == "MatMul")
-    return 2;
-  if (input == 0 && node.getInputs().size() > 1 && llvm::is_contained({"Slice", "Tile", "Transpose"}, op))
-    return getLength(node.getInputs()[1]);
-  if (input == 0 || op == "Range")
-    return getFirstInputRank(op);
-  if (input == 1 && llvm::is_contained({"InTopK", "InTopKV2", "SparseSoftmaxCrossEntropyWithLogits"}, op))
-    return 1;
-  return input == 1 && (isOp(node, "Switch") || op == "Mfcc") ? Rank(0) : std::nullopt;
+  const OpTraits &traits = getTraits(node);
+  if (input == 0 && traits.shapeInput && keepsRank(node))
+    return getLength(findInput(node, traits.shapeInput));
+  return input < traits.inputRanks.size() ? Rank(traits.inputRanks[input]) : std::nullopt;
 }
 
 static Rank getRank(TensorType type) { return type && type.hasRank() ? Rank(type.getRank()) : std::nullopt; }
@@ -117,25 +72,27 @@ static Rank inferFromProducer(Value value, int &budget) {
   unsigned port = cast<OpResult>(value).getResultNumber();
   if (Rank rank = getRecordedRank(node, port))
     return rank;
-  ValueRange inputs = node.getInputs();
-  if (node.getOp().starts_with("Split") && inputs.size() >= 2)
-    return inferFromProducer(inputs[node.getOp() == "Split" ? 1 : 0], budget);
-  if (Rank rank = getFixedRank(node.getOp()); rank || port != 0)
-    return port == 0 ? rank : std::nullopt;
-  if (llvm::is_contained<StringRef>({"Fill", "RandomUniform", "RandomStandardNormal", "TruncatedNormal"},
-                                    node.getOp()) &&
-      !inputs.empty())
-    return getLength(inputs[0]);
-  if (node.getOp() == "Reshape" && inputs.size() == 2)
-    return getLength(inputs[1]);
-  bool addsAxis = node.getOp() == "ExpandDims" || node.getOp() == "Pack";
-  if (inputs.empty() || (!addsAxis && !keepsRank(node) && !givesVariable(node) && !broadcasts(node)))
+  const OpTraits &traits = getTraits(node);
+  if (port != 0 && !traits.has(Trait::Splits))
     return std::nullopt;
-  Rank first = inferFromProducer(inputs[0], budget);
-  if (!first || !broadcasts(node))
-    return first ? Rank(*first + (addsAxis ? 1 : 0)) : std::nullopt;
-  Rank second = inferFromProducer(inputs[1], budget);
-  return second ? std::max(first, second) : std::nullopt;
+  if (Rank rank = traits.outputRank ? Rank(traits.outputRank) : getLength(findInput(node, traits.shapeInput)))
+    return rank;
+  if (broadcasts(node)) {
+    Rank highest = 0;
+    for (Value input : node.getInputs()) {
+      Rank rank = inferFromProducer(input, budget);
+      if (!rank)
+        return std::nullopt;
+      highest = std::max(highest, rank);
+    }
+    return highest;
+  }
+  Value data = findInput(node, traits.dataInput);
+  bool addsAxis = traits.has(Trait::AddsAxis);
+  if (!data || (!addsAxis && !traits.has(Trait::Splits) && !keepsRank(node)))
+    return std::nullopt;
+  Rank rank = inferFromProducer(data, budget);
+  return rank && addsAxis ? *rank + 1 : rank;
 }
 
 namespace {
@@ -157,7 +114,8 @@ static ValueRange getOutputsOfSameRank(NodeOp node, unsigned position) {
     return position == 0 ? node.getOutputs() : ValueRange();
   bool forwards =
       isOp(node, "Enter") || isOp(node, "Exit") || isOp(node, "NextIteration") || isOp(node, "Merge");
-  return !node.getOutputs().empty() && (forwards || (keepsRank(node) && position == 0))
+  return !node.getOutputs().empty() &&
+                 (forwards || (keepsRank(node) && std::cmp_equal(position, getTraits(node).dataInput)))
              ? ValueRange(node.getOutputs().take_front())
              : ValueRange();
 }
@@ -202,7 +160,9 @@ static ConsumerEvidence inferFromConsumers(Value feed, SignatureTable &signature
       }
       if (Rank rank = getDemandedRank(node, position, signatures))
         return {rank};
-      bool meetsScalar = broadcasts(node) && isScalarConstant(node.getInputs()[1 - position]);
+      bool meetsScalar = broadcasts(node) && llvm::all_of(node.getInputs(), [&](Value input) {
+                           return input == use.get() || isScalarConstant(input);
+                         });
       ValueRange outputs = meetsScalar ? node.getOutputs() : getOutputsOfSameRank(node, position);
       sameRank.insert_range(outputs);
       evidence.onlyBroadcasts &= !outputs.empty() || broadcasts(node) || undoesBroadcast(node);
@@ -245,8 +205,7 @@ TensorType inferFeedType(StringRef name, Value original, BlockArgument argument,
   TensorType shape = requested;
   // Only a placeholder's sizes bind the caller. Those of an inner tensor just tell how the graph was once
   // fed.
-  if (TensorType declared = getShapeSetting(producer, "shape");
-      declared && producer.getOp().starts_with("Placeholder")) {
+  if (TensorType declared = getShapeSetting(producer, "shape"); declared && expectsFeed(producer)) {
     shape = mergeShapes(declared, requested);
     if (!shape) {
       emitNodeError(producer) << "its shape is " << describeShape(declared.getShape()) << ", so the input '"

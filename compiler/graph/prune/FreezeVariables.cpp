@@ -24,7 +24,7 @@ static bool updatesWeights(const Effect &effect, SymbolTable &symbols) {
   NodeOp node = effect.node;
   auto variable = symbols.lookup<VariableOp>(effect.alias.object);
   return effect.isWrite() && variable && isa<FloatType>(variable.getType().getElementType()) &&
-         (isOptimizer(node) || node.getOp().contains("Sub"));
+         (has(node, Trait::Optimizer) || has(node, Trait::Subtracts));
 }
 
 static llvm::StringSet<> findUsedKeys(ModuleOp module) {

@@ -18,12 +18,12 @@ namespace sluice {
 /// The assignment that TensorFlow adds with a variable, or one of a saver's.
 static bool onlySetsUp(const Effect &write) {
   NodeOp node = write.node;
-  if (node.getOp() != "Assign" && node.getOp() != "AssignVariableOp")
+  if (!replacesVariable(node))
     return false;
   NodeOp variable = findVariable(node.getInputs().front());
   auto source = skipIdentities(node.getInputs().back()).getDefiningOp<NodeOp>();
   return (variable && node.getName() == (variable.getName() + "/Assign").str()) ||
-         (source && source.getOp().starts_with("Restore"));
+         (source && has(source, Trait::ReadsCheckpoint));
 }
 
 static bool isNamedLikeStep(VariableOp variable) {
@@ -44,10 +44,9 @@ static bool mayCountSteps(VariableOp variable) {
 
 /// The input that holds an optimiser's learning rate, or the whole change of a plain subtraction.
 static Value getRate(NodeOp node, SignatureTable &signatures) {
-  if (node.getOp().starts_with("AssignSub") || node.getOp().ends_with("ScatterSub") ||
-      node.getOp() == "ResourceScatterAdd")
+  if (has(node, Trait::Subtracts) || node.getOp() == "ResourceScatterAdd")
     return isa<FloatType>(getElement(node.getInputs().back())) ? node.getInputs().back() : Value();
-  const Signature *signature = isOptimizer(node) ? signatures.find(node.getOp()) : nullptr;
+  const Signature *signature = has(node, Trait::Optimizer) ? signatures.find(node.getOp()) : nullptr;
   for (auto [port, input] :
        llvm::zip(signature ? signature->inputs : ArrayRef<PortSignature>(), node.getInputs()))
     if (port.name == "lr" || port.name == "alpha")
@@ -66,8 +65,7 @@ struct WarnAboutStatePass : impl::WarnAboutStatePassBase<WarnAboutStatePass> {
     DenseSet<StringAttr> changed;
     for (auto [entry, ofEntry] : llvm::zip_equal(entries, effects)) {
       for (const Effect &effect : ofEntry.getAll()) {
-        StringRef op = NodeOp(effect.node).getOp();
-        if (effect.kind == Effect::Writes && (op == "Assign" || op == "AssignVariableOp"))
+        if (effect.kind == Effect::Writes && replacesVariable(effect.node))
           filled.insert(effect.alias.object);
         if (effect.isWrite() && !entry.getInitializer() && !onlySetsUp(effect))
           changed.insert(effect.alias.object);
@@ -85,7 +83,7 @@ struct WarnAboutStatePass : impl::WarnAboutStatePassBase<WarnAboutStatePass> {
     for (NodeOp node : llvm::make_filter_range(entry.getOps<NodeOp>(), isVariable)) {
       auto variable = symbols.lookup<VariableOp>(getVariableSymbol(node));
       bool isRead = llvm::any_of(node->getUsers(), [](Operation *user) {
-        return !isa<NodeOp>(user) || !asksIfInitialized(cast<NodeOp>(user));
+        return !isa<NodeOp>(user) || !has(cast<NodeOp>(user), Trait::AsksIfInitialized);
       });
       if (variable && isRead && !variable.getValue() && !filled.contains(variable.getSymNameAttr()) &&
           !variable->hasAttr(kSettableAttribute))
@@ -111,7 +109,7 @@ struct WarnAboutStatePass : impl::WarnAboutStatePassBase<WarnAboutStatePass> {
     for (NodeOp update : entry.getOps<NodeOp>()) {
       Value rate = update.getInputs().empty() ? Value() : getRate(update, signatures);
       // Where the rate cannot be told from the gradient, only the name marks a step.
-      bool needsName = !isOptimizer(update);
+      bool needsName = !has(update, Trait::Optimizer);
       for (SmallVector<Value> pending(rate ? 1 : 0, rate); !pending.empty();) {
         auto node = pending.pop_back_val().getDefiningOp<NodeOp>();
         if (!node || !seen[needsName].insert(node).second)

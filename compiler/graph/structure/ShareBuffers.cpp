@@ -16,8 +16,8 @@ namespace sluice {
 
 /// XLA has no buffers to share, so there these ops only give their result.
 static bool updatesInPlace(NodeOp node) {
-  return llvm::is_contained({"InplaceAdd", "InplaceSub", "InplaceUpdate"}, node.getOp()) &&
-         !node.getSettings().contains(kXlaMark) && !node.getInputs().empty() && !node.getOutputs().empty();
+  return has(node, Trait::OverwritesInput) && !node.getSettings().contains(kXlaMark) &&
+         !node.getInputs().empty() && !node.getOutputs().empty();
 }
 
 /// The input whose buffer a node's output is, or null.
@@ -82,8 +82,7 @@ static llvm::SetVector<Value> findAliases(NodeOp update, bool crossesRegions) {
 
 static bool asksOnlyForShape(Operation *op) {
   auto node = dyn_cast<NodeOp>(op);
-  return node &&
-         llvm::is_contained({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"}, node.getOp());
+  return node && has(node, Trait::IgnoresValues);
 }
 
 /// The update's result, in the shape of `alias`.

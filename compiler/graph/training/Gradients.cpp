@@ -20,8 +20,7 @@ llvm::SetVector<Value> findSources(Value y) {
     if (!node || llvm::is_contained({"StopGradient", "ZerosLike", "OnesLike"}, node.getOp()))
       continue;
     // The last two inputs of a batch normalisation are statistics.
-    size_t count =
-        node.getOp().starts_with("FusedBatchNorm") && !node.getOp().contains("Grad") ? 3 : SIZE_MAX;
+    size_t count = has(node, Trait::BatchNorm) ? 3 : SIZE_MAX;
     for (Value input :
          isCustomGradient(node) ? getGradientTargets(node) : ValueRange(node.getInputs()).take_front(count))
       if (isContinuous(getElement(input)) || isa<ResourceType, VariantType>(getElement(input)))

@@ -10,17 +10,13 @@ using namespace mlir;
 
 namespace sluice::graph {
 
-static bool isBatchNorm(NodeOp node) {
-  return node.getOp().starts_with("FusedBatchNorm") && !node.getOp().contains("Grad");
-}
-
 static bool isNamedLikeStatistic(NodeOp node) {
   return node.getName().contains("moving_mean") || node.getName().contains("moving_variance");
 }
 
 /// A GraphDef does not list its updates, so they go by the names that TensorFlow's layers give.
 static bool isNamedLikeUpdate(NodeOp node) {
-  if (!node.getOp().starts_with("Assign") || node.getInputs().empty())
+  if (!has(node, Trait::Assigns) || node.getInputs().empty())
     return false;
   // The file's graph may have cycles, so this looks only one node back.
   auto target = node.getInputs().front().getDefiningOp<NodeOp>();
@@ -29,7 +25,7 @@ static bool isNamedLikeUpdate(NodeOp node) {
 }
 
 static bool computesStatistic(NodeOp node) {
-  return isBatchNorm(node) || node.getOp() == "Mean" || node.getOp() == "Sum";
+  return has(node, Trait::BatchNorm) || node.getOp() == "Mean" || node.getOp() == "Sum";
 }
 
 /// Whether the node passes the test, or is an `If` with a node in a branch that does. Layers choose their
@@ -56,7 +52,7 @@ static bool averagesStatisticOf(NodeOp update, const DenseSet<Operation *> &forw
     if (!node || feeds.contains(value) || !seen.insert(node).second || isOp(node, "Exit"))
       continue;
     // What is within a loop cannot be a target, and what follows an optimiser is a part of another step.
-    if (isOp(node, "Enter") || isOptimizer(node))
+    if (isOp(node, "Enter") || has(node, Trait::Optimizer))
       return false;
     if (isOrChooses(node, computesStatistic, functions))
       isShared |= forward.contains(node);
@@ -80,9 +76,9 @@ void addStatisticUpdates(const SymbolTable &functions, const TensorLookup &looku
 }
 
 static bool usesBatchStatistics(NodeOp node) {
-  if (auto trains = isBatchNorm(node) ? node.getSettings().getAs<BoolAttr>("is_training") : nullptr)
+  if (auto trains = has(node, Trait::BatchNorm) ? node.getSettings().getAs<BoolAttr>("is_training") : nullptr)
     return trains.getValue();
-  NodeOp variable = node.getOp().starts_with("Assign") && !node.getInputs().empty()
+  NodeOp variable = has(node, Trait::Assigns) && !node.getInputs().empty()
                         ? findVariable(node.getInputs().front())
                         : nullptr;
   return isNamedLikeUpdate(node) || (variable && isNamedLikeStatistic(variable));
@@ -105,7 +101,7 @@ void warnOfInferenceMode(FuncOp entry, Value loss) {
     return found == nodes.end() ? NodeOp() : *found;
   };
   bool updates = llvm::any_of(entry.getOps<NodeOp>(), usesBatchStatistics);
-  bool draws = findFirst([](NodeOp node) { return node.getOp().contains("Random"); });
+  bool draws = findFirst([](NodeOp node) { return has(node, Trait::Random); });
   auto say = [&](NodeOp node) {
     return warn(node.getLoc(), "inference-mode") << "entry '" << entry.getName() << "' trains a model that ";
   };
@@ -113,7 +109,8 @@ void warnOfInferenceMode(FuncOp entry, Value loss) {
     say(mode) << "leaves " << describeNode(mode) << " at its default of false; if that chooses the training "
               << "behaviour, add --bind '" << mode.getName() << "=true', or --feed it";
 
-  NodeOp fixed = findFirst([](NodeOp node) { return isBatchNorm(node) || isNamedLikeStatistic(node); });
+  NodeOp fixed =
+      findFirst([](NodeOp node) { return has(node, Trait::BatchNorm) || isNamedLikeStatistic(node); });
   NodeOp dropout = findFirst([](NodeOp node) {
     return node.getOp() == "Identity" && node.getName().contains_insensitive("dropout");
   });

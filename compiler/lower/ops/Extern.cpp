@@ -1,5 +1,5 @@
 // Custom ops, which call a C function of the user.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
@@ -86,8 +86,9 @@ static Results lowerExtern(Node &node) {
   return results;
 }
 
-ArrayRef<Lowering> getExternOps() {
-  static constexpr Lowering kOps[] = {{"_Extern", lowerExtern}};
+ArrayRef<OpRecord> getExternOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {{"_Extern", lowerExtern, Internal}};
   return kOps;
 }
 

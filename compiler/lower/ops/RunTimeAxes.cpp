@@ -2,6 +2,7 @@
 
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/prim/builder/Folding.h"
+#include "dialects/graph/Nodes.h"
 
 using namespace mlir;
 
@@ -81,20 +82,11 @@ Tensor reverseWhere(Tensor x, ArrayRef<Condition> isReversed) {
 }
 
 std::optional<OpenAxis> findOpenAxis(graph::NodeOp node, ArrayRef<Tensor> inputs) {
-  /// A negative position counts from the end.
-  struct Row {
-    StringLiteral op;
-    int64_t axis;
-    size_t data;
-  };
-  static constexpr Row kRows[] = {
-      {"ArgMax", 1, 0}, {"ArgMin", 1, 0},     {"Concat", 0, 1},   {"ConcatV2", -1, 0}, {"Cumprod", 1, 0},
-      {"Cumsum", 1, 0}, {"ExpandDims", 1, 0}, {"GatherV2", 2, 0}, {"Split", 0, 1},     {"SplitV", 2, 0}};
-  const Row *row = std::ranges::find(kRows, node.getOp(), &Row::op);
-  if (row == std::end(kRows) || inputs.size() < 2)
+  const graph::OpTraits &traits = graph::getTraits(node);
+  if (!traits.axisInput || inputs.size() < 2)
     return std::nullopt;
-  size_t input = row->axis < 0 ? inputs.size() + row->axis : row->axis;
-  int64_t choices = inputs[row->data].rank() + (row->op == "ExpandDims" ? 1 : 0);
+  size_t input = *traits.axisInput + (*traits.axisInput < 0 ? inputs.size() : 0);
+  int64_t choices = inputs[traits.dataInput].rank() + (traits.has(graph::Trait::AddsAxis) ? 1 : 0);
   if (isConstant(inputs[input]) || choices == 0)
     return std::nullopt;
   return OpenAxis{input, choices};

@@ -20,7 +20,7 @@ RankedTensorType getRecordedShape(OpResult tensor) {
   if (ElementsAttr value = graph::getConstantValue(tensor))
     return dyn_cast<RankedTensorType>(value.getType());
   if (auto declared = dyn_cast_or_null<RankedTensorType>(graph::getShapeSetting(node, "shape"));
-      declared && (node.getOp().starts_with("Placeholder") || graph::isVariable(node)))
+      declared && (graph::expectsFeed(node) || graph::isVariable(node)))
     return declared;
   for (StringRef name : {"output_shapes", "_output_shapes"})
     if (auto list = node.getSettings().getAs<ArrayAttr>(name); list && tensor.getResultNumber() < list.size())
@@ -66,10 +66,12 @@ static bool isOne(Value value) {
 /// `tf.random.uniform` may scale the op's numbers, and shift them.
 static bool isUniform(Value value) {
   auto node = value.getDefiningOp<NodeOp>();
-  for (StringRef op : {"Add", "Mul"})
-    if (node && node.getOp().starts_with(op) && !node.getInputs().empty())
-      node = node.getInputs().front().getDefiningOp<NodeOp>();
-  return node && node.getOp().contains("RandomUniform");
+  if (node && graph::isAddition(node) && !node.getInputs().empty())
+    node = node.getInputs().front().getDefiningOp<graph::NodeOp>();
+  if (node && node.getOp() == "Mul" && !node.getInputs().empty())
+    node = node.getInputs().front().getDefiningOp<NodeOp>();
+  return node && llvm::is_contained({"RandomUniform", "StatelessRandomUniform", "StatelessRandomUniformV2"},
+                                    node.getOp());
 }
 
 /// Dropout keeps an element if `uniform >= rate`, or in older releases if `floor(keep_prob + uniform)` is 1.
@@ -87,11 +89,11 @@ static StringRef findValueWithoutDropout(Value setting) {
       Value other = isBinary ? node.getInputs()[1 - use.getOperandNumber()] : Value();
       if (isBinary && node.getOp() == "GreaterEqual" && isUniform(other))
         return isComplement ? "1" : "0";
-      if (isBinary && node.getOp().starts_with("Add") && isUniform(other))
+      if (isBinary && graph::isAddition(node) && isUniform(other))
         return isComplement ? "0" : "1";
       if (isBinary && node.getOp() == "Sub" && use.getOperandNumber() == 1 && isOne(other))
         copies.insert({node.getResult(0), !isComplement});
-      else if (graph::isView(node) || node.getOp() == "Cast" || node.getOp().starts_with("Select"))
+      else if (graph::isView(node) || llvm::is_contained({"Cast", "Select", "SelectV2"}, node.getOp()))
         for (Value output : node.getOutputs().take_front(graph::isOp(node, "Switch") ? 2 : 1))
           copies.insert({output, isComplement});
     }

@@ -12,14 +12,13 @@ using namespace mlir;
 namespace sluice {
 
 using graph::NodeOp;
+using graph::Trait;
 
 static bool isOneOf(NodeOp node, std::initializer_list<StringRef> ops) {
   return node && llvm::is_contained(ops, node.getOp());
 }
 
 static bool reduces(NodeOp node) { return isOneOf(node, {"L2Loss", "Mean", "Sum"}); }
-
-static bool adds(NodeOp node) { return node.getOp().starts_with("Add"); }
 
 static Value getDone(NodeOp node) { return node.getDone(); }
 
@@ -72,7 +71,7 @@ SmallVector<NodeOp> Roles::findUnlabelledLosses() const {
   };
   SmallVector<NodeOp> losses = select([&](NodeOp node) {
     return !labelled.contains(node) && isSummed(node) && llvm::any_of(getDataUsers(node), [&](NodeOp user) {
-      return (adds(user) || user.getOp() == "Sub") && llvm::any_of(user.getInputs(), isLoss);
+      return (graph::isAddition(user) || user.getOp() == "Sub") && llvm::any_of(user.getInputs(), isLoss);
     });
   });
   for (const TrainingStep &step : trainingSteps)
@@ -106,8 +105,8 @@ static bool compares(NodeOp node) {
   auto isLogarithm = [](Value input) {
     return isOneOf(input.getDefiningOp<NodeOp>(), {"Log", "LogSoftmax"});
   };
-  return node.getOp().contains("CrossEntropy") || node.getOp().starts_with("InTopK") ||
-         isOneOf(node, {"CTCLoss", "Equal", "NotEqual", "SquaredDifference", "Sub"}) ||
+  return has(node, Trait::CrossEntropy) ||
+         isOneOf(node, {"CTCLoss", "Equal", "InTopK", "InTopKV2", "NotEqual", "SquaredDifference", "Sub"}) ||
          (node.getOp() == "Mul" && llvm::any_of(node.getInputs(), isLogarithm));
 }
 
@@ -115,7 +114,7 @@ static bool compares(NodeOp node) {
 /// trains, it takes more to be a label: a comparison, whose results are then summed up.
 bool Roles::isLabel(Value feed, const Nodes &layered) const {
   SmallVector<NodeOp> meetings = findMeetings(feed, layered);
-  auto joins = [](NodeOp node) { return adds(node) || node.getOp().starts_with("Concat"); };
+  auto joins = [](NodeOp node) { return graph::isAddition(node) || isOneOf(node, {"Concat", "ConcatV2"}); };
   if (!trainingSteps.empty())
     return meetings.empty() || !llvm::all_of(meetings, joins);
   llvm::erase_if(meetings, std::not_fn(compares));
@@ -127,8 +126,8 @@ bool Roles::isLabel(Value feed, const Nodes &layered) const {
 void Roles::sortFeeds() {
   // A sum may add a penalty on the weights to the loss.
   layers = select([&](NodeOp node) {
-    return takesWeights(node) && !adds(node) && !gradients.contains(node) && !bookkeeping.contains(node) &&
-           !graph::isOptimizer(node);
+    return takesWeights(node) && !graph::isAddition(node) && !gradients.contains(node) &&
+           !bookkeeping.contains(node) && !has(node, Trait::Optimizer);
   });
   if (layers.empty())
     return;
@@ -171,7 +170,7 @@ SmallVector<NodeOp> Roles::findComparisonsWithInputs(const Nodes &layered) const
   return select([&](NodeOp node) {
     bool isError = node.getOp() == "SquaredDifference" ||
                    (node.getOp() == "Sub" && llvm::any_of(getDataUsers(node), measures));
-    return node.getOp().contains("CrossEntropy") ||
+    return has(node, Trait::CrossEntropy) ||
            (isError && layered.contains(node) && !beforeLayers.contains(node) &&
             llvm::any_of(node.getInputs(), isBareInput));
   });
@@ -191,7 +190,7 @@ NodeOp Roles::findPrediction(NodeOp node) const {
         isOneOf(node, {"Cast", "ClipByValue", "Log", "Maximum", "Minimum", "Neg", "Reshape", "Squeeze"}) ||
         node.getName().contains("logistic_loss") ||
         (!hasOwnName(node) && (node.getOp() == "ArgMax" || (hasScalar && node.getOp() == "Sub"))) ||
-        (hasScalar && adds(node) &&
+        (hasScalar && graph::isAddition(node) &&
          llvm::any_of(getDataUsers(node), [](NodeOp user) { return user.getOp() == "Log"; }));
     if (!prepares || varying.empty())
       break;
@@ -225,7 +224,8 @@ SmallVector<NodeOp> Roles::findPredictions() const {
 }
 
 static bool isBareRead(NodeOp node) {
-  return (graph::isIdentity(node) || node.getOp() == "ReadVariableOp" || graph::asksIfInitialized(node)) &&
+  return (graph::isIdentity(node) || node.getOp() == "ReadVariableOp" ||
+          has(node, Trait::AsksIfInitialized)) &&
          graph::isVariable(node.getInputs().front().getDefiningOp<NodeOp>());
 }
 
@@ -235,7 +235,7 @@ SmallVector<NodeOp> Roles::findLastNodes() const {
   // In a graph that trains, what goes into or comes out of an assignment only keeps statistics.
   Nodes statistics;
   if (!trainingSteps.empty())
-    statistics = findInfluenced(select([](NodeOp node) { return node.getOp().starts_with("Assign"); }));
+    statistics = findInfluenced(select([](NodeOp node) { return has(node, Trait::Assigns); }));
   auto isStored = [&](NodeOp node) {
     return llvm::any_of(getDataUsers(node), [&](NodeOp user) { return statistics.contains(user); });
   };
@@ -269,7 +269,7 @@ bool Roles::isCount(NodeOp node, const Nodes &selections) const {
 }
 
 void Roles::addOutputs(NodeOp node, SmallVectorImpl<Value> &list) const {
-  bool givesSeveral = isUnused(node) && !graph::isOp(node, "Merge") && !node.getOp().contains("BatchNorm");
+  bool givesSeveral = isUnused(node) && !graph::isOp(node, "Merge") && !has(node, Trait::BatchNorm);
   NodeOp prediction = isUnused(node) ? node : findPrediction(node);
   for (Value output : prediction.getOutputs().take_front(givesSeveral ? kMostOutputs : 1))
     if (isPortType(output) && !llvm::is_contained(outputs, output) && !llvm::is_contained(list, output))
@@ -288,9 +288,7 @@ void Roles::findOutputs() {
   if (last.empty())
     return;
   auto best = std::ranges::max(llvm::map_to_vector(last, getRank));
-  Nodes selections(llvm::from_range, select([](NodeOp node) {
-                     return isOneOf(node, {"Unique", "Where"}) || node.getOp().contains("NonMaxSuppression");
-                   }));
+  Nodes selections(llvm::from_range, select([](NodeOp node) { return has(node, Trait::Selects); }));
   auto chosen = llvm::filter_to_vector(
       last, [&](NodeOp node) { return getRank(node) == best || isCount(node, selections); });
   for (NodeOp node : ArrayRef(chosen).take_back(kMostOutputs))

@@ -13,6 +13,7 @@ using namespace mlir;
 namespace sluice {
 
 using graph::NodeOp;
+using graph::Trait;
 
 static constexpr size_t kMostTrainingSteps = 4;
 
@@ -31,8 +32,7 @@ static DenseSet<Operation *> findDownstream(ArrayRef<NodeOp> roots, function_ref
 
 bool carriesValues(OpOperand &use) {
   auto user = dyn_cast<NodeOp>(use.getOwner());
-  return user && !isa<graph::ControlType>(use.get().getType()) &&
-         !llvm::is_contained({"OnesLike", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"}, user.getOp());
+  return user && !isa<graph::ControlType>(use.get().getType()) && !has(user, Trait::IgnoresValues);
 }
 
 DenseSet<Operation *> findInfluenced(ArrayRef<NodeOp> roots) { return findDownstream(roots, carriesValues); }
@@ -77,9 +77,7 @@ static StringRef getNameInGradients(NodeOp node) {
 }
 
 static bool startsHousekeeping(NodeOp node) {
-  StringRef op = node.getOp();
-  return op.starts_with("Save") || op.starts_with("Restore") || op.contains("Summary") ||
-         op == "ShardedFilename" || node.getName() == "saver_filename";
+  return has(node, Trait::Housekeeping) || node.getName() == "saver_filename";
 }
 
 /// Freezing turns variables into constants. A variable of integers counts steps.
@@ -92,8 +90,7 @@ static bool holdsWeights(NodeOp node) {
 }
 
 bool writesState(NodeOp node, graph::SignatureTable &signatures) {
-  return !node.getInputs().empty() && !node.getOp().ends_with("PartitionedCall") &&
-         graph::writesInput(node, 0, signatures);
+  return !node.getInputs().empty() && !has(node, Trait::Calls) && graph::writesInput(node, 0, signatures);
 }
 
 SmallVector<NodeOp> Roles::select(function_ref<bool(NodeOp)> test) const {
@@ -101,10 +98,8 @@ SmallVector<NodeOp> Roles::select(function_ref<bool(NodeOp)> test) const {
 }
 
 bool Roles::isSource(NodeOp node) const {
-  StringRef op = node.getOp();
-  return !isInLoop(node) &&
-         (graph::isPlaceholder(node) || op.starts_with("IteratorGetNext") || op.starts_with("QueueDequeue") ||
-          !isSupported(node) || overrides.contains(node));
+  return !isInLoop(node) && (graph::isPlaceholder(node) || has(node, Trait::Pulls) || !isSupported(node) ||
+                             overrides.contains(node));
 }
 
 /// A placeholder whose default comes from a pipeline is there to be fed in the pipeline's place. So is one
@@ -141,7 +136,7 @@ Roles::Roles(const ImportedModel &model)
   gradients = findInfluenced(select([](NodeOp node) { return !getNameInGradients(node).empty(); }));
   findTrainingSteps(model);
   addBookkeeping(select([&](NodeOp node) {
-    return isHousekeeping(node) || (!trainingSteps.empty() && node.getOp().starts_with("Assign"));
+    return isHousekeeping(node) || (!trainingSteps.empty() && has(node, Trait::Assigns));
   }));
   sortFeeds();
   addBookkeeping(findUnlabelledLosses(), gradients);
@@ -181,7 +176,7 @@ void Roles::findTrainingSteps(const ImportedModel &model) {
     graph::SignatureTable signatures(graph.getContext());
     Nodes afterUpdates = findDownstream(select([&](NodeOp node) {
                                           return writesState(node, signatures) &&
-                                                 (graph::isOptimizer(node) || gradients.contains(node));
+                                                 (has(node, Trait::Optimizer) || gradients.contains(node));
                                         }),
                                         [](OpOperand &) { return true; });
     steps = select([&](NodeOp node) { return afterUpdates.contains(node) && node->use_empty(); });

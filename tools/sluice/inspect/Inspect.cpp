@@ -118,7 +118,7 @@ static CommandLine makeCommand(StringRef purpose, const Suggestion &suggestion, 
 
 /// A string with a default is a saver's file name.
 static bool isOffered(NodeOp node) {
-  return node.getOp().starts_with("Placeholder") && !node.getOutputs().empty() &&
+  return graph::expectsFeed(node) && !node.getOutputs().empty() &&
          (graph::isPlaceholder(node) || !isa<graph::StringType>(graph::getElement(node.getResult(0))));
 }
 

@@ -76,7 +76,7 @@ static llvm::StringSet<> findEmptyObjects(ModuleOp pruned) {
   for (graph::FuncOp entry : graph::getGraphEntries(pruned)) {
     for (NodeOp node : entry.getOps<NodeOp>()) {
       // A mutable table may start empty.
-      if (!graph::isVariable(node) && !node.getOp().starts_with("HashTable"))
+      if (!graph::isVariable(node) && !has(node, graph::Trait::DeclaresTable))
         continue;
       auto variable = symbols.lookup<graph::VariableOp>(graph::getVariableSymbol(node));
       if (!variable || !variable.getValue())
@@ -89,9 +89,7 @@ static llvm::StringSet<> findEmptyObjects(ModuleOp pruned) {
 }
 
 static bool fills(NodeOp node) {
-  StringRef op = node.getOp();
-  return op == "Assign" || op == "AssignVariableOp" || op.starts_with("InitializeTable") ||
-         op.starts_with("LookupTableImport");
+  return graph::replacesVariable(node) || has(node, graph::Trait::FillsTable);
 }
 
 /// A node such as `init`, which runs just these, or null. It may run more, unless that would `overwrite`

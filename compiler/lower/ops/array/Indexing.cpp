@@ -1,6 +1,6 @@
 #include "compiler/lower/ops/array/Indexing.h"
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "compiler/prim/builder/Complex.h"
@@ -293,15 +293,15 @@ static Results lowerInTopK(Node &node) {
   return isValid & (abs(scores) < INFINITY).reduce(Function::Min, 1) & (better < better.scalar(*k));
 }
 
-ArrayRef<Lowering> getIndexingOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getIndexingOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kTopNote = "The runtime selects, since that is sequential work";
-  static constexpr Lowering kOps[] = {
-      {"Gather", lowerGather},
-      {"GatherNd", lowerGatherNd, Exact, "The last size of the indices must be static"},
-      {"GatherV2", lowerGather},
-      {"InTopK", lowerInTopK},
-      {"InTopKV2", lowerInTopK},
+  static constexpr OpRecord kOps[] = {
+      {"Gather", lowerGather, PassesText},
+      {"GatherNd", lowerGatherNd, PassesText, "The last size of the indices must be static"},
+      {"GatherV2", lowerGather, axisIn(2) | PassesText},
+      {"InTopK", lowerInTopK, takesRanks(2, 1)},
+      {"InTopKV2", lowerInTopK, takesRanks(2, 1)},
       {"OneHot", lowerOneHot},
       {"ScatterNd", lowerScatterNd},
       {"SparseTensorDenseAdd", lowerSparseTensorDenseAdd, Widened},
@@ -317,7 +317,7 @@ ArrayRef<Lowering> getIndexingOps() {
       {"UnsortedSegmentMin", lowerUnsortedSegment<Function::Min>},
       {"UnsortedSegmentProd", lowerUnsortedSegment<Function::Mul>, Widened},
       {"UnsortedSegmentSum", lowerUnsortedSegment<Function::Add>, Widened},
-      {"Where", lowerWhere},
+      {"Where", lowerWhere, Selects},
   };
   return kOps;
 }

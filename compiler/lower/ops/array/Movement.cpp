@@ -1,5 +1,5 @@
 // Ops that rearrange elements by rules that do not depend on the data.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/array/StridedSlice.h"
 #include "compiler/prim/builder/Complex.h"
@@ -350,34 +350,35 @@ static Results lowerDiagPart(Node &node) {
   return x.reshape(x.count()).gather(positions * positions.scalar(product(half) + 1), 0).reshape(half);
 }
 
-ArrayRef<Lowering> getMovementOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getMovementOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"BatchToSpace", lowerBatchToSpace},
-      {"BatchToSpaceND", lowerBatchToSpace, Inputs::Exact, "The block's shape must be known at compile time"},
-      {"Concat", lowerConcat},
-      {"ConcatV2", lowerConcat},
+      {"BatchToSpaceND", lowerBatchToSpace, {}, "The block's shape must be known at compile time"},
+      {"Concat", lowerConcat, KeepsRank | axisIn(0) | dataIn(1) | PassesText},
+      {"ConcatV2", lowerConcat, KeepsRank | axisIn(-1) | PassesText},
       {"ConjugateTranspose", lowerTranspose},
-      {"DepthToSpace", lowerDepthBlocks<depthToSpace>},
+      {"DepthToSpace", lowerDepthBlocks<depthToSpace>, ofRank(4)},
       {"Diag", lowerDiag},
       {"DiagPart", lowerDiagPart},
       {"MatrixBandPart", lowerMatrixBandPart},
-      {"MirrorPad", lowerMirrorPad},
-      {"Pack", lowerPack},
-      {"Pad", lowerPad},
-      {"PadV2", lowerPad},
-      {"ReverseV2", lowerReverse},
-      {"Slice", lowerSlice},
+      {"MirrorPad", lowerMirrorPad, KeepsRank},
+      {"Pack", lowerPack, AddsAxis | PassesText},
+      {"Pad", lowerPad, KeepsRank},
+      {"PadV2", lowerPad, KeepsRank},
+      {"ReverseV2", lowerReverse, KeepsRank},
+      {"Slice", lowerSlice, KeepsRank | shapeIn(1) | PassesText},
       {"SpaceToBatch", lowerSpaceToBatch},
-      {"SpaceToBatchND", lowerSpaceToBatch, Inputs::Exact, "The block's shape must be known at compile time"},
-      {"SpaceToDepth", lowerDepthBlocks<spaceToDepth>},
-      {"Split", lowerSplit},
-      {"SplitV", lowerSplitV},
-      {"StridedSlice", lowerStridedSlice},
-      {"StridedSliceGrad", lowerStridedSliceGrad},
+      {"SpaceToBatchND", lowerSpaceToBatch, {}, "The block's shape must be known at compile time"},
+      {"SpaceToDepth", lowerDepthBlocks<spaceToDepth>, ofRank(4)},
+      {"Split", lowerSplit, Splits | axisIn(0) | dataIn(1) | PassesText},
+      {"SplitV", lowerSplitV, Splits | axisIn(2) | PassesText},
+      {"StridedSlice", lowerStridedSlice, PassesText},
+      {"StridedSliceGrad", lowerStridedSliceGrad, PassesText},
       {"TensorStridedSliceUpdate", lowerSliceUpdate},
-      {"Tile", lowerTile},
-      {"Transpose", lowerTranspose},
-      {"Unpack", lowerUnpack},
+      {"Tile", lowerTile, KeepsRank | shapeIn(1) | PassesText},
+      {"Transpose", lowerTranspose, KeepsRank | shapeIn(1)},
+      {"Unpack", lowerUnpack, PassesText},
   };
   return kOps;
 }

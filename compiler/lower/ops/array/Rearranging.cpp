@@ -1,5 +1,5 @@
 // The rarer ops that rotate, fold or update the rows of a tensor, and those that permute a layout.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 
 using namespace mlir;
@@ -119,20 +119,22 @@ static Results lowerVectorPermute(Node &node) {
       .gather(findLetters(node, target, source), 0);
 }
 
-ArrayRef<Lowering> getRearrangingOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getRearrangingOps() {
+  using enum Trait;
   static constexpr StringLiteral kInPlace =
       "The input must not be a variable, or be read again beyond the op's branch or loop";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"DataFormatDimMap", lowerDimensionMap},
-      {"DataFormatVecPermute", lowerVectorPermute, Exact,
+      {"DataFormatVecPermute",
+       lowerVectorPermute,
+       {},
        "A vector of only the spatial axes needs a fixed length"},
-      {"DeepCopy", lowerCopy},
+      {"DeepCopy", lowerCopy, NoOp},
       {"Empty", lowerEmpty},
-      {"GuaranteeConst", lowerCopy},
-      {"InplaceAdd", lowerRowUpdate, Exact, kInPlace},
-      {"InplaceSub", lowerRowUpdate, Exact, kInPlace},
-      {"InplaceUpdate", lowerRowUpdate, Exact, kInPlace},
+      {"GuaranteeConst", lowerCopy, NoOp},
+      {"InplaceAdd", lowerRowUpdate, OverwritesInput, kInPlace},
+      {"InplaceSub", lowerRowUpdate, OverwritesInput, kInPlace},
+      {"InplaceUpdate", lowerRowUpdate, OverwritesInput, kInPlace},
       {"MirrorPadGrad", lowerMirrorPadGradient, Widened},
       {"ParallelConcat", lowerParallelConcat},
       {"Reverse", lowerReverseByFlags},

@@ -1,5 +1,5 @@
 // Ops that pick, partition and reorder the rows of a tensor by its data.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Folding.h"
@@ -146,19 +146,19 @@ static Results lowerGatherTree(Node &node) {
       .to(node.outputType());
 }
 
-ArrayRef<Lowering> getSequenceOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getSequenceOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kHashNote = "The runtime finds equal elements with a hash table";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"DynamicPartition", lowerDynamicPartition},
       {"DynamicStitch", lowerDynamicStitch},
-      {"GatherTree", lowerGatherTree, Exact, "The runtime follows the parents, step by step"},
+      {"GatherTree", lowerGatherTree, PassesText, "The runtime follows the parents, step by step"},
       {"InvertPermutation", lowerInvertPermutation},
-      {"ListDiff", lowerListDiff, Exact, kHashNote},
-      {"ParallelDynamicStitch", lowerDynamicStitch},
+      {"ListDiff", lowerListDiff, {}, kHashNote},
+      {"ParallelDynamicStitch", lowerDynamicStitch, aliasOf("DynamicStitch")},
       {"ReverseSequence", lowerReverseSequence},
-      {"Unique", lowerUnique, Exact, kHashNote},
-      {"UniqueWithCounts", lowerUnique, Exact, kHashNote},
+      {"Unique", lowerUnique, takesRanks(1) | Selects, kHashNote},
+      {"UniqueWithCounts", lowerUnique, {}, kHashNote},
   };
   return kOps;
 }

@@ -1,5 +1,6 @@
 // Ops that make tensors, ask for their shapes or change only their shapes.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Algebra.h"
 #include "compiler/lower/ops/text/Strings.h"
 #include "dialects/common/ElementTypes.h"
 #include "sluice_rt.h"
@@ -85,42 +86,9 @@ static Results lowerEnsureShape(Node &node) {
   return x;
 }
 
-/// The size that makes `given` hold the elements of `input`. If `given` has a 0, any size would, and
-/// TensorFlow ignores the zeros on both sides.
-static Size inferMissingSize(Shape input, Shape given) {
-  Size quotient = floorDiv(product(input), product(given));
-  if (product(input) != 0 && quotient * product(given) == product(input))
-    return quotient;
-  Condition hasZero = isEqual(product(given), 0);
-  for (Size &size : llvm::concat<Size>(input, given))
-    size = select(hasZero && isEqual(size, 0), 1, size);
-  return floorDiv(product(input), product(given));
-}
-
-/// One size may be -1, which stands for the rest.
 static Results lowerReshape(Node &node) {
-  Tensor x = node.input(0);
   std::optional<Shape> shape = node.sizes(1);
-  if (!shape)
-    return {};
-  Size wildcards = 0;
-  Shape given;
-  for (Size size : *shape) {
-    node.emit.require(size >= -1, "a size must not be negative, but is {}", size);
-    // A size that is data, and not some tensor's own, could make the product wrap around to the right number.
-    if (!size.getKnown() && !size.isNonNegative())
-      node.emit.require(size <= floorDiv(SLUICE_TOO_MANY_BYTES, product(given)), "the size {} is too large",
-                        size);
-    wildcards = wildcards + select(isEqual(size, -1), 1, 0);
-    given.push_back(select(isEqual(size, -1), 1, size));
-  }
-  node.emit.require(wildcards <= 1, "only one size may be -1");
-  Size missing = wildcards == 0 ? 0 : inferMissingSize(x.shape(), given);
-  for (Size &size : *shape)
-    size = select(isEqual(size, -1), missing, size);
-  node.emit.require(isEqual(x.count(), product(*shape)),
-                    "the input has {} elements, but the new shape has {}", {x.count(), product(*shape)});
-  return x.reshape(*shape);
+  return shape ? reshapeInferring(node.input(0), *shape) : Results();
 }
 
 static Results lowerExpandDims(Node &node) {
@@ -196,35 +164,35 @@ static Results lowerLinSpace(Node &node) {
   return where(index == steps, stop, start + (stop - start) / steps * index);
 }
 
-ArrayRef<Lowering> getShapeOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getShapeOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"BroadcastArgs", lowerBroadcastArgs},
       {"BroadcastTo", lowerBroadcastTo},
-      {"Const", lowerConst},
+      {"Const", lowerConst, PassesText},
       {"DeviceIndex", lowerDeviceIndex},
       {"EnsureShape", lowerEnsureShape},
-      {"ExpandDims", lowerExpandDims},
+      {"ExpandDims", lowerExpandDims, AddsAxis | axisIn(1) | View},
       {"FakeParam", lowerFakeParam, Handles},
-      {"Fill", lowerFill},
-      {"Identity", lowerIdentity, Handles},
-      {"IdentityN", lowerIdentity, Handles},
+      {"Fill", lowerFill, shapeIn(0) | PassesText},
+      {"Identity", lowerIdentity, Handles | Identity | View | GradientFromInputs | NoOp},
+      {"IdentityN", lowerIdentity, Handles | Identity | View | NoOp},
       {"LinSpace", lowerLinSpace, Widened},
-      {"LoopCond", lowerSnapshot},
-      {"NoOp", lowerIdentity, Handles},
-      {"PlaceholderWithDefault", lowerIdentity, Handles},
-      {"PreventGradient", lowerStopGradient, Handles},
-      {"Range", lowerRange, Widened},
-      {"Rank", lowerRank},
-      {"RefIdentity", lowerIdentity, Handles},
-      {"Reshape", lowerReshape},
-      {"Shape", lowerShape},
-      {"ShapeN", lowerShape},
-      {"Size", lowerSize},
-      {"Snapshot", lowerSnapshot, Handles},
-      {"Squeeze", lowerSqueeze},
-      {"StopGradient", lowerStopGradient, Handles},
-      {"ToBool", lowerToBool},
+      {"LoopCond", lowerSnapshot, takesRanks(0) | NoOp},
+      {"NoOp", lowerIdentity, Handles | NoOp},
+      {"PlaceholderWithDefault", lowerIdentity, Handles | Identity | View | PassesText | NoOp},
+      {"PreventGradient", lowerStopGradient, Handles | Identity | View | NoOp},
+      {"Range", lowerRange, Widened | takesRanks(0, 0, 0)},
+      {"Rank", lowerRank, IgnoresValues | OnlyLooks},
+      {"RefIdentity", lowerIdentity, Handles | Identity | View | NoOp},
+      {"Reshape", lowerReshape, shapeIn(1) | View},
+      {"Shape", lowerShape, IgnoresValues | OnlyLooks},
+      {"ShapeN", lowerShape, IgnoresValues | OnlyLooks},
+      {"Size", lowerSize, IgnoresValues | OnlyLooks},
+      {"Snapshot", lowerSnapshot, Handles | Identity | GradientFromInputs | NoOp},
+      {"Squeeze", lowerSqueeze, View},
+      {"StopGradient", lowerStopGradient, Handles | Identity | View | GradientFromInputs | NoOp},
+      {"ToBool", lowerToBool, takesRanks(0)},
   };
   return kOps;
 }

@@ -31,7 +31,7 @@ static Size countDerived(const Dataset &dataset, StringRef op) {
   Size left = 0;
   if (op == "ShardDataset")
     left = dataset.integer(2);
-  else if (op.ends_with("V2") || op.starts_with("Parallel"))
+  else if (dataset.hasInput("drop_remainder"))
     left = select(isEqual(dataset.integer(dataset.countInputs() - 1), 0), 0, number - 1);
   return select(count < 0, count, floorDiv(count - left + number - 1, number));
 }
@@ -49,7 +49,7 @@ static Size countElements(const Dataset &dataset) {
   if (op == "TensorSliceDataset")
     return dataset.get("count");
   if (llvm::is_contained({"RepeatDataset", "ShardDataset", "SkipDataset", "TakeDataset"}, op) ||
-      op.contains("BatchDataset"))
+      dataset.hasInput("batch_size"))
     return countDerived(dataset, op);
   if (op == "ConcatenateDataset") {
     Size first = countElements(dataset.input(0));

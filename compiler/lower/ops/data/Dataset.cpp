@@ -167,6 +167,11 @@ Object &getCounter(State &state, const Twine &key) {
                                       RankedTensorType::get({}, state.emit.builder.getI64Type()));
 }
 
+bool Dataset::hasInput(StringRef name) const {
+  return llvm::any_of(state.program.signatures.find(graph::NodeOp(node).getOp())->inputs,
+                      [&](const graph::PortSignature &port) { return port.name == name; });
+}
+
 Size Dataset::get(StringRef counter) const {
   return state.load(getCounter(state, path + "/" + counter)).toSizes().front();
 }

@@ -5,6 +5,7 @@
 // checkpoint holds it.
 #pragma once
 
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/data/Queues.h"
 
 namespace sluice::lower {
@@ -23,6 +24,9 @@ struct DatasetKind {
   void (*restart)(const Dataset &) = nullptr;
   /// Runs when the data set is made, after its arguments have been kept.
   void (*start)(const Dataset &) = nullptr;
+  /// Beside those of every data set.
+  graph::OpTraits traits;
+  llvm::StringLiteral note = "";
 };
 
 llvm::ArrayRef<DatasetKind> getDatasetKinds();
@@ -47,6 +51,8 @@ public:
   Tensor tensor(size_t index) const;
   Size integer(size_t index) const;
   bool isConstant(size_t index) const;
+  /// Whether the op's signature has an input of this name.
+  bool hasInput(llvm::StringRef name) const;
   size_t countInputs() const { return graph::NodeOp(node).getInputs().size(); }
 
   /// Calls the node's function on an element and what it has captured. Empty if that must fail.

@@ -230,8 +230,7 @@ static Condition stepBatch(const Dataset &dataset, Consumer consume) {
   Queue buffer = dataset.getBuffer();
   Size size = dataset.integer(1);
   size_t count = dataset.countInputs();
-  bool hasFlag = graph::NodeOp(dataset.node).getOp().ends_with("V2") ||
-                 graph::NodeOp(dataset.node).getOp().starts_with("Parallel");
+  bool hasFlag = dataset.hasInput("drop_remainder");
   Condition dropsRest = hasFlag ? isUnequal(dataset.integer(--count), 0) : false;
   Condition goesOn = stock(dataset, buffer, size);
   Size held = buffer.getSize();
@@ -326,17 +325,22 @@ static Condition stepUnbatch(const Dataset &dataset, Consumer consume) {
   return goesOn;
 }
 
+static constexpr StringLiteral kCacheNote = "It keeps the elements in memory, also if it names a file";
+
 ArrayRef<DatasetKind> getDatasetKinds() {
+  using enum Trait;
   static constexpr DatasetKind kKinds[] = {
       {"BatchDataset", stepBatch<false>, clearBuffer},
       {"BatchDatasetV2", stepBatch<false>, clearBuffer},
-      {"CacheDataset", stepCache, restartCache, startCache},
-      {"CacheDatasetV2", stepCache, restartCache, startCache},
+      {"CacheDataset", stepCache, restartCache, startCache, {}, kCacheNote},
+      {"CacheDatasetV2", stepCache, restartCache, startCache, {}, kCacheNote},
       {"ConcatenateDataset", stepConcatenate, clearBuffer},
       {"FilterDataset", stepFilter},
       {"FinalizeDataset", passOn},
-      {"FixedLengthRecordDataset", stepFiles<RecordFormat::FixedLength>, restartFiles},
-      {"FixedLengthRecordDatasetV2", stepFiles<RecordFormat::FixedLength>, restartFiles},
+      {"FixedLengthRecordDataset", stepFiles<RecordFormat::FixedLength>, restartFiles, nullptr,
+       readsFilesIn(0)},
+      {"FixedLengthRecordDatasetV2", stepFiles<RecordFormat::FixedLength>, restartFiles, nullptr,
+       readsFilesIn(0)},
       {"FlatMapDataset", stepFlatMap, rewind},
       {"MapDataset", stepMap},
       {"MaxIntraOpParallelismDataset", passOn},
@@ -354,15 +358,15 @@ ArrayRef<DatasetKind> getDatasetKinds() {
       {"RangeDataset", stepRange, rewind},
       {"RepeatDataset", stepRepeat, restartRepeat},
       {"ShardDataset", stepShard, rewind},
-      {"ShuffleDataset", stepShuffle, restartShuffle, startShuffle},
-      {"ShuffleDatasetV3", stepShuffle, restartShuffle, startShuffle},
+      {"ShuffleDataset", stepShuffle, restartShuffle, startShuffle, Random},
+      {"ShuffleDatasetV3", stepShuffle, restartShuffle, startShuffle, Random},
       {"SkipDataset", stepSkip, rewind},
       {"TakeDataset", stepTake, rewind},
       {"TensorDataset", stepTensors, rewind},
       {"TensorSliceDataset", stepSlices, restartSlices},
-      {"TextLineDataset", stepFiles<RecordFormat::Lines>, restartFiles},
-      {"TFRecordDataset", stepFiles<RecordFormat::TfRecords>, restartFiles},
-      {"TFRecordDatasetV2", stepFiles<RecordFormat::TfRecords>, restartFiles},
+      {"TextLineDataset", stepFiles<RecordFormat::Lines>, restartFiles, nullptr, readsFilesIn(0)},
+      {"TFRecordDataset", stepFiles<RecordFormat::TfRecords>, restartFiles, nullptr, readsFilesIn(0)},
+      {"TFRecordDatasetV2", stepFiles<RecordFormat::TfRecords>, restartFiles, nullptr, readsFilesIn(0)},
       {"UnbatchDataset", stepUnbatch, clearBuffer},
       {"ZipDataset", stepZip, restartZip},
   };

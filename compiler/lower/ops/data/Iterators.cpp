@@ -1,7 +1,7 @@
 // The ops that start and run the pipelines of `tf.data`.
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/data/Dataset.h"
 #include "dialects/graph/Nodes.h"
 
@@ -119,26 +119,25 @@ static Results lowerGetNext(Node &node) {
   return Results(element.begin(), element.end());
 }
 
-ArrayRef<Lowering> getDatasetOps() {
-  static const std::vector<Lowering> kOps = [] {
-    std::vector<Lowering> rows = {
-        {"AnonymousIterator", lowerIterator},
-        {"AnonymousIteratorV2", lowerIterator},
-        {"AnonymousIteratorV3", lowerIterator},
-        {"DeleteIterator", lowerToken},
+ArrayRef<OpRecord> getDatasetOps() {
+  using enum Trait;
+  static const std::vector<OpRecord> kOps = [] {
+    std::vector<OpRecord> rows = {
+        {"AnonymousIterator", lowerIterator, DeclaresIterator | Heavy},
+        {"AnonymousIteratorV2", lowerIterator, DeclaresIterator | Heavy},
+        {"AnonymousIteratorV3", lowerIterator, DeclaresIterator | Heavy},
+        {"DeleteIterator", lowerToken, Heavy},
         {"DummyMemoryCache", lowerToken},
         {"DummySeedGenerator", lowerToken},
-        {"Iterator", lowerIterator},
-        {"IteratorGetNext", lowerGetNext},
-        {"IteratorGetNextSync", lowerGetNext},
-        {"IteratorV2", lowerIterator},
-        {"MakeIterator", lowerMakeIterator},
-        {"OneShotIterator", lowerIterator},
+        {"Iterator", lowerIterator, DeclaresIterator | Heavy},
+        {"IteratorGetNext", lowerGetNext, Pulls | PassesText | Heavy},
+        {"IteratorGetNextSync", lowerGetNext, Pulls | PassesText | Heavy},
+        {"IteratorV2", lowerIterator, DeclaresIterator | Heavy},
+        {"MakeIterator", lowerMakeIterator, Heavy},
+        {"OneShotIterator", lowerIterator, DeclaresIterator | Heavy},
     };
-    static constexpr StringLiteral kCacheNote = "It keeps the elements in memory, also if it names a file";
     for (const DatasetKind &kind : getDatasetKinds())
-      rows.push_back({kind.op, lowerToken, Inputs::Handles,
-                      kind.op.starts_with("Cache") ? kCacheNote : StringLiteral("")});
+      rows.push_back({kind.op, lowerToken, Handles | MakesDataset | Heavy | kind.traits, kind.note});
     return rows;
   }();
   return kOps;

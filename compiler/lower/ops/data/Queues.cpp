@@ -2,7 +2,7 @@
 
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -44,7 +44,7 @@ static Shape getSettings(Object &queue) {
     return value ? value.getInt() : otherwise;
   };
   runtime::QueueOrder order = runtime::QueueOrder::Fifo;
-  if (node.getOp().contains("Shuffle"))
+  if (has(node, Trait::Random))
     order = graph::isQueue(node) ? runtime::QueueOrder::Shuffled : runtime::QueueOrder::Sampled;
   bool hasSeeds = get("seed", 0) != 0 || get("seed2", 0) != 0;
   return {static_cast<int64_t>(order),
@@ -169,7 +169,7 @@ static SmallVector<Component, 0> readComponents(Node &node) {
       (void)node.fail("a queue cannot hold {0}", describeElement(element));
   }
   auto shapes = cast<ArrayAttr>(node.get("shapes"));
-  bool pads = node.getOp().starts_with("Padding");
+  bool pads = has(node.op, Trait::PadsItems);
   if (components.empty() || (shapes.size() != components.size() && (pads || !shapes.empty())))
     (void)node.fail("it needs components, and a shape for each{0}", pads ? "" : " or for none");
   for (auto [component, type] : llvm::zip(components, shapes.getAsValueRange<TypeAttr>())) {
@@ -209,13 +209,14 @@ static Results onQueue(Node &node) {
   return queue ? lower(node, *queue) : Results();
 }
 
+template <int64_t queueFlags>
 static Results enqueue(Node &node, Object &queue) {
-  int64_t flags = (node.getOp().contains("Many") ? runtime::kMany : 0) |
-                  (node.flag(graph::kOverfillsSetting) ? runtime::kOverfills : 0);
+  int64_t flags = queueFlags | (node.flag(graph::kOverfillsSetting) ? runtime::kOverfills : 0);
   Queue(node.state, queue).enqueue(node.inputs().drop_front(), flags);
   return {};
 }
 
+template <int64_t queueFlags>
 static Results dequeue(Node &node, Object &queue) {
   std::optional<Size> count = node.inputs().size() > 1 ? node.size(1) : Size(1);
   if (!count || node.outputs.size() != queue.components.size())
@@ -226,8 +227,7 @@ static Results dequeue(Node &node, Object &queue) {
   } else {
     node.emit.require(queue.components.front().declared.has_value(),
                       "a batch can only be taken from a queue that has shapes");
-    int64_t flags = (node.getOp().contains("UpTo") ? runtime::kUpTo : 0) |
-                    (queue.node.getOp().starts_with("Padding") ? runtime::kPads : 0);
+    int64_t flags = queueFlags | (has(queue.node, Trait::PadsItems) ? runtime::kPads : 0);
     items = Queue(node.state, queue)
                 .dequeueMany(node.emit.requireNonNegative(*count, "the number of items"), flags);
   }
@@ -254,23 +254,25 @@ static Results lowerFakeQueue(Node &node) {
   return {};
 }
 
-#define BOTH_VERSIONS(name, lower)                                                                           \
-  {name, lower}, { name "V2", lower }
+#define BOTH_VERSIONS(name, ...)                                                                             \
+  {name, __VA_ARGS__}, { name "V2", __VA_ARGS__ }
 
-ArrayRef<Lowering> getQueueOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getQueueOps() {
+  using enum Trait;
+  static constexpr graph::OpTraits kDequeues = Pulls | PassesText | dequeuesFrom(0);
+  static constexpr OpRecord kOps[] = {
       {"FakeQueue", lowerFakeQueue},
-      BOTH_VERSIONS("FIFOQueue", lowerQueue),
-      BOTH_VERSIONS("PaddingFIFOQueue", lowerQueue),
+      BOTH_VERSIONS("FIFOQueue", lowerQueue, DeclaresQueue),
+      BOTH_VERSIONS("PaddingFIFOQueue", lowerQueue, DeclaresQueue | PadsItems),
       BOTH_VERSIONS("QueueClose", onQueue<close>),
-      BOTH_VERSIONS("QueueDequeue", onQueue<dequeue>),
-      BOTH_VERSIONS("QueueDequeueMany", onQueue<dequeue>),
-      BOTH_VERSIONS("QueueDequeueUpTo", onQueue<dequeue>),
-      BOTH_VERSIONS("QueueEnqueue", onQueue<enqueue>),
-      BOTH_VERSIONS("QueueEnqueueMany", onQueue<enqueue>),
-      BOTH_VERSIONS("QueueIsClosed", onQueue<isClosed>),
-      BOTH_VERSIONS("QueueSize", onQueue<getSize>),
-      BOTH_VERSIONS("RandomShuffleQueue", lowerQueue),
+      BOTH_VERSIONS("QueueDequeue", onQueue<dequeue<0>>, kDequeues),
+      BOTH_VERSIONS("QueueDequeueMany", onQueue<dequeue<0>>, kDequeues),
+      BOTH_VERSIONS("QueueDequeueUpTo", onQueue<dequeue<runtime::kUpTo>>, kDequeues),
+      BOTH_VERSIONS("QueueEnqueue", onQueue<enqueue<0>>, Enqueues),
+      BOTH_VERSIONS("QueueEnqueueMany", onQueue<enqueue<runtime::kMany>>, Enqueues),
+      BOTH_VERSIONS("QueueIsClosed", onQueue<isClosed>, OnlyReads),
+      BOTH_VERSIONS("QueueSize", onQueue<getSize>, OnlyReads),
+      BOTH_VERSIONS("RandomShuffleQueue", lowerQueue, DeclaresQueue | Random),
   };
   return kOps;
 }

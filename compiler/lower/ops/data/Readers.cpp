@@ -1,6 +1,6 @@
 // The ops that read records from the files that a queue names.
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/data/Queues.h"
 #include "compiler/lower/ops/state/Files.h"
 #include "dialects/common/ElementTypes.h"
@@ -38,12 +38,13 @@ static Records getRecords(Node &user, graph::NodeOp reader) {
     auto value = reader.getSettings().getAs<IntegerAttr>(name);
     return value ? value.getInt() : 0;
   };
-  RecordFormat format = llvm::StringSwitch<RecordFormat>(reader.getOp())
-                            .StartsWith("Identity", RecordFormat::Names)
-                            .StartsWith("WholeFile", RecordFormat::WholeFiles)
-                            .StartsWith("TextLine", RecordFormat::Lines)
-                            .StartsWith("FixedLength", RecordFormat::FixedLength)
-                            .Default(RecordFormat::TfRecords);
+  RecordFormat format =
+      llvm::StringSwitch<RecordFormat>(reader.getOp())
+          .Cases({"IdentityReader", "IdentityReaderV2"}, RecordFormat::Names)
+          .Cases({"WholeFileReader", "WholeFileReaderV2"}, RecordFormat::WholeFiles)
+          .Cases({"TextLineReader", "TextLineReaderV2"}, RecordFormat::Lines)
+          .Cases({"FixedLengthRecordReader", "FixedLengthRecordReaderV2"}, RecordFormat::FixedLength)
+          .Default(RecordFormat::TfRecords);
   StringRef compression =
       graph::getTextSetting(reader, format == RecordFormat::FixedLength ? "encoding" : "compression_type");
   return {format,
@@ -72,13 +73,14 @@ static Results lowerRead(Node &node) {
   return isOne ? Results{parts[0].reshape({}), parts[1].reshape({})} : Results{parts[0], parts[1]};
 }
 
+template <bool countsRecords>
 static Results lowerCount(Node &node) {
   Object *reader = node.object(0, Kind::Reader);
   if (!reader)
     return {};
   Tensor counts =
       node.emit.call("reader_count", getName(node.state, *reader), {{node.outputType(), {2}}}).front();
-  return counts.slice(0, node.getOp().contains("Records") ? 0 : 1, 1).reshape({});
+  return counts.slice(0, countsRecords ? 0 : 1, 1).reshape({});
 }
 
 static Results lowerReset(Node &node) {
@@ -87,28 +89,29 @@ static Results lowerReset(Node &node) {
   return {};
 }
 
-ArrayRef<Lowering> getReaderOps() {
-  static constexpr Lowering kOps[] = {
-      {"FixedLengthRecordReader", lowerReader},
-      {"FixedLengthRecordReaderV2", lowerReader},
-      {"IdentityReader", lowerReader},
-      {"IdentityReaderV2", lowerReader},
-      {"ReaderNumRecordsProduced", lowerCount},
-      {"ReaderNumRecordsProducedV2", lowerCount},
-      {"ReaderNumWorkUnitsCompleted", lowerCount},
-      {"ReaderNumWorkUnitsCompletedV2", lowerCount},
-      {"ReaderRead", lowerRead},
-      {"ReaderReadUpTo", lowerRead},
-      {"ReaderReadUpToV2", lowerRead},
-      {"ReaderReadV2", lowerRead},
+ArrayRef<OpRecord> getReaderOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"FixedLengthRecordReader", lowerReader, DeclaresReader},
+      {"FixedLengthRecordReaderV2", lowerReader, DeclaresReader},
+      {"IdentityReader", lowerReader, DeclaresReader},
+      {"IdentityReaderV2", lowerReader, DeclaresReader},
+      {"ReaderNumRecordsProduced", lowerCount<true>, OnlyReads},
+      {"ReaderNumRecordsProducedV2", lowerCount<true>, OnlyReads},
+      {"ReaderNumWorkUnitsCompleted", lowerCount<false>, OnlyReads},
+      {"ReaderNumWorkUnitsCompletedV2", lowerCount<false>, OnlyReads},
+      {"ReaderRead", lowerRead, dequeuesFrom(1) | readsFilesIn(1)},
+      {"ReaderReadUpTo", lowerRead, dequeuesFrom(1) | readsFilesIn(1)},
+      {"ReaderReadUpToV2", lowerRead, dequeuesFrom(1) | readsFilesIn(1)},
+      {"ReaderReadV2", lowerRead, dequeuesFrom(1) | readsFilesIn(1)},
       {"ReaderReset", lowerReset},
       {"ReaderResetV2", lowerReset},
-      {"TextLineReader", lowerReader},
-      {"TextLineReaderV2", lowerReader},
-      {"TFRecordReader", lowerReader},
-      {"TFRecordReaderV2", lowerReader},
-      {"WholeFileReader", lowerReader},
-      {"WholeFileReaderV2", lowerReader},
+      {"TextLineReader", lowerReader, DeclaresReader},
+      {"TextLineReaderV2", lowerReader, DeclaresReader},
+      {"TFRecordReader", lowerReader, DeclaresReader},
+      {"TFRecordReaderV2", lowerReader, DeclaresReader},
+      {"WholeFileReader", lowerReader, DeclaresReader},
+      {"WholeFileReaderV2", lowerReader, DeclaresReader},
   };
   return kOps;
 }

@@ -1,6 +1,6 @@
 // Making complex numbers and taking them apart.
 #include "compiler/prim/builder/Complex.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 namespace sluice::lower {
 
@@ -13,11 +13,12 @@ static Results lowerPart(Node &node) {
 
 static Results lowerComplex(Node &node) { return makeComplex(node.input(0), node.input(1)); }
 
-llvm::ArrayRef<Lowering> getComplexOps() {
-  static constexpr Lowering kOps[] = {
-      {"Angle", lowerPart<angle>},          {"Complex", lowerComplex},
-      {"ComplexAbs", lowerPart<magnitude>}, {"Conj", lowerPart<conjugate>},
-      {"Imag", lowerPart<imaginaryPart>},   {"Real", lowerPart<realPart>},
+llvm::ArrayRef<OpRecord> getComplexOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"Angle", lowerPart<angle>, Elementwise},          {"Complex", lowerComplex, Elementwise},
+      {"ComplexAbs", lowerPart<magnitude>, Elementwise}, {"Conj", lowerPart<conjugate>, Elementwise},
+      {"Imag", lowerPart<imaginaryPart>, Elementwise},   {"Real", lowerPart<realPart>, Elementwise},
   };
   return kOps;
 }

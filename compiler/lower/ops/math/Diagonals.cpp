@@ -1,5 +1,5 @@
 // Bands of diagonals, packed as the rows of a tensor with the highest diagonal first.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 
 using namespace mlir;
@@ -119,19 +119,18 @@ static Results lowerMatrixSetDiag(Node &node) {
   return band->spread(node.input(1).withShape(expected, "the sizes of the diagonals and the band"), x);
 }
 
-ArrayRef<Lowering> getDiagonalOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getDiagonalOps() {
   static constexpr StringLiteral kNote = "`k` must be known at compile time, because it decides a rank";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"MatrixDiag", lowerMatrixDiag},
       {"MatrixDiagPart", lowerMatrixDiagPart},
-      {"MatrixDiagPartV2", lowerMatrixDiagPart, Exact, kNote},
-      {"MatrixDiagPartV3", lowerMatrixDiagPart, Exact, kNote},
-      {"MatrixDiagV2", lowerMatrixDiag, Exact, kNote},
-      {"MatrixDiagV3", lowerMatrixDiag, Exact, kNote},
+      {"MatrixDiagPartV2", lowerMatrixDiagPart, {}, kNote},
+      {"MatrixDiagPartV3", lowerMatrixDiagPart, {}, kNote},
+      {"MatrixDiagV2", lowerMatrixDiag, {}, kNote},
+      {"MatrixDiagV3", lowerMatrixDiag, {}, kNote},
       {"MatrixSetDiag", lowerMatrixSetDiag},
-      {"MatrixSetDiagV2", lowerMatrixSetDiag, Exact, kNote},
-      {"MatrixSetDiagV3", lowerMatrixSetDiag, Exact, kNote},
+      {"MatrixSetDiagV2", lowerMatrixSetDiag, {}, kNote},
+      {"MatrixSetDiagV3", lowerMatrixSetDiag, {}, kNote},
   };
   return kOps;
 }

@@ -1,5 +1,5 @@
 // Fourier transforms over the last one, two or three axes.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/prim/builder/Complex.h"
 
 using namespace mlir;
@@ -84,23 +84,22 @@ static Results lowerRealInverse(Node &node) {
       .to(node.outputType());
 }
 
-ArrayRef<Lowering> getFourierOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getFourierOps() {
   static constexpr StringLiteral kNote =
       "In the runtime, in float64: the passes depend on the factors of the length";
-  static constexpr Lowering kOps[] = {
-      {"FFT", lowerComplexTransform<1, transform>, Exact, kNote},
-      {"FFT2D", lowerComplexTransform<2, transform>, Exact, kNote},
-      {"FFT3D", lowerComplexTransform<3, transform>, Exact, kNote},
-      {"IFFT", lowerComplexTransform<1, transformBack>, Exact, kNote},
-      {"IFFT2D", lowerComplexTransform<2, transformBack>, Exact, kNote},
-      {"IFFT3D", lowerComplexTransform<3, transformBack>, Exact, kNote},
-      {"IRFFT", lowerRealInverse<1>, Exact, kNote},
-      {"IRFFT2D", lowerRealInverse<2>, Exact, kNote},
-      {"IRFFT3D", lowerRealInverse<3>, Exact, kNote},
-      {"RFFT", lowerRealTransform<1>, Exact, kNote},
-      {"RFFT2D", lowerRealTransform<2>, Exact, kNote},
-      {"RFFT3D", lowerRealTransform<3>, Exact, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"FFT", lowerComplexTransform<1, transform>, {}, kNote},
+      {"FFT2D", lowerComplexTransform<2, transform>, {}, kNote},
+      {"FFT3D", lowerComplexTransform<3, transform>, {}, kNote},
+      {"IFFT", lowerComplexTransform<1, transformBack>, {}, kNote},
+      {"IFFT2D", lowerComplexTransform<2, transformBack>, {}, kNote},
+      {"IFFT3D", lowerComplexTransform<3, transformBack>, {}, kNote},
+      {"IRFFT", lowerRealInverse<1>, {}, kNote},
+      {"IRFFT2D", lowerRealInverse<2>, {}, kNote},
+      {"IRFFT3D", lowerRealInverse<3>, {}, kNote},
+      {"RFFT", lowerRealTransform<1>, {}, kNote},
+      {"RFFT2D", lowerRealTransform<2>, {}, kNote},
+      {"RFFT3D", lowerRealTransform<3>, {}, kNote},
   };
   return kOps;
 }

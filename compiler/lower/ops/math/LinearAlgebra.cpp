@@ -1,6 +1,6 @@
 // Solving and factorizing batches of matrices. Inside, all are [batch, rows, columns] of float64 or
 // complex128.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/math/Special.h"
 #include "compiler/lower/ops/nn/Xla.h"
@@ -298,26 +298,26 @@ static Results lowerCross(Node &node) {
   return rotate(a, 1) * rotate(b, 2) - rotate(a, 2) * rotate(b, 1);
 }
 
-ArrayRef<Lowering> getLinearAlgebraOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getLinearAlgebraOps() {
+  using enum Trait;
   static constexpr StringLiteral kSteps =
       "In the runtime, in float64 and on one thread: each step needs the one before";
   static constexpr StringLiteral kJacobi = "Jacobi's iteration in the runtime, in float64 and on one thread. "
                                            "A vector's sign or phase may differ from TensorFlow's";
-  static constexpr Lowering kOps[] = {
-      {"Cholesky", lowerCholesky, Exact, kSteps},
+  static constexpr OpRecord kOps[] = {
+      {"Cholesky", lowerCholesky, {}, kSteps},
       {"Cross", lowerCross, Widened},
-      {"LogMatrixDeterminant", lowerDeterminant, Exact, kSteps},
-      {"Lu", lowerLu, Exact, kSteps},
-      {"MatrixDeterminant", lowerDeterminant, Exact, kSteps},
-      {"MatrixInverse", lowerSolve, Exact, kSteps},
-      {"MatrixSolve", lowerSolve, Exact, kSteps},
-      {"MatrixSolveLs", lowerLeastSquares, Exact, "Through the singular values, also when `fast` is set"},
-      {"MatrixTriangularSolve", lowerTriangularSolve, Exact, kSteps},
-      {"Qr", lowerQr, Exact, kSteps},
-      {"SelfAdjointEig", lowerSelfAdjointEig, Exact, kJacobi},
-      {"SelfAdjointEigV2", lowerSelfAdjointEig, Exact, kJacobi},
-      {"Svd", lowerSvd, Exact, kJacobi},
+      {"LogMatrixDeterminant", lowerDeterminant, {}, kSteps},
+      {"Lu", lowerLu, {}, kSteps},
+      {"MatrixDeterminant", lowerDeterminant, {}, kSteps},
+      {"MatrixInverse", lowerSolve, {}, kSteps},
+      {"MatrixSolve", lowerSolve, {}, kSteps},
+      {"MatrixSolveLs", lowerLeastSquares, {}, "Through the singular values, also when `fast` is set"},
+      {"MatrixTriangularSolve", lowerTriangularSolve, {}, kSteps},
+      {"Qr", lowerQr, {}, kSteps},
+      {"SelfAdjointEig", lowerSelfAdjointEig, {}, kJacobi},
+      {"SelfAdjointEigV2", lowerSelfAdjointEig, {}, kJacobi},
+      {"Svd", lowerSvd, {}, kJacobi},
   };
   return kOps;
 }

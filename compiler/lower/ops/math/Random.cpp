@@ -1,6 +1,6 @@
 // Random ops. Each node that has seeds owns a stream, whose position is a variable that all entries share.
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "dialects/common/ElementTypes.h"
@@ -219,37 +219,37 @@ static Results lowerKeyAndCounter(Node &node) {
   return results;
 }
 
-ArrayRef<Lowering> getRandomOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getRandomOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kNote =
       "The runtime draws from TensorFlow's Philox stream, the only algorithm";
-  static constexpr Lowering kOps[] = {
-      {"Multinomial", lowerMultinomial, Exact, kNote},
-      {"RandomGamma", lowerGamma, Exact, kNote},
-      {"RandomPoisson", lowerPoisson, Exact, kNote},
-      {"RandomPoissonV2", lowerPoisson, Exact, kNote},
-      {"RandomShuffle", lowerShuffle, Exact, kNote},
-      {"RandomStandardNormal", lowerNormal, Exact, kNote},
-      {"RandomUniform", lowerUniform, Exact, kNote},
-      {"RandomUniformInt", lowerIntegers, Exact, kNote},
-      {"StatelessRandomBinomial", lowerBinomial, Exact, kNote},
-      {"StatelessRandomGammaV2", lowerGamma, Exact, kNote},
-      {"StatelessRandomGammaV3", lowerGamma, Exact, kNote},
-      {"StatelessRandomGetAlg", lowerAlgorithm},
-      {"StatelessRandomGetKeyCounter", lowerKeyAndCounter, Exact, kNote},
-      {"StatelessRandomGetKeyCounterAlg", lowerKeyAndCounter, Exact, kNote},
-      {"StatelessRandomNormal", lowerNormal, Exact, kNote},
-      {"StatelessRandomNormalV2", lowerNormal, Exact, kNote},
-      {"StatelessRandomPoisson", lowerPoisson, Exact, kNote},
-      {"StatelessRandomUniform", lowerUniform, Exact, kNote},
-      {"StatelessRandomUniformFullInt", lowerIntegers, Exact, kNote},
-      {"StatelessRandomUniformFullIntV2", lowerIntegers, Exact, kNote},
-      {"StatelessRandomUniformInt", lowerIntegers, Exact, kNote},
-      {"StatelessRandomUniformIntV2", lowerIntegers, Exact, kNote},
-      {"StatelessRandomUniformV2", lowerUniform, Exact, kNote},
-      {"StatelessTruncatedNormal", lowerTruncatedNormal, Exact, kNote},
-      {"StatelessTruncatedNormalV2", lowerTruncatedNormal, Exact, kNote},
-      {"TruncatedNormal", lowerTruncatedNormal, Exact, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"Multinomial", lowerMultinomial, {}, kNote},
+      {"RandomGamma", lowerGamma, Random, kNote},
+      {"RandomPoisson", lowerPoisson, Random, kNote},
+      {"RandomPoissonV2", lowerPoisson, Random, kNote},
+      {"RandomShuffle", lowerShuffle, PassesText | Random, kNote},
+      {"RandomStandardNormal", lowerNormal, shapeIn(0) | Random, kNote},
+      {"RandomUniform", lowerUniform, shapeIn(0) | Random, kNote},
+      {"RandomUniformInt", lowerIntegers, Random, kNote},
+      {"StatelessRandomBinomial", lowerBinomial, Random, kNote},
+      {"StatelessRandomGammaV2", lowerGamma, Random, kNote},
+      {"StatelessRandomGammaV3", lowerGamma, Random, kNote},
+      {"StatelessRandomGetAlg", lowerAlgorithm, Random},
+      {"StatelessRandomGetKeyCounter", lowerKeyAndCounter, Random, kNote},
+      {"StatelessRandomGetKeyCounterAlg", lowerKeyAndCounter, Random, kNote},
+      {"StatelessRandomNormal", lowerNormal, Random, kNote},
+      {"StatelessRandomNormalV2", lowerNormal, Random, kNote},
+      {"StatelessRandomPoisson", lowerPoisson, Random, kNote},
+      {"StatelessRandomUniform", lowerUniform, Random, kNote},
+      {"StatelessRandomUniformFullInt", lowerIntegers, Random, kNote},
+      {"StatelessRandomUniformFullIntV2", lowerIntegers, Random, kNote},
+      {"StatelessRandomUniformInt", lowerIntegers, Random, kNote},
+      {"StatelessRandomUniformIntV2", lowerIntegers, Random, kNote},
+      {"StatelessRandomUniformV2", lowerUniform, Random, kNote},
+      {"StatelessTruncatedNormal", lowerTruncatedNormal, {}, kNote},
+      {"StatelessTruncatedNormalV2", lowerTruncatedNormal, {}, kNote},
+      {"TruncatedNormal", lowerTruncatedNormal, shapeIn(0), kNote},
   };
   return kOps;
 }

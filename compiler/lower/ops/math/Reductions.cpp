@@ -1,5 +1,5 @@
 // Ops that combine elements along axes.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/prim/builder/Complex.h"
 #include "dialects/prim/Functions.h"
@@ -109,15 +109,15 @@ static Results lowerCumulative(Node &node) {
   return node.flag("reverse") ? x.reverse(*axis) : x;
 }
 
-ArrayRef<Lowering> getReductionOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getReductionOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"All", lowerReduction<Function::Min>},
       {"Any", lowerReduction<Function::Max>},
-      {"ArgMax", lowerArgExtreme<Function::Max>, Widened},
-      {"ArgMin", lowerArgExtreme<Function::Min>, Widened},
-      {"Cumprod", lowerCumulative<Function::Mul>, Widened},
-      {"Cumsum", lowerCumulative<Function::Add>, Widened},
+      {"ArgMax", lowerArgExtreme<Function::Max>, Widened | axisIn(1)},
+      {"ArgMin", lowerArgExtreme<Function::Min>, Widened | axisIn(1)},
+      {"Cumprod", lowerCumulative<Function::Mul>, Widened | KeepsRank | axisIn(1)},
+      {"Cumsum", lowerCumulative<Function::Add>, Widened | KeepsRank | axisIn(1)},
       {"EuclideanNorm", lowerEuclideanNorm, Widened},
       {"L2Loss", lowerL2Loss, Widened},
       {"Max", lowerReduction<Function::Max>, Widened},

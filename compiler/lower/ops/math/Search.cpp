@@ -1,5 +1,5 @@
 // Ops that find the place of each element among others, or count the elements in each place.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/nn/Recurrence.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/sparse/Groups.h"
@@ -193,9 +193,9 @@ static Results lowerUnravelIndex(Node &node) {
       .to(node.outputType());
 }
 
-ArrayRef<Lowering> getSearchOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getSearchOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"Bincount", lowerBincount, Widened},
       {"Bucketize", lowerBucketize, Widened},
       {"DenseBincount", lowerDenseBincount, Widened},
@@ -204,8 +204,8 @@ ArrayRef<Lowering> getSearchOps() {
       {"NthElement", lowerNthElement, Widened, "The runtime selects, since that is sequential"},
       {"RaggedBincount", lowerRaggedBincount, Widened},
       {"SparseBincount", lowerSparseBincount, Widened},
-      {"UniqueV2", lowerUniqueSlices, Exact, "The axis must be constant"},
-      {"UniqueWithCountsV2", lowerUniqueSlices, Exact, "The axis must be constant"},
+      {"UniqueV2", lowerUniqueSlices, {}, "The axis must be constant"},
+      {"UniqueWithCountsV2", lowerUniqueSlices, {}, "The axis must be constant"},
       {"UnravelIndex", lowerUnravelIndex},
       {"UpperBound", lowerBound<true>, Widened},
   };

@@ -1,5 +1,5 @@
 // Reductions over sorted segments of rows, and their gradients.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/prim/builder/Complex.h"
 #include "dialects/prim/Functions.h"
@@ -115,10 +115,10 @@ static Results lowerSparseSegmentGrad(Node &node) {
   return {combine(Function::Add, rows, {sorted.getGroupIds(), distinct.count()}), distinct};
 }
 
-ArrayRef<Lowering> getSegmentOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getSegmentOps() {
+  using enum Trait;
   using enum Divisor;
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"SegmentMax", lowerSegment<Function::Max>, Widened},
       {"SegmentMaxV2", lowerSegment<Function::Max>},
       {"SegmentMean", lowerSegment<Function::Add, Length>, Widened},

@@ -1,7 +1,7 @@
 // Special functions, computed in float64, and other rare element-wise ops.
 #include "compiler/lower/ops/math/Special.h"
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/prim/builder/Complex.h"
 #include "dialects/common/ElementTypes.h"
 
@@ -158,18 +158,18 @@ static Results lowerApproximateEqual(Node &node) {
   return abs(x - node.input(1).withShape(x.shape(), "the sizes of the two inputs")) < node.real("tolerance");
 }
 
-ArrayRef<Lowering> getSpecialOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"ApproximateEqual", lowerApproximateEqual, Widened},
-      {"Digamma", lowerUnarySpecial<digamma>},
-      {"Erfinv", lowerUnarySpecial<inverseErf>},
-      {"Lgamma", lowerUnarySpecial<logGamma>},
-      {"Ndtri", lowerUnarySpecial<normalQuantile>},
-      {"NextAfter", lowerNextAfter},
-      {"Polygamma", lowerBinarySpecial<polygamma>},
-      {"PopulationCount", lowerPopulationCount},
-      {"Zeta", lowerBinarySpecial<zeta>},
+ArrayRef<OpRecord> getSpecialOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"ApproximateEqual", lowerApproximateEqual, Widened | KeepsRank},
+      {"Digamma", lowerUnarySpecial<digamma>, Elementwise},
+      {"Erfinv", lowerUnarySpecial<inverseErf>, Elementwise},
+      {"Lgamma", lowerUnarySpecial<logGamma>, Elementwise},
+      {"Ndtri", lowerUnarySpecial<normalQuantile>, Elementwise},
+      {"NextAfter", lowerNextAfter, Elementwise},
+      {"Polygamma", lowerBinarySpecial<polygamma>, Elementwise},
+      {"PopulationCount", lowerPopulationCount, Elementwise},
+      {"Zeta", lowerBinarySpecial<zeta>, Elementwise},
   };
   return kOps;
 }

@@ -1,5 +1,5 @@
 // Ops that read and write sound, and find its features. Like TensorFlow's, they compute in float64.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "compiler/prim/builder/Complex.h"
 
@@ -89,12 +89,12 @@ static Results lowerMfcc(Node &node) {
   return where(bank[1], coefficients, 0).to(node.outputType());
 }
 
-ArrayRef<Lowering> getAudioOps() {
-  static constexpr Lowering kOps[] = {
-      {"AudioSpectrogram", lowerAudioSpectrogram, Inputs::Exact, "The runtime does the Fourier transform"},
-      {"DecodeWav", lowerDecodeWav},
+ArrayRef<OpRecord> getAudioOps() {
+  static constexpr OpRecord kOps[] = {
+      {"AudioSpectrogram", lowerAudioSpectrogram, takesRanks(2), "The runtime does the Fourier transform"},
+      {"DecodeWav", lowerDecodeWav, takesRanks(0)},
       {"EncodeWav", lowerEncodeWav},
-      {"Mfcc", lowerMfcc, Inputs::Exact,
+      {"Mfcc", lowerMfcc, ofRank(3) | takesRanks(3, 0),
        "The runtime lays out the filters, since the sample rate is an input"},
   };
   return kOps;

@@ -1,5 +1,5 @@
 // Colour spaces and adjustments of images whose channels come last.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 using namespace mlir;
 
@@ -93,9 +93,9 @@ static Results lowerAdjustContrast(Node &node) {
   return (image - mean) * node.input(1).to(image.element()) + mean;
 }
 
-ArrayRef<Lowering> getColorOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getColorOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"AdjustContrastv2", lowerAdjustContrast, Widened},
       {"AdjustHue", lowerAdjustHue, Widened},
       {"AdjustSaturation", lowerAdjustSaturation, Widened},

@@ -1,5 +1,5 @@
 // Ops that read and write image files.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 
 using namespace mlir;
@@ -129,22 +129,22 @@ static Results lowerEncodePng(Node &node) {
                   passAttribute(node, "compression")});
 }
 
-ArrayRef<Lowering> getDecodingOps() {
+ArrayRef<OpRecord> getDecodingOps() {
   static constexpr llvm::StringLiteral kNote = "Needs the image libraries";
-  static constexpr Lowering kOps[] = {
-      {"DecodeAndCropJpeg", lowerDecodeAndCropJpeg, Inputs::Exact, kNote},
-      {"DecodeBmp", lowerDecodeBmp, Inputs::Exact, kNote},
-      {"DecodeGif", lowerDecodeGif, Inputs::Exact,
+  static constexpr OpRecord kOps[] = {
+      {"DecodeAndCropJpeg", lowerDecodeAndCropJpeg, {}, kNote},
+      {"DecodeBmp", lowerDecodeBmp, takesRanks(0), kNote},
+      {"DecodeGif", lowerDecodeGif, takesRanks(0),
        "Needs the image libraries. A file that is cut short is an error"},
-      {"DecodeImage", lowerDecodeImage, Inputs::Exact,
+      {"DecodeImage", lowerDecodeImage, takesRanks(0),
        "Needs the image libraries. Even a GIF gives rank 3, unless the graph says 4; so with "
        "`expand_animations`, one of several frames is then an error"},
-      {"DecodeJpeg", lowerDecodeStill, Inputs::Exact, kNote},
-      {"DecodePng", lowerDecodeStill, Inputs::Exact, kNote},
-      {"EncodeJpeg", lowerEncodeJpeg, Inputs::Exact, kNote},
-      {"EncodeJpegVariableQuality", lowerEncodeJpegVariableQuality, Inputs::Exact, kNote},
-      {"EncodePng", lowerEncodePng, Inputs::Exact, kNote},
-      {"ExtractJpegShape", lowerExtractJpegShape, Inputs::Exact, kNote},
+      {"DecodeJpeg", lowerDecodeStill, takesRanks(0), kNote},
+      {"DecodePng", lowerDecodeStill, takesRanks(0), kNote},
+      {"EncodeJpeg", lowerEncodeJpeg, {}, kNote},
+      {"EncodeJpegVariableQuality", lowerEncodeJpegVariableQuality, {}, kNote},
+      {"EncodePng", lowerEncodePng, {}, kNote},
+      {"ExtractJpegShape", lowerExtractJpegShape, {}, kNote},
   };
   return kOps;
 }

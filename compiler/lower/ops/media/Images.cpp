@@ -1,5 +1,5 @@
 // Sampling images at computed places.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 using namespace mlir;
 
@@ -129,8 +129,8 @@ static Results lowerProjectiveTransform(Node &node) {
   return where(perPixel(projection == 0), fill, result);
 }
 
-ArrayRef<Lowering> getImageOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getImageOps() {
+  static constexpr OpRecord kOps[] = {
       {"CropAndResize", lowerCropAndResize},
       {"ImageProjectiveTransformV2", lowerProjectiveTransform},
       {"ImageProjectiveTransformV3", lowerProjectiveTransform},

@@ -1,5 +1,5 @@
 // Choosing among overlapping boxes.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 using namespace mlir;
 
@@ -119,17 +119,17 @@ static Results lowerCombined(Node &node) {
           where(isValid, (best / emit.integer(room)).to(scores.element()), 0), valid};
 }
 
-ArrayRef<Lowering> getSuppressionOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getSuppressionOps() {
+  using enum Trait;
   static constexpr StringLiteral kNote = "In the runtime: each choice depends on the earlier ones";
-  static constexpr Lowering kOps[] = {
-      {"CombinedNonMaxSuppression", lowerCombined, Exact, kNote},
-      {"NonMaxSuppression", lowerNonMaxSuppression, Exact, kNote},
-      {"NonMaxSuppressionV2", lowerNonMaxSuppression, Exact, kNote},
-      {"NonMaxSuppressionV3", lowerNonMaxSuppression, Exact, kNote},
-      {"NonMaxSuppressionV4", lowerNonMaxSuppression, Exact, kNote},
-      {"NonMaxSuppressionV5", lowerNonMaxSuppression, Exact, kNote},
-      {"NonMaxSuppressionWithOverlaps", lowerNonMaxSuppression, Exact, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"CombinedNonMaxSuppression", lowerCombined, Selects, kNote},
+      {"NonMaxSuppression", lowerNonMaxSuppression, Selects, kNote},
+      {"NonMaxSuppressionV2", lowerNonMaxSuppression, Selects, kNote},
+      {"NonMaxSuppressionV3", lowerNonMaxSuppression, Selects, kNote},
+      {"NonMaxSuppressionV4", lowerNonMaxSuppression, Selects, kNote},
+      {"NonMaxSuppressionV5", lowerNonMaxSuppression, Selects, kNote},
+      {"NonMaxSuppressionWithOverlaps", lowerNonMaxSuppression, Selects, kNote},
   };
   return kOps;
 }

@@ -108,7 +108,7 @@ Lstm::Lstm(Node &node) : node(node), x(node.input(*node.findInput("x"))) {
     forgetPeephole = getInput(node, "wcf", units);
     outputPeephole = getInput(node, "wco", units);
   }
-  if (node.getOp().ends_with("V2"))
+  if (node.getOp() == "BlockLSTMV2" || node.getOp() == "BlockLSTMGradV2")
     std::swap(candidateGate, forgetGate);
 }
 
@@ -309,13 +309,17 @@ static Results lowerGruCellGrad(Node &node) {
           ofGates};
 }
 
-ArrayRef<Lowering> getRecurrentOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"BlockLSTM", lowerBlockLstm, Widened},           {"BlockLSTMGrad", lowerBlockLstmGrad, Widened},
-      {"BlockLSTMGradV2", lowerBlockLstmGrad, Widened}, {"BlockLSTMV2", lowerBlockLstm, Widened},
-      {"GRUBlockCell", lowerGruCell, Widened},          {"GRUBlockCellGrad", lowerGruCellGrad, Widened},
-      {"LSTMBlockCell", lowerLstmCell, Widened},        {"LSTMBlockCellGrad", lowerLstmCellGrad, Widened},
+ArrayRef<OpRecord> getRecurrentOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"BlockLSTM", lowerBlockLstm, Widened | Heavy},
+      {"BlockLSTMGrad", lowerBlockLstmGrad, Widened | Heavy},
+      {"BlockLSTMGradV2", lowerBlockLstmGrad, Widened | Heavy},
+      {"BlockLSTMV2", lowerBlockLstm, Widened | Heavy},
+      {"GRUBlockCell", lowerGruCell, Widened | Heavy},
+      {"GRUBlockCellGrad", lowerGruCellGrad, Widened | Heavy},
+      {"LSTMBlockCell", lowerLstmCell, Widened | Heavy},
+      {"LSTMBlockCellGrad", lowerLstmCellGrad, Widened | Heavy},
   };
   return kOps;
 }

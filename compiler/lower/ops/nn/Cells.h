@@ -1,7 +1,7 @@
 // What the recurrent ops share.
 #pragma once
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 namespace sluice::lower {
 

@@ -1,69 +1,26 @@
 // Convolutions and their gradients.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/nn/Windows.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
-static bool hasStaticFilter(Node &node, int64_t rank) {
-  if (!node.hasRank(1, rank))
-    return false;
-  RankedTensorType type = node.input(1).getType();
-  if (type.hasStaticShape() && type.getNumElements() > 0 && !type.getElementType().isInteger(1))
-    return true;
-  return succeeded(node.fail("the filter must hold numbers, and have a shape that is known at compile time"));
-}
-
 static std::optional<Window> placeFilter(Node &node, ArrayRef<Size> input, ArrayRef<int64_t> filter) {
-  Axes taps(filter.drop_back(2));
-  taps.insert(taps.begin(), 1);
-  taps.push_back(1);
-  Axes strides = toChannelsLast(node, node.integers("strides"), std::ssize(filter));
-  std::optional<Window> window = placeWindow(node, input, taps, strides);
-  if (!window || (window->outputs.front() == input.front() && window->outputs.back() == input.back() &&
-                  strides.front() == 1 && strides.back() == 1))
-    return window;
-  (void)node.fail("it cannot stride over or pad the batch or the channels");
-  return std::nullopt;
+  return placeFilter(node.emit, input, filter, readWindowOptions(node));
 }
 
 template <int64_t rank>
 static Results lowerConv(Node &node) {
-  if (!node.hasRank(0, rank) || !hasStaticFilter(node, rank))
+  if (!node.hasRank(0, rank) || !node.hasRank(1, rank))
     return {};
-  int64_t channelAxis = getChannelAxis(node, rank);
-  Tensor x = node.input(0).moveAxis(channelAxis, rank - 1);
-  Tensor filter = node.input(1);
-  int64_t depth = filter.size(-2).getStatic();
-  // Channels that are unknown until run time are taken to be one group.
-  int64_t groups = std::max<int64_t>(x.size(-1).getKnown().value_or(depth) / depth, 1);
-  x = x.withSize(-1, groups * depth, "the input's channels and a multiple of the filter's");
-  if (filter.size(-1).getStatic() % groups != 0)
-    return node.fail("the filter's {0} outputs do not divide into {1} groups", filter.size(-1).getStatic(),
-                     groups);
-  std::optional<Window> window = placeFilter(node, x.shape(), filter.getType().getShape());
-  return window ? convolve(x, filter, *window, groups).moveAxis(rank - 1, channelAxis) : Results();
-}
-
-/// Repeating each channel turns a multiplier into more channels, each with a filter of its own.
-static Tensor repeatChannels(Tensor x, Size inputs, Size multiplier) {
-  return x.withSize(3, inputs, "the channels of the input and the filter")
-      .insertAxis(4)
-      .broadcastTo({x.size(0), x.size(1), x.size(2), inputs, multiplier})
-      .reshape({x.size(0), x.size(1), x.size(2), inputs * multiplier});
+  return convolution(node.input(0), node.input(1), readWindowOptions(node));
 }
 
 static Results lowerDepthwiseConv(Node &node) {
-  if (!node.hasRank(0, 4) || !hasStaticFilter(node, 4))
+  if (!node.hasRank(0, 4) || !node.hasRank(1, 4))
     return {};
-  int64_t channelAxis = getChannelAxis(node, 4);
-  Tensor filter = node.input(1);
-  Tensor x = repeatChannels(node.input(0).moveAxis(channelAxis, 3), filter.size(2), filter.size(3));
-  Size channels = x.size(3);
-  filter = filter.reshape({filter.size(0), filter.size(1), 1, channels});
-  std::optional<Window> window = placeFilter(node, x.shape(), filter.getType().getShape());
-  return window ? convolve(x, filter, *window, channels.getStatic()).moveAxis(3, channelAxis) : Results();
+  return depthwiseConvolution(node.input(0), node.input(1), readWindowOptions(node));
 }
 
 static Tensor convolveBack(Node &node, const Shape &shape, Tensor filter, Tensor dy, int64_t groups) {
@@ -78,7 +35,7 @@ static Tensor convolveBack(Node &node, const Shape &shape, Tensor filter, Tensor
 /// With the channels last. It may leave out the batch and the channels.
 static std::optional<Shape> getInputShape(Node &node, int64_t rank) {
   std::optional<Shape> shape = node.shape(0);
-  if (!shape || !hasStaticFilter(node, rank) || !node.hasRank(2, rank))
+  if (!shape || !node.hasRank(1, rank) || !isStaticFilter(node.input(1)) || !node.hasRank(2, rank))
     return std::nullopt;
   int64_t channelAxis = getChannelAxis(node, rank);
   if (std::ssize(*shape) == rank) {
@@ -181,21 +138,21 @@ static Results lowerDepthwiseBackpropFilter(Node &node) {
       .reshape(Shape(ArrayRef(shape)));
 }
 
-ArrayRef<Lowering> getConvolutionOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getConvolutionOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kNote = "The filter's shape must be static";
   static constexpr llvm::StringLiteral kGroupedNote =
       "The filter's shape must be static, and with groups so must the input's channels";
-  static constexpr Lowering kOps[] = {
-      {"Conv2D", lowerConv<4>, Widened, kGroupedNote},
-      {"Conv2DBackpropFilter", lowerConvBackpropFilter<4>, Widened, kGroupedNote},
-      {"Conv2DBackpropInput", lowerConvBackpropInput<4>, Widened, kGroupedNote},
-      {"Conv3D", lowerConv<5>, Widened, kGroupedNote},
-      {"Conv3DBackpropFilterV2", lowerConvBackpropFilter<5>, Widened, kGroupedNote},
-      {"Conv3DBackpropInputV2", lowerConvBackpropInput<5>, Widened, kGroupedNote},
-      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened, kNote},
-      {"DepthwiseConv2dNativeBackpropFilter", lowerDepthwiseBackpropFilter, Widened, kNote},
-      {"DepthwiseConv2dNativeBackpropInput", lowerDepthwiseBackpropInput, Widened, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"Conv2D", lowerConv<4>, Widened | ofRank(4) | Heavy, kGroupedNote},
+      {"Conv2DBackpropFilter", lowerConvBackpropFilter<4>, Widened | Heavy, kGroupedNote},
+      {"Conv2DBackpropInput", lowerConvBackpropInput<4>, Widened | Heavy, kGroupedNote},
+      {"Conv3D", lowerConv<5>, Widened | ofRank(5) | Heavy, kGroupedNote},
+      {"Conv3DBackpropFilterV2", lowerConvBackpropFilter<5>, Widened | Heavy, kGroupedNote},
+      {"Conv3DBackpropInputV2", lowerConvBackpropInput<5>, Widened | Heavy, kGroupedNote},
+      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened | ofRank(4) | Heavy, kNote},
+      {"DepthwiseConv2dNativeBackpropFilter", lowerDepthwiseBackpropFilter, Widened | Heavy, kNote},
+      {"DepthwiseConv2dNativeBackpropInput", lowerDepthwiseBackpropInput, Widened | Heavy, kNote},
   };
   return kOps;
 }

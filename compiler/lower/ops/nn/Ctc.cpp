@@ -212,9 +212,11 @@ static Results lowerLoss(Node &node) {
   return {withRule(Rule::Through, where(isCounted, -flatten(total), 0), tangent), gradient};
 }
 
-ArrayRef<Lowering> getCtcOps() {
-  static constexpr Lowering kOps[] = {
-      {"CTCBeamSearchDecoder", lowerBeamSearchDecoder, Inputs::Exact,
+ArrayRef<OpRecord> getCtcOps() {
+  static constexpr OpRecord kOps[] = {
+      {"CTCBeamSearchDecoder",
+       lowerBeamSearchDecoder,
+       {},
        "The runtime searches, since the tree of prefixes depends on the data"},
       {"CTCGreedyDecoder", lowerGreedyDecoder},
       {"CTCLoss", lowerLoss},

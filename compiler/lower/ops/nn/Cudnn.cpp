@@ -218,20 +218,20 @@ static Results lowerParamsToCanonical(Node &node) {
   return weights;
 }
 
-ArrayRef<Lowering> getCudnnOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getCudnnOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kLayout = "Only `linear_input`, without `num_proj`";
   static constexpr llvm::StringLiteral kNetwork =
       "Only `linear_input`, without `num_proj` or dropout. The reserved outputs are empty";
-  static constexpr Lowering kOps[] = {
-      {"CudnnRNN", lowerNetwork, Widened, kNetwork},
-      {"CudnnRNNCanonicalToParams", lowerCanonicalToParams, Exact, kLayout},
-      {"CudnnRNNCanonicalToParamsV2", lowerCanonicalToParams, Exact, kLayout},
-      {"CudnnRNNParamsSize", lowerParamsSize, Exact, kLayout},
-      {"CudnnRNNParamsToCanonical", lowerParamsToCanonical, Exact, kLayout},
-      {"CudnnRNNParamsToCanonicalV2", lowerParamsToCanonical, Exact, kLayout},
-      {"CudnnRNNV2", lowerNetwork, Widened, kNetwork},
-      {"CudnnRNNV3", lowerNetwork, Widened, kNetwork},
+  static constexpr OpRecord kOps[] = {
+      {"CudnnRNN", lowerNetwork, Widened | Heavy, kNetwork},
+      {"CudnnRNNCanonicalToParams", lowerCanonicalToParams, Heavy, kLayout},
+      {"CudnnRNNCanonicalToParamsV2", lowerCanonicalToParams, Heavy, kLayout},
+      {"CudnnRNNParamsSize", lowerParamsSize, Heavy, kLayout},
+      {"CudnnRNNParamsToCanonical", lowerParamsToCanonical, Heavy, kLayout},
+      {"CudnnRNNParamsToCanonicalV2", lowerParamsToCanonical, Heavy, kLayout},
+      {"CudnnRNNV2", lowerNetwork, Widened | Heavy, kNetwork},
+      {"CudnnRNNV3", lowerNetwork, Widened | Heavy, kNetwork},
   };
   return kOps;
 }

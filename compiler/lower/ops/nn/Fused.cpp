@@ -1,8 +1,10 @@
-// The ops that TensorFlow's graph optimiser makes of a contraction or a normalisation and what follows it.
+// The ops that TensorFlow's graph optimiser makes of a contraction and what follows it.
 // They are taken apart here, and fused again like any others.
-#include "compiler/lower/ops/Reuse.h"
 #include "compiler/lower/ops/nn/Cells.h"
 
+#include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Algebra.h"
+#include "compiler/lower/ops/nn/Windows.h"
 #include <numbers>
 
 using namespace mlir;
@@ -68,42 +70,27 @@ static Results applyFusedOps(Node &node, const Results &contraction) {
 }
 
 static Results lowerFusedMatMul(Node &node) {
-  return applyFusedOps(node, lowerAs(node, getProductOps(), "MatMul", node.inputs().take_front(2)));
-}
-
-static Results lowerFusedConv(Node &node) {
-  if (node.text("filter_format") != "HWIO")
-    return node.fail("the filter_format must be HWIO");
-  return applyFusedOps(node, lowerAs(node, getConvolutionOps(), "Conv2D", node.inputs().take_front(2)));
-}
-
-static Results lowerFusedDepthwiseConv(Node &node) {
-  return applyFusedOps(
-      node, lowerAs(node, getConvolutionOps(), "DepthwiseConv2dNative", node.inputs().take_front(2)));
-}
-
-static Results lowerBatchNorm(Node &node) {
-  Results results = lowerAs(node, getNormalizationOps(), "FusedBatchNormV3", node.inputs().take_front(5));
-  if (results.empty())
+  if (!node.hasRank(0, 2) || !node.hasRank(1, 2))
     return {};
-  Tensor &y = results.front();
-  for (Tensor side : node.inputs().drop_front(5))
-    y = y + side;
-  if (StringRef mode = node.text("activation_mode"); mode == "Relu")
-    y = max(y, 0);
-  else if (mode != "Identity")
-    return node.fail("the activation_mode must be Identity or Relu");
-  results.resize(node.outputs.size(), results.back().scalar(0.0));
-  return results;
+  return applyFusedOps(
+      node, matmul(node.input(0), node.flag("transpose_a"), node.input(1), node.flag("transpose_b")));
 }
 
-ArrayRef<Lowering> getFusedOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"_FusedBatchNormEx", lowerBatchNorm, Widened},
-      {"_FusedConv2D", lowerFusedConv, Widened},
-      {"_FusedDepthwiseConv2dNative", lowerFusedDepthwiseConv, Widened},
-      {"_FusedMatMul", lowerFusedMatMul, Widened},
+template <Tensor (*formula)(Tensor, Tensor, const WindowOptions &)>
+static Results lowerFusedConv(Node &node) {
+  if (node.has("filter_format") && node.text("filter_format") != "HWIO")
+    return node.fail("the filter_format must be HWIO");
+  if (!node.hasRank(0, 4) || !node.hasRank(1, 4))
+    return {};
+  return applyFusedOps(node, formula(node.input(0), node.input(1), readWindowOptions(node)));
+}
+
+ArrayRef<OpRecord> getFusedOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"_FusedConv2D", lowerFusedConv<convolution>, Widened | Heavy},
+      {"_FusedDepthwiseConv2dNative", lowerFusedConv<depthwiseConvolution>, Widened | Heavy},
+      {"_FusedMatMul", lowerFusedMatMul, Widened | Heavy},
   };
   return kOps;
 }

@@ -1,7 +1,7 @@
 // The ops that TensorFlow's gradients of element-wise and moving ops are made of.
 #include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Pipelines.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Selu.h"
 
@@ -218,14 +218,14 @@ static Results lowerCustomGradient(Node &node) {
   return {};
 }
 
-ArrayRef<Lowering> getGradientOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getGradientOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"BiasAddGrad", lowerBiasAddGrad, Widened},
       {"BroadcastGradientArgs", lowerBroadcastGradientArgs},
-      {"ConcatOffset", lowerConcatOffset},
+      {"ConcatOffset", lowerConcatOffset, PassesText},
       {"EluGrad", lowerGradient<eluGradient>, Widened},
-      {"InvGrad", lowerGradient<atConjugate<reciprocalGradient>>, Widened},
+      {"InvGrad", lowerGradient<atConjugate<reciprocalGradient>>, Widened | aliasOf("ReciprocalGrad")},
       {"LeakyReluGrad", lowerLeakyReluGrad, Widened},
       {"ReciprocalGrad", lowerGradient<atConjugate<reciprocalGradient>>, Widened},
       {"Relu6Grad", lowerGradient<relu6Gradient>, Widened},
@@ -237,9 +237,9 @@ ArrayRef<Lowering> getGradientOps() {
       {"SoftsignGrad", lowerGradient<softsignGradient>, Widened},
       {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
       {"TanhGrad", lowerGradient<tanhGradient>, Widened},
-      {"_CustomGradient", lowerCustomGradient, Handles},
-      {"_Gradient", lowerGradientOf, Handles},
-      {"_Watch", lowerWatch},
+      {"_CustomGradient", lowerCustomGradient, Handles | OnlyReads | Internal},
+      {"_Gradient", lowerGradientOf, Handles | OnlyReads | Internal},
+      {"_Watch", lowerWatch, Internal},
   };
   return kOps;
 }

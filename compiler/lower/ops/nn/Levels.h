@@ -1,7 +1,7 @@
 // How integers stand for evenly spaced floats. A quantized type is held as the integer that stores it.
 #pragma once
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 namespace sluice::lower {
 

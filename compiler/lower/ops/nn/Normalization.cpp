@@ -1,5 +1,6 @@
 // Softmax and its losses, batch normalisation and local response normalisation.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Algebra.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/nn/Windows.h"
 #include "compiler/lower/ops/nn/Xla.h"
@@ -88,47 +89,35 @@ static Results lowerFusedBatchNormGrad(Node &node) {
 }
 
 static Results lowerFusedBatchNorm(Node &node) {
-  Tensor x = node.input(0);
   StringRef format = node.text("data_format");
   if (!node.hasRankAtLeast(0, 2) || !node.hasRank(0, std::ssize(format)) ||
       !llvm::all_of(llvm::seq(1, 5), [&](int input) { return node.hasRank(input, 1); }))
     return {};
-  int64_t axis = format.starts_with("NC") ? 1 : x.rank() - 1;
-  constexpr const char *kWhat = "the numbers of channels and of their parameters";
-  Size channels = node.emit.requireEqual(x.size(axis), node.input(1).size(0), kWhat);
-  x = x.withSize(axis, channels, kWhat);
-  auto getParameter = [&](size_t input) { return node.input(input).withShape(channels, kWhat); };
-  auto spread = [&](Tensor parameter) { return parameter.alongAxis(axis, x.rank()); };
+  auto [y, runningMean, runningVariance, mean, variance] =
+      batchNorm(node.input(0), node.inputs().slice(1, 4),
+                {.channelAxis = getChannelAxis(node, node.input(0).rank()),
+                 .epsilon = node.real("epsilon"),
+                 .isTraining = node.flag("is_training"),
+                 .blend = node.real("exponential_avg_factor")});
+  Results results = {y, runningMean, runningVariance, mean, variance};
+  // A further output is space that only cuDNN uses.
+  if (node.outputs.size() > results.size())
+    results.push_back(y.scalar(0.0));
+  return results;
+}
 
-  bool isTraining = node.flag("is_training");
-  Axes others = getAxisRange(0, x.rank());
-  others.erase(others.begin() + axis);
-  Size count = product(llvm::map_to_vector(others, [&](int64_t other) { return x.size(other); }));
-  Tensor mean =
-      isTraining ? x.reduce(Function::Add, others) / x.scalar(count) : stopGradient(getParameter(3));
-  Tensor centred = x - spread(mean);
-  Tensor variance = isTraining ? (centred * centred).reduce(Function::Add, others) / x.scalar(count)
-                               : stopGradient(getParameter(4));
-  Tensor y =
-      centred * spread(getParameter(1) / sqrt(variance + node.real("epsilon"))) + spread(getParameter(2));
-
-  Results results = {y, mean, variance, mean, variance};
-  if (isTraining) {
-    // The variance that is handed on is the unbiased one, and both may be blended into running averages.
-    results[2] = variance * (x.scalar(count) / x.scalar(maximum(count - 1, 1)));
-    double blend = node.real("exponential_avg_factor");
-    for (size_t output = 1; output <= 2 && blend != 1; ++output)
-      results[output] = (1 - blend) * getParameter(output + 2) + blend * results[output];
-  }
-  // TensorFlow takes an empty batch to have no moments, even if it was given some.
-  for (size_t output : {1, 2})
-    results[output] = where(node.emit.integer(count) == 0, NAN, results[output]);
-  // The running averages have no gradient, but a second gradient passes through the moments kept for the
-  // first.
-  for (size_t output : {1, 2})
-    results[output] = stopGradient(results[output]);
-  if (node.getOp() == "FusedBatchNormV3")
-    results.push_back(x.scalar(0.0));
+/// TensorFlow's graph optimiser makes it of a batch normalisation, a sum and an activation.
+static Results lowerFusedBatchNormEx(Node &node) {
+  Results results = lowerFusedBatchNorm(node);
+  if (results.empty())
+    return {};
+  Tensor &y = results.front();
+  for (Tensor side : node.inputs().drop_front(5))
+    y = y + side;
+  if (StringRef mode = node.text("activation_mode"); mode == "Relu")
+    y = max(y, 0);
+  else if (mode != "Identity")
+    return node.fail("the activation_mode must be Identity or Relu");
   return results;
 }
 
@@ -159,21 +148,23 @@ static Results lowerGlobalNormalization(Node &node) {
          get(3);
 }
 
-ArrayRef<Lowering> getNormalizationOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getNormalizationOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"_FusedBatchNormEx", lowerFusedBatchNormEx, Widened},
       {"BatchNormWithGlobalNormalization", lowerGlobalNormalization, Widened},
-      {"FusedBatchNorm", lowerFusedBatchNorm, Widened},
+      {"FusedBatchNorm", lowerFusedBatchNorm, Widened | ofRank(4) | BatchNorm},
       {"FusedBatchNormGrad", lowerFusedBatchNormGrad, Widened},
       {"FusedBatchNormGradV2", lowerFusedBatchNormGrad, Widened},
       {"FusedBatchNormGradV3", lowerFusedBatchNormGrad, Widened},
-      {"FusedBatchNormV2", lowerFusedBatchNorm, Widened},
-      {"FusedBatchNormV3", lowerFusedBatchNorm, Widened},
-      {"LogSoftmax", lowerLogSoftmax, Widened},
-      {"LRN", lowerLRN, Widened},
-      {"Softmax", lowerSoftmax, Widened},
-      {"SoftmaxCrossEntropyWithLogits", lowerCrossEntropy, Widened},
-      {"SparseSoftmaxCrossEntropyWithLogits", lowerSparseCrossEntropy, Widened},
+      {"FusedBatchNormV2", lowerFusedBatchNorm, Widened | ofRank(4) | BatchNorm},
+      {"FusedBatchNormV3", lowerFusedBatchNorm, Widened | ofRank(4) | BatchNorm},
+      {"LogSoftmax", lowerLogSoftmax, Widened | KeepsRank},
+      {"LRN", lowerLRN, Widened | ofRank(4)},
+      {"Softmax", lowerSoftmax, Widened | KeepsRank},
+      {"SoftmaxCrossEntropyWithLogits", lowerCrossEntropy, Widened | CrossEntropy},
+      {"SparseSoftmaxCrossEntropyWithLogits", lowerSparseCrossEntropy,
+       Widened | takesRanks(2, 1) | CrossEntropy},
   };
   return kOps;
 }

@@ -1,5 +1,5 @@
 // Ops that look at each element of a sliding window by itself.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/nn/Windows.h"
 
@@ -25,7 +25,9 @@ static std::optional<Window> placePatches(Node &node, int64_t rank, ArrayRef<int
   Axes spans;
   for (auto [count, rate] : llvm::zip_equal(taps, rates))
     spans.push_back((count - 1) * rate + 1);
-  std::optional<Window> window = placeWindow(node, node.input(0).shape(), spans, strides);
+  WindowOptions options = readWindowOptions(node);
+  options.strides = Axes(strides);
+  std::optional<Window> window = placeWindow(node.emit, node.input(0).shape(), spans, options);
   if (window) {
     window->taps = Axes(taps);
     window->dilations = rates;
@@ -114,15 +116,15 @@ static Results lowerLrnGradient(Node &node) {
   return dy * exp(-beta * log(base)) - 2 * alpha * beta * x * pool(Function::Add, dy * y / base, window);
 }
 
-ArrayRef<Lowering> getPatchOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"Dilation2D", lowerDilation, Exact, "The filter's shape must be known at compile time"},
+ArrayRef<OpRecord> getPatchOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"Dilation2D", lowerDilation, {}, "The filter's shape must be known at compile time"},
       {"ExtractImagePatches", lowerExtractPatches<4>},
       {"ExtractVolumePatches", lowerExtractPatches<5>},
       {"LRNGrad", lowerLrnGradient, Widened},
-      {"MaxPoolGradWithArgmax", lowerMaxPoolGradWithArgmax, Widened},
-      {"MaxPoolWithArgmax", lowerMaxPoolWithArgmax, Widened},
+      {"MaxPoolGradWithArgmax", lowerMaxPoolGradWithArgmax, Widened | Heavy},
+      {"MaxPoolWithArgmax", lowerMaxPoolWithArgmax, Widened | Heavy},
   };
   return kOps;
 }

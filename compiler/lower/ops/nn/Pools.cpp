@@ -1,5 +1,5 @@
 // Pools and their gradients.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/nn/Windows.h"
 #include "compiler/lower/ops/nn/Xla.h"
@@ -8,40 +8,35 @@ using namespace mlir;
 
 namespace sluice::lower {
 
+namespace {
+struct Pool {
+  Axes taps;
+  WindowOptions options;
+};
+} // namespace
+
 /// The versions that end in V2 take as their last inputs what the others have as attributes.
-static std::optional<Window> placePool(Node &node, ArrayRef<Size> shape) {
-  bool asInputs = !node.has("ksize");
+static Pool readPool(Node &node) {
+  WindowOptions options = readWindowOptions(node);
+  if (node.has("ksize"))
+    return {node.integers("ksize"), options};
   size_t count = node.inputs().size();
-  std::optional<Axes> taps = asInputs ? node.constants(count - 2) : node.integers("ksize");
-  std::optional<Axes> strides = asInputs ? node.constants(count - 1) : node.integers("strides");
-  int64_t rank = std::ssize(shape);
-  if (!taps || !strides)
-    return std::nullopt;
-  return placeWindow(node, shape, toChannelsLast(node, *taps, rank), toChannelsLast(node, *strides, rank));
+  Axes taps = node.constants(count - 2).value_or(Axes());
+  options.strides = node.constants(count - 1).value_or(Axes());
+  return {taps, options};
 }
 
-/// Padding does not count, so the divisor is a pool of ones.
-static Tensor countTaps(Tensor one, Shape shape, Window window) {
-  for (auto [size, output, taps] : llvm::zip_equal(shape, window.outputs, window.taps))
-    if (taps == 1)
-      size = output = 1;
-  return pool(Function::Add, one.broadcastTo(shape), window);
+static std::optional<Window> placePool(Node &node, ArrayRef<Size> shape) {
+  auto [taps, options] = readPool(node);
+  return placeWindow(node.emit, shape, toChannelsLast(node.emit, options, taps, std::ssize(shape)), options);
 }
 
-static Tensor average(Tensor x, const Window &window) {
-  return pool(Function::Add, x, window) / countTaps(x.scalar(1.0), x.shape(), window);
-}
-
-static Tensor largest(Tensor x, const Window &window) { return pool(Function::Max, x, window); }
-
-template <Tensor (*combine)(Tensor, const Window &), int64_t rank>
+template <Tensor (*formula)(Tensor, ArrayRef<int64_t>, const WindowOptions &), int64_t rank>
 static Results lowerPool(Node &node) {
   if (!node.hasRank(0, rank))
     return {};
-  int64_t channelAxis = getChannelAxis(node, rank);
-  Tensor x = node.input(0).moveAxis(channelAxis, rank - 1);
-  std::optional<Window> window = placePool(node, x.shape());
-  return window ? combine(x, *window).moveAxis(rank - 1, channelAxis) : Results();
+  auto [taps, options] = readPool(node);
+  return formula(node.input(0), taps, options);
 }
 
 /// Over an image, a window of nothing but -Inf and NaN gives the lowest finite number. Over the channels, and
@@ -56,7 +51,7 @@ static Results raiseToLowest(Node &node, Results pooled) {
   return withRule(Rule::Through, where(y > lowest, y, lowest), y);
 }
 
-static Results lowerMaxPool(Node &node) { return raiseToLowest(node, lowerPool<largest, 4>(node)); }
+static Results lowerMaxPool(Node &node) { return raiseToLowest(node, lowerPool<maxPool, 4>(node)); }
 
 /// A window that is known only at run time is a gather along each axis.
 static Results lowerMaxPoolV2(Node &node) {
@@ -118,7 +113,7 @@ static Results lowerAvgPoolGrad(Node &node) {
 static Tensor giveToAllLargest(Tensor x, Tensor dy, const Window &window) {
   constexpr double kHair = 1e-5;
   Tensor covering = findCoveringPixels(x.getEmitter(), window, x.shape());
-  Tensor best = flattenPixels(largest(x, window)).gather(covering, 1);
+  Tensor best = flattenPixels(pool(Function::Max, x, window)).gather(covering, 1);
   return where(abs(flattenPixels(x).insertAxis(2) - best) < kHair, flattenPixels(dy).gather(covering, 1), 0)
       .reduce(Function::Add, 2)
       .reshape(x.shape());
@@ -139,20 +134,20 @@ static Results lowerMaxPoolGrad(Node &node) {
       .moveAxis(rank - 1, channelAxis);
 }
 
-ArrayRef<Lowering> getPoolOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getPoolOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kNote = "The window and the strides must be known at compile time";
-  static constexpr Lowering kOps[] = {
-      {"AvgPool", lowerPool<average, 4>, Widened},
-      {"AvgPool3D", lowerPool<average, 5>, Widened},
-      {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened},
-      {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened},
-      {"MaxPool", lowerMaxPool, Widened},
-      {"MaxPool3D", lowerPool<largest, 5>, Widened},
-      {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened},
-      {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened},
-      {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened, kNote},
-      {"MaxPoolV2", lowerMaxPoolV2, Widened, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"AvgPool", lowerPool<averagePool, 4>, Widened | ofRank(4) | Heavy},
+      {"AvgPool3D", lowerPool<averagePool, 5>, Widened | ofRank(5) | Heavy},
+      {"AvgPool3DGrad", lowerAvgPoolGrad<5>, Widened | Heavy},
+      {"AvgPoolGrad", lowerAvgPoolGrad<4>, Widened | Heavy},
+      {"MaxPool", lowerMaxPool, Widened | ofRank(4) | Heavy},
+      {"MaxPool3D", lowerPool<maxPool, 5>, Widened | ofRank(5) | Heavy},
+      {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened | Heavy},
+      {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened | Heavy},
+      {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened | Heavy, kNote},
+      {"MaxPoolV2", lowerMaxPoolV2, Widened | Heavy, kNote},
   };
   return kOps;
 }

@@ -138,7 +138,7 @@ static Results lowerQuantizeAndDequantize(Node &node) {
   // Only the last version keeps the gradient from the elements outside the range.
   x = node.input(0);
   return withRule(Rule::Through, y,
-                  node.getOp().ends_with("V4") ? passWithin(x, x, getRange(node, 1, *axis)) : x);
+                  node.getOp() == "QuantizeAndDequantizeV4" ? passWithin(x, x, getRange(node, 1, *axis)) : x);
 }
 
 static Results lowerQuantizeAndDequantizeGrad(Node &node) {
@@ -212,11 +212,11 @@ static Results lowerDequantize(Node &node) {
   return (level - levels->first) * divideWidely(high - low, levels->span()) + low;
 }
 
-ArrayRef<Lowering> getQuantizationOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getQuantizationOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kStored =
       "A quantized tensor is fed and fetched as the integers that store it";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"Dequantize", lowerDequantize, Widened, kStored},
       {"FakeQuantWithMinMaxArgsGradient", lowerFakeQuantArgsGradient},
       {"FakeQuantWithMinMaxVarsGradient", lowerFakeQuantVarsGradient<false>},
@@ -226,7 +226,7 @@ ArrayRef<Lowering> getQuantizationOps() {
       {"QuantizeAndDequantizeV3", lowerQuantizeAndDequantize, Widened},
       {"QuantizeAndDequantizeV4", lowerQuantizeAndDequantize, Widened},
       {"QuantizeAndDequantizeV4Grad", lowerQuantizeAndDequantizeGrad, Widened},
-      {"QuantizeV2", lowerQuantize, Exact, kStored},
+      {"QuantizeV2", lowerQuantize, {}, kStored},
   };
   return kOps;
 }

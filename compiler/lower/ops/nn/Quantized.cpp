@@ -1,7 +1,9 @@
 // The eight-bit arithmetic of TensorFlow 1. Each tensor comes with its range, in the mode MIN_FIRST. Where a
 // result depends on the precision of a step, that is TensorFlow's.
-#include "compiler/lower/ops/Reuse.h"
+#include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Algebra.h"
 #include "compiler/lower/ops/nn/Levels.h"
+#include "compiler/lower/ops/nn/Windows.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 
 using namespace mlir;
@@ -92,13 +94,19 @@ static Results lowerMul(Node &node) {
 }
 
 static Results lowerQuantizedMatMul(Node &node) {
-  return lowerProduct(
-      node, [&](ArrayRef<Tensor> factors) { return lowerAs(node, getProductOps(), "MatMul", factors); });
+  if (!node.hasRank(0, 2) || !node.hasRank(1, 2))
+    return {};
+  return lowerProduct(node, [&](ArrayRef<Tensor> factors) {
+    return matmul(factors[0], node.flag("transpose_a"), factors[1], node.flag("transpose_b"));
+  });
 }
 
 static Results lowerQuantizedConv(Node &node) {
-  return lowerProduct(
-      node, [&](ArrayRef<Tensor> factors) { return lowerAs(node, getConvolutionOps(), "Conv2D", factors); });
+  if (!node.hasRank(0, 4) || !node.hasRank(1, 4))
+    return {};
+  return lowerProduct(node, [&](ArrayRef<Tensor> factors) {
+    return convolution(factors[0], factors[1], readWindowOptions(node));
+  });
 }
 
 /// A range around zero that holds both operands `headroom` times.
@@ -143,18 +151,23 @@ static Results lowerRelu(Node &node) {
 }
 
 static Results lowerQuantizedMaxPool(Node &node) {
-  Results results = lowerAs(node, getPoolOps(), "MaxPool", node.input(0));
-  return results.empty() ? results : getOnly(node).with(results.front());
+  Tensor y =
+      node.hasRank(0, 4) ? maxPool(node.input(0), node.integers("ksize"), readWindowOptions(node)) : Tensor();
+  return y ? getOnly(node).with(y) : Results();
 }
 
 static Results lowerAvgPool(Node &node) {
-  Results results = lowerAs(node, getPoolOps(), "AvgPool", node.input(0).to(node.emit.builder.getI32Type()));
-  return results.empty() ? results : getOnly(node).with(results.front().to(node.outputType()));
+  Tensor x = node.input(0).to(node.emit.builder.getI32Type());
+  Tensor y = node.hasRank(0, 4) ? averagePool(x, node.integers("ksize"), readWindowOptions(node)) : Tensor();
+  return y ? getOnly(node).with(y.to(node.outputType())) : Results();
 }
 
 static Results lowerReshape(Node &node) {
-  Results results = lowerAs(node, getShapeOps(), "Reshape", node.inputs().take_front(2));
-  return results.empty() ? results : getOnly(node).with(results.front());
+  std::optional<Shape> shape = node.sizes(1);
+  if (!shape)
+    return {};
+  Tensor y = reshapeInferring(node.input(0), *shape);
+  return getOnly(node).with(y);
 }
 
 static Results lowerConcat(Node &node) {
@@ -215,18 +228,18 @@ static Results lowerShrinkRange(Node &node) {
   return narrow(node, x, findUsedRange(x));
 }
 
-ArrayRef<Lowering> getQuantizedOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getQuantizedOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kExact = "The sums are exact, and slower than those of float32";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"QuantizeDownAndShrinkRange", lowerShrinkRange},
       {"QuantizedAdd", lowerAdd},
-      {"QuantizedAvgPool", lowerAvgPool},
+      {"QuantizedAvgPool", lowerAvgPool, Heavy},
       {"QuantizedBiasAdd", lowerBiasAdd},
-      {"QuantizedConcat", lowerConcat, Exact, "The axis must be constant"},
-      {"QuantizedConv2D", lowerQuantizedConv, Exact, kExact},
-      {"QuantizedMatMul", lowerQuantizedMatMul, Exact, kExact},
-      {"QuantizedMaxPool", lowerQuantizedMaxPool},
+      {"QuantizedConcat", lowerConcat, {}, "The axis must be constant"},
+      {"QuantizedConv2D", lowerQuantizedConv, Heavy, kExact},
+      {"QuantizedMatMul", lowerQuantizedMatMul, Heavy, kExact},
+      {"QuantizedMaxPool", lowerQuantizedMaxPool, Heavy},
       {"QuantizedMul", lowerMul},
       {"QuantizedRelu", lowerRelu},
       {"QuantizedRelu6", lowerRelu},

@@ -1,5 +1,5 @@
 // Ragged tensors: flat values, and for each ragged axis a partition of them into rows.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 
 using namespace mlir;
@@ -192,10 +192,11 @@ static Results lowerRange(Node &node) {
           starts.gather(rowIds, 0) + positions.to(starts.element()) * deltas.gather(rowIds, 0)};
 }
 
-ArrayRef<Lowering> getRaggedOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getRaggedOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"RaggedGather", lowerGather},
-      {"RaggedRange", lowerRange, Inputs::Widened},
+      {"RaggedRange", lowerRange, Widened},
       {"RaggedTensorToSparse", lowerToSparse},
       {"RaggedTensorToTensor", lowerToTensor},
   };

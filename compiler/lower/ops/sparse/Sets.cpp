@@ -114,12 +114,11 @@ static Results lowerEditDistance(Node &node) {
   return edits.reshape(*shape);
 }
 
-ArrayRef<Lowering> getSetOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getSetOps() {
+  static constexpr OpRecord kOps[] = {
       {"DenseToDenseSetOperation", lowerSetOperation<true, true>},
       {"DenseToSparseSetOperation", lowerSetOperation<true, false>},
-      {"EditDistance", lowerEditDistance, Inputs::Exact,
-       "The runtime fills the table of edits, which is sequential"},
+      {"EditDistance", lowerEditDistance, {}, "The runtime fills the table of edits, which is sequential"},
       {"SetSize", lowerSetSize},
       {"SparseToSparseSetOperation", lowerSetOperation<false, false>},
   };

@@ -159,9 +159,9 @@ static Results lowerSplit(Node &node) {
   return results;
 }
 
-ArrayRef<Lowering> getSparseOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getSparseOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"RaggedFillEmptyRows", lowerRaggedFillEmptyRows},
       {"RaggedFillEmptyRowsGrad", lowerFillEmptyRowsGrad, Widened},
       {"SparseConcat", lowerConcat},

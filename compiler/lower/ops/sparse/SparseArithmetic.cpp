@@ -177,16 +177,16 @@ static Results lowerSoftmax(Node &node) {
   return powers / overRow(Function::Add, powers);
 }
 
-ArrayRef<Lowering> getSparseArithmeticOps() {
-  using enum Inputs;
+ArrayRef<OpRecord> getSparseArithmeticOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kAxes = "The rank must be static, and the axes constant";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"SparseAdd", lowerAdd, Widened},
       {"SparseAddGrad", lowerAddGrad},
       {"SparseDenseCwiseAdd", lowerWithDense<Function::Add>, Widened},
       {"SparseDenseCwiseDiv", lowerWithDense<Function::Div>, Widened},
       {"SparseDenseCwiseMul", lowerWithDense<Function::Mul>, Widened},
-      {"SparseMatMul", lowerSparseMatMul, Widened},
+      {"SparseMatMul", lowerSparseMatMul, Widened | Heavy},
       {"SparseReduceMax", lowerReduce<Function::Max>, Widened, kAxes},
       {"SparseReduceMaxSparse", lowerReduceToSparse<Function::Max>, Widened, kAxes},
       {"SparseReduceSum", lowerReduce<Function::Add>, Widened, kAxes},
@@ -194,7 +194,7 @@ ArrayRef<Lowering> getSparseArithmeticOps() {
       {"SparseSoftmax", lowerSoftmax, Widened},
       {"SparseSparseMaximum", lowerExtreme<Function::Max>, Widened},
       {"SparseSparseMinimum", lowerExtreme<Function::Min>, Widened},
-      {"SparseTensorDenseMatMul", lowerDenseProduct, Widened},
+      {"SparseTensorDenseMatMul", lowerDenseProduct, Widened | Heavy},
   };
   return kOps;
 }

@@ -159,8 +159,8 @@ static Results lowerHashedCross(Node &node) {
   });
 }
 
-ArrayRef<Lowering> getSparseCrossOps() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getSparseCrossOps() {
+  static constexpr OpRecord kOps[] = {
       {"SparseCross", lowerCross},
       {"SparseCrossHashed", lowerHashedCross},
       {"SparseCrossV2", lowerCrossWithSeparator},

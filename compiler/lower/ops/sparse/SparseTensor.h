@@ -1,7 +1,7 @@
 // A sparse tensor as ops pass it: in three tensors. Its rank need not be known at compile time.
 #pragma once
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 
 namespace sluice::lower {

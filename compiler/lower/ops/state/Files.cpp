@@ -3,7 +3,7 @@
 
 #include "compiler/graph/TextSources.h"
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/Strings.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
@@ -88,7 +88,7 @@ static std::optional<SmallVector<int64_t>> findTargetShape(Node &node, Value res
       if (std::optional<SmallVector<int64_t>> shape =
               findTargetShape(node, user.getResult(use.getOperandNumber())))
         return shape;
-    if (!user || !user.getOp().starts_with("Assign") || use.getOperandNumber() != 1)
+    if (!user || !has(user, Trait::Assigns) || use.getOperandNumber() != 1)
       continue;
     graph::NodeOp declaration = graph::findVariable(user.getInputs().front());
     Object *variable =
@@ -156,12 +156,13 @@ static Results lowerMergeCheckpoints(Node &node) {
   return {};
 }
 
-ArrayRef<Lowering> getFileOps() {
-  static constexpr Lowering kOps[] = {
-      {"MergeV2Checkpoints", lowerMergeCheckpoints},
-      {"ReadFile", lowerReadFile},
-      {"RestoreV2", lowerRestore},
-      {"SaveV2", lowerSave},
+ArrayRef<OpRecord> getFileOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"MergeV2Checkpoints", lowerMergeCheckpoints, WritesCheckpoint},
+      {"ReadFile", lowerReadFile, takesRanks(0) | readsFilesIn(0)},
+      {"RestoreV2", lowerRestore, ReadsCheckpoint | readsFilesIn(0) | Housekeeping},
+      {"SaveV2", lowerSave, WritesCheckpoint | Housekeeping},
   };
   return kOps;
 }

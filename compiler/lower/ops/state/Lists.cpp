@@ -57,7 +57,7 @@ Size List::getSize() const {
 ValueRange List::change(StringRef callee, ArrayRef<Tensor> arguments, bool ownsItem, TypeRange results) {
   SmallVector<Tensor> inputs = {lowered.tensor};
   llvm::append_range(inputs, arguments);
-  bool isValue = !node.getOp().starts_with("TensorArray") && !node.getOp().starts_with("Stack");
+  bool isValue = !has(node.op, graph::Trait::SharesList);
   CallOptions options;
   SmallVector<Type> types;
   if (isValue) {
@@ -90,7 +90,7 @@ void List::admit(Type element, ArrayRef<Size> shape) {
 void List::set(Size index, size_t input, ItemKey key) {
   // An optional's components are always written, so what is known of their elements holds.
   if (*this)
-    change("list_set", {addItem(input, key, node.getOp().starts_with("Optional")), node.emit.integer(index)},
+    change("list_set", {addItem(input, key, node.getOp() == "OptionalFromValue"), node.emit.integer(index)},
            /*ownsItem=*/true);
 }
 

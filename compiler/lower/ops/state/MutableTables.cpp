@@ -2,7 +2,7 @@
 
 #include "compiler/graph/Tables.h"
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -180,24 +180,22 @@ static bool hasTableTypes(Node &node, const Object &table) {
   return ArrayRef(types) == ArrayRef({table.keyType, table.element}).take_front(types.size());
 }
 
-Results lowerOnMutableTable(Node &node, const Object &table, Object &content) {
-  StringRef op = node.getOp();
-  op.consume_back("V2");
-  if (!op.consume_front("LookupTable"))
+Results lowerOnMutableTable(Node &node, TableUse use, const Object &table, Object &content) {
+  if (use == TableUse::Initialize)
     return node.fail("a mutable table cannot be initialized");
   if (!hasTableTypes(node, table))
     return node.fail("the table maps {0} to {1}", describeElement(table.keyType),
                      describeElement(table.element));
   MutableTable view(node.state, content);
-  if (op == "Find")
+  if (use == TableUse::Find)
     return find(node, view);
-  if (op == "Export")
+  if (use == TableUse::Export)
     return exportAll(node, view);
-  if (op == "Size")
+  if (use == TableUse::Size)
     return node.emit.call("mutable_table_size", view.with({}), {{node.outputType(), {}}}).front();
-  if (op == "Import") {
+  if (use == TableUse::Import) {
     view.replace("mutable_table_import", view.with(node.inputs().drop_front()));
-  } else if (std::optional<Shape> shape = getValuesShape(node, view); op == "Remove") {
+  } else if (std::optional<Shape> shape = getValuesShape(node, view); use == TableUse::Remove) {
     view.replace("mutable_table_remove", view.with(node.input(1)));
   } else if (shape && node.hasRank(2, std::ssize(*shape))) {
     Tensor values = node.input(2).withShape(*shape, "the sizes of the keys and the values");
@@ -206,28 +204,30 @@ Results lowerOnMutableTable(Node &node, const Object &table, Object &content) {
   return {};
 }
 
+template <TableUse use>
 static Results lowerChange(Node &node) {
   Object *table = node.object(0, Object::Kind::Table);
   Object *content = table ? findTableContent(node.program, *table) : nullptr;
   if (table && !content)
     node.emit.require(false, "the table is not a mutable one", {}, prim::Status::Unimplemented);
-  return content ? lowerOnMutableTable(node, *table, *content) : Results();
+  return content ? lowerOnMutableTable(node, use, *table, *content) : Results();
 }
 
-ArrayRef<Lowering> getMutableTableOps() {
+ArrayRef<OpRecord> getMutableTableOps() {
+  using enum Trait;
   static constexpr StringLiteral kOrder = "An export lists the entries in another order than TensorFlow's";
   static constexpr StringLiteral kDense = "The reserved keys must be constants. An export may have fewer "
                                           "buckets than TensorFlow's, in another order";
-  static constexpr Lowering kOps[] = {
-      {"LookupTableInsert", lowerChange},
-      {"LookupTableInsertV2", lowerChange},
-      {"LookupTableRemoveV2", lowerChange},
-      {"MutableDenseHashTable", lowerMutableTable, Inputs::Exact, kDense},
-      {"MutableDenseHashTableV2", lowerMutableTable, Inputs::Exact, kDense},
-      {"MutableHashTable", lowerMutableTable, Inputs::Exact, kOrder},
-      {"MutableHashTableOfTensors", lowerMutableTable, Inputs::Exact, kOrder},
-      {"MutableHashTableOfTensorsV2", lowerMutableTable, Inputs::Exact, kOrder},
-      {"MutableHashTableV2", lowerMutableTable, Inputs::Exact, kOrder},
+  static constexpr OpRecord kOps[] = {
+      {"LookupTableInsert", lowerChange<TableUse::Insert>, UsesTable},
+      {"LookupTableInsertV2", lowerChange<TableUse::Insert>, UsesTable},
+      {"LookupTableRemoveV2", lowerChange<TableUse::Remove>, UsesTable},
+      {"MutableDenseHashTable", lowerMutableTable, DeclaresMutableTable, kDense},
+      {"MutableDenseHashTableV2", lowerMutableTable, DeclaresMutableTable, kDense},
+      {"MutableHashTable", lowerMutableTable, DeclaresMutableTable, kOrder},
+      {"MutableHashTableOfTensors", lowerMutableTable, DeclaresMutableTable, kOrder},
+      {"MutableHashTableOfTensorsV2", lowerMutableTable, DeclaresMutableTable, kOrder},
+      {"MutableHashTableV2", lowerMutableTable, DeclaresMutableTable, kOrder},
   };
   return kOps;
 }

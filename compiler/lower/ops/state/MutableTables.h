@@ -8,8 +8,9 @@ namespace sluice::lower {
 /// The variable of a table, or null if the table is filled only once.
 Object *findTableContent(Program &program, const Object &table);
 
-/// Lowers any of the `LookupTable` ops.
-Results lowerOnMutableTable(Node &node, const Object &table, Object &content);
+enum class TableUse : uint8_t { Initialize, Import, Export, Find, Insert, Remove, Size };
+
+Results lowerOnMutableTable(Node &node, TableUse use, const Object &table, Object &content);
 
 /// Stores the table that an instance starts with: an empty one, or the checkpoint's.
 void createTable(State &state, Object &content);

@@ -1,6 +1,6 @@
 // The updates of TensorFlow's optimisers. One formula serves the dense and the sparse op, for refs and
 // resources.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/state/Updates.h"
 #include "compiler/prim/builder/Complex.h"
@@ -212,17 +212,15 @@ static Results lowerUpdate(Node &node) {
   return giveRef(node);
 }
 
-#define DENSE_ROWS(name, formula)                                                                            \
-  {"Apply" name, lowerUpdate<formula>, Widened}, { "ResourceApply" name, lowerUpdate<formula>, Widened }
+#define UPDATE_ROW(name, formula) {name, lowerUpdate<formula>, Widened | Optimizer | KeepsRank}
+#define DENSE_ROWS(name, formula) UPDATE_ROW("Apply" name, formula), UPDATE_ROW("ResourceApply" name, formula)
 #define SPARSE_ROWS(name, formula)                                                                           \
-  {"SparseApply" name, lowerUpdate<formula>, Widened}, {                                                     \
-    "ResourceSparseApply" name, lowerUpdate<formula>, Widened                                                \
-  }
+  UPDATE_ROW("SparseApply" name, formula), UPDATE_ROW("ResourceSparseApply" name, formula)
 #define ALL_ROWS(name, formula) DENSE_ROWS(name, formula), SPARSE_ROWS(name, formula)
 
-ArrayRef<Lowering> getOptimizerOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getOptimizerOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       ALL_ROWS("Adadelta", adadelta),
       ALL_ROWS("Adagrad", adagrad),
       ALL_ROWS("AdagradDA", adagradDualAveraging),
@@ -239,9 +237,9 @@ ArrayRef<Lowering> getOptimizerOps() {
       ALL_ROWS("ProximalAdagrad", proximal),
       ALL_ROWS("ProximalGradientDescent", proximal),
       ALL_ROWS("RMSProp", rmsProp),
-      {"ResourceApplyAdamWithAmsgrad", lowerUpdate<adam>, Widened},
-      {"ResourceApplyKerasMomentum", lowerUpdate<kerasMomentum>, Widened},
-      {"ResourceSparseApplyKerasMomentum", lowerUpdate<kerasMomentum>, Widened},
+      {"ResourceApplyAdamWithAmsgrad", lowerUpdate<adam>, Widened | Optimizer | KeepsRank},
+      {"ResourceApplyKerasMomentum", lowerUpdate<kerasMomentum>, Widened | Optimizer | KeepsRank},
+      {"ResourceSparseApplyKerasMomentum", lowerUpdate<kerasMomentum>, Widened | Optimizer | KeepsRank},
   };
   return kOps;
 }

@@ -1,6 +1,6 @@
 // Lookup tables that are filled once. A table is three variables: its keys, their index, and its values.
 #include "compiler/lower/ControlFlow.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/state/MutableTables.h"
 #include "compiler/lower/ops/text/Strings.h"
@@ -78,15 +78,15 @@ private:
 };
 } // namespace
 
-template <Results (*use)(Node &, Table &)>
+template <TableUse use, Results (*lowerOnFixedTable)(Node &, Table &)>
 static Results lowerTableOp(Node &node) {
   Object *object = node.object(0, Object::Kind::Table);
   if (!object)
     return {};
   if (Object *content = findTableContent(node.program, *object))
-    return lowerOnMutableTable(node, *object, *content);
+    return lowerOnMutableTable(node, use, *object, *content);
   Table table(node, *object);
-  return use(node, table);
+  return lowerOnFixedTable(node, table);
 }
 
 /// Filling a table again is harmless if it changes nothing.
@@ -157,20 +157,23 @@ static Results exportAll(Node &node, Table &table) {
                                                            : Results();
 }
 
-ArrayRef<Lowering> getTableOps() {
-  static constexpr Lowering kOps[] = {
-      {"InitializeTable", lowerTableOp<initialize>},
-      {"InitializeTableFromTextFile", lowerTableOp<initializeFromFile>},
-      {"InitializeTableFromTextFileV2", lowerTableOp<initializeFromFile>},
-      {"InitializeTableV2", lowerTableOp<initialize>},
-      {"LookupTableExport", lowerTableOp<exportAll>},
-      {"LookupTableExportV2", lowerTableOp<exportAll>},
-      {"LookupTableFind", lowerTableOp<find>},
-      {"LookupTableFindV2", lowerTableOp<find>},
-      {"LookupTableImport", lowerTableOp<initialize>},
-      {"LookupTableImportV2", lowerTableOp<initialize>},
-      {"LookupTableSize", lowerTableOp<getSize>},
-      {"LookupTableSizeV2", lowerTableOp<getSize>},
+ArrayRef<OpRecord> getTableOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"InitializeTable", lowerTableOp<TableUse::Initialize, initialize>, UsesTable | FillsTable},
+      {"InitializeTableFromTextFile", lowerTableOp<TableUse::Initialize, initializeFromFile>,
+       UsesTable | FillsTable | readsFilesIn(1)},
+      {"InitializeTableFromTextFileV2", lowerTableOp<TableUse::Initialize, initializeFromFile>,
+       UsesTable | FillsTable | readsFilesIn(1)},
+      {"InitializeTableV2", lowerTableOp<TableUse::Initialize, initialize>, UsesTable | FillsTable},
+      {"LookupTableExport", lowerTableOp<TableUse::Export, exportAll>, OnlyReads | UsesTable},
+      {"LookupTableExportV2", lowerTableOp<TableUse::Export, exportAll>, OnlyReads | UsesTable},
+      {"LookupTableFind", lowerTableOp<TableUse::Find, find>, OnlyReads | UsesTable | PassesText},
+      {"LookupTableFindV2", lowerTableOp<TableUse::Find, find>, OnlyReads | UsesTable | PassesText},
+      {"LookupTableImport", lowerTableOp<TableUse::Import, initialize>, UsesTable | FillsTable},
+      {"LookupTableImportV2", lowerTableOp<TableUse::Import, initialize>, UsesTable | FillsTable},
+      {"LookupTableSize", lowerTableOp<TableUse::Size, getSize>, OnlyReads | UsesTable},
+      {"LookupTableSizeV2", lowerTableOp<TableUse::Size, getSize>, OnlyReads | UsesTable},
   };
   return kOps;
 }

@@ -1,5 +1,5 @@
 // TensorArrays and stacks, which change in place behind their handles. A flow value only carries an edge.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/state/Lists.h"
 #include "dialects/graph/Nodes.h"
@@ -128,50 +128,50 @@ static Results lowerPop(Node &node) {
 }
 
 /// The older versions pass their handles as strings.
-ArrayRef<Lowering> getTensorArrayOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"Stack", lowerStack},
-      {"StackClose", lowerClose, Handles},
-      {"StackCloseV2", lowerClose},
-      {"StackPop", lowerPop, Handles},
-      {"StackPopV2", lowerPop, Handles},
-      {"StackPush", lowerPush, Handles},
-      {"StackPushV2", lowerPush, Handles},
-      {"StackV2", lowerStack},
-      {"TensorArray", lowerTensorArray},
-      {"TensorArrayClose", lowerClose, Handles},
-      {"TensorArrayCloseV2", lowerClose, Handles},
-      {"TensorArrayCloseV3", lowerClose},
-      {"TensorArrayConcat", lowerArrayConcat, Handles},
-      {"TensorArrayConcatV2", lowerArrayConcat, Handles},
-      {"TensorArrayConcatV3", lowerArrayConcat},
-      {"TensorArrayGather", lowerArrayGather, Handles},
-      {"TensorArrayGatherV2", lowerArrayGather, Handles},
-      {"TensorArrayGatherV3", lowerArrayGather},
-      {"TensorArrayGrad", lowerTensorArrayGrad, Handles},
-      {"TensorArrayGradV2", lowerTensorArrayGrad, Handles},
-      {"TensorArrayGradV3", lowerTensorArrayGrad},
-      {"TensorArrayGradWithShape", lowerTensorArrayGrad},
-      {"TensorArrayPack", lowerPack, Handles},
-      {"TensorArrayRead", lowerArrayRead, Handles},
-      {"TensorArrayReadV2", lowerArrayRead, Handles},
-      {"TensorArrayReadV3", lowerArrayRead},
-      {"TensorArrayScatter", lowerArrayScatter, Handles},
-      {"TensorArrayScatterV2", lowerArrayScatter, Handles},
-      {"TensorArrayScatterV3", lowerArrayScatter},
-      {"TensorArraySize", lowerSize, Handles},
-      {"TensorArraySizeV2", lowerSize, Handles},
-      {"TensorArraySizeV3", lowerSize},
-      {"TensorArraySplit", lowerArraySplit, Handles},
-      {"TensorArraySplitV2", lowerArraySplit, Handles},
-      {"TensorArraySplitV3", lowerArraySplit},
-      {"TensorArrayUnpack", lowerUnpack, Handles},
-      {"TensorArrayV2", lowerTensorArray},
-      {"TensorArrayV3", lowerTensorArray},
-      {"TensorArrayWrite", lowerWrite, Handles},
-      {"TensorArrayWriteV2", lowerWrite, Handles},
-      {"TensorArrayWriteV3", lowerWrite},
+ArrayRef<OpRecord> getTensorArrayOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"Stack", lowerStack, SharesList},
+      {"StackClose", lowerClose, Handles | SharesList | NoOp},
+      {"StackCloseV2", lowerClose, SharesList | NoOp},
+      {"StackPop", lowerPop, Handles | SharesList},
+      {"StackPopV2", lowerPop, Handles | SharesList},
+      {"StackPush", lowerPush, Handles | SharesList},
+      {"StackPushV2", lowerPush, Handles | SharesList},
+      {"StackV2", lowerStack, SharesList},
+      {"TensorArray", lowerTensorArray, SharesList},
+      {"TensorArrayClose", lowerClose, Handles | SharesList | NoOp},
+      {"TensorArrayCloseV2", lowerClose, Handles | SharesList | NoOp},
+      {"TensorArrayCloseV3", lowerClose, SharesList | NoOp},
+      {"TensorArrayConcat", lowerArrayConcat, Handles | SharesList},
+      {"TensorArrayConcatV2", lowerArrayConcat, Handles | SharesList},
+      {"TensorArrayConcatV3", lowerArrayConcat, SharesList},
+      {"TensorArrayGather", lowerArrayGather, Handles | SharesList},
+      {"TensorArrayGatherV2", lowerArrayGather, Handles | SharesList},
+      {"TensorArrayGatherV3", lowerArrayGather, SharesList},
+      {"TensorArrayGrad", lowerTensorArrayGrad, Handles | SharesList},
+      {"TensorArrayGradV2", lowerTensorArrayGrad, Handles | SharesList},
+      {"TensorArrayGradV3", lowerTensorArrayGrad, SharesList},
+      {"TensorArrayGradWithShape", lowerTensorArrayGrad, SharesList},
+      {"TensorArrayPack", lowerPack, Handles | SharesList},
+      {"TensorArrayRead", lowerArrayRead, Handles | SharesList},
+      {"TensorArrayReadV2", lowerArrayRead, Handles | SharesList},
+      {"TensorArrayReadV3", lowerArrayRead, SharesList | PassesText},
+      {"TensorArrayScatter", lowerArrayScatter, Handles | SharesList},
+      {"TensorArrayScatterV2", lowerArrayScatter, Handles | SharesList},
+      {"TensorArrayScatterV3", lowerArrayScatter, SharesList},
+      {"TensorArraySize", lowerSize, Handles | SharesList},
+      {"TensorArraySizeV2", lowerSize, Handles | SharesList},
+      {"TensorArraySizeV3", lowerSize, SharesList},
+      {"TensorArraySplit", lowerArraySplit, Handles | SharesList},
+      {"TensorArraySplitV2", lowerArraySplit, Handles | SharesList},
+      {"TensorArraySplitV3", lowerArraySplit, SharesList},
+      {"TensorArrayUnpack", lowerUnpack, Handles | SharesList},
+      {"TensorArrayV2", lowerTensorArray, SharesList},
+      {"TensorArrayV3", lowerTensorArray, SharesList},
+      {"TensorArrayWrite", lowerWrite, Handles | SharesList},
+      {"TensorArrayWriteV2", lowerWrite, Handles | SharesList},
+      {"TensorArrayWriteV3", lowerWrite, SharesList},
   };
   return kOps;
 }

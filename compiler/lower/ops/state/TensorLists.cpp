@@ -1,5 +1,5 @@
 // Tensor lists and optionals, which are values. An optional is a list of its components, or an empty one.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/state/Lists.h"
 #include "dialects/graph/Nodes.h"
@@ -220,27 +220,27 @@ static Results lowerAddN(Node &node) { return combineLists(node, "list_add"); }
 
 static Results lowerConcatLists(Node &node) { return combineLists(node, "list_append"); }
 
-ArrayRef<Lowering> getListOverloads() {
-  static constexpr Lowering kOps[] = {{"AddN", lowerAddN, Inputs::Handles},
-                                      {"ZerosLike", lowerZerosLike, Inputs::Handles}};
+ArrayRef<OpRecord> getListOverloads() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {{"AddN", lowerAddN, Handles}, {"ZerosLike", lowerZerosLike, Handles}};
   return kOps;
 }
 
-ArrayRef<Lowering> getTensorListOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getTensorListOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
       {"EmptyTensorList", lowerEmpty},
       {"OptionalFromValue", lowerOptional, Handles},
       {"OptionalGetValue", lowerOptionalGetValue, Handles},
       {"OptionalHasValue", lowerOptionalHasValue},
       {"OptionalNone", lowerOptional},
       {"TensorListConcat", lowerListConcat},
-      {"TensorListConcatLists", lowerConcatLists, Exact, "Each input is one list, not a tensor of lists"},
+      {"TensorListConcatLists", lowerConcatLists, {}, "Each input is one list, not a tensor of lists"},
       {"TensorListConcatV2", lowerListConcat},
       {"TensorListElementShape", lowerElementShape},
       {"TensorListFromTensor", lowerFromTensor},
       {"TensorListGather", lowerListGather},
-      {"TensorListGetItem", lowerGetItem, Handles},
+      {"TensorListGetItem", lowerGetItem, Handles | PassesText},
       {"TensorListLength", lowerLength},
       {"TensorListPopBack", lowerPopBack, Handles},
       {"TensorListPushBack", lowerPushBack, Handles},

@@ -1,7 +1,7 @@
 // The nodes that `--loss` and `--minimize` add: losses, schedules, and what prepares gradients for an
 // optimiser.
 #include "compiler/graph/training/Training.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -151,13 +151,13 @@ static Results lowerMergeRows(Node &node) {
                                               Function::Add, distinct.numbers, concat(rows, 0))};
 }
 
-ArrayRef<Lowering> getTrainingOps() {
-  using enum Inputs;
-  static constexpr Lowering kOps[] = {
-      {"_ClipByGlobalNorm", lowerClip, Widened},
-      {"_LearningRate", lowerLearningRate},
-      {"_Loss", lowerLoss, Widened},
-      {"_MergeRows", lowerMergeRows, Widened},
+ArrayRef<OpRecord> getTrainingOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"_ClipByGlobalNorm", lowerClip, Widened | Internal},
+      {"_LearningRate", lowerLearningRate, Internal},
+      {"_Loss", lowerLoss, Widened | Internal},
+      {"_MergeRows", lowerMergeRows, Widened | Internal},
   };
   return kOps;
 }

@@ -1,6 +1,6 @@
 // Ops that parse the protocol buffers Example and SequenceExample. Their versions differ only in where they
 // keep the keys, and in whether they take a batch.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/Strings.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "dialects/common/ElementTypes.h"
@@ -284,15 +284,16 @@ static Results lowerParse(Node &node) {
   return parser.results;
 }
 
-ArrayRef<Lowering> getParsingOps() {
+ArrayRef<OpRecord> getParsingOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kNote =
       "For a scalar, the row splits are those of a batch of one; TensorFlow leaves them unset";
-  static constexpr Lowering kOps[] = {
-      {"ParseExample", lowerParse<false, 1>},
-      {"ParseExampleV2", lowerParse<false, -1>, Inputs::Exact, kNote},
+  static constexpr OpRecord kOps[] = {
+      {"ParseExample", lowerParse<false, 1>, takesRanks(1) | PassesText},
+      {"ParseExampleV2", lowerParse<false, -1>, PassesText, kNote},
       {"ParseSequenceExample", lowerParse<true, 1>},
-      {"ParseSequenceExampleV2", lowerParse<true, -1>, Inputs::Exact, kNote},
-      {"ParseSingleExample", lowerParse<false, 0>},
+      {"ParseSequenceExampleV2", lowerParse<true, -1>, {}, kNote},
+      {"ParseSingleExample", lowerParse<false, 0>, takesRanks(0) | PassesText},
       {"ParseSingleSequenceExample", lowerParse<true, 0>},
   };
   return kOps;

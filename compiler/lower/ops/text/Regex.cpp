@@ -1,6 +1,6 @@
 // Regular expressions. The pattern and the rewrite are attributes of the static ops, and inputs of the
 // others.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 
 using namespace mlir;
@@ -43,14 +43,14 @@ static Results lowerReplace(Node &node) {
                   {node.input(0), pattern, rewrite, passAttribute(node, "replace_global")});
 }
 
-ArrayRef<Lowering> getRegexOps() {
+ArrayRef<OpRecord> getRegexOps() {
   static constexpr llvm::StringLiteral kMatchNote =
       "Needs RE2, unless the pattern is plain text and then `.*`";
-  static constexpr Lowering kOps[] = {
-      {"RegexFullMatch", lowerFullMatch, Inputs::Exact, kMatchNote},
-      {"RegexReplace", lowerReplace, Inputs::Exact, "Needs RE2"},
-      {"StaticRegexFullMatch", lowerFullMatch, Inputs::Exact, kMatchNote},
-      {"StaticRegexReplace", lowerReplace, Inputs::Exact, "Needs RE2"},
+  static constexpr OpRecord kOps[] = {
+      {"RegexFullMatch", lowerFullMatch, {}, kMatchNote},
+      {"RegexReplace", lowerReplace, {}, "Needs RE2"},
+      {"StaticRegexFullMatch", lowerFullMatch, {}, kMatchNote},
+      {"StaticRegexReplace", lowerReplace, {}, "Needs RE2"},
   };
   return kOps;
 }

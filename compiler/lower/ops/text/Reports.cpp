@@ -1,6 +1,6 @@
 // Ops that report on a run: to people, and to TensorBoard.
 #include "compiler/graph/Variables.h"
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -178,18 +178,19 @@ static Results lowerTimestamp(Node &node) {
   return node.emit.call("timestamp", {}, {{node.outputType(), {}}}).front();
 }
 
-ArrayRef<Lowering> getReportOps() {
-  static constexpr Lowering kOps[] = {
-      {"AudioSummary", lowerAudioSummary},
-      {"AudioSummaryV2", lowerAudioSummary},
-      {"HistogramSummary", lowerHistogramSummary},
-      {"ImageSummary", lowerImageSummary, Inputs::Exact, "Needs the image libraries"},
-      {"MergeSummary", lowerMergeSummary},
-      {"Print", lowerPrint, Inputs::Exact, "Writes to the standard error, even from a library"},
-      {"PrintV2", lowerPrintV2, Inputs::Exact, "Writes even from a library. The logs are the standard error"},
-      {"ScalarSummary", lowerScalarSummary},
-      {"StringFormat", lowerStringFormat, Inputs::Exact, "Shows complex numbers, where TensorFlow shows `?`"},
-      {"TensorSummaryV2", lowerTensorSummary},
+ArrayRef<OpRecord> getReportOps() {
+  using enum Trait;
+  static constexpr OpRecord kOps[] = {
+      {"AudioSummary", lowerAudioSummary, Housekeeping},
+      {"AudioSummaryV2", lowerAudioSummary, Housekeeping},
+      {"HistogramSummary", lowerHistogramSummary, Housekeeping},
+      {"ImageSummary", lowerImageSummary, Housekeeping, "Needs the image libraries"},
+      {"MergeSummary", lowerMergeSummary, Housekeeping},
+      {"Print", lowerPrint, {}, "Writes to the standard error, even from a library"},
+      {"PrintV2", lowerPrintV2, {}, "Writes even from a library. The logs are the standard error"},
+      {"ScalarSummary", lowerScalarSummary, Housekeeping},
+      {"StringFormat", lowerStringFormat, {}, "Shows complex numbers, where TensorFlow shows `?`"},
+      {"TensorSummaryV2", lowerTensorSummary, Housekeeping},
       {"Timestamp", lowerTimestamp},
   };
   return kOps;

@@ -1,6 +1,6 @@
 #include "compiler/lower/ops/text/Strings.h"
 
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "dialects/common/ElementTypes.h"
 
@@ -190,29 +190,30 @@ static Results lowerFingerprint(Node &node) {
   return callFor(node.outputType(), {shape.front(), 8}, "fingerprint", {rows, node.input(1)});
 }
 
-ArrayRef<Lowering> getStringOverloads() {
-  static constexpr Lowering kOps[] = {
+ArrayRef<OpRecord> getStringOverloads() {
+  static constexpr OpRecord kOps[] = {
       {"Add", lowerAdd}, {"AddV2", lowerAdd}, {"Equal", lowerEqual}, {"NotEqual", lowerNotEqual}};
   return kOps;
 }
 
-ArrayRef<Lowering> getStringOps() {
+ArrayRef<OpRecord> getStringOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kCaseNote = "The encoding utf-8 needs ICU";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"Fingerprint", lowerFingerprint},
-      {"ReduceJoin", lowerReduceJoin, Inputs::Exact, "The axes must be known at compile time"},
-      {"ShardedFilename", lowerShardedFilename},
+      {"ReduceJoin", lowerReduceJoin, {}, "The axes must be known at compile time"},
+      {"ShardedFilename", lowerShardedFilename, Housekeeping},
       {"StringJoin", lowerStringJoin},
       {"StringLength", lowerStringLength},
-      {"StringLower", lowerCase<false>, Inputs::Exact, kCaseNote},
+      {"StringLower", lowerCase<false>, {}, kCaseNote},
       {"StringNGrams", lowerStringNGrams},
-      {"StringSplit", lowerStringSplit},
-      {"StringSplitV2", lowerStringSplitV2},
-      {"StringStrip", lowerStringStrip},
+      {"StringSplit", lowerStringSplit, takesRanks(1) | CutsText},
+      {"StringSplitV2", lowerStringSplitV2, takesRanks(1) | CutsText},
+      {"StringStrip", lowerStringStrip, CutsText},
       {"StringToHashBucket", lowerHashBucket},
       {"StringToHashBucketFast", lowerHashBucketFast},
       {"StringToHashBucketStrong", lowerHashBucketStrong},
-      {"StringUpper", lowerCase<true>, Inputs::Exact, kCaseNote},
+      {"StringUpper", lowerCase<true>, {}, kCaseNote},
       {"Substr", lowerSubstr},
       {"UnsortedSegmentJoin", lowerUnsortedSegmentJoin},
   };

@@ -1,5 +1,5 @@
 // Ops that convert between strings and what they spell: numbers, characters, bytes, records and tensors.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -188,24 +188,27 @@ static Results lowerUnicodeScript(Node &node) {
   return callEach(node.outputType(), "icu_script", node.input(0), {.isPure = true});
 }
 
-ArrayRef<Lowering> getTextOps() {
+ArrayRef<OpRecord> getTextOps() {
+  using enum Trait;
   static constexpr llvm::StringLiteral kDecodingNote = "An input encoding other than UTF-8 needs ICU";
-  static constexpr Lowering kOps[] = {
+  static constexpr OpRecord kOps[] = {
       {"AsString", lowerAsString},
       {"DecodeBase64", lowerDecodeBase64},
-      {"DecodeCSV", lowerDecodeCsv},
+      {"DecodeCSV", lowerDecodeCsv, PassesText},
       {"DecodePaddedRaw", lowerDecodePaddedRaw},
       {"DecodeRaw", lowerDecodeRaw},
       {"EncodeBase64", lowerEncodeBase64},
-      {"ParseTensor", lowerParseTensor, Inputs::Exact,
+      {"ParseTensor",
+       lowerParseTensor,
+       {},
        "The graph must tell the rank, as an `EnsureShape` after it does, or only reshape the result"},
       {"SerializeTensor", lowerSerializeTensor},
       {"StringToNumber", lowerStringToNumber},
-      {"UnicodeDecode", lowerUnicodeDecode, Inputs::Exact, kDecodingNote},
-      {"UnicodeDecodeWithOffsets", lowerUnicodeDecode, Inputs::Exact, kDecodingNote},
+      {"UnicodeDecode", lowerUnicodeDecode, {}, kDecodingNote},
+      {"UnicodeDecodeWithOffsets", lowerUnicodeDecode, {}, kDecodingNote},
       {"UnicodeEncode", lowerUnicodeEncode},
-      {"UnicodeScript", lowerUnicodeScript, Inputs::Exact, "Needs ICU"},
-      {"UnicodeTranscode", lowerUnicodeTranscode, Inputs::Exact, kDecodingNote},
+      {"UnicodeScript", lowerUnicodeScript, {}, "Needs ICU"},
+      {"UnicodeTranscode", lowerUnicodeTranscode, {}, kDecodingNote},
   };
   return kOps;
 }

@@ -1,4 +1,4 @@
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/OpRecord.h"
 
 #include "compiler/lower/OpList.h"
 #include "dialects/graph/Nodes.h"
@@ -11,6 +11,7 @@ namespace sluice::lower {
 llvm::ArrayRef<Family> getFamilies() {
   static constexpr Family kFamilies[] = {
       {"Complex numbers", getComplexOps},
+      {"Control flow, calls and inputs", getStructuralOps},
       {"Convolutions", getConvolutionOps},
       {"Custom ops", getExternOps},
       {"Data sets", getDatasetOps},
@@ -64,30 +65,48 @@ llvm::ArrayRef<Family> getFamilies() {
       {"Strings", getStringOps},
       {"Tensor arrays and stacks", getTensorArrayOps},
       {"Tensor lists and optionals", getTensorListOps},
+      {"Unsupported", getUnsupportedOps},
       {"Variables", getVariableOps},
   };
   return kFamilies;
 }
 
-static llvm::ArrayRef<Lowering> getOverloads(graph::NodeOp node) {
+static llvm::ArrayRef<OpRecord> getOverloads(graph::NodeOp node) {
   mlir::Type element = node.getInputs().empty() ? nullptr : graph::getElement(node.getInputs().front());
   if (mlir::isa_and_nonnull<graph::StringType>(element))
     return getStringOverloads();
-  return mlir::isa_and_nonnull<graph::VariantType>(element) ? getListOverloads() : llvm::ArrayRef<Lowering>();
+  return mlir::isa_and_nonnull<graph::VariantType>(element) ? getListOverloads() : llvm::ArrayRef<OpRecord>();
 }
 
-const Lowering *findLowering(graph::NodeOp node) {
-  static const llvm::StringMap<const Lowering *> kTable = [] {
-    llvm::StringMap<const Lowering *> rows;
-    for (const Family &family : getFamilies())
-      for (const Lowering &row : family.getRows())
-        rows[row.op] = &row;
-    return rows;
+static const OpRecord *findByName(llvm::StringRef op) {
+  static const llvm::StringMap<const OpRecord *> kTable = [] {
+    llvm::StringMap<const OpRecord *> records;
+    for (const Family &family : getFamilies()) {
+      for (const OpRecord &record : family.getRecords()) {
+        assert(!records.contains(record.op) && "an op has one record");
+        records[record.op] = &record;
+      }
+    }
+    return records;
   }();
-  for (const Lowering &row : getOverloads(node))
-    if (row.op == node.getOp())
-      return &row;
-  return kTable.lookup(node.getOp());
+  return kTable.lookup(op);
+}
+
+const OpRecord *findRecord(graph::NodeOp node) {
+  for (const OpRecord &overload : getOverloads(node))
+    if (overload.op == node.getOp())
+      return &overload;
+  const OpRecord *record = findByName(node.getOp());
+  return record && record->lower ? record : nullptr;
+}
+
+void registerOpRecords(mlir::DialectRegistry &registry) {
+  registry.addExtension(+[](mlir::MLIRContext *, graph::GraphDialect *dialect) {
+    dialect->findTraits = [](llvm::StringRef op) {
+      const OpRecord *record = findByName(op);
+      return record ? &record->traits : nullptr;
+    };
+  });
 }
 
 } // namespace sluice::lower

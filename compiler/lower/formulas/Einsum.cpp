@@ -1,11 +1,13 @@
 // Einstein summation of one or two tensors, as transposes, sums and one matrix product.
-#include "compiler/lower/OpTable.h"
+#include "compiler/lower/formulas/Algebra.h"
 
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
+
+using prim::Function;
 
 /// A letter, or for an axis of the ellipsis a negative number that counts from its end.
 using Labels = SmallVector<int>;
@@ -110,27 +112,33 @@ static Tensor arrangeOutput(const Term &term, ArrayRef<int> output) {
   return result;
 }
 
-Results lowerEinsum(Node &node) {
-  std::string equation = llvm::join(llvm::split(node.text("equation"), ' '), "");
+template <typename... Arguments>
+static Tensor refuse(Emitter &emit, const char *format, Arguments &&...arguments) {
+  (void)emit.fail(format, std::forward<Arguments>(arguments)...);
+  return {};
+}
+
+Tensor einsum(Emitter &emit, StringRef text, ArrayRef<Tensor> inputs) {
+  std::string equation = llvm::join(llvm::split(text, ' '), "");
   auto [inputsText, outputText] = StringRef(equation).split("->");
   auto inputTexts = llvm::to_vector(llvm::split(inputsText, ','));
-  if (!StringRef(equation).contains("->") || inputTexts.size() != node.inputs().size() ||
-      inputTexts.size() > 2)
-    return node.fail("the equation '{0}' must have one or two inputs and an output", equation);
+  if (!StringRef(equation).contains("->") || inputTexts.size() != inputs.size() || inputTexts.size() > 2)
+    return refuse(emit, "the equation '{0}' must have one or two inputs and an output", equation);
 
   SmallVector<Term> terms;
   int64_t ellipsisRank = 0;
-  for (auto [text, tensor] : llvm::zip_equal(inputTexts, node.inputs())) {
-    int64_t unnamed = tensor.rank() - std::ssize(parseLabels(text, 0));
-    terms.push_back({tensor, parseLabels(text, unnamed)});
+  for (auto [labels, tensor] : llvm::zip_equal(inputTexts, inputs)) {
+    int64_t unnamed = tensor.rank() - std::ssize(parseLabels(labels, 0));
+    terms.push_back({tensor, parseLabels(labels, unnamed)});
     if (std::ssize(terms.back().labels) != tensor.rank())
-      return node.fail("'{0}' does not fit an input of rank {1}", text, tensor.rank());
+      return refuse(emit, "'{0}' does not fit an input of rank {1}", labels, tensor.rank());
     ellipsisRank = std::max(ellipsisRank, unnamed);
   }
   Labels output = parseLabels(outputText, ellipsisRank);
   auto isGiven = [&](int label) { return terms.front().has(label) || terms.back().has(label); };
   if (!llvm::all_of(output, isGiven) || (ellipsisRank > 0 && !outputText.contains("...")))
-    return node.fail("the output of '{0}' must have the inputs' ellipsis, and only their labels", equation);
+    return refuse(emit, "the output of '{0}' must have the inputs' ellipsis, and only their labels",
+                  equation);
 
   if (terms.size() == 1) {
     simplify(terms[0], output);
