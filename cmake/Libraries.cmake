@@ -1,7 +1,6 @@
 # Finds LLVM and MLIR, and defines how a folder of the compiler becomes a library.
 
 find_package(MLIR REQUIRED CONFIG)
-find_package(LLD REQUIRED CONFIG)
 
 add_library(SluiceBase INTERFACE)
 target_include_directories(SluiceBase INTERFACE ${PROJECT_SOURCE_DIR})
@@ -9,20 +8,12 @@ target_include_directories(SluiceBase SYSTEM INTERFACE
   ${PROJECT_BINARY_DIR}/generated ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_compile_options(SluiceBase INTERFACE -fno-exceptions -fPIC "SHELL:-Xclang -fno-pch-timestamp")
 
-option(SLUICE_STATIC_LLVM "Take in only the parts of LLVM that are used, which makes packages smaller" ${SKBUILD})
-# By their paths, because their CMake targets lead to the shared libraries.
-file(GLOB archives ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a ${LLVM_LIBRARY_DIR}/libPolly*.a)
-add_library(SluiceStaticLlvm INTERFACE)
-target_link_libraries(SluiceStaticLlvm INTERFACE ${archives} z zstd)
-target_link_options(SluiceStaticLlvm INTERFACE LINKER:--gc-sections,--as-needed)
-if(SLUICE_STATIC_LLVM)
-  target_link_libraries(SluiceBase INTERFACE SluiceStaticLlvm)
-  set(SLUICE_LLD ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
-else()
-  # A binary that is loaded into another's process sets the property STATIC_LLVM.
-  target_link_libraries(SluiceBase INTERFACE "$<IF:$<BOOL:$<TARGET_PROPERTY:STATIC_LLVM>>,SluiceStaticLlvm,MLIR;LLVM>")
-  set(SLUICE_LLD lldELF lldCommon)
-endif()
+# LLVM is linked statically. A package then holds only the parts that it uses, and the library that Python loads can
+# hide them from another LLVM in the process. The archives go by their paths, since CMake's targets are the shared ones.
+file(GLOB archives ${LLVM_LIBRARY_DIR}/liblld*.a ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a
+                   ${LLVM_LIBRARY_DIR}/libPolly*.a)
+target_link_libraries(SluiceBase INTERFACE ${archives} z zstd)
+target_link_options(SluiceBase INTERFACE LINKER:--gc-sections)
 
 # MLIR's headers take ten seconds a file to parse, so every library shares one precompiled copy.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/Empty.cpp CONTENT "")

@@ -15,9 +15,9 @@ target_precompile_headers(SluiceInterpreter REUSE_FROM SluicePrecompiled)
 # TensorFlow or JAX may be in the same process, with an LLVM of its own. So the library holds all that it needs of ours,
 # and shows none of it.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/Interpreter.map)
-target_link_options(SluiceInterpreter PRIVATE LINKER:--version-script=${exports},--no-undefined)
+target_link_options(SluiceInterpreter PRIVATE LINKER:--version-script=${exports},--no-undefined,--as-needed)
 set_target_properties(SluiceInterpreter PROPERTIES
-  STATIC_LLVM ON LINK_DEPENDS ${exports} OUTPUT_NAME sluice-interpreter LIBRARY_OUTPUT_DIRECTORY ${package}/lib)
+  LINK_DEPENDS ${exports} OUTPUT_NAME sluice-interpreter LIBRARY_OUTPUT_DIRECTORY ${package}/lib)
 
 # pip sets it. The module keeps to the stable ABI, so the headers of any of these versions serve.
 find_path(Python_INCLUDE_DIR Python.h PATH_SUFFIXES python3.11 python3.12 python3.13 python3.14)

@@ -84,12 +84,13 @@ Change AbstractValue::merge(const AbstractValue &other) {
                                         llvm::concat<const Known>(other.sizes, other.elements)))
       widened |= own.merge(theirs);
   }
+  hasWidened |= widened && isUsed;
   return std::max(widened && isUsed ? Change::Widened : Change::None,
                   list && other.list ? list->unite(*other.list) : Change::None);
 }
 
 void AbstractValue::startAttempt() {
-  isUsed = false;
+  isUsed = hasWidened = false;
   for (Known &known : llvm::concat<Known>(sizes, elements))
     known.size.reset();
 }

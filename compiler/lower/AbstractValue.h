@@ -46,6 +46,8 @@ public:
 
   /// The present attempt has built on what the abstraction says.
   bool isUsed = false;
+  /// It has lost something since then.
+  bool hasWidened = false;
 
 private:
   struct Known {

@@ -1,5 +1,6 @@
 #include "compiler/lower/ControlFlow.h"
 
+#include "compiler/lower/Widening.h"
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
@@ -211,6 +212,11 @@ public:
   }
 
   LoweredValues run(LoweredValues initial, RegionBody body);
+  /// Whether the loop has been built on something that it has then shown to be untrue.
+  bool hasWidened() {
+    return llvm::any_of(llvm::seq(loop.getNumOperands()),
+                        [&](size_t index) { return getAbstraction(index).hasWidened; });
+  }
 
 private:
   AbstractValue &getAbstraction(size_t index) { return state.program.facts.getLoopVariable(loop, index); }
@@ -252,6 +258,8 @@ Block *LoopEmitter::addBlock(Region &region, TypeRange types) {
 
 LoweredValues LoopEmitter::run(LoweredValues initial, RegionBody body) {
   Location location = draft.getLoc();
+  for (size_t index = 0; index < loop.getNumOperands(); ++index)
+    getAbstraction(index).startAttempt();
   SmallVector<Value> operands = carry(std::move(initial));
   Block *before = addBlock(draft.getBefore(), ValueRange(operands).getTypes());
   Shape generations = state.getGenerations();
@@ -291,13 +299,22 @@ LoweredValues LoopEmitter::run(LoweredValues initial, RegionBody body) {
       if (!emit.hasFailed())
         state.releaseRetired(generations, atTripStart, present, next);
     }
-    scf::YieldOp::create(emit.builder, location, carry(next));
+    SmallVector<Value> carried = carry(next);
+    if (hasWidened())
+      spreadWidening(state, loop, [&](Size size) { return isOutside(size); });
+    scf::YieldOp::create(emit.builder, location, carried);
   }
   return exports.unpack(finish(emit, draft, operands, exports.types)->getResults());
 }
 
 LoweredValues emitLoop(State &state, graph::WhileOp loop, LoweredValues initial, RegionBody body) {
-  return LoopEmitter(state, loop).run(std::move(initial), body);
+  // The attempt is lost once a variable widens. But what follows the loop learns more from its final shapes.
+  while (true) {
+    LoopEmitter emitter(state, loop);
+    LoweredValues results = emitter.run(initial, body);
+    if (state.emit.hasFailed() || !emitter.hasWidened())
+      return results;
+  }
 }
 
 } // namespace sluice::lower

@@ -51,12 +51,17 @@ public:
 
 private:
   LoweredValue lookup(Value value) const override { return values.lookup(value); }
+  void bind(Value value, LoweredValue lowered) override { values[value] = std::move(lowered); }
+  LoweredValues lowerAgain(Operation *op) override { return lowerOrRaise(op); }
   LoweredValues call(graph::FuncOp callee, ArrayRef<LoweredValue> arguments) override;
   Tensor addInput(StringRef name, RankedTensorType type) override;
 
   void joinBatches(Size first, Size second);
   void watchVariables(graph::FuncOp entry);
   LoweredValues lowerBlock(Block &block, ArrayRef<LoweredValue> arguments);
+  LoweredValues getOperands(Operation *op) const;
+  /// The results are dead if it is known to fail at run time.
+  LoweredValues lowerOrRaise(Operation *op);
   LoweredValues lowerOp(Operation *op, LoweredValues inputs);
   LoweredValues lowerNode(graph::NodeOp node, LoweredValues inputs);
   LoweredValues applyRecord(graph::NodeOp node, const OpRecord &record, LoweredValues data);
@@ -223,7 +228,7 @@ LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &rec
 
 LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs) {
   emit.setSubject(getOwnLocation(node.getLoc()), graph::describeNode(node));
-  state.orderedAfter = node->getAttr(graph::kOrderedAttribute);
+  state.orderedAfter = node.getOrderedAfterAttr();
   const OpRecord *record = findRecord(node);
   if (!record) {
     (void)emit.abandon(reportUnsupported(program.source));
@@ -280,26 +285,30 @@ LoweredValues EntryLowering::lowerOp(Operation *op, LoweredValues inputs) {
   return {};
 }
 
+LoweredValues EntryLowering::getOperands(Operation *op) const {
+  LoweredValues operands;
+  for (Value operand : op->getOperands())
+    if (!isa<graph::ControlType>(operand.getType()))
+      operands.push_back(values.lookup(operand));
+  return operands;
+}
+
+LoweredValues EntryLowering::lowerOrRaise(Operation *op) {
+  LoweredValues results = lowerOp(op, getOperands(op));
+  return emit.recover() ? LoweredValues() : results;
+}
+
 LoweredValues EntryLowering::lowerBlock(Block &block, ArrayRef<LoweredValue> arguments) {
   for (auto [argument, lowered] : llvm::zip_equal(block.getArguments(), arguments))
     values[argument] = lowered;
-  auto getOperands = [&](Operation &op) {
-    LoweredValues operands;
-    for (Value operand : op.getOperands())
-      if (!isa<graph::ControlType>(operand.getType()))
-        operands.push_back(values.lookup(operand));
-    return operands;
-  };
   for (Operation &op : block.without_terminator()) {
-    LoweredValues results = lowerOp(&op, getOperands(op));
-    if (emit.recover())
-      results.clear();
+    LoweredValues results = lowerOrRaise(&op);
     if (emit.hasFailed())
       return {};
     for (auto [result, lowered] : llvm::zip(op.getResults(), results))
       values[result] = lowered;
   }
-  return getOperands(block.back());
+  return getOperands(&block.back());
 }
 
 LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {

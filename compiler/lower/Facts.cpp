@@ -4,8 +4,6 @@ namespace sluice::lower {
 
 void Facts::startAttempt() {
   isStale = false;
-  for (auto &[place, abstraction] : loopVariables)
-    abstraction.startAttempt();
   for (auto &[node, list] : lists)
     list.startAttempt();
   for (Object &object : objects)

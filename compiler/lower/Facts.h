@@ -3,6 +3,7 @@
 //
 // It assumes the best, such as that a loop's variable keeps its shape. Where a later node shows otherwise,
 // the fact is widened and the attempt is thrown away. Facts only widen, so the attempts come to an end.
+// A loop widens its own variables to the end within one attempt (Widening.h), so attempts are few.
 #pragma once
 
 #include "compiler/lower/AbstractValue.h"

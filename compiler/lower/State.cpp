@@ -61,9 +61,7 @@ Tensor State::load(Object &variable, prim::Status status) {
   }
   emit.require(hasValue(variable), llvm::join(llvm::split(message, "{}"), "{ }"), {}, status);
   emit.establish(&variable);
-  auto op = prim::LoadOp::create(emit.builder, emit.location, type, variable.symbol);
-  if (orderedAfter)
-    op->setAttr(prim::kOrderedAttribute, orderedAfter);
+  auto op = prim::LoadOp::create(emit.builder, emit.location, type, variable.symbol, orderedAfter);
   Tensor value = emit.wrap(op);
   Tensor source = getWatched(variable);
   return source ? withRule(prim::Rule::Through, value, source) : value;
@@ -81,10 +79,8 @@ void State::store(Object &variable, Tensor value) {
       emit.requireEqual(declared, size, "the sizes of the variable and its new value");
   if (emit.hasFailed())
     return;
-  auto op = prim::StoreOp::create(emit.builder, emit.location, variable.symbol,
-                                  value.to(variable.element).castTo(type));
-  if (orderedAfter)
-    op->setAttr(prim::kOrderedAttribute, orderedAfter);
+  prim::StoreOp::create(emit.builder, emit.location, variable.symbol, value.to(variable.element).castTo(type),
+                        orderedAfter);
   emit.establish(&variable);
   if (variable.isFilled)
     store(*variable.isFilled, emit.integer(1));

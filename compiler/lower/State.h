@@ -12,6 +12,10 @@ class Walk {
 public:
   /// What a value that has been lowered has become.
   virtual LoweredValue lookup(mlir::Value value) const = 0;
+  /// For Widening.h: gives a value another meaning, and lowers an op of a block again where the emitter
+  /// stands.
+  virtual void bind(mlir::Value value, LoweredValue lowered) = 0;
+  virtual LoweredValues lowerAgain(mlir::Operation *op) = 0;
   /// Lowers a structured function where the emitter stands. After a failure the results are dead.
   virtual LoweredValues call(graph::FuncOp function, llvm::ArrayRef<LoweredValue> arguments) = 0;
   /// Gives the entry one more input.
@@ -66,7 +70,7 @@ public:
   Program &program;
   Walk &walk;
   /// For the loads and stores to come: the nodes that `order` has put before them.
-  mlir::Attribute orderedAfter;
+  mlir::ArrayAttr orderedAfter;
 
 private:
   mlir::RankedTensorType getType(Object &variable);

@@ -1,7 +1,7 @@
 // The tensors that are fixed at compile time: those of `--bind`, and the paths of a SavedModel's assets.
 #pragma once
 
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 #include "compiler/pipeline/Options.h"
 
 namespace sluice {

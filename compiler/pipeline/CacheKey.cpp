@@ -1,7 +1,5 @@
 #include "compiler/pipeline/CacheKey.h"
 
-#include "compiler/backend/cpu/Target.h"
-#include "compiler/backend/cuda/toolkit/Toolkit.h"
 #include "compiler/support/Files.h"
 #include "dialects/common/Weights.h"
 
@@ -9,6 +7,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/xxhash.h"
 
+#include "compiler/backend/Backend.h"
 #include <unistd.h>
 
 using namespace mlir;
@@ -51,16 +50,6 @@ public:
     module->walk([&](Operation *op) { constants.walk(op->getAttrDictionary()); });
   }
 
-  llvm::Error addTarget(const PassOptions &options) {
-    cpu::Target target = cantFail(cpu::Target::get(options.cpu, options.tune));
-    add(target.name);
-    add(target.features);
-    if (!options.usesGpu)
-      return llvm::Error::success();
-    llvm::Expected<cuda::Toolkit> toolkit = cuda::Toolkit::find();
-    return toolkit ? addFile(toolkit->getLibdevice()) : toolkit.takeError();
-  }
-
 private:
   std::string digests;
 };
@@ -75,11 +64,15 @@ llvm::Expected<std::string> computeCacheKey(ModuleOp module, const Options &opti
   key.addModule(module);
   std::vector<std::string> files = options.output.userFiles;
   files.push_back(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
+  for (const Backend *backend : getBackends(getTarget(module))) {
+    llvm::Expected<std::vector<std::string>> tools = backend->findTools();
+    if (!tools)
+      return tools.takeError();
+    llvm::append_range(files, *tools);
+  }
   for (const std::string &path : files)
     if (llvm::Error error = key.addFile(path))
       return error;
-  if (llvm::Error error = key.addTarget(options.passes))
-    return error;
   return key.finish();
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/pipeline/Compilation.h"
 
-#include "compiler/backend/cuda/toolkit/Toolkit.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/pipeline/Dumps.h"
 #include "compiler/pipeline/Registry.h"
@@ -11,6 +10,7 @@
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
 
+#include "compiler/backend/Backend.h"
 #include "runtime/formats/Names.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -18,34 +18,24 @@ using namespace mlir;
 
 namespace sluice {
 
-/// On a module after `optimize` whose products have not been given their forms, since it is still to be
-/// placed.
-static constexpr llvm::StringLiteral kUnplacedAttribute = "sluice.unplaced";
-
-static DialectRegistry makeRegistry() {
-  DialectRegistry registry;
-  registerDialects(registry);
-  return registry;
-}
-
-/// One thread, so that constants get the same names in every run.
 Compilation::Compilation(const Options &options)
-    : options(options), context(makeRegistry(), MLIRContext::Threading::DISABLED),
-      printer(&context, options.model.path), filesRead(options.output.userFiles) {
+    : options(options), threads(llvm::hardware_concurrency(options.jobs)), context(createContext()),
+      printer(context.get(), options.model.path), filesRead(options.output.userFiles) {
   llvm::append_range(filesRead, options.responseFiles);
+  // The interpreter would compute such a constant again in each call.
+  if (!options.interpret)
+    lazyConstants.emplace(context.get());
 }
 
 /// If the default one or all cannot be compiled, the real run reports the errors.
 void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<EntryOptions> &entries,
                                         const RequestSettings &settings) {
-  if (entries.size() == 1 || tryToCompile(model, entries, settings).error.empty())
-    return;
   std::vector<EntryOptions> working;
   std::vector<std::string> warnings;
   for (const EntryOptions &entry : entries) {
     std::string error = tryToCompile(model, entry, settings).error;
     if (!error.empty() && entry.signature == runtime::kDefaultEntry) {
-      emitRemark(UnknownLoc::get(&context))
+      emitRemark(UnknownLoc::get(context.get()))
           << "the default signature cannot be compiled; --signature KEY takes another";
       return;
     }
@@ -57,7 +47,7 @@ void Compilation::dropFailingSignatures(const ImportedModel &model, std::vector<
   if (working.empty())
     return;
   for (const std::string &warning : warnings)
-    warn(UnknownLoc::get(&context), "skipped-signature") << warning;
+    warn(UnknownLoc::get(context.get()), "skipped-signature") << warning;
   entries = std::move(working);
 }
 
@@ -84,23 +74,25 @@ static void remarkOnOptimizerState(ModuleOp module, ArrayRef<EntryOptions> entri
            "resume, run the program with --restore";
 }
 
-llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
-  llvm::Expected<ImportedModel> model = importModel(options.model, &context);
+llvm::Error Compilation::importWithEntries(bool triesSignatures) {
+  llvm::Expected<ImportedModel> model = importModel(options.model, context.get());
   if (!model)
     return model.takeError();
   if (llvm::Error error = bindExterns(*model->module, options.externs))
     return error;
   RequestSettings settings{
-      .initializers = options.initializers, .hints = hints, .startsRunners = options.startsRunners};
+      .initializers = options.initializers, .hints = rankHints, .startsRunners = options.startsRunners};
   if (llvm::Error error = readBindings(*model, options.bindings).moveInto(settings.bindings))
     return error;
   std::vector<EntryOptions> entries = options.entries;
   // A dump of the file as it is needs no entries.
-  bool onlyImports = options.stopAfter == Phase::Import && model->format != ModelFormat::SavedModel;
+  bool onlyImports = options.stopAfter == Phase::Import && !model->isSelfContained;
   if (entries.empty() && !onlyImports) {
     if (llvm::Error error = getDefaultEntries(*model).moveInto(entries))
       return error;
-    dropFailingSignatures(*model, entries, settings);
+    hasUntriedSignatures = entries.size() > 1 && !triesSignatures;
+    if (entries.size() > 1 && triesSignatures)
+      dropFailingSignatures(*model, entries, settings);
   }
   if (llvm::Error error = addRequests(*model->module, *model, entries, settings))
     return error;
@@ -110,48 +102,62 @@ llvm::Error Compilation::importWithEntries(ArrayRef<RankHint> hints) {
   module = std::move(model->module);
   llvm::append_range(filesRead, model->filesRead);
   imported = std::move(*model);
+  setTarget(*module, cantFail(options.target.resolve(context.get())));
   return finishPhase(Phase::Import);
 }
 
-LogicalResult Compilation::load(ArrayRef<RankHint> hints) {
-  if (options.passes.precision == Precision::Bf16 && !options.passes.usesPairs())
-    emitRemark(UnknownLoc::get(&context)) << "the processor lacks AVX512-BF16, so products stay in float32";
-  if (!isDump(options.model.path))
-    return report(importWithEntries(hints));
+llvm::Error Compilation::checkDump() {
+  Phase phase = getPhase(*module).value_or(Phase::Import);
+  bool isForGpu = getTarget(*module).hasGpu();
+  if ((options.passes.checksNumerics || !options.passes.watched.empty()) && phase >= Phase::Lower)
+    return makeError("--check-numerics and --watch take a dump only from before the phase lower");
+  if (options.passes.distribution.isAsked() && phase >= Phase::Lower)
+    return makeError("the flags for several devices take a dump only from before the phase lower");
+  if (options.interpret && countProcesses(*module) > 1)
+    return makeError("--interpret takes a dump for several processes only from before the phase partition");
+  if (options.interpret && isForGpu && phase >= Phase::Specialize)
+    return makeError("--interpret takes a dump for a GPU only from before the phase specialize");
+  if (!options.interpret && isForGpu != options.target.usesGpu && phase >= Phase::Partition)
+    return makeError("{0} is a dump for --target {1}", options.model.path, isForGpu ? "cuda" : "cpu");
+  // Until there is code, the flags choose the processor.
+  if (phase < Phase::Codegen)
+    setTarget(*module, cantFail(options.target.resolve(context.get())));
+  return llvm::Error::success();
+}
+
+LogicalResult Compilation::load(ArrayRef<RankHint> hints, bool triesSignatures) {
+  rankHints = hints;
+  if (options.target.precision == Precision::Bf16 &&
+      !cantFail(Target::get(options.target.cpu, options.target.tune)).wantsPairs)
+    emitRemark(UnknownLoc::get(context.get()))
+        << "the processor lacks AVX512-BF16, so products stay in float32";
+  if (!isDump(options.model.path)) {
+    llvm::Error error = importWithEntries(triesSignatures);
+    if (!error || !hasUntriedSignatures)
+      return report(std::move(error));
+    consumeError(std::move(error));
+    return startOver(Phase::Import);
+  }
   if (!options.entries.empty() || !options.model.checkpoint.empty() || !options.model.tags.empty() ||
       !options.externs.empty() || !options.bindings.empty() || !options.initializers.empty() ||
       options.startsRunners)
     return report(makeError("{0} is a dump, which has its entries and weights already", options.model.path));
   filesRead.push_back(options.model.path);
-  if (failed(report(readDump(options.model.path, &context).moveInto(module))))
-    return failure();
-  if ((options.passes.checksNumerics || !options.passes.watched.empty()) && getPhase(*module) >= Phase::Lower)
-    return report(makeError("--check-numerics and --watch take a dump only from before the phase lower"));
-  if (options.passes.distribution.isAsked() && getPhase(*module) >= Phase::Lower)
-    return report(makeError("the flags for several devices take a dump only from before the phase lower"));
-  if ((*module)->hasAttr(kUnplacedAttribute) && !options.interpret)
-    return report(makeError(
-        "{0} is a dump for several devices; take one from before the phase lower, or after partition",
-        options.model.path));
-  if (options.interpret && countProcesses(*module) > 1)
-    return report(
-        makeError("--interpret takes a dump for several ranks only from before the phase partition"));
-  // Each target has its own forms of products.
-  if (bool isForGpu = (*module)->hasAttr(kGpuAttribute);
-      getPhase(*module) >= Phase::Optimize && !options.interpret && isForGpu != options.passes.usesGpu)
-    return report(makeError("{0} is a dump for --target {1}", options.model.path, isForGpu ? "cuda" : "cpu"));
-  if (options.interpret && (*module)->hasAttr(kGpuAttribute) && getPhase(*module) >= Phase::Partition)
-    return report(makeError("--interpret takes a dump for a GPU only from before the phase partition"));
-  return success();
+  if (llvm::Error error = readDump(options.model.path, context.get()).moveInto(module))
+    return report(std::move(error));
+  return report(checkDump());
+}
+
+/// Something has failed, so the signatures are tried one by one. The phases up to `done` have run before.
+LogicalResult Compilation::startOver(Phase done) {
+  printer.hold();
+  bool hasFailed = failed(report(importWithEntries(/*triesSignatures=*/true))) || failed(runPhases(done));
+  printer.release(/*skipsRepeats=*/true);
+  return failure(hasFailed);
 }
 
 llvm::Error Compilation::finishPhase(Phase phase) {
   setPhase(*module, phase);
-  if (phase == Phase::Optimize && options.passes.usesGpu)
-    (*module)->setAttr(kGpuAttribute, StringAttr::get(&context, options.passes.gpu));
-  (*module)->removeAttr(kUnplacedAttribute);
-  if (phase == Phase::Optimize && options.passes.distribution.isAsked())
-    (*module)->setAttr(kUnplacedAttribute, UnitAttr::get(&context));
   releaseUnusedConstants(*module);
   if (options.dumpFolder.empty())
     return llvm::Error::success();
@@ -164,26 +170,52 @@ llvm::Error Compilation::finishPhase(Phase phase) {
   return writeDump(*module, path, options.dumpWeights);
 }
 
-LogicalResult Compilation::runThrough(Phase last) {
-  Phase done = getPhase(*module).value_or(Phase::Import);
-  if (done > last)
-    return report(makeError("{0} is already past the phase {1}", options.model.path, getName(last)));
-  if (options.passes.usesGpu && last == Phase::Codegen && failed(report(cuda::Toolkit::find().takeError())))
-    return failure();
-  while (done < last) {
-    done = static_cast<Phase>(static_cast<int>(done) + 1);
-    showProgress(getName(done));
-    PassManager manager(&context);
-    addPasses(manager, done, options.passes);
-    if (failed(manager.run(*module)) || failed(report(finishPhase(done))))
+LogicalResult Compilation::runPhases(Phase last) {
+  for (Phase phase = getPhase(*module).value_or(Phase::Import); phase < last;) {
+    phase = static_cast<Phase>(static_cast<int>(phase) + 1);
+    showProgress(getName(phase));
+    // From here on no constant is made, whose name could depend on which thread comes first.
+    if (phase == Phase::Codegen)
+      useThreads();
+    PassManager manager(context.get());
+    addPasses(manager, phase, getTarget(*module), options.passes);
+    if (failed(manager.run(*module)) || failed(report(finishPhase(phase))))
       return failure();
   }
   showProgress("");
   return success();
 }
 
+void Compilation::useThreads() {
+  if (!context->isMultithreadingEnabled())
+    context->setThreadPool(threads);
+}
+
+LogicalResult Compilation::runThrough(Phase last) {
+  Phase done = getPhase(*module).value_or(Phase::Import);
+  if (done > last)
+    return report(makeError("{0} is already past the phase {1}", options.model.path, getName(last)));
+  if (last == Phase::Codegen)
+    for (const Backend *backend : getBackends(getTarget(*module)))
+      if (llvm::Error error = backend->findTools().takeError())
+        return report(std::move(error));
+  // No later phase refuses an entry.
+  if (hasUntriedSignatures && done < Phase::Differentiate) {
+    printer.hold();
+    if (succeeded(runPhases(std::min(last, Phase::Differentiate)))) {
+      printer.release();
+    } else {
+      printer.discard();
+      if (failed(startOver(done)))
+        return failure();
+    }
+  }
+  return runPhases(last);
+}
+
 LogicalResult Compilation::link(const LinkOptions &output) {
   showProgress(output.path == "-" ? "" : "link");
+  useThreads();
   llvm::Error error = linkProgram(*module, output);
   showProgress("");
   return report(std::move(error));

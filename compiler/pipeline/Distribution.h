@@ -7,8 +7,6 @@
 namespace sluice {
 
 struct Distribution {
-  /// Takes one of those flags.
-  llvm::Error set(llvm::StringRef flag, llvm::StringRef value);
   /// Whether the flags go together.
   llvm::Error check() const;
 

@@ -4,13 +4,12 @@
 #include "compiler/support/PendingFile.h"
 #include "dialects/common/Weights.h"
 
+#include "dialects/common/AttributeNames.h"
 #include "mlir/Parser/Parser.h"
 
 using namespace mlir;
 
 namespace sluice {
-
-static constexpr StringLiteral kPhaseAttribute = "sluice.phase";
 
 void setPhase(ModuleOp module, Phase phase) {
   module->setAttr(kPhaseAttribute, StringAttr::get(module.getContext(), getName(phase)));
@@ -22,6 +21,8 @@ std::optional<Phase> getPhase(ModuleOp module) {
 }
 
 llvm::Error writeDump(ModuleOp module, StringRef path, bool withWeights) {
+  if (withWeights)
+    materializeAll(module);
   // The local scope keeps each location beside its op, and leaves out the section with the weights.
   OpPrintingFlags flags = OpPrintingFlags().enableDebugInfo().useLocalScope(!withWeights).assumeVerified();
   return writeWholeFile(path, [&](raw_ostream &stream) {

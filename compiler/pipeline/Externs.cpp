@@ -1,7 +1,7 @@
 #include "compiler/pipeline/Externs.h"
 
 #include "compiler/backend/link/CNames.h"
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 #include "compiler/support/Errors.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/DataTypes.h"

@@ -1,17 +1,14 @@
 // What the command line asks for.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/backend/link/Link.h"
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 #include "compiler/pipeline/Externs.h"
 #include "compiler/pipeline/Phases.h"
 #include "compiler/pipeline/TrainingOptions.h"
 
 namespace sluice {
-
-enum class Command : uint8_t { Compile, Run, Inspect, Export, Verify };
-
-llvm::Expected<Command> findCommand(llvm::StringRef name);
 
 struct FeedOption {
   /// A tensor, or with `--signature` one of its keys.
@@ -55,6 +52,7 @@ struct Options {
   std::vector<NamedValue> bindings;
   std::vector<std::string> initializers;
   bool startsRunners = false;
+  TargetRequest target;
   PassOptions passes;
 
   /// Its path is empty without `-o`.
@@ -68,6 +66,8 @@ struct Options {
   std::string trace;
   bool usesCache = false;
   std::string depfile;
+  /// The compiler's own threads. 0 for one on each processor.
+  int64_t jobs = 0;
   /// All flags with their values, as they were given.
   std::vector<std::string> flags;
   /// Those that the flags have come from.
@@ -79,8 +79,5 @@ struct Options {
 
   InspectOptions inspect;
 };
-
-/// `words` follow the command's name. An error means wrong flags.
-llvm::Expected<Options> parseOptions(Command command, llvm::ArrayRef<std::string> words);
 
 } // namespace sluice

@@ -1,14 +1,16 @@
 #include "compiler/pipeline/Phases.h"
 
-#include "compiler/backend/cpu/Passes.h"
-#include "compiler/backend/cpu/Target.h"
-#include "compiler/backend/cuda/Passes.h"
+#include "compiler/backend/Backend.h"
+#include "compiler/backend/host/Passes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
+#include "compiler/pipeline/Dumps.h"
+#include "compiler/pipeline/Registry.h"
 #include "compiler/prim/autodiff/Passes.h"
 #include "compiler/prim/distribute/Passes.h"
 #include "compiler/prim/simplify/Passes.h"
 #include "compiler/schedule/Passes.h"
+#include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;
 
@@ -20,45 +22,23 @@ std::optional<Phase> findPhase(StringRef name) {
                                         : std::optional(static_cast<Phase>(found - kPhaseNames));
 }
 
-bool PassOptions::usesPairs() const {
-  return precision == Precision::Bf16 && cantFail(cpu::Target::get(cpu, tune)).wantsPairs;
-}
-
 namespace {
-struct Pipeline {
-  void addUnlessDisabled(std::unique_ptr<Pass> pass) const {
-    if (!options.disabled.contains(pass->getArgument()))
-      manager.addNestedPass<func::FuncOp>(std::move(pass));
-  }
-  void addTargetForms() const;
+struct Pipeline : PassList {
+  void addPhase(Phase phase) const;
   void addDistribution() const;
-  void add(Phase phase) const;
+  void addFromBackends(void (Backend::*addOwn)(const PassList &) const) const {
+    for (const Backend *backend : getBackends(target))
+      (backend->*addOwn)(*this);
+  }
 
-  PassManager &manager;
   const PassOptions &options;
   const Distribution &distribution = options.distribution;
-  bool allowsTf32 = options.precision == Precision::Tf32;
 };
 } // namespace
 
-/// Each kind of device has its own forms of products, so these wait until the ops have their devices.
-void Pipeline::addTargetForms() const {
-  if (options.usesGpu)
-    manager.addNestedPass<func::FuncOp>(createChooseAlgorithmsPass({options.usesCudaLibraries, allowsTf32}));
-  if (!options.usesGpu || !distribution.devices.empty()) {
-    addUnlessDisabled(createWinogradPass());
-    if (options.usesPairs())
-      manager.addNestedPass<func::FuncOp>(createPairFactorsPass());
-    addUnlessDisabled(createPackOperandsPass());
-  }
-  addUnlessDisabled(createHoistInvariantsPass());
-  addUnlessDisabled(createShareEqualOpsPass());
-}
-
 void Pipeline::addDistribution() const {
   if (!distribution.devices.empty())
-    manager.addPass(
-        createPlacePass({.devices = llvm::map_to_vector(distribution.devices, std::mem_fn(&DeviceName::str)),
+    add(createPlacePass({.devices = llvm::map_to_vector(distribution.devices, std::mem_fn(&DeviceName::str)),
                          .rules = distribution.rules,
                          .deviceMemory = distribution.deviceMemory,
                          .bytesPerSecond = distribution.network.bytesPerSecond,
@@ -66,97 +46,117 @@ void Pipeline::addDistribution() const {
                          .makesStages = distribution.microBatches > 1,
                          .randomSeed = distribution.randomSeed}));
   if (distribution.splitsBatch()) {
-    manager.addPass(createSplitBatchPass({.count = std::max(distribution.replicas, distribution.microBatches),
-                                          .makesReplicas = distribution.replicas > 1,
-                                          .compresses = distribution.compresses}));
-    addUnlessDisabled(createShareEqualOpsPass());
+    add(createSplitBatchPass({.count = std::max(distribution.replicas, distribution.microBatches),
+                              .makesReplicas = distribution.replicas > 1,
+                              .compresses = distribution.compresses}));
+    addOptional(createShareEqualOpsPass());
   }
   if (!distribution.devices.empty())
-    manager.addPass(createSplitProcessesPass({distribution.compresses}));
+    add(createSplitProcessesPass({distribution.compresses}));
 }
 
-void addPasses(PassManager &manager, Phase phase, const PassOptions &options) {
-  Pipeline{manager, options}.add(phase);
-}
-
-void Pipeline::add(Phase phase) const {
+void Pipeline::addPhase(Phase phase) const {
   switch (phase) {
   case Phase::Import:
     break;
   case Phase::Prune:
-    manager.addPass(createBindCheckpointPass());
-    manager.addPass(createPrunePass({options.plainGradients}));
-    manager.addPass(createFreezeVariablesPass(
+    add(createBindCheckpointPass());
+    add(createPrunePass({options.plainGradients}));
+    add(createFreezeVariablesPass(
         {.mutablePatterns = options.mutablePatterns, .keepsWholeCheckpoint = options.keepsWholeCheckpoint}));
-    manager.addPass(createCheckFileAccessPass({.modelFolder = options.modelFolder,
-                                               .allowsReads = options.allowsFileReads,
-                                               .allowsWrites = options.allowsFileWrites,
-                                               .allowsSaving = options.allowsSaving,
-                                               .sharesState = options.sharesState}));
-    manager.addPass(createWarnAboutStatePass());
+    add(createCheckFileAccessPass({.modelFolder = options.modelFolder,
+                                   .allowsReads = options.allowsFileReads,
+                                   .allowsWrites = options.allowsFileWrites,
+                                   .allowsSaving = options.allowsSaving,
+                                   .sharesState = options.sharesState}));
+    add(createWarnAboutStatePass());
     break;
   case Phase::Order:
-    manager.addPass(createOrderEffectsPass({.races = options.races}));
+    add(createOrderEffectsPass({.races = options.races}));
     break;
   case Phase::Structure:
-    manager.addPass(createStructurePass());
-    manager.addPass(createShareBuffersPass());
+    add(createStructurePass());
+    add(createShareBuffersPass());
     break;
   case Phase::Lower:
-    manager.addPass(createLowerPass({options.checksNumerics, options.watched, distribution.splitsBatch()}));
+    add(createLowerPass({options.checksNumerics, options.watched, distribution.splitsBatch()}));
     break;
   case Phase::Differentiate:
-    manager.addNestedPass<func::FuncOp>(createDifferentiatePass({options.checksNumerics}));
-    manager.addPass(createPlanBatchesPass());
+    add(createDifferentiatePass({options.checksNumerics}));
+    add(createPlanBatchesPass());
     break;
   case Phase::Optimize:
-    addUnlessDisabled(createHoistInvariantsPass());
-    addUnlessDisabled(createForwardVariablesPass());
-    addUnlessDisabled(createShareEqualOpsPass());
-    addUnlessDisabled(createSimplifyPass());
-    addUnlessDisabled(createSinkTransposesPass());
-    addUnlessDisabled(createSimplifyPass());
-    addUnlessDisabled(createSplitSpreadConvsPass());
-    addUnlessDisabled(createFoldIntoWeightsPass());
-    addUnlessDisabled(createShareEqualOpsPass());
-    addUnlessDisabled(createMergeProductsPass());
-    addUnlessDisabled(createHoistProductsPass());
-    addUnlessDisabled(createHoistInvariantsPass());
-    if (!distribution.isAsked())
-      addTargetForms();
+    addOptional(createHoistInvariantsPass());
+    addOptional(createForwardVariablesPass());
+    addOptional(createShareEqualOpsPass());
+    addOptional(createSimplifyPass());
+    addOptional(createSinkTransposesPass());
+    addOptional(createSimplifyPass());
+    addOptional(createSplitSpreadConvsPass());
+    addOptional(createFoldIntoWeightsPass());
+    addOptional(createShareEqualOpsPass());
+    addOptional(createMergeProductsPass());
+    addOptional(createHoistProductsPass());
+    addOptional(createHoistInvariantsPass());
     break;
   case Phase::Partition:
-    if (distribution.isAsked()) {
-      addDistribution();
-      addTargetForms();
-    }
-    if (options.usesGpu)
-      manager.addPass(createPartitionPass());
+    addDistribution();
+    break;
+  case Phase::Specialize:
+    addFromBackends(&Backend::addSpecializePasses);
+    addOptional(createHoistInvariantsPass());
+    addOptional(createShareEqualOpsPass());
+    addFromBackends(&Backend::addTransferPasses);
     break;
   case Phase::Fuse:
-    manager.addNestedPass<func::FuncOp>(createRecycleStringsPass());
-    manager.addNestedPass<func::FuncOp>(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
-    if (!options.usesGpu)
-      addUnlessDisabled(createJoinKernelsPass());
+    add(createRecycleStringsPass());
+    add(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
+    addFromBackends(&Backend::addFusionPasses);
     break;
   case Phase::Schedule:
-    addUnlessDisabled(createOrderKernelsPass());
-    addUnlessDisabled(options.usesGpu ? createDeferChecksPass() : createFindStrandsPass());
+    addOptional(createOrderKernelsPass());
+    addFromBackends(&Backend::addOrderingPasses);
     if (distribution.hasProcesses())
-      manager.addPass(createVerifyTransfersPass());
-    manager.addPass(createAssignBuffersPass({options.guardsBuffers}));
+      add(createVerifyTransfersPass());
+    add(createAssignBuffersPass({options.guardsBuffers}));
     break;
   case Phase::Codegen:
-    if (options.usesGpu) {
-      manager.addPass(createGenerateCudaCodePass({options.cpu, options.tune, options.profile, allowsTf32}));
-      manager.addPass(createLowerToNVVMPass());
-      manager.addPass(createEmitPtxPass({options.gpu, options.cacheFolder}));
-    } else {
-      manager.addPass(createGenerateCpuCodePass({options.cpu, options.tune, options.profile}));
-    }
-    manager.addPass(createLowerToLLVMPass());
+    add(createGenerateCodePass({options.profile}));
+    addFromBackends(&Backend::addLoweringPasses);
+    add(createLowerToLLVMPass());
     break;
   }
+}
+
+void addPasses(OpPassManager &manager, Phase phase, TargetAttr target, const PassOptions &options) {
+  Pipeline{{manager, target, options.disabled, options.cacheFolder}, options}.addPhase(phase);
+}
+
+namespace {
+/// Which passes a phase has depends on the target, which is known only once there is a module.
+struct PhasePass : PassWrapper<PhasePass, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PhasePass)
+  explicit PhasePass(Phase phase) : phase(phase) {}
+
+  void getDependentDialects(DialectRegistry &registry) const override { registerDialects(registry); }
+
+  void runOnOperation() override {
+    OpPassManager manager(ModuleOp::getOperationName());
+    addPasses(manager, phase, getTarget(getOperation()), {});
+    if (failed(runPipeline(manager, getOperation())))
+      return signalPassFailure();
+    setPhase(getOperation(), phase);
+  }
+
+  Phase phase;
+};
+} // namespace
+
+void registerPhases() {
+  for (StringRef name : llvm::drop_begin(kPhaseNames))
+    PassPipelineRegistration<>(
+        ("sluice-" + name).str(), ("The phase " + name).str(),
+        [name](OpPassManager &manager) { manager.addPass(std::make_unique<PhasePass>(*findPhase(name))); });
 }
 
 } // namespace sluice

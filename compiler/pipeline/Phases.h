@@ -1,8 +1,10 @@
-// The order of the passes.
+// The phases, in order. `Compilation` takes a model through them, and `--dump-ir FOLDER` writes the module
+// after each. To run one on such a dump: `sluice-opt FOLDER/07-optimize.mlir --sluice-specialize`.
 #pragma once
 
 #include "compiler/pipeline/Distribution.h"
 
+#include "dialects/common/Dialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -17,14 +19,15 @@ enum class Phase : uint8_t {
   Differentiate,
   Optimize,
   Partition,
+  Specialize,
   Fuse,
   Schedule,
   Codegen
 };
 
-inline constexpr llvm::StringLiteral kPhaseNames[] = {"import", "prune",         "order",    "structure",
-                                                      "lower",  "differentiate", "optimize", "partition",
-                                                      "fuse",   "schedule",      "codegen"};
+inline constexpr llvm::StringLiteral kPhaseNames[] = {"import",     "prune",         "order",    "structure",
+                                                      "lower",      "differentiate", "optimize", "partition",
+                                                      "specialize", "fuse",          "schedule", "codegen"};
 
 /// What `--disable` takes.
 inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants",
@@ -47,20 +50,9 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);
 
-enum class Precision : uint8_t { Float32, Bf16, Tf32 };
-
 struct PassOptions {
-  /// Whether products are in bfloat16: it is allowed, and the processor gains by it.
-  bool usesPairs() const;
-
-  std::string cpu = "native";
-  std::string tune;
-  bool usesGpu = false;
-  std::string gpu = "sm_80";
-  bool usesCudaLibraries = true;
   /// Empty if there is none.
   std::string cacheFolder;
-  Precision precision = Precision::Float32;
   bool profile = false;
   bool checksNumerics = false;
   bool guardsBuffers = false;
@@ -80,6 +72,10 @@ struct PassOptions {
 };
 
 /// `import` has no passes: it reads the file.
-void addPasses(mlir::PassManager &manager, Phase phase, const PassOptions &options);
+void addPasses(mlir::OpPassManager &manager, Phase phase, TargetAttr target, const PassOptions &options);
+
+/// For `sluice-opt`: `--sluice-lower` and so on run one phase with the default options, for the module's
+/// target.
+void registerPhases();
 
 } // namespace sluice

@@ -60,7 +60,7 @@ static std::optional<double> parseNumber(StringRef text) {
              : std::nullopt;
 }
 
-static llvm::Error setParameter(Recipe &recipe, StringRef name, StringRef text) {
+static llvm::Error setParameter(TrainingRecipe &recipe, StringRef name, StringRef text) {
   bool isList = name.consume_back("[]");
   StringRef items = text.trim();
   if (isList && (!items.consume_front("[") || !items.consume_back("]")))
@@ -78,7 +78,7 @@ static llvm::Error setParameter(Recipe &recipe, StringRef name, StringRef text) 
   return llvm::Error::success();
 }
 
-static llvm::Error bindArguments(const CallText &given, const CallText &form, Recipe &recipe) {
+static llvm::Error bindArguments(const CallText &given, const CallText &form, TrainingRecipe &recipe) {
   auto getName = [](StringRef parameter) { return parameter.split('=').first; };
   SmallVector<StringRef> texts(form.arguments.size());
   for (auto [position, argument] : llvm::enumerate(given.arguments)) {
@@ -100,7 +100,7 @@ static llvm::Error bindArguments(const CallText &given, const CallText &form, Re
   return llvm::Error::success();
 }
 
-static llvm::Error checkRanges(Recipe &recipe) {
+static llvm::Error checkRanges(TrainingRecipe &recipe) {
   for (const auto &[name, number] : recipe.numbers) {
     if (number == 0 && (name.ends_with("_steps") || name == "initial_accumulator_value"))
       return makeError("{0} must be positive", name);
@@ -113,13 +113,14 @@ static llvm::Error checkRanges(Recipe &recipe) {
   return llvm::Error::success();
 }
 
-static llvm::Expected<Recipe> parseRecipe(StringRef text, ArrayRef<StringLiteral> forms, StringRef choices) {
+static llvm::Expected<TrainingRecipe> parseRecipe(StringRef text, ArrayRef<StringLiteral> forms,
+                                                  StringRef choices) {
   CallText given(text);
   const StringLiteral *form =
       llvm::find_if(forms, [&](StringRef candidate) { return CallText(candidate).name == given.name; });
   if (form == forms.end())
     return makeError("'{0}' is unknown; {1}\n  {2}", given.name, choices, llvm::join(forms, "\n  "));
-  Recipe recipe{given.name.str()};
+  TrainingRecipe recipe{given.name.str()};
   llvm::Error error = bindArguments(given, CallText(*form), recipe);
   if (!error)
     error = checkRanges(recipe);
@@ -128,17 +129,17 @@ static llvm::Expected<Recipe> parseRecipe(StringRef text, ArrayRef<StringLiteral
   return recipe;
 }
 
-llvm::Expected<Recipe> parseOptimizer(StringRef text) {
+llvm::Expected<TrainingRecipe> parseOptimizer(StringRef text) {
   return parseRecipe(text, kOptimizers, "--optimizer takes one of:");
 }
 
-llvm::Expected<Recipe> parseRate(StringRef text) {
+llvm::Expected<TrainingRecipe> parseRate(StringRef text) {
   if (std::optional<double> rate = parseNumber(text))
-    return Recipe{"constant", {{"learning_rate", *rate}}};
+    return TrainingRecipe{"constant", {{"learning_rate", *rate}}};
   return parseRecipe(text, kSchedules, "--learning-rate takes a number that is not negative, or one of:");
 }
 
-DictionaryAttr Recipe::describe(Builder &builder) const {
+DictionaryAttr TrainingRecipe::describe(Builder &builder) const {
   NamedAttrList settings;
   settings.set("kind", builder.getStringAttr(kind));
   for (const auto &[name, number] : numbers)

@@ -9,7 +9,7 @@
 
 namespace sluice {
 
-struct Recipe {
+struct TrainingRecipe {
   /// Its `kind`, and each parameter as a float or an array of them.
   mlir::DictionaryAttr describe(mlir::Builder &builder) const;
 
@@ -20,8 +20,8 @@ struct Recipe {
   std::map<std::string, std::vector<double>> lists;
 };
 
-llvm::Expected<Recipe> parseOptimizer(llvm::StringRef text);
+llvm::Expected<TrainingRecipe> parseOptimizer(llvm::StringRef text);
 /// A number has the kind `constant`.
-llvm::Expected<Recipe> parseRate(llvm::StringRef text);
+llvm::Expected<TrainingRecipe> parseRate(llvm::StringRef text);
 
 } // namespace sluice

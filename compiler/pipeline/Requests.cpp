@@ -50,7 +50,7 @@ static std::string suggestFlags(const ImportedModel &model) {
 }
 
 Expected<std::vector<EntryOptions>> getDefaultEntries(const ImportedModel &model) {
-  if (model.format != ModelFormat::SavedModel || model.signatures.empty())
+  if (!model.isSelfContained || model.signatures.empty())
     return makeError("{0} does not say what to compute; name the inputs and outputs. {1}",
                      model.filesRead.front(), suggestFlags(model));
   std::vector<EntryOptions> entries;

@@ -38,7 +38,7 @@ NamedAttrList TrainingOptions::describe(Builder &builder) const {
     settings.set("labels", builder.getStringAttr(labels));
   if (minimized.empty())
     return settings;
-  Recipe chosen = optimizer.kind.empty() ? cantFail(parseOptimizer("sgd")) : optimizer;
+  TrainingRecipe chosen = optimizer.kind.empty() ? cantFail(parseOptimizer("sgd")) : optimizer;
   // These two divide by the size of the gradient, so they need the smaller rate.
   StringRef usualRate = llvm::is_contained({"adam", "rmsprop"}, StringRef(chosen.kind)) ? "0.001" : "0.01";
   settings.set("optimizer", chosen.describe(builder));

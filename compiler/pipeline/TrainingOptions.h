@@ -19,8 +19,8 @@ struct TrainingOptions {
   std::string loss;
   std::string labels;
   std::vector<std::string> patterns;
-  Recipe optimizer;
-  Recipe rate;
+  TrainingRecipe optimizer;
+  TrainingRecipe rate;
   /// 0 for none.
   double clipNorm = 0;
 };

@@ -22,7 +22,7 @@ static LogicalResult runPhases(ModuleOp module, ArrayRef<Phase> phases,
     if (phase == Phase::Lower)
       manager.addPass(lower::createObservedLowerPass(observe));
     else
-      addPasses(manager, phase, {.allowsFileReads = true, .allowsFileWrites = true});
+      addPasses(manager, phase, getTarget(module), {.allowsFileReads = true, .allowsFileWrites = true});
   return manager.run(module);
 }
 

@@ -3,6 +3,7 @@
 #include "dialects/common/ElementTypes.h"
 #include "sluice_rt.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -18,7 +19,7 @@ bool isSizeOp(Operation *op) { return isa<DimOp, CheckOp>(op) || isa<arith::Arit
 bool changesState(Operation *op) {
   auto visit = [](Operation *inner) {
     auto call = dyn_cast<prim::CallOp>(inner);
-    bool changes = isa<StoreOp>(inner) || (call && !call.getPure() && !call.getCallee().starts_with("list_"));
+    bool changes = isa<StoreOp>(inner) || (call && !call.getPure() && !calls(call, RuntimeOp::OnLists));
     return changes ? WalkResult::interrupt() : WalkResult::advance();
   };
   return op->walk(visit).wasInterrupted();

@@ -60,3 +60,16 @@ def AssignBuffersPass : Pass<"exec-assign-buffers", "mlir::ModuleOp"> {
   let options = [Option<"guards", "guard", "bool", "false", "Give each result a counted buffer that the runtime guards">];
   let dependentDialects = ["::sluice::exec::ExecDialect"];
 }
+
+def DelayLaunchesPass : Pass<"exec-delay-launches", "mlir::func::FuncOp"> {
+  let summary = "Runs each launch as late as the tokens allow, to test them";
+  let description = [{
+    It is in no pipeline. If a token is missing, the program that it leaves computes something else.
+
+    ```mlir
+    %a = exec.launch @f(%x) into %p                     %b = exec.launch @g(%x) into %q
+    %b = exec.launch @g(%x) into %q                 ->  %a = exec.launch @f(%x) into %p
+    %c = exec.launch @h(%p, %q) into %y after(%a, %b)   %c = exec.launch @h(%p, %q) into %y after(%a, %b)
+    ```
+  }];
+}

@@ -50,7 +50,18 @@ LogicalResult report(llvm::Error error) {
 
 void printNote(StringRef text) { startMessage(DiagnosticSeverity::Note) << escapeMessage(text) << "\n"; }
 
+void DiagnosticPrinter::release(bool skipsRepeats) {
+  std::vector<Message> messages = std::exchange(held, std::nullopt).value_or(std::vector<Message>());
+  std::erase_if(messages,
+                [&](const Message &message) { return skipsRepeats && seen.contains(message.text); });
+  for (Message &message : messages)
+    print(std::move(message));
+}
+
 void DiagnosticPrinter::print(Message message) {
+  if (held)
+    return held->push_back(std::move(message));
+  seen.insert(message.text);
   message.text = escapeMessage(message.text);
   startMessage(message.severity) << (message.severity == DiagnosticSeverity::Note ? "" : file) << message.text
                                  << "\n";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Error.h"
 
 namespace sluice {
@@ -27,12 +28,18 @@ public:
   DiagnosticPrinter(mlir::MLIRContext *context, llvm::StringRef file);
 
   void print(Message message);
+  /// From `hold` on, messages wait. `release` prints them, perhaps but for those that it has printed before.
+  void hold() { held.emplace(); }
+  void release(bool skipsRepeats = false);
+  void discard() { held.reset(); }
   /// Those that it has printed since the last call.
   std::vector<Message> takePrinted() { return std::exchange(printed, {}); }
 
 private:
   std::string file;
   std::vector<Message> printed;
+  llvm::StringSet<> seen;
+  std::optional<std::vector<Message>> held;
 };
 
 } // namespace sluice

@@ -1,1 +1,7 @@
 sluice_library(SluiceCommon LINKS SluiceHeaders)
+sluice_tablegen(SluiceCommon Dialect.td SluiceDialect.h.inc -gen-dialect-decls)
+sluice_tablegen(SluiceCommon Dialect.td SluiceDialect.cpp.inc -gen-dialect-defs)
+sluice_tablegen(SluiceCommon Dialect.td SluiceAttributes.h.inc -gen-attrdef-decls)
+sluice_tablegen(SluiceCommon Dialect.td SluiceAttributes.cpp.inc -gen-attrdef-defs)
+sluice_tablegen(SluiceCommon Dialect.td SluiceEnums.h.inc -gen-enum-decls)
+sluice_tablegen(SluiceCommon Dialect.td SluiceEnums.cpp.inc -gen-enum-defs)

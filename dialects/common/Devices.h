@@ -1,5 +1,7 @@
-// From `partition` on, the encoding of a tensor's type says which device holds it. The host has none.
+// From `specialize` on, the encoding of a tensor's type says which device holds it. The host has none.
 #pragma once
+
+#include "dialects/common/Dialect.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -20,7 +22,7 @@ struct PerDevice {
 
 inline bool isOnGpu(mlir::Type type) {
   auto tensor = mlir::dyn_cast<mlir::RankedTensorType>(type);
-  return tensor && tensor.getEncoding();
+  return tensor && mlir::isa_and_nonnull<OnGpuAttr>(tensor.getEncoding());
 }
 
 inline bool isOnGpu(mlir::Value value) { return isOnGpu(value.getType()); }
@@ -29,7 +31,7 @@ inline Device getDevice(mlir::Value tensor) { return isOnGpu(tensor) ? Device::G
 
 inline mlir::RankedTensorType placeOn(Device device, mlir::Type tensor) {
   return mlir::cast<mlir::RankedTensorType>(tensor).cloneWithEncoding(
-      device == Device::Gpu ? mlir::StringAttr::get(tensor.getContext(), "gpu") : mlir::Attribute());
+      device == Device::Gpu ? OnGpuAttr::get(tensor.getContext()) : mlir::Attribute());
 }
 
 } // namespace sluice

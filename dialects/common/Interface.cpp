@@ -6,11 +6,6 @@ using namespace mlir;
 
 namespace sluice {
 
-static constexpr StringLiteral kVariablesAttribute = "sluice.variables";
-static constexpr StringLiteral kSavedAttribute = "sluice.saved";
-static constexpr StringLiteral kOffsetsAttribute = "sluice.offsets";
-static constexpr StringLiteral kWeightsAttribute = "sluice.weights";
-
 /// A port is a typed string: `"x:0" : tensor<?xf32>`.
 static ArrayAttr encodePorts(ArrayRef<Port> ports, Builder &builder) {
   auto encode = [](const Port &port) -> Attribute { return StringAttr::get(port.name, port.type); };

@@ -6,6 +6,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include "dialects/common/AttributeNames.h"
+#include "dialects/common/Dialect.h"
 #include <string>
 
 namespace sluice {
@@ -27,9 +29,6 @@ struct EntryInterface {
   /// Makes an initializer a thread of a queue runner, which repeats it to fill this queue.
   std::string fills;
 };
-
-/// The attribute that marks a function of any dialect as an entry.
-inline constexpr llvm::StringLiteral kEntryAttribute = "sluice.entry";
 
 void setEntryInterface(mlir::Operation *function, const EntryInterface &interface);
 
@@ -65,12 +64,6 @@ struct SavedTensor {
 void setSavedTensors(mlir::ModuleOp module, llvm::ArrayRef<SavedTensor> tensors);
 llvm::SmallVector<SavedTensor> getSavedTensors(mlir::ModuleOp module);
 
-/// The attribute of the module that holds the records of the constant strings, as bytes.
-inline constexpr llvm::StringLiteral kStringsAttribute = "sluice.strings";
-
-/// The attribute of a module whose buffers the runtime guards, for `--sanitize address`.
-inline constexpr llvm::StringLiteral kGuardedAttribute = "sluice.guarded";
-
 /// What code generation leaves for the linker.
 struct ProgramData {
   /// By the index that generated code passes to the runtime.
@@ -84,10 +77,6 @@ struct ProgramData {
   int64_t gpuOffset = 0;
   int64_t gpuBytes = 0;
 };
-
-/// Attributes of the module: the kind of GPU that it is for, such as `sm_80`, and the text of its kernels.
-inline constexpr llvm::StringLiteral kGpuAttribute = "sluice.gpu";
-inline constexpr llvm::StringLiteral kPtxAttribute = "sluice.ptx";
 
 inline constexpr llvm::StringLiteral kWeightsSymbol = "sluice_weights";
 inline constexpr int64_t kWeightsAlignment = 64;

@@ -7,24 +7,6 @@
 
 namespace sluice {
 
-/// On the module: the number of processes, and those that have a GPU. A program for one process has neither.
-inline constexpr llvm::StringLiteral kProcessCountAttribute = "sluice.processes";
-inline constexpr llvm::StringLiteral kGpuProcessesAttribute = "sluice.gpu_processes";
-
-/// On an entry or a variable: the process that runs or holds it. Without it, each process does.
-inline constexpr llvm::StringLiteral kProcessAttribute = "sluice.process";
-
-/// In a program that has a GPU: on an entry, a variable or an op that has been placed on a CPU.
-inline constexpr llvm::StringLiteral kOnHostAttribute = "on_host";
-
-/// On a branch or a loop: a number that its copies on all processes share.
-inline constexpr llvm::StringLiteral kSkeletonAttribute = "skeleton";
-
-/// On the module until it is placed, by the names of nodes: the file's device strings, and the nodes that
-/// each must be with.
-inline constexpr llvm::StringLiteral kFileDevicesAttribute = "sluice.file_devices";
-inline constexpr llvm::StringLiteral kColocationsAttribute = "sluice.colocations";
-
 inline void setProcessCount(mlir::ModuleOp module, int64_t count) {
   module->setAttr(kProcessCountAttribute, mlir::Builder(module).getI64IntegerAttr(count));
 }

@@ -11,10 +11,6 @@ using sluice::runtime::JoiningRule;
 
 namespace sluice {
 
-// Both are dictionaries by the names of entries.
-static constexpr StringLiteral kFileOrderAttribute = "sluice.file_order";
-static constexpr StringLiteral kBatchesAttribute = "sluice.batches";
-
 static constexpr std::pair<Joining, StringLiteral> kJoiningNames[] = {
     {Joining::Impossible, "impossible"}, {Joining::Last, "last"}, {Joining::RowsIfEqual, "rows_if_equal"},
     {Joining::Stack, "stack"},           {Joining::Sum, "sum"},   {Joining::Mean, "mean"},

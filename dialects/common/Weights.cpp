@@ -5,8 +5,11 @@
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSet.h"
 
+#include "dialects/common/Dialect.h"
+#include "dialects/common/WeightStore.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/Support/xxhash.h"
 #include <cstring>
 
 using namespace mlir;
@@ -16,32 +19,38 @@ namespace sluice {
 /// Up to here a constant is readable in a dump, and CSE can see that two are equal.
 static constexpr int64_t kMostInlineElements = 32;
 
-namespace {
-/// The bytes of the constants that a context has been given so far.
-struct Ledger : DialectInterface::Base<Ledger> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Ledger)
-  explicit Ledger(Dialect *dialect) : Base(dialect) {}
+/// A smaller constant is not worth a recipe.
+static constexpr int64_t kLeastLazyBytes = 256 << 10;
+/// Each reader of a lazy constant takes all its steps again.
+static constexpr int64_t kMostLazySteps = 8;
 
-  static Ledger &get(MLIRContext *context) {
-    Dialect *dialect = context->getLoadedDialect<BuiltinDialect>();
-    auto *ledger = dialect->getRegisteredInterface<Ledger>();
-    return ledger ? *ledger : dialect->addInterface<Ledger>();
-  }
+static WeightStore &getStore(MLIRContext *context) {
+  return *context->getOrLoadDialect<SluiceDialect>()->weights;
+}
 
-  int64_t all = 0;
-  int64_t workedOut = 0;
-};
-} // namespace
+static const void *getKey(ElementsAttr constant) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
+  return resource ? resource.getRawHandle().getResource() : nullptr;
+}
+
+static const WeightStore::Lazy *findLazy(ElementsAttr constant) {
+  const void *key = getKey(constant);
+  if (!key)
+    return nullptr;
+  auto &lazy = constant.getContext()->getLoadedDialect<SluiceDialect>()->weights->lazy;
+  auto found = lazy.find(key);
+  return found == lazy.end() ? nullptr : &found->second;
+}
 
 bool affordConstant(MLIRContext *context, int64_t bytes) {
   constexpr int64_t kAllowance = 1 << 30;
   // Shapes and axes have to be folded.
   constexpr int64_t kFreeBytes = 1024;
-  Ledger &ledger = Ledger::get(context);
-  int64_t others = std::max<int64_t>(ledger.all - ledger.workedOut, 0);
-  if (bytes > kFreeBytes && bytes > kAllowance + 8 * others - ledger.workedOut)
+  WeightStore &store = getStore(context);
+  int64_t others = std::max<int64_t>(store.allBytes - store.workedOutBytes, 0);
+  if (bytes > kFreeBytes && bytes > kAllowance + 8 * others - store.workedOutBytes)
     return false;
-  ledger.workedOut += bytes;
+  store.workedOutBytes += bytes;
   return true;
 }
 
@@ -64,18 +73,86 @@ static std::string toResourceName(StringRef name) {
   return result;
 }
 
+static AsmResourceBlob makeBlob(ArrayRef<char> bytes, std::shared_ptr<const void> owner) {
+  auto release = [owner = std::move(owner)](void *, size_t, size_t) mutable { owner.reset(); };
+  return {bytes, /*dataAlignment=*/1, std::move(release), /*dataIsMutable=*/false};
+}
+
 ElementsAttr makeConstant(RankedTensorType type, ArrayRef<char> bytes, std::shared_ptr<const void> owner,
                           StringRef name) {
   int64_t width = getElementBytes(type.getElementType());
   assert(static_cast<int64_t>(bytes.size()) == type.getNumElements() * width);
-  Ledger::get(type.getContext()).all += std::ssize(bytes);
+  getStore(type.getContext()).allBytes += std::ssize(bytes);
   if (isSplat(bytes, width))
     return makeSplatConstant(type, bytes.take_front(width));
   if (type.getNumElements() <= kMostInlineElements)
     return makeInline(type, bytes);
-  auto release = [owner = std::move(owner)](void *, size_t, size_t) mutable { owner.reset(); };
-  AsmResourceBlob blob(bytes, /*dataAlignment=*/1, std::move(release), /*dataIsMutable=*/false);
-  return DenseResourceElementsAttr::get(type, toResourceName(name), std::move(blob));
+  return DenseResourceElementsAttr::get(type, toResourceName(name), makeBlob(bytes, std::move(owner)));
+}
+
+LazyConstants::LazyConstants(MLIRContext *context) : context(context) { getStore(context).allowsLazy = true; }
+
+LazyConstants::~LazyConstants() {
+  getStore(context).allowsLazy = false;
+  getStore(context).lazy.clear();
+}
+
+bool isWorthDeferring(RankedTensorType type, ArrayRef<ElementsAttr> inputs) {
+  int64_t bytes = countBytes(type);
+  // What comes only from small constants may turn out to be a splat. Strings are read again and again.
+  auto isLarge = [](ElementsAttr input) { return countBytes(input.getShapedType()) >= kLeastLazyBytes / 4; };
+  return getStore(type.getContext()).allowsLazy && bytes >= kLeastLazyBytes &&
+         !isString(type.getElementType()) && llvm::any_of(inputs, isLarge);
+}
+
+ElementsAttr makeLazyConstant(RankedTensorType type, Recipe recipe, StringRef name) {
+  int64_t steps = 1;
+  for (ElementsAttr input : recipe.inputs) {
+    const WeightStore::Lazy *lazy = findLazy(input);
+    // A far larger input, such as one that is cut into slices, would be computed again for each of them.
+    if (lazy &&
+        (steps + lazy->steps > kMostLazySteps || countBytes(input.getShapedType()) > 4 * countBytes(type)))
+      materialize(input);
+    else if (lazy)
+      steps += lazy->steps;
+  }
+  auto &resources = DenseResourceElementsHandle::getManagerInterface(type.getContext());
+  auto constant = DenseResourceElementsAttr::get(type, resources.insert(toResourceName(name)));
+  WeightStore &store = getStore(type.getContext());
+  store.allBytes += countBytes(type);
+  store.lazy[getKey(constant)] = {std::move(recipe), steps};
+  return constant;
+}
+
+void materialize(ElementsAttr constant) {
+  if (!findLazy(constant))
+    return;
+  ConstantBytes content = getBytes(constant);
+  cast<DenseResourceElementsAttr>(constant).getRawHandle().getResource()->setBlob(
+      makeBlob(content.bytes, content.owner));
+  getStore(constant.getContext()).lazy.erase(getKey(constant));
+}
+
+static void forEachLargeConstant(Operation *root, llvm::function_ref<void(DenseResourceElementsAttr)> visit) {
+  AttrTypeWalker walker;
+  walker.addWalk([&](DenseResourceElementsAttr constant) { visit(constant); });
+  root->walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+}
+
+void materializeAll(Operation *root) { forEachLargeConstant(root, materialize); }
+
+Digest getDigest(ElementsAttr constant) {
+  auto hash = [](StringRef bytes) {
+    llvm::XXH128_hash_t both = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(bytes));
+    return Digest(both.low64, both.high64);
+  };
+  const WeightStore::Lazy *lazy = findLazy(constant);
+  if (!lazy)
+    return hash(llvm::toStringRef(getBytes(constant).bytes));
+  std::string description = lazy->recipe.formula;
+  for (auto [low, high] : llvm::map_range(lazy->recipe.inputs, getDigest))
+    description += " " + llvm::utohexstr(low) + ":" + llvm::utohexstr(high);
+  return hash(description);
 }
 
 ElementsAttr makeByteConstant(MLIRContext *context, StringRef bytes, std::shared_ptr<const void> owner,
@@ -107,11 +184,13 @@ bool hasBytes(ElementsAttr constant) {
   if (!resource)
     return isa<DenseIntOrFPElementsAttr>(constant);
   int64_t expected = constant.getNumElements() * getElementBytes(constant.getElementType());
-  return std::ssize(resource.getData()) == expected;
+  return std::ssize(resource.getData()) == expected || findLazy(constant);
 }
 
 ConstantBytes getBytes(ElementsAttr constant) {
   assert(hasBytes(constant));
+  if (const WeightStore::Lazy *lazy = findLazy(constant))
+    return lazy->recipe.compute();
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))
     return {.bytes = resource.getData()};
   auto dense = cast<DenseElementsAttr>(constant);
@@ -126,21 +205,28 @@ ConstantBytes getBytes(ElementsAttr constant) {
 }
 
 void releaseUnusedConstants(Operation *root) {
-  llvm::StringSet<> used;
-  AttrTypeWalker walker;
-  walker.addWalk([&](DenseResourceElementsAttr constant) { used.insert(constant.getRawHandle().getKey()); });
-  root->walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+  llvm::SetVector<Attribute> constants;
+  forEachLargeConstant(root, [&](DenseResourceElementsAttr constant) { constants.insert(constant); });
+  llvm::DenseSet<const void *> used;
+  for (size_t next = 0; next < constants.size(); ++next) {
+    auto constant = cast<ElementsAttr>(constants[next]);
+    used.insert(getKey(constant));
+    if (const WeightStore::Lazy *lazy = findLazy(constant))
+      constants.insert_range(lazy->recipe.inputs);
+  }
 
   DialectResourceBlobManager &manager =
       DenseResourceElementsHandle::getManagerInterface(root->getContext()).getBlobManager();
   std::vector<std::string> unused;
   manager.getBlobMap([&](const auto &entries) {
     for (const auto &entry : entries)
-      if (!used.contains(entry.getKey()))
+      if (!used.contains(&entry.getValue()))
         unused.push_back(entry.getKey().str());
   });
-  for (const std::string &key : unused)
+  for (const std::string &key : unused) {
+    getStore(root->getContext()).lazy.erase(manager.lookup(key));
     manager.update(key, AsmResourceBlob());
+  }
 }
 
 } // namespace sluice

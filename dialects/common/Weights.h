@@ -1,9 +1,13 @@
 // Constant tensors as attributes. Small ones are spelt out in the IR; large ones only refer to their bytes.
+//
+// A large one may also be lazy: a recipe that computes it from others. A filter that is scaled and then
+// packed is two recipes over the bytes of the model's file, and exists only while the linker writes it out.
 #pragma once
 
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Operation.h"
 
+#include <functional>
 #include <memory>
 
 namespace sluice {
@@ -26,6 +30,39 @@ mlir::ElementsAttr makeConstant(mlir::RankedTensorType type, llvm::ArrayRef<char
 /// any memory. They may take 1 GiB in all, and eight times the bytes of the other constants.
 [[nodiscard]] bool affordConstant(mlir::MLIRContext *context, int64_t bytes);
 
+struct Recipe {
+  llvm::SmallVector<mlir::ElementsAttr> inputs;
+  /// Equal formulas give equal bytes for equal inputs.
+  std::string formula;
+  /// It may run on any thread, and more than once.
+  std::function<ConstantBytes()> compute;
+};
+
+/// While it lives, constants may be lazy. Their recipes may hold ops, so they have to go before the context
+/// does.
+class LazyConstants {
+public:
+  explicit LazyConstants(mlir::MLIRContext *context);
+  LazyConstants(const LazyConstants &) = delete;
+  LazyConstants &operator=(const LazyConstants &) = delete;
+  ~LazyConstants();
+
+private:
+  mlir::MLIRContext *context;
+};
+
+/// Whether a constant of `type` that is computed from `inputs` is better left lazy.
+bool isWorthDeferring(mlir::RankedTensorType type, llvm::ArrayRef<mlir::ElementsAttr> inputs);
+/// Requires `isWorthDeferring`.
+mlir::ElementsAttr makeLazyConstant(mlir::RankedTensorType type, Recipe recipe, llvm::StringRef name);
+/// Computes a lazy constant for good, so that reading it again costs nothing.
+void materialize(mlir::ElementsAttr constant);
+void materializeAll(mlir::Operation *root);
+
+/// Constants with the same digest have the same bytes. It computes no lazy one.
+using Digest = std::pair<uint64_t, uint64_t>;
+Digest getDigest(mlir::ElementsAttr constant);
+
 /// A vector of i8.
 mlir::ElementsAttr makeByteConstant(mlir::MLIRContext *context, llvm::StringRef bytes,
                                     std::shared_ptr<const void> owner, llvm::StringRef name);
@@ -36,13 +73,13 @@ std::string copyBytes(mlir::ElementsAttr constant);
 /// Makes a constant that repeats the bytes of one element.
 mlir::ElementsAttr makeSplatConstant(mlir::RankedTensorType type, llvm::ArrayRef<char> element);
 
-/// The same bytes, under a type with the same shape and elements.
+/// The same bytes, under a type with as many of the same elements.
 mlir::ElementsAttr retype(mlir::ElementsAttr constant, mlir::RankedTensorType type);
 
 /// False for a constant that was read from a dump made without its weights.
 bool hasBytes(mlir::ElementsAttr constant);
 
-/// Requires `hasBytes(constant)`.
+/// Requires `hasBytes(constant)`. It computes a lazy constant anew each time.
 ConstantBytes getBytes(mlir::ElementsAttr constant);
 
 /// Frees the bytes of all large constants in the context but those that `root` holds.

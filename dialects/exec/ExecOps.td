@@ -12,7 +12,7 @@ def Exec_Dialect : Dialect {
   let description = [{
     An entry is a `func.func` whose one argument is the call's context. Its ops run in order; `arith` computes
     the sizes and `prim.check` tests them. Tokens record the order that is really needed, through data or through
-    reused memory, for targets that can overlap work. An op that can fail ends the call, and the context then
+    reused memory, and a back end overlaps the launches that they leave unordered. An op that can fail ends the call, and the context then
     takes back what the call holds. `scf.if` and `scf.while` carry buffers and sizes, and wait for all before them.
 
     An access to a variable also waits for the earlier ones that it conflicts with. Under `after` stand those that
@@ -70,13 +70,17 @@ def Exec_KernelOp : Exec_Op<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, H
 
 def Exec_LaunchOp : Exec_Op<"launch", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Runs a kernel. The output overlaps no input but the one that the kernel overwrites";
+  let description = [{
+    Launches with the same `run` are worth sharing among threads. Their tokens say which of them can run side by side.
+  }];
   let arguments = (ins
     Arg<Exec_Context, "", [MemRead, MemWrite]>:$call,
     FlatSymbolRefAttr:$kernel,
     Arg<Variadic<Exec_Buffer>, "", [MemRead]>:$inputs,
     Variadic<I64>:$sizes,
     Arg<Exec_Buffer, "", [MemWrite]>:$output,
-    Variadic<Exec_Token>:$after);
+    Variadic<Exec_Token>:$after,
+    OptionalAttr<I64Attr>:$run);
   let results = (outs Exec_Token:$done);
   let assemblyFormat = "$call `,` $kernel `(` $inputs `)`" # sizesSyntax # " `into` $output" # afterSyntax # "attr-dict";
 }

@@ -1,5 +1,6 @@
 // The rules of the `exec` ops that ODS cannot state.
 #include "dialects/exec/ExecOps.h"
+#include "dialects/prim/RuntimeOps.h"
 
 using namespace mlir;
 
@@ -52,6 +53,8 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
 
 LogicalResult CallOp::verify() {
   FunctionType signature = getSignature();
+  if (failed(prim::verifyRuntimeCall(*this, getCallee(), signature.getInputs(), signature.getResults())))
+    return failure();
   bool allocates = !getMade().empty();
   if (signature.getNumInputs() != getInputs().size() ||
       (allocates ? 0 : signature.getNumResults()) != getOutputs().size())

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dialects/common/Dialect.h"
 #include "dialects/graph/OpTraits.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -22,9 +23,6 @@ inline constexpr llvm::StringLiteral kMainGraph = "<graph>";
 /// The attribute of the module that holds the bytes of a SavedModel's assets, by the names that the graph
 /// uses.
 inline constexpr llvm::StringLiteral kAssetsAttribute = "graph.assets";
-
-/// After `structure`, the attribute of a node that lists the nodes which `order` has put before it.
-inline constexpr llvm::StringLiteral kOrderedAttribute = "ordered_after";
 
 } // namespace sluice::graph
 

@@ -17,6 +17,7 @@ def Graph_Dialect : Dialect {
     type but no rank, and a control edge is a value of type `!graph.control`. The `structure` phase replaces the
     cycles and the dead values by `graph.while` and `graph.if`.
   }];
+  let dependentDialects = ["::sluice::SluiceDialect"];
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
     /// Null for an op without a record. The records live with their lowerings, which set this.
@@ -74,12 +75,14 @@ def Graph_NodeOp : Graph_Op<"node", [AttrSizedOperandSegments,
   let description = [{
     `settings` holds the node's attributes with TensorFlow's defaults filled in. It declares no effects, so
     generic passes leave it alone. `after` holds the file's own control edges. `ordered` holds those that the `order`
-    phase adds, which carry no deadness. The location names the node and the calls that it was inlined through.
+    phase adds, which carry no deadness. After `structure` there are no such edges, and `ordered_after` names their nodes.
+    The location names the node and the calls that it was inlined through.
 
     Example: `%y, %y_done = graph.node "Relu" "y"(%x) after(%c) {T = f32} : (tensor<*xf32>) -> tensor<*xf32>`
   }];
   let arguments = (ins StrAttr:$op, StrAttr:$name, Variadic<AnyTensor>:$inputs, Variadic<Graph_Control>:$after,
-                       Variadic<Graph_Control>:$ordered, DictionaryAttr:$settings);
+                       Variadic<Graph_Control>:$ordered, DictionaryAttr:$settings,
+                       OptionalAttr<StrArrayAttr>:$ordered_after);
   let results = (outs Variadic<AnyTensor>:$outputs, Graph_Control:$done);
   let assemblyFormat = "$op $name `` `(` $inputs `)`" # afterSyntax # "(`ordered` `(` $ordered^ `)`)? " #
                        "$settings attr-dict-with-keyword `:` functional-type($inputs, $outputs)";

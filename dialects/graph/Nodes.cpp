@@ -20,7 +20,7 @@ TensorName parseTensorName(StringRef text) {
 NodeOp createNode(OpBuilder &builder, Location location, StringRef op, StringRef name, ValueRange inputs,
                   ValueRange after, TypeRange outputs, ArrayRef<NamedAttribute> settings) {
   return NodeOp::create(builder, location, outputs, builder.getType<ControlType>(), op, name, inputs, after,
-                        ValueRange(), builder.getDictionaryAttr(settings));
+                        ValueRange(), builder.getDictionaryAttr(settings), /*ordered_after=*/nullptr);
 }
 
 NodeOp createUnaryNode(OpBuilder &builder, Location location, StringRef op, StringRef name, Value input,

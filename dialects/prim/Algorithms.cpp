@@ -1,21 +1,16 @@
 #include "dialects/prim/Algorithms.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
 namespace sluice::prim {
 
-static constexpr StringLiteral kAttribute = "algorithm";
-static constexpr StringLiteral kNames[] = {"tiles", "product", "convolution", "filter_gradient"};
-
-std::optional<Algorithm> getAlgorithm(Operation *contraction) {
-  auto name = contraction->getAttrOfType<StringAttr>(kAttribute);
-  const StringLiteral *found = llvm::find(kNames, name ? name.getValue() : "");
-  return found == std::end(kNames) ? std::nullopt : std::optional(static_cast<Algorithm>(found - kNames));
-}
-
-void setAlgorithm(Operation *contraction, Algorithm algorithm) {
-  contraction->setAttr(kAttribute,
-                       StringAttr::get(contraction->getContext(), kNames[static_cast<size_t>(algorithm)]));
+std::optional<Algorithm> getAlgorithm(Operation *op) {
+  Algorithm algorithm =
+      llvm::TypeSwitch<Operation *, Algorithm>(op)
+          .Case<MatMulOp, ConvOp>([](auto contraction) { return contraction.getAlgorithm(); })
+          .Default(Algorithm::Loop);
+  return algorithm == Algorithm::Loop ? std::nullopt : std::optional(algorithm);
 }
 
 bool isMatrixView(Operation *op) {

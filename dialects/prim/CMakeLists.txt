@@ -1,2 +1,6 @@
 sluice_library(SluicePrim LINKS SluiceCommon)
 sluice_dialect(SluicePrim Prim)
+sluice_tablegen(SluicePrim Interfaces.td Interfaces.h.inc -gen-op-interface-decls)
+sluice_tablegen(SluicePrim Interfaces.td Interfaces.cpp.inc -gen-op-interface-defs)
+sluice_tablegen(SluicePrim PrimOps.td PrimAttributes.h.inc -gen-attrdef-decls)
+sluice_tablegen(SluicePrim PrimOps.td PrimAttributes.cpp.inc -gen-attrdef-defs)

@@ -1,7 +1,7 @@
 // The ops of the runtime that move tensors between processes. runtime/mpi/MessageOps.cpp says what they take.
 #pragma once
 
-#include "dialects/prim/PrimOps.h"
+#include "dialects/prim/RuntimeOps.h"
 
 namespace sluice::prim {
 
@@ -15,15 +15,6 @@ inline constexpr llvm::StringLiteral kGatherRows = "mpi_gather";
 inline bool calls(mlir::Operation *op, llvm::StringRef callee) {
   auto call = mlir::dyn_cast_or_null<CallOp>(op);
   return call && call.getCallee() == callee;
-}
-
-/// The work before such an op should be done before it, since the process may then be idle.
-inline bool waitsForProcesses(mlir::Operation *op) {
-  return calls(op, kReceive) || calls(op, kFinishReduction) || calls(op, kGatherRows);
-}
-
-inline bool isMessage(mlir::Operation *op) {
-  return waitsForProcesses(op) || calls(op, kSend) || calls(op, kStartReduction);
 }
 
 /// The first input of a message. For a reduction, the peer is its `Combination`.

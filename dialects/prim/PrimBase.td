@@ -2,6 +2,7 @@
 #ifndef SLUICE_PRIM_BASE
 #define SLUICE_PRIM_BASE
 
+include "dialects/prim/Interfaces.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -24,7 +25,8 @@ def Prim_Dialect : Dialect {
     Branches and loops are `scf.if` and `scf.while`, whose results and arguments do not list their sizes. An element
     of type `si64` is the handle of a string, which ops only move.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::sluice::SluiceDialect"];
+  let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
 }
 
@@ -48,6 +50,23 @@ def Prim_Rule : Prim_Enum<"Rule", "a gradient that differs from that of the prim
 
 def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", [
   "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise", "winograd", "chain"]>;
+
+// How a GPU computes a contraction. The choice also says how the operands have to lie in memory, which is all that
+// fusion knows of it.
+//   loop                   An inner loop of an element-wise kernel.
+//   tiles                  A generated kernel, which reads its operands through any views.
+//   libraryGemm            An operand is in memory, but for a transpose of each matrix or a broadcast of one.
+//   libraryConv            The filter is a transpose of [out, taps..., in]. The padding is the same on both sides.
+//   libraryFilterGradient  For a large window and a small result. The input is a transpose of [in, space..., batch],
+//                          and the filter of [in, taps..., out].
+def Prim_Algorithm : Prim_Enum<"Algorithm", "how a GPU computes a contraction", [
+  "loop", "tiles", "libraryGemm", "libraryConv", "libraryFilterGradient"]> {
+  let genSpecializedAttr = 0;
+}
+def Prim_AlgorithmAttr : EnumAttr<Prim_Dialect, Prim_Algorithm, "algorithm"> {
+  let assemblyFormat = "`<` $value `>`";
+}
+defvar Prim_AlgorithmChoice = (ins DefaultValuedOptionalAttr<Prim_AlgorithmAttr, "Algorithm::Loop">:$algorithm);
 
 def Prim_Status : I32EnumAttr<"Status", "a status of sluice.h", [
   I32EnumAttrCase<"InvalidArgument", 3, "invalid_argument">,
@@ -74,13 +93,20 @@ def Prim_SizedResult : NativeOpTrait<"SizedResult"> {
 
 class Prim_Op<string mnemonic, list<Trait> traits = []> : Op<Prim_Dialect, mnemonic, traits>;
 
-// An op that computes one tensor. Its last operands are the dynamic sizes of that tensor.
-class Prim_TensorOp<string mnemonic, dag inputs, string syntax, list<Trait> traits = []>
+// An op that gives one tensor. Its last operands are the dynamic sizes of that tensor.
+class Prim_TensorOp<string mnemonic, dag inputs, string syntax, list<Trait> traits = [], dag choices = (ins)>
     : Prim_Op<mnemonic, traits # [NoMemoryEffect, Prim_SizedResult]> {
-  let arguments = !con(inputs, (ins Variadic<I64>:$sizes));
+  let arguments = !con(inputs, (ins Variadic<I64>:$sizes), choices);
   let results = (outs Prim_Tensor:$result);
   let assemblyFormat = syntax # " type($result) (`[` $sizes^ `]`)?";
   let hasVerifier = 1;
 }
+
+defvar Prim_HasWork = DeclareOpInterfaceMethods<Prim_Primitive>;
+
+// Such an op that computes its tensor. The build asks for its verifier, its work, its meaning in the interpreter, its
+// code and its gradient.
+class Prim_PrimitiveOp<string mnemonic, dag inputs, string syntax, list<Trait> traits = [], dag choices = (ins)>
+    : Prim_TensorOp<mnemonic, inputs, syntax, traits # [Prim_HasWork], choices>;
 
 #endif

@@ -4,13 +4,18 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Processes.h"
 
+#include "dialects/prim/Sizes.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include "dialects/prim/Interfaces.cpp.inc"
 #include "dialects/prim/PrimDialect.cpp.inc"
 #include "dialects/prim/PrimEnums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "dialects/prim/PrimAttributes.cpp.inc"
 
 #define GET_TYPEDEF_CLASSES
 #include "dialects/prim/PrimTypes.cpp.inc"
@@ -19,6 +24,7 @@
 #include "dialects/prim/PrimOps.cpp.inc"
 
 void sluice::prim::PrimDialect::initialize() {
+  addAttributes<AlgorithmAttr>();
   addTypes<ListType>();
   addOperations<
 #define GET_OP_LIST
@@ -32,9 +38,19 @@ bool sluice::prim::ConvOp::isDepthwise() {
          getType().getShape().back() == groups && getFilter().getType().hasStaticShape();
 }
 
+bool sluice::prim::ConvOp::isPointwise() {
+  auto isZero = [](mlir::Value low) { return getKnownInteger(low) == 0; };
+  Extents input = getExtents(getInput());
+  Extents result = getExtents(*this);
+  return llvm::all_of(getFilter().getType().getShape().drop_back(2),
+                      [](int64_t taps) { return taps == 1; }) &&
+         llvm::product_of(getStrides()) == 1 && llvm::all_of(getLows(), isZero) &&
+         llvm::ArrayRef(input).drop_back() == llvm::ArrayRef(result).drop_back();
+}
+
 bool sluice::prim::multipliesPairs(mlir::Operation *contraction) {
-  return mlir::getElementTypeOrSelf(contraction->getOperand(0)).isUnsignedInteger(32) &&
-         mlir::getElementTypeOrSelf(contraction->getResult(0)).isF32();
+  ContractionTypes types = mlir::cast<Contraction>(contraction).getTypes();
+  return types.left.isUnsignedInteger(32) && types.accumulator.isF32();
 }
 
 void sluice::prim::CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dialects/common/Interface.h"
+#include "dialects/prim/Work.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,6 +15,9 @@
 #include "dialects/prim/PrimDialect.h.inc"
 #include "dialects/prim/PrimEnums.h.inc"
 
+#define GET_ATTRDEF_CLASSES
+#include "dialects/prim/PrimAttributes.h.inc"
+
 #define GET_TYPEDEF_CLASSES
 #include "dialects/prim/PrimTypes.h.inc"
 
@@ -21,9 +25,6 @@ namespace sluice::prim {
 
 /// The columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
 inline constexpr int64_t kPanelWidth = 16;
-
-/// The attribute of a load or a store that lists the nodes which the `order` phase has put before it.
-inline constexpr llvm::StringLiteral kOrderedAttribute = "ordered_after";
 
 /// The `sluice_dtype` of an element, or `SLUICE_LIST`.
 int32_t getRuntimeDType(mlir::Type element);
@@ -47,10 +48,18 @@ mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAt
 /// For the region of a fusion or a kernel: only primitives and constants, then a yield of `resultType`.
 mlir::LogicalResult verifyKernelBody(mlir::Operation *op, KernelKind kind, mlir::Type resultType);
 
+struct ContractionTypes {
+  mlir::Type left;
+  mlir::Type right;
+  mlir::Type accumulator;
+};
+
 /// Whether the operands of a product or a convolution hold pairs of bfloat16.
 bool multipliesPairs(mlir::Operation *contraction);
 
 } // namespace sluice::prim
+
+#include "dialects/prim/Interfaces.h.inc"
 
 #define GET_OP_CLASSES
 #include "dialects/prim/PrimOps.h.inc"

@@ -5,7 +5,7 @@ include "dialects/prim/PrimBase.td"
 
 //===-- Sources --------------------------------------------------------------------------------------===//
 
-def Prim_ConstantOp : Prim_Op<"constant", [Pure, Prim_SizedResult, AllTypesMatch<["value", "result"]>]> {
+def Prim_ConstantOp : Prim_Op<"constant", [Pure, Prim_SizedResult, Prim_HasWork, AllTypesMatch<["value", "result"]>]> {
   let summary = "A tensor that is known at compile time";
   let description = [{
     A large one refers to mapped bytes. Example: `prim.constant dense_resource<kernel> : tensor<64x10xf32>`
@@ -15,11 +15,11 @@ def Prim_ConstantOp : Prim_Op<"constant", [Pure, Prim_SizedResult, AllTypesMatch
   let assemblyFormat = "attr-dict $value";
 }
 
-def Prim_IotaOp : Prim_TensorOp<"iota", (ins), "attr-dict `:`"> {
+def Prim_IotaOp : Prim_PrimitiveOp<"iota", (ins), "attr-dict `:`"> {
   let summary = "The i64 vector 0, 1, 2, ...";
 }
 
-def Prim_FromScalarsOp : Prim_Op<"from_scalars", [Pure, Prim_SizedResult]> {
+def Prim_FromScalarsOp : Prim_Op<"from_scalars", [Pure, Prim_SizedResult, Prim_HasWork]> {
   let summary = "An integer tensor of static shape whose elements are sizes, such as the result of `Shape`";
   let arguments = (ins Variadic<I64>:$scalars);
   let results = (outs Prim_Tensor:$result);
@@ -35,7 +35,7 @@ def Prim_UndefinedOp : Prim_Op<"undefined", [Pure]> {
 
 //===-- Arithmetic -----------------------------------------------------------------------------------===//
 
-def Prim_MapOp : Prim_TensorOp<"map", (ins Prim_Function:$function, Variadic<Prim_Tensor>:$inputs),
+def Prim_MapOp : Prim_PrimitiveOp<"map", (ins Prim_Function:$function, Variadic<Prim_Tensor>:$inputs),
     "$function `(` $inputs `)` attr-dict `:` `(` type($inputs) `)` `->`", [AttrSizedOperandSegments]> {
   let summary = "Applies a function to each element; all shapes are equal";
   let description = [{
@@ -49,7 +49,7 @@ def Prim_MapOp : Prim_TensorOp<"map", (ins Prim_Function:$function, Variadic<Pri
   }];
 }
 
-def Prim_ReduceOp : Prim_TensorOp<"reduce", (ins Prim_Function:$function, Prim_Tensor:$input, DenseI64ArrayAttr:$axes),
+def Prim_ReduceOp : Prim_PrimitiveOp<"reduce", (ins Prim_Function:$function, Prim_Tensor:$input, DenseI64ArrayAttr:$axes),
     "$function $input `axes` $axes attr-dict `:` type($input) `->`"> {
   let summary = "Combines the elements along `axes`, which the result lacks";
   let description = [{
@@ -57,14 +57,14 @@ def Prim_ReduceOp : Prim_TensorOp<"reduce", (ins Prim_Function:$function, Prim_T
   }];
 }
 
-def Prim_ScanOp : Prim_TensorOp<"scan", (ins Prim_Function:$function, Prim_Tensor:$input, I64Attr:$axis),
+def Prim_ScanOp : Prim_PrimitiveOp<"scan", (ins Prim_Function:$function, Prim_Tensor:$input, I64Attr:$axis),
     "$function $input `axis` $axis attr-dict `:` type($input) `->`"> {
   let summary = "Combines each element, in order, with those before it along `axis`";
 }
 
 defvar Prim_WindowArguments = (ins Variadic<I64>:$lows, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
 
-def Prim_PoolOp : Prim_TensorOp<"pool",
+def Prim_PoolOp : Prim_PrimitiveOp<"pool",
     !con((ins Prim_Function:$function, Prim_Tensor:$input, DenseI64ArrayAttr:$window), Prim_WindowArguments),
     "$function $input `window` $window `lows` `[` $lows `]` `strides` $strides `dilations` $dilations " #
     "attr-dict `:` type($input) `->`",
@@ -76,8 +76,8 @@ def Prim_PoolOp : Prim_TensorOp<"pool",
   }];
 }
 
-def Prim_MatMulOp : Prim_TensorOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tensor:$rhs),
-    "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->`"> {
+def Prim_MatMulOp : Prim_PrimitiveOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tensor:$rhs),
+    "$lhs `,` $rhs attr-dict `:` type($lhs) `,` type($rhs) `->`", [Prim_Contraction], Prim_AlgorithmChoice> {
   let summary = "[batch..., m, k] times [batch..., k, n]";
   let description = [{
     Operands of `ui32` with a result of `f32` hold pairs of bfloat16, here and in `prim.conv`. The product of two
@@ -85,11 +85,11 @@ def Prim_MatMulOp : Prim_TensorOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tensor:$
   }];
 }
 
-def Prim_ConvOp : Prim_TensorOp<"conv",
+def Prim_ConvOp : Prim_PrimitiveOp<"conv",
     !con((ins Prim_Tensor:$input, Prim_Tensor:$filter), Prim_WindowArguments, (ins I64Attr:$groups)),
     "$input `,` $filter `lows` `[` $lows `]` `strides` $strides `dilations` $dilations " #
     "`groups` $groups attr-dict `:` type($input) `,` type($filter) `->`",
-    [AttrSizedOperandSegments]> {
+    [AttrSizedOperandSegments, Prim_Contraction], Prim_AlgorithmChoice> {
   let summary = "Correlates [batch, space..., in] with the filter [taps..., in / groups, out]";
   let description = [{
     The window moves over the spatial axes as in `prim.pool`. Group `g` of the output channels reads group `g`
@@ -98,14 +98,16 @@ def Prim_ConvOp : Prim_TensorOp<"conv",
   let extraClassDeclaration = [{
     /// Each output channel reads only the input channel of the same number.
     bool isDepthwise();
+    /// Each output pixel reads only the input pixel at its own place.
+    bool isPointwise();
   }];
 }
 
-def Prim_WinogradOp : Prim_TensorOp<"winograd",
+def Prim_WinogradOp : Prim_PrimitiveOp<"winograd",
     (ins Prim_Tensor:$input, Prim_Tensor:$filter, Prim_Tensor:$transformed, Prim_Tensor:$scales, Variadic<I64>:$lows),
     [{$input `,` $filter `,` $transformed `,` $scales `lows` `[` $lows `]` attr-dict
       `:` type($input) `,` type($filter) `,` type($transformed) `,` type($scales) `->`}],
-    [AttrSizedOperandSegments]> {
+    [AttrSizedOperandSegments, Prim_Contraction]> {
   let summary = "A float32 convolution over two axes with strides of 1, whose filter has also been transformed";
   let description = [{
     `transformed` is [points, points, in, out], with 4 or 6 points: dialects/prim/Winograd.h has the transforms. `scales`
@@ -116,7 +118,8 @@ def Prim_WinogradOp : Prim_TensorOp<"winograd",
 
 //===-- Moving data ----------------------------------------------------------------------------------===//
 
-def Prim_ReshapeOp : Prim_TensorOp<"reshape", (ins Prim_Tensor:$input), "$input attr-dict `:` type($input) `->`"> {
+def Prim_ReshapeOp : Prim_PrimitiveOp<"reshape", (ins Prim_Tensor:$input), "$input attr-dict `:` type($input) `->`",
+    [Prim_View]> {
   let summary = "The same elements in another shape";
   let description = [{
     It also casts between static and dynamic sizes, and gives sizes to a tensor that does not list its own,
@@ -124,9 +127,10 @@ def Prim_ReshapeOp : Prim_TensorOp<"reshape", (ins Prim_Tensor:$input), "$input 
   }];
 }
 
-def Prim_BroadcastOp : Prim_TensorOp<"broadcast",
+def Prim_BroadcastOp : Prim_PrimitiveOp<"broadcast",
     (ins Prim_Tensor:$input, DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$stretch),
-    "$input `axes` $axes `stretch` $stretch attr-dict `:` type($input) `->`"> {
+    "$input `axes` $axes `stretch` $stretch attr-dict `:` type($input) `->`",
+    [Prim_View]> {
   let summary = "Repeats a tensor along new axes";
   let description = [{
     Axis `i` of `input` becomes axis `axes[i]` of the result; `axes` ascend. Both have the same size, unless
@@ -134,29 +138,32 @@ def Prim_BroadcastOp : Prim_TensorOp<"broadcast",
   }];
 }
 
-def Prim_TransposeOp : Prim_TensorOp<"transpose", (ins Prim_Tensor:$input, DenseI64ArrayAttr:$permutation),
-    "$input $permutation attr-dict `:` type($input) `->`"> {
+def Prim_TransposeOp : Prim_PrimitiveOp<"transpose", (ins Prim_Tensor:$input, DenseI64ArrayAttr:$permutation),
+    "$input $permutation attr-dict `:` type($input) `->`",
+    [Prim_View]> {
   let summary = "Axis `i` of the result is axis `permutation[i]` of `input`";
 }
 
-def Prim_SliceOp : Prim_TensorOp<"slice", (ins Prim_Tensor:$input, Variadic<I64>:$starts, DenseI64ArrayAttr:$strides),
-    "$input `starts` `[` $starts `]` `strides` $strides attr-dict `:` type($input) `->`", [AttrSizedOperandSegments]> {
+def Prim_SliceOp : Prim_PrimitiveOp<"slice", (ins Prim_Tensor:$input, Variadic<I64>:$starts, DenseI64ArrayAttr:$strides),
+    "$input `starts` `[` $starts `]` `strides` $strides attr-dict `:` type($input) `->`",
+    [AttrSizedOperandSegments, Prim_View]> {
   let summary = "Element `i` of the result is element `start + i * stride` of `input`, which must exist";
+  let extraClassDeclaration = "bool showsAll() { return false; }";
 }
 
-def Prim_PadOp : Prim_TensorOp<"pad",
+def Prim_PadOp : Prim_PrimitiveOp<"pad",
     (ins Prim_Tensor:$input, Prim_Tensor:$padding, Variadic<I64>:$lows, DenseI64ArrayAttr:$strides),
     "$input `with` $padding `lows` `[` $lows `]` `strides` $strides attr-dict `:` type($input) `,` type($padding) `->`",
     [AttrSizedOperandSegments]> {
   let summary = "Puts element `i` of `input` at `low + i * stride`, if that exists, and the scalar `padding` elsewhere";
 }
 
-def Prim_ConcatOp : Prim_TensorOp<"concat", (ins Variadic<Prim_Tensor>:$inputs, I64Attr:$axis),
+def Prim_ConcatOp : Prim_PrimitiveOp<"concat", (ins Variadic<Prim_Tensor>:$inputs, I64Attr:$axis),
     "$inputs `axis` $axis attr-dict `:` type($inputs) `->`", [AttrSizedOperandSegments]> {
   let summary = "Joins tensors along an axis";
 }
 
-def Prim_GatherOp : Prim_TensorOp<"gather", (ins Prim_Tensor:$input, Prim_Tensor:$indices, I64Attr:$axis),
+def Prim_GatherOp : Prim_PrimitiveOp<"gather", (ins Prim_Tensor:$input, Prim_Tensor:$indices, I64Attr:$axis),
     "$input `[` $indices `]` `axis` $axis attr-dict `:` type($input) `,` type($indices) `->`"> {
   let summary = "Replaces `axis` of `input` by the axes of `indices`, which choose along it";
   let description = [{
@@ -164,7 +171,7 @@ def Prim_GatherOp : Prim_TensorOp<"gather", (ins Prim_Tensor:$input, Prim_Tensor
   }];
 }
 
-def Prim_ScatterOp : Prim_TensorOp<"scatter",
+def Prim_ScatterOp : Prim_PrimitiveOp<"scatter",
     (ins OptionalAttr<Prim_Function>:$function, Prim_Tensor:$input, Prim_Tensor:$indices, Prim_Tensor:$updates),
     "($function^)? $updates `into` $input `[` $indices `]` attr-dict `:` type($updates) `,` type($input) `,` type($indices) `->`"> {
   let summary = "Combines row `i` of `updates` into row `indices[i]` of the matrix `input`, in order";
@@ -173,7 +180,7 @@ def Prim_ScatterOp : Prim_TensorOp<"scatter",
   }];
 }
 
-def Prim_PackOp : Prim_TensorOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+def Prim_PackOp : Prim_PrimitiveOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
     "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
   let summary = "Lays out the right operand of a contraction in panels of 16 columns";
   let description = [{
@@ -182,8 +189,9 @@ def Prim_PackOp : Prim_TensorOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, 
   }];
 }
 
-def Prim_UnpackOp : Prim_TensorOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
-    "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
+def Prim_UnpackOp : Prim_PrimitiveOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+    "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`",
+    [Prim_View]> {
   let summary = "Undoes `prim.pack`";
   let description = [{
     It keeps the meaning of a contraction independent of its operand's layout. A tiled kernel absorbs it and
@@ -194,9 +202,9 @@ def Prim_UnpackOp : Prim_TensorOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$ax
 def Prim_TransferOp : Prim_TensorOp<"transfer", (ins Prim_Tensor:$input), "$input attr-dict `:` type($input) `->`"> {
   let summary = "The same tensor in the memory of another device";
   let description = [{
-    After `partition`, a tensor's type says where it is. Other primitives run where their operands and result are.
+    After `specialize`, a tensor's type says where it is. Other primitives run where their operands and result are.
 
-    Example: `prim.transfer %x : tensor<8xf32> -> tensor<8xf32, "gpu">`
+    Example: `prim.transfer %x : tensor<8xf32> -> tensor<8xf32, #sluice.gpu>`
   }];
 }
 
@@ -285,6 +293,8 @@ def Prim_CheckOp : Prim_Op<"check", [MemoryEffects<[MemRead, MemWrite]>]> {
 def Prim_CallOp : Prim_Op<"call", [AttrSizedOperandSegments, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Runs the op `sluice_op_<callee>` of the runtime";
   let description = [{
+    runtime/include/sluice_ops.def has the signatures and the traits of these ops.
+
     `sizes` holds the dynamic sizes of all results, in order, unless the op `allocates` them itself. It takes over a
     reference to each of the `owned` inputs. It may fail, with a message that starts with `subject`, and may change a
     list or a file, unless it is `pure`.
@@ -317,14 +327,18 @@ def Prim_HasValueOp : Prim_Op<"has_value", [DeclareOpInterfaceMethods<SymbolUser
 
 def Prim_LoadOp : Prim_Op<"load", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "The present value of a variable. A check before it rules out that it is empty";
-  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable);
+  let description = [{
+    Here and in `prim.store`, `ordered_after` lists the nodes that the `order` phase has put before this one.
+  }];
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemRead]>:$variable, OptionalAttr<StrArrayAttr>:$ordered_after);
   let results = (outs Prim_Tensor:$result);
   let assemblyFormat = "$variable attr-dict `:` type($result)";
 }
 
 def Prim_StoreOp : Prim_Op<"store", [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Replaces the value of a variable. Earlier loads keep theirs";
-  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable, Prim_Tensor:$value);
+  let arguments = (ins Arg<FlatSymbolRefAttr, "", [MemWrite]>:$variable, Prim_Tensor:$value,
+                       OptionalAttr<StrArrayAttr>:$ordered_after);
   let assemblyFormat = "$variable `,` $value attr-dict `:` type($value)";
 }
 
@@ -335,8 +349,10 @@ def Prim_FusionOp : Prim_Op<"fusion", [NoMemoryEffect, Prim_SizedResult, SingleB
   let description = [{
     Two kinds hold other fusions, their members. Those of a `concat` write their part of its result. A `chain` has
     nothing else: each member takes a few rows at a time from the one before it.
+
+    Kernels with the same `run` keep their memory until all have ended, so that they may run side by side.
   }];
-  let arguments = (ins Prim_KernelKind:$kind, Variadic<I64>:$sizes);
+  let arguments = (ins Prim_KernelKind:$kind, Variadic<I64>:$sizes, OptionalAttr<I64Attr>:$run);
   let results = (outs Prim_Tensor:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$kind attr-dict `:` type($result) (`[` $sizes^ `]`)? $region";

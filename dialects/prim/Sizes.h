@@ -53,6 +53,12 @@ bool isUnitReshape(mlir::Operation *op);
 /// Whether only axes of size 1 follow the first reduced axis without being reduced.
 bool reducesRows(ReduceOp reduce);
 
+/// Whether `op` is a primitive that combines several terms into each element.
+inline bool hasTerms(mlir::Operation *op) {
+  auto primitive = mlir::dyn_cast<Primitive>(op);
+  return primitive && primitive.getWork().hasTerms();
+}
+
 /// Whether a kernel of this kind is built around a contraction, whose order the other ops follow.
 inline bool isTiled(KernelKind kind) {
   return llvm::is_contained(
@@ -64,10 +70,5 @@ llvm::SmallVector<mlir::Value> getOperandsReadInStep(FusionOp fusion);
 
 /// The rank-0 constant that all elements of `tensor` are copies of, or null.
 ConstantOp getSplatSource(mlir::Value tensor);
-
-inline bool drawsRandomNumbers(CallOp call) {
-  return llvm::is_contained({"random_bits", "random_normal", "random_uniform", "truncated_normal"},
-                            call.getCallee());
-}
 
 } // namespace sluice::prim

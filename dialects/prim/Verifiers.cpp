@@ -5,6 +5,7 @@
 #include "dialects/prim/Sizes.h"
 #include "dialects/prim/Winograd.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -397,7 +398,7 @@ LogicalResult CallOp::verify() {
     return emitOpError("can own only its inputs");
   if (getSizes().size() != (getAllocates() ? 0 : dynamicSizes) || !llvm::all_of(getInputs(), hasExtents))
     return emitOpError("must know the sizes of its inputs and list those of its results");
-  return success();
+  return verifyRuntimeCall(*this, getCallee(), getInputs().getTypes(), getResultTypes());
 }
 
 LogicalResult verifyVariableUse(Operation *op, FlatSymbolRefAttr variable, Type type,

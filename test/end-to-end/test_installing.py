@@ -35,7 +35,7 @@ def test_the_compiler_loads_only_the_c_and_cpp_libraries_from_the_system(workspa
 
 def test_every_symbol_that_the_compilers_libraries_need_is_there(workspace, prefix):
     assert "sluice" in workspace.execute("env", "LD_BIND_NOW=1", prefix / "bin/sluice", "--version").stdout
-    assert all(path.stat().st_size < 1e6 for path in prefix.rglob("libz3*"))
+    assert not [*prefix.rglob("libLLVM*"), *prefix.rglob("libz3*")]
 
 
 def test_a_program_takes_the_installed_libraries_along(workspace, prefix):

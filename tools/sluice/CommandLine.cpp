@@ -1,6 +1,6 @@
-#include "compiler/pipeline/Options.h"
+#include "tools/sluice/CommandLine.h"
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/backend/link/CNames.h"
 #include "compiler/pipeline/Cache.h"
 #include "compiler/support/Errors.h"
@@ -39,19 +39,20 @@ static llvm::Error chooseOutput(FlagState &state) {
 /// PTX is only for one target, so asking for it is enough.
 static llvm::Error chooseTarget(FlagState &state) {
   PassOptions &passes = state.options.passes;
+  TargetRequest &target = state.options.target;
   bool wantsPtx = state.options.output.kind == OutputKind::Ptx;
   bool namesGpu = passes.distribution.hasGpu();
-  passes.usesGpu = state.usesGpu.value_or(wantsPtx || namesGpu);
-  if (!passes.distribution.devices.empty() && passes.usesGpu != namesGpu)
+  target.usesGpu = state.usesGpu.value_or(wantsPtx || namesGpu);
+  if (!passes.distribution.devices.empty() && target.usesGpu != namesGpu)
     return makeError(
         "the target does not agree with the devices; name each GPU in --devices, as in gpu:0,gpu:1");
-  if (passes.precision == Precision::Tf32)
+  if (target.precision == Precision::Tf32)
     state.gpuFlag = "--precision tf32";
-  if (!passes.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
+  if (!target.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
     return makeError("{0} needs --target cuda", wantsPtx ? "PTX" : state.gpuFlag);
-  if (passes.usesGpu && passes.precision == Precision::Bf16)
+  if (target.usesGpu && target.precision == Precision::Bf16)
     return makeError("--precision bf16 is for the CPU; a GPU has tf32");
-  if (passes.precision == Precision::Tf32 && !passes.usesCudaLibraries)
+  if (target.precision == Precision::Tf32 && !target.usesLibraries)
     return makeError("--precision tf32 needs the CUDA libraries");
   passes.cacheFolder = getCacheFolder();
   return llvm::Error::success();
@@ -70,9 +71,7 @@ static llvm::Error checkExterns(const Options &options) {
     return llvm::Error::success();
   if (options.interpret)
     return makeError("--interpret cannot call the functions of --extern");
-  bool isLoadable =
-      options.output.kind == OutputKind::Executable || options.output.kind == OutputKind::Shared;
-  if (isLoadable && options.output.userFiles.empty())
+  if (isLoadable(options.output.kind) && options.output.userFiles.empty())
     return makeError("--extern needs --link with the object or the library that defines {0}",
                      options.externs.front().symbol);
   return llvm::Error::success();
@@ -83,7 +82,7 @@ static llvm::Error checkMeasurements(const Options &options) {
     return makeError("--profile needs a compiled executable, since only that prints");
   if (!options.passes.watched.empty() && isLibrary(options.output.kind))
     return makeError("--watch needs an executable, since only that writes files of its own");
-  if (options.passes.guardsBuffers && (options.interpret || options.passes.usesGpu))
+  if (options.passes.guardsBuffers && (options.interpret || options.target.usesGpu))
     return makeError("--sanitize needs a program that is compiled for the CPU");
   if (!options.trace.empty() && options.reportPage.empty())
     return makeError("--trace needs --report F.html");
@@ -102,11 +101,13 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
     }
     if (words.front().starts_with("-")) {
       ArrayRef<std::string> before = words;
+      int64_t jobs = options.jobs;
       size_t passedOn = options.programArguments.size();
       if (llvm::Error error = parseFlag(command, words, state))
         return error;
-      // A flag that is only handed to the program does not call for another one.
-      if (options.programArguments.size() == passedOn)
+      // A flag that is only handed to the program does not call for another one, nor does the number of
+      // threads.
+      if (options.programArguments.size() == passedOn && options.jobs == jobs)
         llvm::append_range(options.flags, before.drop_back(words.size()));
     } else if (options.model.path.empty()) {
       options.model.path = words.consume_front();
@@ -126,7 +127,7 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
   for (const EntryOptions &entry : options.entries)
     if (llvm::Error error = entry.training.check())
       return error;
-  if (llvm::Error error = cpu::Target::get(options.passes.cpu, options.passes.tune).takeError())
+  if (llvm::Error error = Target::get(options.target.cpu, options.target.tune).takeError())
     return error;
   if (llvm::Error error = command == Command::Compile ? chooseOutput(state) : llvm::Error::success())
     return error;

@@ -1,6 +1,6 @@
 #include "tools/sluice/Driver.h"
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/pipeline/Cache.h"
 #include "compiler/pipeline/Compilation.h"
 #include "compiler/pipeline/Dumps.h"
@@ -35,21 +35,22 @@ static llvm::Error checkOutputs(const Options &options, ArrayRef<std::string> fi
 
 static void printSummary(ModuleOp module, const Options &options) {
   const LinkOptions &output = options.output;
-  bool isPortable = options.passes.cpu == cpu::Target::kPortable;
+  bool isPortable = options.target.cpu == Target::kPortable;
   uint64_t bytes = 0;
   if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
     return;
   llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}{4}\n", output.path,
                                 static_cast<double>(bytes) / 1e6,
                                 isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
-                                isPortable ? "x86-64-v2, v3 and v4" : cpu::Target::getAttached(module).name,
-                                options.passes.usesGpu ? " with " + options.passes.gpu : "");
+                                isPortable ? StringRef("x86-64-v2, v3 and v4") : getTarget(module).getCpu(),
+                                options.target.usesGpu ? " with " + options.target.gpu : "");
 }
 
 static LogicalResult compile(const Options &options) {
   const LinkOptions &output = options.output;
   Compilation compilation(options);
-  if (failed(compilation.load()))
+  if (failed(compilation.load({}, /*triesSignatures=*/options.stopAfter.has_value() ||
+                                      !options.dumpFolder.empty())))
     return failure();
   if (options.usesCache) {
     std::optional<std::string> path = compileIntoCache(compilation, options);

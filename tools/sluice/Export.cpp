@@ -1,6 +1,5 @@
 #include "tools/sluice/Export.h"
 
-#include "compiler/frontend/tensorflow/Replacing.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/graph/training/Trainable.h"
@@ -17,6 +16,8 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/ScopeExit.h"
 
+#include "compiler/frontend/Frontend.h"
+#include "compiler/frontend/tensorflow/Formats.h"
 #include "compiler/pipeline/Registry.h"
 #include <filesystem>
 #include <unistd.h>
@@ -132,7 +133,7 @@ static Error writeSavedModel(const ImportedModel &model, const Exported &exporte
 
 /// The checkpoint of `X.meta` is `X`, and that of `X.pb` is `X.ckpt`.
 static Error writeGraph(const ImportedModel &model, const Exported &exported, fs::path target) {
-  bool isMeta = model.format == ModelFormat::MetaGraph;
+  bool isMeta = model.format == getName(ModelFormat::MetaGraph);
   if (isMeta && target.extension() != ".meta")
     target += ".meta";
   fs::path prefix = fs::path(target).replace_extension(isMeta ? "" : ".ckpt");
@@ -151,23 +152,22 @@ static Error writeGraph(const ImportedModel &model, const Exported &exported, fs
 }
 
 LogicalResult exportModel(const Options &options) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  DiagnosticPrinter printer(&context, options.model.path);
-  llvm::Expected<ImportedModel> model = importModel(options.model, &context);
+  std::unique_ptr<MLIRContext> context = createContext();
+  DiagnosticPrinter printer(context.get(), options.model.path);
+  llvm::Expected<ImportedModel> model = importModel(options.model, context.get());
   if (!model)
     return report(model.takeError());
   DictionaryAttr values = (*model->module->getOps<graph::CheckpointOp>().begin()).getTensors();
-  PassManager manager(&context);
+  PassManager manager(context.get());
   manager.addPass(createBindCheckpointPass());
   Exported exported;
   llvm::StringSet<> replaced;
   if (failed(manager.run(*model->module)) ||
-      failed(report(replaceConstants(*model, values, replaced).moveInto(exported.content))) ||
+      failed(
+          report(model->frontend->replaceConstants(*model, values, replaced).moveInto(exported.content))) ||
       failed(report(chooseTensors(*model, replaced, exported))))
     return failure();
-  return report(model->format == ModelFormat::SavedModel
+  return report(model->format == getName(ModelFormat::SavedModel)
                     ? writeSavedModel(*model, exported, options.output.path)
                     : writeGraph(*model, exported, options.output.path));
 }

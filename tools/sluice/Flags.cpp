@@ -5,7 +5,6 @@
 #include "compiler/support/Errors.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringSwitch.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -32,8 +31,7 @@ struct Flag {
   /// Empty for a flag that takes no value. In brackets, it is the name of a page, which may be left out.
   StringLiteral value;
   StringLiteral help;
-  /// Null for the flags that `Distribution` takes.
-  llvm::Error (*apply)(FlagState &, StringRef) = nullptr;
+  llvm::Error (*apply)(FlagState &, StringRef);
   Commands commands = OfCompilers;
 };
 
@@ -84,14 +82,10 @@ static llvm::Error setRaces(FlagState &state, StringRef action) {
 }
 
 static llvm::Error setPrecision(FlagState &state, StringRef name) {
-  std::optional<Precision> precision = StringSwitch<std::optional<Precision>>(name)
-                                           .Case("float32", Precision::Float32)
-                                           .Case("bf16", Precision::Bf16)
-                                           .Case("tf32", Precision::Tf32)
-                                           .Default(std::nullopt);
+  std::optional<Precision> precision = symbolizePrecision(name);
   if (!precision)
     return makeError("--precision takes float32, bf16 or tf32");
-  state.options.passes.precision = *precision;
+  state.options.target.precision = *precision;
   return llvm::Error::success();
 }
 
@@ -101,13 +95,13 @@ static llvm::Error setSanitizer(FlagState &state, StringRef name) {
 
 static llvm::Error setGpu(FlagState &state, StringRef name) {
   state.gpuFlag = "--gpu";
-  state.options.passes.gpu = name;
+  state.options.target.gpu = name;
   return cuda::Gpu::get(name).takeError();
 }
 
 static llvm::Error setCudaLibraries(FlagState &state, StringRef choice) {
   state.gpuFlag = "--cuda-libraries";
-  state.options.passes.usesCudaLibraries = choice == "on";
+  state.options.target.usesLibraries = choice == "on";
   return llvm::is_contained({"on", "off"}, choice) ? llvm::Error::success()
                                                    : makeError("--cuda-libraries takes on or off");
 }
@@ -201,6 +195,67 @@ static llvm::Error disablePass(FlagState &state, StringRef name) {
                    llvm::join(ArrayRef(kOptionalPasses), ", "));
 }
 
+/// Each is a copy of the entry's code.
+static constexpr int64_t kMostMicroBatches = 256;
+
+static constexpr int64_t kMostJobs = 1024;
+
+static llvm::Error parseCount(StringRef flag, StringRef text, int64_t least, int64_t most, int64_t &count) {
+  if (text.getAsInteger(10, count) || count < least || count > most)
+    return makeError("{0} takes a number from {1} to {2}, not '{3}'", flag, least, most, text);
+  return llvm::Error::success();
+}
+
+static bool parsePositive(StringRef text, double &number) {
+  return llvm::to_float(text, number) && number > 0 && number < 1e18;
+}
+
+static llvm::Error parseBytes(StringRef text, int64_t &bytes) {
+  StringRef digits = text;
+  digits.consume_back_insensitive("b");
+  size_t power = digits.empty() ? StringRef::npos : StringRef("kmgt").find(llvm::toLower(digits.back()));
+  double scale = power == StringRef::npos ? 1 : std::pow(1e3, power + 1);
+  double number = 0;
+  if (!parsePositive(digits.drop_back(scale > 1 ? 1 : 0), number) || number * scale < 1 ||
+      number * scale > 1e18)
+    return makeError("--device-memory takes a size such as 500MB or 16GB, not '{0}'", text);
+  bytes = static_cast<int64_t>(number * scale);
+  return llvm::Error::success();
+}
+
+static llvm::Error parseNetwork(StringRef text, Link &network) {
+  auto [bandwidth, latency] = text.split(',');
+  if (!parsePositive(bandwidth, network.bytesPerSecond) || !parsePositive(latency, network.latency))
+    return makeError(
+        "--network takes gigabytes a second, a comma, and microseconds of latency, as in 1.2,50");
+  network = {network.bytesPerSecond * 1e9, network.latency * 1e-6};
+  return llvm::Error::success();
+}
+
+static llvm::Error setDevices(FlagState &state, llvm::Expected<SmallVector<DeviceName>> devices) {
+  if (llvm::Error error = devices.takeError())
+    return error;
+  if (!std::exchange(state.getDistribution().devices, *devices).empty())
+    return makeError("name the devices once, with --devices or with --ranks");
+  return llvm::Error::success();
+}
+
+static llvm::Error setProcessCount(FlagState &state, StringRef text) {
+  int64_t count = 0;
+  if (llvm::Error error = parseCount("--ranks", text, 1, kMostProcesses, count))
+    return error;
+  return setDevices(state, llvm::map_to_vector(llvm::seq(count), [](int64_t process) {
+                      return DeviceName{.process = process};
+                    }));
+}
+
+static llvm::Error addPlacementRule(FlagState &state, StringRef rule) {
+  if (!rule.contains('='))
+    return makeError("--place takes a pattern, then '=', then a device, not '{0}'", rule);
+  state.getDistribution().rules.push_back(rule.str());
+  return DeviceName::parse(rule.rsplit('=').second).takeError();
+}
+
 static constexpr Flag kFlags[] = {
     {"--entry", "NAME", "start an entry; the flags up to --clip-norm belong to it (default: main)", addEntry},
     {"--signature", "KEY", "take the inputs and outputs of a signature",
@@ -276,21 +331,40 @@ static constexpr Flag kFlags[] = {
     {"--cuda-libraries", "on|off",
      "off leaves out cuDNN and cuBLASLt, so that the program needs only the driver", setCudaLibraries},
     {"--devices", "LIST",
-     "spread the graph over devices such as cpu:0,cpu:1,gpu:0, whose numbers are MPI ranks"},
-    {"--ranks", "N", "the same for the CPUs of N ranks"},
-    {"--place", "PATTERN=DEVICE", "put these nodes and variables on a device"},
-    {"--use-file-devices", "", "follow the device strings in the file"},
-    {"--device-memory", "SIZE", "what each device may hold, such as 500MB"},
+     "spread the graph over devices such as cpu:0,cpu:1,gpu:0, whose numbers are those of MPI's processes",
+     [](FlagState &state, StringRef list) {
+       return setDevices(state, parseDevices(llvm::to_vector_of<std::string>(llvm::split(list, ','))));
+     }},
+    {"--ranks", "N", "the same for the CPUs of N processes", setProcessCount},
+    {"--place", "PATTERN=DEVICE", "put these nodes and variables on a device", addPlacementRule},
+    {"--use-file-devices", "", "follow the device strings in the file",
+     [](FlagState &state, StringRef) { return set(state.getDistribution().usesFileDevices); }},
+    {"--device-memory", "SIZE", "what each device may hold, such as 500MB",
+     [](FlagState &state, StringRef size) { return parseBytes(size, state.getDistribution().deviceMemory); }},
     {"--network", "GB/S,US",
-     "the bandwidth and the latency between ranks, for placing and predicting (default: 10,5)"},
-    {"--random-placement", "SEED", "place at random, to test a set-up with many transfers"},
-    {"--micro-batches", "N", "pass the batch through the devices in N parts, as a pipeline"},
-    {"--replicas", "N", "give each of N ranks the whole graph and a part of the batch"},
-    {"--compress", "bf16", "send float32 tensors between ranks as bfloat16"},
+     "the bandwidth and the latency between processes, for placing and predicting (default: 10,5)",
+     [](FlagState &state, StringRef text) { return parseNetwork(text, state.getDistribution().network); }},
+    {"--random-placement", "SEED", "place at random, to test a set-up with many transfers",
+     [](FlagState &state, StringRef seed) {
+       return parseCount("--random-placement", seed, 0, INT64_MAX, state.getDistribution().randomSeed);
+     }},
+    {"--micro-batches", "N", "pass the batch through the devices in N parts, as a pipeline",
+     [](FlagState &state, StringRef count) {
+       return parseCount("--micro-batches", count, 1, kMostMicroBatches,
+                         state.getDistribution().microBatches);
+     }},
+    {"--replicas", "N", "give each of N processes the whole graph and a part of the batch",
+     [](FlagState &state, StringRef count) {
+       return parseCount("--replicas", count, 1, kMostProcesses, state.getDistribution().replicas);
+     }},
+    {"--compress", "bf16", "send float32 tensors between processes as bfloat16",
+     [](FlagState &state, StringRef type) {
+       return type == "bf16" ? set(state.getDistribution().compresses) : makeError("--compress takes bf16");
+     }},
     {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
-     [](FlagState &state, StringRef name) { return set(state.options.passes.cpu, name); }},
+     [](FlagState &state, StringRef name) { return set(state.options.target.cpu, name); }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
-     [](FlagState &state, StringRef name) { return set(state.options.passes.tune, name); }},
+     [](FlagState &state, StringRef name) { return set(state.options.target.tune, name); }},
     {"--precision", "NAME",
      "float32 (the default); bf16 on a CPU or tf32 on a GPU rounds the factors of products", setPrecision},
     {"--profile", "", "make the program time its kernels",
@@ -322,6 +396,10 @@ static constexpr Flag kFlags[] = {
      [](FlagState &state, StringRef path) { return set(state.options.trace, path); }, OfCompile},
     {"--cache", "", "keep a shared library in the cache in place of -o, and print its path",
      [](FlagState &state, StringRef) { return set(state.options.usesCache); }, OfCompile},
+    {"--jobs", "N", "the threads that the compiler may use (default: all processors); the output is the same",
+     [](FlagState &state, StringRef count) {
+       return parseCount("--jobs", count, 1, kMostJobs, state.options.jobs);
+     }},
     {"--stop-after", "PHASE", "print the IR after a phase, to -o or to the standard output", setStopAfter,
      OfCompile},
     {"--dump-ir", "FOLDER", "write the IR after each phase",
@@ -387,7 +465,7 @@ llvm::Error parseFlag(Command command, ArrayRef<std::string> &words, FlagState &
     value = words.consume_front();
   if (takesValue && value.empty())
     return makeError("{0} needs a value: {0} {1}", name, (*flag)->value);
-  return (*flag)->apply ? (*flag)->apply(state, value) : state.options.passes.distribution.set(name, value);
+  return (*flag)->apply(state, value);
 }
 
 void printUsage(raw_ostream &stream) {

@@ -1,7 +1,7 @@
 // The table of flags, and what each does by itself.
 #pragma once
 
-#include "compiler/pipeline/Options.h"
+#include "tools/sluice/CommandLine.h"
 
 namespace sluice {
 
@@ -13,6 +13,7 @@ struct FlagState {
   /// The last flag that means something only for a GPU.
   llvm::StringRef gpuFlag;
 
+  Distribution &getDistribution() { return options.passes.distribution; }
   EntryOptions &getEntry() {
     if (options.entries.empty())
       options.entries.push_back({.name = "main"});

@@ -108,7 +108,7 @@ std::optional<int64_t> Blocks::getStackRows() const {
 
 bool Blocks::settlesKeptSums() const { return !(depthBlocks <= kDepthBlocksInRun).is(1); }
 
-Work Blocks::getWork() const {
+Workload Blocks::getWorkload() const {
   // Two multiply-adds start in each cycle, but a tile of few rows waits for its loads.
   Int rows = max(min(tilesPerBlock * shape.rows, product.rows), 4);
   return {.units = product.batches * countRowBlocks() * countColumnBlocks(),
@@ -431,7 +431,7 @@ void Blocks::emitBatch(Frame &frame, Int batch) const {
 
 void emitContractionKernel(Kernel &kernel) {
   Gemm sizes = describeGemm(kernel, kernel.getLauncherFrame());
-  kernel.launch(Blocks(sizes, kernel.target).getWork(), [&](Frame &frame, Int unit) {
+  kernel.launch(Blocks(sizes, kernel.target).getWorkload(), [&](Frame &frame, Int unit) {
     Gemm product = describeGemm(kernel, frame);
     Blocks(product, kernel.target).emitUnit(frame, unit);
   });

@@ -18,7 +18,7 @@ class Blocks {
 public:
   Blocks(const Gemm &product, const Target &target);
 
-  Work getWork() const;
+  Workload getWorkload() const;
   /// For any product.
   static int64_t getMostScratchBytes();
   Int countRowBlocks() const { return ceilDiv(rowTiles.getCount(), tilesPerBlock); }

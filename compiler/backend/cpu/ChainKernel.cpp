@@ -15,11 +15,11 @@ namespace {
 
 struct Member {
   /// What `Blocks` needs for so many rows at a time.
-  Work planRows(Frame &frame, Int rows) {
+  Workload planRows(Frame &frame, Int rows) {
     Gemm product = describeGemm(kernel, frame);
     product.batches = 1;
     product.rows = rows;
-    Work work = Blocks(product, kernel.target).getWork();
+    Workload work = Blocks(product, kernel.target).getWorkload();
     return {1, work.units * work.cyclesPerUnit, Blocks::getMostScratchBytes()};
   }
 
@@ -50,10 +50,10 @@ public:
     membersOffset = scores.getBytes();
   }
 
-  Work getWork() {
-    Work first = scoring.planRows(frame, countRows(0));
-    Work row = cpu::planRows(weighting.kernel, frame.evaluator);
-    Work last = mixing.planRows(frame, countRows(0));
+  Workload getWorkload() {
+    Workload first = scoring.planRows(frame, countRows(0));
+    Workload row = cpu::planRows(weighting.kernel, frame.evaluator);
+    Workload last = mixing.planRows(frame, countRows(0));
     return {batches * bands, first.cyclesPerUnit + bandRows * row.cyclesPerUnit + last.cyclesPerUnit,
             membersOffset + max(max(first.scratchBytes, last.scratchBytes), row.scratchBytes)};
   }
@@ -108,10 +108,10 @@ public:
     lineOffset = scratch.addFloats(projecting ? getRowLength(resultShape) : 0);
   }
 
-  Work getWork() {
-    Work work = planDepthwise(filtering->kernel);
+  Workload getWorkload() {
+    Workload work = planDepthwise(filtering->kernel);
     auto add = [&](Member *member, Int pixels, int64_t times) {
-      Work part = member ? member->planRows(frame, pixels) : Work();
+      Workload part = member ? member->planRows(frame, pixels) : Workload();
       work.cyclesPerUnit = work.cyclesPerUnit + part.cyclesPerUnit * times;
       work.scratchBytes = max(work.scratchBytes, part.scratchBytes);
     };
@@ -172,7 +172,7 @@ private:
 
 template <typename Chain>
 static void launchChain(Kernel &kernel, MutableArrayRef<Member> members) {
-  kernel.launch(Chain(members, kernel.getLauncherFrame()).getWork(),
+  kernel.launch(Chain(members, kernel.getLauncherFrame()).getWorkload(),
                 [&](Frame &frame, Int unit) { Chain(members, frame).emitUnit(unit); });
 }
 

@@ -166,7 +166,7 @@ void RowEmitter::emit() {
     finishRow();
 }
 
-Work planDepthwise(Kernel &kernel) {
+Workload planDepthwise(Kernel &kernel) {
   auto op = kernel.getAnchor<ConvOp>();
   Ints shape = kernel.getSizes().getShape(op);
   Int vectors = shape[2] * ceilDiv(shape[3], kernel.target.getLanes(sizeof(float)));

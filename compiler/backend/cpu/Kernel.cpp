@@ -9,8 +9,6 @@ using namespace sluice::prim;
 
 namespace sluice::cpu {
 
-static constexpr int64_t kExpensiveCycles = 10;
-
 Lanes Placement::locate(Frame &frame, Value result, const Point &point) const {
   return concat ? frame.evaluator.locateInConcat(concat, input, result, point)
                 : frame.evaluator.getPosition(result, point);
@@ -91,7 +89,7 @@ int64_t Kernel::estimateCycles() const {
   for (Operation &op : *body) {
     cycles += llvm::count_if(getTensorOperands(&op), isInMemory);
     if (auto map = dyn_cast<MapOp>(op))
-      cycles += isExpensive(map.getFunction()) ? kExpensiveCycles : 1;
+      cycles += map.getWork().cycles;
   }
   return cycles;
 }

@@ -1,8 +1,8 @@
 // The ops of a kernel, or of one of its members, as the generator of each kind sees them.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/backend/cpu/Launcher.h"
-#include "compiler/backend/cpu/Target.h"
 
 namespace sluice::cpu {
 
@@ -26,7 +26,7 @@ public:
   /// Writes the launches that compute the result.
   void emit();
 
-  void launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
+  void launch(const Workload &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
     launcher->launch(work, emitUnit);
   }
   Frame &getLauncherFrame() { return launcher->getFrame(); }
@@ -79,12 +79,12 @@ void emitChainKernel(Kernel &kernel);
 // For a chain, which runs its members a few rows at a time.
 
 /// A unit is one row.
-Work planRows(Kernel &kernel, const Evaluator &sizes);
+Workload planRows(Kernel &kernel, const Evaluator &sizes);
 void emitRow(Kernel &kernel, Frame &frame, Int row);
 
 /// A unit is one row of one image. With `ringRows`, the input holds only so many rows, each in the place of
 /// its number's remainder.
-Work planDepthwise(Kernel &kernel);
+Workload planDepthwise(Kernel &kernel);
 void emitDepthwiseRow(Kernel &kernel, Frame &frame, Int unit, int64_t ringRows = 0);
 
 } // namespace sluice::cpu

@@ -77,7 +77,7 @@ LLVM::LLVMFuncOp Launcher::emitUnpacker(LLVM::LLVMFuncOp body) {
   return outer;
 }
 
-void Launcher::launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
+void Launcher::launch(const Workload &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
   // An empty result may have a huge number of empty rows.
   Int units = work.units * hasElements(launcherEvaluator.getShape(op.getRoot()));
   if (units.is(0))

@@ -1,11 +1,13 @@
 // The functions of a generated kernel: a launcher that the entry calls, and bodies that threads run.
 #pragma once
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/backend/kernel/Evaluator.h"
 #include "dialects/exec/ExecOps.h"
 
 namespace sluice::cpu {
+
+using namespace codegen;
 
 /// The function that is being written: the launcher, or a body.
 struct Frame {
@@ -19,7 +21,7 @@ struct Frame {
 };
 
 /// How a kernel's work is cut up. A unit's result must not depend on the others.
-struct Work {
+struct Workload {
   Int units;
   /// A rough count, which decides how many units are worth another thread.
   Int cyclesPerUnit;
@@ -32,7 +34,7 @@ public:
   Launcher(exec::KernelOp op, Symbols &symbols);
 
   /// Adds a body, and a launch of it. `emitUnit` writes the code for one unit.
-  void launch(const Work &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit);
+  void launch(const Workload &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit);
   mlir::LLVM::LLVMFuncOp finish();
   /// Whether it computes a vector or so, and so does less work than a call costs.
   bool isTiny();

@@ -32,8 +32,8 @@ struct Sweep {
 
 void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> visit) const {
   Ints sizes = getShape(kernel.getSizes());
-  Work work{.units = product(ArrayRef(sizes).drop_back()) * ceilDiv(sizes.back(), kBlock),
-            .cyclesPerUnit = ceilDiv(min(sizes.back(), kBlock), width) * cyclesPerVector};
+  Workload work{.units = product(ArrayRef(sizes).drop_back()) * ceilDiv(sizes.back(), kBlock),
+                .cyclesPerUnit = ceilDiv(min(sizes.back(), kBlock), width) * cyclesPerVector};
   kernel.launch(work, [&](Frame &frame, Int unit) {
     Ints shape = getShape(frame.evaluator);
     Int length = shape.pop_back_val();
@@ -55,16 +55,9 @@ void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> vi
 /// The iterations of the loop that the evaluator makes for each vector, if there is one.
 static std::optional<Int> countInnerTrips(Kernel &kernel) {
   Evaluator &sizes = kernel.getSizes();
-  for (Operation &op : *kernel.body) {
-    if (auto reduce = dyn_cast<ReduceOp>(op))
-      return product(sizes.getShape(reduce.getInput())) / product(sizes.getShape(reduce));
-    if (auto pool = dyn_cast<PoolOp>(op))
-      return product(Ints(pool.getWindow()));
-    if (auto matmul = dyn_cast<MatMulOp>(op))
-      return sizes.getShape(matmul.getLhs()).back();
-    if (auto conv = dyn_cast<ConvOp>(op))
-      return product(ArrayRef(sizes.getShape(conv.getFilter())).drop_back());
-  }
+  for (Primitive op : kernel.body->getOps<Primitive>())
+    if (prim::Work work = op.getWork(); work.hasTerms())
+      return work.countTerms<Int>([&](Value tensor) { return sizes.getShape(tensor); });
   return std::nullopt;
 }
 

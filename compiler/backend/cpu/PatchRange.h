@@ -5,11 +5,13 @@
 // pixels, so only that core of each 2 by 2 windows is added up.
 #pragma once
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/backend/kernel/Lanes.h"
 #include "dialects/prim/Winograd.h"
 
 namespace sluice::cpu {
+
+using namespace codegen;
 
 class PatchRange {
 public:

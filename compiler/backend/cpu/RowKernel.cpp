@@ -39,7 +39,7 @@ public:
       planPass(pass, passes[pass].tensor);
   }
 
-  Work plan(const Evaluator &sizes) const;
+  Workload plan(const Evaluator &sizes) const;
   void emitRow(Frame &frame, Int row);
 
 private:
@@ -157,7 +157,7 @@ void RowKernel::emitReduction(Frame &frame, Int row, const Pass &pass) {
   frame.evaluator.bind(reduce, combineLanes(code, function, element, sum.finish(totals).front()));
 }
 
-Work RowKernel::plan(const Evaluator &sizes) const {
+Workload RowKernel::plan(const Evaluator &sizes) const {
   Ints shape = sizes.getRealShape(fullTensor);
   Int length = product(ArrayRef(shape).drop_front(rowRank));
   return {.units = product(ArrayRef(shape).take_front(rowRank)),
@@ -186,7 +186,7 @@ void RowKernel::emitRow(Frame &frame, Int row) {
   storeResult(point, {});
 }
 
-Work planRows(Kernel &kernel, const Evaluator &sizes) { return RowKernel(kernel).plan(sizes); }
+Workload planRows(Kernel &kernel, const Evaluator &sizes) { return RowKernel(kernel).plan(sizes); }
 
 void emitRow(Kernel &kernel, Frame &frame, Int row) { RowKernel(kernel).emitRow(frame, row); }
 

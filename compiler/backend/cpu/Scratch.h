@@ -21,7 +21,7 @@ private:
 };
 
 /// Records a number that says what the scratch memory holds, and returns the one that this thread's previous
-/// unit recorded, or -1. Units that share some work then do it once for each thread.
+/// unit recorded, or -1. Workload that share some work then do it once for each thread.
 inline Int exchangeTag(Frame &frame, Int tag) {
   Code &code = frame.code;
   Int previous = code.toInt(code.load(code.getI64Type(), frame.scratch)) - 1;

@@ -3,10 +3,12 @@
 // one.
 #pragma once
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 #include "compiler/backend/kernel/LongSum.h"
 
 namespace sluice::cpu {
+
+using namespace codegen;
 
 struct TileShape {
   /// The shape that takes the fewest cycles for a result of this size, edges included.

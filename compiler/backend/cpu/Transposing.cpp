@@ -164,9 +164,9 @@ bool tryToLaunchTransposing(Kernel &kernel) {
     shape[columnAxis] = 1;
     return shape;
   };
-  Work work{.units = product(getUnitShape(kernel.getSizes())),
-            .cyclesPerUnit =
-                ceilDiv(sizes[columnAxis], kSquareSide) * kUnitRows * (kernel.estimateCycles() + 2)};
+  Workload work{.units = product(getUnitShape(kernel.getSizes())),
+                .cyclesPerUnit =
+                    ceilDiv(sizes[columnAxis], kSquareSide) * kUnitRows * (kernel.estimateCycles() + 2)};
   kernel.launch(work, [&](Frame &frame, Int unit) {
     emitTransposingUnit(kernel, frame, *rowAxis, columnAxis,
                         delinearize(unit, getUnitShape(frame.evaluator)));

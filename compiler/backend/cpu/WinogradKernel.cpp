@@ -72,7 +72,7 @@ class WinogradEmitter {
 public:
   WinogradEmitter(Kernel &kernel, Frame &frame);
 
-  Work getWork() const;
+  Workload getWorkload() const;
   void emitUnit(Int unit);
 
 private:
@@ -139,7 +139,7 @@ WinogradEmitter::WinogradEmitter(Kernel &kernel, Frame &frame)
   transformedOffset = scratch.addFloats(side * side * pointStride);
   productsOffset = scratch.addFloats(patches * side * side * blocks.shape.columns);
   evennessOffset = scratch.addBytes(patches * int64_t{sizeof(int64_t)});
-  blocksOffset = scratch.addBytes(blocks.getWork().scratchBytes);
+  blocksOffset = scratch.addBytes(blocks.getWorkload().scratchBytes);
 }
 
 Gemm WinogradEmitter::describe() {
@@ -161,8 +161,8 @@ Gemm WinogradEmitter::describe() {
   return result;
 }
 
-Work WinogradEmitter::getWork() const {
-  Work work = blocks.getWork();
+Workload WinogradEmitter::getWorkload() const {
+  Workload work = blocks.getWorkload();
   return {blocks.countRowBlocks() * blocks.countColumnBlocks(), work.cyclesPerUnit * side * side,
           scratch.getBytes()};
 }
@@ -347,7 +347,7 @@ void WinogradEmitter::emitUnit(Int unit) {
 }
 
 void emitWinogradKernel(Kernel &kernel) {
-  kernel.launch(WinogradEmitter(kernel, kernel.getLauncherFrame()).getWork(),
+  kernel.launch(WinogradEmitter(kernel, kernel.getLauncherFrame()).getWorkload(),
                 [&](Frame &frame, Int unit) { WinogradEmitter(kernel, frame).emitUnit(unit); });
 }
 

@@ -42,8 +42,14 @@ static void emitLaunches(Kernel &kernel, KernelKind kind) {
     return emitScanKernel(kernel);
   case KernelKind::Scatter:
     return emitScatterKernel(kernel);
-  default:
+  case KernelKind::Loop:
+  case KernelKind::Matmul:
+  case KernelKind::Conv:
     break;
+  case KernelKind::Depthwise:
+  case KernelKind::Winograd:
+  case KernelKind::Chain:
+    llvm_unreachable("only a CPU has such kernels");
   }
   for (Operation &op : kernel.body) {
     if (auto reduce = dyn_cast<ReduceOp>(op))

@@ -1,13 +1,11 @@
-// The passes of the `codegen` phase for NVIDIA's GPUs.
+// The passes for NVIDIA's GPUs.
 #pragma once
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace sluice {
-
-/// The attribute of the module that holds CUDA C++ for NVRTC.
-inline constexpr llvm::StringLiteral kCudaSourceAttribute = "sluice.cuda_source";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION

@@ -9,16 +9,16 @@
 #include "dialects/common/Processes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
-#include "dialects/exec/Strands.h"
 #include "runtime/platform/CpuFeatures.h"
 #include "sluice_rt.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 /// A view as three words.
 static constexpr int64_t kViewWords = 3;
@@ -83,26 +83,21 @@ private:
   }
 
   /// A profile times each kernel alone.
-  std::optional<exec::Strand> getStrand(Operation *op) const {
+  std::optional<uint64_t> getRun(Operation *op) const {
     auto launch = dyn_cast<exec::LaunchOp>(op);
     bool isPlain = launch && program.kernels.at(launch.getKernel()).isPlain;
-    return isPlain && !program.isProfiled ? exec::getStrand(op) : std::nullopt;
+    return isPlain && !program.isProfiled ? launch.getRun() : std::nullopt;
   }
 
   bool canPassWaiting(Operation *op) const {
-    std::optional<exec::Strand> strand = getStrand(op);
-    return strand ? strand->run == waitingRun
-                  : isa<exec::ViewOp, exec::OutputOp, exec::WeightsOp, arith::ConstantOp>(op);
+    std::optional<uint64_t> run = getRun(op);
+    return run ? waiting.empty() || run == getRun(waiting.front().op)
+               : isa<exec::ViewOp, exec::OutputOp, exec::WeightsOp, arith::ConstantOp>(op);
   }
 
   void launchWaiting() {
-    auto strands = llvm::map_range(waiting, [](const PlainLaunch &launch) { return launch.strand; });
-    if (llvm::all_equal(strands))
-      for (const PlainLaunch &launch : waiting)
-        LLVM::CallOp::create(code, launch.launcher, launch.arguments);
-    else
-      continueIf(launchSideBySide(code, waiting));
-    waiting.clear();
+    if (Value succeeded = launchSideBySide(code, std::exchange(waiting, {})))
+      continueIf(succeeded);
   }
 
   void emitOp(Operation *op) {
@@ -320,9 +315,8 @@ private:
     arguments.append(getAll(op.getSizes()));
     arguments.push_back(get(op.getOutput()));
     const CompiledKernel &kernel = program.kernels.at(op.getKernel());
-    if (std::optional<exec::Strand> strand = getStrand(op)) {
-      waiting.push_back({strand->number, kernel.launcher, arguments});
-      waitingRun = strand->run;
+    if (getRun(op)) {
+      waiting.push_back({op, kernel.launcher, arguments});
       return;
     }
     runTimed(op.getKernel(), [&] {
@@ -370,8 +364,9 @@ private:
     Value subject = LLVM::AddressOfOp::create(code, code.symbols.getString(op.getSubject()));
     Value call = code.makeArray({context, inputs, outputs, subject, code.toValue(signature.getNumInputs()),
                                  code.toValue(signature.getNumResults())});
-    runTimed(op.getCallee(),
-             [&] { return code.call("sluice_op_" + op.getCallee().str(), code.getI1Type(), call); });
+    bool onGpu = prim::getRuntimeOp(op.getCallee()).runsOnGpu(signature.getResults());
+    std::string name = (onGpu ? "gpu_" : "") + op.getCallee().str();
+    runTimed(name, [&] { return code.call(prim::kRuntimeOpPrefix.str() + name, code.getI1Type(), call); });
     for (int64_t index = 0; !made.empty(); ++index) {
       auto type = cast<RankedTensorType>(signature.getResult(index));
       readView(code.advance(outputs, word, index * kViewWords), type, made.front(), made.drop_front());
@@ -485,9 +480,8 @@ private:
   Value gpuWeights;
   DenseMap<Operation *, int64_t> weightOffsets;
   IRMapping values;
-  /// The launches so far of a run of strands.
+  /// The launches so far of a run that may go side by side.
   SmallVector<PlainLaunch> waiting;
-  int64_t waitingRun = -1;
 };
 
 } // namespace
@@ -521,4 +515,4 @@ void emitEntry(func::FuncOp source, ArrayRef<EntryVersion> versions, Symbols &sy
   LLVM::ReturnOp::create(code, ValueRange());
 }
 
-} // namespace sluice::cpu
+} // namespace sluice::host

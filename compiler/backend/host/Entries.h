@@ -1,13 +1,14 @@
 // Turns an entry of the `exec` dialect into calls of the runtime and of the kernels' launchers.
 #pragma once
 
-#include "compiler/backend/cpu/Target.h"
-#include "compiler/backend/host/Program.h"
+#include "compiler/backend/Program.h"
 #include "compiler/backend/kernel/Code.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
-namespace sluice::cpu {
+namespace sluice::host {
+
+using namespace codegen;
 
 /// The code of an entry for one processor.
 struct EntryVersion {
@@ -22,4 +23,4 @@ EntryVersion emitEntryVersion(mlir::func::FuncOp source, Program &program, Symbo
 /// Writes a `sluice_entry_function`. Several versions are those of `Target::getPortable`.
 void emitEntry(mlir::func::FuncOp source, llvm::ArrayRef<EntryVersion> versions, Symbols &symbols);
 
-} // namespace sluice::cpu
+} // namespace sluice::host

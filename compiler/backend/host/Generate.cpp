@@ -1,82 +1,80 @@
-#include "compiler/backend/host/Generate.h"
-
-#include "compiler/backend/cpu/Kernel.h"
-#include "compiler/backend/cpu/Passes.h"
+#include "compiler/backend/Backend.h"
 #include "compiler/backend/host/Entries.h"
-#include "compiler/backend/kernel/Accounting.h"
+#include "compiler/backend/host/Passes.h"
 #include "dialects/common/Devices.h"
+#include "dialects/exec/ExecOps.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace sluice {
 
-#define GEN_PASS_DEF_GENERATECPUCODEPASS
-#include "compiler/backend/cpu/Passes.h.inc"
-
-static void emitKernels(ModuleOp module, const cpu::Target &target, cpu::Program &program,
-                        codegen::Symbols &symbols) {
-  for (exec::KernelOp op : module.getOps<exec::KernelOp>()) {
-    if (isOnGpu(op.getRoot()))
-      continue;
-    cpu::Launcher launcher(op, symbols);
-    cpu::Kernel(op, launcher, target).emit();
-    if (program.isProfiled)
-      codegen::reportWork(op, launcher.getFrame().code, launcher.getFrame().evaluator);
-    program.kernels[op.getName()] = {launcher.finish(), launcher.isTiny(), launcher.isPlain()};
-  }
-}
+#define GEN_PASS_DEF_GENERATECODEPASS
+#include "compiler/backend/host/Passes.h.inc"
 
 static bool hasPairs(ModuleOp module) {
   auto stopAtPairs = [](Operation *op) {
-    return isa<prim::MatMulOp, prim::ConvOp>(op) && prim::multipliesPairs(op) ? WalkResult::interrupt()
-                                                                              : WalkResult::advance();
+    return isa<prim::Contraction>(op) && prim::multipliesPairs(op) ? WalkResult::interrupt()
+                                                                   : WalkResult::advance();
   };
   return module.walk(stopAtPairs).wasInterrupted();
 }
 
-LogicalResult cpu::generateProgram(ModuleOp module, const HostOptions &options,
-                                   llvm::function_ref<void(Symbols &, Program &)> addGpuKernels) {
-  llvm::Expected<Target> target = Target::get(options.cpu, options.tune);
+static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
+  TargetAttr attribute = getTarget(module);
+  llvm::Expected<Target> target = Target::get(attribute);
   if (!target)
     return emitError(module.getLoc()) << toString(target.takeError());
   bool usesPairs = hasPairs(module);
   if (!usesPairs)
     target->dropPairs();
   for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
-    if (!addGpuKernels && isOnGpu(kernel.getRoot()))
+    if (!attribute.hasGpu() && isOnGpu(kernel.getRoot()))
       return kernel.emitOpError("is for a GPU");
   // A new module keeps the names of entries apart from those of libm and the runtime.
   OwningOpRef<ModuleOp> generated = ModuleOp::create(module.getLoc());
-  Symbols symbols(*generated);
-  Program program(module, options.isProfiled);
-  if (addGpuKernels)
-    addGpuKernels(symbols, program);
+  codegen::Symbols symbols(*generated);
+  host::Program program(module, isProfiled);
+  auto emitKernels = [&](const Target &processor, bool dependsOnHost) {
+    for (const Backend *backend : getBackends(attribute))
+      if (backend->dependsOnHost() == dependsOnHost)
+        backend->emitKernels(module, processor, program, symbols);
+  };
+  emitKernels(*target, /*dependsOnHost=*/false);
   auto entries = llvm::filter_to_vector<6>(module.getOps<func::FuncOp>(), isEntry);
-  SmallVector<SmallVector<EntryVersion>> versions(entries.size());
-  bool isPortable = options.cpu == Target::kPortable;
+  SmallVector<SmallVector<host::EntryVersion>> versions(entries.size());
+  bool isPortable = attribute.getCpu() == Target::kPortable;
   for (const Target &version :
-       isPortable ? Target::getPortable(options.tune, usesPairs) : std::vector{*target}) {
+       isPortable ? Target::getPortable(attribute.getTune(), usesPairs) : std::vector{*target}) {
     if (isPortable)
       symbols.version = {version.getLabel(), version.name, version.features};
-    emitKernels(module, version, program, symbols);
+    emitKernels(version, /*dependsOnHost=*/true);
     for (auto [entry, list] : llvm::zip_equal(entries, versions))
-      list.push_back(emitEntryVersion(entry, program, symbols));
+      list.push_back(host::emitEntryVersion(entry, program, symbols));
   }
   symbols.version.reset();
   for (auto [entry, list] : llvm::zip_equal(entries, versions))
-    emitEntry(entry, list, symbols);
+    host::emitEntry(entry, list, symbols);
   module.getBodyRegion().takeBody(generated->getBodyRegion());
-  target->attachTo(module);
+  setTarget(module, target->update(attribute));
   setProgramData(module, program.getData());
   return success();
 }
 
 namespace {
-struct GenerateCpuCodePass : impl::GenerateCpuCodePassBase<GenerateCpuCodePass> {
-  using GenerateCpuCodePassBase::GenerateCpuCodePassBase;
+struct GenerateCodePass : impl::GenerateCodePassBase<GenerateCodePass> {
+  using GenerateCodePassBase::GenerateCodePassBase;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<LLVM::LLVMDialect, math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+    for (const Backend *backend : getAllBackends())
+      backend->registerDialects(registry);
+  }
 
   void runOnOperation() override {
-    if (failed(cpu::generateProgram(getOperation(), {cpu, tune, profile})))
+    if (failed(generateProgram(getOperation(), profile)))
       signalPassFailure();
   }
 };

@@ -1,4 +1,4 @@
-#include "compiler/backend/cpu/Passes.h"
+#include "compiler/backend/host/Passes.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -18,7 +18,7 @@ using namespace mlir;
 namespace sluice {
 
 #define GEN_PASS_DEF_LOWERTOLLVMPASS
-#include "compiler/backend/cpu/Passes.h.inc"
+#include "compiler/backend/host/Passes.h.inc"
 
 /// The polynomials ask for fused multiply-adds, which would be calls of libm on a processor without them.
 static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
@@ -26,36 +26,39 @@ static LogicalResult relaxFma(math::FmaOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-static LogicalResult expandMath(ModuleOp module) {
-  RewritePatternSet patterns(module.getContext());
-  populateMathPolynomialApproximationPatterns(patterns, [](StringRef) { return true; });
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  patterns.add(relaxFma);
-  return applyPatternsGreedily(
-      module, std::move(patterns),
-      GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
-}
-
-static LogicalResult convertToLLVM(ModuleOp module) {
-  LLVMTypeConverter types(module.getContext());
-  RewritePatternSet patterns(module.getContext());
-  populateSCFToControlFlowConversionPatterns(patterns);
-  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-  arith::populateArithToLLVMConversionPatterns(types, patterns);
-  populateMathToLLVMConversionPatterns(types, patterns);
-  populateVectorToLLVMConversionPatterns(types, patterns);
-  ub::populateUBToLLVMConversionPatterns(types, patterns);
-  LLVMConversionTarget target(*module.getContext());
-  target.addLegalOp<ModuleOp>();
-  return applyFullConversion(module, target, std::move(patterns));
-}
-
 namespace {
 struct LowerToLLVMPass : impl::LowerToLLVMPassBase<LowerToLLVMPass> {
+  /// The copies of the pass on other threads share the patterns.
+  LogicalResult initialize(MLIRContext *context) override {
+    RewritePatternSet math(context);
+    populateMathPolynomialApproximationPatterns(math, [](StringRef) { return true; });
+    arith::populateCeilFloorDivExpandOpsPatterns(math);
+    math.add(relaxFma);
+    expansions = std::move(math);
+
+    types = std::make_shared<LLVMTypeConverter>(context);
+    RewritePatternSet patterns(context);
+    populateSCFToControlFlowConversionPatterns(patterns);
+    cf::populateControlFlowToLLVMConversionPatterns(*types, patterns);
+    arith::populateArithToLLVMConversionPatterns(*types, patterns);
+    populateMathToLLVMConversionPatterns(*types, patterns);
+    populateVectorToLLVMConversionPatterns(*types, patterns);
+    ub::populateUBToLLVMConversionPatterns(*types, patterns);
+    conversions = std::move(patterns);
+    return success();
+  }
+
   void runOnOperation() override {
-    if (failed(expandMath(getOperation())) || failed(convertToLLVM(getOperation())))
+    auto keepsBlocks =
+        GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
+    if (failed(applyPatternsGreedily(getOperation(), expansions, keepsBlocks)) ||
+        failed(applyFullConversion(getOperation(), LLVMConversionTarget(getContext()), conversions)))
       signalPassFailure();
   }
+
+  std::shared_ptr<LLVMTypeConverter> types;
+  FrozenRewritePatternSet expansions;
+  FrozenRewritePatternSet conversions;
 };
 } // namespace
 

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 static constexpr int64_t kOpsInPart = 300;
 
@@ -72,4 +72,4 @@ std::optional<int64_t> Parts::findSlot(Value value) const {
   return found == slots.end() ? std::nullopt : std::optional(found->second);
 }
 
-} // namespace sluice::cpu
+} // namespace sluice::host

@@ -3,7 +3,7 @@
 
 #include "mlir/IR/Block.h"
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 /// A part is a run of one block's ops, with their regions. It is named by its first op; null is the entry
 /// itself.
@@ -28,4 +28,4 @@ private:
   llvm::DenseMap<mlir::Value, int64_t> slots;
 };
 
-} // namespace sluice::cpu
+} // namespace sluice::host

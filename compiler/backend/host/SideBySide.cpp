@@ -4,15 +4,20 @@
 
 using namespace mlir;
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 Value launchSideBySide(Code &code, ArrayRef<PlainLaunch> launches) {
-  llvm::SetVector<int64_t> strands;
-  llvm::SetVector<Value> arguments;
-  for (const PlainLaunch &launch : launches) {
-    strands.insert(launch.strand);
-    arguments.insert_range(launch.arguments);
+  SmallVector<int64_t> strands =
+      exec::findStrands(llvm::map_to_vector(launches, std::mem_fn(&PlainLaunch::op)));
+  if (llvm::all_equal(strands)) {
+    for (const PlainLaunch &launch : launches)
+      LLVM::CallOp::create(code, launch.launcher, launch.arguments);
+    return nullptr;
   }
+  int64_t count = *llvm::max_element(strands) + 1;
+  llvm::SetVector<Value> arguments;
+  for (const PlainLaunch &launch : launches)
+    arguments.insert_range(launch.arguments);
 
   Type pointer = code.getPointerType();
   Type word = code.getI64Type();
@@ -28,10 +33,10 @@ Value launchSideBySide(Code &code, ArrayRef<PlainLaunch> launches) {
     LLVM::CallOp::create(inner, launch.launcher, loaded);
   };
   inner.forEach(inner.toInt(function.getArgument(1)), inner.toInt(function.getArgument(2)), 1, [&](Int unit) {
-    for (int64_t index = 0; index < std::ssize(strands); ++index) {
+    for (int64_t index = 0; index < count; ++index) {
       inner.ifThen(isEqual(unit, index), [&] {
-        for (const PlainLaunch &launch : launches)
-          if (launch.strand == strands[index])
+        for (auto [launch, strand] : llvm::zip_equal(launches, strands))
+          if (strand == index)
             emitCall(launch);
       });
     }
@@ -40,8 +45,8 @@ Value launchSideBySide(Code &code, ArrayRef<PlainLaunch> launches) {
 
   return code.call("sluice_rt_launch", code.getI1Type(),
                    {arguments.front(), LLVM::AddressOfOp::create(code, function),
-                    code.makeArray(arguments.getArrayRef()), code.toValue(std::ssize(strands)),
-                    code.toValue(1), code.toValue(0)});
+                    code.makeArray(arguments.getArrayRef()), code.toValue(count), code.toValue(1),
+                    code.toValue(0)});
 }
 
-} // namespace sluice::cpu
+} // namespace sluice::host

@@ -2,34 +2,16 @@
 
 #include "dialects/common/ElementTypes.h"
 
-#include "llvm/ADT/TypeSwitch.h"
-
 using namespace mlir;
 using namespace sluice::prim;
 
 namespace sluice::codegen {
 
-static Int countOperations(Operation *op, const Evaluator &sizes) {
-  auto count = [&](Value tensor) { return product(sizes.getShape(tensor)); };
-  auto countProducts = [&](Int depth) {
-    return count(op->getResult(0)) * depth * (multipliesPairs(op) ? 4 : 2);
-  };
-  return llvm::TypeSwitch<Operation *, Int>(op)
-      .Case<MapOp, ScanOp>([&](auto typed) { return count(typed); })
-      .Case([&](ReduceOp reduce) { return count(reduce.getInput()); })
-      .Case([&](PoolOp pool) { return count(pool) * llvm::product_of(pool.getWindow()); })
-      .Case([&](MatMulOp matmul) { return countProducts(sizes.getShape(matmul.getLhs()).back()); })
-      .Case([&](ConvOp conv) {
-        return countProducts(product(ArrayRef(sizes.getShape(conv.getFilter())).drop_back()));
-      })
-      .Case([&](WinogradOp winograd) {
-        Ints shape = sizes.getShape(winograd);
-        Int outputs = sizes.getShape(winograd.getTransformed()).front() -
-                      sizes.getShape(winograd.getFilter()).front() + 1;
-        return shape[0] * ceilDiv(shape[1], outputs) * ceilDiv(shape[2], outputs) *
-               count(winograd.getTransformed()) * 2;
-      })
-      .Default(Int());
+static Int countOperations(Primitive op, const Evaluator &sizes) {
+  Work work = op.getWork();
+  if (work.operations == 0)
+    return 0;
+  return work.countAllTerms<Int>([&](Value tensor) { return sizes.getShape(tensor); }) * work.operations;
 }
 
 static Int countBytes(Value tensor, const Evaluator &sizes) {
@@ -54,7 +36,7 @@ static Int countBytesRead(Value tensor, const Evaluator &sizes) {
 
 void reportWork(exec::KernelOp kernel, Code &code, const Evaluator &sizes) {
   Int operations = 0;
-  kernel.getBody()->walk([&](Operation *op) { operations = operations + countOperations(op, sizes); });
+  kernel.getBody()->walk([&](Primitive op) { operations = operations + countOperations(op, sizes); });
   Int bytes = countBytes(kernel.getRoot(), sizes);
   for (Value argument : llvm::make_filter_range(kernel.getBody()->getArguments(), isTensor))
     bytes = bytes + countBytesRead(argument, sizes);

@@ -4,6 +4,7 @@
 #include "compiler/backend/kernel/LongSum.h"
 #include "dialects/prim/Functions.h"
 
+#include "dialects/prim/Visit.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -159,14 +160,7 @@ Value Evaluator::evaluate(Value tensor, Point &point) {
   } else if (isUnitReshape(tensor.getDefiningOp())) {
     value = evaluate(tensor.getDefiningOp()->getOperand(0), point);
   } else {
-    value = llvm::TypeSwitch<Operation *, Value>(tensor.getDefiningOp())
-                .Case<ConstantOp, IotaOp, FromScalarsOp, MapOp, PadOp, GatherOp, PackOp, UnpackOp, ReduceOp,
-                      PoolOp, MatMulOp, ConvOp>([&](auto op) { return compute(op, point); })
-                .Case<ReshapeOp, BroadcastOp, TransposeOp, SliceOp>([&](auto view) {
-                  Point inner = lookThrough(view, point);
-                  return evaluate(view.getInput(), inner);
-                })
-                .DefaultUnreachable("the other primitives are the roots of kernels of their own");
+    value = compute(tensor.getDefiningOp(), point);
   }
   point.known[tensor] = value;
   return value;
@@ -199,6 +193,7 @@ Value Evaluator::evaluateOr(Value tensor, ArrayRef<Lanes> coordinates, const Gua
   return code.ifElse(guard.forAll * exists, whenInside, whenOutside).front();
 }
 
+template <>
 Value Evaluator::compute(ConstantOp op, Point &) {
   if (isa<ComplexType>(getElement(op))) {
     auto parts = cast<ArrayAttr>(cast<DenseElementsAttr>(op.getValue()).getSplatValue<Attribute>());
@@ -209,11 +204,13 @@ Value Evaluator::compute(ConstantOp op, Point &) {
   return makeScalar(code, cast<DenseElementsAttr>(op.getValue()).getSplatValue<TypedAttr>());
 }
 
+template <>
 Value Evaluator::compute(IotaOp op, Point &point) {
   Lanes index = getCoordinates(op, point).front();
   return index.isUniform() ? code.toValue(index.base) : LaneMath(code, point.vector).toVector(index);
 }
 
+template <>
 Value Evaluator::compute(FromScalarsOp op, Point &point) {
   Values scalars;
   for (Value scalar : op.getScalars())
@@ -234,6 +231,7 @@ static MapOp getFusableProduct(MapOp sum, unsigned operand) {
              : nullptr;
 }
 
+template <>
 Value Evaluator::compute(MapOp op, Point &point) {
   for (unsigned operand = 0; operand < op.getInputs().size(); ++operand) {
     if (MapOp product = getFusableProduct(op, operand)) {
@@ -248,6 +246,7 @@ Value Evaluator::compute(MapOp op, Point &point) {
   return applyFunction(code, op.getFunction(), getElement(op.getInputs().back()), operands, getElement(op));
 }
 
+template <>
 Value Evaluator::compute(PadOp op, Point &point) {
   LaneMath math(code, point.vector);
   Guard guard(code, point.vector);
@@ -266,6 +265,7 @@ Value Evaluator::compute(PadOp op, Point &point) {
   return evaluateOr(op.getInput(), coordinates, guard, evaluateAt(op.getPadding(), {}, point.vector));
 }
 
+template <>
 Value Evaluator::compute(GatherOp op, Point &point) {
   Coordinates coordinates = getCoordinates(op, point);
   auto *first = coordinates.begin() + op.getAxis();
@@ -279,6 +279,7 @@ Value Evaluator::compute(GatherOp op, Point &point) {
   return evaluateOr(op.getInput(), coordinates, guard, code.getZero(getRegisterType(getElement(op))));
 }
 
+template <>
 Value Evaluator::compute(PackOp op, Point &point) {
   LaneMath math(code, point.vector);
   int64_t groups = op.getGroupsAttr().getInt();
@@ -299,6 +300,7 @@ Value Evaluator::compute(PackOp op, Point &point) {
   return evaluateOr(op.getInput(), coordinates, guard, code.getZero(getRegisterType(getElement(op))));
 }
 
+template <>
 Value Evaluator::compute(UnpackOp op, Point &point) {
   LaneMath math(code, point.vector);
   Int columns = getShape(op).back() / op.getGroupsAttr().getInt();
@@ -334,6 +336,7 @@ Value Evaluator::accumulate(Function combiner, ArrayRef<Int> trips, Value initia
   return sum.finish(nest(nest, 0, start)).front();
 }
 
+template <>
 Value Evaluator::compute(ReduceOp op, Point &point) {
   Type element = getElement(op);
   Ints shape = getShape(op.getInput());
@@ -348,6 +351,7 @@ Value Evaluator::compute(ReduceOp op, Point &point) {
   });
 }
 
+template <>
 Value Evaluator::compute(PoolOp op, Point &point) {
   LaneMath math(code, point.vector);
   Type element = getElement(op);
@@ -382,6 +386,7 @@ Value Evaluator::addProduct(Operation *contraction, Value a, Value b, Value sum)
                        {sum, applyFunction(code, Function::Mul, element, {a, b})});
 }
 
+template <>
 Value Evaluator::compute(MatMulOp op, Point &point) {
   Value zero = code.getZero(getRegisterType(getElement(op)));
   return accumulate(Function::Add, getShape(op.getLhs()).back(), zero, point.vector,
@@ -408,6 +413,7 @@ Value Evaluator::evaluateTap(ConvOp op, Coordinates window, ArrayRef<Lanes> taps
   return evaluateOr(op.getInput(), window, guard, code.getZero(getRegisterType(getElement(op.getInput()))));
 }
 
+template <>
 Value Evaluator::compute(ConvOp op, Point &point) {
   LaneMath math(code, point.vector);
   Ints filterShape = getShape(op.getFilter());
@@ -423,6 +429,19 @@ Value Evaluator::compute(ConvOp op, Point &point) {
     Value pixel = evaluateTap(op, window, filter, point.vector);
     filter.push_back(output.back());
     return addProduct(op, pixel, evaluateAt(op.getFilter(), filter, point.vector), sum);
+  });
+}
+
+Value Evaluator::compute(Operation *op, Point &point) {
+  return visitPrimitive<Value>(op, [&]<typename Op>(Op typed) -> Value {
+    if constexpr (llvm::is_one_of<Op, ConcatOp, ScanOp, ScatterOp, WinogradOp>::value) {
+      llvm_unreachable("it is the root of a kernel of its own");
+    } else if constexpr (llvm::is_one_of<Op, ReshapeOp, BroadcastOp, TransposeOp, SliceOp>::value) {
+      Point inner = lookThrough(typed, point);
+      return evaluate(typed.getInput(), inner);
+    } else {
+      return compute<Op>(typed, point);
+    }
   });
 }
 

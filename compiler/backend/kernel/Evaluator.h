@@ -74,18 +74,11 @@ private:
                          Vector vector,
                          llvm::function_ref<mlir::Value(llvm::ArrayRef<Int>, mlir::Value)> step);
 
-  mlir::Value compute(prim::ConstantOp op, Point &point);
-  mlir::Value compute(prim::IotaOp op, Point &point);
-  mlir::Value compute(prim::FromScalarsOp op, Point &point);
-  mlir::Value compute(prim::MapOp op, Point &point);
-  mlir::Value compute(prim::PadOp op, Point &point);
-  mlir::Value compute(prim::GatherOp op, Point &point);
-  mlir::Value compute(prim::PackOp op, Point &point);
-  mlir::Value compute(prim::UnpackOp op, Point &point);
-  mlir::Value compute(prim::ReduceOp op, Point &point);
-  mlir::Value compute(prim::PoolOp op, Point &point);
-  mlir::Value compute(prim::MatMulOp op, Point &point);
-  mlir::Value compute(prim::ConvOp op, Point &point);
+  mlir::Value compute(mlir::Operation *op, Point &point);
+  /// Evaluator.cpp specializes it for each primitive that is neither a view nor the root of its own kind of
+  /// kernel.
+  template <typename Op>
+  mlir::Value compute(Op op, Point &point);
 
   Code &code;
   llvm::DenseMap<mlir::Value, mlir::Value> arguments;

@@ -244,10 +244,42 @@ static Value applyToReals(Code &code, Function function, ValueRange operands) {
     return compareReals(code, CmpFPredicate::OLT, a, b);
   case Function::Le:
     return compareReals(code, CmpFPredicate::OLE, a, b);
-  default:
+  case Function::Exp:
+  case Function::Expm1:
+  case Function::Log:
+  case Function::Log1p:
+  case Function::Erf:
+  case Function::Erfc:
+  case Function::Sin:
+  case Function::Cos:
+  case Function::Tan:
+  case Function::Asin:
+  case Function::Acos:
+  case Function::Atan:
+  case Function::Sinh:
+  case Function::Cosh:
+  case Function::Tanh:
+  case Function::Asinh:
+  case Function::Acosh:
+  case Function::Atanh:
+  case Function::Rem:
+  case Function::Pow:
+  case Function::Atan2:
     return isPolynomial(function, getElementTypeOrSelf(a)) && !code.symbols.isForGpu()
                ? approximate(code, function, a)
                : callLibm(code, function, operands);
+  case Function::And:
+  case Function::Or:
+  case Function::Xor:
+  case Function::Shl:
+  case Function::Shr:
+  case Function::Select:
+  case Function::Convert:
+  case Function::Bitcast:
+  case Function::Real:
+  case Function::Imag:
+  case Function::Complex:
+    llvm_unreachable("it is not arithmetic on reals");
   }
 }
 

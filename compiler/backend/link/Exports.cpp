@@ -109,8 +109,8 @@ public:
 
   Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data) {
     auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
-    auto name = source->getAttrOfType<mlir::StringAttr>(kGpuAttribute);
-    std::optional<cuda::Gpu> gpu = ptx && name ? expectedToOptional(cuda::Gpu::get(name)) : std::nullopt;
+    std::optional<cuda::Gpu> gpu =
+        ptx ? expectedToOptional(cuda::Gpu::get(getTarget(source).getGpu())) : std::nullopt;
     if (!gpu)
       return ConstantPointerNull::get(builder.getPtrTy());
     FunctionCallee open = module.getOrInsertFunction("sluice_gpu_open", builder.getInt32Ty(),

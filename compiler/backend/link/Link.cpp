@@ -5,10 +5,11 @@
 #include "compiler/backend/link/Header.h"
 #include "compiler/backend/link/Linker.h"
 #include "compiler/backend/link/MachineCode.h"
-#include "compiler/backend/link/WeightsObject.h"
+#include "compiler/backend/link/Weights.h"
 #include "compiler/support/Errors.h"
 #include "dialects/common/Usage.h"
 
+#include "compiler/backend/link/Shards.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/Support/Path.h"
 
@@ -42,10 +43,10 @@ static void defineUsage(Module &module, mlir::ModuleOp source) {
   global->setVisibility(GlobalValue::HiddenVisibility);
 }
 
-static Error writeBinary(StringRef code, mlir::ModuleOp source, const LinkOptions &options) {
+static Error writeBinary(ArrayRef<std::string> objects, mlir::ModuleOp source, const LinkOptions &options) {
   PendingFile output(options.path);
   PendingFile header(options.getHeaderPath());
-  if (Error error = linkBinary(code, getProgramData(source).weights, options, output))
+  if (Error error = linkBinary(objects, getProgramData(source).weights, options, output))
     return error;
   if (!isLibrary(options.kind) || !options.writesHeader)
     return output.commit();
@@ -61,13 +62,15 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
   if (auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
       ptx && options.kind == OutputKind::Ptx)
     return writeWholeFile(options.path, [&](raw_ostream &stream) { stream << ptx.getValue(); });
-  cpu::Target target = cpu::Target::getAttached(source);
-  cpu::Backend backend(target);
+  Expected<Target> target = Target::get(getTarget(source));
+  if (!target)
+    return target.takeError();
+  MachineCode machine;
   LLVMContext context;
-  std::unique_ptr<Module> module = backend.translate(source, context);
+  std::unique_ptr<Module> module = machine.translate(source, *target, context);
   if (!module)
     return makeError("the generated code cannot be translated to LLVM");
-  addModelDescription(*module, source, target.getEnabledFeatures());
+  addModelDescription(*module, source, target->getEnabledFeatures());
   if (options.kind == OutputKind::Executable)
     defineUsage(*module, source);
   else
@@ -75,17 +78,21 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
                          options.kind == OutputKind::Shared);
   if (Error error = defineExternOps(*module))
     return error;
-  backend.optimize(*module);
 
-  if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly)
-    return writeBinary(backend.emit(*module, CodeGenFileType::ObjectFile), source, options);
+  if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly) {
+    std::vector<std::string> objects = compileInShards(std::move(module), source.getContext());
+    objects.push_back(
+        machine.assemble(reserveWeights(getProgramData(source).weights, isLoadable(options.kind))));
+    return writeBinary(objects, source, options);
+  }
+  machine.optimize(*module);
   if (options.includesWeights)
     defineWeights(*module, getProgramData(source).weights);
   return writeWholeFile(options.path, [&](raw_ostream &stream) {
     if (options.kind == OutputKind::LlvmIr)
       stream << *module;
     else
-      stream << backend.emit(*module, CodeGenFileType::AssemblyFile);
+      stream << machine.emit(*module, CodeGenFileType::AssemblyFile);
   });
 }
 

@@ -1,4 +1,7 @@
 // The `link` phase: from the `llvm` dialect to the files that the user asked for.
+//
+// For `-o libnet.so` it adds the exported `net_*` functions, has LLVM compile the module in shards, links
+// those with the embedded runtime by lld, appends the weights, and writes net.h.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
@@ -10,6 +13,10 @@ enum class OutputKind : uint8_t { Executable, Shared, Static, Object, LlvmIr, As
 
 inline bool isLibrary(OutputKind kind) {
   return kind == OutputKind::Shared || kind == OutputKind::Static || kind == OutputKind::Object;
+}
+
+inline bool isLoadable(OutputKind kind) {
+  return kind == OutputKind::Executable || kind == OutputKind::Shared;
 }
 
 struct LinkOptions {

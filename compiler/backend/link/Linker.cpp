@@ -4,7 +4,7 @@
 #include "compiler/backend/link/OpLibraries.h"
 #include "compiler/backend/link/SharedLibraries.h"
 #include "compiler/backend/link/SystemLibraries.h"
-#include "compiler/backend/link/WeightsObject.h"
+#include "compiler/backend/link/Weights.h"
 #include "compiler/support/Errors.h"
 #include "dialects/common/Embed.h"
 
@@ -32,13 +32,6 @@ namespace sluice {
 
 using Arguments = std::vector<std::string>;
 
-static Error writeWith(const PendingFile &output, function_ref<Error(raw_ostream &)> writer) {
-  Error made = Error::success();
-  Error written =
-      output.write([&](raw_ostream &stream) { made = joinErrors(std::move(made), writer(stream)); });
-  return joinErrors(std::move(made), std::move(written));
-}
-
 static void drainPipe(int descriptor, raw_ostream &stream) {
   std::vector<char> block(1 << 16);
   while (size_t count = expectedToOptional(sys::fs::readNativeFile(descriptor, block)).value_or(0))
@@ -46,29 +39,30 @@ static void drainPipe(int descriptor, raw_ostream &stream) {
 }
 
 /// lld would map a regular file to write it, and on a full disk that ends in SIGBUS. So it writes to a pipe.
-static Error runLld(const Arguments &arguments, const PendingFile &output) {
-  return writeWith(output, [&](raw_ostream &stream) -> Error {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-      return makeError("cannot make a pipe for the linker: {0}", std::strerror(errno));
-    std::thread reader(drainPipe, ends[0], std::ref(stream));
-    std::string path = formatv("/proc/self/fd/{0}", ends[1]);
-    std::vector<const char *> pointers = {"ld.lld", "-o", path.c_str()};
-    for (const std::string &argument : arguments)
-      pointers.push_back(argument.c_str());
-    std::string messages;
-    raw_string_ostream messageStream(messages);
-    int status = lld::lldMain(pointers, messageStream, messageStream, {{lld::Gnu, &lld::elf::link}}).retCode;
-    close(ends[1]);
-    reader.join();
-    close(ends[0]);
-    if (status == 0)
-      return Error::success();
-    return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
-  });
+static Expected<std::string> runLld(const Arguments &arguments) {
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0)
+    return makeError("cannot make a pipe for the linker: {0}", std::strerror(errno));
+  std::string linked;
+  raw_string_ostream stream(linked);
+  std::thread reader(drainPipe, ends[0], std::ref(stream));
+  std::string path = formatv("/proc/self/fd/{0}", ends[1]);
+  // Without the weights there is too little to share among threads.
+  std::vector<const char *> pointers = {"ld.lld", "--threads=1", "-o", path.c_str()};
+  for (const std::string &argument : arguments)
+    pointers.push_back(argument.c_str());
+  std::string messages;
+  raw_string_ostream messageStream(messages);
+  int status = lld::lldMain(pointers, messageStream, messageStream, {{lld::Gnu, &lld::elf::link}}).retCode;
+  close(ends[1]);
+  reader.join();
+  close(ends[0]);
+  if (status == 0)
+    return linked;
+  return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
 }
 
-static Error linkLoadable(Arguments arguments, const LinkOptions &options, const PendingFile &output) {
+static Expected<std::string> linkLoadable(Arguments arguments, const LinkOptions &options) {
   append_range(arguments,
                Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss"});
   // The stubs lack the newer symbols that other libraries use.
@@ -80,15 +74,16 @@ static Error linkLoadable(Arguments arguments, const LinkOptions &options, const
     append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
                                       sys::path::filename(options.path).str()});
   }
-  if (Error error = runLld(arguments, output))
-    return error;
-  auto mode = static_cast<sys::fs::perms>(sys::fs::all_all & ~sys::fs::getUmask());
-  return errorCodeToError(sys::fs::setPermissions(output.getPath(), mode));
+  return runLld(arguments);
 }
 
-/// Makes the runtime's symbols local, so that several models can be linked into one program.
-static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
-  Expected<object::OwningBinary<object::Binary>> binary = object::createBinary(input);
+/// It makes the runtime's symbols local, so that several models can be linked into one program.
+static Expected<std::string> linkRelocatable(Arguments arguments) {
+  append_range(arguments, Arguments{"-r", "--force-group-allocation"});
+  Expected<std::string> merged = runLld(arguments);
+  if (!merged)
+    return merged;
+  Expected<std::unique_ptr<object::Binary>> binary = object::createBinary({*merged, "model.o"});
   if (!binary)
     return binary.takeError();
   objcopy::ConfigManager configuration;
@@ -97,36 +92,32 @@ static Error localizeHiddenSymbols(StringRef input, const PendingFile &output) {
   auto passOn = [](Error error) { return error; };
   cantFail(configuration.Common.SymbolsToLocalize.addMatcher(
       objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
-  return writeWith(output, [&](raw_ostream &stream) {
-    return objcopy::executeObjcopyOnBinary(configuration, *binary->getBinary(), stream);
-  });
+  std::string localized;
+  raw_string_ostream stream(localized);
+  if (Error error = objcopy::executeObjcopyOnBinary(configuration, **binary, stream))
+    return error;
+  return localized;
 }
 
-static Error linkRelocatable(Arguments arguments, const std::string &folder, const LinkOptions &options,
-                             const PendingFile &output) {
-  PendingFile merged(folder + "/merged.o");
-  append_range(arguments, Arguments{"-r", "--force-group-allocation"});
-  if (Error error = runLld(arguments, merged))
+/// An archive of one member, whose header counts the bytes of the weights that are to follow.
+static Expected<std::string> startArchive(StringRef object, StringRef name, uint64_t weightBytes) {
+  std::string archive;
+  raw_string_ostream stream(archive);
+  NewArchiveMember member(MemoryBufferRef(object, name));
+  if (Error error =
+          writeArchiveToStream(stream, member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
+                               /*Deterministic=*/true, /*Thin=*/false))
     return error;
-  if (options.kind == OutputKind::Object)
-    return localizeHiddenSymbols(merged.getPath(), output);
-
-  PendingFile object(folder + "/local.o");
-  if (Error error = localizeHiddenSymbols(merged.getPath(), object))
-    return error;
-  Expected<NewArchiveMember> member = NewArchiveMember::getFile(object.getPath(), /*Deterministic=*/true);
-  if (!member)
-    return member.takeError();
-  std::string memberName = options.name + ".o";
-  member->MemberName = memberName;
-  return writeWith(output, [&](raw_ostream &stream) {
-    return writeArchiveToStream(stream, *member, SymtabWritingMode::NormalSymtab, object::Archive::K_GNU,
-                                /*Deterministic=*/true, /*Thin=*/false);
-  });
+  using Header = object::UnixArMemHdrType;
+  std::string size = formatv("{0,-10}", object.size() + weightBytes);
+  if (size.size() > sizeof(Header::Size))
+    return makeError("a static library holds less than 10 GB; make an object or a shared library");
+  size_t header = archive.size() - alignTo(object.size(), 2) - sizeof(Header);
+  return archive.replace(header + offsetof(Header, Size), size.size(), size);
 }
 
-Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const LinkOptions &options,
-                 const PendingFile &output) {
+/// All of the output but its weights.
+static Expected<std::string> linkCode(ArrayRef<std::string> objects, const LinkOptions &options) {
   SmallString<128> created;
   if (std::error_code error = sys::fs::createUniqueDirectory("sluice", created))
     return makeError("cannot make a temporary folder: {0}; set TMPDIR to a writable one", error.message());
@@ -138,22 +129,22 @@ Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const Lin
     inputs.push_back(folder + "/" + name.str());
     return writeWholeFile(inputs.back(), writer);
   };
-  if (Error error = addInput("model.o", [&](raw_ostream &stream) { stream << code; }))
-    return error;
-  if (Error error = addInput("weights.o", [&](raw_ostream &stream) { writeWeightsObject(stream, weights); }))
-    return error;
+  for (auto [number, object] : enumerate(objects))
+    if (Error error =
+            addInput("model" + std::to_string(number) + ".o", [&](raw_ostream &stream) { stream << object; }))
+      return error;
   if (Error error = addInput("runtime.a", [](raw_ostream &stream) { stream << getRuntimeArchive(); }))
     return error;
   if (Error error = addInput("farmhash.a", [](raw_ostream &stream) { stream << getFarmHashArchive(); }))
     return error;
-  bool isLoadable = options.kind == OutputKind::Executable || options.kind == OutputKind::Shared;
   std::vector<std::string> sharedLibraries;
-  if (Error error = addUserFiles(options.userFiles, isLoadable, inputs, sharedLibraries))
+  if (Error error = addUserFiles(options.userFiles, isLoadable(options.kind), inputs, sharedLibraries))
     return error;
-  if (!isLoadable)
-    return linkRelocatable(inputs, folder, options, output);
-  if (Error error = addOpLibraries(code, sharedLibraries))
-    return error;
+  if (!isLoadable(options.kind))
+    return linkRelocatable(inputs);
+  for (const std::string &object : objects)
+    if (Error error = addOpLibraries(object, sharedLibraries))
+      return error;
   if (Error error = addSharedLibraries(sharedLibraries, options, inputs))
     return error;
   Expected<std::vector<LibraryStub>> stubs = makeSystemStubs();
@@ -163,7 +154,29 @@ Error linkBinary(StringRef code, ArrayRef<mlir::ElementsAttr> weights, const Lin
   for (const LibraryStub &stub : *stubs)
     if (Error error = addInput(stub.name, [&](raw_ostream &stream) { stream << stub.content; }))
       return error;
-  return linkLoadable(inputs, options, output);
+  return linkLoadable(inputs, options);
+}
+
+Error linkBinary(ArrayRef<std::string> objects, ArrayRef<mlir::ElementsAttr> weights,
+                 const LinkOptions &options, const PendingFile &output) {
+  std::string start;
+  uint64_t weightBytes = 0;
+  if (Error error = linkCode(objects, options).moveInto(start))
+    return error;
+  if (Error error = expectWeights(start).moveInto(weightBytes))
+    return error;
+  if (options.kind == OutputKind::Static)
+    if (Error error = startArchive(start, options.name + ".o", weightBytes).moveInto(start))
+      return error;
+  Error written = output.write([&](raw_ostream &stream) {
+    stream << start;
+    if (weightBytes > 0)
+      writeWeights(stream, weights);
+  });
+  if (written || !isLoadable(options.kind))
+    return written;
+  auto mode = static_cast<sys::fs::perms>(sys::fs::all_all & ~sys::fs::getUmask());
+  return errorCodeToError(sys::fs::setPermissions(output.getPath(), mode));
 }
 
 } // namespace sluice

@@ -7,8 +7,8 @@
 
 namespace sluice {
 
-/// `code` is an ELF object, and `options.kind` an executable or a library.
-llvm::Error linkBinary(llvm::StringRef code, llvm::ArrayRef<mlir::ElementsAttr> weights,
+/// One of the ELF `objects` reserves the place of the weights. `options.kind` is an executable or a library.
+llvm::Error linkBinary(llvm::ArrayRef<std::string> objects, llvm::ArrayRef<mlir::ElementsAttr> weights,
                        const LinkOptions &options, const PendingFile &output);
 
 } // namespace sluice

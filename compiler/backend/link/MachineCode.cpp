@@ -10,14 +10,19 @@
 
 using namespace llvm;
 
-namespace sluice::cpu {
+namespace sluice {
 
-Backend::Backend(Target target) : target(std::move(target)) {
+static bool registerX86() {
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();
   LLVMInitializeX86AsmPrinter();
   LLVMInitializeX86AsmParser();
+  return true;
+}
+
+MachineCode::MachineCode() {
+  [[maybe_unused]] static const bool kIsRegistered = registerX86();
   Triple triple("x86_64-unknown-linux-gnu");
   std::string error;
   machine.reset(
@@ -25,7 +30,8 @@ Backend::Backend(Target target) : target(std::move(target)) {
           ->createTargetMachine(triple, "x86-64", "", TargetOptions(), Reloc::PIC_, CodeModel::Small));
 }
 
-std::unique_ptr<Module> Backend::translate(mlir::ModuleOp module, LLVMContext &context) const {
+std::unique_ptr<Module> MachineCode::translate(mlir::ModuleOp module, const Target &target,
+                                               LLVMContext &context) const {
   mlir::registerBuiltinDialectTranslation(*module.getContext());
   mlir::registerLLVMDialectTranslation(*module.getContext());
   std::unique_ptr<Module> translated = mlir::translateModuleToLLVMIR(module, context, "model");
@@ -47,7 +53,7 @@ std::unique_ptr<Module> Backend::translate(mlir::ModuleOp module, LLVMContext &c
   return translated;
 }
 
-void Backend::optimize(Module &module) const {
+void MachineCode::optimize(Module &module) const {
   // The generator has chosen the vectors and the unrolling; LLVM's own would only add code.
   PipelineTuningOptions tuning;
   tuning.LoopUnrolling = false;
@@ -67,7 +73,7 @@ void Backend::optimize(Module &module) const {
   builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2).run(module, modules);
 }
 
-std::string Backend::emit(Module &module, CodeGenFileType type) const {
+std::string MachineCode::emit(Module &module, CodeGenFileType type) const {
   SmallString<0> bytes;
   raw_svector_ostream stream(bytes);
   legacy::PassManager passes;
@@ -76,4 +82,13 @@ std::string Backend::emit(Module &module, CodeGenFileType type) const {
   return std::string(bytes);
 }
 
-} // namespace sluice::cpu
+std::string MachineCode::assemble(StringRef text) const {
+  LLVMContext context;
+  Module module("assembly", context);
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
+  module.setModuleInlineAsm(text);
+  return emit(module, CodeGenFileType::ObjectFile);
+}
+
+} // namespace sluice

@@ -1,27 +1,30 @@
-// From the `llvm` dialect to x86-64 machine code.
+// From the `llvm` dialect to machine code.
 #pragma once
 
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 
-namespace sluice::cpu {
+namespace sluice {
 
-class Backend {
+/// It serves one thread.
+class MachineCode {
 public:
-  explicit Backend(Target target);
+  MachineCode();
 
   /// The module's functions may use the target's features, unless they list their own. Functions that are
-  /// added later run on any x86-64.
-  std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext &context) const;
+  /// added later run on any processor of its kind.
+  std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, const Target &target,
+                                          llvm::LLVMContext &context) const;
   void optimize(llvm::Module &module) const;
   /// An ELF object, or assembly.
   std::string emit(llvm::Module &module, llvm::CodeGenFileType type) const;
+  /// An ELF object.
+  std::string assemble(llvm::StringRef text) const;
 
 private:
-  Target target;
   std::unique_ptr<llvm::TargetMachine> machine;
 };
 
-} // namespace sluice::cpu
+} // namespace sluice

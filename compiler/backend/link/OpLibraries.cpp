@@ -5,6 +5,7 @@
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/Path.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include <link.h>
 
 using namespace llvm;
@@ -15,16 +16,15 @@ namespace {
 struct Library {
   /// How the name of its file starts.
   StringLiteral name;
-  /// How the names of the ops that use it start.
-  StringLiteral ops;
+  prim::RuntimeOp::Trait neededBy;
 };
 } // namespace
 
 /// Debian's static builds of these are not position-independent, so a shared library could not hold them.
 static constexpr Library kLibraries[] = {
-    {"libgif.", "sluice_op_image_"}, {"libicuuc.", "sluice_op_icu_"}, {"libjpeg.", "sluice_op_image_"},
-    {"libjpeg.", "sluice_op_jpeg_"}, {"libpng", "sluice_op_image_"},  {"libpng", "sluice_op_png_"},
-    {"libre2.", "sluice_op_regex_"}, {"libz.", "sluice_op_zlib_"},
+    {"libgif.", prim::RuntimeOp::NeedsGif},   {"libicuuc.", prim::RuntimeOp::NeedsIcu},
+    {"libjpeg.", prim::RuntimeOp::NeedsJpeg}, {"libpng", prim::RuntimeOp::NeedsPng},
+    {"libre2.", prim::RuntimeOp::NeedsRe2},   {"libz.", prim::RuntimeOp::NeedsZlib},
 };
 
 /// The interpreter runs the same ops, so the compiler has loaded the very files that they were built for.
@@ -50,8 +50,10 @@ Error addOpLibraries(StringRef code, std::vector<std::string> &libraries) {
     Expected<StringRef> name = symbol.getName();
     if (!name)
       return name.takeError();
+    const prim::RuntimeOp *op =
+        name->consume_front(prim::kRuntimeOpPrefix) ? prim::findRuntimeOp(*name) : nullptr;
     for (const Library &library : kLibraries) {
-      if (!name->starts_with(library.ops))
+      if (!op || !op->has(library.neededBy))
         continue;
       std::optional<std::string> path = findLoaded(library.name);
       if (!path)

@@ -1,7 +1,7 @@
 // What a MetaGraph says about its variables and its queue runners.
 #pragma once
 
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 #include "compiler/frontend/tensorflow/Schema.pb.h"
 
 namespace sluice {

@@ -1,7 +1,7 @@
 #include "compiler/frontend/tensorflow/Functions.h"
 
+#include "compiler/frontend/Frontend.h"
 #include "compiler/frontend/tensorflow/Attributes.h"
-#include "compiler/frontend/tensorflow/Import.h"
 #include "compiler/support/Errors.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Marks.h"
@@ -244,7 +244,8 @@ llvm::Error BodyImporter::import(NodeList &protos, ArrayRef<std::string> results
     auto types =
         llvm::map_to_vector(node.outputs, [](Type type) -> Type { return UnrankedTensorType::get(type); });
     node.op = graph::NodeOp::create(builder, NameLoc::get(name), types, builder.getType<graph::ControlType>(),
-                                    builder.getStringAttr(node.proto->op()), name, {}, {}, {}, node.settings);
+                                    builder.getStringAttr(node.proto->op()), name, {}, {}, {}, node.settings,
+                                    /*ordered_after=*/nullptr);
   }
   for (PendingNode &node : nodes)
     connect(node.sources, node.op, &graph::NodeOp::getInputsMutable);

@@ -1,4 +1,4 @@
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 
 #include "compiler/frontend/tensorflow/Attributes.h"
 #include "compiler/frontend/tensorflow/Checkpoint.h"
@@ -14,6 +14,7 @@
 #include "dialects/graph/Nodes.h"
 
 #include "compiler/frontend/tensorflow/Protobuf.h"
+#include "compiler/frontend/tensorflow/Replacing.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
@@ -180,12 +181,13 @@ static void importDevices(const google::protobuf::RepeatedPtrField<schema::Node>
   }
 }
 
-llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext *context) {
+static llvm::Expected<ImportedModel> importGraph(const ModelSource &source, MLIRContext *context) {
   llvm::Expected<ModelFile> file = readModelFile(source.path, source.tags);
   if (!file)
     return file.takeError();
   context->loadDialect<graph::GraphDialect>();
-  ImportedModel model{.format = file->format,
+  ImportedModel model{.format = getName(file->format),
+                      .isSelfContained = file->format == ModelFormat::SavedModel,
                       .isText = file->isText,
                       .tags = file->tags,
                       .tagSets = file->tagSets,
@@ -210,6 +212,28 @@ llvm::Expected<ImportedModel> importModel(const ModelSource &source, MLIRContext
   if (llvm::Error error = importCheckpoint(*file, source.checkpoint, model))
     return error;
   return model;
+}
+
+namespace {
+struct TensorFlowFrontend : Frontend {
+  /// A protocol buffer has no mark to go by. So this frontend takes what no other does, and if that is no
+  /// graph, it tells the user what it is.
+  bool recognizes(StringRef) const override { return true; }
+
+  llvm::Expected<ImportedModel> import(const ModelSource &source, MLIRContext *context) const override {
+    return importGraph(source, context);
+  }
+
+  llvm::Expected<std::string> replaceConstants(const ImportedModel &model, DictionaryAttr values,
+                                               llvm::StringSet<> &replaced) const override {
+    return replaceGraphConstants(model, values, replaced);
+  }
+};
+} // namespace
+
+const Frontend &getTensorFlowFrontend() {
+  static const TensorFlowFrontend kFrontend;
+  return kFrontend;
 }
 
 } // namespace sluice

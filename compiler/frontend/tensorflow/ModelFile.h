@@ -1,7 +1,8 @@
 // Finds out from its content what kind of model a file is, and parses it.
 #pragma once
 
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
+#include "compiler/frontend/tensorflow/Formats.h"
 #include "compiler/frontend/tensorflow/Schema.pb.h"
 
 namespace sluice {

@@ -1,7 +1,7 @@
 #include "compiler/frontend/tensorflow/OtherFiles.h"
 
 #include "compiler/frontend/tensorflow/CheckpointPath.h"
-#include "compiler/frontend/tensorflow/WireFormat.h"
+#include "compiler/frontend/tensorflow/Protobuf.h"
 #include "compiler/support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -4,8 +4,10 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
+#include <google/protobuf/wire_format_lite.h>
 
 using namespace mlir;
 
@@ -54,5 +56,29 @@ llvm::Error parseText(const std::string &text, StringRef path, google::protobuf:
   return makeError("{0}:{1}{2}", path, StringRef(error.text).rtrim(),
                    isUnfinished ? " (the file is cut short, or lacks a closing brace)" : "");
 }
+
+using google::protobuf::internal::WireFormatLite;
+
+static google::protobuf::io::CodedInputStream openMessage(StringRef message) {
+  return google::protobuf::io::CodedInputStream(message.bytes_begin(),
+                                                static_cast<int>(std::min<size_t>(message.size(), INT_MAX)));
+}
+
+StringRef findField(StringRef message, int number) {
+  google::protobuf::io::CodedInputStream input = openMessage(message);
+  uint32_t wanted = WireFormatLite::MakeTag(number, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
+  for (uint32_t tag = input.ReadTag(); tag != wanted; tag = input.ReadTag())
+    if (!WireFormatLite::SkipField(&input, tag))
+      return "";
+  uint64_t length = 0;
+  return input.ReadVarint64(&length) ? message.substr(input.CurrentPosition(), length) : "";
+}
+
+bool isCutShort(StringRef message) {
+  google::protobuf::io::CodedInputStream input = openMessage(message);
+  return !WireFormatLite::SkipMessage(&input) && std::cmp_equal(input.CurrentPosition(), message.size());
+}
+
+bool isName(StringRef content) { return !content.empty() && llvm::all_of(content, llvm::isPrint); }
 
 } // namespace sluice

@@ -4,6 +4,7 @@
 #include "compiler/support/Files.h"
 #include "dialects/common/Weights.h"
 
+#include "compiler/frontend/tensorflow/Formats.h"
 #include "compiler/frontend/tensorflow/Protobuf.h"
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
@@ -138,14 +139,14 @@ llvm::Expected<std::string> Replacer::rewrite(StringRef content, bool isText) {
 }
 
 llvm::Expected<std::string> Replacer::run(StringRef content, const ImportedModel &model) {
-  if (model.format == ModelFormat::GraphDef)
+  if (model.format == getName(ModelFormat::GraphDef))
     return rewrite<schema::Graph>(content, model.isText);
-  return model.format == ModelFormat::MetaGraph ? rewrite<schema::MetaGraph>(content, model.isText)
-                                                : rewrite<schema::SavedModel>(content, model.isText);
+  return model.format == getName(ModelFormat::MetaGraph) ? rewrite<schema::MetaGraph>(content, model.isText)
+                                                         : rewrite<schema::SavedModel>(content, model.isText);
 }
 
-llvm::Expected<std::string> replaceConstants(const ImportedModel &model, DictionaryAttr values,
-                                             StringSet<> &replaced) {
+llvm::Expected<std::string> replaceGraphConstants(const ImportedModel &model, DictionaryAttr values,
+                                                  StringSet<> &replaced) {
   llvm::Expected<MappedFile> file = mapFile(model.filesRead.front());
   if (!file)
     return file.takeError();

@@ -190,7 +190,8 @@ void Structurer::emitNode(NodeOp node, Predicate context) {
                            node.getOutputs().getTypes(), node.getSettings().getValue());
   auto getName = [](Value token) -> Attribute { return token.getDefiningOp<NodeOp>().getNameAttr(); };
   if (!node.getOrdered().empty())
-    copy->setAttr(kOrderedAttribute, builder.getArrayAttr(llvm::map_to_vector(node.getOrdered(), getName)));
+    cast<NodeOp>(copy).setOrderedAfterAttr(
+        builder.getArrayAttr(llvm::map_to_vector(node.getOrdered(), getName)));
   for (auto [original, output] : llvm::zip_equal(node.getOutputs(), copy.getOutputs()))
     define(original, output);
 }

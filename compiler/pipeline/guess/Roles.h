@@ -1,7 +1,7 @@
 // Guesses what the nodes of a file's graph are for, when its owner cannot say.
 #pragma once
 
-#include "compiler/frontend/tensorflow/Import.h"
+#include "compiler/frontend/Frontend.h"
 #include "dialects/graph/Signatures.h"
 
 #include "llvm/ADT/StringSet.h"

@@ -1,6 +1,7 @@
 #include "compiler/prim/autodiff/Activity.h"
 
 #include "compiler/prim/builder/Folding.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 #include "runtime/ops/ListKinds.h"
 
@@ -63,7 +64,7 @@ void Activity::addCall(prim::CallOp call) {
     for (Value result : call.getResults())
       addEdge(call, input, result);
   // Without results, an op on a list writes into it. With only the list as its input, it writes nothing new.
-  if (call.getNumResults() == 0 && callee.starts_with("list_"))
+  if (call.getNumResults() == 0 && calls(call, RuntimeOp::OnLists))
     addEdge(call, inputs[canHaveGradient(inputs[1]) ? 1 : 0], inputs[0]);
 }
 

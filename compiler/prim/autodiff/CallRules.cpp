@@ -8,9 +8,7 @@ namespace sluice::autodiff {
 
 static Tensor callLike(StringRef callee, ArrayRef<Tensor> inputs) {
   Tensor first = inputs.front();
-  return first.getEmitter()
-      .call(callee, inputs, {{first.element(), first.shape()}}, {.isPure = true})
-      .front();
+  return first.getEmitter().call(callee, inputs, {{first.element(), first.shape()}}).front();
 }
 
 static Tensor adjoint(Tensor matrices) { return conjugate(matrices.swapAxes(1, 2)); }

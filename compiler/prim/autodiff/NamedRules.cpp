@@ -15,23 +15,15 @@ static Tensor pullBackCrossEntropy(bool isLogits, Tensor logits, Tensor labels, 
   return dy.insertAxis(1) * (isLogits ? powers / sumRows(powers) - labels : log(sumRows(powers)) - shifted);
 }
 
-static Tensor pullBackBinaryRule(Rule rule, bool isFirst, Tensor a, Tensor b, Tensor dy) {
-  switch (rule) {
-  case Rule::DivNoNan:
-    return unlessZero(b, isFirst ? dy / b : dy * (-a / b / b));
-  case Rule::MulNoNan:
-    return isFirst ? unlessZero(b, dy * b) : unlessZero(dy, a * dy);
-  case Rule::Xdivy:
-    return unlessZero(a, isFirst ? dy / b : dy * (-a / (b * b)));
-  case Rule::Xlogy:
-    return unlessZero(a, isFirst ? dy * log(b) : dy * (a / b));
-  default:
-    return {};
-  }
-}
-
 Tensor pullBackRule(Rule rule, unsigned input, ArrayRef<Tensor> inputs, Tensor y, Tensor dy) {
   Tensor x = inputs[input];
+  bool isFirst = input == 0;
+  // For a function of two inputs that broadcast.
+  auto sumToInput = [&](llvm::function_ref<Tensor(Tensor, Tensor)> formula) {
+    Shape source = x.shape();
+    source.insert(source.begin(), y.rank() - x.rank(), 1);
+    return formula(inputs[0].broadcastTo(y.shape()), inputs[1].broadcastTo(y.shape())).sumTo(source);
+  };
   switch (rule) {
   case Rule::Through:
     return dy;
@@ -56,15 +48,20 @@ Tensor pullBackRule(Rule rule, unsigned input, ArrayRef<Tensor> inputs, Tensor y
   case Rule::LogSoftmax:
     return dy - sumRows(dy) * exp(y);
   case Rule::CrossEntropy:
-    return pullBackCrossEntropy(input == 0, inputs[0], inputs[1], dy);
-  default:
-    break;
+    return pullBackCrossEntropy(isFirst, inputs[0], inputs[1], dy);
+  case Rule::DivNoNan:
+    return sumToInput(
+        [&](Tensor a, Tensor b) { return unlessZero(b, isFirst ? dy / b : dy * (-a / b / b)); });
+  case Rule::MulNoNan:
+    return sumToInput(
+        [&](Tensor a, Tensor b) { return isFirst ? unlessZero(b, dy * b) : unlessZero(dy, a * dy); });
+  case Rule::Xdivy:
+    return sumToInput(
+        [&](Tensor a, Tensor b) { return unlessZero(a, isFirst ? dy / b : dy * (-a / (b * b))); });
+  case Rule::Xlogy:
+    return sumToInput(
+        [&](Tensor a, Tensor b) { return unlessZero(a, isFirst ? dy * log(b) : dy * (a / b)); });
   }
-  Shape source = x.shape();
-  source.insert(source.begin(), y.rank() - x.rank(), 1);
-  return pullBackBinaryRule(rule, input == 0, inputs[0].broadcastTo(y.shape()),
-                            inputs[1].broadcastTo(y.shape()), dy)
-      .sumTo(source);
 }
 
 } // namespace sluice::autodiff

@@ -5,6 +5,7 @@
 #include "compiler/prim/builder/Numerics.h"
 #include "dialects/prim/Sizes.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
@@ -123,7 +124,7 @@ void ReversePass::pullBackPrimitive(Operation *op, Cotangents &cotangents) {
   // An op that only moves numbers cannot spoil them.
   SmallVector<Tensor> inputs;
   SmallVector<Value> operands = getTensorOperands(op);
-  if (isa<MapOp, ReduceOp, ScanOp, MatMulOp, ConvOp, RuleOp>(op))
+  if (auto primitive = dyn_cast<Primitive>(op); rule || (primitive && primitive.getWork().operations > 0))
     for (Value input : llvm::drop_begin(operands, rule ? 1 : 0))
       inputs.push_back(replay.getTensor(input));
   for (OpOperand &operand : op->getOpOperands()) {
@@ -139,7 +140,7 @@ void ReversePass::pullBackPrimitive(Operation *op, Cotangents &cotangents) {
 void ReversePass::pullBackCall(prim::CallOp call, Cotangents &cotangents) {
   if (!call.getSubject().empty())
     emit.setSubject(call.getLoc(), "the gradient of " + call.getSubject().str());
-  if (call.getCallee().starts_with("list_")) {
+  if (calls(call, RuntimeOp::OnLists)) {
     if (!lists.pullBack(call, cotangents))
       (void)emit.fail("it passes through a list of lists, or two that are joined, which is not supported");
     return;

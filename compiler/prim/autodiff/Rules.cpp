@@ -5,8 +5,8 @@
 #include "dialects/prim/Sizes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
 
+#include "dialects/prim/Visit.h"
 #include <numbers>
 
 using namespace mlir;
@@ -14,14 +14,16 @@ using namespace sluice::prim;
 
 namespace sluice::autodiff {
 
-static Tensor pullBackUnary(Function function, Tensor x, Tensor y, Tensor dy) {
+/// `a` and `b` are the first and the last operand, and `y` is the result.
+static Tensor pullBackFunction(Function function, unsigned operand, Tensor a, Tensor b, Tensor y, Tensor dy) {
+  bool isFirst = operand == 0;
   switch (function) {
   case Function::Convert:
-    return dy.to(x.element());
+    return dy.to(a.element());
   case Function::Neg:
     return -dy;
   case Function::Abs:
-    return dy * sign(x);
+    return dy * sign(a);
   case Function::Real:
     return makeComplex(dy, 0.0);
   case Function::Imag:
@@ -31,31 +33,31 @@ static Tensor pullBackUnary(Function function, Tensor x, Tensor y, Tensor dy) {
   case Function::Exp:
     return dy * y;
   case Function::Expm1:
-    return dy * exp(x);
+    return dy * exp(a);
   case Function::Log:
-    return dy / x;
+    return dy / a;
   case Function::Log1p:
-    return dy / (1 + x);
+    return dy / (1 + a);
   case Function::Erf:
-    return dy * (2 * std::numbers::inv_sqrtpi) * exp(-x * x);
+    return dy * (2 * std::numbers::inv_sqrtpi) * exp(-a * a);
   case Function::Erfc:
-    return dy * (-2 * std::numbers::inv_sqrtpi) * exp(-x * x);
+    return dy * (-2 * std::numbers::inv_sqrtpi) * exp(-a * a);
   case Function::Sin:
-    return dy * map(Function::Cos, {x});
+    return dy * map(Function::Cos, {a});
   case Function::Cos:
-    return -dy * map(Function::Sin, {x});
+    return -dy * map(Function::Sin, {a});
   case Function::Tan:
     return dy * (1 + y * y);
   case Function::Asin:
-    return dy / sqrt(1 - x * x);
+    return dy / sqrt(1 - a * a);
   case Function::Acos:
-    return -dy / sqrt(1 - x * x);
+    return -dy / sqrt(1 - a * a);
   case Function::Atan:
-    return dy / (1 + x * x);
+    return dy / (1 + a * a);
   case Function::Sinh:
-    return dy * map(Function::Cosh, {x});
+    return dy * map(Function::Cosh, {a});
   case Function::Cosh:
-    return dy * map(Function::Sinh, {x});
+    return dy * map(Function::Sinh, {a});
   case Function::Tanh:
     return dy * (1 - y * y);
   case Function::Asinh:
@@ -63,14 +65,7 @@ static Tensor pullBackUnary(Function function, Tensor x, Tensor y, Tensor dy) {
   case Function::Acosh:
     return dy / map(Function::Sinh, {y});
   case Function::Atanh:
-    return dy / (1 - x * x);
-  default:
-    return {};
-  }
-}
-
-static Tensor pullBackBinary(Function function, bool isFirst, Tensor a, Tensor b, Tensor y, Tensor dy) {
-  switch (function) {
+    return dy / (1 - a * a);
   case Function::Add:
     return dy;
   case Function::Sub:
@@ -93,7 +88,21 @@ static Tensor pullBackBinary(Function function, bool isFirst, Tensor a, Tensor b
     Tensor firstWins = function == Function::Max ? a >= b : a <= b;
     return isFirst ? where(firstWins, dy, 0) : where(firstWins, 0, dy);
   }
-  default:
+  case Function::Select:
+    return operand == 1 ? where(a, dy, 0) : where(a, 0, dy);
+  case Function::Floor:
+  case Function::Ceil:
+  case Function::Round:
+  case Function::And:
+  case Function::Or:
+  case Function::Xor:
+  case Function::Shl:
+  case Function::Shr:
+  case Function::Eq:
+  case Function::Ne:
+  case Function::Lt:
+  case Function::Le:
+  case Function::Bitcast:
     return {};
   }
 }
@@ -124,12 +133,8 @@ struct Rules {
   }
 
   Tensor apply(MapOp op) const {
-    Tensor first = emit.wrap(op.getInputs().front());
-    if (op.getFunction() == Function::Select)
-      return operand == 1 ? where(first, dy, 0) : where(first, 0, dy);
-    if (op.getInputs().size() == 1)
-      return pullBackUnary(op.getFunction(), x, y, dy);
-    return pullBackBinary(op.getFunction(), operand == 0, first, emit.wrap(op.getInputs()[1]), y, dy);
+    return pullBackFunction(op.getFunction(), operand, emit.wrap(op.getInputs().front()),
+                            emit.wrap(op.getInputs().back()), y, dy);
   }
 
   Tensor apply(ReduceOp op) const {
@@ -314,10 +319,16 @@ struct Rules {
 Tensor pullBackPrimitive(Operation *op, unsigned operand, Tensor dy) {
   Emitter &emit = dy.getEmitter();
   Rules rules{emit, operand, emit.wrap(op->getOperand(operand)), emit.wrap(op->getResult(0)), dy};
-  return llvm::TypeSwitch<Operation *, Tensor>(op)
-      .Case<MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, BroadcastOp, TransposeOp, SliceOp, PadOp,
-            ConcatOp, GatherOp, ScatterOp>([&](auto typed) { return rules.apply(typed); })
-      .Default(Tensor());
+  if (!isa<Primitive>(op))
+    return {};
+  return visitPrimitive<Tensor>(op, [&]<typename Op>(Op typed) {
+    // The reverse pass undoes reshapes itself. The others have no operand, or appear only after it.
+    if constexpr (llvm::is_one_of<Op, ReshapeOp, ConstantOp, IotaOp, FromScalarsOp, PackOp, UnpackOp,
+                                  WinogradOp>::value)
+      return Tensor();
+    else
+      return rules.apply(typed);
+  });
 }
 
 } // namespace sluice::autodiff

@@ -4,6 +4,7 @@
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 #include "runtime/base/Tensors.h"
 #include "sluice_rt.h"
@@ -123,16 +124,24 @@ Tensor Emitter::wrap(Value value) {
 /// A tensor of equal elements is a broadcast scalar, which a kernel holds in a register.
 Tensor Emitter::constant(ElementsAttr value) {
   auto type = cast<RankedTensorType>(value.getType());
-  ConstantBytes content = getBytes(value);
-  if (!content.splat || type.getRank() == 0)
+  auto inlined = dyn_cast<DenseElementsAttr>(value);
+  if (!inlined || !inlined.isSplat() || inlined.empty() || type.getRank() == 0)
     return {*this, prim::ConstantOp::create(builder, location, type, value)};
-  Tensor element = constant(makeSplatConstant(type.clone(ArrayRef<int64_t>()), content.bytes));
+  Tensor element = constant(makeSplatConstant(type.clone(ArrayRef<int64_t>()), getBytes(value).bytes));
   return element.broadcastTo(Shape(type.getShape()));
 }
 
-Tensor Emitter::constant(const HostTensor &value) {
+static StringRef getConstantName(Location location) {
   auto name = dyn_cast<NameLoc>(location);
-  return constant(value.toConstant(name ? name.getName().getValue() : "folded"));
+  return name ? name.getName().getValue() : "folded";
+}
+
+Tensor Emitter::constant(const HostTensor &value) {
+  return constant(value.toConstant(getConstantName(location)));
+}
+
+Tensor Emitter::lazyConstant(RankedTensorType type, Recipe recipe) {
+  return constant(makeLazyConstant(type, std::move(recipe), getConstantName(location)));
 }
 
 Tensor Emitter::scalar(Type element, double value) {
@@ -174,7 +183,9 @@ prim::CallOp Emitter::createCall(StringRef callee, ArrayRef<Tensor> inputs, Type
       llvm::any_of(inputs, [&](Tensor input) { return isTooDeep(input.getType()); }))
     (void)fail("it takes at most {0} axes", SLUICE_MAX_RANK);
   return prim::CallOp::create(builder, location, results, callee, getValues(inputs), dynamicSizes, subject,
-                              options.owned, /*allocates=*/false, options.isPure || failed);
+                              options.owned, /*allocates=*/false,
+                              prim::getRuntimeOp(callee).has(prim::RuntimeOp::Pure) || options.cannotFail ||
+                                  failed);
 }
 
 ValueRange Emitter::callAllocating(StringRef callee, ArrayRef<Tensor> inputs, TypeRange results,

@@ -13,8 +13,8 @@ namespace sluice {
 struct CallOptions {
   /// The inputs whose references it takes over.
   llvm::SmallVector<int64_t> owned;
-  /// It has no effect, and need not run if its results go unused.
-  bool isPure = false;
+  /// For an op whose only effect is that it may fail: these inputs are known to be valid.
+  bool cannotFail = false;
 };
 
 /// After the first error it goes on building, without folding and without regard to validity, so that callers
@@ -82,6 +82,8 @@ public:
   Tensor wrap(mlir::Value value);
   Tensor constant(mlir::ElementsAttr value);
   Tensor constant(const HostTensor &value);
+  /// Requires `isWorthDeferring`.
+  Tensor lazyConstant(mlir::RankedTensorType type, Recipe recipe);
   Tensor scalar(mlir::Type element, double value);
   Tensor scalar(mlir::TypedAttr value);
   Tensor iota(Size length);

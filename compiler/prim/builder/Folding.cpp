@@ -4,6 +4,8 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/prim/Sizes.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -12,7 +14,7 @@ namespace sluice {
 
 /// A fold may give this many elements, however small its constants are.
 static constexpr int64_t kFreeElements = 1 << 16;
-/// The most multiplications that folding one product may take.
+/// The most terms that folding one op may go through.
 static constexpr double kMostWork = 1 << 27;
 /// A longer tensor is data, not a shape.
 static constexpr int64_t kMostSizes = 64;
@@ -66,14 +68,8 @@ std::optional<Shape> getKnownSizes(Value tensor, SizeAlgebra &algebra) {
   return sizes;
 }
 
-static double getWorkPerElement(Operation *op) {
-  if (auto product = dyn_cast<MatMulOp>(op))
-    return static_cast<double>(product.getLhs().getType().getShape().back());
-  if (auto conv = dyn_cast<ConvOp>(op))
-    return static_cast<double>(llvm::product_of(conv.getFilter().getType().getShape().drop_back()));
-  if (auto pool = dyn_cast<PoolOp>(op))
-    return llvm::accumulate(pool.getWindow(), 1.0, std::multiplies());
-  return 0;
+static bool takesTooLong(Operation *op) {
+  return hasTerms(op) && cast<Primitive>(op).getWork().countAllTerms<double>(getStaticShape) > kMostWork;
 }
 
 /// A fold must not make the program much larger than the constants that it replaces.
@@ -85,10 +81,51 @@ static bool isWorthEvaluating(Operation *op) {
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
   return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
-         static_cast<double>(count) * getWorkPerElement(op) <= kMostWork &&
-         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) &&
+         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) && !takesTooLong(op) &&
          affordConstant(op->getContext(),
                         count * getElementBytes(getTensorType(op->getResult(0)).getElementType()));
+}
+
+/// The ops that a known op is computed from, and then the op itself.
+static void collectKnownOps(Operation *op, llvm::SetVector<Operation *> &ops) {
+  for (Value operand : op->getOperands())
+    collectKnownOps(operand.getDefiningOp(), ops);
+  ops.insert(op);
+}
+
+/// The ops may change or go before the constant is needed, so the recipe has copies of them.
+static Recipe makeRecipe(ArrayRef<Operation *> ops, SmallVector<ElementsAttr> inputs) {
+  auto copies = std::make_shared<Block>();
+  IRMapping values;
+  std::string formula;
+  llvm::raw_string_ostream stream(formula);
+  for (Operation *op : ops) {
+    copies->push_back(op->clone(values));
+    stream << op->getName() << op->getResult(0).getType();
+    if (!isa<ConstantOp>(op))
+      stream << op->getAttrDictionary();
+    for (Value operand : op->getOperands())
+      stream << " %" << llvm::find(ops, operand.getDefiningOp()) - ops.begin();
+    stream << "\n";
+  }
+  return {std::move(inputs), formula, [copies] { return evaluateKnown(&copies->back()).toBytes(); }};
+}
+
+static Tensor foldToConstant(Operation *op, Emitter &emitter) {
+  llvm::SetVector<Operation *> ops;
+  collectKnownOps(op, ops);
+  SmallVector<ElementsAttr> inputs;
+  for (Operation *known : ops)
+    if (auto constant = dyn_cast<ConstantOp>(known))
+      inputs.push_back(constant.getValue());
+  RankedTensorType type = getTensorType(op->getResult(0));
+  if (!isWorthDeferring(type, inputs)) {
+    llvm::for_each(inputs, materialize);
+    return emitter.constant(evaluateKnown(op));
+  }
+  if (isa<ReshapeOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>())
+    return emitter.constant(retype(inputs.front(), type));
+  return emitter.lazyConstant(type, makeRecipe(ops.getArrayRef(), inputs));
 }
 
 bool countsElements(Size size) { return SizeAlgebra::fits(size, 32, kShortAxis); }
@@ -205,7 +242,7 @@ std::optional<Tensor> tryToFold(Operation *op, Emitter &emitter) {
   if (!hasConstantScalars(op))
     return std::nullopt;
   if (isWorthEvaluating(op))
-    return emitter.constant(evaluateKnown(op));
+    return foldToConstant(op, emitter);
   return foldSizes(op, emitter);
 }
 

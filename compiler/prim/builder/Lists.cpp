@@ -13,7 +13,7 @@ Tensor makeList(Emitter &emit, Size size, int64_t flags, Size limit, Tensor elem
   return {emit,
           emit.callAllocating("list_new",
                               {emit.integer(size), emit.integer(flags), emit.integer(limit), elementShape},
-                              getListType(emit), {.isPure = isValue && size.isNonNegative()})
+                              getListType(emit), {.cannotFail = isValue && size.isNonNegative()})
               .front()};
 }
 

@@ -29,19 +29,6 @@ void rewritePrimitives(func::FuncOp function, llvm::function_ref<Tensor(Operatio
   eraseDeadOps(function.front());
 }
 
-void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
-  bool hasGpu = function->getParentOp()->hasAttr(kGpuAttribute);
-  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
-    return !hasGpu || isKeptOnHost(op) ? rewrite(op, emitter) : Tensor();
-  });
-}
-
-void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
-  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
-    return isKeptOnHost(op) ? Tensor() : rewrite(op, emitter);
-  });
-}
-
 ValueRange emitBranch(Emitter &emitter, Condition condition, llvm::function_ref<SmallVector<Value>()> compute,
                       ValueRange otherwise) {
   auto branch =
@@ -110,36 +97,6 @@ Value getChannelConstant(Value tensor, int64_t channels) {
   bool fits =
       tensor.getDefiningOp<prim::ConstantOp>() && (type.getRank() == 0 || type.getNumElements() == channels);
   return fits ? tensor : Value();
-}
-
-Value repack(Tensor plain, int64_t axis, int64_t groups) {
-  Emitter &emitter = plain.getEmitter();
-  Shape panels = plain.shape();
-  Size columns = std::exchange(panels.back(), prim::kPanelWidth);
-  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), prim::kPanelWidth));
-  Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
-  return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
-      .getValue();
-}
-
-Value SharedPanels::get(Tensor weights, int64_t variant, llvm::function_ref<Value()> make) {
-  auto constant = weights.getValue().getDefiningOp<prim::ConstantOp>();
-  if (!constant)
-    return make();
-  prim::UnpackOp &first = made[{constant.getValue(), variant}];
-  if (!first) {
-    Value panels = make();
-    if (auto unpack = panels.getDefiningOp<prim::UnpackOp>();
-        unpack && unpack.getInput().getDefiningOp<prim::ConstantOp>())
-      first = unpack;
-    return panels;
-  }
-  // The first may be in another branch.
-  OpBuilder &builder = weights.getEmitter().builder;
-  Value packed = builder.clone(*first.getInput().getDefiningOp())->getResult(0);
-  Operation *unpack = builder.clone(*first);
-  unpack->setOperand(0, packed);
-  return unpack->getResult(0);
 }
 
 std::optional<double> getSplatReal(Value tensor) {

@@ -12,12 +12,6 @@ namespace sluice {
 void rewritePrimitives(mlir::func::FuncOp function,
                        llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
-/// The same, for only the primitives that run on one kind of device.
-void rewriteOnCpu(mlir::func::FuncOp function,
-                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
-void rewriteOnGpu(mlir::func::FuncOp function,
-                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
-
 /// The results of `compute` if `condition` holds, and else `otherwise`, whose types they get.
 mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
                             llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
@@ -25,16 +19,6 @@ mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
 
 /// Replaces `loop` by one with more variables, which come last and which each trip leaves as they are.
 mlir::scf::WhileOp addLoopVariables(mlir::scf::WhileOp loop, mlir::ValueRange initial);
-
-/// Weights that several contractions read are laid out once.
-class SharedPanels {
-public:
-  /// `make` gives a result of `repack`. `variant` tells apart the layouts of one tensor.
-  mlir::Value get(Tensor weights, int64_t variant, llvm::function_ref<mlir::Value()> make);
-
-private:
-  llvm::DenseMap<std::pair<mlir::Attribute, int64_t>, prim::UnpackOp> made;
-};
 
 inline bool isOutside(mlir::Value value, mlir::scf::WhileOp loop) {
   return !loop->isAncestor(value.getParentBlock()->getParentOp());
@@ -48,9 +32,6 @@ bool endsInChannels(mlir::Value tensor, int64_t channels);
 
 /// The constant that `tensor` repeats: a scalar, or one number for each of the channels that it ends in.
 mlir::Value getChannelConstant(mlir::Value tensor, int64_t channels);
-
-/// The same tensor, as `unpack(pack(plain))`.
-mlir::Value repack(Tensor plain, int64_t axis, int64_t groups);
 
 /// The number that all elements of a tensor of floats are known to be.
 std::optional<double> getSplatReal(mlir::Value tensor);

@@ -1,6 +1,7 @@
 #include "compiler/prim/distribute/BatchAxes.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/prim/RuntimeOps.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -175,7 +176,7 @@ std::optional<Split> Batch::follow(Operation *op, size_t index, BatchAxis given)
 
 static bool isDraw(Operation *op) {
   auto call = dyn_cast_or_null<CallOp>(op);
-  return call && drawsRandomNumbers(call) && !op->getParentOfType<ModuleOp>()->hasAttr(kGpuAttribute);
+  return call && calls(call, RuntimeOp::Draws) && !getTarget(op).hasGpu();
 }
 
 std::optional<Split> Batch::splitByResult(Operation *op, BatchAxis wanted) {

@@ -65,28 +65,26 @@ double estimateBytes(Value value) {
 }
 
 static double countOperations(Operation *op) {
-  if (!isa<MatMulOp, ConvOp, WinogradOp>(op))
+  auto primitive = dyn_cast<Primitive>(op);
+  if (!primitive)
     return 0;
-  SmallVector<double> right = estimateShape(op->getOperand(1));
-  double depth = isa<MatMulOp>(op) ? right[right.size() - 2] : multiplySizes(ArrayRef(right).drop_back());
-  // Its points serve a whole patch of outputs.
-  if (auto winograd = dyn_cast<WinogradOp>(op)) {
-    auto points = static_cast<double>(winograd.getTransformed().getType().getDimSize(0));
-    depth = right[2] * std::pow(points / (points - right.front() + 1), 2);
-  }
-  return 2 * depth * multiplySizes(estimateShape(op->getResult(0)));
+  Work work = primitive.getWork();
+  return work.countAllTerms<double>(estimateShape) * static_cast<double>(work.operations);
 }
 
-bool isView(Operation *op) { return isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, UnpackOp>(op); }
+bool isWholeView(Operation *op) {
+  auto view = dyn_cast_or_null<View>(op);
+  return view && view.showsAll();
+}
 
 Value skipViews(Value value) {
-  while (isView(value.getDefiningOp()))
+  while (isWholeView(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
 
 double estimateSeconds(Operation *op, bool onGpu) {
-  if (isView(op) || isa<ConstantOp>(op) || !(op->hasTrait<SizedResult>() || isa<CallOp>(op)))
+  if (isWholeView(op) || isa<ConstantOp>(op) || !(op->hasTrait<SizedResult>() || isa<CallOp>(op)))
     return 0;
   double bytes = 0;
   for (Value result : op->getResults())

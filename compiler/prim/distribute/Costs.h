@@ -26,7 +26,7 @@ double estimateSeconds(mlir::Operation *op, bool onGpu);
 double estimateRuns(mlir::Operation *op);
 
 /// Whether the op only changes how a tensor is read, so that its users absorb it.
-bool isView(mlir::Operation *op);
+bool isWholeView(mlir::Operation *op);
 mlir::Value skipViews(mlir::Value value);
 
 /// As in `1.5 MB`.

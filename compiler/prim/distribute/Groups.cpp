@@ -7,6 +7,7 @@
 #include "dialects/common/Warnings.h"
 #include "dialects/prim/Sizes.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/GlobPattern.h"
 
@@ -18,7 +19,7 @@ namespace sluice {
 bool takesDevice(Operation *op) {
   if (isa<CallOp, LoadOp, StoreOp, HasValueOp>(op))
     return true;
-  return op->hasTrait<SizedResult>() && !isView(op) && !isa<ConstantOp, IotaOp, FromScalarsOp>(op);
+  return op->hasTrait<SizedResult>() && !isWholeView(op) && !isa<ConstantOp, IotaOp, FromScalarsOp>(op);
 }
 
 Operation *findSource(Value operand) {
@@ -44,7 +45,7 @@ static bool holdsStrings(Type type) {
 bool needsProcessZero(Operation *op) {
   if (auto variable = dyn_cast<VariableOp>(op))
     return variable.getRole() == Role::Table || holdsStrings(variable.getType());
-  if (auto call = dyn_cast<CallOp>(op); call && call.getCallee().starts_with("debug_"))
+  if (auto call = dyn_cast<CallOp>(op); call && calls(call, RuntimeOp::Debugs))
     return true;
   return llvm::any_of(op->getOperandTypes(), holdsStrings) ||
          llvm::any_of(op->getResultTypes(), holdsStrings);

@@ -4,6 +4,7 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Warnings.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -203,7 +204,7 @@ void Layouts::explain(Operation *op) {
   if (op->getNumRegions() > 0)
     reason = "loops and branches are not split";
   else if (auto call = dyn_cast<CallOp>(op))
-    reason = call.getCallee().starts_with("list_") ? "lists are not split" : "it is one step of the runtime";
+    reason = calls(call, RuntimeOp::OnLists) ? "lists are not split" : "it is one step of the runtime";
   warn(op->getLoc(), "unsplit-node") << "node '" << name << "' needs the whole batch, because " << reason
                                      << "; the results are right, but its work is not divided";
 }

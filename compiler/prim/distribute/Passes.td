@@ -4,7 +4,7 @@ def PlacePass : Pass<"prim-place", "mlir::ModuleOp"> {
   let summary = "Gives each computation and each variable a device";
   let description = [{
     It goes through the ops in order and puts each where it would finish first. The result is the attribute
-    `sluice.process`, and in a program that has a GPU also `on_host`. Constants, views, sizes, checks and the skeletons of
+    `sluice.process`, and in a program that has a GPU also `sluice.on_host`. Constants, views, sizes, checks and the controlFlowIds of
     branches and loops get none: they run wherever they are needed.
 
     A variable stays with its updates, and a list with its users. Strings, tables, queues and files stay on process 0.

@@ -240,7 +240,7 @@ static bool mixesRows(CallOp call, Value input, const Dependence &dependence) {
 void RowFlow::visitCall(CallOp call) {
   if (!findLists(call).empty())
     return visitListCall(call);
-  Dependence result = {.kind = drawsRandomNumbers(call) ? Unknown : None};
+  Dependence result = {.kind = calls(call, RuntimeOp::Draws) ? Unknown : None};
   Value leader;
   for (Value input : call.getInputs()) {
     Dependence dependence = get(input);

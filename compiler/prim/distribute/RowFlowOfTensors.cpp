@@ -133,7 +133,7 @@ Dependence RowFlow::followRows(Operation *op, ArrayRef<Dependence> operands, siz
     if (other.hasOwnRows() && (!wanted || wanted->axis != other.place.axis))
       return {.kind = Unknown, .taint = Dependence::Mixed};
     result = result.with(other.kind == Reduced ? Dependence::Mixed : other.taint);
-    result.degree += isa<MatMulOp, ConvOp>(op) ? other.degree : 0;
+    result.degree += isa<Contraction>(op) ? other.degree : 0;
     result.isUniform &= other.kind == None || other.isUniform;
     result.known = Dependence::Any;
   }
@@ -160,7 +160,7 @@ Dependence RowFlow::followOthers(Operation *op, ArrayRef<Dependence> operands) {
     if (gather && other.taint == Dependence::Position && result.kind != None)
       other.taint = Dependence::Clean;
     int degree = result.degree + other.degree;
-    if (isa<MatMulOp, ConvOp>(op))
+    if (isa<Contraction>(op))
       result.degree = other.degree = degree;
     result = join(result, other);
   }
@@ -171,7 +171,7 @@ Dependence RowFlow::followOthers(Operation *op, ArrayRef<Dependence> operands) {
   auto reduce = dyn_cast<ReduceOp>(op);
   if (reduce)
     result.terms *= countTerms(reduce);
-  bool isLinear = isa<MatMulOp, ConvOp>(op) && result.combiner == Function::Add &&
+  bool isLinear = isa<Contraction>(op) && result.combiner == Function::Add &&
                   operands.front().kind != operands.back().kind;
   return isLinear || (reduce && reduce.getFunction() == result.combiner) ? result
                                                                          : result.mix(getElement(op));

@@ -25,7 +25,7 @@ Shards::Shards(ModuleOp module) {
     for (func::FuncOp runner : runners) {
       bool hasRecords = false;
       runner.walk([&](CallOp call) {
-        hasRecords |= call.getCallee().ends_with("reader_read") || dequeuesFrom(call, sharded);
+        hasRecords |= calls(call, RuntimeOp::ReadsRecords) || dequeuesFrom(call, sharded);
         if (calls(call, "queue_enqueue"))
           filled.insert(getConstantInput(call, 0));
         if (calls(call, "queue_enqueue") && hasRecords)

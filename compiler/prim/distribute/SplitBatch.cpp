@@ -64,10 +64,8 @@ Splitter::Splitter(func::FuncOp function, const Source &source, const Layouts &l
       batch(emit, source.open, source.fixed), exchanges(emit, options.compresses) {
   emit.setSubject(function.getLoc(), "an exchange between replicas");
   if (options.makesReplicas)
-    parts.push_back({emit.call(kOwnProcess, {}, {{emit.builder.getI64Type(), {}}}, {.isPure = true})
-                         .front()
-                         .toSizes()
-                         .front()});
+    parts.push_back(
+        {emit.call(kOwnProcess, {}, {{emit.builder.getI64Type(), {}}}).front().toSizes().front()});
   for (int64_t number = 0; number < options.count && !options.makesReplicas; ++number)
     parts.push_back({number});
 }
@@ -153,7 +151,7 @@ static void replaceSizes(Operation *op, size_t oldCount, ValueRange sizes) {
 
 void Splitter::resize(Operation *copy, Operation *op, BatchAxis cut, Part &part) {
   auto call = dyn_cast<CallOp>(copy);
-  if (call && drawsRandomNumbers(call)) {
+  if (call && calls(call, RuntimeOp::Draws)) {
     Size each = floorDiv(product(batch.getShape(op->getResult(0))), batch.getSize());
     call.getInputsMutable().append(emit.integer(getStart(part.number) * each).getValue());
   } else if (call) {
@@ -262,7 +260,7 @@ void Splitter::run(ArrayRef<Round> rounds) {
 
 static void explainLackOfBatch(func::FuncOp function, const Source &source, int64_t count) {
   auto isHeavy = [](Operation *op) {
-    return isa<MatMulOp, ConvOp>(op) ? WalkResult::interrupt() : WalkResult::advance();
+    return isa<Contraction>(op) ? WalkResult::interrupt() : WalkResult::advance();
   };
   if (!function.walk(isHeavy).wasInterrupted())
     return;

@@ -39,7 +39,7 @@ struct Plan {
     number(block.getArguments());
     for (Operation &op : block) {
       if (op.getNumRegions() > 0)
-        skeletons.try_emplace(&op, skeletons.size());
+        controlFlowIds.try_emplace(&op, controlFlowIds.size());
       for (Region &region : op.getRegions())
         for (Block &inner : region)
           number(inner);
@@ -56,7 +56,7 @@ struct Plan {
   DenseMap<Operation *, SmallVector<const Token *>> tokensBefore;
   /// By a value or a token, and its receiver.
   DenseMap<std::pair<const void *, int64_t>, int64_t> numbers;
-  DenseMap<Operation *, int64_t> skeletons;
+  DenseMap<Operation *, int64_t> controlFlowIds;
 };
 
 /// Copies what one process runs. Its own ops keep their order; all else is made or received when first
@@ -236,7 +236,8 @@ void ProcessBuilder::copyWithRegions(Operation *op) {
   OperationState state(op->getLoc(), op->getName());
   state.addOperands(loop ? getCarried(loop.getInits(), loop.getBeforeArguments())
                          : SmallVector{get(op->getOperand(0))});
-  state.addAttribute(kSkeletonAttribute, Builder(op->getContext()).getI64IntegerAttr(plan.skeletons.at(op)));
+  state.addAttribute(kControlFlowIdAttribute,
+                     Builder(op->getContext()).getI64IntegerAttr(plan.controlFlowIds.at(op)));
   auto isCarried = [&](Value value) { return needs.makes(value, process); };
   for (Region &region : op->getRegions()) {
     Region *target = state.addRegion();

@@ -13,7 +13,6 @@ namespace sluice {
 
 using Stages = DenseMap<Operation *, int64_t>;
 
-static bool isContraction(Operation *op) { return isa<MatMulOp, ConvOp>(op); }
 static bool loadsWeights(Operation *op) {
   return isa_and_nonnull<LoadOp>(op) && getTensorType(op->getResult(0)).getRank() > 0;
 }
@@ -27,7 +26,7 @@ static SmallVector<Operation *> findMainLine(ArrayRef<Operation *> ops) {
   llvm::SetVector<Operation *> line;
   auto leads = [&](Operation *source) { return line.contains(source) || loadsWeights(source); };
   for (Operation *op : ops)
-    if (isContraction(op) || llvm::any_of(findSources(op), leads))
+    if (isa<Contraction>(op) || llvm::any_of(findSources(op), leads))
       line.insert(op);
   return SmallVector<Operation *>(line.empty() ? ops : line.getArrayRef());
 }
@@ -40,7 +39,7 @@ static size_t countForwardOps(ArrayRef<Operation *> ops, Groups &groups) {
     for (Operation *source : findSources(op))
       if (loadsWeights(source) && !groups.isUpdate(op) && seen.insert(&groups.get(source)).second)
         count = index + 1;
-  bool trains = count > 0 && llvm::any_of(ops.drop_front(count), isContraction) &&
+  bool trains = count > 0 && llvm::any_of(ops.drop_front(count), llvm::IsaPred<Contraction>) &&
                 llvm::any_of(ops, [&](Operation *op) { return groups.isUpdate(op); });
   return trains ? count : ops.size();
 }
@@ -58,12 +57,12 @@ static Stages cutForward(ArrayRef<Operation *> ops, ArrayRef<DeviceName> devices
   for (DeviceName device : devices)
     rate += 1 / totals[device.isGpu ? Device::Gpu : Device::Host];
 
-  bool hasLayers = llvm::count_if(ops, isContraction) >= std::ssize(devices);
+  bool hasLayers = llvm::count_if(ops, llvm::IsaPred<Contraction>) >= std::ssize(devices);
   Stages stages;
   int64_t stage = 0;
   double spent = 0;
   for (Operation *op : ops) {
-    bool mayStart = stage + 1 < std::ssize(devices) && (!hasLayers || isContraction(op));
+    bool mayStart = stage + 1 < std::ssize(devices) && (!hasLayers || isa<Contraction>(op));
     if (mayStart && spent + getCost(op, devices[stage]) / 2 > 1 / rate) {
       spent -= 1 / rate;
       ++stage;

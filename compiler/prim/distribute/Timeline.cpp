@@ -76,7 +76,8 @@ bool Timeline::step(int64_t number, Operation *op) {
     process.now += runs * kBus.getSeconds(bytes);
     return true;
   }
-  std::optional<Header> header = isMessage(op) ? readHeader(cast<CallOp>(op)) : std::nullopt;
+  std::optional<Header> header =
+      calls(op, RuntimeOp::IsMessage) ? readHeader(cast<CallOp>(op)) : std::nullopt;
   if (!header) {
     double seconds = runs * estimateSeconds(op, llvm::any_of(op->getResultTypes(),
                                                              [](Type type) { return isOnGpu(type); }));

@@ -4,6 +4,7 @@
 #include "dialects/common/Processes.h"
 #include "dialects/prim/Sizes.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include <map>
 #include <set>
 
@@ -58,7 +59,7 @@ Conduct TokenFinder::visit(Operation *op) {
     return {.acting = getRunners(op)};
   if (auto call = dyn_cast<CallOp>(op); call && !call.getPure()) {
     // Lists end with the call, and whatever lasts is named by a string.
-    bool lasts = needsProcessZero(op) && !call.getCallee().starts_with("list_");
+    bool lasts = needsProcessZero(op) && !calls(call, RuntimeOp::OnLists);
     return {getRunners(op), lasts ? getRunners(op) : std::set<int64_t>()};
   }
   if (isa<CheckOp>(op)) {

@@ -48,7 +48,7 @@ LogicalResult Verifier::addEnd(CallOp call, const Header &header, int64_t proces
   bool isSend = calls(call, kSend);
   Value tensor = getMessage(call);
   End end = {isSend ? process : header.peer, isSend ? header.peer : process,
-             tensor ? tensor.getType() : Type(), call->getParentOp()->getAttr(kSkeletonAttribute),
+             tensor ? tensor.getType() : Type(), call->getParentOp()->getAttr(kControlFlowIdAttribute),
              call->getParentRegion()->getRegionNumber()};
   if (end.sender == end.receiver || matched.contains(header.number))
     return call.emitError() << "transfer " << header.number << " must have one end on each of two ranks";
@@ -84,8 +84,8 @@ LogicalResult Verifier::add(func::FuncOp function) {
                ? addEnd(call, *header, getProcess(function).value_or(0))
                : success();
   };
-  WalkResult result =
-      function.walk([&](CallOp call) { return WalkResult(isMessage(call) ? verify(call) : success()); });
+  WalkResult result = function.walk(
+      [&](CallOp call) { return WalkResult(calls(call, RuntimeOp::IsMessage) ? verify(call) : success()); });
   return failure(result.wasInterrupted());
 }
 

@@ -9,21 +9,6 @@ using sluice::prim::Function;
 
 namespace sluice {
 
-using RealFunction = double (*)(double);
-
-static RealFunction getUnaryFunction(Function function) {
-  static constexpr std::pair<Function, RealFunction> kFunctions[] = {
-      {Function::Abs, fabs},        {Function::Floor, floor}, {Function::Ceil, ceil},
-      {Function::Round, nearbyint}, {Function::Sqrt, sqrt},   {Function::Exp, exp},
-      {Function::Expm1, expm1},     {Function::Log, log},     {Function::Log1p, log1p},
-      {Function::Erf, erf},         {Function::Erfc, erfc},   {Function::Sin, sin},
-      {Function::Cos, cos},         {Function::Tan, tan},     {Function::Asin, asin},
-      {Function::Acos, acos},       {Function::Atan, atan},   {Function::Sinh, sinh},
-      {Function::Cosh, cosh},       {Function::Tanh, tanh},   {Function::Asinh, asinh},
-      {Function::Acosh, acosh},     {Function::Atanh, atanh}};
-  return std::ranges::find(kFunctions, function, &std::pair<Function, RealFunction>::first)->second;
-}
-
 double applyToReals(Function function, double a, double b) {
   switch (function) {
   case Function::Neg:
@@ -54,8 +39,64 @@ double applyToReals(Function function, double a, double b) {
     return a < b ? 1 : 0;
   case Function::Le:
     return a <= b ? 1 : 0;
-  default:
-    return getUnaryFunction(function)(a);
+  case Function::Abs:
+    return std::fabs(a);
+  case Function::Floor:
+    return std::floor(a);
+  case Function::Ceil:
+    return std::ceil(a);
+  case Function::Round:
+    return std::nearbyint(a);
+  case Function::Sqrt:
+    return std::sqrt(a);
+  case Function::Exp:
+    return std::exp(a);
+  case Function::Expm1:
+    return std::expm1(a);
+  case Function::Log:
+    return std::log(a);
+  case Function::Log1p:
+    return std::log1p(a);
+  case Function::Erf:
+    return std::erf(a);
+  case Function::Erfc:
+    return std::erfc(a);
+  case Function::Sin:
+    return std::sin(a);
+  case Function::Cos:
+    return std::cos(a);
+  case Function::Tan:
+    return std::tan(a);
+  case Function::Asin:
+    return std::asin(a);
+  case Function::Acos:
+    return std::acos(a);
+  case Function::Atan:
+    return std::atan(a);
+  case Function::Sinh:
+    return std::sinh(a);
+  case Function::Cosh:
+    return std::cosh(a);
+  case Function::Tanh:
+    return std::tanh(a);
+  case Function::Asinh:
+    return std::asinh(a);
+  case Function::Acosh:
+    return std::acosh(a);
+  case Function::Atanh:
+    return std::atanh(a);
+  case Function::And:
+  case Function::Or:
+  case Function::Xor:
+  case Function::Shl:
+  case Function::Shr:
+  case Function::Select:
+  case Function::Convert:
+  case Function::Bitcast:
+  case Function::Real:
+  case Function::Imag:
+  case Function::Complex:
+    llvm_unreachable("it is not arithmetic on reals");
   }
 }
 

@@ -4,7 +4,7 @@
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
 
-#include "llvm/ADT/TypeSwitch.h"
+#include "dialects/prim/Visit.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -342,11 +342,10 @@ HostTensor evaluate(Operation *op, ArrayRef<HostTensor> inputs, ScalarLookup loo
   if (isa<ReshapeOp>(op))
     return inputs[0].reshaped(shape);
   Evaluator evaluator{inputs, lookup, HostTensor(type.getElementType(), shape)};
-  llvm::TypeSwitch<Operation *>(op)
-      .Case<IotaOp, FromScalarsOp, MapOp, ReduceOp, ScanOp, PoolOp, MatMulOp, ConvOp, WinogradOp, BroadcastOp,
-            TransposeOp, SliceOp, PadOp, ConcatOp, GatherOp, ScatterOp, PackOp, UnpackOp>(
-          [&](auto typed) { evaluator.run(typed); })
-      .DefaultUnreachable("every primitive has a meaning");
+  visitPrimitive(op, [&]<typename Op>(Op typed) {
+    if constexpr (!llvm::is_one_of<Op, ConstantOp, ReshapeOp>::value)
+      evaluator.run(typed);
+  });
   return evaluator.result;
 }
 

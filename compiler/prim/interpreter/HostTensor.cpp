@@ -42,11 +42,15 @@ HostTensor HostTensor::fromConstant(ElementsAttr constant) {
   return tensor;
 }
 
-ElementsAttr HostTensor::toConstant(StringRef name) const {
-  // Borrowed bytes may be released before the new constant is.
+ConstantBytes HostTensor::toBytes() const {
+  // Borrowed bytes may be released before the result is.
   HostTensor owned = owner ? *this : copyOf(element, shape, data);
-  return makeConstant(RankedTensorType::get(shape, element), ArrayRef<char>(owned.data, count * width),
-                      owned.owner, name);
+  return {.bytes = ArrayRef<char>(owned.data, count * width), .owner = owned.owner};
+}
+
+ElementsAttr HostTensor::toConstant(StringRef name) const {
+  ConstantBytes content = toBytes();
+  return makeConstant(RankedTensorType::get(shape, element), content.bytes, content.owner, name);
 }
 
 HostTensor HostTensor::reshaped(ArrayRef<int64_t> newShape) const {

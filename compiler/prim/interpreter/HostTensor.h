@@ -1,6 +1,7 @@
 // A tensor in the compiler's own memory.
 #pragma once
 
+#include "dialects/common/Weights.h"
 #include "sluice.h"
 
 #include "mlir/IR/BuiltinAttributes.h"
@@ -21,6 +22,8 @@ public:
   /// Shares a large constant's bytes, so it must not outlive them.
   static HostTensor fromConstant(mlir::ElementsAttr constant);
   mlir::ElementsAttr toConstant(llvm::StringRef name) const;
+  /// They have an owner.
+  ConstantBytes toBytes() const;
 
   HostTensor reshaped(llvm::ArrayRef<int64_t> newShape) const;
 

@@ -119,7 +119,7 @@ namespace {
 struct FoldIntoWeightsPass : impl::FoldIntoWeightsPassBase<FoldIntoWeightsPass> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
-      if (isa<MatMulOp, ConvOp>(op))
+      if (isa<Contraction>(op))
         foldInto(op);
     });
     eraseDeadOps(getOperation().front());

@@ -29,7 +29,7 @@ static void hoistFrom(scf::WhileOp loop, const DenseSet<Attribute> &mayBeEmpty) 
       return !waits && !stored.contains(load.getVariableAttr()) &&
              !mayBeEmpty.contains(load.getVariableAttr());
     // A branch may never be taken, so its heavy work stays.
-    if (op->getParentOp() != loop && isa<MatMulOp, ConvOp, WinogradOp, PoolOp>(op))
+    if (op->getParentOp() != loop && hasTerms(op) && !isa<ReduceOp>(op))
       return false;
     return isSafeAnywhere(op) &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return isOutside(operand, loop); });

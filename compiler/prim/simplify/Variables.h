@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dialects/prim/PrimOps.h"
+#include "dialects/prim/RuntimeOps.h"
 
 namespace sluice {
 
@@ -17,7 +18,7 @@ llvm::DenseSet<mlir::Attribute> findVariables(mlir::Operation *op) {
 inline bool mayWait(mlir::Operation *op) {
   return op
       ->walk([](prim::CallOp call) {
-        bool waits = call.getCallee().ends_with("queue") || call.getCallee().ends_with("reader_read");
+        bool waits = prim::calls(call, prim::RuntimeOp::MayBlock);
         return waits ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
       })
       .wasInterrupted();

@@ -21,11 +21,9 @@ namespace sluice {
 /// sum of two results would keep both in memory meanwhile.
 static bool belongsBeforeWait(Operation *op) {
   auto isComputed = [](Value operand) {
-    return isa_and_nonnull<MapOp, MatMulOp, ConvOp, WinogradOp, TransposeOp>(
-        skipReshapes(operand).getDefiningOp());
+    return isa_and_nonnull<MapOp, Contraction, TransposeOp>(skipReshapes(operand).getDefiningOp());
   };
-  return isa<MatMulOp, ConvOp, WinogradOp>(op) ||
-         (isa<MapOp>(op) && llvm::count_if(op->getOperands(), isComputed) > 1);
+  return isa<Contraction>(op) || (isa<MapOp>(op) && llvm::count_if(op->getOperands(), isComputed) > 1);
 }
 
 namespace {
@@ -57,7 +55,7 @@ private:
           place(&op);
         continue;
       }
-      if (waitsForProcesses(&op))
+      if (calls(&op, RuntimeOp::WaitsForProcesses))
         groupsAfterWait.insert_range(
             llvm::make_pointer_range(llvm::drop_begin(groups, groupsAfterWait.size())));
       needOperandsInMemory(&op);
@@ -108,7 +106,7 @@ private:
                       demand.requests.front().first->getOps().front()->getBlock() == op->getBlock();
     bool staysAhead =
         hasOneUser && belongsBeforeWait(op) && groupsAfterWait.contains(demand.requests.front().first);
-    bool mayJoin = fuse::isView(op) || (!separate && hasOneUser && !staysAhead);
+    bool mayJoin = fuse::isFree(op) || (!separate && hasOneUser && !staysAhead);
     // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
     llvm::SmallPtrSet<Group *, 2> refusing;
     for (Request request : demand.requests)
@@ -149,11 +147,11 @@ static void copyInto(OpBuilder &builder, Operation *op, ArrayRef<Operation *> me
 static FusionOp createFusion(const Group &group) {
   ArrayRef<Operation *> ops = group.getOps();
   Operation *root = ops.front();
-  const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp>);
+  const auto *heaviest = llvm::find_if(ops, llvm::IsaPred<Contraction>);
   OpBuilder builder(root);
   Value result = root->getResult(0);
   auto fusion = FusionOp::create(builder, (heaviest == ops.end() ? root : *heaviest)->getLoc(),
-                                 result.getType(), group.getKind(), getDynamicSizes(result));
+                                 result.getType(), group.getKind(), getDynamicSizes(result), /*run=*/nullptr);
   builder.createBlock(&fusion.getRegion());
   IRMapping mapping;
   copyInto(builder, root, ops, mapping);

@@ -17,10 +17,10 @@ static constexpr int64_t kMostRowsToPackFor = 512;
 /// The depthwise kernel adds a window up in one run. A plain loop settles a long sum.
 static constexpr int64_t kMostDepthwiseTaps = 2048;
 
-bool isView(Operation *op) {
+bool isFree(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return constant.getType().getRank() == 0;
-  return isa<ReshapeOp, BroadcastOp, TransposeOp, SliceOp, UnpackOp, IotaOp, FromScalarsOp>(op);
+  return isa<View, IotaOp, FromScalarsOp>(op);
 }
 
 /// The host pays no heed to algorithms.
@@ -56,7 +56,7 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
     return KernelKind::Winograd;
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return reducesRows(reduce) ? KernelKind::Rows : KernelKind::Loop;
-  if (isa<PoolOp>(op))
+  if (hasTerms(op))
     return KernelKind::Loop;
   if (isa<ConcatOp>(op))
     return KernelKind::Concat;
@@ -107,7 +107,7 @@ static bool isEpilogue(Operation *op) {
       for (Value operand : getTensorOperands(found[next]))
         if (Operation *source = operand.getDefiningOp())
           found.insert(source);
-  return llvm::any_of(found, llvm::IsaPred<MatMulOp, ConvOp, WinogradOp, PoolOp>);
+  return llvm::any_of(found, llvm::IsaPred<Contraction, PoolOp>);
 }
 
 bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
@@ -134,7 +134,7 @@ bool Group::admits(Operation *op, PathId path) const {
     return false;
   if (access == Access::Strided)
     return isa<BroadcastOp, TransposeOp, SliceOp>(op);
-  if (isView(op))
+  if (isFree(op))
     return true;
   // It stays with what it follows, whose kernel can become a member of the concat.
   if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && isEpilogue(op))
@@ -210,7 +210,7 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
     return Access::Transposed;
   if (access == Access::Strided)
     return access;
-  if (isa<MatMulOp, ConvOp, WinogradOp>(op) && kind != KernelKind::Loop) {
+  if (isa<Contraction>(op) && kind != KernelKind::Loop) {
     bool isFilter = operand == 1 || (operand == 2 && isa<WinogradOp>(op));
     if (isFilter && kind != KernelKind::Depthwise)
       return Access::Panels;
@@ -219,7 +219,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
   // Updates that are in memory cannot read what a scatter in place has overwritten.
   if (isa<ScatterOp>(op) && operand > 0)
     return Access::Repeated;
-  if (isa<BroadcastOp, PoolOp, MatMulOp, ConvOp, GatherOp>(op) || (isa<PadOp>(op) && operand == 1))
+  if (isa<BroadcastOp, GatherOp>(op) || (hasTerms(op) && !isa<ReduceOp>(op)) ||
+      (isa<PadOp>(op) && operand == 1))
     return Access::Repeated;
   return llvm::is_contained({Access::InOrder, Access::Transposed, Access::Once}, access) ? Access::Once
                                                                                          : Access::Repeated;

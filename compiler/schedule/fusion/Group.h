@@ -8,7 +8,7 @@
 namespace sluice::fuse {
 
 /// An op that costs nothing but index arithmetic, so that several kernels may each have a copy.
-bool isView(mlir::Operation *op);
+bool isFree(mlir::Operation *op);
 
 /// A kernel computes an op at the index that its user asks for. A path stands for one chain of such requests
 /// from the kernel's result. An op that is reached by a single path is computed only once.

@@ -44,7 +44,8 @@ static FusionOp getSoleProducer(Value tensor, FusionOp user, KernelKind kind) {
 static void makeChain(ArrayRef<FusionOp> members, Location location) {
   FusionOp last = members.back();
   OpBuilder builder(last);
-  auto chain = FusionOp::create(builder, location, last.getType(), KernelKind::Chain, last.getSizes());
+  auto chain = FusionOp::create(builder, location, last.getType(), KernelKind::Chain, last.getSizes(),
+                                /*run=*/nullptr);
   last->replaceAllUsesWith(chain);
   builder.createBlock(&chain.getRegion());
   Operation *end = prim::YieldOp::create(builder, location, last);
@@ -90,11 +91,7 @@ static bool suitsRows(ConvOp conv) {
          filter.getNumElements() <= kMostMemberWeights;
 }
 
-static bool isPointwise(ConvOp conv) {
-  return conv.getLows().empty() && llvm::product_of(conv.getStrides()) == 1 &&
-         ArrayRef(getExtents(conv)).drop_back() == ArrayRef(getExtents(conv.getInput())).drop_back() &&
-         llvm::product_of(conv.getFilter().getType().getShape().drop_back(2)) == 1;
-}
+static bool isUnpaddedPointwise(ConvOp conv) { return conv.getLows().empty() && conv.isPointwise(); }
 
 static bool hasLongRows(Value image) {
   int64_t pixels = getTensorType(image).getDimSize(2);
@@ -119,7 +116,7 @@ static FusionOp findProjecting(FusionOp filtering) {
   auto conv = getAnchor<ConvOp>(user);
   bool follows = getSoleProducer(conv.getInput(), user, KernelKind::Depthwise) == filtering &&
                  getExtents(conv.getInput()) == getExtents(depthwise);
-  return follows && suitsRows(conv) && isPointwise(conv) ? user : nullptr;
+  return follows && suitsRows(conv) && isUnpaddedPointwise(conv) ? user : nullptr;
 }
 
 static void joinBottleneck(FusionOp filtering) {

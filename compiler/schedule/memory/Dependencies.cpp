@@ -33,9 +33,9 @@ void Dependencies::getConflicts(Operation *access, Attribute variable, Tokens &a
   if (found == variables.end())
     return;
   const History &history = found->second;
-  auto names = access->getAttrOfType<ArrayAttr>(kOrderedAttribute);
-  for (Value token :
-       isa<StoreOp>(access) ? history.accesses : Tokens(history.writer ? 1 : 0, history.writer)) {
+  auto store = dyn_cast<StoreOp>(access);
+  ArrayAttr names = store ? store.getOrderedAfterAttr() : cast<LoadOp>(access).getOrderedAfterAttr();
+  for (Value token : store ? history.accesses : Tokens(history.writer ? 1 : 0, history.writer)) {
     auto node = token.getLoc()->findInstanceOf<NameLoc>();
     Tokens &list = names && node && llvm::is_contained(names, node.getName()) ? ordered : after;
     if (!llvm::is_contained(list, token))

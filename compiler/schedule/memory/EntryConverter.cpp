@@ -1,7 +1,5 @@
 #include "compiler/schedule/memory/EntryConverter.h"
 
-#include "dialects/exec/Strands.h"
-
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -216,9 +214,7 @@ void EntryConverter::convert(prim::FusionOp op) {
     inputs.push_back(tensor == overwritten ? buffer : getAddress(tensor));
   Value done = exec::LaunchOp::create(builder, collectNodes(op), context, outlined.kernel.getName(), inputs,
                                       mapScalars(outlined.sizes), buffer,
-                                      dependencies->get(outlined.tensors, op.getResult()));
-  if (std::optional<exec::Strand> strand = exec::getStrand(op))
-    exec::setStrand(done.getDefiningOp(), *strand);
+                                      dependencies->get(outlined.tensors, op.getResult()), op.getRunAttr());
   dependencies->record(done, outlined.tensors, op.getResult());
 }
 

@@ -3,7 +3,6 @@
 #include "compiler/schedule/memory/ArenaPlan.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Interface.h"
-#include "dialects/exec/Strands.h"
 #include "runtime/base/Memory.h"
 
 #include "mlir/IR/Builders.h"
@@ -24,7 +23,7 @@ static void replaceByCopy(OpOperand &use) {
   Location location = use.getOwner()->getLoc();
   OpBuilder builder(use.getOwner());
   SmallVector<Value> sizes = findDynamicSizes(builder, location, tensor);
-  auto copy = FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, sizes);
+  auto copy = FusionOp::create(builder, location, tensor.getType(), KernelKind::Loop, sizes, /*run=*/nullptr);
   builder.createBlock(&copy.getRegion());
   prim::YieldOp::create(builder, location,
                         ReshapeOp::create(builder, location, tensor.getType(), tensor, sizes));
@@ -121,11 +120,11 @@ private:
   void place(Block &block) {
     // Kernels that run side by side keep their memory until all have ended.
     SmallVector<Value> finished;
-    int64_t run = -1;
+    std::optional<uint64_t> run;
     for (Operation &op : block) {
-      std::optional<exec::Strand> strand = exec::getStrand(&op);
-      if (strand ? std::exchange(run, strand->run) != strand->run
-                 : !isa<ReshapeOp, ConstantOp, arith::ConstantOp>(op))
+      auto fusion = dyn_cast<FusionOp>(op);
+      std::optional<uint64_t> ownRun = fusion ? fusion.getRun() : std::nullopt;
+      if (ownRun ? std::exchange(run, ownRun) != ownRun : !isa<ReshapeOp, ConstantOp, arith::ConstantOp>(op))
         releaseAll(finished);
       afterStore = afterStore || (&block == &entry && changesState(&op));
       if (isa<scf::IfOp, scf::WhileOp>(op))

@@ -1,7 +1,6 @@
 #include "compiler/schedule/Lifetimes.h"
 #include "compiler/schedule/Passes.h"
 #include "dialects/exec/Strands.h"
-#include "dialects/prim/Functions.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -14,18 +13,8 @@ namespace sluice {
 /// Bounds the memory that waits to be reused, and the time of this pass.
 static constexpr size_t kMostKernels = 64;
 static constexpr int64_t kMostCycles = 2 * exec::kCyclesWorthAThread;
+/// The versions of a portable program share one plan, so this is a middling vector.
 static constexpr int64_t kLanes = 8;
-
-/// The work for each element of an op's result.
-static int64_t countSteps(Operation *op) {
-  if (auto product = dyn_cast<MatMulOp>(op))
-    return product.getLhs().getType().getShape().back();
-  if (auto conv = dyn_cast<ConvOp>(op))
-    return llvm::product_of(conv.getFilter().getType().getShape().drop_back());
-  if (auto map = dyn_cast<MapOp>(op))
-    return isExpensive(map.getFunction()) ? 10 : 1;
-  return isa<ReduceOp, PoolOp, ConcatOp, GatherOp, PadOp>(op) ? 1 : 0;
-}
 
 static bool needsCounting(Operation *op) {
   return llvm::any_of(op->getUses(), [](OpOperand &use) {
@@ -37,19 +26,18 @@ static bool needsCounting(Operation *op) {
 /// Nothing for a kernel that may be large, or whose memory is counted and so may be another's too.
 static std::optional<int64_t> estimateCycles(FusionOp fusion) {
   auto isStatic = [](Value value) { return !isTensor(value) || getTensorType(value).hasStaticShape(); };
-  int64_t steps = 0;
+  double cycles = 0;
   for (Operation &op : fusion.getBody()->without_terminator()) {
     if (isa<FusionOp, WinogradOp>(op) || !llvm::all_of(op.getOperands(), isStatic) ||
         !isStatic(op.getResult(0)))
       return std::nullopt;
-    int64_t elements =
-        isTensor(op.getResult(0))
-            ? getTensorType(isa<ReduceOp>(op) ? op.getOperand(0) : op.getResult(0)).getNumElements()
-            : 0;
-    steps += std::min(elements, kMostCycles * kLanes) * std::min(countSteps(&op), kMostCycles * kLanes);
+    if (auto primitive = dyn_cast<Primitive>(op)) {
+      Work work = primitive.getWork();
+      cycles += work.countAllTerms<double>(getStaticShape) * static_cast<double>(work.cycles) / kLanes;
+    }
   }
-  return steps < kMostCycles * kLanes && !needsCounting(fusion) ? std::optional(steps / kLanes)
-                                                                : std::nullopt;
+  return cycles < kMostCycles && !needsCounting(fusion) ? std::optional(static_cast<int64_t>(cycles))
+                                                        : std::nullopt;
 }
 
 namespace {
@@ -96,9 +84,9 @@ private:
       longest = std::max(longest, group.cycles);
     }
     if (total - std::max(longest, total / 2) >= exec::kCyclesWorthAThread) {
-      for (auto [number, group] : llvm::enumerate(groups))
+      for (const Group &group : groups)
         for (FusionOp fusion : group.kernels)
-          exec::setStrand(fusion, {runs, static_cast<int64_t>(number)});
+          fusion.setRun(runs);
       ++runs;
     }
     groups.clear();

@@ -28,7 +28,7 @@ public:
     for (Operation &op : block) {
       if (isa<prim::FusionOp>(op))
         kernels.push_back(&op);
-      if (prim::waitsForProcesses(&op))
+      if (prim::calls(&op, prim::RuntimeOp::WaitsForProcesses))
         finishAll(std::exchange(kernels, {}));
       if (auto store = dyn_cast<prim::StoreOp>(op))
         finishReaders(store);

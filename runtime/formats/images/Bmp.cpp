@@ -1,6 +1,9 @@
 // BMP files without compression. As in TensorFlow, one byte for a pixel is gray, whatever the palette says.
+#include "runtime/base/Slice.h"
+#include "runtime/formats/Wire.h"
 #include "runtime/formats/images/Image.h"
-#include "runtime/ops/text/Text.h"
+#include <algorithm>
+#include <cstring>
 
 namespace sluice::runtime {
 

@@ -1,7 +1,8 @@
 // GIF files, by giflib. As in TensorFlow, each frame is drawn over the one before, whatever its disposal.
 #include "runtime/formats/images/Image.h"
-#include "runtime/ops/text/Text.h"
 
+#include "runtime/base/Slice.h"
+#include <algorithm>
 #include <gif_lib.h>
 
 namespace sluice::runtime {

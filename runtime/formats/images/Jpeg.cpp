@@ -1,7 +1,6 @@
 // Reads JPEG files, by libjpeg-turbo.
 #include "runtime/formats/images/Image.h"
-#include "runtime/formats/images/JpegTrap.h"
-#include "runtime/platform/Library.h"
+#include "runtime/formats/images/JpegLibrary.h"
 
 #include <algorithm>
 
@@ -10,19 +9,9 @@ namespace sluice::runtime {
 /// The file is named after the version of the interface that the library was built with.
 static constexpr const char *kLibraryFile = JPEG_LIB_VERSION == 80 ? "libjpeg.so.8" : "libjpeg.so.62";
 
-// clang-format off
-#define FOR_EACH_JPEG_FUNCTION(X) \
-  X(jpeg_CreateDecompress) X(jpeg_calc_output_dimensions) X(jpeg_crop_scanline) X(jpeg_destroy_decompress) \
-  X(jpeg_read_header) X(jpeg_read_scanlines) X(jpeg_resync_to_restart) X(jpeg_start_decompress) \
-  X(jpeg_std_error)
-// clang-format on
-
-static constinit struct {
-  FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
-} table = {};
-
-static sluice_status openLibrary() {
+sluice_status openJpegLibrary() {
   static constinit Library library;
+  auto &table = libjpeg;
   const Library::Symbol symbols[] = {FOR_EACH_JPEG_FUNCTION(SLUICE_LIST_FUNCTION)};
   return library.open(kLibraryFile, "install libjpeg-turbo", symbols);
 }
@@ -35,7 +24,7 @@ struct Source : jpeg_source_mgr {
     next_input_byte = reinterpret_cast<const JOCTET *>(file.data());
     bytes_in_buffer = file.size();
     init_source = term_source = [](j_decompress_ptr) {};
-    resync_to_restart = table.jpeg_resync_to_restart;
+    resync_to_restart = libjpeg.jpeg_resync_to_restart;
     skip_input_data = [](j_decompress_ptr codec, long count) {
       size_t skipped = std::min<size_t>(std::max(count, 0L), codec->src->bytes_in_buffer);
       codec->src->next_input_byte += skipped;
@@ -67,19 +56,19 @@ struct Source : jpeg_source_mgr {
 /// Runs `body` on a decoder that has read the header.
 template <typename Body>
 static bool withDecoder(std::string_view file, bool recovers, Image &image, Body body) {
-  if (!image.check(openLibrary()))
+  if (!image.check(openJpegLibrary()))
     return false;
-  JpegTrap trap(table.jpeg_std_error);
+  JpegTrap trap;
   Source source(file, recovers);
   jpeg_decompress_struct codec{.err = &trap};
   auto decode = [&] {
-    table.jpeg_CreateDecompress(&codec, JPEG_LIB_VERSION, sizeof codec);
+    libjpeg.jpeg_CreateDecompress(&codec, JPEG_LIB_VERSION, sizeof codec);
     codec.src = &source;
-    return table.jpeg_read_header(&codec, TRUE) == JPEG_HEADER_OK ? body(codec)
-                                                                  : image.fail("JPEG", "it is cut short");
+    return libjpeg.jpeg_read_header(&codec, TRUE) == JPEG_HEADER_OK ? body(codec)
+                                                                    : image.fail("JPEG", "it is cut short");
   };
   bool succeeded = trap.run(decode, [&](const char *problem) { return image.fail("JPEG", problem); });
-  table.jpeg_destroy_decompress(&codec);
+  libjpeg.jpeg_destroy_decompress(&codec);
   return succeeded;
 }
 
@@ -100,7 +89,7 @@ static void configure(jpeg_decompress_struct &codec, const JpegOptions &options,
   codec.dct_method = options.isAccurate ? JDCT_ISLOW : JDCT_IFAST;
   codec.scale_num = 1;
   codec.scale_denom = options.ratio;
-  table.jpeg_calc_output_dimensions(&codec);
+  libjpeg.jpeg_calc_output_dimensions(&codec);
 }
 
 /// Gives the number of rows that the file had. Those above `top` are decoded and dropped, because skipping
@@ -109,7 +98,7 @@ static int64_t readRows(jpeg_decompress_struct &codec, int64_t top, uint8_t *lin
   // Cropping may have kept more columns on the left.
   const uint8_t *wanted = line + (codec.output_width - image.width) * codec.output_components;
   for (int64_t row = -top; row < image.height; ++row) {
-    if (table.jpeg_read_scanlines(&codec, &line, 1) == 0)
+    if (libjpeg.jpeg_read_scanlines(&codec, &line, 1) == 0)
       return std::max<int64_t>(row, 0);
     if (row >= 0 && codec.out_color_space == JCS_CMYK)
       convertInks(wanted, codec.saw_Adobe_marker != 0, image.getRow(row), image.width);
@@ -139,11 +128,11 @@ static bool readPixels(jpeg_decompress_struct &codec, const JpegOptions &options
     return image.check(SLUICE_RESOURCE_EXHAUSTED);
   if (!image.allocate())
     return false;
-  if (!table.jpeg_start_decompress(&codec))
+  if (!libjpeg.jpeg_start_decompress(&codec))
     return image.fail("JPEG", "it is cut short");
   JDIMENSION firstColumn = left;
   JDIMENSION columns = image.width;
-  table.jpeg_crop_scanline(&codec, &firstColumn, &columns);
+  libjpeg.jpeg_crop_scanline(&codec, &firstColumn, &columns);
   float fraction =
       static_cast<float>(readRows(codec, top, line.data(), image)) / static_cast<float>(image.height);
   return fraction >= std::min(options.acceptableFraction, 1.F) || image.fail("JPEG", "it is cut short");

@@ -1,6 +1,6 @@
 // Measures and writes JPEG files, by libjpeg-turbo.
 #include "runtime/formats/images/Image.h"
-#include "runtime/formats/images/JpegTrap.h"
+#include "runtime/formats/images/JpegLibrary.h"
 #include "runtime/ops/text/Text.h"
 
 using namespace sluice::runtime;
@@ -59,44 +59,44 @@ static void writePixels(Call &call, jpeg_compress_struct &codec) {
   codec.image_width = std::min<int64_t>(shape[1], UINT32_MAX);
   codec.input_components = static_cast<int>(shape[2]);
   codec.in_color_space = shape[2] == 1 ? JCS_GRAYSCALE : JCS_RGB;
-  jpeg_set_defaults(&codec);
+  libjpeg.jpeg_set_defaults(&codec);
   codec.optimize_coding = static_cast<boolean>(call.integer(OptimizesSize));
   codec.density_unit = call.integer(DensityUnit);
   codec.X_density = call.integer(XDensity);
   codec.Y_density = call.integer(YDensity);
-  jpeg_set_quality(&codec, static_cast<int>(call.integer(Quality)), TRUE);
+  libjpeg.jpeg_set_quality(&codec, static_cast<int>(call.integer(Quality)), TRUE);
   if (call.integer(IsProgressive))
-    jpeg_simple_progression(&codec);
+    libjpeg.jpeg_simple_progression(&codec);
   if (!call.integer(DownsamplesChroma))
     for (jpeg_component_info &component : std::span(codec.comp_info, codec.num_components))
       component.h_samp_factor = component.v_samp_factor = 1;
-  jpeg_start_compress(&codec, TRUE);
+  libjpeg.jpeg_start_compress(&codec, TRUE);
   if (std::string_view metadata = call.text(Metadata); !metadata.empty())
-    jpeg_write_marker(&codec, JPEG_APP0 + 1, reinterpret_cast<const JOCTET *>(metadata.data()),
-                      metadata.size());
+    libjpeg.jpeg_write_marker(&codec, JPEG_APP0 + 1, reinterpret_cast<const JOCTET *>(metadata.data()),
+                              metadata.size());
   for (int64_t row = 0; row < shape[0]; ++row) {
     auto *samples = static_cast<uint8_t *>(call.getInput(Pixels).data) + row * shape[1] * shape[2];
-    jpeg_write_scanlines(&codec, &samples, 1);
+    libjpeg.jpeg_write_scanlines(&codec, &samples, 1);
   }
-  jpeg_finish_compress(&codec);
+  libjpeg.jpeg_finish_compress(&codec);
 }
 
 /// Gives one file.
 SLUICE_OP(jpeg_encode) {
-  return buildStrings(call, [&](int64_t, TextBuilder &file) {
-    JpegTrap trap(jpeg_std_error);
-    Destination destination(file);
-    jpeg_compress_struct codec{.err = &trap};
-    auto encode = [&] {
-      jpeg_create_compress(&codec);
-      codec.dest = &destination;
-      writePixels(call, codec);
-      return true;
-    };
-    bool succeeded = trap.run(encode, [&](const char *problem) {
-      return call.fail(SLUICE_INVALID_ARGUMENT, "libjpeg failed: %s", problem);
-    });
-    jpeg_destroy_compress(&codec);
-    return succeeded;
-  });
+  return call.check(openJpegLibrary()) && buildStrings(call, [&](int64_t, TextBuilder &file) {
+           JpegTrap trap;
+           Destination destination(file);
+           jpeg_compress_struct codec{.err = &trap};
+           auto encode = [&] {
+             libjpeg.jpeg_CreateCompress(&codec, JPEG_LIB_VERSION, sizeof codec);
+             codec.dest = &destination;
+             writePixels(call, codec);
+             return true;
+           };
+           bool succeeded = trap.run(encode, [&](const char *problem) {
+             return call.fail(SLUICE_INVALID_ARGUMENT, "libjpeg failed: %s", problem);
+           });
+           libjpeg.jpeg_destroy_compress(&codec);
+           return succeeded;
+         });
 }

@@ -1,6 +1,7 @@
 // What the ops on strings share.
 #pragma once
 
+#include "runtime/base/Slice.h"
 #include "runtime/core/Instance.h"
 #include "runtime/formats/Wire.h"
 #include "runtime/ops/Call.h"
@@ -8,12 +9,6 @@
 namespace sluice::runtime {
 
 inline constexpr std::string_view kWhitespace = " \t\n\v\f\r";
-
-/// As `substr`, but a start past the end gives nothing, so it has no need to throw.
-inline std::string_view slice(std::string_view text, size_t start, size_t length = std::string_view::npos) {
-  start = std::min(start, text.size());
-  return {text.data() + start, std::min(length, text.size() - start)};
-}
 
 inline std::string_view skipWhitespace(std::string_view text) {
   return slice(text, text.find_first_not_of(kWhitespace));

@@ -195,7 +195,7 @@ static std::vector<TensorRow> listTensors(const Roles &roles, const Suggester &s
 
 static Report describeFile(const ImportedModel &model, const Roles &roles) {
   Report report{.file = model.filesRead.front(),
-                .format = getName(model.format).str(),
+                .format = model.format.str(),
                 .isText = model.isText,
                 .tags = model.tags,
                 .tagSets = model.tagSets,
@@ -215,7 +215,7 @@ static Report describeFile(const ImportedModel &model, const Roles &roles) {
 /// gets it.
 static Expected<ImportedModel> importWithCheckpoint(ModelSource &source, MLIRContext *context) {
   Expected<ImportedModel> model = importModel(source, context);
-  if (!model || !model->checkpoint.empty() || model->format == ModelFormat::SavedModel ||
+  if (!model || !model->checkpoint.empty() || model->isSelfContained ||
       llvm::none_of(getMainGraph(*model).getOps<NodeOp>(), graph::isVariable))
     return model;
   ModelSource trained = source;
@@ -273,13 +273,11 @@ static Expected<Report> inspectModel(const Options &options, Matcher matches, ML
 }
 
 Expected<std::vector<std::string>> suggestFlags(const ModelSource &given) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  std::unique_ptr<MLIRContext> context = createContext();
   // Compiling will say the same.
-  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+  ScopedDiagnosticHandler silence(context.get(), [](Diagnostic &) {});
   ModelSource source = given;
-  Expected<ImportedModel> model = importWithCheckpoint(source, &context);
+  Expected<ImportedModel> model = importWithCheckpoint(source, context.get());
   if (!model)
     return model.takeError();
   Expected<std::vector<Binding>> assets = readBindings(*model, {});
@@ -296,16 +294,14 @@ Expected<std::vector<std::string>> suggestFlags(const ModelSource &given) {
 }
 
 LogicalResult run(const Options &options) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  DiagnosticPrinter printer(&context, options.model.path);
+  std::unique_ptr<MLIRContext> context = createContext();
+  DiagnosticPrinter printer(context.get(), options.model.path);
   Expected<std::function<bool(StringRef)>> matches = makeMatcher(options.inspect.patterns);
   if (!matches)
     return sluice::report(matches.takeError());
   Expected<Report> report = namesCheckpoint(options.model.path)
-                                ? inspectCheckpoint(options, *matches, &context)
-                                : inspectModel(options, *matches, &context);
+                                ? inspectCheckpoint(options, *matches, context.get())
+                                : inspectModel(options, *matches, context.get());
   if (!report)
     return sluice::report(report.takeError());
   if (report->tensors && report->tensors->empty() && !options.inspect.patterns.empty())

@@ -36,7 +36,7 @@ std::vector<std::string> Suggestion::getFlags(const ImportedModel &model) const 
   auto isPlainSignature = [](const EntryOptions &entry) {
     return !entry.signature.empty() && entry.feeds.empty();
   };
-  if (model.format == ModelFormat::SavedModel && entries.size() == model.signatures.size() &&
+  if (model.isSelfContained && entries.size() == model.signatures.size() &&
       llvm::all_of(entries, isPlainSignature))
     return flags;
   for (const EntryOptions &entry : entries) {

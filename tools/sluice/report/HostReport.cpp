@@ -6,6 +6,7 @@
 #include "dialects/common/Processes.h"
 #include "dialects/exec/ExecOps.h"
 
+#include "dialects/prim/RuntimeOps.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -33,7 +34,8 @@ static void printHostWork(Operation *entry, const SymbolTable &kernels, llvm::ra
       if (Type result = kernels.lookup<exec::KernelOp>(launch.getKernel()).getRoot().getType();
           !isOnGpu(result))
         print(op, launch.getKernel(), result);
-    } else if (auto call = dyn_cast<exec::CallOp>(op); call && !call.getCallee().starts_with("gpu_")) {
+    } else if (auto call = dyn_cast<exec::CallOp>(op);
+               call && !prim::getRuntimeOp(call.getCallee()).runsOnGpu(call.getSignature().getResults())) {
       print(op, call.getCallee(), call.getSignature().getResults());
     } else if (auto transfer = dyn_cast<exec::TransferOp>(op)) {
       print(op, isOnGpu(transfer.getTensorType()) ? "copy to the GPU" : "copy from the GPU",

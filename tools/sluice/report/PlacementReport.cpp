@@ -35,7 +35,8 @@ static Holdings findHoldings(func::FuncOp function, bool onGpu) {
     if (isa<prim::ConstantOp, prim::LoadOp>(op)) {
       if (holdings.counted.insert(op->getAttr(isa<prim::LoadOp>(op) ? "variable" : "value")).second)
         holdings.bytes += estimateBytes(op->getResult(0));
-    } else if (takesDevice(op) && !prim::isMessage(op) && !isa<prim::TransferOp>(op)) {
+    } else if (takesDevice(op) && !prim::calls(op, prim::RuntimeOp::IsMessage) &&
+               !isa<prim::TransferOp>(op)) {
       holdings.nodes.insert_range(getNodeNames(op->getLoc()));
     }
   });

@@ -13,7 +13,7 @@ LogicalResult writeReports(Compilation &compilation, const Options &options) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (const Distribution &distribution = options.passes.distribution; distribution.isAsked()) {
-    if (failed(compilation.runThrough(Phase::Partition)))
+    if (failed(compilation.runThrough(Phase::Specialize)))
       return failure();
     printPlacementReport(compilation.getModule(), distribution.network, stream);
   }
@@ -21,7 +21,7 @@ LogicalResult writeReports(Compilation &compilation, const Options &options) {
     return failure();
   if (options.reportPage.empty())
     printMemoryReport(compilation.getModule(), stream);
-  if (options.passes.usesGpu)
+  if (options.target.usesGpu)
     printHostReport(compilation.getModule(), stream);
   if (!options.reportPage.empty())
     return report(writePage(compilation.getModule(), options, text));

@@ -12,6 +12,7 @@
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/program/Arguments.h"
+#include "tools/sluice/CommandLine.h"
 #include "tools/sluice/Running.h"
 #include "tools/sluice/inspect/Inspect.h"
 
@@ -160,7 +161,7 @@ static std::optional<json::Object> describeJob(const Options &options) {
   if (auto flag = llvm::find(arguments, "--tolerance"); arguments.end() - flag >= 2)
     arguments.erase(flag, flag + 2);
   std::erase_if(arguments, [](StringRef word) { return word.starts_with("--tolerance="); });
-  if (failed(compilation.load(findRankHints(arguments))))
+  if (failed(compilation.load(findRankHints(arguments), /*triesSignatures=*/true)))
     return std::nullopt;
   const ImportedModel &model = compilation.getImported();
   ModuleOp module = compilation.getModule();
@@ -175,7 +176,7 @@ static std::optional<json::Object> describeJob(const Options &options) {
   for (const auto &[tensor, path] : model.assets)
     assets[tensor] = toText(path);
   json::Object job{{"file", toText(model.filesRead.front())},
-                   {"format", getName(model.format)},
+                   {"format", model.format},
                    {"is_text", model.isText},
                    {"tags", toText(model.tags)},
                    {"checkpoint", toText(model.checkpoint)},
@@ -185,7 +186,7 @@ static std::optional<json::Object> describeJob(const Options &options) {
   if (failed(compilation.runThrough(Phase::Prune)))
     return std::nullopt;
   addSettings(module, hints);
-  job["keys"] = model.format == ModelFormat::SavedModel ? json::Object() : describeKeys(module);
+  job["keys"] = model.isSelfContained ? json::Object() : describeKeys(module);
   if (failed(compilation.runThrough(Phase::Lower)))
     return std::nullopt;
   job["ports"] = describeInputs(module, hints);

@@ -1,6 +1,5 @@
-#include "compiler/backend/Contractions.h"
+#include "compiler/backend/Specializing.h"
 #include "compiler/backend/cpu/Passes.h"
-#include "compiler/prim/builder/Rewriting.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -29,7 +28,7 @@ static bool isBetterSummed(MatMulOp op, Emitter &emitter) {
          (isNarrow(op) || (emitter.wrap(op).size(-2) == 1 && !isWorthPacking));
 }
 
-static void packOperands(Operation *op, Emitter &emitter, SharedPanels &shared) {
+static void packOperands(Operation *op, Emitter &emitter, SharedPackings &shared) {
   auto conv = dyn_cast<ConvOp>(op);
   if ((!isa<MatMulOp>(op) && (!conv || conv.isDepthwise())) || op->getOperand(1).getDefiningOp<UnpackOp>())
     return;
@@ -47,7 +46,7 @@ static void packOperands(Operation *op, Emitter &emitter, SharedPanels &shared) 
 namespace {
 struct PackOperandsPass : impl::PackOperandsPassBase<PackOperandsPass> {
   void runOnOperation() override {
-    SharedPanels shared;
+    SharedPackings shared;
     rewriteOnCpu(getOperation(), [&](Operation *op, Emitter &emitter) {
       auto product = dyn_cast<MatMulOp>(op);
       Tensor sum =

@@ -1,5 +1,6 @@
+#include "compiler/backend/Specializing.h"
+#include "compiler/backend/Target.h"
 #include "compiler/backend/cpu/Passes.h"
-#include "compiler/prim/builder/Rewriting.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -42,6 +43,10 @@ static void pairFactors(Operation *op, Emitter &emitter) {
 namespace {
 struct PairFactorsPass : impl::PairFactorsPassBase<PairFactorsPass> {
   void runOnOperation() override {
+    TargetAttr target = getTarget(getOperation());
+    std::optional<Target> processor = llvm::expectedToOptional(Target::get(target));
+    if (target.getPrecision() != Precision::Bf16 || !processor || !processor->wantsPairs)
+      return;
     rewritePrimitives(getOperation(), [](Operation *op, Emitter &emitter) {
       pairFactors(op, emitter);
       return Tensor();

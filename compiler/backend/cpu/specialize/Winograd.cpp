@@ -1,9 +1,10 @@
 #include "dialects/prim/Winograd.h"
 
+#include "compiler/backend/Specializing.h"
 #include "compiler/backend/cpu/Passes.h"
 #include "compiler/prim/builder/Folding.h"
-#include "compiler/prim/builder/Rewriting.h"
 #include "compiler/prim/interpreter/Winograd.h"
+#include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
 #include "runtime/ops/WinogradFilter.h"
 
@@ -73,10 +74,22 @@ static int64_t choosePoints(ConvOp op) {
   return best;
 }
 
+static Tensor transformConstant(Emitter &emitter, ElementsAttr filter, int64_t points) {
+  ShapedType plain = filter.getShapedType();
+  auto type = RankedTensorType::get({points, points, plain.getDimSize(2), plain.getDimSize(3)},
+                                    plain.getElementType());
+  auto compute = [=] { return transformFilter(HostTensor::fromConstant(filter), points); };
+  if (!isWorthDeferring(type, filter))
+    return emitter.constant(compute());
+  return emitter.lazyConstant(type, {.inputs = {filter},
+                                     .formula = "winograd " + describeShape(type.getShape()),
+                                     .compute = [=] { return compute().toBytes(); }});
+}
+
 static Tensor transform(Tensor filter, int64_t points) {
   Emitter &emitter = filter.getEmitter();
   if (auto constant = filter.getValue().getDefiningOp<ConstantOp>())
-    return emitter.constant(transformFilter(HostTensor::fromConstant(constant.getValue()), points));
+    return transformConstant(emitter, constant.getValue(), points);
   int64_t taps = filter.getType().getDimSize(0);
   Winograd::Matrix alongOne = Winograd(points, taps).filter;
   HostTensor alongBoth(filter.element(), {points * points, taps * taps});
@@ -94,8 +107,7 @@ static Tensor findScales(Tensor filter) {
   ArrayRef<int64_t> shape = filter.getType().getShape();
   std::optional<HostTensor> weights = getKnownValue(filter.getValue(), filter.getType().getNumElements());
   if (!weights)
-    return emitter.call("winograd_scales", filter, {{filter.element(), {shape[2]}}}, {.isPure = true})
-        .front();
+    return emitter.call("winograd_scales", filter, {{filter.element(), {shape[2]}}}).front();
   HostTensor scales(filter.element(), {shape[2]});
   bool suits = runtime::findChannelScales(
       {reinterpret_cast<const float *>(weights->getData()), static_cast<size_t>(weights->getCount())},
@@ -103,7 +115,7 @@ static Tensor findScales(Tensor filter) {
   return suits ? emitter.constant(scales) : Tensor();
 }
 
-static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPanels &shared) {
+static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPackings &shared) {
   auto conv = dyn_cast<ConvOp>(op);
   int64_t points = conv && hasWinogradForm(conv) ? choosePoints(conv) : 0;
   if (points == 0)
@@ -123,7 +135,7 @@ static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPanels &shared)
 namespace {
 struct WinogradPass : impl::WinogradPassBase<WinogradPass> {
   void runOnOperation() override {
-    SharedPanels shared;
+    SharedPackings shared;
     rewriteOnCpu(getOperation(),
                  [&](Operation *op, Emitter &emitter) { return useWinograd(op, emitter, shared); });
   }

@@ -1,6 +1,5 @@
-#include "compiler/backend/Contractions.h"
+#include "compiler/backend/Specializing.h"
 #include "compiler/backend/cuda/Passes.h"
-#include "compiler/prim/builder/Rewriting.h"
 #include "dialects/prim/Algorithms.h"
 #include "dialects/prim/Sizes.h"
 #include "sluice_gpu.h"
@@ -60,17 +59,9 @@ static bool isSymmetric(ConvOp conv, Algorithm algorithm) {
   return true;
 }
 
-static bool isPointwise(ConvOp conv) {
-  auto isZero = [](Value low) { return getKnownInteger(low) == 0; };
-  Extents input = getExtents(conv.getInput());
-  Extents result = getExtents(conv);
-  return conv.getGroups() == 1 && count(getTaps(conv)) == 1 && llvm::product_of(conv.getStrides()) == 1 &&
-         llvm::all_of(conv.getLows(), isZero) && ArrayRef(input).drop_back() == ArrayRef(result).drop_back();
-}
-
 static Tensor multiplyPixels(Operation *op, Emitter &emitter) {
   auto conv = dyn_cast<ConvOp>(op);
-  if (!conv || !isPointwise(conv))
+  if (!conv || conv.getGroups() != 1 || !conv.isPointwise())
     return {};
   Tensor filter = emitter.wrap(conv.getFilter());
   Shape shape = emitter.wrap(conv).shape();
@@ -125,10 +116,8 @@ static void layOutOperands(ConvOp conv, Algorithm algorithm, Emitter &emitter) {
 
 namespace {
 struct ChooseAlgorithmsPass : impl::ChooseAlgorithmsPassBase<ChooseAlgorithmsPass> {
-  using ChooseAlgorithmsPassBase::ChooseAlgorithmsPassBase;
-
   bool hasLibraryFor(RankedTensorType type) const {
-    return usesLibraries && (type.getElementType().isF32() || type.getElementType().isF64());
+    return target.getLibraries() && (type.getElementType().isF32() || type.getElementType().isF64());
   }
 
   std::optional<Algorithm> choose(MatMulOp op) const {
@@ -137,8 +126,9 @@ struct ChooseAlgorithmsPass : impl::ChooseAlgorithmsPassBase<ChooseAlgorithmsPas
     if (isBatched && count(shape.take_back(2)).value_or(INT64_MAX) < kLeastResultsInMatrix)
       return std::nullopt;
     bool needsCopies = isBatched && (isOtherView(op.getLhs()) || isOtherView(op.getRhs()));
-    return hasLibraryFor(op.getType()) && (allowsTf32 || !needsCopies) ? Algorithm::LibraryGemm
-                                                                       : Algorithm::Tiles;
+    return hasLibraryFor(op.getType()) && (target.getPrecision() == Precision::Tf32 || !needsCopies)
+               ? Algorithm::LibraryGemm
+               : Algorithm::Tiles;
   }
 
   std::optional<Algorithm> choose(ConvOp op) const {
@@ -160,16 +150,19 @@ struct ChooseAlgorithmsPass : impl::ChooseAlgorithmsPassBase<ChooseAlgorithmsPas
       return multiplyBySumming(product, emitter);
     std::optional<Algorithm> algorithm = product ? choose(product) : choose(conv);
     if (algorithm)
-      setAlgorithm(op, *algorithm);
+      product ? product.setAlgorithm(*algorithm) : conv.setAlgorithm(*algorithm);
     if (algorithm == Algorithm::LibraryConv || algorithm == Algorithm::LibraryFilterGradient)
       layOutOperands(conv, *algorithm, emitter);
     return {};
   }
 
   void runOnOperation() override {
+    target = getTarget(getOperation());
     rewriteOnGpu(getOperation(), multiplyPixels);
     rewriteOnGpu(getOperation(), [&](Operation *op, Emitter &emitter) { return rewrite(op, emitter); });
   }
+
+  TargetAttr target;
 };
 } // namespace
 

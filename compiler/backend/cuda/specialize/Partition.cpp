@@ -107,10 +107,6 @@ static void partition(func::FuncOp function, Placement &placement) {
   for (auto [use, device] : reads)
     if (getDevice(use->get()) != device)
       use->set(crossings.get(use->get(), use->getOwner()));
-  function.walk([](prim::CallOp call) {
-    if (hasGpuVersion(call) && isOnGpu(call.getResult(0)))
-      call.setCallee("gpu_" + call.getCallee().str());
-  });
   updateInterface(function);
 }
 

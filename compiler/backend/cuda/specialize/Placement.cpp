@@ -2,6 +2,7 @@
 
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Processes.h"
+#include "dialects/prim/RuntimeOps.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -33,15 +34,14 @@ static bool isLight(Type tensor) {
          (type.hasStaticShape() && type.getNumElements() <= kMostFloatsOnHost);
 }
 
-bool hasGpuVersion(prim::CallOp call) {
-  bool sorts = call.getCallee() == "top_k" || call.getCallee() == "sort_rows";
-  return !isKeptOnHost(call) &&
-         (drawsRandomNumbers(call) || (sorts && llvm::none_of(call.getInputs().getTypes(), onlyHostHolds)));
+static bool hasGpuVersion(prim::CallOp call) {
+  return calls(call, RuntimeOp::HasGpuVersion) && !isKeptOnHost(call) &&
+         llvm::none_of(call.getInputs().getTypes(), onlyHostHolds);
 }
 
 /// The runtime keeps the floats of all lists on the GPU, so writers and readers agree without an analysis.
 static bool isItemOnGpu(prim::CallOp call, Value tensor) {
-  return call.getCallee().starts_with("list_") && isa<FloatType>(getTensorType(tensor).getElementType());
+  return calls(call, RuntimeOp::OnLists) && isa<FloatType>(getTensorType(tensor).getElementType());
 }
 
 Placement::Placement(ModuleOp module) : variables(module) {
@@ -110,7 +110,7 @@ void Placement::visitComputation(Operation *op) {
 }
 
 void Placement::visitCall(prim::CallOp call) {
-  if (hasGpuVersion(call) && !drawsRandomNumbers(call))
+  if (hasGpuVersion(call) && !calls(call, RuntimeOp::Draws))
     return visitComputation(call);
   // A checkpoint is written too rarely to decide where a variable lives.
   Node &reader = call.getCallee() == "save" ? saver : host;

@@ -11,9 +11,6 @@ namespace sluice {
 /// A tensor that depends on no other, so that each device can make its own.
 bool isReproducible(mlir::Value tensor);
 
-/// Whether the runtime also has this op for the GPU, as `gpu_<callee>`.
-bool hasGpuVersion(prim::CallOp call);
-
 /// Ask only about the module as it was.
 class Placement {
 public:

@@ -128,8 +128,8 @@ struct EmitPtxPass : impl::EmitPtxPassBase<EmitPtxPass> {
   Expected<std::string> compile(mlir::Operation *kernels) {
     cuda::Gpu target{};
     cuda::Toolkit toolkit;
-    if (Error error =
-            joinErrors(cuda::Gpu::get(gpu).moveInto(target), cuda::Toolkit::find().moveInto(toolkit)))
+    if (Error error = joinErrors(cuda::Gpu::get(getTarget(getOperation()).getGpu()).moveInto(target),
+                                 cuda::Toolkit::find().moveInto(toolkit)))
       return error;
     Expected<std::string> generated = compileKernels(kernels, target, toolkit);
     auto source = getOperation()->getAttrOfType<mlir::StringAttr>(kCudaSourceAttribute);
@@ -156,7 +156,6 @@ struct EmitPtxPass : impl::EmitPtxPassBase<EmitPtxPass> {
     }
     kernels->erase();
     module->removeAttr(kCudaSourceAttribute);
-    module->setAttr(kGpuAttribute, mlir::StringAttr::get(&getContext(), gpu));
     module->setAttr(kPtxAttribute, mlir::StringAttr::get(&getContext(), *ptx));
   }
 };

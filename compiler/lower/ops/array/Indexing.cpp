@@ -117,7 +117,7 @@ static Tensor appendToRows(Node &node, Tensor x, const Rows &rows, Tensor update
   Tensor parts = concat({x.reshape({rows.count, width}), updates.reshape({numbers.count(), width})}, 0);
   return callFor(x.element(), {rows.count + 1, width}, "string_join_segments",
                  {makeText(node, ""), parts, concat({node.emit.iota(rows.count), numbers}, 0)},
-                 {.isPure = true})
+                 {.cannotFail = true})
       .slice(0, 0, rows.count)
       .reshape(x.shape());
 }

@@ -24,8 +24,8 @@ Distinct findDistinct(Tensor x) {
     return findDistinct(findDistinct(realPart(x)).numbers * emit.integer(x.count()) +
                         findDistinct(imaginaryPart(x)).numbers);
   std::pair<Type, Shape> perElement(emit.builder.getI64Type(), x.shape());
-  SmallVector<Tensor> outputs = emit.call(
-      "unique", toKeys(x), {{perElement.first, {}}, perElement, perElement, perElement}, {.isPure = true});
+  SmallVector<Tensor> outputs =
+      emit.call("unique", toKeys(x), {{perElement.first, {}}, perElement, perElement, perElement});
   Size count = outputs[0].toSizes().front();
   SizeAlgebra::assumeNonNegative(count);
   return {outputs[1].slice(0, 0, count), outputs[2], outputs[3]};

@@ -11,7 +11,7 @@ static Tensor widen(Tensor x) { return x.to(ComplexType::get(x.getEmitter().buil
 static Tensor transform(Tensor x, int64_t axis) {
   Tensor rows = x.moveAxis(axis, x.rank() - 1);
   return x.getEmitter()
-      .call("fourier_transform", rows, {{x.element(), rows.shape()}}, {.isPure = true})
+      .call("fourier_transform", rows, {{x.element(), rows.shape()}})
       .front()
       .moveAxis(x.rank() - 1, axis);
 }

@@ -94,7 +94,7 @@ static SmallVector<Tensor> call(StringRef callee, ArrayRef<Tensor> inputs,
                                 ArrayRef<std::pair<Type, Shape>> others = {}) {
   SmallVector<std::pair<Type, Shape>> results = {{inputs.front().element(), inputs.front().shape()}};
   llvm::append_range(results, others);
-  return inputs.front().getEmitter().call(callee, inputs, results, {.isPure = true});
+  return inputs.front().getEmitter().call(callee, inputs, results);
 }
 
 static void requireInvertible(Node &node, Tensor triangle) {

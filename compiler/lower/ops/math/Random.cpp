@@ -52,10 +52,10 @@ static Stream mixSeeds(Node &node, size_t input) {
       node.input(input).toIndex().withShape(Size(2), "the number of seeds and 2").to(getUnsigned(node, 64));
   if (xla::compiles(node))
     seeds = seeds & UINT32_MAX;
-  Tensor mixed = node.emit
-                     .call("random_bits", {makeWords(node, Size(0x02461e293ec8f720)), seeds},
-                           {{seeds.element(), {2}}}, {.isPure = true})
-                     .front();
+  Tensor mixed =
+      node.emit
+          .call("random_bits", {makeWords(node, Size(0x02461e293ec8f720)), seeds}, {{seeds.element(), {2}}})
+          .front();
   return {mixed.slice(0, 0, 1), concat({makeWords(node, Size(0)), mixed.slice(0, 1, 1)}, 0)};
 }
 
@@ -79,8 +79,7 @@ static Stream getStream(Node &node, ArrayRef<Size> shape) {
 static Tensor draw(Node &node, StringRef callee, Type element) {
   std::optional<Shape> shape = node.shape(0);
   Stream stream = shape ? getStream(node, *shape) : Stream();
-  return stream.empty() ? Tensor()
-                        : node.emit.call(callee, stream, {{element, *shape}}, {.isPure = true}).front();
+  return stream.empty() ? Tensor() : node.emit.call(callee, stream, {{element, *shape}}).front();
 }
 
 using XlaDraw = Tensor (*)(ArrayRef<Tensor> stream, Type element, const Shape &shape);
@@ -135,9 +134,7 @@ static Results lowerShuffle(Node &node) {
     return x;
   Stream stream = advance(node, select(isEqual(x.count(), 0), 0, floorDiv(x.size(0) + 2, 4)));
   return x.gather(
-      node.emit.call("permutation", stream, {{node.emit.builder.getI64Type(), {x.size(0)}}}, {.isPure = true})
-          .front(),
-      0);
+      node.emit.call("permutation", stream, {{node.emit.builder.getI64Type(), {x.size(0)}}}).front(), 0);
 }
 
 /// A logit that is not finite has no weight.
@@ -152,9 +149,7 @@ static Results lowerMultinomial(Node &node) {
   Tensor largest = where(isFinite, logits, -INFINITY).reduce(Function::Max, 1, /*keep=*/true);
   Stream inputs = advance(node, logits.size(0) * ceilDiv(samples, 4) * (8 * kBlocksPerValue));
   inputs.push_back(where(isFinite, exp(logits - largest), 0).scan(Function::Add, 1));
-  return node.emit
-      .call("multinomial", inputs, {{node.emit.builder.getI64Type(), {logits.size(0), samples}}},
-            {.isPure = true})
+  return node.emit.call("multinomial", inputs, {{node.emit.builder.getI64Type(), {logits.size(0), samples}}})
       .front()
       .to(node.outputType());
 }
@@ -182,7 +177,7 @@ static Tensor sample(Node &node, StringRef callee, ArrayRef<Tensor> parameters) 
   for (Tensor parameter : parameters)
     inputs.push_back(parameter.to(wide).reshape(product(each)));
   Shape table = {product(ArrayRef(*shape).take_front(sampleRank)), product(each)};
-  return node.emit.call(callee, inputs, {{wide, table}}, {.isPure = true}).front().reshape(*shape);
+  return node.emit.call(callee, inputs, {{wide, table}}).front().reshape(*shape);
 }
 
 static Results lowerGamma(Node &node) {

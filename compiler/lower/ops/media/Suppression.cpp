@@ -30,7 +30,7 @@ static Selection select(Tensor boxes, Tensor scores, Size room, const Thresholds
   Shape shape = {scores.size(0), room};
   SmallVector<Tensor> outputs = emit.call(
       "non_max_suppression", {boxes, scores, thresholds.overlap, thresholds.score, thresholds.softness},
-      {{integer, shape}, {scores.element(), shape}, {integer, {scores.size(0)}}}, {.isPure = true});
+      {{integer, shape}, {scores.element(), shape}, {integer, {scores.size(0)}}});
   return {outputs[0], outputs[1], outputs[2]};
 }
 

@@ -35,12 +35,12 @@ Tensor shift(Function function, Tensor x, Tensor count) {
 Tensor drawUniform(ArrayRef<Tensor> stream, Type element, const Shape &shape) {
   Emitter &emit = stream.front().getEmitter();
   if (element.isF16())
-    return emit.call("random_uniform", stream, {{element, shape}}, {.isPure = true}).front();
+    return emit.call("random_uniform", stream, {{element, shape}}).front();
   Type real = element.isF64() ? element : emit.builder.getF32Type();
   unsigned width = real.getIntOrFloatBitWidth();
   int kept = element.isF64() ? 52 : 23;
   Type word = emit.builder.getIntegerType(width, /*isSigned=*/false);
-  Tensor bits = emit.call("random_bits", stream, {{word, shape}}, {.isPure = true}).front();
+  Tensor bits = emit.call("random_bits", stream, {{word, shape}}).front();
   Tensor fractions = map(Function::Shr, {bits, width - kept}).to(real) * std::ldexp(1.0, -kept);
   if (!element.isBF16())
     return fractions;

@@ -74,7 +74,7 @@ SortedRows sortRows(ArrayRef<Tensor> keys) {
   Shape rows = {keys.front().size(0)};
   SmallVector<Tensor> outputs =
       emit.call("sort_rows", llvm::map_to_vector(keys, toKeys),
-                {{emit.builder.getI64Type(), rows}, {emit.builder.getI1Type(), rows}}, {.isPure = true});
+                {{emit.builder.getI64Type(), rows}, {emit.builder.getI1Type(), rows}});
   return {outputs[0], outputs[1]};
 }
 

@@ -76,7 +76,7 @@ static Results cross(Node &node, llvm::function_ref<Tensor(const Feature &)> enc
 
 /// Runs an op of the runtime that gives an element for each of `x`.
 static Tensor callOnEach(StringRef callee, Tensor x, ArrayRef<Tensor> inputs, Type element) {
-  return x.getEmitter().call(callee, inputs, {{element, x.shape()}}, {.isPure = true}).front();
+  return x.getEmitter().call(callee, inputs, {{element, x.shape()}}).front();
 }
 
 static Results crossAsText(Node &node, Tensor separator) {

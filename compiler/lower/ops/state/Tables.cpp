@@ -24,7 +24,7 @@ public:
     Tensor known = node.state.load(keys);
     return node.emit
         .call("table_find", {known, node.state.load(index), toKeys(wanted)},
-              {{index.element, wanted.shape()}}, {.isPure = true})
+              {{index.element, wanted.shape()}})
         .front();
   }
 
@@ -36,12 +36,10 @@ public:
     Tensor firsts = findDistinct(newKeys).firsts;
     Tensor distinct = toKeys(newKeys).gather(firsts, 0);
     Type indexType = RankedTensorType::get(ShapedType::kDynamic, index.element);
-    Tensor built = node.emit.wrap(
-        node.emit.callAllocating("table_index", distinct, indexType, {.isPure = true}).front());
-    Tensor positions = node.emit
-                           .call("table_find", {distinct, built, toKeys(newKeys)},
-                                 {{index.element, newKeys.shape()}}, {.isPure = true})
-                           .front();
+    Tensor built = node.emit.wrap(node.emit.callAllocating("table_index", distinct, indexType).front());
+    Tensor positions =
+        node.emit.call("table_find", {distinct, built, toKeys(newKeys)}, {{index.element, newKeys.shape()}})
+            .front();
     Tensor kept = newValues.gather(firsts, 0);
     requireValues(kept, positions, newValues, "a key occurs twice, with different values");
     node.state.store(keys, distinct);

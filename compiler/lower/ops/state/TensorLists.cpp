@@ -141,7 +141,7 @@ static Results lowerElementShape(Node &node) {
   if (llvm::is_contained(sizes, -1)) {
     Tensor declared = node.emit
                           .call("list_element_shape", list.lowered.tensor,
-                                {{node.emit.builder.getI64Type(), {std::ssize(sizes)}}}, {.isPure = true})
+                                {{node.emit.builder.getI64Type(), {std::ssize(sizes)}}})
                           .front();
     for (auto [size, given] : llvm::zip_equal(sizes, declared.toSizes()))
       size = size == -1 ? given : size;
@@ -191,9 +191,8 @@ static Results lowerZerosLike(Node &node) {
   if (!list)
     return {};
   Tensor model = list.lowered.tensor;
-  list.lowered.tensor = {
-      node.emit,
-      node.emit.callAllocating("list_zeros_like", model, model.getType(), {.isPure = true}).front()};
+  list.lowered.tensor = {node.emit,
+                         node.emit.callAllocating("list_zeros_like", model, model.getType()).front()};
   list.lowered.rows = {};
   return give(node, list);
 }

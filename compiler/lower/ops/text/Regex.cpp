@@ -29,8 +29,7 @@ static Results lowerFullMatch(Node &node) {
   if (!pattern)
     return {};
   if (std::optional<StringRef> prefix = findPlainPrefix(node.program.findText(pattern).value_or("")))
-    return callEach(node.outputType(), "starts_with", {node.input(0), makeText(node, *prefix)},
-                    {.isPure = true});
+    return callEach(node.outputType(), "starts_with", {node.input(0), makeText(node, *prefix)});
   return callEach(node.outputType(), "regex_match", {node.input(0), pattern});
 }
 

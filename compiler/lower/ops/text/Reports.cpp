@@ -11,8 +11,7 @@ namespace sluice::lower {
 
 static Tensor formatTensor(Node &node, Tensor tensor, bool isLikeNumPy) {
   return callFor(getStringType(tensor.element().getContext()), {}, "format_tensor",
-                 {tensor, passAttribute(node, "summarize"), node.emit.integer(isLikeNumPy ? 1 : 0)},
-                 {.isPure = true});
+                 {tensor, passAttribute(node, "summarize"), node.emit.integer(isLikeNumPy ? 1 : 0)});
 }
 
 static Results lowerStringFormat(Node &node) {
@@ -77,7 +76,7 @@ static Results lowerScalarSummary(Node &node) {
     return {};
   Tensor values = node.input(1).withShape(node.input(0).shape(), "the sizes of the tags and the values");
   return callFor(node.outputType(), {}, "summary_scalars",
-                 {node.input(0), values.to(node.emit.builder.getF32Type())}, {.isPure = true});
+                 {node.input(0), values.to(node.emit.builder.getF32Type())});
 }
 
 static Results lowerHistogramSummary(Node &node) {
@@ -90,9 +89,8 @@ static Results lowerHistogramSummary(Node &node) {
 static Results lowerTensorSummary(Node &node) {
   if (!node.hasRank(0, 0) || !node.hasRank(2, 0))
     return {};
-  Tensor serialized = callFor(node.outputType(), {}, "serialize_tensor", node.input(1), {.isPure = true});
-  return callEach(node.outputType(), "summary_tensor", {node.input(0), serialized, node.input(2)},
-                  {.isPure = true});
+  Tensor serialized = callFor(node.outputType(), {}, "serialize_tensor", node.input(1));
+  return callEach(node.outputType(), "summary_tensor", {node.input(0), serialized, node.input(2)});
 }
 
 /// The first items of the batch in input 1, of which the attribute `limit` allows so many, and a tag for
@@ -103,8 +101,8 @@ static std::pair<Tensor, Tensor> takeItems(Node &node, StringRef limit, StringRe
   if (node.integer(limit) > 1) {
     Tensor numbers = node.emit.iota(count);
     Tensor zero = node.emit.integer(0);
-    parts.push_back(callEach(node.outputType(), "as_string",
-                             {numbers, zero, zero, node.emit.integer(-1), zero}, {.isPure = true}));
+    parts.push_back(
+        callEach(node.outputType(), "as_string", {numbers, zero, zero, node.emit.integer(-1), zero}));
   }
   return {node.input(1).slice(0, 0, count), joinStrings(node, "/", parts).broadcastTo(count)};
 }
@@ -145,8 +143,7 @@ static Results lowerImageSummary(Node &node) {
   Tensor files = callFor(tags.element(), tags.shape(), "png_encode", {images, emit.integer(-1)});
   return callFor(
       tags.element(), {}, "summary_images",
-      {tags, files, emit.integer(images.size(1)), emit.integer(images.size(2)), emit.integer(channels)},
-      {.isPure = true});
+      {tags, files, emit.integer(images.size(1)), emit.integer(images.size(2)), emit.integer(channels)});
 }
 
 static Results lowerAudioSummary(Node &node) {
@@ -164,8 +161,7 @@ static Results lowerAudioSummary(Node &node) {
   Tensor files = callFor(tags.element(), tags.shape(), "encode_wav",
                          {sounds, max(map(Function::Round, {rate}), 1).toIndex()});
   return callFor(tags.element(), {}, "summary_sounds",
-                 {tags, files, emit.integer(sounds.size(1)), emit.integer(sounds.size(2)), rate},
-                 {.isPure = true});
+                 {tags, files, emit.integer(sounds.size(1)), emit.integer(sounds.size(2)), rate});
 }
 
 static Results lowerMergeSummary(Node &node) {

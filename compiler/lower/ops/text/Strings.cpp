@@ -13,8 +13,7 @@ Tensor areEqual(Tensor a, Tensor b) {
     return a == b;
   Emitter &emit = a.getEmitter();
   Shape shape = broadcastShapes(emit, a.shape(), b.shape());
-  return callEach(emit.builder.getI1Type(), "string_equal", {a.broadcastTo(shape), b.broadcastTo(shape)},
-                  {.isPure = true});
+  return callEach(emit.builder.getI1Type(), "string_equal", {a.broadcastTo(shape), b.broadcastTo(shape)});
 }
 
 bool areIncomparable(const Node &node) {
@@ -68,9 +67,9 @@ static Results lowerReduceJoin(Node &node) {
       shape.push_back(1);
   }
   llvm::append_range(order, joined);
-  return callFor(input.element(), shape, "string_join_rows",
-                 {passAttribute(node, "separator"), input.transpose(order).reshape({product(shape), length})},
-                 {.isPure = true});
+  return callFor(
+      input.element(), shape, "string_join_rows",
+      {passAttribute(node, "separator"), input.transpose(order).reshape({product(shape), length})});
 }
 
 static Results lowerUnsortedSegmentJoin(Node &node) {
@@ -92,17 +91,16 @@ static Results lowerUnsortedSegmentJoin(Node &node) {
 static Results lowerShardedFilename(Node &node) {
   if (!node.hasRank(0, 0) || !node.hasRank(1, 0) || !node.hasRank(2, 0))
     return {};
-  Tensor ending = callEach(node.outputType(), "sharded_filename",
-                           {node.input(1).toIndex(), node.input(2).toIndex()}, {.isPure = true});
+  Tensor ending =
+      callEach(node.outputType(), "sharded_filename", {node.input(1).toIndex(), node.input(2).toIndex()});
   return joinStrings(node, "", {node.input(0), ending});
 }
 
 static Results split(Node &node, StringRef callee, StringRef attribute) {
   if (!node.hasRank(0, 1) || !node.hasRank(1, 0))
     return {};
-  auto [words, splits] =
-      callRagged(node.outputType(1), node.input(0).count(), callee,
-                 {node.input(0), node.input(1), passAttribute(node, attribute)}, {.isPure = true});
+  auto [words, splits] = callRagged(node.outputType(1), node.input(0).count(), callee,
+                                    {node.input(0), node.input(1), passAttribute(node, attribute)});
   return toSparse(words, splits);
 }
 
@@ -133,8 +131,7 @@ static Results lowerStringLength(Node &node) {
   std::optional<int64_t> unit = countsCharacters(node);
   if (!unit)
     return {};
-  return callEach(node.emit.builder.getI64Type(), "string_length", {node.input(0), node.emit.integer(*unit)},
-                  {.isPure = true})
+  return callEach(node.emit.builder.getI64Type(), "string_length", {node.input(0), node.emit.integer(*unit)})
       .to(node.outputType());
 }
 
@@ -151,7 +148,7 @@ static Results lowerSubstr(Node &node) {
 }
 
 static Results lowerStringStrip(Node &node) {
-  return callEach(node.outputType(), "string_strip", node.input(0), {.isPure = true});
+  return callEach(node.outputType(), "string_strip", node.input(0));
 }
 
 template <bool isUpper>
@@ -160,14 +157,13 @@ static Results lowerCase(Node &node) {
   if (!isUnicode)
     return {};
   return callEach(node.outputType(), *isUnicode ? "icu_case" : "string_case",
-                  {node.input(0), node.emit.integer(isUpper ? 1 : 0)}, {.isPure = true});
+                  {node.input(0), node.emit.integer(isUpper ? 1 : 0)});
 }
 
 static Results toBuckets(Node &node, StringRef hash, ArrayRef<Tensor> inputs) {
   if (!isBetween(node, "num_buckets", 1, INT64_MAX))
     return {};
-  Tensor hashes =
-      callEach(node.emit.builder.getIntegerType(64, /*isSigned=*/false), hash, inputs, {.isPure = true});
+  Tensor hashes = callEach(node.emit.builder.getIntegerType(64, /*isSigned=*/false), hash, inputs);
   return map(Function::Rem, {hashes, hashes.scalar(Size(node.integer("num_buckets")))}).toIndex();
 }
 

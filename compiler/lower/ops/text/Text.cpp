@@ -31,8 +31,7 @@ static Results lowerAsString(Node &node) {
   return callEach(node.outputType(), "as_string",
                   {node.input(0), emit.integer(node.text("fill").empty() ? 0 : node.text("fill").front()),
                    emit.integer(std::max<int64_t>(node.integer("width"), 0)),
-                   passAttribute(node, "precision"), emit.integer(isScientific ? 'e' : letter)},
-                  {.isPure = true});
+                   passAttribute(node, "precision"), emit.integer(isScientific ? 'e' : letter)});
 }
 
 static Results decodeRaw(Node &node, Size bytes) {
@@ -44,7 +43,7 @@ static Results decodeRaw(Node &node, Size bytes) {
   Shape shape = node.input(0).shape();
   shape.push_back(floorDiv(bytes, elementBytes));
   return callFor(node.outputType(), shape, "decode_raw",
-                 {node.input(0), passAttribute(node, "little_endian")}, {.isPure = true});
+                 {node.input(0), passAttribute(node, "little_endian")});
 }
 
 static Results lowerDecodeRaw(Node &node) {
@@ -66,8 +65,7 @@ static Results lowerDecodeBase64(Node &node) {
 }
 
 static Results lowerEncodeBase64(Node &node) {
-  return callEach(node.outputType(), "encode_base64", {node.input(0), passAttribute(node, "pad")},
-                  {.isPure = true});
+  return callEach(node.outputType(), "encode_base64", {node.input(0), passAttribute(node, "pad")});
 }
 
 static Results lowerDecodeCsv(Node &node) {
@@ -97,7 +95,7 @@ static Results lowerDecodeCsv(Node &node) {
 }
 
 static Results lowerSerializeTensor(Node &node) {
-  return callFor(node.outputType(), {}, "serialize_tensor", node.input(0), {.isPure = true});
+  return callFor(node.outputType(), {}, "serialize_tensor", node.input(0));
 }
 
 /// What the graph says of the rank that a `ParseTensor` gives: by the node before it, or one after it.
@@ -185,7 +183,7 @@ static Results lowerUnicodeTranscode(Node &node) {
 }
 
 static Results lowerUnicodeScript(Node &node) {
-  return callEach(node.outputType(), "icu_script", node.input(0), {.isPure = true});
+  return callEach(node.outputType(), "icu_script", node.input(0));
 }
 
 ArrayRef<OpRecord> getTextOps() {

@@ -61,22 +61,20 @@ Tensor callFor(Type element, ArrayRef<Size> shape, StringRef callee, ArrayRef<Te
   return inputs.front().getEmitter().call(callee, inputs, {{element, Shape(shape)}}, options).front();
 }
 
-RaggedRows callRagged(Type element, Size rows, StringRef callee, ArrayRef<Tensor> inputs,
-                      const CallOptions &options) {
+RaggedRows callRagged(Type element, Size rows, StringRef callee, ArrayRef<Tensor> inputs) {
   Emitter &emit = inputs.front().getEmitter();
   ValueRange outputs =
       emit.callAllocating(callee, inputs,
                           {RankedTensorType::get(ShapedType::kDynamic, element),
-                           RankedTensorType::get((rows + 1).getStatic(), emit.builder.getI64Type())},
-                          options);
+                           RankedTensorType::get((rows + 1).getStatic(), emit.builder.getI64Type())});
   return {emit.wrap(outputs[0]), emit.wrap(outputs[1]).reshape(rows + 1)};
 }
 
 Results toSparse(Tensor values, ArrayRef<Tensor> splits) {
   Type i64 = splits.front().element();
   int64_t rank = std::ssize(splits) + 1;
-  SmallVector<Tensor> outputs = values.getEmitter().call(
-      "splits_to_indices", splits, {{i64, {values.count(), rank}}, {i64, {rank}}}, {.isPure = true});
+  SmallVector<Tensor> outputs =
+      values.getEmitter().call("splits_to_indices", splits, {{i64, {values.count(), rank}}, {i64, {rank}}});
   return {outputs[0], values, outputs[1]};
 }
 
@@ -87,7 +85,7 @@ Tensor joinStrings(Node &node, StringRef separator, ArrayRef<Tensor> parts) {
   SmallVector<Tensor> inputs = {makeText(node, separator)};
   for (Tensor part : parts)
     inputs.push_back(part.broadcastTo(shape));
-  return callFor(inputs.front().element(), shape, "string_join", inputs, {.isPure = true});
+  return callFor(inputs.front().element(), shape, "string_join", inputs);
 }
 
 } // namespace sluice::lower

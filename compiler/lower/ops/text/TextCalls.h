@@ -30,9 +30,8 @@ mlir::TensorType findRecordedShape(Node &node);
 Tensor callFor(mlir::Type element, llvm::ArrayRef<Size> shape, llvm::StringRef callee,
                llvm::ArrayRef<Tensor> inputs, const CallOptions &options = {});
 /// Runs one that gives an element for each of its first input's.
-inline Tensor callEach(mlir::Type element, llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs,
-                       const CallOptions &options = {}) {
-  return callFor(element, inputs.front().shape(), callee, inputs, options);
+inline Tensor callEach(mlir::Type element, llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs) {
+  return callFor(element, inputs.front().shape(), callee, inputs);
 }
 
 /// Row `i` holds the values from `splits[i]` up to `splits[i + 1]`. The splits are i64.
@@ -42,8 +41,7 @@ struct RaggedRows {
 };
 
 /// Runs an op of the runtime that allocates such values, and splits for `rows` rows.
-RaggedRows callRagged(mlir::Type element, Size rows, llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs,
-                      const CallOptions &options = {});
+RaggedRows callRagged(mlir::Type element, Size rows, llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs);
 
 /// The indices, the values and the dense shape of a ragged tensor with these splits, the outermost first.
 Results toSparse(Tensor values, llvm::ArrayRef<Tensor> splits);

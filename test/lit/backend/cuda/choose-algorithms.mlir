@@ -2,12 +2,12 @@
 // RUN: sluice-opt %s --prim-choose-algorithms=libraries=false | FileCheck %s --check-prefix=ALONE
 
 // ALONE-NOT:     algorithm = "{{product|convolution|filter_gradient}}"
-// ALONE-COUNT-3: algorithm = "tiles"
+// ALONE-COUNT-3: algorithm = #prim.algorithm<tiles>
 // ALONE-NOT:     algorithm = "{{product|convolution|filter_gradient}}"
 
 // CHECK-LABEL: func @products
-// CHECK:         prim.matmul {{.+}} {algorithm = "product"} {{.+}}xf32>
-// CHECK:         prim.matmul {{.+}} {algorithm = "tiles"} {{.+}}xi32>
+// CHECK:         prim.matmul {{.+}} {algorithm = #prim.algorithm<libraryGemm>} {{.+}}xf32>
+// CHECK:         prim.matmul {{.+}} {algorithm = #prim.algorithm<tiles>} {{.+}}xi32>
 // CHECK:         prim.reduce add {{.+}} -> tensor<2048xf32>
 func.func @products(%a: tensor<2048x2048xf32>, %b: tensor<64x64xi32>, %row: tensor<1x2048xf32>)
     -> (tensor<2048x2048xf32>, tensor<64x64xi32>, tensor<1x2048xf32>) {
@@ -22,7 +22,7 @@ func.func @products(%a: tensor<2048x2048xf32>, %b: tensor<64x64xi32>, %row: tens
 // CHECK:         %[[PADDED:.+]] = prim.pad %arg0 {{.+}} -> tensor<32x57x57x64xf32>
 // CHECK:         %[[LAID_OUT:.+]] = prim.transpose %arg1 [3, 0, 1, 2]
 // CHECK:         %[[FILTER:.+]] = prim.transpose %[[LAID_OUT]] [1, 2, 3, 0]
-// CHECK:         prim.conv %[[PADDED]], %[[FILTER]] lows[] {{.+}} {algorithm = "convolution"}
+// CHECK:         prim.conv %[[PADDED]], %[[FILTER]] lows[] {{.+}} {algorithm = #prim.algorithm<libraryConv>}
 func.func @strided(%x: tensor<32x56x56x64xf32>, %w: tensor<3x3x64x128xf32>) -> tensor<32x28x28x128xf32> {
   %zero = arith.constant 0 : i64
   %0 = prim.conv %x, %w lows[%zero, %zero] strides [2, 2] dilations [1, 1] groups 1
@@ -34,7 +34,7 @@ func.func @strided(%x: tensor<32x56x56x64xf32>, %w: tensor<3x3x64x128xf32>) -> t
 // CHECK-LABEL: func @filter_gradient
 // CHECK:         %[[INPUT:.+]] = prim.transpose %arg0 [3, 1, 2, 0]
 // CHECK-NEXT:    %[[WINDOW:.+]] = prim.transpose %arg1 [1, 2, 0, 3]
-// CHECK-NEXT:    prim.conv %[[INPUT]], %[[WINDOW]] {{.+}} {algorithm = "filter_gradient"}
+// CHECK-NEXT:    prim.conv %[[INPUT]], %[[WINDOW]] {{.+}} {algorithm = #prim.algorithm<libraryFilterGradient>}
 func.func @filter_gradient(%x: tensor<32x56x56x64xf32>, %dy: tensor<32x56x56x128xf32>) -> tensor<64x3x3x128xf32> {
   %one = arith.constant 1 : i64
   %0 = prim.transpose %x [3, 1, 2, 0] : tensor<32x56x56x64xf32> -> tensor<64x56x56x32xf32>

@@ -9,7 +9,7 @@
 // CHECK-SAME: st.global.v4
 // CHECK-NOT:  gpu.module
 exec.kernel @vectors loop {
-^bb0(%x: tensor<1000xf32, "gpu">):
-  %0 = prim.map exp(%x) : (tensor<1000xf32, "gpu">) -> tensor<1000xf32, "gpu">
-  prim.yield %0 : tensor<1000xf32, "gpu">
+^bb0(%x: tensor<1000xf32, #sluice.gpu>):
+  %0 = prim.map exp(%x) : (tensor<1000xf32, #sluice.gpu>) -> tensor<1000xf32, #sluice.gpu>
+  prim.yield %0 : tensor<1000xf32, #sluice.gpu>
 }

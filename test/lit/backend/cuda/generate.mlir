@@ -17,9 +17,9 @@
 // NVVM-LABEL:    llvm.func @vectors
 // NVVM:            nvvm.read.ptx.sreg.ctaid.x
 exec.kernel @vectors loop {
-^bb0(%x: tensor<1000xf32, "gpu">):
-  %0 = prim.map exp(%x) : (tensor<1000xf32, "gpu">) -> tensor<1000xf32, "gpu">
-  prim.yield %0 : tensor<1000xf32, "gpu">
+^bb0(%x: tensor<1000xf32, #sluice.gpu>):
+  %0 = prim.map exp(%x) : (tensor<1000xf32, #sluice.gpu>) -> tensor<1000xf32, #sluice.gpu>
+  prim.yield %0 : tensor<1000xf32, #sluice.gpu>
 }
 
 // Two warps share a row: each shuffles, and then they meet in shared memory.
@@ -31,9 +31,9 @@ exec.kernel @vectors loop {
 // NVVM:            nvvm.shfl.sync bfly
 // NVVM:            nvvm.barrier
 exec.kernel @sums rows {
-^bb0(%x: tensor<6x256xf32, "gpu">):
-  %0 = prim.reduce add %x axes [1] : tensor<6x256xf32, "gpu"> -> tensor<6xf32, "gpu">
-  prim.yield %0 : tensor<6xf32, "gpu">
+^bb0(%x: tensor<6x256xf32, #sluice.gpu>):
+  %0 = prim.reduce add %x axes [1] : tensor<6x256xf32, #sluice.gpu> -> tensor<6xf32, #sluice.gpu>
+  prim.yield %0 : tensor<6xf32, #sluice.gpu>
 }
 
 // The library adds the bias itself, so there is no kernel.
@@ -41,18 +41,18 @@ exec.kernel @sums rows {
 // CHECK:         llvm.call @sluice_gpu_multiply(%arg0, %{{.+}}, %arg1, %arg2, %arg3, %{{.+}}, %arg4)
 // CHECK-NEXT:    llvm.call @sluice_gpu_is_ok
 exec.kernel @dense matmul {
-^bb0(%x: tensor<8x4xf32, "gpu">, %w: tensor<4x6xf32, "gpu">, %bias: tensor<6xf32, "gpu">):
-  %0 = prim.matmul %x, %w {algorithm = "product"} : tensor<8x4xf32, "gpu">, tensor<4x6xf32, "gpu"> -> tensor<8x6xf32, "gpu">
-  %1 = prim.broadcast %bias axes [1] stretch [] : tensor<6xf32, "gpu"> -> tensor<8x6xf32, "gpu">
-  %2 = prim.map add(%0, %1) : (tensor<8x6xf32, "gpu">, tensor<8x6xf32, "gpu">) -> tensor<8x6xf32, "gpu">
-  prim.yield %2 : tensor<8x6xf32, "gpu">
+^bb0(%x: tensor<8x4xf32, #sluice.gpu>, %w: tensor<4x6xf32, #sluice.gpu>, %bias: tensor<6xf32, #sluice.gpu>):
+  %0 = prim.matmul %x, %w {algorithm = #prim.algorithm<libraryGemm>} : tensor<8x4xf32, #sluice.gpu>, tensor<4x6xf32, #sluice.gpu> -> tensor<8x6xf32, #sluice.gpu>
+  %1 = prim.broadcast %bias axes [1] stretch [] : tensor<6xf32, #sluice.gpu> -> tensor<8x6xf32, #sluice.gpu>
+  %2 = prim.map add(%0, %1) : (tensor<8x6xf32, #sluice.gpu>, tensor<8x6xf32, #sluice.gpu>) -> tensor<8x6xf32, #sluice.gpu>
+  prim.yield %2 : tensor<8x6xf32, #sluice.gpu>
 }
 
 // CHECK-LABEL: llvm.func internal @running.launch
 // CHECK:         llvm.call @sluice_gpu_launch
 // CHECK:         llvm.call @sluice_gpu_scan
 exec.kernel @running scan {
-^bb0(%x: tensor<5000xi32, "gpu">):
-  %0 = prim.scan add %x axis 0 : tensor<5000xi32, "gpu"> -> tensor<5000xi32, "gpu">
-  prim.yield %0 : tensor<5000xi32, "gpu">
+^bb0(%x: tensor<5000xi32, #sluice.gpu>):
+  %0 = prim.scan add %x axis 0 : tensor<5000xi32, #sluice.gpu> -> tensor<5000xi32, #sluice.gpu>
+  prim.yield %0 : tensor<5000xi32, #sluice.gpu>
 }

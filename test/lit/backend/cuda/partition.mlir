@@ -1,17 +1,17 @@
 // RUN: sluice-opt %s --prim-partition | FileCheck %s
 
-// CHECK: prim.variable saved @weights : tensor<64xf32, "gpu">
+// CHECK: prim.variable saved @weights : tensor<64xf32, #sluice.gpu>
 // CHECK: prim.variable saved @position : tensor<i64>
 prim.variable saved @weights : tensor<64xf32>
 prim.variable saved @position : tensor<i64>
 
 // The interface records where the entry wants its tensors. A constant needs no transfer.
-// CHECK-LABEL: func @main(%arg0: tensor<64xf32, "gpu">) -> tensor<64xf32, "gpu">
-// CHECK-SAME:    inputs = ["x" : tensor<64xf32, "gpu">]
+// CHECK-LABEL: func @main(%arg0: tensor<64xf32, #sluice.gpu>) -> tensor<64xf32, #sluice.gpu>
+// CHECK-SAME:    inputs = ["x" : tensor<64xf32, #sluice.gpu>]
 // CHECK-NOT:     prim.transfer
-// CHECK:         prim.constant dense<2.000000e+00> : tensor<f32, "gpu">
+// CHECK:         prim.constant dense<2.000000e+00> : tensor<f32, #sluice.gpu>
 // CHECK-NOT:     prim.transfer
-// CHECK:         prim.store @weights, %{{.+}} : tensor<64xf32, "gpu">
+// CHECK:         prim.store @weights, %{{.+}} : tensor<64xf32, #sluice.gpu>
 func.func @main(%x: tensor<64xf32>) -> tensor<64xf32>
     attributes {sluice.entry = {name = "main", inputs = ["x" : tensor<64xf32>], outputs = ["y" : tensor<64xf32>]}} {
   %two = prim.constant dense<2.0> : tensor<f32>
@@ -22,8 +22,8 @@ func.func @main(%x: tensor<64xf32>) -> tensor<64xf32>
 }
 
 // Indices that are fed are checked on the host, so nothing waits.
-// CHECK-LABEL: func @lookup(%arg0: tensor<100xi32>, %arg1: tensor<9x4xf32, "gpu">)
-// CHECK:         %[[COPY:.+]] = prim.transfer %arg0 : tensor<100xi32> -> tensor<100xi32, "gpu">
+// CHECK-LABEL: func @lookup(%arg0: tensor<100xi32>, %arg1: tensor<9x4xf32, #sluice.gpu>)
+// CHECK:         %[[COPY:.+]] = prim.transfer %arg0 : tensor<100xi32> -> tensor<100xi32, #sluice.gpu>
 // CHECK:         prim.reduce max %arg0 {{.+}} -> tensor<i32>
 // CHECK:         prim.gather %arg1[%[[COPY]]]
 func.func @lookup(%indices: tensor<100xi32>, %table: tensor<9x4xf32>) -> (tensor<100x4xf32>, i64) {
@@ -35,7 +35,7 @@ func.func @lookup(%indices: tensor<100xi32>, %table: tensor<9x4xf32>) -> (tensor
 
 // Only the small result of large work comes back.
 // CHECK-LABEL: func @decide
-// CHECK:         prim.map convert({{.+}} -> tensor<i32, "gpu">
+// CHECK:         prim.map convert({{.+}} -> tensor<i32, #sluice.gpu>
 // CHECK-NEXT:    prim.transfer {{.+}} -> tensor<i32>
 // CHECK-NEXT:    prim.extract
 func.func @decide(%x: tensor<64xf32>) -> i64 {
@@ -47,9 +47,9 @@ func.func @decide(%x: tensor<64xf32>) -> i64 {
 
 // The counter stays on the host, and reaches the kernel as an argument.
 // CHECK-LABEL: func @loop
-// CHECK:         scf.while {{.+}} : (tensor<i64>, tensor<4xf32, "gpu">)
+// CHECK:         scf.while {{.+}} : (tensor<i64>, tensor<4xf32, #sluice.gpu>)
 // CHECK-NOT:     prim.transfer
-// CHECK:           prim.from_scalars %{{.+}} : tensor<i64, "gpu">
+// CHECK:           prim.from_scalars %{{.+}} : tensor<i64, #sluice.gpu>
 // CHECK-NOT:     prim.transfer
 // CHECK:         return
 func.func @loop(%rows: tensor<9x4xf32>, %first: tensor<4xf32>) -> tensor<4xf32> {
@@ -70,9 +70,9 @@ func.func @loop(%rows: tensor<9x4xf32>, %first: tensor<4xf32>) -> tensor<4xf32> 
 }
 
 // CHECK-LABEL: func @runtime_ops
-// CHECK:         prim.call "gpu_random_uniform"({{.+}} : (tensor<i64>) -> tensor<64xf32, "gpu">
+// CHECK:         prim.call "random_uniform"({{.+}} : (tensor<i64>) -> tensor<64xf32, #sluice.gpu>
 // CHECK:         prim.transfer {{.+}} -> tensor<64xf32>
-// CHECK:         prim.call "gpu_top_k"({{.+}} -> tensor<3xi64, "gpu">
+// CHECK:         prim.call "top_k"({{.+}} -> tensor<3xi64, #sluice.gpu>
 // CHECK:         prim.call "as_string"({{.+}} : (tensor<64xf32>) -> tensor<64xsi64>
 func.func @runtime_ops() -> (tensor<3xi64>, tensor<64xsi64>) {
   %position = prim.load @position : tensor<i64>

@@ -7,7 +7,7 @@
 
 // The variable goes with the op that first reads it, and its update follows.
 // CHECK: prim.variable saved @weights {sluice.process = 1 : i64}
-// GPU:   prim.variable saved @weights {on_host}
+// GPU:   prim.variable saved @weights {sluice.on_host}
 prim.variable saved @weights : tensor<512x512xf32>
 
 // CHECK-LABEL: func @side_by_side
@@ -18,7 +18,7 @@ prim.variable saved @weights : tensor<512x512xf32>
 // CHECK:         prim.map sub({{.+}}) {sluice.process = 1 : i64}
 // CHECK:         prim.store @weights, {{.+}} {sluice.process = 1 : i64}
 // GPU:           prim.matmul %arg0, %arg0 :
-// GPU:           prim.map sub({{.+}}) {on_host}
+// GPU:           prim.map sub({{.+}}) {sluice.on_host}
 func.func @side_by_side(%x: tensor<512x512xf32>) -> tensor<512x512xf32> {
   %0 = prim.matmul %x, %x : tensor<512x512xf32>, tensor<512x512xf32> -> tensor<512x512xf32>
   %w = prim.load @weights : tensor<512x512xf32>

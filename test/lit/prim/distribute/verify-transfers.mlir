@@ -22,7 +22,7 @@ func.func @sends_sometimes(%condition: i1) attributes {sluice.process = 0} {
   %header = prim.constant dense<[0, 1]> : tensor<2xi64>
   scf.if %condition {
     prim.call "mpi_send"(%header) : (tensor<2xi64>) -> ()
-  } {skeleton = 0}
+  } {sluice.control_flow_id = 0}
   return
 }
 

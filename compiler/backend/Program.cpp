@@ -1,15 +1,12 @@
-#include "compiler/backend/host/Program.h"
+#include "compiler/backend/Program.h"
 
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
-#include "dialects/common/Weights.h"
 #include "dialects/prim/PrimOps.h"
-
-#include "llvm/Support/xxhash.h"
 
 using namespace mlir;
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 Program::Program(ModuleOp module, bool isProfiled)
     : isProfiled(isProfiled), data{.variables = prim::getVariables(module)} {
@@ -23,13 +20,10 @@ Program::Program(ModuleOp module, bool isProfiled)
 
 int64_t Program::placeWeights(ElementsAttr value) {
   Weights &weights = isOnGpu(value.getType()) ? gpuWeights : hostWeights;
-  ConstantBytes content = getBytes(value);
   int64_t bytes = countBytes(value.getShapedType());
-  uint64_t hash = llvm::xxh3_64bits(StringRef(content.bytes.data(), content.bytes.size()));
-  for (const auto &[_, placed] : llvm::make_range(weights.byHash.equal_range(hash)))
-    if (countBytes(placed.value.getShapedType()) == bytes && getBytes(placed.value).bytes == content.bytes)
-      return placed.offset;
-  weights.byHash.emplace(hash, Placed{value, weights.bytes});
+  auto [placed, isNew] = weights.offsets.try_emplace({getDigest(value), bytes}, weights.bytes);
+  if (!isNew)
+    return placed->second;
   weights.values.push_back(value);
   return std::exchange(weights.bytes, llvm::alignTo(weights.bytes + bytes, kWeightsAlignment));
 }
@@ -43,4 +37,4 @@ ProgramData Program::getData() const {
   return all;
 }
 
-} // namespace sluice::cpu
+} // namespace sluice::host

@@ -1,4 +1,4 @@
-#include "compiler/backend/cpu/Target.h"
+#include "compiler/backend/Target.h"
 
 #include "compiler/support/Errors.h"
 
@@ -8,11 +8,9 @@
 
 using namespace mlir;
 
-namespace sluice::cpu {
+namespace sluice {
 
-static constexpr StringLiteral kNameAttribute = "sluice.cpu";
-static constexpr StringLiteral kFeaturesAttribute = "sluice.cpu_features";
-
+static constexpr StringLiteral kOldestPortable = "x86-64-v2";
 static constexpr StringLiteral kPairsFeature = "+avx512bf16";
 
 static llvm::StringMap<bool> getNamedFeatures(StringRef cpu) {
@@ -57,22 +55,14 @@ static llvm::Expected<std::vector<std::string>> getFeatures(StringRef cpu) {
   return features;
 }
 
-llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
-  if (cpu == kPortable) {
-    llvm::Expected<Target> oldest = get("x86-64-v2", tune);
-    if (oldest)
-      oldest->wantsPairs = true;
-    return oldest;
-  }
-  llvm::Expected<std::vector<std::string>> features = getFeatures(cpu);
-  if (!features)
-    return features.takeError();
-  llvm::Expected<std::vector<std::string>> tuned = getFeatures(tune.empty() ? cpu : tune);
+static llvm::Expected<Target> describe(StringRef name, StringRef features, StringRef tune) {
+  using Features = std::vector<std::string>;
+  auto own = llvm::split(features, ',');
+  llvm::Expected<Features> tuned = tune.empty() ? Features(own.begin(), own.end()) : getFeatures(tune);
   if (!tuned)
     return tuned.takeError();
-
-  Target target{.name = (cpu == "native" ? llvm::sys::getHostCPUName() : cpu).str(),
-                .features = llvm::join(*features, ","),
+  Target target{.name = name.str(),
+                .features = features.str(),
                 .wantsPairs = llvm::is_contained(*tuned, kPairsFeature)};
   if (llvm::is_contained(*tuned, "+avx512vl")) {
     target.vectorBytes = 64;
@@ -82,6 +72,18 @@ llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
     target.vectorBytes = 32;
     target.secondLevelCacheBytes = 512 << 10;
   }
+  return target;
+}
+
+llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
+  StringRef name = cpu == kPortable ? StringRef(kOldestPortable) : cpu;
+  llvm::Expected<std::vector<std::string>> features = getFeatures(name);
+  if (!features)
+    return features.takeError();
+  llvm::Expected<Target> target =
+      describe(cpu == "native" ? llvm::sys::getHostCPUName() : name, llvm::join(*features, ","), tune);
+  if (target && cpu == kPortable)
+    target->wantsPairs = true;
   return target;
 }
 
@@ -103,18 +105,25 @@ void Target::dropPairs() {
     features[place] = '-';
 }
 
-void Target::attachTo(ModuleOp module) const {
-  module->setAttr(kNameAttribute, StringAttr::get(module.getContext(), name));
-  module->setAttr(kFeaturesAttribute, StringAttr::get(module.getContext(), features));
+llvm::Expected<Target> Target::get(TargetAttr attribute) {
+  if (attribute.getCpu() != kPortable && !attribute.getFeatures().empty())
+    return describe(attribute.getCpu(), attribute.getFeatures(), attribute.getTune());
+  return get(attribute.getCpu(), attribute.getTune());
 }
 
-Target Target::getAttached(ModuleOp module) {
-  Target target;
-  if (auto name = module->getAttrOfType<StringAttr>(kNameAttribute))
-    target.name = name.str();
-  if (auto features = module->getAttrOfType<StringAttr>(kFeaturesAttribute))
-    target.features = features.str();
-  return target;
+TargetAttr Target::update(TargetAttr attribute) const {
+  StringRef cpu = attribute.getCpu() == kPortable ? StringRef(kPortable) : StringRef(name);
+  return TargetAttr::get(attribute.getContext(), cpu, features, attribute.getTune(), attribute.getGpu(),
+                         attribute.getLibraries(), attribute.getPrecision());
+}
+
+llvm::Expected<TargetAttr> TargetRequest::resolve(MLIRContext *context) const {
+  llvm::Expected<Target> target = Target::get(cpu, tune);
+  if (!target)
+    return target.takeError();
+  context->loadDialect<SluiceDialect>();
+  return target->update(
+      TargetAttr::get(context, cpu, "", tune, usesGpu ? gpu : "", usesLibraries, precision));
 }
 
 std::string Target::getEnabledFeatures() const {
@@ -125,4 +134,4 @@ std::string Target::getEnabledFeatures() const {
   return llvm::join(enabled, ",");
 }
 
-} // namespace sluice::cpu
+} // namespace sluice

@@ -1,20 +1,20 @@
 // The `import` phase: from a model's files to the `graph` dialect.
+//
+// A frontend reads one family of files. It says what is in them, without judging it: the nodes, the weights,
+// and the entries and roles that the file marks. A SavedModel, say, becomes a `graph.func` for its graph and
+// for each of its functions, a `graph.checkpoint`, and a signature for each way to call it. All that users
+// can ask of a model, from `--fetch` to `--minimize`, works on that, so a new frontend gets it for nothing.
+// It never runs a file's code.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/Error.h"
 
+#include "llvm/ADT/StringSet.h"
 #include <map>
 
 namespace sluice {
-
-enum class ModelFormat : uint8_t { GraphDef, MetaGraph, SavedModel };
-
-inline llvm::StringRef getName(ModelFormat format) {
-  constexpr llvm::StringLiteral kNames[] = {"GraphDef", "MetaGraph", "SavedModel"};
-  return kNames[static_cast<size_t>(format)];
-}
 
 struct SignaturePort {
   std::string key;
@@ -49,8 +49,15 @@ struct RunnerThread {
   std::string enqueue;
 };
 
+class Frontend;
+
 struct ImportedModel {
-  ModelFormat format;
+  const Frontend *frontend = nullptr;
+  /// For users, such as `SavedModel`.
+  llvm::StringRef format;
+  /// It is a finished model: it brings its own weights, and its signatures are the entries unless flags say
+  /// otherwise.
+  bool isSelfContained = false;
   bool isText = false;
   /// Of a SavedModel: the tags of this graph, and those of each of its graphs.
   std::string tags;
@@ -81,6 +88,25 @@ struct ImportedModel {
   std::vector<std::string> filesRead;
 };
 
+class Frontend {
+public:
+  virtual ~Frontend() = default;
+
+  /// Whether the file or the folder is one of its own, by its content. It must not use up a pipe.
+  virtual bool recognizes(llvm::StringRef path) const = 0;
+  virtual llvm::Expected<ImportedModel> import(const ModelSource &source,
+                                               mlir::MLIRContext *context) const = 0;
+  /// For `sluice export`: the new content of the model's file. Each constant of floats that `values` names
+  /// gets that value, and is added to `replaced`.
+  virtual llvm::Expected<std::string> replaceConstants(const ImportedModel &model,
+                                                       mlir::DictionaryAttr values,
+                                                       llvm::StringSet<> &replaced) const = 0;
+};
+
+/// It is defined in its own folder.
+const Frontend &getTensorFlowFrontend();
+
+/// With the first frontend that recognizes the file.
 llvm::Expected<ImportedModel> importModel(const ModelSource &source, mlir::MLIRContext *context);
 
 } // namespace sluice

@@ -1,14 +1,23 @@
-// All that the code generator knows about a processor.
+// All that the code generator knows about a processor. An instruction set, such as cpu/x86/, fills it in.
 #pragma once
 
-#include "mlir/IR/BuiltinOps.h"
+#include "dialects/common/Dialect.h"
+
 #include "llvm/Support/Error.h"
 
-namespace sluice::codegen {}
+namespace sluice {
 
-namespace sluice::cpu {
+/// What the user asks for. `native` and the like have not been looked up yet.
+struct TargetRequest {
+  llvm::Expected<TargetAttr> resolve(mlir::MLIRContext *context) const;
 
-using namespace codegen;
+  std::string cpu = "native";
+  std::string tune;
+  bool usesGpu = false;
+  std::string gpu = "sm_80";
+  bool usesLibraries = true;
+  Precision precision = Precision::Float32;
+};
 
 struct Target {
   static constexpr llvm::StringLiteral kPortable = "portable";
@@ -17,12 +26,12 @@ struct Target {
   /// if not empty, is the processor to shape vectors and tiles for; LLVM splits vectors that `cpu` cannot
   /// hold.
   static llvm::Expected<Target> get(llvm::StringRef cpu, llvm::StringRef tune = "");
+  static llvm::Expected<Target> get(TargetAttr attribute);
   /// One for each of the runtime's levels, oldest first. The last level is only for products of pairs.
   static std::vector<Target> getPortable(llvm::StringRef tune, bool withPairs);
 
-  /// Records the name and the features, which are all that the steps after code generation need.
-  void attachTo(mlir::ModuleOp module) const;
-  static Target getAttached(mlir::ModuleOp module);
+  /// `attribute` with the features of this processor, which are all that the linker needs.
+  TargetAttr update(TargetAttr attribute) const;
 
   /// Without signs, separated by commas.
   std::string getEnabledFeatures() const;
@@ -47,4 +56,4 @@ struct Target {
   bool wantsPairs = false;
 };
 
-} // namespace sluice::cpu
+} // namespace sluice

@@ -5,9 +5,10 @@
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
-#include <unordered_map>
+#include "dialects/common/Weights.h"
+#include <map>
 
-namespace sluice::cpu {
+namespace sluice::host {
 
 struct CompiledKernel {
   mlir::LLVM::LLVMFuncOp launcher;
@@ -33,14 +34,10 @@ public:
   int64_t profiledSites = 0;
 
 private:
-  struct Placed {
-    mlir::ElementsAttr value;
-    int64_t offset;
-  };
-
   struct Weights {
     llvm::SmallVector<mlir::ElementsAttr> values;
-    std::unordered_multimap<uint64_t, Placed> byHash;
+    /// By the digest and the length. A splat has the digest of one element.
+    std::map<std::pair<Digest, int64_t>, int64_t> offsets;
     int64_t bytes = 0;
   };
 
@@ -50,4 +47,4 @@ private:
   Weights gpuWeights;
 };
 
-} // namespace sluice::cpu
+} // namespace sluice::host

@@ -1,0 +1,90 @@
+#include "compiler/backend/Specializing.h"
+#include "dialects/common/Processes.h"
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice {
+
+static constexpr int64_t kMostColumnsToSum = 2;
+
+bool isNarrow(MatMulOp op) {
+  int64_t columns = op.getType().getShape().back();
+  return ShapedType::isStatic(columns) && columns <= kMostColumnsToSum;
+}
+
+Tensor multiplyBySumming(MatMulOp op, Emitter &emitter) {
+  Tensor left = emitter.wrap(op.getLhs());
+  Tensor right = emitter.wrap(op.getRhs());
+  int64_t rank = left.rank();
+  auto isTransposed = [&](Tensor matrix) {
+    auto transpose = matrix.getValue().getDefiningOp<TransposeOp>();
+    return transpose && transpose.getPermutation()[rank - 2] == rank - 1;
+  };
+  if (isTransposed(left) && right.size(-1) == 1)
+    return (left.moveAxis(rank - 1, rank - 2) * right).reduce(Function::Add, rank - 2).insertAxis(rank - 1);
+  if (isNarrow(op) || isTransposed(right))
+    return (left.insertAxis(rank - 1) * right.moveAxis(rank - 1, rank - 2).insertAxis(rank - 2))
+        .reduce(Function::Add, rank);
+  return (left.moveAxis(rank - 1, rank - 2) * right).reduce(Function::Add, rank - 2, /*keep=*/true);
+}
+
+Tensor takePadding(ConvOp conv, Tensor images) {
+  Emitter &emitter = images.getEmitter();
+  Tensor result = emitter.wrap(conv);
+  Shape lows(images.rank(), 0);
+  Shape padded = images.shape();
+  for (auto [index, stride, dilation] : llvm::enumerate(conv.getStrides(), conv.getDilations())) {
+    auto axis = static_cast<int64_t>(index) + 1;
+    Size span = (emitter.wrap(conv.getFilter()).size(axis - 1) - 1) * dilation + 1;
+    lows[axis] = conv.getLows().empty() ? 0 : emitter.sizes.wrap(conv.getLows()[index]);
+    padded[axis] = maximum((result.size(axis) - 1) * stride + span, 0);
+  }
+  conv.getLowsMutable().clear();
+  return images.pad(images.scalar(0.0), lows, padded);
+}
+
+void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  bool hasGpu = getTarget(function).hasGpu();
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return !hasGpu || isKeptOnHost(op) ? rewrite(op, emitter) : Tensor();
+  });
+}
+
+void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
+  rewritePrimitives(function, [&](Operation *op, Emitter &emitter) {
+    return isKeptOnHost(op) ? Tensor() : rewrite(op, emitter);
+  });
+}
+
+Value repack(Tensor plain, int64_t axis, int64_t groups) {
+  Emitter &emitter = plain.getEmitter();
+  Shape panels = plain.shape();
+  Size columns = std::exchange(panels.back(), prim::kPanelWidth);
+  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), prim::kPanelWidth));
+  Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
+  return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
+      .getValue();
+}
+
+Value SharedPackings::get(Tensor weights, int64_t variant, llvm::function_ref<Value()> make) {
+  auto constant = weights.getValue().getDefiningOp<prim::ConstantOp>();
+  if (!constant)
+    return make();
+  prim::UnpackOp &first = made[{constant.getValue(), variant}];
+  if (!first) {
+    Value panels = make();
+    if (auto unpack = panels.getDefiningOp<prim::UnpackOp>();
+        unpack && unpack.getInput().getDefiningOp<prim::ConstantOp>())
+      first = unpack;
+    return panels;
+  }
+  // The first may be in another branch.
+  OpBuilder &builder = weights.getEmitter().builder;
+  Value packed = builder.clone(*first.getInput().getDefiningOp())->getResult(0);
+  Operation *unpack = builder.clone(*first);
+  unpack->setOperand(0, packed);
+  return unpack->getResult(0);
+}
+
+} // namespace sluice

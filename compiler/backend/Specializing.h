@@ -1,0 +1,39 @@
+// What the passes of the `specialize` phase share.
+#pragma once
+
+#include "compiler/prim/builder/Emitter.h"
+#include "compiler/prim/builder/Rewriting.h"
+
+namespace sluice {
+
+/// Whether the result has so few columns that tiles would be mostly empty.
+bool isNarrow(prim::MatMulOp op);
+
+/// For a narrow product, or one of a single row. The vectors run along the axis that is consecutive in the
+/// matrix's memory.
+Tensor multiplyBySumming(prim::MatMulOp op, Emitter &emitter);
+
+/// Gives `images`, whose spatial axes are those of the input, exactly the margin that the windows cover.
+/// `conv` then has no padding of its own.
+Tensor takePadding(prim::ConvOp conv, Tensor images);
+
+/// As `rewritePrimitives`, for only the primitives that run on one kind of device.
+void rewriteOnCpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+void rewriteOnGpu(mlir::func::FuncOp function,
+                  llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
+
+/// The same tensor, as `unpack(pack(plain))`.
+mlir::Value repack(Tensor plain, int64_t axis, int64_t groups);
+
+/// Weights that several contractions read are laid out once.
+class SharedPackings {
+public:
+  /// `make` gives a result of `repack`. `variant` tells apart the layouts of one tensor.
+  mlir::Value get(Tensor weights, int64_t variant, llvm::function_ref<mlir::Value()> make);
+
+private:
+  llvm::DenseMap<std::pair<mlir::Attribute, int64_t>, prim::UnpackOp> made;
+};
+
+} // namespace sluice
