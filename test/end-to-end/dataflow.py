@@ -1,4 +1,4 @@
-"""What docs/semantics.md says, as a small interpreter that shares nothing with the compiler."""
+"""What docs/reference/semantics.md says, as a small interpreter that shares nothing with the compiler."""
 
 from dataclasses import dataclass, field
 

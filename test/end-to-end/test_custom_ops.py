@@ -35,7 +35,7 @@ def run(workspace, graph, externs, x, *more, status=0):
 
 
 def test_the_manual_example(workspace):
-    page = (ROOT / "docs/custom-ops.md").read_text()
+    page = (ROOT / "docs/tasks/custom-ops.md").read_text()
     [source], [session] = (re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("c", "console"))
     (workspace.folder / "repeat.c").write_text(source)
     for folder in ("docs", "runtime"):

@@ -25,7 +25,7 @@ def run_lines(workspace, lines):
 NUMBER = r"-?\d+\.\d+(?:e-?\d+)?|(?<=[ ,])-?\d+(?:e-?\d+)?$|(?<=,)-?\d+(?:e-?\d+)?(?=,)"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/semantics.md", "docs/training.md", "docs/debugging.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"])
 def test_the_examples_print_what_they_show(workspace, page):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(find_blocks(page, "console")), re.MULTILINE)
@@ -41,7 +41,7 @@ def test_the_examples_print_what_they_show(workspace, page):
         np.testing.assert_allclose(*numbers, rtol=1e-4, atol=1e-6, err_msg=line)
 
 
-@pytest.mark.parametrize("page", ["docs/ir.md", "docs/tf1-checkpoint.md", "docs/tfcompile.md"])
+@pytest.mark.parametrize("page", ["docs/internals/ir.md", "docs/tasks/tf1-checkpoint.md", "docs/tasks/tfcompile.md"])
 def test_the_commands_of_a_guide(workspace, page):
     for folder in ["docs", "test"]:
         (workspace.folder / folder).symlink_to(ROOT / folder)
@@ -50,7 +50,7 @@ def test_the_commands_of_a_guide(workspace, page):
     workspace.execute("bash", "-ec", f'PATH="{SLUICE.parent}:$PATH"\n{script}')
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tasks/python.md"])
 def test_the_python_examples(workspace, page):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     workspace.environment["PYTHONPATH"] = str(SLUICE.parents[1] / "python")
@@ -68,8 +68,8 @@ def test_links_lead_somewhere():
 
 
 def test_the_c_example(workspace):
-    (workspace.folder / "main.c").write_text(find_blocks("docs/c-interface.md", "c")[0])
-    run_lines(workspace, find_blocks("docs/c-interface.md", "sh")[0].splitlines())
+    (workspace.folder / "main.c").write_text(find_blocks("docs/reference/c-interface.md", "c")[0])
+    run_lines(workspace, find_blocks("docs/reference/c-interface.md", "sh")[0].splitlines())
     assert workspace.execute("env", "LD_LIBRARY_PATH=.", "./main").stdout == "0.99\n"
 
 
@@ -78,6 +78,6 @@ def test_the_example_of_replicas(job_workspace):
     bars = np.float32([np.outer(np.eye(4)[index % 4], np.ones(4)) for index in range(128)])
     np.save(job_workspace.folder / "images.npy", np.concatenate([bars, bars.swapaxes(1, 2)])[..., None])
     np.save(job_workspace.folder / "labels.npy", np.int32([0] * 128 + [1] * 128))
-    lines = find_blocks("docs/distributed.md", "sh")[0].replace("mpirun", str(MPIRUN)).splitlines()
+    lines = find_blocks("docs/tasks/distributed.md", "sh")[0].replace("mpirun", str(MPIRUN)).splitlines()
     assert "loss" in run_lines(job_workspace, lines)
     assert (job_workspace.folder / "run/checkpoint").exists()

@@ -53,8 +53,8 @@ def test_a_program_takes_the_installed_libraries_along(workspace, prefix):
 def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
     source = workspace.folder / "my project"
     source.mkdir()
-    (source / "CMakeLists.txt").write_text(find_blocks("docs/cmake.md", "cmake")[0])
-    (source / "main.cpp").write_text(find_blocks("docs/cmake.md", "cpp")[0])
+    (source / "CMakeLists.txt").write_text(find_blocks("docs/tasks/cmake.md", "cmake")[0])
+    (source / "main.cpp").write_text(find_blocks("docs/tasks/cmake.md", "cpp")[0])
     model = Path(shutil.copy(ROOT / "docs/examples/xor.pbtxt", source))
     workspace.execute("cmake", "-S", source, "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
 
@@ -95,7 +95,7 @@ def test_the_wheel_works_alone(workspace):
         assert list_system_libraries(workspace, binary, workspace.folder) <= SYSTEM_LIBRARIES
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     workspace.environment = {"PATH": str(workspace.folder / "new/bin"), "SLUICE_CACHE_DIR": "cache"}
-    workspace.execute("python", "-c", "".join(find_blocks("docs/python.md", "python")))
+    workspace.execute("python", "-c", "".join(find_blocks("docs/tasks/python.md", "python")))
     xor = ["docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
     assert "0.99" in workspace.execute("sluice", "run", *xor, "--", "--input=bits=[[0,1]]").stdout
 

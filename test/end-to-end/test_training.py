@@ -224,7 +224,7 @@ def test_an_export_patches_text_in_place_and_harms_nothing(workspace):
 
 def test_the_digits_example_learns_and_survives_a_kill(workspace):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
-    script = find_blocks("docs/learning.md", "sh")[0].replace("\\\n", "")
+    script = find_blocks("docs/tasks/learning.md", "sh")[0].replace("\\\n", "")
     programs = {"sluice": SLUICE, "python3": sys.executable}
     lines = [words for line in script.splitlines() if (words := shlex.split(line, comments=True))]
     prepare, compile_, train, resume, classify, export = (
