@@ -1,4 +1,4 @@
-// The stand-in for libcuda.so.1. docs/tasks/cuda.md lists its settings.
+// The stand-in for libcuda.so.1. docs/internals/testing.md lists its settings.
 #include "test/cuda-stand-in/Device.h"
 #include "test/cuda-stand-in/ptx/Machine.h"
 

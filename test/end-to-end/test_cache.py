@@ -63,7 +63,8 @@ def test_python_gets_the_ids(tmp_path, monkeypatch):
 def test_the_manual_lists_the_id_of_every_warning():
     sources = "".join(path.read_text() for path in (ROOT / "compiler").rglob("*.cpp"))
     assert "emitWarning" not in sources
-    section = (ROOT / "docs/reference/command-line.md").read_text().partition("## Warnings")[2].partition("\n## ")[0]
+    page = (ROOT / "docs/reference/command-line.md").read_text()
+    section = page.partition("## Warnings")[2].partition("\n## ")[0]
     listed = set(re.findall(r"`([a-z-]+)`(?=,| \|)", section))
     assert listed == set(re.findall(r'\bwarn\([^;"]*,\s+"([a-z-]+)"\)', sources))
 

@@ -1,7 +1,9 @@
 """The manual's examples run."""
 
+import os
 import re
 import shlex
+import shutil
 import sys
 
 import numpy as np
@@ -12,6 +14,14 @@ from conftest import MPIRUN, ROOT, SLUICE, needs_mpi
 
 def find_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def find_examples(page):
+    """Each command of the page's console blocks, with what it prints."""
+    text = "".join(find_blocks(page, "console"))
+    examples = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE)
+    assert examples
+    return examples
 
 
 def run_lines(workspace, lines):
@@ -25,12 +35,12 @@ def run_lines(workspace, lines):
 NUMBER = r"-?\d+\.\d+(?:e-?\d+)?|(?<=[ ,])-?\d+(?:e-?\d+)?$|(?<=,)-?\d+(?:e-?\d+)?(?=,)"
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"]
+)
 def test_the_examples_print_what_they_show(workspace, page):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
-    examples = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(find_blocks(page, "console")), re.MULTILINE)
-    assert examples
-    for line, shown in examples:
+    for line, shown in find_examples(page):
         program, *arguments = shlex.split(line)
         status = 1 if "error:" in shown else 0
         done = workspace.execute(SLUICE if program.endswith("sluice") else program, *arguments, status=status)
@@ -41,7 +51,9 @@ def test_the_examples_print_what_they_show(workspace, page):
         np.testing.assert_allclose(*numbers, rtol=1e-4, atol=1e-6, err_msg=line)
 
 
-@pytest.mark.parametrize("page", ["docs/internals/ir.md", "docs/tasks/tf1-checkpoint.md", "docs/tasks/tfcompile.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/internals/ir.md", "docs/tasks/tf1-checkpoint.md", "docs/tasks/tfcompile.md"]
+)
 def test_the_commands_of_a_guide(workspace, page):
     for folder in ["docs", "test"]:
         (workspace.folder / folder).symlink_to(ROOT / folder)
@@ -59,12 +71,49 @@ def test_the_python_examples(workspace, page):
     workspace.execute(sys.executable, "-W", "error", "-c", script)
 
 
-def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
-            titles = re.findall(r"^#+ (.*)", (page.parent / (path or page.name)).read_text(), re.MULTILINE)
+@pytest.mark.skipif("SLUICE_GUESSLANG" not in os.environ, reason="it needs the path of Guesslang's wheel")
+def test_the_tutorial(workspace):
+    """The wheel is the one that its first command downloads. A line of `...` stands for any lines."""
+    page = "docs/tutorial.md"
+    shutil.copy(os.environ["SLUICE_GUESSLANG"], workspace.folder)
+    (workspace.folder / "main.c").write_text(find_blocks(page, "c")[0])
+    _, unpack = find_blocks(page, "sh")[0].splitlines()
+    run_lines(workspace, [unpack])
+    for line, shown in find_examples(page):
+        program, *arguments = shlex.split(line)
+        done = workspace.execute(SLUICE if program == "sluice" else program, *arguments)
+        pattern = r"(?:.*\n)*".join(map(re.escape, shown.split("...\n")))
+        assert re.fullmatch(pattern, done.stderr + done.stdout), line
+
+
+def read_prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def list_links(page):
+    """The file and the anchor of each link within the project."""
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", read_prose(page))
+    return [((page.parent / (path or page.name)).resolve(), anchor) for path, anchor in links]
+
+
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
+
+
+@pytest.mark.parametrize(
+    "page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: str(page.relative_to(ROOT))
+)
+def test_links_lead_somewhere(page):
+    for file, anchor in list_links(page):
+        assert file.exists(), f"there is no {file}"
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", read_prose(file), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
-            assert not anchor or anchor in anchors, f"{page.name}: {path}#{anchor}"
+            assert anchor in anchors, f"there is no {file}#{anchor}"
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(PAGES) - {file for file, _ in list_links(index)} == {index}
 
 
 def test_the_c_example(workspace):

@@ -12,7 +12,9 @@ def list_ops(workspace):
 
 def test_the_page_is_up_to_date(workspace):
     page = workspace.sluice("ops", "--markdown").stdout
-    assert page == (ROOT / "docs/reference/ops.md").read_text(), "run: build/bin/sluice ops --markdown > docs/reference/ops.md"
+    assert page == (ROOT / "docs/reference/ops.md").read_text(), (
+        "run: build/bin/sluice ops --markdown > docs/reference/ops.md"
+    )
 
 
 def test_each_op_is_listed_once_and_has_a_signature(workspace):
