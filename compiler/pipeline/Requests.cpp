@@ -10,6 +10,7 @@
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 
+#include "compiler/graph/TensorLookup.h"
 #include "mlir/IR/Builders.h"
 #include "runtime/formats/Names.h"
 #include "llvm/ADT/StringExtras.h"
@@ -184,8 +185,19 @@ static SmallVector<StringRef> listInFileOrder(ArrayRef<SignaturePort> ports, con
   return keys;
 }
 
+static bool declaresRank(const graph::TensorLookup &lookup, StringRef tensor) {
+  graph::NodeOp node = lookup.lookup(tensor.split(':').first);
+  TensorType declared = node && graph::expectsFeed(node) ? graph::getShapeSetting(node, "shape") : nullptr;
+  return declared && declared.hasRank();
+}
+
+/// A hint only fills in a rank that neither the flags nor the file give.
 static void applyHints(Request &request, const EntryOptions &entry, ArrayRef<RankHint> hints,
-                       MLIRContext *context) {
+                       ModuleOp module) {
+  if (hints.empty())
+    return;
+  MLIRContext *context = module.getContext();
+  graph::TensorLookup lookup(cast<graph::FuncOp>(SymbolTable::lookupSymbolIn(module, graph::kMainGraph)));
   SmallVector<StringRef> keys = listInFileOrder(request.inputs, request.state, request.bound);
   if (entry.training.addsLabels())
     keys.push_back(graph::kLabelsName);
@@ -199,7 +211,8 @@ static void applyHints(Request &request, const EntryOptions &entry, ArrayRef<Ran
     if (key == keys.end())
       continue;
     TensorType shape = graph::getShapeType(context, SmallVector<int64_t>(hint.rank, ShapedType::kDynamic));
-    if (SignaturePort *input = findPort(request.inputs, *key); input && !input->shape.hasRank())
+    if (SignaturePort *input = findPort(request.inputs, *key);
+        input && !input->shape.hasRank() && !declaresRank(lookup, input->tensor))
       input->shape = shape;
     if (*key == graph::kLabelsName && !request.labelsShape)
       request.labelsShape = shape;
@@ -275,7 +288,7 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
     if (!request)
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
     applyBindings(*request, entry, settings.bindings);
-    applyHints(*request, entry, settings.hints, module.getContext());
+    applyHints(*request, entry, settings.hints, module);
     createRequest(builder, entry, *request, model);
     if (!entry.signature.empty())
       setFileOrder(module, entry.name, listInFileOrder(request->inputs), listInFileOrder(request->outputs));

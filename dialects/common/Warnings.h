@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-/// `id` is one of those that docs/command-line.md lists.
+/// `id` is one of those that docs/reference/command-line.md lists.
 inline mlir::InFlightDiagnostic warn(mlir::Location location, llvm::StringLiteral id) {
   mlir::InFlightDiagnostic warning = mlir::emitWarning(location);
   warning.getUnderlyingDiagnostic()->getMetadata().emplace_back(llvm::StringRef(id));

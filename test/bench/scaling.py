@@ -23,7 +23,8 @@ versions { producer: 38 }
 
 
 def make_node(name: str, op: str, *inputs: str) -> str:
-    count = f' attr {{ key: "N" value {{ i: {len(inputs)} }} }}' if op in ("AddN", "Merge") else ""
+    listed = {"AddN": len(inputs), "Merge": len(inputs), "ConcatV2": len(inputs) - 1}
+    count = f' attr {{ key: "N" value {{ i: {listed[op]} }} }}' if op in listed else ""
     return f'node {{ name: "{name}" op: "{op}" input: {list(inputs)} {FLOAT}{count} }}\n'
 
 
@@ -89,6 +90,23 @@ def make_layers(count: int, size: int) -> str:
     )
 
 
+def make_shift_register(count: int) -> str:
+    """A loop whose first variable grows, while each other one takes the one before. It ends in `y`."""
+    frame = 'attr { key: "frame_name" value { s: "loop" } }'
+    text = make_constant("axis", "INT32", "int_val: 0")
+    for name, dtype in [("p", "BOOL"), ("axis", "INT32")]:
+        settings = f'{frame} attr {{ key: "is_constant" value {{ b: true }} }} {FLOAT.replace("FLOAT", dtype)}'
+        text += f'node {{ name: "{name}/in" op: "Enter" input: "{name}" {settings} }}'
+    text += 'node { name: "goes_on" op: "LoopCond" input: "p/in" }'
+    text += make_node("longer", "ConcatV2", "switch0:1", "switch0:1", "axis/in")
+    for index in range(count):
+        text += f'node {{ name: "enter{index}" op: "Enter" input: "x" {frame} {FLOAT} }}'
+        text += make_node(f"merge{index}", "Merge", f"enter{index}", f"next{index}")
+        text += make_node(f"switch{index}", "Switch", f"merge{index}", "goes_on")
+        text += make_node(f"next{index}", "NextIteration", f"switch{index - 1}:1" if index else "longer")
+    return text + make_node("y", "Exit", f"switch{count - 1}")
+
+
 def measure(*command: str | Path) -> tuple[float, float]:
     """The processor seconds and the peak megabytes of a command."""
     timed = ["/usr/bin/time", "--format=%U %S %M", *command]
@@ -123,6 +141,11 @@ def compile_fan(sluice: Path, nodes: int) -> tuple[float, float]:
     return measure(sluice, "compile", "graph.pbtxt", "--feed=x", "--fetch=y", "-o", "fan")
 
 
+def compile_shift_register(sluice: Path, count: int) -> tuple[float, float]:
+    Path("graph.pbtxt").write_text(SOURCES + make_shift_register(count))
+    return measure(sluice, "compile", "graph.pbtxt", "--feed=x", "--feed=p", "--fetch=y", "-o", "loop")
+
+
 def compile_layers(sluice: Path, count: int, size: int, *flags: str) -> tuple[float, float]:
     Path("graph.pbtxt").write_text(make_layers(count, size))
     measure(sluice, "compile", "graph.pbtxt", "--run=init", "-o", "layers")
@@ -137,6 +160,7 @@ def report_compile_time(sluice: Path) -> None:
     kinds: dict[str, tuple[int, Callable[[int], tuple[float, float]]]] = {
         "A chain, in nodes": (200_000, lambda size: compile_chain(sluice, size, 0, "chain")),
         "A fan, in nodes": (200_000, lambda size: compile_fan(sluice, size)),
+        "A loop that widens, in variables": (2000, lambda size: compile_shift_register(sluice, size)),
         "A step of Adam, in variables": (
             1000,
             lambda size: compile_layers(sluice, size, 32, "--minimize=y", "--optimizer=adam"),

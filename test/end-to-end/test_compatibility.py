@@ -1,5 +1,6 @@
-"""What programs and files from earlier releases rely on. The files in released/ only ever grow."""
+"""What the manual shows keeps working, and what users have stored keeps opening."""
 
+import ast
 import inspect
 import re
 from pathlib import Path
@@ -8,33 +9,30 @@ import numpy as np
 
 import sluice
 from conftest import ROOT
+from test_docs import find_blocks
 
 HERE = Path(__file__).parent
 RELEASED = HERE / "released"
+MANUAL = [ROOT / "README.md", ROOT / "docs/tutorial.md", *sorted(ROOT.glob("docs/tasks/*.md"))]
+MANUAL += sorted(ROOT.glob("docs/reference/*.md"))
+FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
 
-def read_lines(name):
-    return set((RELEASED / name).read_text().splitlines())
+def list_shown_flags():
+    """Those of the reference, and of each `sluice` command that any page shows."""
+    text = (ROOT / "docs/reference/command-line.md").read_text()
+    for page in MANUAL:
+        lines = page.read_text().replace("\\\n", "")
+        text += " ".join(re.findall(r"\bsluice (?:compile|run|inspect|export|verify|ops) [^`|\n]*", lines))
+    return set(re.findall(FLAG, text))
 
 
-def list_flags(text):
-    return set(re.findall(r"^  (--?[a-z-]+)", text, re.MULTILINE))
-
-
-def list_python_names():
-    """With each parameter of a function."""
-    names = {f"errors.{kind.__name__} {kind.status}" for kind in sluice.Error.__subclasses__()}
-    items = {name: getattr(sluice, name) for name in sluice.__all__}
-    for kind in [sluice.Function, sluice.Model, sluice.Session, sluice.TensorSpec]:
-        items |= {f"{kind.__name__}.{name}": item for name, item in vars(kind).items() if name[0] != "_"}
-    items |= {"Entry": sluice.Entry.__init__, "Session": sluice.Session.__init__}
-    for name, item in items.items():
-        names.add(name)
-        parameters = inspect.signature(item).parameters.values() if inspect.isfunction(item) else []
-        for place, parameter in enumerate(parameters):
-            where = "" if parameter.kind == parameter.KEYWORD_ONLY else f" {place}"
-            names.add(f"{name}({parameter.name}){where}")
-    return {name for name in names if "(self)" not in name}
+def find_shown_calls():
+    """Each call of `sluice.NAME(...)` in the pages' Python."""
+    for page in MANUAL:
+        for node in ast.walk(ast.parse("".join(find_blocks(page, "python")))):
+            if isinstance(node, ast.Call) and re.fullmatch(r"sluice\.\w+", ast.unparse(node.func)):
+                yield node
 
 
 def test_the_layout_of_the_c_interface(workspace):
@@ -43,14 +41,22 @@ def test_the_layout_of_the_c_interface(workspace):
     )
 
 
-def test_the_flags(workspace):
-    assert list_flags(workspace.sluice("--help").stdout) >= read_lines("compiler-flags.txt")
+def test_the_flags_that_the_manual_shows_exist(workspace):
     program = workspace.sluice("run", ROOT / "docs/examples/two_writes.pb", "--fetch=one", "--", "--help")
-    assert list_flags(program.stdout) >= read_lines("program-flags.txt")
+    known = set(re.findall(FLAG, workspace.sluice("--help").stdout + program.stdout))
+    shown = list_shown_flags()
+    assert {"--feed", "--input"} <= shown
+    assert shown - known == set()
 
 
-def test_the_python_names():
-    assert list_python_names() >= read_lines("python-names.txt")
+def test_the_python_names_that_the_manual_shows_exist():
+    text = "".join(page.read_text() for page in MANUAL)
+    names = set(re.findall(r"(?<![\w/#.-])sluice\.(\w+)(?=[(.])", text))
+    assert "Session" in names
+    assert {name for name in names if not hasattr(sluice, name)} == set()
+    for call in find_shown_calls():
+        keywords = {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+        inspect.signature(getattr(sluice, call.func.attr)).bind(*call.args, **keywords)
 
 
 def test_a_checkpoint_of_version_0_1_resumes(workspace):

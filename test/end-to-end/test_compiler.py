@@ -16,6 +16,7 @@ PHASES = [
     "lower",
     "differentiate",
     "optimize",
+    "specialize",
     "partition",
     "fuse",
     "schedule",
@@ -167,6 +168,24 @@ def test_run_compiles_once_for_each_model_and_rank(workspace):
     assert run("Neg", "4")[0] == "-4"
     result, last = run("Square", "[3]")
     assert (result, len(last)) == ("[9]", 3)
+
+
+def test_run_keeps_the_rank_that_the_file_declares(workspace):
+    graph = Graph()
+    x = graph.input(np.array([b""], object), (0,), "x")
+    entry = workspace.describe(graph, [graph.op("StringLength", [x], name="y")])
+    (workspace.folder / "text").write_text("four")
+    assert workspace.sluice("run", *entry, "--", "--input=x=@text").stdout.endswith("[4]\n")
+
+
+@pytest.mark.parametrize("op", ["Erf", "Softsign", "Rint"])
+def test_an_element_wise_op_passes_a_rank_on_to_its_input(workspace, op):
+    graph = Graph()
+    x = graph.op("Placeholder", [], name="x", dtype=np.float32)
+    y = graph.op("MatMul", [graph.op(op, [x]), np.ones((3, 2), np.float32)])
+    workspace.compile(graph, [y], "--feed=x")
+    [result] = workspace.call(["./model"], {"x": np.zeros((4, 3), np.float32)}, [y.name])
+    np.testing.assert_array_equal(result, np.zeros((4, 2)))
 
 
 def test_a_native_program_asks_only_for_features_that_kernels_use(workspace):

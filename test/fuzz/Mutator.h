@@ -1,7 +1,7 @@
 // Changes a graph in ways that leave it a valid message, so that the changes reach past the importer.
 #pragma once
 
-#include "compiler/import/Schema.pb.h"
+#include "compiler/frontend/tensorflow/Schema.pb.h"
 
 #include <random>
 

@@ -295,7 +295,7 @@ static Results lowerInTopK(Node &node) {
 
 ArrayRef<OpRecord> getIndexingOps() {
   using enum Trait;
-  static constexpr llvm::StringLiteral kTopNote = "The runtime selects, since that is sequential work";
+  static constexpr llvm::StringLiteral kTopNote = "Computed by the runtime library";
   static constexpr OpRecord kOps[] = {
       {"Gather", lowerGather, PassesText},
       {"GatherNd", lowerGatherNd, PassesText, "The last size of the indices must be static"},

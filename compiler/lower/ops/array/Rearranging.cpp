@@ -121,8 +121,8 @@ static Results lowerVectorPermute(Node &node) {
 
 ArrayRef<OpRecord> getRearrangingOps() {
   using enum Trait;
-  static constexpr StringLiteral kInPlace =
-      "The input must not be a variable, or be read again beyond the op's branch or loop";
+  static constexpr StringLiteral kInPlace = "The input must not be a variable, and must not be read again "
+                                            "outside the branch or loop that holds the op";
   static constexpr OpRecord kOps[] = {
       {"DataFormatDimMap", lowerDimensionMap},
       {"DataFormatVecPermute",

@@ -148,11 +148,11 @@ static Results lowerGatherTree(Node &node) {
 
 ArrayRef<OpRecord> getSequenceOps() {
   using enum Trait;
-  static constexpr llvm::StringLiteral kHashNote = "The runtime finds equal elements with a hash table";
+  static constexpr llvm::StringLiteral kHashNote = "Computed by the runtime library";
   static constexpr OpRecord kOps[] = {
       {"DynamicPartition", lowerDynamicPartition},
       {"DynamicStitch", lowerDynamicStitch},
-      {"GatherTree", lowerGatherTree, PassesText, "The runtime follows the parents, step by step"},
+      {"GatherTree", lowerGatherTree, PassesText, "Computed by the runtime library"},
       {"InvertPermutation", lowerInvertPermutation},
       {"ListDiff", lowerListDiff, {}, kHashNote},
       {"ParallelDynamicStitch", lowerDynamicStitch, aliasOf("DynamicStitch")},

@@ -85,8 +85,7 @@ static Results lowerRealInverse(Node &node) {
 }
 
 ArrayRef<OpRecord> getFourierOps() {
-  static constexpr StringLiteral kNote =
-      "In the runtime, in float64: the passes depend on the factors of the length";
+  static constexpr StringLiteral kNote = "Computed by the runtime library, in float64";
   static constexpr OpRecord kOps[] = {
       {"FFT", lowerComplexTransform<1, transform>, {}, kNote},
       {"FFT2D", lowerComplexTransform<2, transform>, {}, kNote},

@@ -300,10 +300,10 @@ static Results lowerCross(Node &node) {
 
 ArrayRef<OpRecord> getLinearAlgebraOps() {
   using enum Trait;
-  static constexpr StringLiteral kSteps =
-      "In the runtime, in float64 and on one thread: each step needs the one before";
-  static constexpr StringLiteral kJacobi = "Jacobi's iteration in the runtime, in float64 and on one thread. "
-                                           "A vector's sign or phase may differ from TensorFlow's";
+  static constexpr StringLiteral kSteps = "Computed by the runtime library, in float64 and on one thread";
+  static constexpr StringLiteral kJacobi =
+      "Computed by the runtime library with Jacobi's method, in float64 and on one thread. "
+      "A vector's sign or phase may differ from TensorFlow's";
   static constexpr OpRecord kOps[] = {
       {"Cholesky", lowerCholesky, {}, kSteps},
       {"Cross", lowerCross, Widened},
@@ -312,7 +312,10 @@ ArrayRef<OpRecord> getLinearAlgebraOps() {
       {"MatrixDeterminant", lowerDeterminant, {}, kSteps},
       {"MatrixInverse", lowerSolve, {}, kSteps},
       {"MatrixSolve", lowerSolve, {}, kSteps},
-      {"MatrixSolveLs", lowerLeastSquares, {}, "Through the singular values, also when `fast` is set"},
+      {"MatrixSolveLs",
+       lowerLeastSquares,
+       {},
+       "It always uses a singular value decomposition, whatever `fast` says"},
       {"MatrixTriangularSolve", lowerTriangularSolve, {}, kSteps},
       {"Qr", lowerQr, {}, kSteps},
       {"SelfAdjointEig", lowerSelfAdjointEig, {}, kJacobi},

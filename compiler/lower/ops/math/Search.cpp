@@ -201,7 +201,7 @@ ArrayRef<OpRecord> getSearchOps() {
       {"DenseBincount", lowerDenseBincount, Widened},
       {"HistogramFixedWidth", lowerHistogram, Widened},
       {"LowerBound", lowerBound<false>, Widened},
-      {"NthElement", lowerNthElement, Widened, "The runtime selects, since that is sequential"},
+      {"NthElement", lowerNthElement, Widened, "Computed by the runtime library"},
       {"RaggedBincount", lowerRaggedBincount, Widened},
       {"SparseBincount", lowerSparseBincount, Widened},
       {"UniqueV2", lowerUniqueSlices, {}, "The axis must be constant"},

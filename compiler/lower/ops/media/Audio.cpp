@@ -90,11 +90,12 @@ static Results lowerMfcc(Node &node) {
 
 ArrayRef<OpRecord> getAudioOps() {
   static constexpr OpRecord kOps[] = {
-      {"AudioSpectrogram", lowerAudioSpectrogram, takesRanks(2), "The runtime does the Fourier transform"},
+      {"AudioSpectrogram", lowerAudioSpectrogram, takesRanks(2),
+       "The runtime library computes the Fourier transform"},
       {"DecodeWav", lowerDecodeWav, takesRanks(0)},
       {"EncodeWav", lowerEncodeWav},
       {"Mfcc", lowerMfcc, ofRank(3) | takesRanks(3, 0),
-       "The runtime lays out the filters, since the sample rate is an input"},
+       "The runtime library computes the mel filters, because the sample rate is an input"},
   };
   return kOps;
 }

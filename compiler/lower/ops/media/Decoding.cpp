@@ -137,8 +137,8 @@ ArrayRef<OpRecord> getDecodingOps() {
       {"DecodeGif", lowerDecodeGif, takesRanks(0),
        "Needs the image libraries. A file that is cut short is an error"},
       {"DecodeImage", lowerDecodeImage, takesRanks(0),
-       "Needs the image libraries. Even a GIF gives rank 3, unless the graph says 4; so with "
-       "`expand_animations`, one of several frames is then an error"},
+       "Needs the image libraries. The result has rank 3 unless the graph declares rank 4. With rank 3 and "
+       "`expand_animations`, a GIF of several frames is an error"},
       {"DecodeJpeg", lowerDecodeStill, takesRanks(0), kNote},
       {"DecodePng", lowerDecodeStill, takesRanks(0), kNote},
       {"EncodeJpeg", lowerEncodeJpeg, {}, kNote},

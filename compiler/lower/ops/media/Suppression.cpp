@@ -121,7 +121,7 @@ static Results lowerCombined(Node &node) {
 
 ArrayRef<OpRecord> getSuppressionOps() {
   using enum Trait;
-  static constexpr StringLiteral kNote = "In the runtime: each choice depends on the earlier ones";
+  static constexpr StringLiteral kNote = "Computed by the runtime library";
   static constexpr OpRecord kOps[] = {
       {"CombinedNonMaxSuppression", lowerCombined, Selects, kNote},
       {"NonMaxSuppression", lowerNonMaxSuppression, Selects, kNote},

@@ -214,10 +214,7 @@ static Results lowerLoss(Node &node) {
 
 ArrayRef<OpRecord> getCtcOps() {
   static constexpr OpRecord kOps[] = {
-      {"CTCBeamSearchDecoder",
-       lowerBeamSearchDecoder,
-       {},
-       "The runtime searches, since the tree of prefixes depends on the data"},
+      {"CTCBeamSearchDecoder", lowerBeamSearchDecoder, {}, "Computed by the runtime library"},
       {"CTCGreedyDecoder", lowerGreedyDecoder},
       {"CTCLoss", lowerLoss},
       {"CTCLossV2", lowerLoss},

@@ -220,9 +220,9 @@ static Results lowerParamsToCanonical(Node &node) {
 
 ArrayRef<OpRecord> getCudnnOps() {
   using enum Trait;
-  static constexpr llvm::StringLiteral kLayout = "Only `linear_input`, without `num_proj`";
+  static constexpr llvm::StringLiteral kLayout = "`input_mode` must be `linear_input`, without `num_proj`";
   static constexpr llvm::StringLiteral kNetwork =
-      "Only `linear_input`, without `num_proj` or dropout. The reserved outputs are empty";
+      "`input_mode` must be `linear_input`, without `num_proj` or dropout. The reserved outputs are empty";
   static constexpr OpRecord kOps[] = {
       {"CudnnRNN", lowerNetwork, Widened | Heavy, kNetwork},
       {"CudnnRNNCanonicalToParams", lowerCanonicalToParams, Heavy, kLayout},

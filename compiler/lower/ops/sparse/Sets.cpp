@@ -118,7 +118,7 @@ ArrayRef<OpRecord> getSetOps() {
   static constexpr OpRecord kOps[] = {
       {"DenseToDenseSetOperation", lowerSetOperation<true, true>},
       {"DenseToSparseSetOperation", lowerSetOperation<true, false>},
-      {"EditDistance", lowerEditDistance, {}, "The runtime fills the table of edits, which is sequential"},
+      {"EditDistance", lowerEditDistance, {}, "Computed by the runtime library"},
       {"SetSize", lowerSetSize},
       {"SparseToSparseSetOperation", lowerSetOperation<false, false>},
   };

@@ -287,7 +287,7 @@ static Results lowerParse(Node &node) {
 ArrayRef<OpRecord> getParsingOps() {
   using enum Trait;
   static constexpr llvm::StringLiteral kNote =
-      "For a scalar, the row splits are those of a batch of one; TensorFlow leaves them unset";
+      "A scalar input gets the row splits of a batch of one, where TensorFlow leaves them unset";
   static constexpr OpRecord kOps[] = {
       {"ParseExample", lowerParse<false, 1>, takesRanks(1) | PassesText},
       {"ParseExampleV2", lowerParse<false, -1>, PassesText, kNote},

@@ -199,7 +199,8 @@ ArrayRef<OpRecord> getTextOps() {
       {"ParseTensor",
        lowerParseTensor,
        {},
-       "The graph must tell the rank, as an `EnsureShape` after it does, or only reshape the result"},
+       "The graph must give the result's rank, for example with an `EnsureShape`, unless it only reshapes "
+       "the result"},
       {"SerializeTensor", lowerSerializeTensor},
       {"StringToNumber", lowerStringToNumber},
       {"UnicodeDecode", lowerUnicodeDecode, {}, kDecodingNote},
