@@ -28,6 +28,6 @@ func.func @main(%context: !exec.context) {
   exec.retain %context, %loaded
   %own = exec.own %context, %loaded, %bytes from @v after(%1)
   exec.copy 8 from %own to %view
-  %3, %made:2 = exec.call %context, "list_get"(%own) : (tensor<!prim.list>) -> tensor<?xf32> gives !exec.buffer, i64
+  %3, %made:2 = exec.call %context, "list_get"(%own, %view, %weights) : (tensor<!prim.list>, tensor<i64>, tensor<1xi64>) -> tensor<?xf32> gives !exec.buffer, i64
   return
 }

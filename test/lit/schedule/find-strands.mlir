@@ -4,12 +4,14 @@
 
 // The sum needs both strands, and comes after them. Neither takes over memory from the other.
 // CHECK-LABEL:   func @towers
-// CHECK-COUNT-2:   prim.fusion loop {strand = array<i64: 0, 0>}
-// CHECK-COUNT-2:   prim.fusion loop {strand = array<i64: 0, 1>}
+// CHECK-COUNT-4:   prim.fusion loop {run = 0 : i64}
 // CHECK:           prim.fusion loop :
 // PLAN-LABEL:    func @towers
 // PLAN:            exec.arena {{.+}} {live = 128000 : i64}
-// PLAN-COUNT-4:    exec.launch {{.+}} {strand =
+// PLAN:            %[[EXP:.+]] = exec.launch {{.+}} into %{{[a-z_0-9]+}} {run = 0 : i64}
+// PLAN:            exec.launch {{.+}} after(%[[EXP]]) {run = 0 : i64}
+// PLAN:            %[[TANH:.+]] = exec.launch {{.+}} into %{{[a-z_0-9]+}} {run = 0 : i64}
+// PLAN:            exec.launch {{.+}} after(%[[TANH]]) {run = 0 : i64}
 func.func @towers(%x: tensor<8000xf32>) -> tensor<8000xf32> {
   %0 = prim.map exp(%x) : (tensor<8000xf32>) -> tensor<8000xf32>
   %1 = prim.map exp(%0) : (tensor<8000xf32>) -> tensor<8000xf32>
@@ -20,7 +22,7 @@ func.func @towers(%x: tensor<8000xf32>) -> tensor<8000xf32> {
 }
 
 // CHECK-LABEL: func @not_worth_a_thread
-// CHECK-NOT:     strand
+// CHECK-NOT:     run =
 func.func @not_worth_a_thread(%x: tensor<80xf32>) -> (tensor<80xf32>, tensor<80xf32>) {
   %0 = prim.map exp(%x) : (tensor<80xf32>) -> tensor<80xf32>
   %1 = prim.map tanh(%x) : (tensor<80xf32>) -> tensor<80xf32>

@@ -1,7 +1,7 @@
-// RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v3 | FileCheck %s --check-prefixes=CHECK,AVX2
-// RUN: sluice-opt %s --cpu-generate=cpu=x86-64-v4 | FileCheck %s --check-prefixes=CHECK,AVX512
-// RUN: sluice-opt %s --cpu-generate=cpu=x86-64 | FileCheck %s --check-prefixes=CHECK,SSE
-// RUN: sluice-opt %s --cpu-generate='cpu=portable profile=true' | FileCheck %s --check-prefix=PORTABLE
+// RUN: sed 's/PROCESSOR/x86-64-v3/' %s | sluice-opt --host-generate | FileCheck %s --check-prefixes=CHECK,AVX2
+// RUN: sed 's/PROCESSOR/x86-64-v4/' %s | sluice-opt --host-generate | FileCheck %s --check-prefixes=CHECK,AVX512
+// RUN: sed 's/PROCESSOR/x86-64/' %s | sluice-opt --host-generate | FileCheck %s --check-prefixes=CHECK,SSE
+// RUN: sed 's/PROCESSOR/portable/' %s | sluice-opt --host-generate=profile | FileCheck %s --check-prefix=PORTABLE
 
 // PORTABLE:       llvm.func internal @product.launch.v2{{.+}} target_cpu = "x86-64-v2"
 // PORTABLE:         llvm.call @sluice_rt_profile_work
@@ -13,6 +13,7 @@
 
 // Equal weights are stored once.
 // CHECK: sluice.weights = [dense<[1, 2, 3]> : tensor<3xi32>]}
+module attributes {sluice.target = #sluice.target<cpu = "PROCESSOR">} {
 
 // The tile fills the registers: 6 x 16 floats for AVX2, 6 x 64 for AVX-512 and 3 x 16 for SSE.
 // CHECK-LABEL:     llvm.func internal @product.units
@@ -108,4 +109,5 @@ func.func @count(%context: !exec.context) attributes {sluice.entry = {name = "co
     scf.yield
   }
   return
+}
 }

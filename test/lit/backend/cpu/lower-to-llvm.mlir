@@ -1,4 +1,4 @@
-// RUN: sluice-opt %s --cpu-lower-to-llvm | FileCheck %s --implicit-check-not=math. --implicit-check-not=scf. \
+// RUN: sluice-opt %s --host-lower-to-llvm | FileCheck %s --implicit-check-not=math. --implicit-check-not=scf. \
 // RUN:   --implicit-check-not=llvm.call --implicit-check-not='llvm.intr.fma('
 
 // exp becomes a polynomial whose multiply-adds need not be fused, so no processor calls libm for it.

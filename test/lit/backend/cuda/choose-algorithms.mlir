@@ -1,10 +1,11 @@
 // RUN: sluice-opt %s --prim-choose-algorithms | FileCheck %s
-// RUN: sluice-opt %s --prim-choose-algorithms=libraries=false | FileCheck %s --check-prefix=ALONE
+// RUN: sed 's/libraries = true/libraries = false/' %s | sluice-opt --prim-choose-algorithms | FileCheck %s --check-prefix=ALONE
 
-// ALONE-NOT:     algorithm = "{{product|convolution|filter_gradient}}"
+// ALONE-NOT:     #prim.algorithm<library
 // ALONE-COUNT-3: algorithm = #prim.algorithm<tiles>
-// ALONE-NOT:     algorithm = "{{product|convolution|filter_gradient}}"
+// ALONE-NOT:     #prim.algorithm<library
 
+module attributes {sluice.target = #sluice.target<gpu = "sm_80", libraries = true>} {
 // CHECK-LABEL: func @products
 // CHECK:         prim.matmul {{.+}} {algorithm = #prim.algorithm<libraryGemm>} {{.+}}xf32>
 // CHECK:         prim.matmul {{.+}} {algorithm = #prim.algorithm<tiles>} {{.+}}xi32>
@@ -49,4 +50,5 @@ func.func @filter_gradient(%x: tensor<32x56x56x64xf32>, %dy: tensor<32x56x56x128
 func.func @depthwise(%x: tensor<1x9x9x16xf32>, %w: tensor<3x3x1x16xf32>) -> tensor<1x7x7x16xf32> {
   %0 = prim.conv %x, %w lows[] strides [1, 1] dilations [1, 1] groups 16 : tensor<1x9x9x16xf32>, tensor<3x3x1x16xf32> -> tensor<1x7x7x16xf32>
   return %0 : tensor<1x7x7x16xf32>
+}
 }

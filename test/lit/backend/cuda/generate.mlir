@@ -1,12 +1,13 @@
-// RUN: sluice-opt %s --cuda-generate > %t
+// RUN: sluice-opt %s --host-generate > %t
 // RUN: FileCheck %s < %t
 // RUN: sluice-opt %t --cuda-lower-to-nvvm | FileCheck %s --check-prefix=NVVM
-// RUN: not sluice-opt %s --cpu-generate 2>&1 | FileCheck %s --check-prefix=CPU
+// RUN: sed 's/gpu = "sm_80"/cpu = "x86-64"/' %s | not sluice-opt --host-generate 2>&1 | FileCheck %s --check-prefix=CPU
 
 // CPU: 'exec.kernel' op is for a GPU
 
 // CHECK: sluice.cuda_source = "#include \22Scan.cu\22\0ASCAN(add, int32)"
 // CHECK: gpu.module @kernels
+module attributes {sluice.target = #sluice.target<gpu = "sm_80">} {
 
 // A thread takes 16 bytes, and functions come from libdevice.
 // CHECK-LABEL:   llvm.func @vectors({{.+}}llvm.noalias{{.+}} nvvm.kernel
@@ -55,4 +56,5 @@ exec.kernel @running scan {
 ^bb0(%x: tensor<5000xi32, #sluice.gpu>):
   %0 = prim.scan add %x axis 0 : tensor<5000xi32, #sluice.gpu> -> tensor<5000xi32, #sluice.gpu>
   prim.yield %0 : tensor<5000xi32, #sluice.gpu>
+}
 }

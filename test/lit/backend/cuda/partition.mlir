@@ -70,14 +70,16 @@ func.func @loop(%rows: tensor<9x4xf32>, %first: tensor<4xf32>) -> tensor<4xf32> 
 }
 
 // CHECK-LABEL: func @runtime_ops
-// CHECK:         prim.call "random_uniform"({{.+}} : (tensor<i64>) -> tensor<64xf32, #sluice.gpu>
+// CHECK:         prim.call "random_uniform"({{.+}} : (tensor<i64>, tensor<i64>) -> tensor<64xf32, #sluice.gpu>
 // CHECK:         prim.transfer {{.+}} -> tensor<64xf32>
 // CHECK:         prim.call "top_k"({{.+}} -> tensor<3xi64, #sluice.gpu>
-// CHECK:         prim.call "as_string"({{.+}} : (tensor<64xf32>) -> tensor<64xsi64>
+// CHECK:         prim.call "as_string"({{.+}} : (tensor<64xf32>, tensor<i64>, {{.+}}) -> tensor<64xsi64>
 func.func @runtime_ops() -> (tensor<3xi64>, tensor<64xsi64>) {
   %position = prim.load @position : tensor<i64>
-  %0 = prim.call "random_uniform"(%position) : (tensor<i64>) -> tensor<64xf32>
+  %0 = prim.call "random_uniform"(%position, %position) : (tensor<i64>, tensor<i64>) -> tensor<64xf32>
   %1 = prim.call "top_k"(%0) : (tensor<64xf32>) -> tensor<3xi64>
-  %2 = prim.call "as_string"(%0) : (tensor<64xf32>) -> tensor<64xsi64>
+  %setting = prim.constant dense<0> : tensor<i64>
+  %2 = prim.call "as_string"(%0, %setting, %setting, %setting, %setting)
+      : (tensor<64xf32>, tensor<i64>, tensor<i64>, tensor<i64>, tensor<i64>) -> tensor<64xsi64>
   return %1, %2 : tensor<3xi64>, tensor<64xsi64>
 }

@@ -47,9 +47,9 @@ func.func @loop(%x: !v, %p: i1) {
 // CHECK:         prim.load @v
 // CHECK-NEXT:    prim.call "queue_dequeue"
 // CHECK-NEXT:    prim.load @v
-func.func @waiting() -> (!v, !v) {
+func.func @waiting(%queue: tensor<si64>, %setting: tensor<i64>) -> (!v, !v) {
   %0 = prim.load @v : !v
-  prim.call "queue_dequeue"() : () -> ()
+  prim.call "queue_dequeue"(%queue, %setting, %setting) : (tensor<si64>, tensor<i64>, tensor<i64>) -> ()
   %1 = prim.load @v : !v
   return %0, %1 : !v, !v
 }
