@@ -1,5 +1,6 @@
 // REQUIRES: cuda
 // RUN: sluice-opt %s --host-generate --cuda-lower-to-nvvm --cuda-emit-ptx | FileCheck %s
+// RUN: sluice-opt %s --sluice-codegen | FileCheck %s
 
 // CHECK:      sluice.ptx =
 // CHECK-SAME: .target sm_90
