@@ -125,6 +125,20 @@ def countdown() -> None:
     tf.identity(tf.while_loop(lambda i, *_: i < 3, body, [0, x, x], name="root_loop")[2], "roots")
 
 
+def recurrence() -> None:
+    """A loop applies one layer three times, and adds the sum of each result to a variable."""
+    x = tf.placeholder(tf.float32, [None, 8], "x")
+    w = tf.constant(np.eye(8, k=1) / 2, tf.float32, name="w")
+    total = tf.Variable(0.0, name="total")
+
+    def body(i: tf.Tensor, h: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        h = tf.nn.relu(tf.matmul(h, w * 4))
+        with tf.control_dependencies([tf.assign_add(total, tf.reduce_sum(h, [0, 1]))]):
+            return i + 1, h
+
+    tf.identity(tf.while_loop(lambda i, _: i < 3, body, [0, x], name="loop")[1], "y")
+
+
 def write(build: Callable[[], None]) -> None:
     with tf.Graph().as_default() as graph:
         build()
@@ -146,5 +160,6 @@ if __name__ == "__main__":
         running_sum,
         digits,
         countdown,
+        recurrence,
     ]:
         write(example)

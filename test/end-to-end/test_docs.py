@@ -35,10 +35,7 @@ def run_lines(workspace, lines):
 NUMBER = r"-?\d+\.\d+(?:e-?\d+)?|(?<=[ ,])-?\d+(?:e-?\d+)?$|(?<=,)-?\d+(?:e-?\d+)?(?=,)"
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"]
-)
-def test_the_examples_print_what_they_show(workspace, page):
+def check_examples(workspace, page):
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     for line, shown in find_examples(page):
         program, *arguments = shlex.split(line)
@@ -49,6 +46,25 @@ def test_the_examples_print_what_they_show(workspace, page):
         assert printed_words == shown_words
         numbers = (np.array(re.findall(NUMBER, text, re.MULTILINE), float) for text in texts)
         np.testing.assert_allclose(*numbers, rtol=1e-4, atol=1e-6, err_msg=line)
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"]
+)
+def test_the_examples_print_what_they_show(workspace, page):
+    check_examples(workspace, page)
+
+
+def test_the_architecture_shows_real_dumps(workspace):
+    """An excerpt starts with the name of its dump, and has some of its lines in order. `...` is any text."""
+    page = "docs/internals/architecture.md"
+    check_examples(workspace, page)
+    for excerpt in find_blocks(page, "mlir"):
+        title, *shown = (line.strip() for line in excerpt.splitlines() if line.strip() != "...")
+        rest = iter((workspace.folder / title.removeprefix("// ")).read_text().splitlines())
+        for line in shown:
+            pattern = " *" + ".*".join(map(re.escape, line.split("..."))) + r"( loc\(.*)?"
+            assert any(re.fullmatch(pattern, dumped) for dumped in rest), f"{title} lacks: {line}"
 
 
 @pytest.mark.parametrize(
@@ -109,6 +125,13 @@ def test_links_lead_somewhere(page):
             titles = re.findall(r"^#+ (.*)", read_prose(file), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
             assert anchor in anchors, f"there is no {file}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_named_sources_exist(page):
+    folders = "cmake|compiler|dialects|docs|python|runtime|test|tools"
+    for path in re.findall(rf"`((?:{folders})/[\w./-]*)", read_prose(page)):
+        assert (ROOT / path).exists(), f"there is no {path}"
 
 
 def test_the_index_lists_every_page():
