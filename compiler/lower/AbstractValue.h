@@ -1,5 +1,5 @@
-// What several data have in common: the results of two branches, the values of a loop's variable, or the
-// items of a list.
+// What several lowered values have in common: the results of two branches, the values of a loop's variable,
+// or the items of a list.
 #pragma once
 
 #include "compiler/lower/LoweredValue.h"

@@ -5,7 +5,6 @@
 #include "compiler/graph/Passes.h"
 #include "compiler/lower/Passes.h"
 #include "compiler/pipeline/Dumps.h"
-#include "compiler/pipeline/Registry.h"
 #include "compiler/prim/autodiff/Passes.h"
 #include "compiler/prim/distribute/Passes.h"
 #include "compiler/prim/simplify/Passes.h"
@@ -138,7 +137,15 @@ struct PhasePass : PassWrapper<PhasePass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PhasePass)
   explicit PhasePass(Phase phase) : phase(phase) {}
 
-  void getDependentDialects(DialectRegistry &registry) const override { registerDialects(registry); }
+  /// A target with a GPU has the passes of every back end.
+  void getDependentDialects(DialectRegistry &registry) const override {
+    MLIRContext context(MLIRContext::Threading::DISABLED);
+    context.loadDialect<SluiceDialect>();
+    OpPassManager manager(ModuleOp::getOperationName());
+    addPasses(manager, phase, TargetAttr::get(&context, "native", "", "", "any", true, Precision::Float32),
+              {});
+    manager.getDependentDialects(registry);
+  }
 
   void runOnOperation() override {
     OpPassManager manager(ModuleOp::getOperationName());

@@ -188,7 +188,10 @@ bool hasBytes(ElementsAttr constant) {
 }
 
 ConstantBytes getBytes(ElementsAttr constant) {
-  assert(hasBytes(constant));
+  // Only `sluice-opt` takes such IR, for the passes that do not read the weights.
+  if (!hasBytes(constant))
+    llvm::reportFatalUsageError(
+        "this pass reads weights, so it needs a dump that was written with --dump-weights");
   if (const WeightStore::Lazy *lazy = findLazy(constant))
     return lazy->recipe.compute();
   if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant))

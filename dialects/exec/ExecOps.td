@@ -12,11 +12,9 @@ def Exec_Dialect : Dialect {
   let description = [{
     An entry is a `func.func` whose one argument is the call's context. Its ops run in order; `arith` computes
     the sizes and `prim.check` tests them. Tokens record the order that is really needed, through data or through
-    reused memory, and a back end overlaps the launches that they leave unordered. An op that can fail ends the call, and the context then
-    takes back what the call holds. `scf.if` and `scf.while` carry buffers and sizes, and wait for all before them.
-
-    An access to a variable also waits for the earlier ones that it conflicts with. Under `after` stand those that
-    the file orders, and under `ordered` those that only the `order` phase does.
+    reused memory, and the launches that run side by side on a CPU are derived from them. An op that can fail ends the
+    call, and the context then takes back what the call holds. `scf.if` and `scf.while` carry buffers and sizes, and
+    wait for all before them.
   }];
   let dependentDialects = ["::sluice::prim::PrimDialect"];
   let useDefaultTypePrinterParser = 1;

@@ -30,6 +30,8 @@ struct RuntimeOp {
     NeedsPng = 1 << 12,
     NeedsRe2 = 1 << 13,
     NeedsZlib = 1 << 14,
+    /// Each result depends on a whole row, or a whole matrix, of its input.
+    WorksAlongRows = 1 << 15,
   };
 
   bool has(Trait trait) const { return (traits & trait) != 0; }

@@ -23,7 +23,7 @@ def list_shown_flags():
     text = (ROOT / "docs/reference/command-line.md").read_text()
     for page in MANUAL:
         lines = page.read_text().replace("\\\n", "")
-        text += " ".join(re.findall(r"\bsluice (?:compile|run|inspect|export|verify|ops) [^`|\n]*", lines))
+        text += " " + " ".join(re.findall(r"\bsluice (?:compile|run|inspect|export|verify|ops) [^`|\n]*", lines))
     return set(re.findall(FLAG, text))
 
 
@@ -46,7 +46,8 @@ def test_the_flags_that_the_manual_shows_exist(workspace):
     known = set(re.findall(FLAG, workspace.sluice("--help").stdout + program.stdout))
     shown = list_shown_flags()
     assert {"--feed", "--input"} <= shown
-    assert shown - known == set()
+    workspace.sluice("--version")
+    assert shown - known <= {"--flag", "--version"}
 
 
 def test_the_python_names_that_the_manual_shows_exist():

@@ -113,10 +113,11 @@ def list_links(page):
 
 
 PAGES = sorted(ROOT.glob("docs/**/*.md"))
+GUIDES = [*sorted(ROOT.glob("compiler/*/README.md")), ROOT / "dialects/README.md", ROOT / "runtime/README.md"]
 
 
 @pytest.mark.parametrize(
-    "page", [*sorted(ROOT.glob("*.md")), *PAGES], ids=lambda page: str(page.relative_to(ROOT))
+    "page", [*sorted(ROOT.glob("*.md")), *PAGES, *GUIDES], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_links_lead_somewhere(page):
     for file, anchor in list_links(page):

@@ -32,7 +32,7 @@ def test_the_bytes_do_not_depend_on_the_compilers_threads(workspace, network, ou
     assert len(contents) == 1
 
 
-@pytest.mark.parametrize("flags", [[], ["--static"], ["--sanitize=address"]])
+@pytest.mark.parametrize("flags", [[], ["--cpu=portable"], ["--sanitize=address"]])
 def test_shards_and_lazy_weights_compute_the_model(workspace, network, flags):
     workspace.check(*network, *flags)
 

@@ -256,11 +256,10 @@ def test_dumps_for_several_ranks(job_workspace):
     for dump, flags in [("04-structure", ["--ranks=2"]), ("08-partition", [])]:
         job_workspace.sluice("compile", f"dumps/{dump}.mlir", *flags, "-o", "model")
         np.testing.assert_array_equal(job_workspace.call(job_workspace.program, *call), expected)
-    for flags in [[], ["--ranks=2"]]:
-        said = job_workspace.sluice(
-            "compile", "dumps/07-optimize.mlir", *flags, "-o", "model", status=1
-        ).stderr
-        assert "before the phase lower" in said
+    late = ["compile", "dumps/07-optimize.mlir", "-o", "model"]
+    assert "before the phase lower" in job_workspace.sluice(*late, "--ranks=2", status=1).stderr
+    job_workspace.sluice(*late)
+    np.testing.assert_allclose(job_workspace.call(["./model"], *call), expected, rtol=1e-5, atol=1e-6)
     assert (
         "several ranks"
         in job_workspace.sluice("run", "dumps/08-partition.mlir", "--interpret", status=1).stderr

@@ -9,7 +9,7 @@ using namespace sluice::prim;
 
 namespace sluice::autodiff {
 
-/// On a stand-in that cannot compute its value: the number of its source.
+/// On a proxy that cannot compute its value: the number of its source.
 static constexpr StringLiteral kSourceAttribute = "source";
 
 Replay::Replay(GradientOp request, Emitter &emit) : request(request), emit(emit) {
@@ -17,8 +17,8 @@ Replay::Replay(GradientOp request, Emitter &emit) : request(request), emit(emit)
     op.walk([&](StoreOp store) { stored.insert(store.getVariableAttr()); });
 }
 
-void Replay::mark(Operation *standIn, Source source) {
-  standIn->setAttr(kSourceAttribute, emit.builder.getI64IntegerAttr(std::ssize(sources)));
+void Replay::mark(Operation *proxy, Source source) {
+  proxy->setAttr(kSourceAttribute, emit.builder.getI64IntegerAttr(std::ssize(sources)));
   sources.push_back(source);
 }
 
@@ -29,9 +29,9 @@ Value Replay::addPlaceholder(Type type, Source source) {
   return placeholder->getResult(0);
 }
 
-/// Its sizes have stand-ins of their own, so that a rule which needs only those keeps no tensor.
+/// Its sizes have proxies of their own, so that a rule which needs only those keeps no tensor.
 void Replay::addOpaque(Value value) {
-  standIns.map(value, addPlaceholder(value.getType(), {value}));
+  proxies.map(value, addPlaceholder(value.getType(), {value}));
   if (!isTensor(value))
     return;
   Shape &shape = shapes[value];
@@ -66,16 +66,16 @@ void Replay::enter(Block &block) {
   for (Operation &op : block.without_terminator()) {
     auto dim = dyn_cast<DimOp>(op);
     if (dim && shapes.contains(dim.getInput())) {
-      standIns.map(dim.getResult(), shapes[dim.getInput()][dim.getAxis()].getValue());
+      proxies.map(dim.getResult(), shapes[dim.getInput()][dim.getAxis()].getValue());
     } else if (auto custom = dyn_cast<CustomGradientOp>(op)) {
       for (auto [result, value] : llvm::zip_equal(custom.getResults(), custom.getValues()))
-        standIns.map(result, lookup(value));
+        proxies.map(result, lookup(value));
     } else if (isCheap(op)) {
-      emit.builder.clone(op, standIns);
+      emit.builder.clone(op, proxies);
       if (llvm::all_of(op.getOperands(), [&](Value operand) { return isFixed(operand, block); }))
         fixed.insert_range(op.getResults());
     } else if (op.hasTrait<SizedResult>()) {
-      mark(emit.builder.clone(op, standIns), {op.getResult(0)});
+      mark(emit.builder.clone(op, proxies), {op.getResult(0)});
     } else {
       for (Value result : op.getResults())
         addOpaque(result);
@@ -89,10 +89,10 @@ Shape Replay::getShape(Value value) const {
 }
 
 Tensor Replay::getTensor(Value value) const {
-  Value standIn = lookup(value);
-  if (hasExtents(standIn))
-    return {emit, standIn};
-  return emit.create<ReshapeOp>(getTensorType(value).getElementType(), getShape(value), standIn);
+  Value proxy = lookup(value);
+  if (hasExtents(proxy))
+    return {emit, proxy};
+  return emit.create<ReshapeOp>(getTensorType(value).getElementType(), getShape(value), proxy);
 }
 
 Value Replay::makeStack() const {
@@ -126,14 +126,14 @@ Value Replay::makeTripStack(scf::WhileOp loop) {
 
 Condition Replay::popTrip(Value stack) const { return isUnequal(popSize(emit, stack), 0); }
 
-void Replay::replaceByPop(Operation *standIn, Source source) const {
+void Replay::replaceByPop(Operation *proxy, Source source) const {
   Value stack = makeStack();
   Operation *definition = source.value.getDefiningOp();
   Block *block = source.value.getParentBlock();
   Emitter forward(block, definition ? std::next(definition->getIterator()) : block->begin(),
                   source.value.getLoc());
-  Emitter backward(standIn);
-  Value result = standIn->getResult(0);
+  Emitter backward(proxy);
+  Value result = proxy->getResult(0);
   if (isTensor(result)) {
     push(forward, stack, forward.wrap(source.value));
     Value item = pop(backward, stack, result.getType());
@@ -148,7 +148,7 @@ void Replay::replaceByPop(Operation *standIn, Source source) const {
     push(forward, stack, forward.integer(size));
     result.replaceAllUsesWith(popSize(backward, stack).getValue());
   }
-  standIn->erase();
+  proxy->erase();
 }
 
 void Replay::resolve(llvm::iterator_range<Block::iterator> ops) const {

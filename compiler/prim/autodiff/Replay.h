@@ -1,7 +1,7 @@
 // Gives the reverse of a branch or a loop the values that the forward one had.
 //
-// A reverse block starts with a stand-in for each value of its forward block, so the rules need not know
-// where they are. When all is built, a stand-in that is used either stays, and computes its value again, or
+// A reverse block starts with a proxy for each value of its forward block, so the rules need not know
+// where they are. When all is built, a proxy that is used either stays, and computes its value again, or
 // becomes a pop from a stack that the forward block pushes to.
 #pragma once
 
@@ -15,11 +15,11 @@ class Replay {
 public:
   Replay(prim::GradientOp request, Emitter &emit);
 
-  /// Adds the stand-ins for a forward block where the emitter stands.
+  /// Adds the proxies for a forward block where the emitter stands.
   void enter(mlir::Block &block);
 
   /// A forward value, or the copy of a primitive, as the reverse pass sees it.
-  mlir::Value lookup(mlir::Value value) const { return standIns.lookupOrDefault(value); }
+  mlir::Value lookup(mlir::Value value) const { return proxies.lookupOrDefault(value); }
   Tensor getTensor(mlir::Value value) const;
   Shape getShape(mlir::Value value) const;
 
@@ -37,20 +37,20 @@ private:
     int64_t axis = -1;
   };
 
-  void mark(mlir::Operation *standIn, Source source);
+  void mark(mlir::Operation *proxy, Source source);
   mlir::Value addPlaceholder(mlir::Type type, Source source);
   void addOpaque(mlir::Value value);
   bool isFixed(mlir::Value value, mlir::Block &block) const;
   bool isCheap(mlir::Operation &op) const;
   mlir::Value makeStack() const;
-  void replaceByPop(mlir::Operation *standIn, Source source) const;
+  void replaceByPop(mlir::Operation *proxy, Source source) const;
   void resolve(llvm::iterator_range<mlir::Block::iterator> ops) const;
 
   prim::GradientOp request;
   Emitter &emit;
   /// The variables that change before the gradient is taken.
   llvm::DenseSet<mlir::Attribute> stored;
-  mlir::IRMapping standIns;
+  mlir::IRMapping proxies;
   /// Of the forward values that do not list their sizes.
   llvm::DenseMap<mlir::Value, Shape> shapes;
   /// The forward values that are computed cheaply from what their block does not change.

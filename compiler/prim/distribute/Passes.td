@@ -23,8 +23,8 @@ def PlacePass : Pass<"prim-place", "mlir::ModuleOp"> {
     ListOption<"devices", "devices", "std::string", "Such as cpu:0,gpu:1">,
     ListOption<"rules", "rules", "std::string", "PATTERN=DEVICE for nodes and variables; the first match counts">,
     Option<"deviceMemory", "device-memory", "int64_t", "0", "The bytes that a device may hold, or 0 for any number">,
-    Option<"bytesPerSecond", "bandwidth", "double", "1e10", "Between two ranks, in bytes a second">,
-    Option<"latency", "latency", "double", "5e-6", "Between two ranks, in seconds">,
+    Option<"bytesPerSecond", "bandwidth", "double", "1e10", "Between two processes, in bytes a second">,
+    Option<"latency", "latency", "double", "5e-6", "Between two processes, in seconds">,
     Option<"makesStages", "stages", "bool", "false", "Give each device a stretch of equal cost, for a pipeline">,
     Option<"randomSeed", "random-seed", "int64_t", "-1", "Choose at random, to test the transfers">];
 }
@@ -74,12 +74,12 @@ def SplitBatchPass : Pass<"prim-split-batch", "mlir::ModuleOp"> {
   }];
   let options = [
     Option<"count", "count", "int64_t", "2", "The number of parts">,
-    Option<"makesReplicas", "replicas", "bool", "false", "Each part has a rank of its own">,
+    Option<"makesReplicas", "replicas", "bool", "false", "Each part has a process of its own">,
     Option<"compresses", "compress", "bool", "false", "Send sums of float32 as bfloat16">];
 }
 
 def SplitProcessesPass : Pass<"prim-split-processes", "mlir::ModuleOp"> {
-  let summary = "Makes one function for each rank, with sends and receives on the cut edges";
+  let summary = "Makes one function for each process, with sends and receives on the cut edges";
   let description = [{
     After placement, this pass gives each process a function with its own ops. A value is sent once to each other
     process that needs it, as soon as it exists, and is received just before its first use. A process runs the branches
@@ -104,7 +104,7 @@ def SplitProcessesPass : Pass<"prim-split-processes", "mlir::ModuleOp"> {
 }
 
 def VerifyTransfersPass : Pass<"prim-verify-transfers", "mlir::ModuleOp"> {
-  let summary = "Proves that the ranks cannot wait for each other forever";
+  let summary = "Proves that the processes cannot wait for each other forever";
   let description = [{
     This pass guards against a deadlock that earlier passes might have built, and changes nothing. Each transfer has a
     number. It must have one send and one receive of the same type, in the same branch or loop. No process may wait for

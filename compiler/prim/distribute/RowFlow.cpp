@@ -232,9 +232,7 @@ static bool mixesRows(CallOp call, Value input, const Dependence &dependence) {
     return !isa<IntegerType>(getTensorType(input).getElementType());
   bool isAlongRows =
       dependence.hasOwnRows() && (dependence.place.axis > 0 || getTensorType(input).getRank() == 1);
-  return isAlongRows &&
-         llvm::is_contained({"top_k", "sort_rows", "fourier_transform", "cholesky", "lu", "qr"},
-                            call.getCallee());
+  return isAlongRows && calls(call, RuntimeOp::WorksAlongRows);
 }
 
 void RowFlow::visitCall(CallOp call) {

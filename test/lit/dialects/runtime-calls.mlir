@@ -19,7 +19,7 @@ func.func @unknown_callee(%x: tensor<4xf32>) {
 
 // -----
 func.func @too_few_inputs(%key: tensor<i64>) {
-  // expected-error @below {{does not fit the signature of 'random_uniform', which is number number -> number}}
+  // expected-error @below {{does not fit the signature of 'random_uniform', which is number number i64? -> number}}
   %0 = prim.call "random_uniform"(%key) : (tensor<i64>) -> tensor<4xf32>
   return
 }
