@@ -1,4 +1,3 @@
-
 #include "compiler/backend/Backend.h"
 
 using namespace mlir;

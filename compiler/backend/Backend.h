@@ -1,4 +1,3 @@
-
 // The back ends: all that knows a kind of device. They take portable `prim`, give its contractions the forms
 // that their kernels want, and after scheduling turn each `exec.kernel` into code.
 //

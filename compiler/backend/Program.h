@@ -2,10 +2,10 @@
 #pragma once
 
 #include "dialects/common/Interface.h"
+#include "dialects/common/Weights.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
-#include "dialects/common/Weights.h"
 #include <map>
 
 namespace sluice::host {

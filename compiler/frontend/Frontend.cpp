@@ -1,4 +1,3 @@
-
 #include "compiler/frontend/Frontend.h"
 
 namespace sluice {

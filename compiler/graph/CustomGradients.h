@@ -7,6 +7,7 @@
 #pragma once
 
 #include "dialects/graph/Nodes.h"
+
 #include "llvm/Support/GlobPattern.h"
 
 namespace sluice::graph {

@@ -1,9 +1,9 @@
 #include "compiler/graph/NamedTensors.h"
 
 #include "dialects/graph/Nodes.h"
+#include "runtime/formats/Names.h"
 
 #include "mlir/IR/Builders.h"
-#include "runtime/formats/Names.h"
 
 using namespace mlir;
 

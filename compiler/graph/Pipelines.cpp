@@ -1,11 +1,11 @@
 #include "compiler/graph/Pipelines.h"
 
+#include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Flatten.h"
 #include "compiler/graph/NodeOrder.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
 
-#include "compiler/graph/CustomGradients.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"

@@ -307,7 +307,7 @@ LoweredValues LoopEmitter::run(LoweredValues initial, RegionBody body) {
   return exports.unpack(finish(emit, draft, operands, exports.types)->getResults());
 }
 
-LoweredValues emitLoop(State &state, graph::WhileOp loop, LoweredValues initial, RegionBody body) {
+LoweredValues emitLoop(State &state, graph::WhileOp loop, const LoweredValues &initial, RegionBody body) {
   // The attempt is lost once a variable widens. But what follows the loop learns more from its final shapes.
   while (true) {
     LoopEmitter emitter(state, loop);

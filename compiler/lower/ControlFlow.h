@@ -14,7 +14,7 @@ LoweredValues emitBranch(State &state, Condition condition, BranchBody body);
 /// Lowers a region of a `graph.while`, from its arguments to what it yields.
 using RegionBody = llvm::function_ref<LoweredValues(mlir::Region &, LoweredValues)>;
 
-LoweredValues emitLoop(State &state, graph::WhileOp loop, LoweredValues initial, RegionBody body);
+LoweredValues emitLoop(State &state, graph::WhileOp loop, const LoweredValues &initial, RegionBody body);
 
 /// Whether a scalar bool is true. A dead one is not.
 Condition toCondition(State &state, const LoweredValue &lowered);

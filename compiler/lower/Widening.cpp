@@ -1,4 +1,3 @@
-
 #include "compiler/lower/Widening.h"
 
 #include <set>

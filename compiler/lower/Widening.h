@@ -1,4 +1,3 @@
-
 // Follows a change in the shape of a loop's variable through the loop's body.
 //
 // Say that `a` grows in each trip, `b` takes the old `a`, and `c` the old `b`. Lowering the body shows only

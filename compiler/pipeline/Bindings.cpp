@@ -5,10 +5,10 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
+#include "runtime/formats/Names.h"
 #include "runtime/formats/arrays/Elements.h"
 #include "runtime/formats/arrays/Inputs.h"
 
-#include "runtime/formats/Names.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;

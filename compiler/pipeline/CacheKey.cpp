@@ -1,5 +1,6 @@
 #include "compiler/pipeline/CacheKey.h"
 
+#include "compiler/backend/Backend.h"
 #include "compiler/support/Files.h"
 #include "dialects/common/Weights.h"
 
@@ -7,7 +8,6 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/xxhash.h"
 
-#include "compiler/backend/Backend.h"
 #include <unistd.h>
 
 using namespace mlir;

@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Compilation.h"
 
+#include "compiler/backend/Backend.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/pipeline/Dumps.h"
 #include "compiler/pipeline/Registry.h"
@@ -9,9 +10,8 @@
 #include "dialects/common/Processes.h"
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
-
-#include "compiler/backend/Backend.h"
 #include "runtime/formats/Names.h"
+
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;

@@ -4,6 +4,7 @@
 #include "compiler/pipeline/Requests.h"
 #include "compiler/support/Diagnostics.h"
 #include "dialects/common/Weights.h"
+
 #include "llvm/Support/ThreadPool.h"
 
 namespace sluice {

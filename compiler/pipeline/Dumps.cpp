@@ -2,9 +2,9 @@
 
 #include "compiler/support/Files.h"
 #include "compiler/support/PendingFile.h"
+#include "dialects/common/AttributeNames.h"
 #include "dialects/common/Weights.h"
 
-#include "dialects/common/AttributeNames.h"
 #include "mlir/Parser/Parser.h"
 
 using namespace mlir;

@@ -9,6 +9,7 @@
 #include "compiler/prim/distribute/Passes.h"
 #include "compiler/prim/simplify/Passes.h"
 #include "compiler/schedule/Passes.h"
+
 #include "mlir/Pass/PassRegistry.h"
 
 using namespace mlir;

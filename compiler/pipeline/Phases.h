@@ -3,8 +3,8 @@
 #pragma once
 
 #include "compiler/pipeline/Distribution.h"
-
 #include "dialects/common/Dialect.h"
+
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringSet.h"
 

@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Requests.h"
 
+#include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/prune/FeedShapes.h"
 #include "compiler/graph/training/Training.h"
 #include "compiler/pipeline/Trial.h"
@@ -9,10 +10,9 @@
 #include "dialects/common/Usage.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
-
-#include "compiler/graph/TensorLookup.h"
-#include "mlir/IR/Builders.h"
 #include "runtime/formats/Names.h"
+
+#include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;

@@ -1,9 +1,9 @@
 #include "compiler/schedule/Lifetimes.h"
 
 #include "dialects/common/ElementTypes.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "sluice_rt.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;

@@ -1,4 +1,3 @@
-
 // The attributes that the `sluice` dialect puts on the ops of other dialects. Its verifier knows each one's
 // kind.
 #pragma once

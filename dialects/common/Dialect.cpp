@@ -1,4 +1,3 @@
-
 #include "dialects/common/Dialect.h"
 
 #include "dialects/common/Processes.h"

@@ -1,4 +1,3 @@
-
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"

@@ -1,4 +1,3 @@
-
 #ifndef SLUICE_COMMON
 #define SLUICE_COMMON
 

@@ -2,12 +2,12 @@
 // them.
 #pragma once
 
+#include "dialects/common/AttributeNames.h"
+#include "dialects/common/Dialect.h"
 #include "sluice_rt.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
-#include "dialects/common/AttributeNames.h"
-#include "dialects/common/Dialect.h"
 #include <string>
 
 namespace sluice {

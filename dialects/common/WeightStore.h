@@ -1,4 +1,3 @@
-
 // What a context knows about its large constants beside their bytes. Only Weights.cpp uses it.
 #pragma once
 

@@ -1,15 +1,15 @@
 #include "dialects/common/Weights.h"
 
+#include "dialects/common/Dialect.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/common/WeightStore.h"
 
 #include "mlir/IR/BuiltinDialect.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "llvm/ADT/StringExtras.h"
-
-#include "dialects/common/Dialect.h"
-#include "dialects/common/WeightStore.h"
 #include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
+
 #include <cstring>
 
 using namespace mlir;

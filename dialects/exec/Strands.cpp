@@ -1,4 +1,3 @@
-
 #include "dialects/exec/Strands.h"
 
 #include "llvm/ADT/IntEqClasses.h"

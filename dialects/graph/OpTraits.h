@@ -1,4 +1,3 @@
-
 // What the passes on `graph` know about an op. Each op's record in compiler/lower/ops/ lists its traits, so a
 // pass asks `has(node, Trait::View)` and needs no list of names.
 #pragma once

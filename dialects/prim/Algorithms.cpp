@@ -1,4 +1,5 @@
 #include "dialects/prim/Algorithms.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;

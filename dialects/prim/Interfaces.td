@@ -1,4 +1,3 @@
-
 // What passes may ask of a primitive, so that they need no lists of ops.
 #ifndef SLUICE_PRIM_INTERFACES
 #define SLUICE_PRIM_INTERFACES

@@ -3,8 +3,8 @@
 
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Processes.h"
-
 #include "dialects/prim/Sizes.h"
+
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"

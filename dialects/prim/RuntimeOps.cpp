@@ -1,4 +1,3 @@
-
 #include "dialects/prim/RuntimeOps.h"
 
 #include "dialects/common/Devices.h"

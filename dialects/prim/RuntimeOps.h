@@ -1,4 +1,3 @@
-
 // What the compiler knows about the op that a `prim.call` or an `exec.call` runs.
 // runtime/include/sluice_ops.def has the table.
 #pragma once

@@ -2,10 +2,10 @@
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 #include "dialects/prim/Winograd.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;

@@ -1,4 +1,3 @@
-
 // Code that has a case for each primitive. A new primitive stops the build wherever its case is missing.
 #pragma once
 

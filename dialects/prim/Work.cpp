@@ -1,4 +1,3 @@
-
 #include "dialects/prim/Functions.h"
 #include "dialects/prim/Sizes.h"
 

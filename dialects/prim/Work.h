@@ -1,4 +1,3 @@
-
 // The one estimate of a primitive's work. Folding, fusion, threads, placement and the profile all count with
 // it, each in its own kind of number: sizes are constants for one, guesses for another, and code for a third.
 #pragma once
@@ -32,7 +31,7 @@ struct Work {
   /// Those of all steps together.
   template <typename Number, typename GetShape>
   Number countAllTerms(GetShape getShape) const {
-    Number count = countTerms<Number>(getShape);
+    auto count = countTerms<Number>(getShape);
     for (auto [axis, size] : llvm::enumerate(getShape(stepped))) {
       auto length = static_cast<Number>(axis < stepLengths.size() ? stepLengths[axis] : 1);
       count = count * ((size + length - 1) / length);

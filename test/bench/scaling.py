@@ -95,7 +95,9 @@ def make_shift_register(count: int) -> str:
     frame = 'attr { key: "frame_name" value { s: "loop" } }'
     text = make_constant("axis", "INT32", "int_val: 0")
     for name, dtype in [("p", "BOOL"), ("axis", "INT32")]:
-        settings = f'{frame} attr {{ key: "is_constant" value {{ b: true }} }} {FLOAT.replace("FLOAT", dtype)}'
+        settings = (
+            f'{frame} attr {{ key: "is_constant" value {{ b: true }} }} {FLOAT.replace("FLOAT", dtype)}'
+        )
         text += f'node {{ name: "{name}/in" op: "Enter" input: "{name}" {settings} }}'
     text += 'node { name: "goes_on" op: "LoopCond" input: "p/in" }'
     text += make_node("longer", "ConcatV2", "switch0:1", "switch0:1", "axis/in")

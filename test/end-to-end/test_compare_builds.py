@@ -1,4 +1,3 @@
-
 """The script that tells whether a change of the compiler changes its code."""
 
 from conftest import ROOT, SLUICE

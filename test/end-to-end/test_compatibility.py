@@ -23,7 +23,9 @@ def list_shown_flags():
     text = (ROOT / "docs/reference/command-line.md").read_text()
     for page in MANUAL:
         lines = page.read_text().replace("\\\n", "")
-        text += " " + " ".join(re.findall(r"\bsluice (?:compile|run|inspect|export|verify|ops) [^`|\n]*", lines))
+        text += " " + " ".join(
+            re.findall(r"\bsluice (?:compile|run|inspect|export|verify|ops) [^`|\n]*", lines)
+        )
     return set(re.findall(FLAG, text))
 
 

@@ -1,4 +1,3 @@
-
 """The tokens of `exec` hold every dependency, so launches may run in any order that they allow."""
 
 import re
@@ -53,7 +52,9 @@ def test_variables_branches_and_loops_in_another_order(workspace, seed):
     compile_delayed(workspace, plan)
     calls = []
     for _ in range(3):
-        feeds = [f"--input={name}={str(value.tolist()).lower()}" for name, value in graph.make_feeds().items()]
+        feeds = [
+            f"--input={name}={str(value.tolist()).lower()}" for name, value in graph.make_feeds().items()
+        ]
         calls += ["--call=step", *feeds, "--call=state"]
     assert workspace.execute("./late", *calls).stdout == workspace.execute("./model", *calls).stdout
 

@@ -1,4 +1,3 @@
-
 """Models that are large enough for shards of code and lazy weights, and loops that widen many variables."""
 
 import shutil
@@ -71,5 +70,7 @@ def test_a_loop_that_widens_thousands_of_variables_is_lowered(workspace):
     """Lowering the loop once for each variable would run into the cap."""
     graph, exits = make_shift_register(5000, 1)
     entry = workspace.describe(graph, exits[-1:])
-    workspace.execute("prlimit", "--cpu=60", SLUICE, "compile", *entry, "--stop-after=lower", "-o", "low.mlir")
+    workspace.execute(
+        "prlimit", "--cpu=60", SLUICE, "compile", *entry, "--stop-after=lower", "-o", "low.mlir"
+    )
     assert (workspace.folder / "low.mlir").read_text().count("tensor<?xf32>") > 5000

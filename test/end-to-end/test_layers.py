@@ -51,7 +51,9 @@ def list_edges():
 
 
 def test_each_include_is_allowed():
-    wrong = [(path, included) for path, included, user, used in list_edges() if used not in list_allowed(user)]
+    wrong = [
+        (path, included) for path, included, user, used in list_edges() if used not in list_allowed(user)
+    ]
     assert not wrong
 
 
@@ -63,11 +65,15 @@ def test_each_edge_is_used():
 
 def test_the_runtime_knows_nothing_of_the_compilers_libraries():
     for path, included in list_includes():
-        assert not (path.startswith("runtime/") and included.split("/")[0] in ("llvm", "mlir", "google")), path
+        assert not (path.startswith("runtime/") and included.split("/")[0] in ("llvm", "mlir", "google")), (
+            path
+        )
 
 
 def test_no_pass_guesses_from_a_part_of_a_name():
     """An op's record, or the table of the runtime's ops, has a trait for it. Only control flow is exempt."""
-    guess = r"(getOp\(\)|getCallee\(\)|\bop|\bcallee)\.(contains|starts_with|ends_with|consume_\w+)\((\"\w+\")"
+    guess = (
+        r"(getOp\(\)|getCallee\(\)|\bop|\bcallee)\.(contains|starts_with|ends_with|consume_\w+)\((\"\w+\")"
+    )
     found = {(path, match[3]) for path, text in read_sources() for match in re.finditer(guess, text)}
     assert {(path, part) for path, part in found if part not in ('"Ref"', '"Stateless"')} == set()

@@ -1,8 +1,11 @@
 #include "tools/sluice/Export.h"
 
+#include "compiler/frontend/Frontend.h"
+#include "compiler/frontend/tensorflow/Formats.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Variables.h"
 #include "compiler/graph/training/Trainable.h"
+#include "compiler/pipeline/Registry.h"
 #include "compiler/support/Diagnostics.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/OutputPaths.h"
@@ -16,9 +19,6 @@
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/ScopeExit.h"
 
-#include "compiler/frontend/Frontend.h"
-#include "compiler/frontend/tensorflow/Formats.h"
-#include "compiler/pipeline/Registry.h"
 #include <filesystem>
 #include <unistd.h>
 

@@ -1,4 +1,3 @@
-
 // The back end for CPUs. specialize/ packs the right operands of contractions and chooses Winograd's
 // convolution. Each kernel then becomes vector loops: a dense layer, say, is a GEMM over register tiles, with
 // its bias and activation applied while the sums are still in registers. x86/ describes the processors.

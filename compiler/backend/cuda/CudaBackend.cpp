@@ -1,4 +1,3 @@
-
 // The back end for NVIDIA's GPUs. specialize/ chooses between generated tiles and library calls, and moves
 // tensors to the GPU. A kernel there becomes a launcher on the host, which chooses a grid or calls cuBLASLt
 // or cuDNN, and functions of a `gpu.module`. toolkit/ turns those into PTX.

@@ -9,10 +9,10 @@
 #include "dialects/common/Processes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "runtime/platform/CpuFeatures.h"
 #include "sluice_rt.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -3,8 +3,8 @@
 #include "compiler/backend/kernel/Functions.h"
 #include "compiler/backend/kernel/LongSum.h"
 #include "dialects/prim/Functions.h"
-
 #include "dialects/prim/Visit.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -78,7 +78,7 @@ private:
   /// Evaluator.cpp specializes it for each primitive that is neither a view nor the root of its own kind of
   /// kernel.
   template <typename Op>
-  mlir::Value compute(Op op, Point &point);
+  mlir::Value compute(Op op, Point &point) = delete; // NOLINT(modernize-use-equals-delete)
 
   Code &code;
   llvm::DenseMap<mlir::Value, mlir::Value> arguments;

@@ -5,11 +5,11 @@
 #include "compiler/backend/link/Header.h"
 #include "compiler/backend/link/Linker.h"
 #include "compiler/backend/link/MachineCode.h"
+#include "compiler/backend/link/Shards.h"
 #include "compiler/backend/link/Weights.h"
 #include "compiler/support/Errors.h"
 #include "dialects/common/Usage.h"
 
-#include "compiler/backend/link/Shards.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/Support/Path.h"
 

@@ -1,11 +1,11 @@
 #include "compiler/backend/link/OpLibraries.h"
 
 #include "compiler/support/Errors.h"
+#include "dialects/prim/RuntimeOps.h"
 
 #include "llvm/Object/ObjectFile.h"
 #include "llvm/Support/Path.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include <link.h>
 
 using namespace llvm;

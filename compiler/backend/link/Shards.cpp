@@ -1,4 +1,3 @@
-
 #include "compiler/backend/link/Shards.h"
 
 #include "compiler/backend/link/MachineCode.h"

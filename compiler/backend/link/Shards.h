@@ -1,4 +1,3 @@
-
 // LLVM takes most of the compile time, and works on one module with one thread. So a large module is cut into
 // shards, which compile side by side. The cuts depend only on the module, and so the output does not depend
 // on the threads.

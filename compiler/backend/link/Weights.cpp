@@ -1,4 +1,3 @@
-
 #include "compiler/backend/link/Weights.h"
 
 #include "dialects/common/ElementTypes.h"
@@ -81,9 +80,11 @@ Expected<uint64_t> expectWeights(std::string &elf) {
 void writeWeights(raw_ostream &stream, ArrayRef<mlir::ElementsAttr> weights) {
   while (!weights.empty()) {
     size_t count = 1;
-    for (uint64_t bytes = getPaddedBytes(weights.front()); count < weights.size(); ++count)
-      if ((bytes += getPaddedBytes(weights[count])) > kBatchBytes)
+    for (uint64_t bytes = getPaddedBytes(weights.front()); count < weights.size(); ++count) {
+      bytes += getPaddedBytes(weights[count]);
+      if (bytes > kBatchBytes)
         break;
+    }
     std::vector<ConstantBytes> batch(count);
     mlir::parallelFor(weights.front().getContext(), 0, count,
                       [&](size_t index) { batch[index] = getBytes(weights[index]); });

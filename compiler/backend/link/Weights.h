@@ -1,4 +1,3 @@
-
 // The weights never pass through LLVM or lld, which would each hold a copy. Those see a section that only
 // reserves the addresses, as `.bss` does. The bytes are then streamed to the end of the linked file, and its
 // headers are made to point there.

@@ -1,5 +1,6 @@
 #include "compiler/frontend/tensorflow/CheckpointPath.h"
 
+#include "compiler/frontend/tensorflow/Protobuf.h"
 #include "compiler/frontend/tensorflow/Schema.pb.h"
 #include "compiler/support/Files.h"
 
@@ -8,7 +9,6 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Regex.h"
 
-#include "compiler/frontend/tensorflow/Protobuf.h"
 #include <set>
 
 using namespace mlir;

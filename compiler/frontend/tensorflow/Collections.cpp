@@ -1,9 +1,9 @@
 #include "compiler/frontend/tensorflow/Collections.h"
 
+#include "compiler/frontend/tensorflow/Protobuf.h"
 #include "compiler/support/Files.h"
 #include "dialects/graph/Nodes.h"
 
-#include "compiler/frontend/tensorflow/Protobuf.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;

@@ -1,4 +1,3 @@
-
 // The files that TensorFlow keeps a graph in. Each holds the one before it.
 #pragma once
 

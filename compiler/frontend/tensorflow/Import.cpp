@@ -1,5 +1,4 @@
 #include "compiler/frontend/Frontend.h"
-
 #include "compiler/frontend/tensorflow/Attributes.h"
 #include "compiler/frontend/tensorflow/Checkpoint.h"
 #include "compiler/frontend/tensorflow/Collections.h"
@@ -7,14 +6,14 @@
 #include "compiler/frontend/tensorflow/HeldGradients.h"
 #include "compiler/frontend/tensorflow/ModelFile.h"
 #include "compiler/frontend/tensorflow/OtherFiles.h"
+#include "compiler/frontend/tensorflow/Protobuf.h"
+#include "compiler/frontend/tensorflow/Replacing.h"
 #include "compiler/support/Files.h"
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 
-#include "compiler/frontend/tensorflow/Protobuf.h"
-#include "compiler/frontend/tensorflow/Replacing.h"
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"

@@ -8,7 +8,6 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
-#include "compiler/frontend/tensorflow/Protobuf.h"
 #include <set>
 
 using namespace mlir;

@@ -1,4 +1,3 @@
-
 #include "compiler/lower/formulas/Algebra.h"
 
 #include "sluice_rt.h"

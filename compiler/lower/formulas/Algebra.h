@@ -1,4 +1,3 @@
-
 // Products, reshapes and normalisations that take more than one primitive.
 #pragma once
 

@@ -1,4 +1,3 @@
-
 #include "compiler/lower/formulas/Windows.h"
 
 using namespace mlir;

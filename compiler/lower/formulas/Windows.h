@@ -1,4 +1,3 @@
-
 // Convolutions and pools, in either layout.
 #pragma once
 

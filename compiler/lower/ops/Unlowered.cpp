@@ -1,4 +1,3 @@
-
 // The ops that have a record, but no lowering.
 #include "compiler/lower/OpRecord.h"
 

@@ -3,9 +3,9 @@
 #include "compiler/prim/autodiff/Rules.h"
 #include "compiler/prim/builder/Cleanup.h"
 #include "compiler/prim/builder/Numerics.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;

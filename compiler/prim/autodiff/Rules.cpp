@@ -3,10 +3,10 @@
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Windows.h"
 #include "dialects/prim/Sizes.h"
+#include "dialects/prim/Visit.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
-#include "dialects/prim/Visit.h"
 #include <numbers>
 
 using namespace mlir;

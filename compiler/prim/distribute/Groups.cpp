@@ -5,9 +5,9 @@
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Processes.h"
 #include "dialects/common/Warnings.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Support/GlobPattern.h"
 

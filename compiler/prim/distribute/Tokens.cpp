@@ -2,9 +2,9 @@
 
 #include "compiler/prim/distribute/Groups.h"
 #include "dialects/common/Processes.h"
+#include "dialects/prim/RuntimeOps.h"
 #include "dialects/prim/Sizes.h"
 
-#include "dialects/prim/RuntimeOps.h"
 #include <map>
 #include <set>
 

@@ -1,4 +1,3 @@
-
 #include "compiler/schedule/Passes.h"
 #include "dialects/exec/ExecOps.h"
 

@@ -16,8 +16,8 @@ template <typename Body>
 static bool trapErrors(Call &call, png_structp codec, png_infop header, Body body) {
   if (!header)
     return call.fail(SLUICE_RESOURCE_EXHAUSTED, "libpng is out of memory");
-  if (setjmp(*libpng.png_set_longjmp_fn(codec, longjmp, sizeof(jmp_buf))) ==
-      0) // NOLINT(modernize-avoid-setjmp-longjmp)
+  // NOLINTNEXTLINE(modernize-avoid-setjmp-longjmp)
+  if (setjmp(*libpng.png_set_longjmp_fn(codec, longjmp, sizeof(jmp_buf))) == 0)
     return body();
   return false;
 }

@@ -5,8 +5,8 @@
 #include "dialects/common/NodeNames.h"
 #include "dialects/common/Processes.h"
 #include "dialects/exec/ExecOps.h"
-
 #include "dialects/prim/RuntimeOps.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -11,6 +11,7 @@
 #include "dialects/common/Interface.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Nodes.h"
+#include "runtime/formats/Names.h"
 #include "runtime/program/Arguments.h"
 #include "tools/sluice/CommandLine.h"
 #include "tools/sluice/Running.h"
@@ -21,7 +22,6 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Process.h"
 
-#include "runtime/formats/Names.h"
 #include <unistd.h>
 
 using namespace mlir;

@@ -150,7 +150,7 @@ struct ChooseAlgorithmsPass : impl::ChooseAlgorithmsPassBase<ChooseAlgorithmsPas
       return multiplyBySumming(product, emitter);
     std::optional<Algorithm> algorithm = product ? choose(product) : choose(conv);
     if (algorithm)
-      product ? product.setAlgorithm(*algorithm) : conv.setAlgorithm(*algorithm);
+      product ? product.setAlgorithm(algorithm) : conv.setAlgorithm(algorithm);
     if (algorithm == Algorithm::LibraryConv || algorithm == Algorithm::LibraryFilterGradient)
       layOutOperands(conv, *algorithm, emitter);
     return {};

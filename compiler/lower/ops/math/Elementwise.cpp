@@ -1,5 +1,6 @@
 // Ops that work on each element alone.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/ops/math/Special.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/text/Strings.h"
 #include "compiler/prim/builder/Complex.h"
@@ -7,7 +8,6 @@
 #include "compiler/prim/builder/Selu.h"
 #include "dialects/common/ElementTypes.h"
 
-#include "compiler/lower/ops/math/Special.h"
 #include <numbers>
 
 using namespace mlir;

@@ -1,10 +1,10 @@
 // The ops that TensorFlow's graph optimiser makes of a contraction and what follows it.
 // They are taken apart here, and fused again like any others.
-#include "compiler/lower/ops/nn/Cells.h"
-
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/formulas/Algebra.h"
+#include "compiler/lower/ops/nn/Cells.h"
 #include "compiler/lower/ops/nn/Windows.h"
+
 #include <numbers>
 
 using namespace mlir;
