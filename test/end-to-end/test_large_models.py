@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from conftest import SLUICE
-from graphs import Graph
+from graphs import Graph, Tensor
 from layers import normal, weights
 
 
@@ -61,9 +61,25 @@ def make_shift_register(count, trips):
     return graph, exits
 
 
+@pytest.mark.parametrize("count", [6, 100])
 @pytest.mark.parametrize("trips", [0, 3, 9])
-def test_a_growing_shape_passes_from_variable_to_variable(workspace, trips):
-    workspace.check(*make_shift_register(6, trips))
+def test_a_growing_shape_passes_from_variable_to_variable(workspace, count, trips):
+    """The larger loop carries its buffers and sizes in memory."""
+    workspace.check(*make_shift_register(count, trips))
+
+
+@pytest.mark.parametrize("taken", [False, True])
+def test_a_branch_with_many_results(workspace, taken):
+    graph = Graph()
+    x = graph.input(normal(40), (0,), "x")
+    switch = graph.op("Switch", [x, graph.input(np.bool_(taken), name="taken")], x.value)
+    outputs = []
+    for number in range(100):
+        sides = [graph.op("Mul", [switch, np.float32(number)], x.value * number)]
+        longer = [Tensor(f"{switch.name}:1", x.value), np.float32([number]), 0]
+        sides.append(graph.op("ConcatV2", longer, np.append(x.value, np.float32(number)), N=2))
+        outputs.append(graph.op("Merge", sides, sides[taken].value, N=2))
+    workspace.check(graph, outputs)
 
 
 def test_a_loop_that_widens_thousands_of_variables_is_lowered(workspace):

@@ -14,6 +14,7 @@
 #include "sluice_rt.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -122,7 +123,7 @@ private:
 
   void publish(ValueRange defined) {
     for (Value value : defined)
-      if (entry.parts.findSlot(value))
+      if (entry.parts.findSlot(value) && values.contains(value))
         code.store(values.lookup(value), getSlot(value));
   }
 
@@ -410,37 +411,69 @@ private:
     });
   }
 
-  Block *addBlock(ValueRange arguments) {
+  /// A block that receives `arguments` of a loop or a branch.
+  Block *addBlock(Operation *op, ValueRange arguments) {
     Block *block = function.addBlock();
-    for (Value argument : arguments)
+    for (Value argument : carriesInFrame(op) ? ValueRange() : arguments)
       block->addArgument(convertType(argument.getType()), argument.getLoc());
     return block;
   }
 
-  /// Writes a region from `block` on, and returns the operands of its terminator.
-  Values emitRegion(Region &region, Block *block) {
-    code.setInsertionPointToEnd(block);
-    if (region.empty())
-      return {};
-    values.map(region.getArguments(), block->getArguments());
-    publish(region.getArguments());
-    emitOps(&region.front().front());
-    return getAll(region.front().back().getOperands());
+  /// Returns the operands of a branch to the block that receives `targets`.
+  Values pass(Operation *op, ValueRange sources, ValueRange targets) {
+    if (!carriesInFrame(op))
+      return getAll(sources);
+    copyInFrame(sources, targets);
+    return {};
   }
 
-  void continueAt(Block *block, ValueRange results) {
+  /// A loop over a table, so that the code does not grow with the number of values. No target is a source.
+  void copyInFrame(ValueRange sources, ValueRange targets) {
+    enum Column : uint8_t { Target, Source, Constant, Columns };
+    SmallVector<int64_t> table;
+    for (auto [source, target] : llvm::zip_equal(sources, targets)) {
+      int64_t slot = *entry.parts.findSlot(target);
+      if (APInt number; matchPattern(source, m_ConstantInt(&number)))
+        table.append({slot, -1, static_cast<int64_t>(number.getZExtValue())});
+      else if (std::optional<int64_t> from = entry.parts.findSlot(source))
+        table.append({slot, *from, 0});
+      else
+        code.store(get(source), getSlot(target));
+    }
+    StringRef bytes(reinterpret_cast<const char *>(table.data()), table.size() * sizeof(int64_t));
+    Value rows = LLVM::AddressOfOp::create(code, code.symbols.getString(bytes));
+    Value frame = function.getArgument(2);
+    code.forEach(0, std::ssize(table), Columns, [&](Int row) {
+      auto read = [&](Value array, Int index) {
+        return code.toInt(code.load(word, code.advance(array, word, index)));
+      };
+      Int source = read(rows, row + Source);
+      Int value = select(source < 0, read(rows, row + Constant), read(frame, max(source, 0)));
+      code.store(code.toValue(value), code.advance(frame, word, read(rows, row + Target)));
+    });
+  }
+
+  void continueAt(Block *block, ValueRange received) {
     code.setInsertionPointToEnd(block);
-    values.map(results, block->getArguments());
+    values.map(received.take_front(block->getNumArguments()), block->getArguments());
+  }
+
+  /// Writes a region from `block` on, and returns the operands of its terminator.
+  ValueRange emitRegion(Region &region, Block *block) {
+    continueAt(block, region.getArguments());
+    if (region.empty())
+      return {};
+    publish(region.getArguments());
+    emitOps(&region.front().front());
+    return region.front().back().getOperands();
   }
 
   void convert(scf::IfOp op) {
     Block *sides[] = {function.addBlock(), function.addBlock()};
-    Block *join = addBlock(op.getResults());
+    Block *join = addBlock(op, op.getResults());
     LLVM::CondBrOp::create(code, get(op.getCondition()), sides[0], sides[1]);
-    for (auto [region, side] : llvm::zip_equal(op->getRegions(), sides)) {
-      Values results = emitRegion(region, side);
-      LLVM::BrOp::create(code, results, join);
-    }
+    for (auto [region, side] : llvm::zip_equal(op->getRegions(), sides))
+      LLVM::BrOp::create(code, pass(op, emitRegion(region, side), op.getResults()), join);
     continueAt(join, op.getResults());
   }
 
@@ -456,15 +489,15 @@ private:
   }
 
   void convert(scf::WhileOp op) {
-    Block *before = addBlock(op.getBeforeArguments());
-    Block *after = addBlock(op.getAfterArguments());
-    Block *exit = addBlock(op.getResults());
-    LLVM::BrOp::create(code, getAll(op.getInits()), before);
-    Values tested = emitRegion(op.getBefore(), before);
-    ValueRange forwarded = ValueRange(tested).drop_front();
-    LLVM::CondBrOp::create(code, tested.front(), after, forwarded, exit, forwarded);
-    Values next = emitRegion(op.getAfter(), after);
-    pollAndBranch(next, before);
+    Block *before = addBlock(op, op.getBeforeArguments());
+    Block *after = addBlock(op, op.getAfterArguments());
+    Block *exit = addBlock(op, op.getResults());
+    LLVM::BrOp::create(code, pass(op, op.getInits(), op.getBeforeArguments()), before);
+    ValueRange tested = emitRegion(op.getBefore(), before);
+    Value goesOn = get(tested.front());
+    Values forwarded = pass(op, tested.drop_front(), op.getResults());
+    LLVM::CondBrOp::create(code, goesOn, after, forwarded, exit, forwarded);
+    pollAndBranch(pass(op, emitRegion(op.getAfter(), after), op.getBeforeArguments()), before);
     continueAt(exit, op.getResults());
   }
 

@@ -2,27 +2,61 @@
 
 #include "dialects/exec/ExecOps.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 
 namespace sluice::host {
 
 static constexpr int64_t kOpsInPart = 300;
+static constexpr unsigned kMostCarriedInRegisters = 128;
+
+bool carriesInFrame(Operation *op) {
+  return isa<scf::IfOp, scf::WhileOp>(op) &&
+         std::max(op->getNumOperands(), op->getNumResults()) > kMostCarriedInRegisters;
+}
 
 Parts::Parts(Block &entry) {
   cut(entry);
   assign(entry, nullptr);
+  entry.walk([&](Operation *op) {
+    if (carriesInFrame(op))
+      addCarriedSlots(op);
+  });
+  auto isShared = [&](Value value) {
+    return !isUsedOnlyInOwnPart(value) || llvm::any_of(value.getUsers(), [](Operation *user) {
+      return carriesInFrame(user->hasTrait<OpTrait::IsTerminator>() ? user->getParentOp() : user);
+    });
+  };
   auto addSlots = [&](ValueRange values) {
     for (Value value : values)
       if (!isa<exec::TokenType, exec::ContextType>(value.getType()) &&
-          !isa_and_nonnull<arith::ConstantOp, exec::WeightsOp>(value.getDefiningOp()) &&
-          !isUsedOnlyInOwnPart(value))
-        slots.try_emplace(value, slots.size());
+          !isa_and_nonnull<arith::ConstantOp, exec::WeightsOp>(value.getDefiningOp()) && isShared(value))
+        addSlot(value);
   };
   entry.walk([&](Operation *op) {
     addSlots(op->getResults());
     for (Region &region : op->getRegions())
       addSlots(region.getArguments());
   });
+}
+
+void Parts::addSlot(Value value) {
+  if (slots.try_emplace(value, slotCount).second)
+    ++slotCount;
+}
+
+/// A loop's condition passes the same values to the body and out of the loop, so those share their slots.
+void Parts::addCarriedSlots(Operation *op) {
+  for (Value result : op->getResults())
+    addSlot(result);
+  auto loop = dyn_cast<scf::WhileOp>(op);
+  if (!loop)
+    return;
+  for (Value argument : loop.getBeforeArguments())
+    addSlot(argument);
+  for (auto [argument, result] : llvm::zip_equal(loop.getAfterArguments(), loop.getResults()))
+    slots.insert({argument, slots.lookup(result)});
 }
 
 int64_t Parts::cut(Block &block) {

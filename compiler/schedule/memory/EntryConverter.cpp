@@ -102,7 +102,7 @@ Value EntryConverter::allocate(Value tensor) {
   } else if (storage.kind == Storage::Slot) {
     buffer = exec::ViewOp::create(builder, slotArena, slotOffsets[storage.place], nullptr);
   } else if (storage.overwritten) {
-    moved.push_back(skipReshapes(storage.overwritten));
+    moved.insert(skipReshapes(storage.overwritten));
     buffer = exec::OwnOp::create(builder, context, getBuffer(storage.overwritten), getBytes(tensor),
                                  storage.variable, dependencies->getAccesses(storage.overwritten));
   } else {
@@ -111,27 +111,22 @@ Value EntryConverter::allocate(Value tensor) {
   return memory[tensor].buffer = buffer;
 }
 
-bool EntryConverter::canMove(OpOperand &use) const {
-  Operation *op = use.getOwner();
-  Value tensor = skipReshapes(use.get());
-  if (llvm::is_contained(moved, tensor) || !llvm::is_contained(lifetimes.dying.lookup(op), tensor))
-    return false;
-  // The op must not need the buffer in another way once it has given the reference up.
+/// A tensor that dies here hands its reference over, unless the op also needs the buffer in another way.
+void EntryConverter::passReferences(Operation *op) {
+  if (llvm::none_of(op->getOpOperands(), takesReference))
+    return;
   llvm::SetVector<Value> borrowed;
   getUsedValuesDefinedAbove(op->getRegions(), borrowed);
-  for (OpOperand &other : op->getOpOperands())
-    if (!takesReference(other))
-      borrowed.insert(other.get());
-  return llvm::none_of(borrowed, [&](Value value) { return skipReshapes(value) == tensor; });
-}
-
-void EntryConverter::passReferences(Operation *op) {
-  for (OpOperand &use : op->getOpOperands()) {
+  for (OpOperand &use : op->getOpOperands())
     if (!takesReference(use))
-      continue;
-    if (canMove(use))
-      moved.push_back(skipReshapes(use.get()));
-    else
+      borrowed.insert(use.get());
+  DenseSet<Value> movable(llvm::from_range, lifetimes.dying.lookup(op));
+  for (Value value : borrowed)
+    movable.erase(skipReshapes(value));
+
+  for (OpOperand &use : op->getOpOperands()) {
+    Value tensor = skipReshapes(use.get());
+    if (takesReference(use) && !(movable.contains(tensor) && moved.insert(tensor).second))
       exec::RetainOp::create(builder, context, getBuffer(use.get()));
   }
 }
@@ -149,7 +144,7 @@ void EntryConverter::awaitDownloads(Operation *op) {
 
 void EntryConverter::release(ArrayRef<Value> tensors) {
   for (Value tensor : tensors)
-    if (plan.isCounted(tensor) && !llvm::is_contained(moved, tensor))
+    if (plan.isCounted(tensor) && !moved.contains(tensor))
       exec::ReleaseOp::create(builder, context, getBuffer(tensor), dependencies->getAccesses(tensor));
   moved.clear();
 }

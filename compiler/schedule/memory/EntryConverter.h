@@ -32,8 +32,6 @@ private:
   mlir::Value getBytes(mlir::Value tensor);
   void createArenas(Device device);
   mlir::Value allocate(mlir::Value tensor);
-  /// Whether the op can take the call's own reference to the buffer of this operand, which dies there.
-  bool canMove(mlir::OpOperand &use) const;
   void passReferences(mlir::Operation *op);
   void awaitDownloads(mlir::Operation *op);
   void release(llvm::ArrayRef<mlir::Value> tensors);
@@ -71,7 +69,7 @@ private:
   /// Those of the block that is being written.
   Dependencies *dependencies = nullptr;
   /// The counted tensors whose reference the present op has taken.
-  llvm::SmallVector<mlir::Value> moved;
+  llvm::DenseSet<mlir::Value> moved;
   /// The transfers to the host since it last waited.
   llvm::DenseSet<mlir::Value> downloads;
 
