@@ -261,6 +261,6 @@ def test_dumps_for_several_ranks(job_workspace):
     job_workspace.sluice(*late)
     np.testing.assert_allclose(job_workspace.call(["./model"], *call), expected, rtol=1e-5, atol=1e-6)
     assert (
-        "several ranks"
+        "several processes"
         in job_workspace.sluice("run", "dumps/08-partition.mlir", "--interpret", status=1).stderr
     )
