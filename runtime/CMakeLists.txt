@@ -7,7 +7,7 @@ function(sluice_runtime_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC SluiceHeaders)
   target_compile_options(${name} PRIVATE
-    -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
+    -ffp-contract=off -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
     $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions -fno-rtti> $<$<BOOL:${SLUICE_FUZZ}>:-O1>)
 endfunction()
 

@@ -57,11 +57,11 @@ void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, 
   });
 }
 
-Value repack(Tensor plain, int64_t axis, int64_t groups) {
+Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth) {
   Emitter &emitter = plain.getEmitter();
   Shape panels = plain.shape();
-  Size columns = std::exchange(panels.back(), prim::kPanelWidth);
-  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), prim::kPanelWidth));
+  Size columns = std::exchange(panels.back(), panelWidth);
+  panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), panelWidth));
   Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
   return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
       .getValue();

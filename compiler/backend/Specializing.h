@@ -24,7 +24,7 @@ void rewriteOnGpu(mlir::func::FuncOp function,
                   llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
 /// The same tensor, as `unpack(pack(plain))`.
-mlir::Value repack(Tensor plain, int64_t axis, int64_t groups);
+mlir::Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth = prim::kFloatPanelWidth);
 
 /// Weights that several contractions read are laid out once.
 class SharedPackings {

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "dialects/common/Dialect.h"
+#include "sluice.h"
 
 #include "llvm/Support/Error.h"
 
 namespace sluice {
+
+inline constexpr int64_t kLineBytes = 64;
 
 /// What the user asks for. `native` and the like have not been looked up yet.
 struct TargetRequest {
@@ -17,6 +20,19 @@ struct TargetRequest {
   std::string gpu = "sm_80";
   bool usesLibraries = true;
   Precision precision = Precision::Float32;
+};
+
+/// An instruction that adds several products to each lane of a sum. Plain multiply-adds need no entry.
+struct DotInstruction {
+  sluice_dtype left;
+  sluice_dtype right;
+  sluice_dtype sum;
+  /// The products for each lane.
+  int64_t depth;
+  /// LLVM's name for it, without the bits of the vector at its end.
+  llvm::StringLiteral intrinsic;
+  /// What a processor needs for it.
+  llvm::StringLiteral feature;
 };
 
 struct Target {
@@ -35,13 +51,18 @@ struct Target {
 
   /// Without signs, separated by commas.
   std::string getEnabledFeatures() const;
-  /// Whether it has an instruction for products of pairs of bfloat16.
-  bool multipliesPairs() const;
+  /// Null if the processor has none for these types.
+  const DotInstruction *findInstruction(sluice_dtype left, sluice_dtype right, sluice_dtype sum) const;
+  const DotInstruction *findPairInstruction() const {
+    return findInstruction(SLUICE_BFLOAT16, SLUICE_BFLOAT16, SLUICE_FLOAT32);
+  }
+  /// Whether it has an instruction that widens float16.
+  bool widensHalves() const;
   /// For a program that has no use for that instruction, and so should not ask for it.
   void dropPairs();
   /// Tells the versions of a portable program apart.
   std::string getLabel() const {
-    return name.substr(name.rfind('-') + 1) + (multipliesPairs() ? "bf16" : "");
+    return name.substr(name.rfind('-') + 1) + (findPairInstruction() ? "bf16" : "");
   }
   int64_t getLanes(int64_t elementBytes) const { return vectorBytes / elementBytes; }
 

@@ -82,8 +82,25 @@ void Lifetimes::find(Block &block, ArrayRef<Value> given) {
   unneeded[&block] = llvm::filter_to_vector<6>(owned, [&](Value tensor) { return !seen.contains(tensor); });
 }
 
+/// The first input of a concat, if that lies in memory just as the start of the result will.
+static SmallVector<Value> findAppendedTo(FusionOp fusion) {
+  ConcatOp concat = *fusion.getOps<ConcatOp>().begin();
+  Value first = concat.getInputs().front();
+  while (first.hasOneUse() && first.getParentBlock() == fusion.getBody() && first.getDefiningOp<ReshapeOp>())
+    first = first.getDefiningOp()->getOperand(0);
+  int64_t reads = 0;
+  visitUsedValuesDefinedAbove(fusion.getRegion(), fusion.getRegion(), [&](OpOperand *use) {
+    reads += skipReshapes(use->get()) == skipReshapes(first) ? 1 : 0;
+  });
+  if (!concat.isLeading() || reads != 1 || first.getParentBlock() == fusion.getBody() || isOnGpu(first))
+    return {};
+  return {first};
+}
+
 SmallVector<Value> getOverwritableOperands(FusionOp fusion) {
-  if (llvm::is_contained({KernelKind::Concat, KernelKind::Scan, KernelKind::Chain}, fusion.getKind()))
+  if (fusion.getKind() == KernelKind::Concat)
+    return findAppendedTo(fusion);
+  if (fusion.getKind() == KernelKind::Scan || fusion.getKind() == KernelKind::Chain)
     return {};
   return getOperandsReadInStep(fusion);
 }

@@ -41,7 +41,8 @@ private:
   void find(mlir::Block &block, llvm::ArrayRef<mlir::Value> given);
 };
 
-/// An operand that the kernel reads only where it is about to write, so that the two can share memory.
+/// An operand that the kernel reads only where it is about to write, or that it appends to, so that the two
+/// can share memory.
 llvm::SmallVector<mlir::Value> getOverwritableOperands(prim::FusionOp fusion);
 
 } // namespace sluice

@@ -42,6 +42,8 @@ inline constexpr llvm::StringLiteral kEntryAttribute = "sluice.entry";
 inline constexpr llvm::StringLiteral kProcessAttribute = "sluice.process";
 /// In a program that has a GPU: on an entry, a variable or an op that has been placed on a CPU.
 inline constexpr llvm::StringLiteral kOnHostAttribute = "sluice.on_host";
+/// On a primitive: a faster form that it nearly has, and why not. A profile shows it.
+inline constexpr llvm::StringLiteral kMissedAttribute = "sluice.missed";
 /// On a branch or a loop: a number that its copies in all processes share.
 inline constexpr llvm::StringLiteral kControlFlowIdAttribute = "sluice.control_flow_id";
 

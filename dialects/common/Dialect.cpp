@@ -31,7 +31,8 @@ LogicalResult SluiceDialect::verifyOperationAttribute(Operation *op, NamedAttrib
           .Case(kStringsAttribute, isa<ElementsAttr>(value))
           .Case(kGpuProcessesAttribute, isa<DenseI64ArrayAttr>(value))
           .Cases({kGuardedAttribute, kOnHostAttribute}, isa<UnitAttr>(value))
-          .Cases({kPhaseAttribute, kCudaSourceAttribute, kPtxAttribute}, isa<StringAttr>(value))
+          .Cases({kPhaseAttribute, kCudaSourceAttribute, kPtxAttribute, kMissedAttribute},
+                 isa<StringAttr>(value))
           .Cases({kProcessCountAttribute, kProcessAttribute, kControlFlowIdAttribute},
                  isa<IntegerAttr>(value))
           .Cases({kSavedAttribute, kVariablesAttribute, kWeightsAttribute}, isa<ArrayAttr>(value))

@@ -124,6 +124,11 @@ ElementsAttr makeLazyConstant(RankedTensorType type, Recipe recipe, StringRef na
   return constant;
 }
 
+ArrayRef<ElementsAttr> getRecipeInputs(ElementsAttr constant) {
+  const WeightStore::Lazy *lazy = findLazy(constant);
+  return lazy ? ArrayRef(lazy->recipe.inputs) : ArrayRef<ElementsAttr>();
+}
+
 void materialize(ElementsAttr constant) {
   if (!findLazy(constant))
     return;

@@ -55,6 +55,8 @@ private:
 bool isWorthDeferring(mlir::RankedTensorType type, llvm::ArrayRef<mlir::ElementsAttr> inputs);
 /// Requires `isWorthDeferring`.
 mlir::ElementsAttr makeLazyConstant(mlir::RankedTensorType type, Recipe recipe, llvm::StringRef name);
+/// Empty if the constant is not lazy.
+llvm::ArrayRef<mlir::ElementsAttr> getRecipeInputs(mlir::ElementsAttr constant);
 /// Computes a lazy constant for good, so that reading it again costs nothing.
 void materialize(mlir::ElementsAttr constant);
 void materializeAll(mlir::Operation *root);

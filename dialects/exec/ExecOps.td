@@ -223,12 +223,13 @@ def Exec_RetainOp : Exec_Op<"retain", [Exec_Fails]> {
 def Exec_OwnOp : Exec_BufferOp<"own", [Exec_Fails]> {
   let summary = "Trades a reference for one to a buffer that may be overwritten, which is a copy only if it is shared";
   let description = [{
-    `variable` is about to be replaced, so its reference does not count.
+    The buffer has room for `bytes`, of which the first `kept` are those of `shared`. One that is too small is copied
+    too. `variable` is about to be replaced, so its reference does not count.
   }];
-  let arguments = (ins Exec_Context:$call, Exec_Buffer:$shared, I64:$bytes, OptionalAttr<FlatSymbolRefAttr>:$variable,
-                       Variadic<Exec_Token>:$after);
+  let arguments = (ins Exec_Context:$call, Exec_Buffer:$shared, I64:$bytes, I64:$kept,
+                       OptionalAttr<FlatSymbolRefAttr>:$variable, Variadic<Exec_Token>:$after);
   let results = (outs Exec_Buffer:$buffer);
-  let assemblyFormat = "$call `,` $shared `,` $bytes (`from` $variable^)?" # afterSyntax # "attr-dict";
+  let assemblyFormat = "$call `,` $shared `,` $bytes `keeping` $kept (`from` $variable^)?" # afterSyntax # "attr-dict";
   let hasVerifier = 1;
 }
 

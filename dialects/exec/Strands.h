@@ -5,9 +5,6 @@
 
 namespace sluice::exec {
 
-/// Handing work to another thread, and getting the results into this one's cache, costs about this much.
-inline constexpr int64_t kCyclesWorthAThread = 12'000;
-
 /// The number of each launch's strand, from 0 in order of appearance. No token joins launches of two strands.
 /// All that they wait for besides each other must have ended.
 llvm::SmallVector<int64_t> findStrands(llvm::ArrayRef<LaunchOp> launches);

@@ -1,6 +1,7 @@
 // The generated definitions. They compile slowly, so they have a file to themselves.
 #include "dialects/prim/PrimOps.h"
 
+#include "dialects/common/AttributeNames.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Processes.h"
 #include "dialects/prim/Sizes.h"
@@ -48,9 +49,16 @@ bool sluice::prim::ConvOp::isPointwise() {
          llvm::ArrayRef(input).drop_back() == llvm::ArrayRef(result).drop_back();
 }
 
+bool sluice::prim::ConcatOp::isLeading() {
+  return llvm::all_of(getType().getShape().take_front(getAxis()), [](int64_t size) { return size == 1; });
+}
+
+void sluice::prim::noteMissed(mlir::Operation *op, const llvm::Twine &reason) {
+  op->setAttr(kMissedAttribute, mlir::StringAttr::get(op->getContext(), reason));
+}
+
 bool sluice::prim::multipliesPairs(mlir::Operation *contraction) {
-  ContractionTypes types = mlir::cast<Contraction>(contraction).getTypes();
-  return types.left.isUnsignedInteger(32) && types.accumulator.isF32();
+  return mlir::cast<Contraction>(contraction).getTypes().arePairs();
 }
 
 void sluice::prim::CallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects) {

@@ -23,8 +23,8 @@
 
 namespace sluice::prim {
 
-/// The columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
-inline constexpr int64_t kPanelWidth = 16;
+/// The most columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
+inline constexpr int64_t kFloatPanelWidth = 16;
 
 /// The `sluice_dtype` of an element, or `SLUICE_LIST`.
 int32_t getRuntimeDType(mlir::Type element);
@@ -49,10 +49,18 @@ mlir::LogicalResult verifyVariableUse(mlir::Operation *op, mlir::FlatSymbolRefAt
 mlir::LogicalResult verifyKernelBody(mlir::Operation *op, KernelKind kind, mlir::Type resultType);
 
 struct ContractionTypes {
+  /// The operands hold pairs of bfloat16.
+  bool arePairs() const { return left.isUnsignedInteger(32) && accumulator.isF32(); }
+  /// Whether a CPU multiplies these in register tiles.
+  bool haveTiles() const { return accumulator.isIntOrFloat() && accumulator.getIntOrFloatBitWidth() >= 32; }
+
   mlir::Type left;
   mlir::Type right;
   mlir::Type accumulator;
 };
+
+/// Records for the profile why a primitive does not get a faster form.
+void noteMissed(mlir::Operation *op, const llvm::Twine &reason);
 
 /// Whether the operands of a product or a convolution hold pairs of bfloat16.
 bool multipliesPairs(mlir::Operation *contraction);

@@ -81,7 +81,8 @@ def Prim_MatMulOp : Prim_PrimitiveOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tenso
   let summary = "[batch..., m, k] times [batch..., k, n]";
   let description = [{
     Operands of `ui32` with a result of `f32` hold pairs of bfloat16, here and in `prim.conv`. The product of two
-    pairs is that of their low halves plus that of their high halves.
+    pairs is that of their low halves plus that of their high halves. With a left operand of `f32`, the right one
+    may also be `f16` or `bf16`, and is widened.
   }];
 }
 
@@ -161,6 +162,10 @@ def Prim_PadOp : Prim_PrimitiveOp<"pad",
 def Prim_ConcatOp : Prim_PrimitiveOp<"concat", (ins Variadic<Prim_Tensor>:$inputs, I64Attr:$axis),
     "$inputs `axis` $axis attr-dict `:` type($inputs) `->`", [AttrSizedOperandSegments]> {
   let summary = "Joins tensors along an axis";
+  let extraClassDeclaration = [{
+    /// Only axes of size 1 come before its own, so each input is one stretch of the result.
+    bool isLeading();
+  }];
 }
 
 def Prim_GatherOp : Prim_PrimitiveOp<"gather", (ins Prim_Tensor:$input, Prim_Tensor:$indices, I64Attr:$axis),
@@ -182,10 +187,10 @@ def Prim_ScatterOp : Prim_PrimitiveOp<"scatter",
 
 def Prim_PackOp : Prim_PrimitiveOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
     "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
-  let summary = "Lays out the right operand of a contraction in panels of 16 columns";
+  let summary = "Lays out the right operand of a contraction in panels of a few columns";
   let description = [{
-    [outer..., inner..., columns] becomes [outer..., panels, inner..., 16], with the panels at `axis`. The
-    columns are in `groups` equal groups, and zeros fill each group's last panel.
+    [outer..., inner..., columns] becomes [outer..., panels, inner..., width], with the panels at `axis`. The
+    width is 4, 8 or 16. The columns are in `groups` equal groups, and zeros fill each group's last panel.
   }];
 }
 

@@ -162,8 +162,11 @@ LogicalResult PoolOp::verify() {
 }
 
 static LogicalResult verifyFactors(Operation *op) {
-  bool arePairs = multipliesPairs(op) && getElement(op->getOperand(0)) == getElement(op->getOperand(1));
-  return arePairs ? success() : verifyElementsKept(op, op->getOperands().take_front(2));
+  ContractionTypes types = cast<Contraction>(op).getTypes();
+  if (types.arePairs() && types.left == types.right)
+    return success();
+  bool widensRight = types.accumulator.isF32() && isHalf(types.right);
+  return verifyElementsKept(op, op->getOperands().take_front(widensRight ? 1 : 2));
 }
 
 LogicalResult MatMulOp::verify() {
@@ -214,8 +217,10 @@ LogicalResult WinogradOp::verify() {
     return emitOpError("has a batch or channels that do not agree with its filter");
   for (Value weights : {getFilter(), getTransformed()}) {
     auto panels = weights.getDefiningOp<UnpackOp>();
-    if (!getType().getElementType().isF32() || !panels || panels.getAxis() != 0 || panels.getGroups() != 1)
-      return emitOpError("needs filters of float32 that are unpacked along axis 0");
+    if (!getType().getElementType().isF32() || !panels || panels.getAxis() != 0 || panels.getGroups() != 1 ||
+        getShape(panels.getInput()).back() != kFloatPanelWidth)
+      return emitOpError(
+          "needs filters of float32 that are unpacked along axis 0, from panels of 16 columns");
   }
   return verifyElementsKept(*this, {getInput(), getFilter(), getTransformed(), getScales()});
 }
@@ -312,10 +317,13 @@ LogicalResult ScatterOp::verify() {
 static LogicalResult verifyPanels(Operation *op, Value plain, Value packed, uint64_t axis, int64_t groups) {
   if (failed(verifyAxis(op, axis, plain)) || failed(verifyPositive(op, "groups", groups)))
     return failure();
+  int64_t width = getShape(packed).empty() ? 0 : getShape(packed).back();
+  if (!llvm::is_contained({4, 8, 16}, width))
+    return op->emitOpError("needs panels of 4, 8 or 16 columns");
   Shape expected(getShape(plain));
-  int64_t panels = std::exchange(expected.back(), kPanelWidth);
+  int64_t panels = std::exchange(expected.back(), width);
   if (!ShapedType::isDynamic(panels))
-    panels = groups * llvm::divideCeilSigned(panels / groups, kPanelWidth);
+    panels = groups * llvm::divideCeilSigned(panels / groups, width);
   expected.insert(expected.begin() + axis, panels);
   if (getShape(packed) != ArrayRef(expected))
     return op->emitOpError("needs panels of shape ") << describeShape(expected);

@@ -102,6 +102,10 @@ void *BufferPool::allocate(int64_t bytes, sluice_device &device) {
   return buffer;
 }
 
+bool BufferPool::hasRoom(const void *buffer, int64_t bytes) const {
+  return !allocator.isGuarded() && getSizeClass(bytes) <= getHeader(buffer)->sizeClass;
+}
+
 void BufferPool::release(void *buffer) {
   Header *header = getHeader(buffer);
   // The only holder needs no atomic update, since nobody else can add a reference.

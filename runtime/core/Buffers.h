@@ -33,6 +33,8 @@ public:
   /// A buffer with one reference, or null if memory ran out.
   void *allocate(int64_t bytes, Finalizer *finalizer = nullptr);
   void *allocate(int64_t bytes, sluice_device &device);
+  /// Whether the data of a buffer on the host may grow to `bytes` where it is.
+  bool hasRoom(const void *buffer, int64_t bytes) const;
   /// Drops a reference, and keeps the buffer if that was the last one.
   void release(void *buffer);
   /// Adds an idle buffer, and from now on keeps one more of its size however long it is idle.

@@ -227,19 +227,19 @@ bool sluice_context::reserve(const int64_t *sizes, int64_t count) {
   return false;
 }
 
-void *sluice_context::own(void *buffer, int64_t bytes, int64_t variable) {
+void *sluice_context::own(void *buffer, int64_t bytes, int64_t kept, int64_t variable) {
   bool isInVariable = variable >= 0 && instance.variables[variable].buffer == buffer;
   if (isInVariable)
     instance.hasStored.store(true, std::memory_order_relaxed);
-  if (countReferences(buffer) == (isInVariable ? 2 : 1))
+  if (countReferences(buffer) == (isInVariable ? 2 : 1) && (bytes == kept || buffers.hasRoom(buffer, bytes)))
     return buffer;
   void *copy = allocate(bytes, isOnDevice(buffer));
   if (!copy)
     return nullptr;
   if (isOnDevice(buffer))
-    stream->copy(getData(copy), getData(buffer), bytes, Direction::Within);
+    stream->copy(getData(copy), getData(buffer), kept, Direction::Within);
   else
-    std::memcpy(copy, buffer, bytes);
+    std::memcpy(copy, buffer, kept);
   buffers.release(take(buffer));
   return copy;
 }
@@ -352,8 +352,8 @@ void *sluice_rt_retain(sluice_context *context, void *buffer) {
   return context->hold(buffer);
 }
 
-void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t variable) {
-  return context->own(buffer, bytes, variable);
+void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t kept, int64_t variable) {
+  return context->own(buffer, bytes, kept, variable);
 }
 
 void sluice_rt_release(sluice_context *context, void *buffer) {
@@ -375,6 +375,8 @@ void *sluice_rt_load(sluice_context *context, int64_t variable, int64_t *shape) 
 bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape) {
   return context->store(variable, buffer, shape);
 }
+
+int64_t sluice_rt_threads(sluice_context *context) { return context->instance.threads.size(); }
 
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes) {

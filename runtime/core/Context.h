@@ -40,7 +40,7 @@ public:
   void *allocate(int64_t bytes, bool onGpu);
   void *getArena(int64_t index, int64_t bytes);
   bool reserve(const int64_t *sizes, int64_t count);
-  void *own(void *buffer, int64_t bytes, int64_t variable);
+  void *own(void *buffer, int64_t bytes, int64_t kept, int64_t variable);
   void *getOutput(int64_t index, const int64_t *shape);
   void *load(int64_t variable, int64_t *shape);
   bool store(int64_t variable, void *buffer, const int64_t *shape);

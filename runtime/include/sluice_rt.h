@@ -17,6 +17,9 @@ extern "C" {
 /* No machine has this much memory. Generated code computes sizes that saturate here, so none wraps. */
 #define SLUICE_TOO_MANY_BYTES (INT64_C(1) << 46)
 
+/* Handing work to another thread, and getting the results into this one's cache, costs about this much. */
+#define SLUICE_CYCLES_WORTH_A_THREAD INT64_C(12000)
+
 /* The dtype of a list, whose data is a counted buffer that only the ops of the runtime look into. */
 #define SLUICE_LIST 21
 
@@ -140,9 +143,10 @@ bool sluice_rt_reserve(sluice_context *context, const int64_t *sizes, int64_t co
 /* Gives the call another reference to a counted buffer. */
 void *sluice_rt_retain(sluice_context *context, void *buffer);
 
-/* Trades a reference for one to a buffer with the same `bytes` that may be overwritten: the same one, unless
- * others hold it too. `variable`, if it is not -1, is about to be replaced and so does not count. */
-void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t variable);
+/* Trades a reference for one to a buffer of `bytes` that may be overwritten and starts with the same `kept`
+ * bytes: the same one, unless it is too small or others hold it too. `variable`, if it is not -1, is about to
+ * be replaced and so does not count. */
+void *sluice_rt_own(sluice_context *context, void *buffer, int64_t bytes, int64_t kept, int64_t variable);
 
 /* Drops a reference that the call holds. */
 void sluice_rt_release(sluice_context *context, void *buffer);
@@ -159,6 +163,9 @@ void *sluice_rt_load(sluice_context *context, int64_t variable, int64_t *shape);
 /* Makes a variable hold a counted buffer. The call keeps its own reference. */
 bool sluice_rt_store(sluice_context *context, int64_t variable, void *buffer, const int64_t *shape);
 
+/* How many threads a launch can have. */
+int64_t sluice_rt_threads(sluice_context *context);
+
 /* Runs a kernel's `units` and waits for them. Fewer than `grain` units are not worth another thread. */
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes);
@@ -169,7 +176,7 @@ int64_t sluice_rt_cpu_level(void);
 /* An executable compiled with --profile calls these around each kernel and each op. `start` is what the first
  * has returned, and `site` numbers the place of the call. */
 int64_t sluice_rt_profile_start(void);
-void sluice_rt_profile_work(int64_t operations, int64_t bytes);
+void sluice_rt_profile_work(int64_t operations, int64_t bytes, const char *shapes, const char *missed);
 void sluice_rt_profile_end(int64_t site, const char *kernel, const char *nodes, int64_t start);
 
 #ifdef __cplusplus

@@ -8,6 +8,8 @@ std::string_view Call::text(int64_t index, int64_t position) const {
   return getString(context.instance.model, static_cast<const StringHandle *>(getInput(index).data)[position]);
 }
 
+ThreadPool &Call::getThreads() const { return context.instance.threads; }
+
 bool Call::writesForAll() const { return context.instance.getRank() == 0; }
 
 bool Call::give(int64_t index, void *buffer, std::span<const int64_t> shape) {

@@ -8,6 +8,8 @@
 
 namespace sluice::runtime {
 
+class ThreadPool;
+
 /// The compiler has checked the types and ranks. A method that gives null or false has failed the call.
 class Call {
 public:
@@ -37,6 +39,8 @@ public:
   /// Gives the output `index` a new buffer.
   void *allocate(int64_t index, std::span<const int64_t> shape);
   bool makeString(std::string_view text, StringHandle &handle);
+
+  ThreadPool &getThreads() const;
 
   /// Replicas all run the same ops, but only the first prints and writes files.
   bool writesForAll() const;

@@ -28,6 +28,8 @@ void Profile::record(int64_t site, const char *kernel, const char *nodes, int64_
   totals.seconds += 1e-9 * static_cast<double>(std::max<int64_t>(end - start, 1));
   totals.work.operations += work.operations;
   totals.work.bytes += work.bytes;
+  totals.work.shapes = work.shapes;
+  totals.work.missed = work.missed;
   if (events.size() < kMostEvents)
     events.push_back({site, start, end});
 }
@@ -58,6 +60,36 @@ std::string Profile::formatTable(const Peak &peak) const {
     size_t end = nodes.size() > kMostShownNodeBytes ? nodes.rfind(' ', kMostShownNodeBytes) : nodes.size();
     text.append(nodes.data(), std::min(end, nodes.size()));
     text += end < nodes.size() ? " ...\n" : "\n";
+  }
+  return text + formatKernels(ranked, total);
+}
+
+/// Equal layers share a kernel, so this table is shorter.
+std::string Profile::formatKernels(const std::vector<Site> &ranked, double total) {
+  struct Kernel {
+    std::string_view name;
+    Work work;
+    int64_t places = 0;
+    double seconds = 0;
+  };
+  std::vector<Site> byName = ranked;
+  std::ranges::sort(byName, std::less(), [](const Site &site) { return std::string_view(site.kernel); });
+  std::vector<Kernel> kernels;
+  for (const Site &site : byName) {
+    if (kernels.empty() || kernels.back().name != site.kernel)
+      kernels.push_back({site.kernel, site.work});
+    ++kernels.back().places;
+    kernels.back().seconds += site.getTotal();
+  }
+  std::ranges::sort(kernels, std::greater(), &Kernel::seconds);
+
+  std::string text = "\n share    places   total ms  kernel            shapes\n";
+  for (const Kernel &kernel : kernels) {
+    append(text, "%5.1f%% %9" PRId64 " %10.3f  %-17s ", 100 * kernel.seconds / total, kernel.places,
+           kernel.seconds * 1e3, kernel.name.data());
+    text.append(kernel.work.shapes).push_back('\n');
+    for (std::string_view rest = kernel.work.missed; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1))
+      text.append("        missed: ").append(rest.data(), rest.find('\n') + 1);
   }
   return text;
 }

@@ -21,6 +21,9 @@ public:
   struct Work {
     double operations = 0;
     double bytes = 0;
+    const char *shapes = "";
+    /// The faster forms that the kernel does not have, each on a line with its reason.
+    const char *missed = "";
   };
 
   /// `site` numbers the place in the program that the kernel is launched from. Times are in nanoseconds, and
@@ -44,6 +47,8 @@ private:
     double getMean() const { return seconds / static_cast<double>(countTimedRuns()); }
     double getTotal() const { return getMean() * static_cast<double>(runs); }
   };
+
+  static std::string formatKernels(const std::vector<Site> &ranked, double total);
 
   struct Event {
     int64_t site;

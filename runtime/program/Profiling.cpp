@@ -24,8 +24,8 @@ int64_t sluice_rt_profile_start() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-void sluice_rt_profile_work(int64_t operations, int64_t bytes) {
-  pendingWork = {static_cast<double>(operations), static_cast<double>(bytes)};
+void sluice_rt_profile_work(int64_t operations, int64_t bytes, const char *shapes, const char *missed) {
+  pendingWork = {static_cast<double>(operations), static_cast<double>(bytes), shapes, missed};
 }
 
 void sluice_rt_profile_end(int64_t site, const char *kernel, const char *nodes, int64_t start) {

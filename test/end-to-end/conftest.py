@@ -85,6 +85,18 @@ class Workspace:
         self.execute(*command, *arguments)
         return [np.load(self.folder / f"out_{index}.npy") for index in range(len(outputs))]
 
+    def run(self, graph, outputs, *flags):
+        """The outputs of the program that has been compiled from `graph`, with these flags of its own."""
+        inputs = {tensor.name: tensor.value for tensor in graph.inputs}
+        return self.call([*self.program, *flags], inputs, [tensor.name for tensor in outputs])
+
+    def check_threads(self, graph, outputs):
+        """The program that has been compiled must give the same bits with any number of threads."""
+        alone = self.run(graph, outputs, "--threads=1")
+        for threads in (2, 5):
+            for result, expected in zip(self.run(graph, outputs, f"--threads={threads}"), alone, strict=True):
+                assert result.tobytes() == expected.tobytes()
+
     def check(self, graph, outputs, *flags, tolerance=1e-4):
         """The compiled program must give the expected values, and for the CPU so must the interpreter."""
         self.compile(graph, outputs, *flags)
@@ -95,7 +107,7 @@ class Workspace:
             results = self.call(command, inputs, [tensor.name for tensor in outputs])
             for tensor, result in zip(outputs, results, strict=True):
                 where = f"{tensor.name} from {command[-2:]}"
-                if tensor.value.dtype.kind != "f":
+                if tensor.value.dtype.kind not in "fc":
                     np.testing.assert_array_equal(result, tensor.value, where, strict=True)
                     continue
                 scale = np.abs(tensor.value[np.isfinite(tensor.value)]).max(initial=0)

@@ -47,6 +47,11 @@ def concat(graph, parts, axis):
     return graph.op("ConcatV2", [*parts, axis], value, N=len(parts))
 
 
+def gather(graph, table, indices):
+    types = {"Tparams": table.value.dtype, "Tindices": indices.value.dtype, "Taxis": np.int32}
+    return graph.op("GatherV2", [table, indices, 0], table.value[indices.value], **types)
+
+
 def softmax(graph, x):
     powers = np.exp(x.value - x.value.max(-1, keepdims=True, initial=-np.inf))
     return graph.op("Softmax", [x], powers / powers.sum(-1, keepdims=True))

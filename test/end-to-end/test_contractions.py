@@ -45,6 +45,19 @@ def test_a_depth_that_outgrows_the_cache(workspace, flags):
 
 
 @for_each_target
+@pytest.mark.parametrize("columns", [8, 16, 48, 64])
+def test_a_deep_product_with_any_number_of_rows(workspace, flags, columns):
+    """A tile may be taller than its rows, and must leave the next tile's sums alone."""
+    graph = Graph()
+    right = graph.input(weights(600, columns))
+    outputs = []
+    for rows in range(1, 26):
+        outputs.append(multiply(graph, graph.input(normal(rows, 600), (0,)), graph.input(right.value)))
+        outputs.append(multiply(graph, graph.input(normal(600, rows), (1,)), right, transpose_a=True))
+    workspace.check(graph, outputs, *flags)
+
+
+@for_each_target
 @static_and_dynamic
 def test_padding_is_not_copied(workspace, flags, dynamic):
     graph = Graph()
@@ -186,3 +199,108 @@ def test_bfloat16_needs_its_instruction(workspace):
     flags = ("--precision", "bf16", "--cpu", "x86-64")
     assert "stay in float32" in workspace.compile(graph, [output], *flags).stderr
     workspace.check(graph, [output], *flags, tolerance=1e-5)
+
+
+def draw_typed(dtype, *shape):
+    """Integers are so large that their products wrap."""
+    if dtype == np.float64:
+        return normal(*shape).astype(dtype) / 3
+    return np.random.default_rng(shape).integers(-(2**62), 2**62, shape).astype(dtype)
+
+
+@for_each_target
+@pytest.mark.parametrize("dtype", [np.float64, np.int32, np.int64])
+def test_tiles_of_other_types(workspace, flags, dtype):
+    graph = Graph()
+    outputs = [
+        multiply(graph, graph.input(draw_typed(dtype, 13, 9)), draw_typed(dtype, 9, 37)),
+        multiply(graph, graph.input(draw_typed(dtype, 21, 10), (0,)), draw_typed(dtype, 10, 3)),
+        multiply(graph, graph.input(draw_typed(dtype, 5, 9000)), draw_typed(dtype, 9000, 20)),
+    ]
+    for dynamic in [(), (0, 1)]:
+        a, b = (graph.input(draw_typed(dtype, *shape), dynamic) for shape in [(300, 50), (140, 300)])
+        outputs.append(multiply(graph, a, b, transpose_a=True, transpose_b=True))
+    assert workspace.list_kernels(graph, outputs, *flags) == ["matmul"] * 5
+    workspace.check(graph, outputs, *flags, tolerance=1e-13)
+
+
+@for_each_target
+def test_convolutions_in_float64(workspace, flags):
+    graph = Graph()
+    outputs = []
+    for channels, columns in [(3, 20), (40, 4), (33, 9)]:
+        x = graph.input(draw_typed(np.float64, 2, 7, 9, channels))
+        outputs.append(
+            reference.conv(graph, x, graph.constant(draw_typed(np.float64, 3, 2, channels, columns)))
+        )
+    assert workspace.list_kernels(graph, outputs, *flags).count("conv") == 3
+    workspace.check(graph, outputs, *flags, tolerance=1e-13)
+
+
+@for_each_target
+@static_and_dynamic
+def test_few_columns_take_several_steps_at_once(workspace, flags, dynamic):
+    graph = Graph()
+    outputs = []
+    for channels, columns in [(1, 1), (3, 2), (6, 4), (8, 3), (36, 7), (34, 1), (2400, 4)]:
+        x = graph.input(normal(1, 5, 19, channels), dynamic)
+        outputs.append(
+            bias_relu(graph, reference.conv(graph, x, graph.constant(weights(3, 3, channels, columns))))
+        )
+    for depth, columns in [(4, 3), (30, 8), (31, 5), (20_000, 4)]:
+        outputs.append(multiply(graph, graph.input(normal(11, depth), dynamic[:1]), weights(depth, columns)))
+    workspace.check(graph, outputs, *flags)
+
+
+@for_each_target
+@static_and_dynamic
+def test_a_convolution_reads_a_slice_where_it_lies(workspace, flags, dynamic):
+    graph = Graph()
+    x = graph.input(normal(3, 9, 11, 70), dynamic)
+    outputs = []
+    for starts, sizes, taps, padding in [
+        ((0, 0, 0, 30), (3, 9, 11, 40), 1, "VALID"),
+        ((1, 2, 3, 0), (2, 6, 7, 70), 1, "VALID"),
+        ((1, 2, 3, 5), (1, 6, 7, 33), 2, "SAME"),
+        ((0, 1, 0, 0), (3, 7, 11, 70), 2, "VALID"),
+    ]:
+        box = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+        part = graph.op("Slice", [x, starts, sizes], x.value[box], Index=np.int32)
+        outputs.append(
+            reference.conv(graph, part, graph.constant(weights(taps, taps, sizes[3], 20)), padding=padding)
+        )
+    whole = graph.input(normal(2, 24, 25, 70), dynamic)
+    part = graph.op(
+        "Slice", [whole, (1, 2, 3, 5), (1, 20, 21, 64)], whole.value[1:, 2:22, 3:24, 5:69], Index=np.int32
+    )
+    outputs.append(reference.conv(graph, part, graph.constant(weights(3, 3, 64, 64))))
+    outputs.append(reference.depthwise(graph, part, graph.constant(weights(3, 3, 64, 1))))
+    assert sorted(workspace.list_kernels(graph, outputs, *flags)) == ["conv"] * 4 + ["depthwise", "winograd"]
+    workspace.check(graph, outputs, *flags)
+
+
+@pytest.mark.parametrize(
+    ("kind", "flags", "bytes_each"),
+    [
+        ("float16", ["--cpu=x86-64-v3"], 2),
+        ("float16", ["--cpu=x86-64"], 4),
+        ("bfloat16", ["--cpu=x86-64"], 2),
+        ("bfloat16", [], 2),
+        ("nearly bfloat16", [], 4),
+    ],
+)
+def test_weights_that_fit_16_bits_stay_small(workspace, kind, flags, bytes_each):
+    def measure(columns):
+        graph = Graph()
+        matrix = weights(256, columns)
+        if kind == "float16":
+            stored = matrix.astype(np.float16)
+            right = graph.op("Cast", [stored], stored.astype(np.float32), SrcT=np.float16, DstT=np.float32)
+        else:
+            right = (matrix.view(np.uint32) & 0xFFFF0000).view(np.float32)
+            right[-1, -1] = 0.1 if kind == "nearly bfloat16" else 0
+        outputs = [multiply(graph, graph.input(normal(9, 256), (0,)), right)]
+        workspace.check(graph, outputs, *flags, tolerance=1e-6)
+        return (workspace.folder / "model").stat().st_size
+
+    assert round((measure(576) - measure(64)) / (256 * 512)) == bytes_each

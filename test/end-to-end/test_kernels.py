@@ -159,3 +159,18 @@ def test_a_long_entry_is_split_into_parts(workspace):
     for _ in range(400):
         x = graph.op("MatMul", [x, weights], x.value @ weights.value)
     workspace.check(graph, [graph.op("AddV2", [x, first], x.value + first.value)])
+
+
+@for_each_target
+@static_and_dynamic
+def test_a_stencil_reads_no_padded_copy(workspace, flags, dynamic):
+    graph = Graph()
+    x = graph.input(normal(9, 37), dynamic)
+    padded = graph.op("Pad", [x, [[1, 1], [2, 2]]], np.pad(x.value, [(1, 1), (2, 2)]))
+    shifted = [
+        graph.op("Slice", [padded, [y, x], [9, 37]], padded.value[y : y + 9, x : x + 37], Index=np.int32)
+        for y, x in [(0, 2), (2, 2), (1, 0), (1, 4)]
+    ]
+    outputs = [graph.op("AddN", shifted, sum(part.value for part in shifted), N=4)]
+    assert workspace.list_kernels(graph, outputs, *flags) == ["loop"]
+    workspace.check(graph, outputs, *flags)

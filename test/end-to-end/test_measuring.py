@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import reference
 from graphs import Graph
 from layers import bias_relu, multiply, normal, softmax, weights
 
@@ -36,6 +37,23 @@ def test_a_profile_names_each_kernel_and_writes_a_trace(workspace):
     events = json.loads((workspace.folder / "t.json").read_text())["traceEvents"]
     assert len(events) == len(rows) * 7
     assert nodes in [event["args"]["nodes"] for event in events]
+
+
+def test_a_profile_gives_shapes_and_the_reasons_for_missed_forms(workspace):
+    graph = Graph()
+    x = graph.input(normal(2, 30, 300), (1,))
+    attention = multiply(graph, softmax(graph, multiply(graph, x, x, transpose_b=True)), x)
+    image = reference.conv(graph, graph.input(normal(1, 9, 9, 3)), graph.constant(weights(3, 3, 3, 20)))
+    outputs = [attention, graph.op("Sinh", [image])]
+    workspace.compile(graph, outputs, "--profile")
+    inputs = workspace.save_inputs({tensor.name: tensor.value for tensor in graph.inputs})
+    profile = workspace.execute("./model", *inputs).stderr
+    assert "float32[2,?,300] float32[2,300,?] -> float32[2,?,?]\n" in profile
+    assert sorted(re.findall(r"missed: (.*)", profile)) == [
+        "not Winograd's convolution, since that needs 16 channels in and out",
+        "not one kernel of attention, since a head's size is unknown or over 256",
+        "sinh one element at a time, since it has no vector form in float32",
+    ]
 
 
 def test_only_a_profiled_executable_has_a_profile(workspace):

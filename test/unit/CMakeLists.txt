@@ -1,6 +1,6 @@
 add_executable(RuntimeTests
   runtime/DamagedFilesTest.cpp runtime/TextTest.cpp
-  runtime/ArgumentsTest.cpp runtime/BuffersTest.cpp runtime/CpuFeaturesTest.cpp runtime/FourierTest.cpp runtime/HalfTest.cpp
+  runtime/ArgumentsTest.cpp runtime/BuffersTest.cpp runtime/CpuFeaturesTest.cpp runtime/NumericTest.cpp runtime/HalfTest.cpp
   runtime/InstanceTest.cpp runtime/LiteralTest.cpp runtime/NpyTest.cpp runtime/PhiloxTest.cpp runtime/SortedTableTest.cpp
   runtime/MutableTableTest.cpp runtime/ProcessorsTest.cpp runtime/ProfileTest.cpp runtime/ThreadPoolTest.cpp
   runtime/ContainerTest.cpp runtime/FileStreamTest.cpp runtime/JoinedOutputTest.cpp)

@@ -1,32 +1,32 @@
 #include "compiler/backend/cpu/Blocks.h"
 
+#include "compiler/backend/cpu/FewRows.h"
 #include "compiler/backend/cpu/Transposing.h"
 
 #include <numeric>
 
 using namespace mlir;
-using sluice::prim::kPanelWidth;
 
 namespace sluice::cpu {
 
-static constexpr int64_t kFloatBytes = sizeof(float);
 /// The largest block that goes through scratch memory. Its parts together about fill the cache.
 static constexpr int64_t kMostBlockRows = 192;
-static constexpr int64_t kMostBlockColumns = 256;
+static constexpr int64_t kMostBlockRowBytes = 1024;
 static constexpr int64_t kMostCopiedSteps = 256;
 static constexpr int64_t kMostCopiedTiles = 16;
 /// A copy of the left operand has each tile's rows side by side, step after step.
 static constexpr int64_t kCopiedRows = 8;
 /// It reads short pieces of many rows, which the processor does not foresee, and so prefetches.
 static constexpr int64_t kStepsAhead = 4;
-/// These two are odd numbers of cache lines, so that they spread over the cache's sets.
-static constexpr int64_t kCopiedTileStride = kMostCopiedSteps * kCopiedRows + kPanelWidth;
-static constexpr int64_t kKeptRowStride = kMostBlockColumns + kPanelWidth;
+/// Strides are odd numbers of cache lines, so that they spread over the cache's sets.
+static constexpr int64_t kKeptRowBytes = kMostBlockRowBytes + kLineBytes;
+static constexpr int64_t getCopiedTileBytes(int64_t elementBytes) {
+  return kMostCopiedSteps * kCopiedRows * elementBytes + kLineBytes;
+}
 /// Scratch memory holds the sums, their settled totals, the panels and the left operand.
-static constexpr int64_t kTotalsOffset = kMostBlockRows * kKeptRowStride * kFloatBytes;
+static constexpr int64_t kTotalsOffset = kMostBlockRows * kKeptRowBytes;
 static constexpr int64_t kPanelsOffset = 2 * kTotalsOffset;
-static constexpr int64_t kLeftOffset =
-    kPanelsOffset + (kMostCopiedSteps + 1) * kMostBlockColumns * kFloatBytes;
+static constexpr int64_t kLeftOffset = kPanelsOffset + (kMostCopiedSteps + 1) * kMostBlockRowBytes;
 /// The kept sums are settled, as a `LongSum` is, after so many blocks of the depth.
 static constexpr int64_t kDepthBlocksInRun = 32;
 /// The sums of so few rows are kept on the stack, so that a small kernel needs no runtime.
@@ -38,11 +38,12 @@ static constexpr int64_t kWantedUnits = 16;
 static constexpr int64_t kMostUnrolledCycles = 12;
 
 Blocks::Blocks(const Gemm &product, const Target &target)
-    : product(product), target(target), shape(TileShape::choose(product.rows, product.columns, target)),
+    : product(product), target(target),
+      shape(TileShape::choose(product.rows, product.columns, product.factors, target)),
       rowTiles(product.firstRow, product.rows, shape.rows), blockTrips(product.depthLoops.front().trips),
       mostBlockSteps(product.getDepth()),
       copiesLeft(product.isLeftTransposed && !(product.columns <= 2 * shape.columns).is(1)) {
-  Int tilePanelBytes = product.getDepth() * shape.columns * kFloatBytes;
+  Int tilePanelBytes = product.getDepth() * shape.columns * product.factors.getRightBytes();
   if (product.pack || copiesLeft || !(tilePanelBytes <= target.secondLevelCacheBytes / 4).is(1))
     blockDepth();
   else
@@ -53,21 +54,23 @@ Blocks::Blocks(const Gemm &product, const Target &target)
 
 void Blocks::widenForEpilogue() {
   int64_t step = std::lcm(shape.columns, kInterleaved * shape.lanes);
-  if (step > kMostBlockColumns)
+  if (step > getMostBlockColumns())
     return;
   keepsSums = true;
   keptWidth = kInterleaved * shape.lanes;
-  blockColumns = min(ceilDiv(blockColumns, step), kMostBlockColumns / step) * step;
+  blockColumns = min(ceilDiv(blockColumns, step), getMostBlockColumns() / step) * step;
   tilesPerBlock = balance(rowTiles.getCount(), min(tilesPerBlock, kMostBlockRows / shape.rows));
 }
 
 /// Weights that stay in the cache are read again for each tile of rows, so that the result is written in
 /// order. Others are read as few times as the cache allows, and the rows again for each tile of columns.
 void Blocks::blockWholeDepth() {
-  Int weightsStay = product.getDepth() * product.columns * kFloatBytes <= target.secondLevelCacheBytes / 2;
+  Int weightsStay = product.getDepth() * product.columns * product.factors.getRightBytes() <=
+                    target.secondLevelCacheBytes / 2;
   Int columnTiles = ceilDiv(product.columns, shape.columns);
   Int goesByRows = weightsStay * (kWantedUnits / 2 <= product.batches * rowTiles.getCount());
-  Int fittingTiles = 2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * kFloatBytes);
+  Int fittingTiles =
+      2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * product.factors.getSumBytes());
   tilesPerBlock = select(goesByRows, 1, balance(rowTiles.getCount(), max(fittingTiles, kMostPrefetchParts)));
   blockColumns = select(goesByRows, max(columnTiles, 1), 1) * shape.columns;
   prefetches = !goesByRows.is(1) && shape.rows > 1;
@@ -75,8 +78,9 @@ void Blocks::blockWholeDepth() {
 
 void Blocks::blockDepth() {
   bool copies = product.pack || copiesLeft;
-  int64_t steps =
-      copies ? kMostCopiedSteps : target.secondLevelCacheBytes / 8 / (shape.columns * kFloatBytes);
+  int64_t steps = copies
+                      ? kMostCopiedSteps
+                      : target.secondLevelCacheBytes / 8 / (shape.columns * product.factors.getRightBytes());
   Int trips = product.depthLoops.front().trips;
   if (product.depthLoops.size() == 1)
     blockTrips =
@@ -91,14 +95,31 @@ void Blocks::blockDepth() {
   // Copying is worth it only for a block of some width.
   Int tiles = max(product.batches * countRowBlocks() * columnTiles / kWantedUnits,
                   copies ? llvm::divideCeilSigned(64, shape.columns) : 1);
-  blockColumns = balance(columnTiles, min(tiles, kMostBlockColumns / shape.columns)) * shape.columns;
+  blockColumns = balance(columnTiles, min(tiles, getMostBlockColumns() / shape.columns)) * shape.columns;
   prefetches = !product.pack && shape.rows > 1;
   keepsSums = !depthBlocks.is(1);
   keptWidth = shape.lanes;
 }
 
 int64_t Blocks::getMostScratchBytes() {
-  return kLeftOffset + kMostCopiedTiles * kCopiedTileStride * kFloatBytes;
+  return kLeftOffset + kMostCopiedTiles * getCopiedTileBytes(sizeof(double));
+}
+
+int64_t Blocks::getMostBlockColumns() const { return kMostBlockRowBytes / product.factors.getSumBytes(); }
+
+int64_t Blocks::getKeptRowStride() const { return kKeptRowBytes / product.factors.getSumBytes(); }
+
+int64_t Blocks::getCopiedTileStride() const {
+  return getCopiedTileBytes(product.factors.getSumBytes()) / product.factors.getSumBytes();
+}
+
+/// The steps must be neighbours in the left operand. A block of the depth has a multiple of any such number.
+int64_t Blocks::countStepsAtOnce() const {
+  const DepthLoop &innermost = product.depthLoops.back();
+  if (copiesLeft || !innermost.stride.is(1))
+    return 1;
+  return std::gcd(target.getLanes(product.factors.getSumBytes()) / shape.lanes,
+                  innermost.trips.getKnown().value_or(1));
 }
 
 std::optional<int64_t> Blocks::getStackRows() const {
@@ -106,7 +127,9 @@ std::optional<int64_t> Blocks::getStackRows() const {
   return rows && *rows <= kMostStackRows ? rows : std::nullopt;
 }
 
-bool Blocks::settlesKeptSums() const { return !(depthBlocks <= kDepthBlocksInRun).is(1); }
+bool Blocks::settlesKeptSums() const {
+  return isa<FloatType>(product.factors.getSum()) && !(depthBlocks <= kDepthBlocksInRun).is(1);
+}
 
 Workload Blocks::getWorkload() const {
   // Two multiply-adds start in each cycle, but a tile of few rows waits for its loads.
@@ -122,11 +145,13 @@ class BlockEmitter {
 public:
   BlockEmitter(const Blocks &blocks, Frame &frame, Int batch, Int rowBlock, Int columnBlock)
       : blocks(blocks), product(blocks.product), shape(blocks.shape), frame(frame), code(frame.code),
-        real(code.getF32Type()), vectorType(VectorType::get(shape.lanes, real)), batch(batch),
+        leftType(product.factors.getLeft()), rightType(product.factors.getRight()),
+        sumType(product.factors.getSum()), vectorType(VectorType::get(shape.lanes, sumType)),
+        panelWidth(product.factors.panelWidth), batch(code.hideTerms(batch)),
         firstTile(rowBlock * blocks.tilesPerBlock),
         tileCount(getRemaining(blocks.rowTiles.getCount(), firstTile, blocks.tilesPerBlock)),
         blockStart(code.hideTerms(blocks.rowTiles.getStart(firstTile))),
-        blockColumn(columnBlock * blocks.blockColumns),
+        blockColumn(code.hideTerms(columnBlock * blocks.blockColumns)),
         blockColumnCount(getRemaining(product.columns, blockColumn, blocks.blockColumns)) {}
 
   void emit();
@@ -145,7 +170,7 @@ private:
 
   void choose(ArrayRef<int64_t> options, Int needed, llvm::function_ref<void(int64_t)> emit);
   Int getPackedStride() const {
-    return (ceilDiv(blocks.blockTrips, kSquareSide) * kSquareSide + 1) * kPanelWidth;
+    return (ceilDiv(blocks.blockTrips, kSquareSide) * kSquareSide + 1) * panelWidth;
   }
   Value getSum(const Place &place, Int row, Int column);
   void copyLeft();
@@ -163,8 +188,11 @@ private:
   const TileShape &shape;
   Frame &frame;
   Code &code;
-  Type real;
+  Type leftType;
+  Type rightType;
+  Type sumType;
   VectorType vectorType;
+  int64_t panelWidth;
 
   Int batch;
   Int firstTile;
@@ -197,21 +225,22 @@ void BlockEmitter::choose(ArrayRef<int64_t> options, Int needed, llvm::function_
 }
 
 Value BlockEmitter::getSum(const Place &place, Int row, Int column) {
-  return code.advance(place.sums, real, row * (blocks.keepsSums ? kKeptRowStride : shape.columns) + column);
+  return code.advance(place.sums, sumType,
+                      row * (blocks.keepsSums ? blocks.getKeptRowStride() : shape.columns) + column);
 }
 
 void BlockEmitter::copyLeft() {
   Value source = product.locateRow(batch, blockStart)(0);
   Int stride = product.depthLoops.front().stride;
   code.forEach(0, trips, 1, [&](Int step) {
-    Value from = code.advance(source, real, (firstTrip + step) * stride);
+    Value from = code.advance(source, leftType, (firstTrip + step) * stride);
     code.forEach(0, tileCount, 1, [&](Int tile) {
       Vector rows{kCopiedRows, makeMask(code, kCopiedRows, blocks.rowTiles.getHeight(firstTile + tile))};
       Int row = blocks.rowTiles.getStart(firstTile + tile) - blockStart;
-      code.prefetch(code.advance(from, real, row + kStepsAhead * stride));
-      Value line = LaneMath(code, rows).load(real, from, {row, 1});
-      code.store(line, code.advance(frame.getScratch(kLeftOffset), real,
-                                    tile * kCopiedTileStride + step * kCopiedRows));
+      code.prefetch(code.advance(from, leftType, row + kStepsAhead * stride));
+      Value line = LaneMath(code, rows).load(leftType, from, {row, 1});
+      code.store(line, code.advance(frame.getScratch(kLeftOffset), leftType,
+                                    tile * blocks.getCopiedTileStride() + step * kCopiedRows));
     });
   });
 }
@@ -221,45 +250,46 @@ Values BlockEmitter::locatePanels(const Place &place, int64_t width) {
   Int firstStep = firstTrip * product.getStepsPerTrip();
   Value first =
       product.pack
-          ? code.advance(frame.getScratch(kPanelsOffset), real,
-                         (place.firstColumn - blockColumn) / kPanelWidth * getPackedStride())
-          : code.advance(product.panels, real,
-                         batch * product.batchStride + place.firstColumn / kPanelWidth * product.panelStride +
-                             firstStep * kPanelWidth);
+          ? code.advance(frame.getScratch(kPanelsOffset), rightType,
+                         (place.firstColumn - blockColumn) / panelWidth * getPackedStride())
+          : code.advance(product.panels, rightType,
+                         batch * product.batchStride + place.firstColumn / panelWidth * product.panelStride +
+                             firstStep * panelWidth);
   Values panels;
-  for (int64_t panel = 0; panel * kPanelWidth < width * shape.lanes; ++panel) {
-    Int existing = product.columns.getKnown() ? panel : min(panel, (place.columnCount - 1) / kPanelWidth);
+  for (int64_t panel = 0; panel * panelWidth < width * shape.lanes; ++panel) {
+    Int existing = product.columns.getKnown() ? panel : min(panel, (place.columnCount - 1) / panelWidth);
     panels.push_back(
-        code.advance(first, real, existing * (product.pack ? getPackedStride() : product.panelStride)));
+        code.advance(first, rightType, existing * (product.pack ? getPackedStride() : product.panelStride)));
   }
   return panels;
 }
 
 /// The first tiles of a column each fetch a part of the panels that come next.
 void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
-  Int length = trips * product.getStepsPerTrip() * kPanelWidth;
+  Int length = trips * product.getStepsPerTrip() * panelWidth;
   Int distance =
-      product.batchesComeFirst ? product.batchStride : product.panelStride * (shape.columns / kPanelWidth);
+      product.batchesComeFirst ? product.batchStride : product.panelStride * (shape.columns / panelWidth);
   if (!blocks.depthBlocks.is(1)) {
     Int column = place.firstColumn - blockColumn;
     Int goesDeeper = (blockColumnCount <= column + shape.columns) * (depthBlock + 1 < blocks.depthBlocks);
     Int backToTop =
-        (blockColumnCount <= column + shape.columns) * firstTrip * product.getStepsPerTrip() * kPanelWidth;
-    distance = select(goesDeeper, length - column / kPanelWidth * product.panelStride, distance - backToTop);
+        (blockColumnCount <= column + shape.columns) * firstTrip * product.getStepsPerTrip() * panelWidth;
+    distance = select(goesDeeper, length - column / panelWidth * product.panelStride, distance - backToTop);
   }
   int64_t tiles = std::min(blocks.tilesPerBlock.getKnown().value_or(kMostPrefetchParts), kMostPrefetchParts);
   tile.prefetchParts = static_cast<int64_t>(std::bit_floor<uint64_t>(tiles));
   Int part = min(place.tile, tile.prefetchParts - 1);
   Int ahead = code.hideTerms(distance + part * (length / tile.prefetchParts));
   for (Value panel : tile.panels)
-    tile.upcoming.push_back(code.advance(panel, real, ahead));
+    tile.upcoming.push_back(code.advance(panel, rightType, ahead));
 }
 
 /// A tile that is taller than what is left repeats the last row. The epilogue ignores those sums.
 Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width) {
   Tile tile{.code = code,
             .target = blocks.target,
-            .hasPairs = product.hasPairs,
+            .factors = product.factors,
+            .stepsAtOnce = blocks.countStepsAtOnce(),
             .panels = locatePanels(place, width)};
   if (blocks.prefetches)
     addPrefetches(tile, place);
@@ -269,62 +299,75 @@ Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t wid
   for (int64_t index = 0; index < height; ++index) {
     Int row = place.firstRow + (blocks.rowTiles.areKnown() ? index : min(index, place.rowCount - 1));
     if (blocks.copiesLeft)
-      tile.rows.push_back(
-          code.advance(frame.getScratch(kLeftOffset), real, place.tile * kCopiedTileStride + index));
+      tile.rows.push_back(code.advance(frame.getScratch(kLeftOffset), leftType,
+                                       place.tile * blocks.getCopiedTileStride() + index));
     else if (product.hasTaps)
       addresses.push_back(product.locateRow(batch, row));
     else
       tile.rows.push_back(
-          code.advance(product.locateRow(batch, row)(0), real, firstTrip * loops.front().stride));
+          code.advance(product.locateRow(batch, row)(0), leftType, firstTrip * loops.front().stride));
   }
   if (blocks.copiesLeft)
     loops.front().stride = kCopiedRows;
-  Values zeros(height * width, code.getZero(vectorType));
+  Values zeros(height * width, code.getZero(VectorType::get(shape.lanes * tile.stepsAtOnce, sumType)));
   LongSum whole(code, prim::Function::Add, zeros, blocks.mostBlockSteps, kMostStepsInRun);
+  auto finish = [&](ValueRange running) {
+    return llvm::map_to_vector<6>(whole.finish(running), [&](Value sums) {
+      return addNeighbours(code, product.factors.types.accumulator, sums, tile.stepsAtOnce);
+    });
+  };
   if (!product.hasTaps)
-    return whole.finish(tile.addProducts(loops, whole, zeros));
+    return finish(tile.addProducts(loops, whole, zeros));
 
   Values sums = code.forCarrying(0, trips, 1, zeros, [&](Int tap, ValueRange carried) {
     Tile forTap = tile;
     for (const Gemm::RowAddress &address : addresses)
       forTap.rows.push_back(address(firstTrip + tap));
-    Int offset = tap * product.getStepsPerTrip() * kPanelWidth;
+    Int offset = tap * product.getStepsPerTrip() * panelWidth;
     for (Value &panel : forTap.panels)
-      panel = code.advance(panel, real, offset);
+      panel = code.advance(panel, rightType, offset);
     for (Value &upcoming : forTap.upcoming)
-      upcoming = code.advance(upcoming, real, offset / tile.prefetchParts);
+      upcoming = code.advance(upcoming, rightType, offset / tile.prefetchParts);
     return forTap.addProducts(ArrayRef(loops).drop_front(), whole, carried);
   });
-  return whole.finish(sums);
+  return finish(sums);
 }
 
 void BlockEmitter::emitSums(const Place &place, int64_t height, int64_t width, bool finishes) {
   Values ofBlock = addProducts(place, height, width);
+  // The kept rows after a tile's own are the next tile's. So surplus rows go to its last one, which is stored
+  // last.
+  auto locateSum = [&](int64_t index) {
+    bool mayBeSurplus = blocks.keepsSums && !blocks.rowTiles.areKnown();
+    Int row = mayBeSurplus ? min(index / width, place.rowCount - 1) : index / width;
+    return getSum(place, row, index % width * shape.lanes);
+  };
   auto addKept = [&] {
     Values sums;
     for (int64_t index = 0; index < height * width; ++index) {
-      Value kept = code.load(vectorType, getSum(place, index / width, index % width * shape.lanes));
-      sums.push_back(arith::AddFOp::create(code, kept, ofBlock[index]));
+      Value kept = code.load(vectorType, locateSum(index));
+      sums.push_back(applyFunction(code, prim::Function::Add, product.factors.types.accumulator,
+                                   {kept, ofBlock[index]}));
     }
     return sums;
   };
   Values sums = code.ifElse(0 < depthBlock, addKept, [&] { return ofBlock; });
-  for (int64_t index = 0; index < height * width; ++index) {
-    int64_t row = index / width;
-    int64_t column = index % width * shape.lanes;
-    if (finishes)
-      product.finish(batch, place.firstRow + row, Lanes::getAligned(place.firstColumn + column),
-                     {shape.lanes}, sums[index]);
-    else
-      code.store(sums[index], getSum(place, row, column));
+  if (!finishes) {
+    for (int64_t index = height * width - 1; index >= 0; --index)
+      code.store(sums[index], locateSum(index));
+    return;
   }
+  for (int64_t index = 0; index < height * width; ++index)
+    product.finish(batch, place.firstRow + index / width,
+                   Lanes::getAligned(place.firstColumn + index % width * shape.lanes), {shape.lanes},
+                   sums[index]);
 }
 
 void BlockEmitter::finishFromMemory(const Place &place, int64_t width) {
   code.forEach(0, place.rowCount, 1, [&](Int row) {
     VectorLoop::over(product.columns, width)
         .run(code, 0, place.columnCount, [&](const Lanes &inTile, Vector vector) {
-          Value sums = LaneMath(code, vector).load(real, getSum(place, row, 0), inTile);
+          Value sums = LaneMath(code, vector).load(sumType, getSum(place, row, 0), inTile);
           Lanes column = inTile;
           column.base = place.firstColumn + inTile.base;
           product.finish(batch, place.firstRow + row, column, vector, sums);
@@ -340,8 +383,9 @@ void BlockEmitter::emitTile(Int column, Int tile) {
               .firstColumn = code.hideTerms(blockColumn + column),
               .columnCount = getRemaining(product.columns, blockColumn + column, shape.columns)};
   place.sums = blocks.keepsSums
-                   ? code.advance(keptSums, real, (place.firstRow - blockStart) * kKeptRowStride + column)
-                   : code.reserve(real, shape.rows * shape.columns, /*alignment=*/64);
+                   ? code.advance(keptSums, sumType,
+                                  (place.firstRow - blockStart) * blocks.getKeptRowStride() + column)
+                   : code.reserve(sumType, shape.rows * shape.columns, /*alignment=*/64);
   bool finishesInRegisters = !blocks.keepsSums && product.finishCycles <= kMostUnrolledCycles &&
                              blocks.rowTiles.areKnown() && (product.columns % shape.lanes).is(0);
   choose(shape.widths, ceilDiv(place.columnCount, shape.lanes), [&](int64_t width) {
@@ -349,14 +393,14 @@ void BlockEmitter::emitTile(Int column, Int tile) {
            [&](int64_t height) { emitSums(place, height, width, finishesInRegisters); });
   });
   if (!finishesInRegisters && !blocks.keepsSums)
-    finishFromMemory(place, shape.columns % kPanelWidth == 0 ? kPanelWidth : shape.lanes);
+    finishFromMemory(place, shape.columns % panelWidth == 0 ? panelWidth : shape.lanes);
 }
 
 void BlockEmitter::forEachKeptVector(llvm::function_ref<void(Value sums, Value totals)> visit) {
   code.forEach(0, blocks.rowTiles.getStart(firstTile + tileCount) - blockStart, 1, [&](Int row) {
     code.forEach(0, blockColumnCount, shape.lanes, [&](Int column) {
-      Int offset = row * kKeptRowStride + column;
-      visit(code.advance(keptSums, real, offset), code.advance(keptTotals, real, offset));
+      Int offset = row * blocks.getKeptRowStride() + column;
+      visit(code.advance(keptSums, sumType, offset), code.advance(keptTotals, sumType, offset));
     });
   });
 }
@@ -380,7 +424,7 @@ void BlockEmitter::settleKeptSums() {
 void BlockEmitter::emit() {
   std::optional<int64_t> stackRows = blocks.keepsSums ? blocks.getStackRows() : std::nullopt;
   auto locateKept = [&](int64_t scratchOffset) {
-    return stackRows ? code.reserve(real, *stackRows * kKeptRowStride, /*alignment=*/64)
+    return stackRows ? code.reserve(sumType, *stackRows * blocks.getKeptRowStride(), /*alignment=*/64)
                      : frame.getScratch(scratchOffset);
   };
   keptSums = locateKept(0);
@@ -392,9 +436,8 @@ void BlockEmitter::emit() {
     firstTrip = index * blocks.blockTrips;
     trips = blocks.depthBlocks.is(1) ? allTrips : getRemaining(allTrips, firstTrip, blocks.blockTrips);
     if (product.pack)
-      product.pack(
-          {batch, blockColumn / kPanelWidth, ceilDiv(blockColumnCount, kPanelWidth), firstTrip, trips},
-          frame.getScratch(kPanelsOffset), getPackedStride());
+      product.pack({batch, blockColumn / panelWidth, ceilDiv(blockColumnCount, panelWidth), firstTrip, trips},
+                   frame.getScratch(kPanelsOffset), getPackedStride());
     if (blocks.copiesLeft)
       copyLeft();
     code.forEach(0, blockColumnCount, shape.columns, [&](Int column) {
@@ -431,7 +474,15 @@ void Blocks::emitBatch(Frame &frame, Int batch) const {
 
 void emitContractionKernel(Kernel &kernel) {
   Gemm sizes = describeGemm(kernel, kernel.getLauncherFrame());
-  kernel.launch(Blocks(sizes, kernel.target).getWorkload(), [&](Frame &frame, Int unit) {
+  Int areFew = FewRows::suits(kernel, sizes.rows);
+  if (!areFew.is(0)) {
+    Workload work = FewRows(kernel, kernel.getLauncherFrame()).getWorkload();
+    work.units = work.units * areFew;
+    kernel.launch(work, [&](Frame &frame, Int unit) { FewRows(kernel, frame).emitUnit(unit); });
+  }
+  Workload work = Blocks(sizes, kernel.target).getWorkload();
+  work.units = work.units * (1 - areFew);
+  kernel.launch(work, [&](Frame &frame, Int unit) {
     Gemm product = describeGemm(kernel, frame);
     Blocks(product, kernel.target).emitUnit(frame, unit);
   });

@@ -45,6 +45,10 @@ private:
   void widenForEpilogue();
   std::optional<int64_t> getStackRows() const;
   bool settlesKeptSums() const;
+  int64_t countStepsAtOnce() const;
+  int64_t getMostBlockColumns() const;
+  int64_t getKeptRowStride() const;
+  int64_t getCopiedTileStride() const;
 
   /// Of the outermost loop over the depth.
   Int depthBlocks = 1;

@@ -1,6 +1,8 @@
 // Kernels whose members pass a few rows on through scratch memory. A member is written as if its tensors were
 // whole: it is given addresses at which they would start.
 #include "compiler/backend/cpu/Blocks.h"
+#include "compiler/backend/cpu/FewRows.h"
+#include "compiler/backend/cpu/RunningSoftmax.h"
 #include "compiler/backend/cpu/Scratch.h"
 
 using namespace mlir;
@@ -23,11 +25,16 @@ struct Member {
     return {1, work.units * work.cyclesPerUnit, Blocks::getMostScratchBytes()};
   }
 
-  void emitRows(Frame frame, Int batch, Int firstRow, Int rows) {
-    Gemm product = describeGemm(kernel, frame);
-    product.firstRow = firstRow;
-    product.rows = rows;
-    Blocks(product, kernel.target).emitBatch(frame, batch);
+  /// `areKnownFew` says that `FewRows` suits them, so that no other code is needed.
+  void emitRows(Frame frame, Int batch, Int firstRow, Int rows, bool areKnownFew = false) {
+    Int areFew = areKnownFew ? 1 : FewRows::suits(kernel, rows);
+    frame.code.ifThen(areFew, [&] { FewRows(kernel, frame).emitRows(batch, firstRow, rows); });
+    frame.code.ifThen(1 - areFew, [&] {
+      Gemm product = describeGemm(kernel, frame);
+      product.firstRow = firstRow;
+      product.rows = rows;
+      Blocks(product, kernel.target).emitBatch(frame, batch);
+    });
   }
 
   FusionOp op;
@@ -45,8 +52,10 @@ public:
     batches = product(shape);
     bandRows = balance(rows, kMostBandRows);
     bands = ceilDiv(rows, bandRows);
+    goesByBlocks = RunningSoftmax::suits(weighting.kernel, columns);
+    areFew = FewRows::suits(scoring.kernel, bandRows) * FewRows::suits(mixing.kernel, bandRows);
     ScratchLayout scores;
-    scores.addFloats(bandRows * columns);
+    scores.addFloats((goesByBlocks ? areFew : 1) * bandRows * columns);
     membersOffset = scores.getBytes();
   }
 
@@ -54,28 +63,39 @@ public:
     Workload first = scoring.planRows(frame, countRows(0));
     Workload row = cpu::planRows(weighting.kernel, frame.evaluator);
     Workload last = mixing.planRows(frame, countRows(0));
+    if (goesByBlocks)
+      first.scratchBytes = first.scratchBytes + RunningSoftmax::getScratchBytes(mixing.kernel, kMostBandRows);
     return {batches * bands, first.cyclesPerUnit + bandRows * row.cyclesPerUnit + last.cyclesPerUnit,
             membersOffset + max(max(first.scratchBytes, last.scratchBytes), row.scratchBytes)};
   }
 
   void emitUnit(Int unit) {
-    Code &code = frame.code;
     Int batch = unit / bands;
     Int firstRow = unit % bands * bandRows;
     Int count = countRows(firstRow);
+    Int takesWholeRows = goesByBlocks ? areFew : 1;
+    frame.code.ifThen(takesWholeRows, [&] { emitWholeRows(batch, firstRow, count); });
+    frame.code.ifThen(1 - takesWholeRows, [&] {
+      RunningSoftmax(scoring.kernel, scoring.op, weighting.kernel, mixing.kernel, frame, kMostBandRows)
+          .emitBand(batch, firstRow, count);
+    });
+  }
+
+private:
+  void emitWholeRows(Int batch, Int firstRow, Int count) {
+    Code &code = frame.code;
     Int start = batch * rows + firstRow;
     // The middle member reads only where it writes, so it works in place.
     Value scores = code.advance(frame.scratch, code.getF32Type(), 0 - start * columns);
     frame.evaluator.place(scoring.op, scores);
     frame.evaluator.place(weighting.op, scores);
     Frame inner{code, frame.evaluator, scores, frame.getScratch(membersOffset)};
-    scoring.emitRows(inner, batch, firstRow, count);
+    scoring.emitRows(inner, batch, firstRow, count, goesByBlocks);
     code.forEach(start, start + count, 1, [&](Int row) { emitRow(weighting.kernel, inner, row); });
     inner.output = frame.output;
-    mixing.emitRows(inner, batch, firstRow, count);
+    mixing.emitRows(inner, batch, firstRow, count, goesByBlocks);
   }
 
-private:
   Int countRows(Int firstRow) const { return getRemaining(rows, firstRow, bandRows); }
 
   Member &scoring;
@@ -87,6 +107,9 @@ private:
   Int columns;
   Int bandRows;
   Int bands;
+  /// Unless the rows are few, which keeps their scores small anyway.
+  bool goesByBlocks;
+  Int areFew;
   Int membersOffset;
 };
 

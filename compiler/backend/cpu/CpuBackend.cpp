@@ -15,9 +15,13 @@ namespace sluice {
 namespace {
 struct CpuBackend : Backend {
   void addSpecializePasses(const PassList &passes) const override {
+    passes.addOptional(createGrowInPlacePass());
+    passes.addOptional(createReadFromStacksPass());
+    passes.addOptional(createSkipHiddenScoresPass());
     passes.addOptional(createWinogradPass());
     passes.add(createPairFactorsPass());
     passes.addOptional(createPackOperandsPass());
+    passes.addOptional(createSplitReductionsPass());
   }
 
   void addFusionPasses(const PassList &passes) const override {

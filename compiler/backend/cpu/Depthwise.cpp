@@ -1,6 +1,7 @@
 // Depthwise convolutions over two axes. A tile is several pixels of one output row by one vector of channels,
 // so that each loaded input serves all the windows that cover it.
 #include "compiler/backend/cpu/Kernel.h"
+#include "compiler/backend/cpu/StoredImages.h"
 #include "compiler/backend/kernel/Functions.h"
 
 #include <map>
@@ -71,13 +72,13 @@ Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const La
                                 ValueRange sums) {
   Type real = code.getF32Type();
   auto type = VectorType::get(vector.width, real);
-  auto loadChannels = [&](Value tensor, Int pixel) {
-    return code.load(type,
-                     code.advance(frame.evaluator.getPointer(tensor), real, pixel * channels + channel.base));
+  auto loadChannels = [&](Value pointer, Int offset) {
+    return code.load(type, code.advance(pointer, real, offset + channel.base));
   };
   Values weights;
   for (int64_t column = 0; column < width.taps; ++column)
-    weights.push_back(loadChannels(op.getFilter(), tap * width.taps + column));
+    weights.push_back(
+        loadChannels(frame.evaluator.getPointer(op.getFilter()), (tap * width.taps + column) * channels));
 
   // For each input column, the pixels and taps that read it.
   std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
@@ -86,14 +87,17 @@ Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const La
       readers[pixel * width.stride + column * width.dilation].emplace_back(pixel, column);
 
   Int inputRow = height.getInput(row, tap);
-  Int rowStart = (ringRows > 0 ? inputRow % ringRows : image * height.inputs + inputRow) * width.inputs;
+  StoredImages stored(op.getInput(), frame.evaluator);
+  Int rowStart = ringRows > 0 ? inputRow % ringRows * width.inputs : stored.linearize(image, {inputRow, 0});
   Int firstInput = width.getInput(firstPixel, 0);
   Values updated(sums);
   for (const auto &[offset, uses] : readers) {
     Int exists = nearEdge ? isInside(firstInput + offset, width.inputs) : 1;
     if (exists.is(0))
       continue;
-    auto loadInput = [&] { return Values{loadChannels(op.getInput(), rowStart + firstInput + offset)}; };
+    auto loadInput = [&] {
+      return Values{loadChannels(stored.pointer, stored.locate(rowStart + firstInput + offset))};
+    };
     Value input = code.ifElse(exists, loadInput, [&] { return Values{code.getZero(type)}; }).front();
     for (auto [pixel, column] : uses)
       updated[pixel] = multiplyAdd(code, input, weights[column], updated[pixel]);

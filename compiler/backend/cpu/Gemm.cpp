@@ -1,5 +1,6 @@
 #include "compiler/backend/cpu/Gemm.h"
 
+#include "compiler/backend/cpu/StoredImages.h"
 #include "compiler/backend/cpu/Transposing.h"
 
 using namespace mlir;
@@ -13,7 +14,8 @@ static constexpr int64_t kFarStride = 128;
 static void packPanels(Kernel &kernel, Frame &frame, PackOp op, const PanelBlock &block, Value target,
                        Int panelStride) {
   Code &code = frame.code;
-  Type element = code.getF32Type();
+  Type element = getRegisterType(getElement(op));
+  int64_t width = op.getType().getShape().back();
   Ints batchIndex = delinearize(block.batch, ArrayRef(frame.evaluator.getShape(op)).drop_back(3));
   auto read = [&](Int panel, Lanes step, const Lanes &lane, Vector vector) {
     step.base = block.firstStep + step.base;
@@ -23,22 +25,22 @@ static void packPanels(Kernel &kernel, Frame &frame, PackOp op, const PanelBlock
     return LaneMath(code, vector).spread(frame.evaluator.evaluate(op, point));
   };
   auto write = [&](Value value, Int panel, Int step, Int lane) {
-    code.store(value, code.advance(target, element, panel * panelStride + step * kPanelWidth + lane));
+    code.store(value, code.advance(target, element, panel * panelStride + step * width + lane));
   };
 
-  if (findContiguousAxis(op) != op.getType().getRank() - 2) {
-    int64_t lanes = kernel.target.getLanes(sizeof(float));
+  if (findContiguousAxis(op) != op.getType().getRank() - 2 || width < kSquareSide) {
+    int64_t lanes = std::min(kernel.target.getLanes(getElementBytes(getElement(op))), width);
     code.forEach(0, block.steps, 1, [&](Int step) {
       code.forEach(0, block.panels, 1, [&](Int panel) {
-        for (int64_t first = 0; first < kPanelWidth; first += lanes)
+        for (int64_t first = 0; first < width; first += lanes)
           write(read(panel, step, Lanes::getAligned(first), {lanes}), panel, step, first);
       });
     });
     return;
   }
-  code.forEach(0, block.panels * kPanelWidth, kSquareSide, [&](Int column) {
-    Int panel = column / kPanelWidth;
-    Int firstLane = column % kPanelWidth;
+  code.forEach(0, block.panels * width, kSquareSide, [&](Int column) {
+    Int panel = column / width;
+    Int firstLane = column % width;
     VectorLoop::masked(block.steps, kSquareSide)
         .run(code, 0, block.steps, [&](const Lanes &steps, Vector vector) {
           Values lines;
@@ -50,15 +52,29 @@ static void packPanels(Kernel &kernel, Frame &frame, PackOp op, const PanelBlock
   });
 }
 
+void Gemm::skip(Code &code, Int skippedPanels, Int skippedSteps) {
+  if (!pack) {
+    panels = code.advance(panels, factors.getRight(),
+                          skippedPanels * panelStride + skippedSteps * factors.panelWidth);
+    return;
+  }
+  pack = [=, packWhole = pack](PanelBlock block, Value target, Int targetPanelStride) {
+    block.firstPanel = block.firstPanel + skippedPanels;
+    block.firstStep = block.firstStep + skippedSteps;
+    packWhole(block, target, targetPanelStride);
+  };
+}
+
 static void describeRight(Kernel &kernel, Frame &frame, Operation *op, Gemm &product) {
   Value panels = op->getOperand(1).getDefiningOp<UnpackOp>().getInput();
   if (auto pack = panels.getDefiningOp<PackOp>())
     product.pack = std::bind_front(packPanels, std::ref(kernel), std::ref(frame), pack);
   else
     product.panels = frame.evaluator.getPointer(panels);
-  product.panelStride = product.getDepth() * kPanelWidth;
-  product.batchStride = product.panelStride * ceilDiv(product.columns, kPanelWidth);
-  product.hasPairs = multipliesPairs(op);
+  int64_t width = getTensorType(panels).getShape().back();
+  product.factors = {cast<Contraction>(op).getTypes(), width};
+  product.panelStride = product.getDepth() * width;
+  product.batchStride = product.panelStride * ceilDiv(product.columns, width);
   product.finishCycles = kernel.estimateCycles();
   product.finishHasLongChains = kernel.hasLongChains();
 }
@@ -91,9 +107,10 @@ static Gemm describeMatMul(Kernel &kernel, Frame &frame) {
               .depthLoops = {{depth, depthStride}},
               .rowFootprint = depth,
               .isLeftTransposed = rowStride.is(1) && !(depthStride < kFarStride).is(1)};
+  Type element = getRegisterType(getElement(op.getLhs()));
   result.locateRow = [=, &code](Int batch, Int row) -> Gemm::RowAddress {
     auto [pointer, offset] = locate(batch, row, 0);
-    return [address = code.advance(pointer, code.getF32Type(), offset.base)](Int) { return address; };
+    return [address = code.advance(pointer, element, offset.base)](Int) { return address; };
   };
   result.finish = [=, &kernel, &frame, tensor = op.getResult()](Int batch, Int row, const Lanes &column,
                                                                 Vector vector, Value sums) {
@@ -108,8 +125,8 @@ namespace {
 struct Windows {
   Windows(ConvOp op, Frame &frame)
       : code(frame.code), evaluator(frame.evaluator), input(op.getInput()), strides(op.getStrides()),
-        dilations(op.getDilations()), inputShape(evaluator.getShape(input)), pixels(evaluator.getShape(op)),
-        taps(evaluator.getShape(op.getFilter())) {
+        dilations(op.getDilations()), inputShape(evaluator.getShape(input)), stored(input, evaluator),
+        pixels(evaluator.getShape(op)), taps(evaluator.getShape(op.getFilter())) {
     pixels.pop_back();
     taps.pop_back();
     depth = taps.pop_back_val();
@@ -123,7 +140,7 @@ struct Windows {
       return {{product(taps), 0}, {depth, 1}};
     SmallVector<DepthLoop> loops = {{depth, 1}};
     for (size_t axis = taps.size(); axis-- > 0;) {
-      DepthLoop loop{taps[axis], product(ArrayRef(inputShape).drop_front(axis + 2)) * dilations[axis]};
+      DepthLoop loop{taps[axis], product(ArrayRef(stored.shape).drop_front(axis + 2)) * dilations[axis]};
       if (loop.stride.isSame(loops.front().trips * loops.front().stride))
         loops.front().trips = loops.front().trips * loop.trips;
       else if (!loop.trips.is(1))
@@ -133,24 +150,18 @@ struct Windows {
   }
 
   Value getAddress(Int group, Int pixel) const {
-    return code.advance(evaluator.getPointer(input), code.getF32Type(),
-                        pixel * inputShape.back() + group * depth);
-  }
-
-  Int linearize(Int image, ArrayRef<Int> place) const {
-    for (auto [axis, coordinate] : llvm::enumerate(place))
-      image = image * inputShape[axis + 1] + coordinate;
-    return image;
+    return code.advance(stored.pointer, getRegisterType(getElement(input)),
+                        stored.locate(pixel) + group * depth);
   }
 
   Gemm::RowAddress operator()(Int group, Int row) const {
     bool isPointwise = lows.empty() && llvm::product_of(strides) == 1 &&
-                       llvm::equal(pixels, ArrayRef(inputShape).drop_back(), std::mem_fn(&Int::isSame));
+                       llvm::equal(pixels, ArrayRef(stored.shape).drop_back(), std::mem_fn(&Int::isSame));
     Ints index = delinearize(row, pixels);
     Ints corner;
     for (auto [axis, stride] : llvm::enumerate(strides))
       corner.push_back(index[axis + 1] * stride - (lows.empty() ? 0 : lows[axis]));
-    Value start = getAddress(group, isPointwise ? row : linearize(index.front(), corner));
+    Value start = getAddress(group, isPointwise ? row : stored.linearize(index.front(), corner));
     if (lows.empty())
       return [start](Int) { return start; };
     return [this, start, corner](Int tap) { return locateTap(start, corner, tap); };
@@ -164,9 +175,10 @@ struct Windows {
       offset = offset * dilations[axis];
       exists = exists * isInside(corner[axis] + offset, inputShape[axis + 1]);
     }
-    Value inside = code.advance(start, code.getF32Type(), linearize(0, offsets) * inputShape.back());
+    Value inside = code.advance(start, getRegisterType(getElement(input)),
+                                stored.linearize(0, offsets) * stored.shape.back());
     return LLVM::SelectOp::create(code, code.toCondition(exists), inside,
-                                  code.getZeros(*depth.getKnown() * int64_t{sizeof(float)}));
+                                  code.getZeros(*depth.getKnown() * getElementBytes(getElement(input))));
   }
 
   Code &code;
@@ -175,6 +187,7 @@ struct Windows {
   ArrayRef<int64_t> strides;
   ArrayRef<int64_t> dilations;
   Ints inputShape;
+  StoredImages stored;
   /// The result's shape without the channels.
   Ints pixels;
   Ints taps;

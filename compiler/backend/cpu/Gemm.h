@@ -31,6 +31,9 @@ struct Gemm {
         llvm::map_to_vector(llvm::drop_begin(depthLoops), [](const DepthLoop &loop) { return loop.trips; }));
   }
 
+  /// Makes the right operand start so many panels and steps later.
+  void skip(Code &code, Int skippedPanels, Int skippedSteps);
+
   /// Independent products: the batch of a matrix product, or the groups of a convolution.
   Int batches;
   Int firstRow = 0;
@@ -40,7 +43,7 @@ struct Gemm {
   llvm::SmallVector<DepthLoop> depthLoops;
   /// The outermost loop has no stride: it runs over taps, some of which lie in the padding.
   bool hasTaps = false;
-  bool hasPairs = false;
+  Factors factors;
 
   std::function<RowAddress(Int batch, Int row)> locateRow;
   /// The distinct elements for each row. Windows overlap, so it may be less than the depth.

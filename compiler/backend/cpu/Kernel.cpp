@@ -10,8 +10,10 @@ using namespace sluice::prim;
 namespace sluice::cpu {
 
 Lanes Placement::locate(Frame &frame, Value result, const Point &point) const {
-  return concat ? frame.evaluator.locateInConcat(concat, input, result, point)
-                : frame.evaluator.getPosition(result, point);
+  if (!concat)
+    return frame.evaluator.getPosition(result, point);
+  return LaneMath(frame.code, point.vector)
+      .add(frame.evaluator.locateInConcat(concat, input, result, point), getOrigin(frame.evaluator));
 }
 
 Kernel::Kernel(exec::KernelOp op, Launcher &launcher, const Target &target)
@@ -22,7 +24,8 @@ Kernel Kernel::getMember(FusionOp member, Placement memberPlacement) const {
   Kernel part = *this;
   part.body = member.getBody();
   part.kind = member.getKind();
-  part.placement = memberPlacement;
+  part.isInPlace = false;
+  part.placement = std::move(memberPlacement);
   return part;
 }
 

@@ -13,6 +13,8 @@ struct Placement {
   /// Null if the result is the whole output.
   prim::ConcatOp concat;
   size_t input = 0;
+  /// Where the concat's own result starts in the output.
+  std::function<Int(const Evaluator &)> getOrigin = [](const Evaluator &) { return Int(0); };
 
   /// The position in the output of a point of `result`.
   Lanes locate(Frame &frame, mlir::Value result, const Point &point) const;
@@ -29,6 +31,7 @@ public:
   void launch(const Workload &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit) {
     launcher->launch(work, emitUnit);
   }
+  Int countThreadsFor(Int cycles) { return launcher->countThreadsFor(cycles); }
   Frame &getLauncherFrame() { return launcher->getFrame(); }
   /// Computes sizes in the launcher.
   Evaluator &getSizes() { return getLauncherFrame().evaluator; }

@@ -1,6 +1,6 @@
 #include "compiler/backend/cpu/Launcher.h"
 
-#include "dialects/exec/Strands.h"
+#include "sluice_rt.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -33,14 +33,14 @@ Launcher::Launcher(exec::KernelOp op, Symbols &symbols)
     launcherEvaluator.place(argument, value);
 }
 
-/// Returns `void (arguments..., output, begin, end, scratch)`, whose parameters can tell LLVM that the output
-/// and the scratch memory overlap nothing.
+/// Returns `void (arguments..., output, units, begin, end, scratch)`, whose parameters can tell LLVM that the
+/// output and the scratch memory overlap nothing.
 LLVM::LLVMFuncOp Launcher::emitBody(llvm::function_ref<void(Frame &, Int)> emitUnit) {
   Type pointer = launcherCode.getPointerType();
   Type size = launcherCode.getI64Type();
   SmallVector<Type> packed = getArgumentTypes(op);
   SmallVector<Type> types = packed;
-  types.append({size, size, pointer});
+  types.append({size, size, size, pointer});
   LLVM::LLVMFuncOp inner = symbols.define(op.getLoc(), op.getName() + ".units", nullptr, types);
   inner.setAlwaysInline(true);
   for (size_t written : {packed.size() - 1, types.size() - 1})
@@ -50,11 +50,11 @@ LLVM::LLVMFuncOp Launcher::emitBody(llvm::function_ref<void(Frame &, Int)> emitU
   Evaluator evaluator(code);
   for (auto [argument, value] : llvm::zip(op.getBody()->getArguments(), inner.getArguments()))
     evaluator.place(argument, value);
-  ValueRange last = inner.getArguments().take_back(4);
+  ValueRange last = inner.getArguments().take_back(5);
   if (std::optional<uint64_t> overwritten = op.getInPlace())
     evaluator.place(op.getBody()->getArgument(*overwritten), last[0]);
-  Frame body{code, evaluator, last[0], last[3]};
-  code.forEach(code.toInt(last[1]), code.toInt(last[2]), 1, [&](Int unit) { emitUnit(body, unit); });
+  Frame body{code, evaluator, last[0], last[4], code.toInt(last[1])};
+  code.forEach(code.toInt(last[2]), code.toInt(last[3]), 1, [&](Int unit) { emitUnit(body, unit); });
   LLVM::ReturnOp::create(code, ValueRange());
   return inner;
 }
@@ -64,6 +64,7 @@ LLVM::LLVMFuncOp Launcher::emitUnpacker(LLVM::LLVMFuncOp body) {
   Type pointer = launcherCode.getPointerType();
   Type size = launcherCode.getI64Type();
   SmallVector<Type> packed = getArgumentTypes(op);
+  packed.push_back(size);
   LLVM::LLVMFuncOp outer =
       symbols.define(op.getLoc(), op.getName() + ".run", nullptr, {pointer, size, size, pointer});
   outer.setNoInline(true);
@@ -84,20 +85,28 @@ void Launcher::launch(const Workload &work, llvm::function_ref<void(Frame &, Int
     return;
   Code &code = launcherCode;
   LLVM::LLVMFuncOp body = emitBody(emitUnit);
-  Int grain = ceilDiv(exec::kCyclesWorthAThread, max(work.cyclesPerUnit, 1));
+  Int grain = ceilDiv(SLUICE_CYCLES_WORTH_A_THREAD, max(work.cyclesPerUnit, 1));
+  Values arguments(launcher.getArguments().drop_front());
+  arguments.push_back(code.toValue(units));
   if (work.scratchBytes.is(0) && (work.units < 2 * grain).is(1)) {
-    Values arguments(launcher.getArguments().drop_front());
     arguments.append(
         {code.toValue(0), code.toValue(units), LLVM::ZeroOp::create(code, code.getPointerType())});
     LLVM::CallOp::create(code, body, arguments);
     return;
   }
-  Value arguments = code.makeArray(launcher.getArguments().drop_front());
-  Value launched =
-      code.call("sluice_rt_launch", code.getI1Type(),
-                {launcher.getArgument(0), LLVM::AddressOfOp::create(code, emitUnpacker(body)), arguments,
-                 code.toValue(units), code.toValue(grain), code.toValue(work.scratchBytes)});
+  Value launched = code.call("sluice_rt_launch", code.getI1Type(),
+                             {launcher.getArgument(0), LLVM::AddressOfOp::create(code, emitUnpacker(body)),
+                              code.makeArray(arguments), code.toValue(units), code.toValue(grain),
+                              code.toValue(work.scratchBytes)});
   succeeded = succeeded * code.toInt(arith::ExtUIOp::create(code, code.getI64Type(), launched));
+}
+
+Int Launcher::countThreadsFor(Int cycles) {
+  Int shares = max(cycles / SLUICE_CYCLES_WORTH_A_THREAD, 1);
+  if (shares.is(1))
+    return 1;
+  Value threads = launcherCode.call("sluice_rt_threads", launcherCode.getI64Type(), launcher.getArgument(0));
+  return min(shares, launcherCode.toInt(threads));
 }
 
 LLVM::LLVMFuncOp Launcher::finish() {

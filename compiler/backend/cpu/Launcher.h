@@ -16,6 +16,8 @@ struct Frame {
   /// These two exist only in a body. The scratch memory belongs to the running thread.
   mlir::Value output;
   mlir::Value scratch;
+  /// Of the whole launch. It too exists only in a body.
+  Int units;
 
   mlir::Value getScratch(Int offset) const { return code.advance(scratch, code.getI8Type(), offset); }
 };
@@ -35,6 +37,8 @@ public:
 
   /// Adds a body, and a launch of it. `emitUnit` writes the code for one unit.
   void launch(const Workload &work, llvm::function_ref<void(Frame &, Int unit)> emitUnit);
+  /// How many threads so much work is worth, for a kernel whose results do not depend on that.
+  Int countThreadsFor(Int cycles);
   mlir::LLVM::LLVMFuncOp finish();
   /// Whether it computes a vector or so, and so does less work than a call costs.
   bool isTiny();

@@ -84,11 +84,21 @@ static void launchCopy(Kernel &kernel, Value tensor, Placement placement) {
 
 void emitConcatKernel(Kernel &kernel) {
   auto concat = kernel.getAnchor<ConcatOp>();
+  // As a member, it is one stretch of the outer concat's result.
+  auto getOrigin = [outer = kernel.placement](const Evaluator &sizes) {
+    Int origin = outer.getOrigin(sizes);
+    if (ConcatOp outerConcat = outer.concat)
+      for (Value earlier : outerConcat.getInputs().take_front(outer.input))
+        origin = origin + product(sizes.getShape(earlier));
+    return origin;
+  };
   for (auto [index, input] : llvm::enumerate(concat.getInputs())) {
-    if (auto member = input.getDefiningOp<FusionOp>())
-      kernel.getMember(member, {concat, index}).emit();
-    else
-      launchCopy(kernel, input, {concat, index});
+    Placement placement = {concat, index, getOrigin};
+    auto member = skipReshapes(input).getDefiningOp<FusionOp>();
+    if (member && member->getBlock() == kernel.body)
+      kernel.getMember(member, placement).emit();
+    else if (index > 0 || !kernel.isInPlace)
+      launchCopy(kernel, input, placement);
   }
 }
 
@@ -132,13 +142,16 @@ void emitScanKernel(Kernel &kernel) {
   });
 }
 
-/// Updates of one row must keep their order, so one unit applies them all, after the copy.
+/// Updates of one row must keep their order. So each thread owns some rows, and goes through all the indices
+/// for those. That pays only if an update takes longer than looking at its index.
 void emitScatterKernel(Kernel &kernel) {
   auto scatter = kernel.getAnchor<ScatterOp>();
   int64_t width = kernel.getVectorWidth();
   if (!kernel.isInPlace)
     launchCopy(kernel, scatter.getInput(), {});
-  kernel.launch({.units = 1, .cyclesPerUnit = 1}, [&](Frame &frame, Int) {
+  Ints sizes = kernel.getSizes().getShape(scatter.getUpdates());
+  Int cycles = sizes[0] * (sizes[1] / width) * kernel.estimateCycles();
+  kernel.launch({kernel.countThreadsFor(cycles), cycles}, [&](Frame &frame, Int unit) {
     Code &code = frame.code;
     Evaluator &evaluator = frame.evaluator;
     Ints shape = evaluator.getShape(scatter);
@@ -154,12 +167,15 @@ void emitScatterKernel(Kernel &kernel) {
       }
       math.store(toMemory(code, value, element), frame.output, target);
     };
+    Int share = ceilDiv(shape[0], frame.units);
+    Int firstRow = code.hideTerms(min(unit * share, shape[0]));
+    Int ownRows = code.hideTerms(min(share, shape[0] - firstRow));
     code.forEach(0, evaluator.getShape(scatter.getIndices()).front(), 1, [&](Int source) {
       Point point = evaluator.makePoint(scatter.getIndices(), Lanes(source), Vector());
       Value index = applyFunction(code, Function::Convert, getElement(scatter.getIndices()),
                                   evaluator.evaluate(scatter.getIndices(), point), code.getI64Type());
       Int row = code.toInt(getFirstLane(code, index));
-      code.ifThen(isInside(row, shape[0]), [&] {
+      code.ifThen(isInside(row - firstRow, ownRows), [&] {
         VectorLoop::over(shape[1], width).run(code, 0, shape[1], [&](const Lanes &column, Vector vector) {
           update(source, row, column, vector);
         });

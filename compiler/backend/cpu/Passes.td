@@ -43,12 +43,15 @@ def PairFactorsPass : Pass<"prim-pair-factors", "mlir::func::FuncOp"> {
 }
 
 def PackOperandsPass : Pass<"prim-pack-operands", "mlir::func::FuncOp"> {
-  let summary = "Gives float32 products and convolutions the operands that their tiled kernels read";
+  let summary = "Gives products and convolutions the operands that their tiled kernels read";
   let description = [{
-    The CPU's tiled GEMM reads its right operand packed, 16 columns at a time. This pass replaces that operand `w` by
-    `unpack(pack(w))`, which keeps the op's meaning while its kernel reads the packed tensor directly. Constant weights
-    are packed here, at no cost at run time. A convolution of few channels also gets its padding as an op of its own.
-    Without this pass, GEMMs and convolutions run as plain loops.
+    The CPU's tiled GEMM reads its right operand packed, a cache line of columns at a time, or fewer if that is all.
+    This pass replaces that operand `w` by `unpack(pack(w))`, which keeps the op's meaning while its kernel reads the
+    packed tensor directly. A convolution of few channels also gets its padding as an op of its own. Without this pass,
+    GEMMs and convolutions run as plain loops.
+
+    Constant weights are packed here, at no cost at run time. They become float16 or bfloat16 if that loses nothing, and
+    lookups in a table that is their transpose read the panels too.
 
     A GEMM with very few columns, or of one row with a matrix that is not constant, becomes a sum of products instead.
     Its tiles would be mostly empty, or packing would cost more than the GEMM.
@@ -58,9 +61,91 @@ def PackOperandsPass : Pass<"prim-pack-operands", "mlir::func::FuncOp"> {
     %w = prim.constant ... : tensor<2x3xf32>
     %y = prim.matmul %x, %w ...
     // After
-    %packed = prim.constant ... : tensor<1x2x16xf32>
-    %w = prim.unpack %packed axis 0 groups 1 : tensor<1x2x16xf32> -> tensor<2x3xf32>
+    %packed = prim.constant ... : tensor<1x2x4xf32>
+    %w = prim.unpack %packed axis 0 groups 1 : tensor<1x2x4xf32> -> tensor<2x3xf32>
     %y = prim.matmul %x, %w ...
+    ```
+  }];
+}
+
+def SplitReductionsPass : Pass<"prim-split-reductions", "mlir::func::FuncOp"> {
+  let summary = "Does a reduction of many terms to few results in two steps, so that threads can share it";
+  let description = [{
+    Threads share a kernel by its results, so a sum to one number would run on one of them. This pass cuts the first
+    reduced axis into chunks that fit the cache, reduces each by itself, and then combines the partial results. The
+    chunks depend only on the shape, so the bits do not depend on the threads.
+
+    ```mlir
+    // Before
+    %y = prim.reduce add %x axes [0] : tensor<1048576xf32> -> tensor<f32>
+    // After
+    %0 = prim.reshape %x : tensor<1048576xf32> -> tensor<32x32768xf32>
+    %1 = prim.reduce add %0 axes [1] : tensor<32x32768xf32> -> tensor<32xf32>
+    %y = prim.reduce add %1 axes [0] : tensor<32xf32> -> tensor<f32>
+    ```
+  }];
+}
+
+def GrowInPlacePass : Pass<"prim-grow-in-place", "mlir::func::FuncOp"> {
+  let summary = "Turns a loop's growing tensor so that each concatenation appends to its memory";
+  let description = [{
+    A decoder's cache of keys grows by a concatenation in each trip. Along the first axis, that needs no copy of what is
+    already there. This pass makes the growing axis the first one for the whole loop. Other readers get a transpose, which
+    costs them only index arithmetic.
+
+    ```mlir
+    // Before
+    %keys = prim.concat %cache, %key axis 1 : tensor<4x?x64xf32>, tensor<4x1x64xf32> -> tensor<4x?x64xf32>[%n]
+    scf.yield %keys
+    // After
+    %grown = prim.concat %cache, %turned_key axis 0 : tensor<?x4x64xf32>, tensor<1x4x64xf32> -> tensor<?x4x64xf32>[%n]
+    %keys = prim.transpose %grown [1, 0, 2] ...
+    scf.yield %grown
+    ```
+  }];
+}
+
+def ReadFromStacksPass : Pass<"prim-read-from-stacks", "mlir::func::FuncOp"> {
+  let summary = "Lets the later readers of a concatenation read it inside the stack that it goes into";
+  let description = [{
+    A decoder's step may extend its keys and its values, attend to them, and also return both as one tensor. If
+    attention reads slices of that tensor, the two concatenations can write straight into it, which saves a copy of the
+    whole cache.
+
+    ```mlir
+    // Before
+    %keys = prim.concat %past, %key axis 2 ...
+    %stack = prim.concat %keys, %values axis 0 ...
+    %0 = prim.transpose %keys ...
+    // After
+    %keys = prim.concat %past, %key axis 2 ...
+    %stack = prim.concat %keys, %values axis 0 ...
+    %part = prim.slice %stack ...
+    %0 = prim.transpose %part ...
+    ```
+  }];
+}
+
+def SkipHiddenScoresPass : Pass<"prim-skip-hidden-scores", "mlir::func::FuncOp"> {
+  let summary = "Lets each band of long attention's queries read only the keys that its mask may show";
+  let description = [{
+    A causal or sliding mask hides most keys from most queries. For static sizes of 1,024 and more, this pass cuts the
+    queries into eight bands, and finds at run time the range of keys that each band needs.
+
+    A key is left out only if its weight is certain to be exactly 0. The largest query and key bound every score, and so
+    every masked logit. The key's upper bound must lie far below the lower bound of another key in the same row. A row
+    that is wholly masked, a huge score, or an infinity or NaN anywhere therefore hides nothing.
+
+    ```mlir
+    // Before
+    %scores = prim.matmul %q, %k ... -> tensor<4x1024x1024xf32>
+    ...
+    %y = prim.matmul %weights, %v ...
+    // After
+    %count = ...
+    %scores = prim.matmul %first_queries, %visible_keys ... -> tensor<4x128x?xf32>[%count]
+    ...
+    %y = prim.concat %band0, %band1, ...
     ```
   }];
 }

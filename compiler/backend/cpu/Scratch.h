@@ -15,8 +15,6 @@ public:
   Int getBytes() const { return bytes; }
 
 private:
-  static constexpr int64_t kLineBytes = 64;
-
   Int bytes = 0;
 };
 

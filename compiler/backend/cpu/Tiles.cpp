@@ -3,8 +3,9 @@
 #include "compiler/backend/kernel/Functions.h"
 #include "compiler/backend/kernel/Lanes.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
-using sluice::prim::kPanelWidth;
 
 namespace sluice::cpu {
 
@@ -33,9 +34,9 @@ static double estimateCycles(int64_t rows, int64_t vectors, int64_t height, int6
          (vectors % width > 0 ? estimateColumn(vectors % width) : 0);
 }
 
-TileShape TileShape::choose(Int rows, Int columns, const Target &target) {
-  int64_t lanes = target.getLanes(sizeof(float));
-  int64_t panelVectors = kPanelWidth / lanes;
+TileShape TileShape::choose(Int rows, Int columns, const Factors &factors, const Target &target) {
+  int64_t lanes = std::min(target.getLanes(factors.getSumBytes()), factors.panelWidth);
+  int64_t panelVectors = factors.panelWidth / lanes;
   int64_t rowCount = std::max<int64_t>(rows.getKnown().value_or(kTypicalSize), 1);
   int64_t vectors =
       std::max<int64_t>(llvm::divideCeilSigned(columns.getKnown().value_or(kTypicalSize), lanes), 1);
@@ -81,38 +82,76 @@ SmallVector<int64_t> RowTiles::getHeights() const {
   return heights;
 }
 
+/// Lane `i` of the result is lane `pick(i)` of `vector`.
+static Value pickLanes(Code &code, Value vector, int64_t count, llvm::function_ref<int64_t(int64_t)> pick) {
+  return vector::ShuffleOp::create(code, vector, vector, llvm::map_to_vector(llvm::seq(count), pick));
+}
+
+/// A column's steps become neighbours, as they are in a row of the left operand.
+static Value loadColumns(const Tile &tile, Int step, int64_t firstLane, int64_t lanes) {
+  Code &code = tile.code;
+  Type element = tile.factors.getRight();
+  int64_t together = tile.stepsAtOnce;
+  int64_t lanesInPanel = tile.factors.panelWidth * together;
+  Value panelRow = code.advance(tile.panels[firstLane / lanesInPanel], element, step * lanesInPanel);
+  Value stored =
+      code.load(VectorType::get(lanes, element), code.advance(panelRow, element, firstLane % lanesInPanel));
+  Value columns = widenRight(code, tile.factors.types, stored);
+  if (together == 1)
+    return columns;
+  return pickLanes(code, columns, lanes,
+                   [&](int64_t lane) { return lane % together * tile.factors.panelWidth + lane / together; });
+}
+
+static Value loadRow(const Tile &tile, Value address, int64_t lanes) {
+  Code &code = tile.code;
+  if (tile.stepsAtOnce == 1)
+    return LaneMath(code, {lanes}).spread(code.load(tile.factors.getLeft(), address));
+  Value steps = code.load(VectorType::get(tile.stepsAtOnce, tile.factors.getLeft()), address);
+  return pickLanes(code, steps, lanes, [&](int64_t lane) { return lane % tile.stepsAtOnce; });
+}
+
+static Value addProduct(const Tile &tile, Value a, Value b, Value sum) {
+  Code &code = tile.code;
+  const DotInstruction *instruction =
+      tile.factors.types.arePairs() ? tile.target.findPairInstruction() : nullptr;
+  if (!instruction)
+    return multiplyAdd(code, tile.factors.types, a, b, sum);
+  auto type = cast<VectorType>(sum.getType());
+  auto split = [&](Value lanes) {
+    return LLVM::BitcastOp::create(
+        code, VectorType::get(instruction->depth * type.getNumElements(), code.getBF16Type()), lanes);
+  };
+  StringAttr name = code.getStringAttr(instruction->intrinsic +
+                                       Twine(type.getNumElements() * type.getElementTypeBitWidth()));
+  return LLVM::CallIntrinsicOp::create(code, type, name, ValueRange{sum, split(a), split(b)}).getResult(0);
+}
+
 static Values addStep(const Tile &tile, Int leftOffset, Int step, ValueRange sums) {
   Code &code = tile.code;
-  auto type = cast<VectorType>(sums.front().getType());
-  Type real = type.getElementType();
-  int64_t lanes = type.getNumElements();
+  int64_t lanes = cast<VectorType>(sums.front().getType()).getNumElements();
   Values columns;
-  for (int64_t column = 0; column < std::ssize(sums) / std::ssize(tile.rows) * lanes; column += lanes) {
-    Value panelRow = code.advance(tile.panels[column / kPanelWidth], real, step * kPanelWidth);
-    columns.push_back(code.load(type, code.advance(panelRow, real, column % kPanelWidth)));
-  }
+  for (int64_t vector = 0; vector < std::ssize(sums) / std::ssize(tile.rows); ++vector)
+    columns.push_back(loadColumns(tile, step, vector * lanes, lanes));
   Values updated;
   for (Value row : tile.rows) {
-    Value element = LaneMath(code, {lanes}).spread(code.load(real, code.advance(row, real, leftOffset)));
-    for (Value column : columns) {
-      Value sum = sums[updated.size()];
-      updated.push_back(tile.hasPairs
-                            ? multiplyAddPairs(code, element, column, sum, tile.target.multipliesPairs())
-                            : multiplyAdd(code, element, column, sum));
-    }
+    Value elements = loadRow(tile, code.advance(row, tile.factors.getLeft(), leftOffset), lanes);
+    for (Value column : columns)
+      updated.push_back(addProduct(tile, elements, column, sums[updated.size()]));
   }
   return updated;
 }
 
-/// A step reads one cache line of each panel.
+/// Steps that are taken at once count as unrolled. With more, LLVM runs out of registers.
+static int64_t getUnroll(const Tile &tile) { return kUnroll / tile.stepsAtOnce; }
+
 static void prefetchForUnrolled(const Tile &tile, Int step) {
   Code &code = tile.code;
-  for (Value upcoming : tile.upcoming) {
-    for (int64_t line = 0; line < kUnroll / tile.prefetchParts; ++line) {
-      Int offset = step * (kPanelWidth / tile.prefetchParts) + line * kPanelWidth;
-      code.prefetch(code.advance(upcoming, code.getF32Type(), offset));
-    }
-  }
+  int64_t stepBytes =
+      tile.factors.panelWidth * tile.stepsAtOnce * tile.factors.getRightBytes() / tile.prefetchParts;
+  for (Value upcoming : tile.upcoming)
+    for (int64_t offset = 0; offset < getUnroll(tile) * stepBytes; offset += kLineBytes)
+      code.prefetch(code.advance(upcoming, code.getI8Type(), step * stepBytes + offset));
 }
 
 /// `step` counts the iterations of the loops outside `loops`.
@@ -133,22 +172,24 @@ static Values addLoops(const Tile &tile, ArrayRef<DepthLoop> loops, Int leftOffs
       updated = addStep(tile, leftOffset + (first + next) * stride, firstStep + first + next, updated);
     return updated;
   };
+  int64_t unroll = getUnroll(tile);
   return whole.add(trips, sums, [&](Int begin, Int end, ValueRange before) {
-    Int unrolledEnd = end - end % kUnroll;
-    Values updated =
-        code.forCarrying(begin, unrolledEnd, kUnroll, before, [&](Int index, ValueRange carried) {
-          prefetchForUnrolled(tile, firstStep + index);
-          return addSteps(index, kUnroll, carried);
-        });
+    Int unrolledEnd = end - end % unroll;
+    Values updated = code.forCarrying(begin, unrolledEnd, unroll, before, [&](Int index, ValueRange carried) {
+      prefetchForUnrolled(tile, firstStep + index);
+      return addSteps(index, unroll, carried);
+    });
     if (std::optional<int64_t> known = end.getKnown())
-      return addSteps(unrolledEnd, *known % kUnroll, updated);
+      return addSteps(unrolledEnd, *known % unroll, updated);
     return code.forCarrying(unrolledEnd, end, 1, updated,
                             [&](Int index, ValueRange carried) { return addSteps(index, 1, carried); });
   });
 }
 
 Values Tile::addProducts(ArrayRef<DepthLoop> loops, LongSum &whole, ValueRange sums) const {
-  return addLoops(*this, loops, 0, 0, whole, sums);
+  SmallVector<DepthLoop> grouped(loops);
+  grouped.back() = {loops.back().trips / stepsAtOnce, loops.back().stride * stepsAtOnce};
+  return addLoops(*this, grouped, 0, 0, whole, sums);
 }
 
 } // namespace sluice::cpu

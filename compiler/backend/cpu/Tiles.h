@@ -4,16 +4,32 @@
 #pragma once
 
 #include "compiler/backend/Target.h"
+#include "compiler/backend/kernel/Functions.h"
 #include "compiler/backend/kernel/LongSum.h"
+#include "dialects/common/ElementTypes.h"
 
 namespace sluice::cpu {
 
 using namespace codegen;
 
+/// What a product multiplies, and how its right operand lies in memory.
+struct Factors {
+  mlir::Type getLeft() const { return getRegisterType(types.left); }
+  mlir::Type getRight() const { return getRegisterType(types.right); }
+  mlir::Type getSum() const { return getRegisterType(types.accumulator); }
+  /// The left operand's elements are as large.
+  int64_t getSumBytes() const { return getElementBytes(types.accumulator); }
+  int64_t getRightBytes() const { return getElementBytes(types.right); }
+
+  prim::ContractionTypes types;
+  int64_t panelWidth;
+};
+
 struct TileShape {
   /// The shape that takes the fewest cycles for a result of this size, edges included.
-  static TileShape choose(Int rows, Int columns, const Target &target);
+  static TileShape choose(Int rows, Int columns, const Factors &factors, const Target &target);
 
+  /// The columns in a vector: no more than a panel has.
   int64_t lanes;
   int64_t rows;
   /// A multiple of a panel's, unless one tile spans the result.
@@ -57,8 +73,9 @@ struct Tile {
 
   Code &code;
   const Target &target;
-  /// The elements are pairs of bfloat16.
-  bool hasPairs;
+  Factors factors;
+  /// Where a panel is narrower than a register, each column has a lane for each of so many consecutive steps.
+  int64_t stepsAtOnce;
   Values rows;
   Values panels;
   /// If not empty, memory to prefetch beside each panel, at 1 / `prefetchParts` of the speed that it is read

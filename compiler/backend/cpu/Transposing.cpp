@@ -42,7 +42,7 @@ private:
       return axes.back();
     if (auto map = tensor.getDefiningOp<MapOp>())
       return findCommon(map);
-    if (!isa<ReshapeOp, TransposeOp, SliceOp, PadOp, PackOp>(tensor.getDefiningOp()))
+    if (!isa<ReshapeOp, TransposeOp, SliceOp, PadOp, PackOp, BroadcastOp>(tensor.getDefiningOp()))
       return std::nullopt;
     Axis inner = find(tensor.getDefiningOp()->getOperand(0));
     return inner ? follow(tensor.getDefiningOp(), *inner, axes) : std::nullopt;
@@ -63,9 +63,11 @@ private:
           return llvm::find(transpose.getPermutation(), inner) - transpose.getPermutation().begin();
         })
         .Case<SliceOp, PadOp>([&](auto part) {
-          return part.getStrides()[inner] == 1 && llvm::is_contained(realAxes, inner) ? Axis(inner)
-                                                                                      : std::nullopt;
+          return std::abs(part.getStrides()[inner]) == 1 && llvm::is_contained(realAxes, inner)
+                     ? Axis(inner)
+                     : std::nullopt;
         })
+        .Case([&](BroadcastOp broadcast) { return broadcast.getAxes()[inner]; })
         .Case([&](PackOp pack) { return std::cmp_less(inner, pack.getAxis()) ? inner : inner + 1; })
         .Default([&](Operation *) -> Axis {
           if (isUnitReshape(op))
@@ -150,7 +152,8 @@ bool tryToLaunchTransposing(Kernel &kernel) {
   constexpr int64_t kMostCycles = 16;
   Value root = kernel.getRoot();
   std::optional<int64_t> rowAxis = findContiguousAxis(root);
-  if (!rowAxis || kernel.estimateCycles() > kMostCycles || getElementBytes(getElement(root)) != sizeof(float))
+  if (!rowAxis || kernel.estimateCycles() > kMostCycles ||
+      !llvm::is_contained({4, 8}, getElementBytes(getElement(root))))
     return false;
   int64_t columnAxis = getRealAxes(root).back();
   Ints sizes = kernel.getSizes().getShape(root);

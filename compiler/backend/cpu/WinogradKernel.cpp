@@ -4,6 +4,7 @@
 #include "compiler/backend/cpu/Blocks.h"
 #include "compiler/backend/cpu/PatchRange.h"
 #include "compiler/backend/cpu/Scratch.h"
+#include "compiler/backend/cpu/StoredImages.h"
 #include "compiler/backend/kernel/Functions.h"
 #include "dialects/prim/Winograd.h"
 
@@ -134,7 +135,7 @@ WinogradEmitter::WinogradEmitter(Kernel &kernel, Frame &frame)
 
   Int patches = blocks.tilesPerBlock * blocks.shape.rows;
   // An odd number of cache lines, so that the points of a patch spread over the cache's sets.
-  pointStride = (ceilDiv(patches * depth, 2 * kPanelWidth) * 2 + 1) * kPanelWidth;
+  pointStride = (ceilDiv(patches * depth, 2 * kFloatPanelWidth) * 2 + 1) * kFloatPanelWidth;
   scratch.addTag();
   transformedOffset = scratch.addFloats(side * side * pointStride);
   productsOffset = scratch.addFloats(patches * side * side * blocks.shape.columns);
@@ -147,10 +148,11 @@ Gemm WinogradEmitter::describe() {
               .rows = product(patchShape),
               .columns = columns,
               .depthLoops = {{depth, 1}},
+              .factors = {op.getTypes(), kFloatPanelWidth},
               .rowFootprint = depth,
               .panels = getPanels(op.getTransformed()),
-              .panelStride = side * side * depth * kPanelWidth,
-              .batchStride = depth * kPanelWidth,
+              .panelStride = side * side * depth * kFloatPanelWidth,
+              .batchStride = depth * kFloatPanelWidth,
               .batchesComeFirst = true};
   result.locateRow = [this](Int point, Int patch) -> Gemm::RowAddress {
     return [address = getTransformed(point, patch)](Int) { return address; };
@@ -188,8 +190,8 @@ Value WinogradEmitter::locatePixel(ArrayRef<Int> corner, Int row, Int column) {
   Ints shape = evaluator.getShape(op.getInput());
   Int y = corner[1] - evaluator.getScalar(op.getLows()[0]) + row;
   Int x = corner[2] - evaluator.getScalar(op.getLows()[1]) + column;
-  Value inside = code.advance(evaluator.getPointer(op.getInput()), real,
-                              ((corner[0] * shape[1] + y) * shape[2] + x) * depth);
+  StoredImages stored(op.getInput(), evaluator);
+  Value inside = code.advance(stored.pointer, real, stored.locate(stored.linearize(corner[0], {y, x})));
   return LLVM::SelectOp::create(code, code.toCondition(isInside(y, shape[1]) * isInside(x, shape[2])), inside,
                                 code.getZeros(depth * int64_t{sizeof(float)}));
 }
@@ -250,17 +252,17 @@ void WinogradEmitter::convolveDirectly(Int patch, Int firstColumn) {
   Ints corner = locatePatch(patch);
   int64_t lanes = blocks.shape.lanes;
   int64_t width = blocks.shape.columns / lanes;
-  int64_t tapStride = depth * kPanelWidth;
+  int64_t tapStride = depth * kFloatPanelWidth;
   code.forEach(0, min(resultShape[1] - corner[1], matrices.outputs), 1, [&](Int y) {
     Values zeros(matrices.outputs * width, code.getZero(VectorType::get(lanes, real)));
     LongSum whole(code, Function::Add, zeros, taps * taps * depth, kMostStepsInRun);
     Values running = code.forCarrying(0, taps * taps, 1, zeros, [&](Int tap, ValueRange carried) {
-      Tile tile{.code = code, .target = kernel.target, .hasPairs = false};
+      Tile tile{.code = code, .target = kernel.target, .factors = products.factors, .stepsAtOnce = 1};
       for (int64_t x = 0; x < matrices.outputs; ++x)
         tile.rows.push_back(locatePixel(corner, y + tap / taps, x + tap % taps));
       // A tile that is wider than what is left repeats the last panel.
-      for (int64_t column = 0; column < blocks.shape.columns; column += kPanelWidth) {
-        Int panel = min(firstColumn + column, columns - 1) / kPanelWidth;
+      for (int64_t column = 0; column < blocks.shape.columns; column += kFloatPanelWidth) {
+        Int panel = min(firstColumn + column, columns - 1) / kFloatPanelWidth;
         tile.panels.push_back(
             code.advance(getPanels(op.getFilter()), real, (panel * taps * taps + tap) * tapStride));
       }

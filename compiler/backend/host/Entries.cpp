@@ -283,7 +283,8 @@ private:
   void convert(exec::OwnOp op) {
     std::optional<StringRef> variable = op.getVariable();
     Value number = code.toValue(variable ? program.getVariable(*variable) : -1);
-    values.map(op.getBuffer(), acquire("sluice_rt_own", {get(op.getShared()), get(op.getBytes()), number}));
+    values.map(op.getBuffer(), acquire("sluice_rt_own",
+                                       {get(op.getShared()), get(op.getBytes()), get(op.getKept()), number}));
   }
 
   void convert(exec::CopyOp op) {

@@ -133,7 +133,8 @@ public:
   /// The same value, with nothing that LLVM could learn about it.
   mlir::Value hide(mlir::Value value);
   /// For a number that many addresses in a loop start from. LLVM would otherwise try every way of regrouping
-  /// its terms for each of them, which takes most of the time of a compilation.
+  /// its terms for each of them, which takes most of the time of a compilation, and would repeat its
+  /// divisions in the innermost loop.
   Int hideTerms(Int number) { return number.value ? toInt(hide(number.value)) : number; }
   /// The address of constant zeros.
   mlir::Value getZeros(int64_t bytes);

@@ -24,9 +24,7 @@ public:
       forAll = forAll * isInside(index.base, size);
       return;
     }
-    LaneMath math(code, vector);
-    Value inside = arith::CmpIOp::create(code, arith::CmpIPredicate::ult, math.toVector(index),
-                                         math.spread(code.toValue(size)));
+    Value inside = LaneMath(code, vector).areInside(index, size);
     vector.mask = vector.mask ? arith::AndIOp::create(code, vector.mask, inside) : inside;
     narrowsMask = true;
   }
@@ -283,19 +281,20 @@ template <>
 Value Evaluator::compute(PackOp op, Point &point) {
   LaneMath math(code, point.vector);
   int64_t groups = op.getGroupsAttr().getInt();
+  int64_t width = op.getType().getShape().back();
   Int columns = getShape(op.getInput()).back() / groups;
   Coordinates coordinates = getCoordinates(op, point);
   Lanes group;
   Lanes panel = coordinates[op.getAxis()];
   if (groups > 1)
-    std::tie(group, panel) = math.divide(panel, ceilDiv(columns, kPanelWidth));
-  Lanes column = math.add(math.multiply(panel, kPanelWidth), coordinates.back());
-  column.isAligned = coordinates.back().isAligned && kPanelWidth % point.vector.width == 0;
+    std::tie(group, panel) = math.divide(panel, ceilDiv(columns, width));
+  Lanes column = math.add(math.multiply(panel, width), coordinates.back());
+  column.isAligned = coordinates.back().isAligned && width % point.vector.width == 0;
   coordinates.erase(coordinates.begin() + op.getAxis());
   coordinates.back() = math.add(math.multiply(group, columns), column);
 
   Guard guard(code, point.vector);
-  if (!(columns % kPanelWidth).is(0))
+  if (!(columns % width).is(0))
     guard.requireInside(column, columns);
   return evaluateOr(op.getInput(), coordinates, guard, code.getZero(getRegisterType(getElement(op))));
 }
@@ -303,13 +302,14 @@ Value Evaluator::compute(PackOp op, Point &point) {
 template <>
 Value Evaluator::compute(UnpackOp op, Point &point) {
   LaneMath math(code, point.vector);
+  int64_t width = op.getInput().getType().getShape().back();
   Int columns = getShape(op).back() / op.getGroupsAttr().getInt();
   Coordinates coordinates = getCoordinates(op, point);
   auto [group, column] = math.divide(coordinates.back(), columns);
-  auto [panel, lane] = math.divide(column, kPanelWidth);
+  auto [panel, lane] = math.divide(column, width);
   coordinates.back() = lane;
   coordinates.insert(coordinates.begin() + op.getAxis(),
-                     math.add(math.multiply(group, ceilDiv(columns, kPanelWidth)), panel));
+                     math.add(math.multiply(group, ceilDiv(columns, width)), panel));
   return evaluateAt(op.getInput(), coordinates, point.vector);
 }
 
@@ -377,13 +377,8 @@ Value Evaluator::compute(PoolOp op, Point &point) {
 }
 
 Value Evaluator::addProduct(Operation *contraction, Value a, Value b, Value sum) {
-  if (multipliesPairs(contraction))
-    return multiplyAddPairs(code, a, b, sum, /*hasInstruction=*/false);
-  Type element = getElement(contraction->getResult(0));
-  if (element.isF32() || element.isF64())
-    return multiplyAdd(code, a, b, sum);
-  return applyFunction(code, Function::Add, element,
-                       {sum, applyFunction(code, Function::Mul, element, {a, b})});
+  ContractionTypes types = cast<Contraction>(contraction).getTypes();
+  return multiplyAdd(code, types, a, widenRight(code, types, b), sum);
 }
 
 template <>

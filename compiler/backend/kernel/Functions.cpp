@@ -1,7 +1,9 @@
 #include "compiler/backend/kernel/Functions.h"
 
 #include "compiler/backend/kernel/Approximations.h"
+#include "compiler/backend/kernel/DoubleFunctions.h"
 #include "compiler/backend/kernel/Lanes.h"
+#include "compiler/backend/kernel/Trigonometry.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Functions.h"
 
@@ -176,28 +178,62 @@ static Value callLibm(Code &code, Function function, ValueRange operands) {
   return vector::FromElementsOp::create(code, vector, results);
 }
 
-/// MLIR's other polynomials lose too much accuracy for large arguments.
 bool isPolynomial(Function function, Type element) {
   using enum Function;
-  return element.isF32() && llvm::is_contained({Exp, Expm1, Log, Log1p, Tanh, Erf, Erfc}, function);
+  if (llvm::is_contained({Erfc, Pow, Atan, Atan2}, function))
+    return element.isF32();
+  return (element.isF32() || element.isF64()) &&
+         llvm::is_contained({Exp, Expm1, Log, Log1p, Tanh, Erf, Sin, Cos, Tan}, function);
 }
 
-static Value approximate(Code &code, Function function, Value x) {
+bool takesOneLaneAtATime(Function function, Type element) {
+  Type computed = isHalf(element) ? Float32Type::get(element.getContext()) : element;
+  bool hasInstruction = function == Function::Div || function == Function::Sqrt;
+  return isa<FloatType>(element) && prim::isExpensive(function) && !hasInstruction &&
+         !isPolynomial(function, computed);
+}
+
+/// Huge angles go to libm, but only in their own lanes, so that a result does not depend on its neighbours.
+static Value mendHugeAngles(Code &code, Function function, Value angles, Value results) {
+  Value isHuge = compareReals(code, CmpFPredicate::OGT, math::AbsFOp::create(code, angles),
+                              realLike(code, angles, kLargestReducedAngle));
+  auto lanes = dyn_cast<VectorType>(angles.getType());
+  Value isAnyHuge = lanes ? vector::ReductionOp::create(code, vector::CombiningKind::OR, isHuge) : isHuge;
+  auto mend = [&] { return Values{choose(code, isHuge, callLibm(code, function, angles), results)}; };
+  Int condition = code.toInt(arith::ExtUIOp::create(code, code.getI64Type(), isAnyHuge));
+  return code.ifElse(condition, mend, [&] { return Values{results}; }).front();
+}
+
+/// Those of MLIR's polynomials that stay accurate for large arguments, and our own.
+static Value approximate(Code &code, Function function, Value a, Value b) {
+  Type element = getElementTypeOrSelf(a);
+  auto widen = [&](Value x) { return convert(code, x, element, code.getF64Type()); };
+  auto narrow = [&](Value x) { return convert(code, x, code.getF64Type(), element); };
+  if (function == Function::Sin || function == Function::Cos || function == Function::Tan)
+    return mendHugeAngles(code, function, a, narrow(approximateCircular(code, function, widen(a), element)));
+  if (element.isF64())
+    return approximateDouble(code, function, a);
   switch (function) {
   case Function::Exp:
-    return approximateExp(code, x);
+    return approximateExp(code, a);
   case Function::Expm1:
-    return math::ExpM1Op::create(code, x);
+    return math::ExpM1Op::create(code, a);
   case Function::Log:
-    return math::LogOp::create(code, x);
+    return math::LogOp::create(code, a);
   case Function::Log1p:
-    return math::Log1pOp::create(code, x);
+    return math::Log1pOp::create(code, a);
   case Function::Tanh:
-    return math::TanhOp::create(code, x);
+    return math::TanhOp::create(code, a);
   case Function::Erf:
-    return approximateErf(code, x);
+    return approximateErf(code, a);
+  case Function::Pow:
+    return narrow(approximatePowerOfFloats(code, widen(a), widen(b)));
+  case Function::Atan:
+    return narrow(approximateAtan2(code, widen(a), widen(realLike(code, a, 1))));
+  case Function::Atan2:
+    return narrow(approximateAtan2(code, widen(a), widen(b)));
   default:
-    return math::ErfcOp::create(code, x);
+    return math::ErfcOp::create(code, a);
   }
 }
 
@@ -266,7 +302,7 @@ static Value applyToReals(Code &code, Function function, ValueRange operands) {
   case Function::Pow:
   case Function::Atan2:
     return isPolynomial(function, getElementTypeOrSelf(a)) && !code.symbols.isForGpu()
-               ? approximate(code, function, a)
+               ? approximate(code, function, a, b)
                : callLibm(code, function, operands);
   case Function::And:
   case Function::Or:
@@ -418,20 +454,10 @@ Value multiplyAdd(Code &code, Value a, Value b, Value c) {
   return LLVM::FMulAddOp::create(code, values[0], values[1], values[2]);
 }
 
-Value multiplyAddPairs(Code &code, Value a, Value b, Value c, bool hasInstruction) {
+static Value multiplyAddPairs(Code &code, Value a, Value b, Value c) {
   Values pairs = spreadAlike(code, {a, b, c});
   Value sum = pairs.pop_back_val();
-  if (hasInstruction) {
-    int64_t lanes = cast<VectorType>(sum.getType()).getNumElements();
-    auto split = [&](Value pair) {
-      return LLVM::BitcastOp::create(code, VectorType::get(2 * lanes, code.getBF16Type()), pair);
-    };
-    StringAttr name = code.getStringAttr("llvm.x86.avx512bf16.dpbf16ps." + Twine(32 * lanes));
-    return LLVM::CallIntrinsicOp::create(code, sum.getType(), name,
-                                         ValueRange{sum, split(pairs[0]), split(pairs[1])})
-        .getResult(0);
-  }
-  // The instruction adds the high halves first.
+  // AVX512-BF16 adds the high halves first.
   for (bool isHigh : {true, false}) {
     auto widen = [&](Value pair) {
       Value bits = bitcast(code, pair, code.getI32Type());
@@ -442,6 +468,40 @@ Value multiplyAddPairs(Code &code, Value a, Value b, Value c, bool hasInstructio
     sum = multiplyAdd(code, widen(pairs[0]), widen(pairs[1]), sum);
   }
   return sum;
+}
+
+Value widenRight(Code &code, const prim::ContractionTypes &types, Value b) {
+  return convert(code, b, types.right, types.left);
+}
+
+Value multiplyAdd(Code &code, const prim::ContractionTypes &types, Value a, Value b, Value c) {
+  Type element = types.accumulator;
+  if (types.arePairs())
+    return multiplyAddPairs(code, a, b, c);
+  if (element.isF32() || element.isF64())
+    return multiplyAdd(code, a, b, c);
+  return applyFunction(code, Function::Add, element,
+                       {c, applyFunction(code, Function::Mul, element, {a, b})});
+}
+
+Value addNeighbours(Code &code, Type element, ValueRange vectors, int64_t group) {
+  if (vectors.size() == 1 && group == 1)
+    return vectors.front();
+  // Two vectors become one, or the last one half as wide.
+  int64_t width = cast<VectorType>(vectors.front().getType()).getNumElements();
+  int64_t lanes = vectors.size() == 1 ? width / 2 : width;
+  Values halved;
+  for (size_t first = 0; first < vectors.size(); first += 2) {
+    auto pick = [&](int64_t count, int64_t start, int64_t step) -> Value {
+      auto chosen = llvm::map_to_vector(llvm::seq(count), [&](int64_t lane) { return start + step * lane; });
+      return vector::ShuffleOp::create(code, vectors[first], vectors[std::min(first + 1, vectors.size() - 1)],
+                                       chosen);
+    };
+    halved.push_back(
+        group == 1 ? pick(2 * width, 0, 1)
+                   : applyFunction(code, Function::Add, element, {pick(lanes, 0, 2), pick(lanes, 1, 2)}));
+  }
+  return addNeighbours(code, element, halved, std::max<int64_t>(group / 2, 1));
 }
 
 Value combineLanes(Code &code, Function function, Type element, Value vector) {

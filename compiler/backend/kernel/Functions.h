@@ -25,11 +25,21 @@ mlir::Value applyFunction(Code &code, prim::Function function, mlir::Type elemen
 /// Whether a processor computes the function on whole vectors, and not by libm for each lane.
 bool isPolynomial(prim::Function function, mlir::Type element);
 
+/// Whether it goes to libm instead.
+bool takesOneLaneAtATime(prim::Function function, mlir::Type element);
+
 /// `a * b + c` on floats, in one instruction if the processor has it.
 mlir::Value multiplyAdd(Code &code, mlir::Value a, mlir::Value b, mlir::Value c);
 
-/// The same, where each 32 bits of `a` and `b` are a pair of bfloat16. The instruction is AVX512-BF16's.
-mlir::Value multiplyAddPairs(Code &code, mlir::Value a, mlir::Value b, mlir::Value c, bool hasInstruction);
+/// A contraction's right factor, as `multiplyAdd` takes it.
+mlir::Value widenRight(Code &code, const prim::ContractionTypes &types, mlir::Value b);
+
+/// `a * b + c` in a contraction of any types.
+mlir::Value multiplyAdd(Code &code, const prim::ContractionTypes &types, mlir::Value a, mlir::Value b,
+                        mlir::Value c);
+
+/// Puts `vectors` end to end, and adds up each `group` neighbouring lanes. Both counts are powers of two.
+mlir::Value addNeighbours(Code &code, mlir::Type element, mlir::ValueRange vectors, int64_t group);
 
 /// Combines the lanes of a vector, whose width is a power of two, in a fixed order.
 mlir::Value combineLanes(Code &code, prim::Function function, mlir::Type element, mlir::Value vector);

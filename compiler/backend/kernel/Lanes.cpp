@@ -59,6 +59,18 @@ std::pair<Lanes, Lanes> LaneMath::divide(const Lanes &a, Int divisor) const {
           Lanes(arith::RemUIOp::create(code, dividend, spreadDivisor))};
 }
 
+Value LaneMath::areInside(const Lanes &index, Int size) const {
+  if (index.irregular || !index.step.is(1) || code.symbols.isForGpu())
+    return arith::CmpIOp::create(code, arith::CmpIPredicate::ult, toVector(index),
+                                 spread(code.toValue(size)));
+  // Lanes of 32 bits compare faster than those of an index.
+  auto areBelow = [&](Int limit) {
+    return makeMask(code, vector.width, min(max(limit - index.base, 0), vector.width));
+  };
+  Value belowZero = areBelow(0);
+  return arith::XOrIOp::create(code, belowZero, areBelow(size));
+}
+
 Lanes LaneMath::linearize(ArrayRef<Lanes> coordinates, ArrayRef<Int> sizes) const {
   Lanes position;
   for (auto [coordinate, size] : llvm::zip_equal(coordinates, sizes)) {
@@ -116,6 +128,15 @@ Value LaneMath::load(Type element, Value pointer, const Lanes &offsets) const {
     return code.load(element, code.advance(pointer, element, offsets.base));
   if (offsets.irregular)
     return gather(element, pointer, offsets);
+  if (offsets.step.is(-1) && !code.symbols.isForGpu()) {
+    auto reverse = [&](Value lanes) {
+      return vector::ShuffleOp::create(code, lanes, lanes,
+                                       llvm::to_vector(llvm::reverse(llvm::seq(vector.width))));
+    };
+    return reverse(code.load(VectorType::get(vector.width, element),
+                             code.advance(pointer, element, offsets.base - (vector.width - 1)),
+                             vector.mask ? reverse(vector.mask) : Value()));
+  }
   auto loadVector = [&] {
     return Values{code.load(VectorType::get(vector.width, element),
                             code.advance(pointer, element, offsets.base), vector.mask,

@@ -51,6 +51,9 @@ public:
   /// The quotient and the remainder. They are unspecified, but harmless, for a negative dividend.
   std::pair<Lanes, Lanes> divide(const Lanes &a, Int divisor) const;
 
+  /// The mask of the lanes where 0 <= index < size.
+  mlir::Value areInside(const Lanes &index, Int size) const;
+
   Lanes linearize(llvm::ArrayRef<Lanes> coordinates, llvm::ArrayRef<Int> sizes) const;
   /// The coordinates of the same elements in another shape. No size is a static 1.
   Coordinates reshape(llvm::ArrayRef<Lanes> coordinates, llvm::ArrayRef<Int> from,

@@ -18,14 +18,23 @@ static ElementsAttr makeZeros(RankedTensorType type) {
   return cast_or_null<ElementsAttr>(Builder(type.getContext()).getZeroAttr(type));
 }
 
+/// A state with one unknown size starts empty, and may grow along that axis. Null for any other open shape.
+static ElementsAttr makeFirstState(RankedTensorType type) {
+  if (!type || type.getNumDynamicDims() > 1)
+    return nullptr;
+  return makeZeros(type.clone(llvm::map_to_vector(
+      type.getShape(), [](int64_t size) { return ShapedType::isDynamic(size) ? 0 : size; })));
+}
+
 static LogicalResult carry(FuncOp entry, StringRef input, BlockArgument argument, Value next,
                            SymbolTable &symbols) {
   auto type = dyn_cast<RankedTensorType>(argument.getType());
-  ElementsAttr zeros = type && type.hasStaticShape() ? makeZeros(type) : nullptr;
+  ElementsAttr zeros = makeFirstState(type);
   if (!zeros)
-    return emitError(argument.getLoc())
-           << "the state '" << input << "' starts as zeros, so it needs a fixed shape; "
-           << "give it one, as in --feed " << input << "=1x128";
+    return emitError(argument.getLoc()) << "the state '" << input
+                                        << "' starts as zeros, so it needs a fixed shape, or one with a "
+                                           "single unknown size, which starts as 0; "
+                                        << "give it one, as in --feed " << input << "=1x128";
   if (getElement(next) != type.getElementType())
     return emitError(argument.getLoc())
            << "the state '" << input << "' is " << describeElement(type.getElementType())
@@ -56,9 +65,11 @@ static LogicalResult carry(FuncOp entry, StringRef input, BlockArgument argument
                     .getResult(0);
   auto end = cast<ReturnOp>(entry.getBody()->getTerminator());
   builder.setInsertionPoint(end);
-  NodeOp write = createNode(
-      builder, location, "AssignVariableOp", name + "/next", {handle.getResult(0), next}, {}, {},
-      {dtype, {"validate_shape", builder.getBoolAttr(true)}, {kLastSetting, builder.getUnitAttr()}});
+  NodeOp write =
+      createNode(builder, location, "AssignVariableOp", name + "/next", {handle.getResult(0), next}, {}, {},
+                 {dtype,
+                  {"validate_shape", builder.getBoolAttr(type.hasStaticShape())},
+                  {kLastSetting, builder.getUnitAttr()}});
   end.getAfterMutable().append(write.getDone());
   argument.replaceAllUsesWith(value);
   return success();

@@ -83,6 +83,11 @@ static Term contract(Term lhs, Term rhs, ArrayRef<int> output) {
       term->tensor = term->tensor.withSize(term->getAxis(label), size, kWhat);
   }
   Labels columns = llvm::filter_to_vector(rhs.labels, [&](int label) { return !lhs.has(label); });
+  // Either the left operand or the result may need a transpose, so the smaller one gets it.
+  if ((product(lhs.getSizes(depth)) < product(rhs.getSizes(columns)))
+          .getKnown()
+          .value_or(product(lhs.getSizes(depth)).getKnown().has_value()))
+    std::ranges::sort(rows, std::less(), [&](int label) { return llvm::find(output, label); });
   auto toMatrices = [&](const Term &term, ArrayRef<int> first, ArrayRef<int> second) {
     Shape shape = term.getSizes(batch);
     shape.append({product(term.getSizes(first)), product(term.getSizes(second))});
@@ -146,6 +151,10 @@ Tensor einsum(Emitter &emit, StringRef text, ArrayRef<Tensor> inputs) {
   }
   simplify(terms[0], joinLabels(output, terms[1].labels, {}));
   simplify(terms[1], joinLabels(output, terms[0].labels, {}));
+  // The product's columns come from the right operand. As the output's last axis, they need no transpose.
+  bool endsInRows = !output.empty() && terms[0].has(output.back()) && !terms[1].has(output.back());
+  if (endsInRows && !terms[1].tensor.getValue().getDefiningOp<prim::ConstantOp>())
+    std::swap(terms[0], terms[1]);
   return arrangeOutput(contract(terms[0], terms[1], output), output);
 }
 

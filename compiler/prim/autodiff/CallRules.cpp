@@ -48,13 +48,33 @@ static Tensor pullBackLu(Tensor both, Tensor rows, Tensor dy) {
   return both.zeros().reshape({places.count(), both.size(2)}).scatter(std::nullopt, places, permuted);
 }
 
+/// A real signal's transform has only the lower frequencies.
+static Tensor pullBackTransform(Tensor signal, Tensor dy) {
+  Tensor whole = dy.pad(dy.scalar(0.0), Shape(dy.rank(), 0), signal.shape());
+  return conjugate(callLike("fourier_transform", conjugate(whole))).to(signal.element());
+}
+
+/// In a real signal, each frequency between the lowest and the highest also stands for its mirror image.
+static Tensor pullBackInverseTransform(Tensor spectrum, Tensor dy) {
+  Emitter &emit = dy.getEmitter();
+  Tensor sums = emit.call("fourier_transform", dy, {{spectrum.element(), spectrum.shape()}}).front();
+  Tensor weight = 1 / realPart(dy).scalar(dy.size(-1));
+  if (!isComplex(dy)) {
+    Tensor frequency = emit.iota(spectrum.size(-1));
+    weight = where((frequency > 0) & (2 * frequency < emit.integer(dy.size(-1))), 2 * weight, weight);
+  }
+  return applyToParts(sums, [&](Tensor part) { return part * weight; });
+}
+
 Tensor pullBackCall(StringRef callee, unsigned input, ArrayRef<Tensor> inputs, ArrayRef<Tensor> results,
                     Tensor dy) {
   Tensor y = results.front();
   if (callee == "lu")
     return pullBackLu(y, results[1], dy);
   if (callee == "fourier_transform")
-    return conjugate(callLike(callee, conjugate(dy)));
+    return pullBackTransform(inputs.front(), dy);
+  if (callee == "inverse_fourier_transform")
+    return pullBackInverseTransform(inputs.front(), dy);
   if (callee == "cholesky")
     return pullBackCholesky(keepLower(y), dy);
   if (callee != "solve_lower")

@@ -302,9 +302,9 @@ struct Evaluator {
     int64_t groupColumns = plain.back() / groups;
     int64_t shape[] = {llvm::product_of(plain.take_front(axis)), groups, packed[axis] / groups, rows};
     forEachIndex(shape, [&](ArrayRef<int64_t> index, int64_t position) {
-      int64_t column = index[2] * kPanelWidth;
+      int64_t column = index[2] * packed.back();
       visit((index[0] * rows + index[3]) * plain.back() + index[1] * groupColumns + column,
-            position * kPanelWidth, std::min(kPanelWidth, groupColumns - column));
+            position * packed.back(), std::min(packed.back(), groupColumns - column));
     });
   }
 

@@ -5,7 +5,8 @@ def SimplifyPass : Pass<"prim-simplify", "mlir::func::FuncOp"> {
   let description = [{
     This pass joins neighbouring transposes and concats, drops multiplications by 1, and turns small powers and
     divisions by a power of two into multiplications. It also folds a padding with zeros into the convolution that reads
-    it. It leaves `x * 0` and `x + 0` alone, since dropping them would lose a NaN or the sign of a zero.
+    it, and moves the broadcast of a product's dynamic sizes to its factors. It leaves `x * 0` and `x + 0` alone,
+    since dropping them would lose a NaN or the sign of a zero.
 
     ```mlir
     // Before

@@ -94,12 +94,65 @@ static Tensor simplify(ConvOp op, Emitter &emitter) {
                                 op.getGroups());
 }
 
+/// Whether `tensor` is a product of two computed matrices, or a few element-wise steps after one.
+static bool followsProduct(Value tensor, int steps = 4) {
+  if (!tensor.hasOneUse())
+    return false;
+  if (auto product = tensor.getDefiningOp<MatMulOp>())
+    return !product.getRhs().getDefiningOp<ConstantOp>();
+  auto map = tensor.getDefiningOp<MapOp>();
+  return map && steps > 0 &&
+         llvm::any_of(map.getInputs(), [&](Value input) { return followsProduct(input, steps - 1); });
+}
+
+/// Repeats each dynamic axis that turns out to have one element.
+static Tensor stretch(Tensor x, ArrayRef<Size> shape) {
+  Emitter &emitter = x.getEmitter();
+  if (getSplatSource(x.getValue()))
+    return emitter.wrap(getSplatSource(x.getValue())).broadcastTo(shape);
+  Axes axes = getAxisRange(0, x.rank());
+  Axes stretched = llvm::filter_to_vector<6>(axes, [&](int64_t axis) { return x.size(axis) != shape[axis]; });
+  if (stretched.empty())
+    return x;
+  if (!followsProduct(x.getValue()))
+    return emitter.create<BroadcastOp>(x.element(), shape, x.getValue(), axes, stretched);
+  if (auto map = x.getValue().getDefiningOp<MapOp>()) {
+    auto inputs = llvm::map_to_vector(
+        map.getInputs(), [&](Value input) { return stretch(emitter.wrap(input), shape).getValue(); });
+    return emitter.create<MapOp>(x.element(), shape, map.getFunction(), inputs);
+  }
+  auto product = x.getValue().getDefiningOp<MatMulOp>();
+  auto stretchFactor = [&](Value factor, int64_t depthAxis) {
+    Shape wanted(shape);
+    wanted[depthAxis] = emitter.wrap(factor).size(depthAxis);
+    return stretch(emitter.wrap(factor), wanted).getValue();
+  };
+  Value left = stretchFactor(product.getLhs(), x.rank() - 1);
+  return emitter.create<MatMulOp>(x.element(), shape, left, stretchFactor(product.getRhs(), x.rank() - 2));
+}
+
+/// Attention's scores may have to be stretched to a mask of other dynamic sizes. Stretching the factors
+/// instead leaves nothing between the product and its softmax.
+static Tensor simplify(BroadcastOp op, Emitter &emitter) {
+  Value source = op.getInput();
+  if (source.hasOneUse() && isUnitReshape(source.getDefiningOp()))
+    source = source.getDefiningOp()->getOperand(0);
+  ArrayRef<int64_t> from = getTensorType(source).getShape();
+  auto realAxes =
+      llvm::make_filter_range(llvm::seq(std::ssize(from)), [&](int64_t axis) { return from[axis] != 1; });
+  bool onlyStretches = from == op.getType().getShape() && llvm::equal(realAxes, op.getAxes());
+  if (op.getStretch().empty() || !onlyStretches || !followsProduct(source) ||
+      source.getParentBlock() != op->getBlock())
+    return {};
+  return stretch(emitter.wrap(source), emitter.wrap(op).shape());
+}
+
 namespace {
 struct SimplifyPass : impl::SimplifyPassBase<SimplifyPass> {
   void runOnOperation() override {
     rewritePrimitives(getOperation(), [](Operation *op, Emitter &emitter) {
       return llvm::TypeSwitch<Operation *, Tensor>(op)
-          .Case<MapOp, TransposeOp, ConcatOp, ReshapeOp, ConvOp>(
+          .Case<MapOp, TransposeOp, ConcatOp, ReshapeOp, ConvOp, BroadcastOp>(
               [&](auto typed) { return simplify(typed, emitter); })
           .Default(Tensor());
     });

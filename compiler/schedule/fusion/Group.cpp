@@ -20,6 +20,10 @@ static constexpr int64_t kMostDepthwiseTaps = 2048;
 bool isFree(Operation *op) {
   if (auto constant = dyn_cast<ConstantOp>(op))
     return constant.getType().getRank() == 0;
+  // A stencil reads shifted slices of a padded tensor. Each can test its own indices.
+  if (auto pad = dyn_cast<PadOp>(op))
+    return !isOnGpu(pad.getResult()) && !pad->hasOneUse() && llvm::product_of(pad.getStrides()) == 1 &&
+           llvm::all_of(pad->getUsers(), llvm::IsaPred<SliceOp>);
   return isa<View, IotaOp, FromScalarsOp>(op);
 }
 
@@ -35,22 +39,22 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
     return getAlgorithm(op) ? tiled : KernelKind::Loop;
   }
   if (isa<MatMulOp, ConvOp>(op)) {
-    bool isFloat = getTensorType(op->getResult(0)).getElementType().isF32();
+    ContractionTypes types = cast<Contraction>(op).getTypes();
     auto unpack = op->getOperand(1).getDefiningOp<UnpackOp>();
     auto conv = dyn_cast<ConvOp>(op);
     if (!conv) {
       bool inPanels =
           unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
-      return isFloat && inPanels ? KernelKind::Matmul : KernelKind::Loop;
+      return types.haveTiles() && inPanels ? KernelKind::Matmul : KernelKind::Loop;
     }
-    if (isFloat && !multipliesPairs(conv) && conv.isDepthwise() && conv.getStrides().size() == 2 &&
+    if (types.left.isF32() && types.right.isF32() && conv.isDepthwise() && conv.getStrides().size() == 2 &&
         llvm::product_of(conv.getFilter().getType().getShape().take_front(2)) <= kMostDepthwiseTaps)
       return KernelKind::Depthwise;
     bool inPanels = unpack && unpack.getGroups() == conv.getGroups() && unpack.getAxis() == 0;
     // Padding is read from a row of zeros.
     bool canPad =
         conv.getLows().empty() || !ShapedType::isDynamic(conv.getInput().getType().getShape().back());
-    return isFloat && inPanels && canPad ? KernelKind::Conv : KernelKind::Loop;
+    return types.haveTiles() && inPanels && canPad ? KernelKind::Conv : KernelKind::Loop;
   }
   if (isa<WinogradOp>(op))
     return KernelKind::Winograd;
@@ -87,7 +91,7 @@ static bool keepsVectors(ReshapeOp reshape) {
   Extents before = getRealExtents(reshape.getInput());
   Extents after = getRealExtents(reshape);
   auto holdsWholeVectors = [](const Extents &extents) {
-    return !extents.back().value && extents.back().fixed % kPanelWidth == 0;
+    return !extents.back().value && extents.back().fixed % kFloatPanelWidth == 0;
   };
   return !before.empty() && !after.empty() &&
          (before.back() == after.back() || (holdsWholeVectors(before) && holdsWholeVectors(after)));
@@ -132,6 +136,8 @@ bool Group::admits(Operation *op, PathId path) const {
     return isa<TransposeOp>(op);
   if (access == Access::Dense || ops.size() >= kMostOps)
     return false;
+  if (auto slice = dyn_cast<SliceOp>(op); access == Access::Sliced)
+    return slice && llvm::all_of(slice.getStrides(), [](int64_t stride) { return stride == 1; });
   if (access == Access::Strided)
     return isa<BroadcastOp, TransposeOp, SliceOp>(op);
   if (isFree(op))
@@ -188,6 +194,8 @@ PathId Group::getRowPath(size_t rank) {
 }
 
 Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned operand) const {
+  if (access == Access::Sliced)
+    return Access::Dense;
   if (access == Access::Matrix || access == Access::Permuted)
     return isa<BroadcastOp>(op) ? Access::Matrix : Access::Dense;
   if (std::optional<Algorithm> algorithm = getGpuAlgorithm(op)) {
@@ -214,11 +222,14 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
     bool isFilter = operand == 1 || (operand == 2 && isa<WinogradOp>(op));
     if (isFilter && kind != KernelKind::Depthwise)
       return Access::Panels;
-    return kind == KernelKind::Matmul ? Access::Strided : Access::Dense;
+    if (kind == KernelKind::Matmul)
+      return Access::Strided;
+    return operand == 0 ? Access::Sliced : Access::Dense;
   }
-  // Updates that are in memory cannot read what a scatter in place has overwritten.
-  if (isa<ScatterOp>(op) && operand > 0)
-    return Access::Repeated;
+  // Updates that are in memory cannot read what a scatter in place has overwritten. One that starts from a
+  // constant, as a sum of segments does, is never in place.
+  if (auto scatter = dyn_cast<ScatterOp>(op); scatter && operand > 0)
+    return operand == 2 && getSplatSource(scatter.getInput()) ? Access::Once : Access::Repeated;
   if (isa<BroadcastOp, GatherOp>(op) || (hasTerms(op) && !isa<ReduceOp>(op)) ||
       (isa<PadOp>(op) && operand == 1))
     return Access::Repeated;
@@ -227,8 +238,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
 }
 
 PathId Group::getOperandPath(Operation *op, PathId path, unsigned operand) {
-  bool isForLibrary = paths[path] == Access::Matrix || paths[path] == Access::Permuted;
-  if (isa<MapOp>(op) || (isUnitReshape(op) && !isForLibrary))
+  bool isForOneView = llvm::is_contained({Access::Matrix, Access::Permuted, Access::Sliced}, paths[path]);
+  if (isa<MapOp>(op) || (isUnitReshape(op) && !isForOneView))
     return path;
   if (auto reduce = dyn_cast<ReduceOp>(op); reduce && reducesRows(reduce))
     return fullPath;

@@ -42,6 +42,8 @@ private:
     Repeated,
     /// The kernel wants an address and strides.
     Strided,
+    /// The kernel wants the address of a whole tensor, or of a box within one.
+    Sliced,
     /// The kernel wants the address of a whole tensor.
     Dense,
     /// The kernel reads through a `prim.unpack`.

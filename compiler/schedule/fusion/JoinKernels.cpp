@@ -72,17 +72,28 @@ static bool keepsRows(FusionOp fusion, const Extent &columns) {
 static void joinAttention(FusionOp mixing) {
   auto second = getAnchor<MatMulOp>(mixing);
   Extents matrix = getMatrix(second.getLhs());
-  FusionOp weighting = getSoleProducer(second.getLhs(), mixing, KernelKind::Rows);
-  if (!weighting || !keepsRows(weighting, matrix.back()) || hasWeights(second) ||
-      !isSmallHead(second.getType().getShape().back()))
+  auto weighting = skipReshapes(second.getLhs()).getDefiningOp<FusionOp>();
+  if (!weighting || weighting.getKind() != KernelKind::Rows || !keepsRows(weighting, matrix.back()) ||
+      hasWeights(second))
     return;
+  auto stayApart = [&](const Twine &reason) {
+    noteMissed(second, "not one kernel of attention, since " + reason);
+  };
+  auto stayApartForSize = [&] { stayApart("a head's size is unknown or over " + Twine(kMostHeadSize)); };
+  if (!getSoleProducer(second.getLhs(), mixing, KernelKind::Rows))
+    return stayApart("the weights are also needed elsewhere, as a gradient needs them");
+  if (!isSmallHead(second.getType().getShape().back()))
+    return stayApartForSize();
   for (Value operand : getOperandsReadInStep(weighting)) {
     FusionOp scoring = getProducer(operand, weighting, KernelKind::Matmul);
     MatMulOp first = scoring ? getAnchor<MatMulOp>(scoring) : nullptr;
-    if (first && getMatrix(first) == matrix && !hasWeights(first) &&
-        isSmallHead(first.getLhs().getType().getShape().back()))
-      return makeChain({scoring, weighting, mixing}, scoring.getLoc());
+    if (!first || getMatrix(first) != matrix || hasWeights(first))
+      continue;
+    if (!isSmallHead(first.getLhs().getType().getShape().back()))
+      return stayApartForSize();
+    return makeChain({scoring, weighting, mixing}, scoring.getLoc());
   }
+  stayApart("the scores are needed elsewhere, or do not come straight from a product of queries and keys");
 }
 
 static bool suitsRows(ConvOp conv) {
@@ -134,6 +145,10 @@ static void joinConcat(FusionOp fusion) {
         (isTiled(member.getKind()) || member.getKind() == KernelKind::Loop ||
          member.getKind() == KernelKind::Chain))
       member->moveBefore(concat);
+    // A concat as a member needs to know only where it starts, whatever its shape.
+    FusionOp inner = concat.isLeading() ? getSoleProducer(input, fusion, KernelKind::Concat) : nullptr;
+    if (inner)
+      inner->moveBefore(&fusion.getBody()->front());
   }
 }
 

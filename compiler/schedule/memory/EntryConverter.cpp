@@ -103,8 +103,11 @@ Value EntryConverter::allocate(Value tensor) {
     buffer = exec::ViewOp::create(builder, slotArena, slotOffsets[storage.place], nullptr);
   } else if (storage.overwritten) {
     moved.insert(skipReshapes(storage.overwritten));
-    buffer = exec::OwnOp::create(builder, context, getBuffer(storage.overwritten), getBytes(tensor),
-                                 storage.variable, dependencies->getAccesses(storage.overwritten));
+    bool grows = tensor.getDefiningOp<prim::FusionOp>().getKind() == prim::KernelKind::Concat;
+    Value bytes = getBytes(tensor);
+    buffer = exec::OwnOp::create(builder, context, getBuffer(storage.overwritten), bytes,
+                                 grows ? getBytes(storage.overwritten) : bytes, storage.variable,
+                                 dependencies->getAccesses(storage.overwritten));
   } else {
     buffer = exec::AllocateOp::create(builder, context, getBytes(tensor), isOnGpu(tensor));
   }

@@ -179,6 +179,10 @@ private:
     if (isString(fusion.getType().getElementType()))
       return;
     FlatSymbolRefAttr replaced = findReplacedVariable(fusion);
+    // Appending leaves the variable's value as it is, so the store need not follow at once.
+    if (SmallVector<Attribute> stored = holders.lookup(fusion);
+        fusion.getKind() == KernelKind::Concat && !stored.empty())
+      replaced = cast<FlatSymbolRefAttr>(stored.front());
     for (Value operand : getOverwritableOperands(fusion)) {
       Value memory = skipReshapes(operand);
       SmallVector<Attribute> variables = holders.lookup(memory);

@@ -1,6 +1,6 @@
 #include "compiler/schedule/Lifetimes.h"
 #include "compiler/schedule/Passes.h"
-#include "dialects/exec/Strands.h"
+#include "sluice_rt.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -12,7 +12,7 @@ namespace sluice {
 
 /// Bounds the memory that waits to be reused, and the time of this pass.
 static constexpr size_t kMostKernels = 64;
-static constexpr int64_t kMostCycles = 2 * exec::kCyclesWorthAThread;
+static constexpr int64_t kMostCycles = 2 * SLUICE_CYCLES_WORTH_A_THREAD;
 /// The versions of a portable program share one plan, so this is a middling vector.
 static constexpr int64_t kLanes = 8;
 
@@ -83,7 +83,7 @@ private:
       total += group.cycles;
       longest = std::max(longest, group.cycles);
     }
-    if (total - std::max(longest, total / 2) >= exec::kCyclesWorthAThread) {
+    if (total - std::max(longest, total / 2) >= SLUICE_CYCLES_WORTH_A_THREAD) {
       for (const Group &group : groups)
         for (FusionOp fusion : group.kernels)
           fusion.setRun(runs);

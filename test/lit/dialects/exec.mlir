@@ -26,7 +26,7 @@ func.func @main(%context: !exec.context) {
   %2 = exec.read %output[0] after(%1) : i64
   exec.reserve %context, [64, 4096]
   exec.retain %context, %loaded
-  %own = exec.own %context, %loaded, %bytes from @v after(%1)
+  %own = exec.own %context, %loaded, %bytes keeping %bytes from @v after(%1)
   exec.copy 8 from %own to %view
   %3, %made:2 = exec.call %context, "list_get"(%own, %view, %weights) : (tensor<!prim.list>, tensor<i64>, tensor<1xi64>) -> tensor<?xf32> gives !exec.buffer, i64
   return

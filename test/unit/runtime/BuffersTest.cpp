@@ -20,6 +20,17 @@ TEST(BufferPool, ReusesABufferOnceItsLastReferenceIsGone) {
   pool.release(third);
 }
 
+TEST(BufferPool, ABufferHasRoomUpToAPowerOfTwoUnlessItIsGuarded) {
+  for (bool guards : {false, true}) {
+    Allocator allocator({}, guards);
+    BufferPool pool(allocator);
+    void *buffer = pool.allocate(1000);
+    EXPECT_EQ(pool.hasRoom(buffer, 1024), !guards);
+    EXPECT_FALSE(pool.hasRoom(buffer, 1025));
+    pool.release(buffer);
+  }
+}
+
 TEST(BufferPool, AFinalizerDropsWhatABufferHolds) {
   Allocator allocator;
   BufferPool pool(allocator);

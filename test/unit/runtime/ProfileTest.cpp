@@ -16,6 +16,18 @@ TEST(Profile, RanksSitesByTimeAndLeavesOutTheFirstRun) {
   EXPECT_LT(product, table.find(" 20.0%         1       1.00      0.1       0%      0.0  loop.0"));
 }
 
+TEST(Profile, TotalsEachKernelWithItsShapesAndWhatItMisses) {
+  Profile profile;
+  profile.record(0, "loop.0", "relu", 0, 4'000'000, {.shapes = "a -> b"});
+  profile.record(1, "conv.1", "first", 0, 3'000'000, {.shapes = "c d -> e", .missed = "one\ntwo\n"});
+  profile.record(2, "conv.1", "second", 0, 3'000'000, {.shapes = "c d -> e", .missed = "one\ntwo\n"});
+  EXPECT_TRUE(profile.formatTable({1, 100e9, 10e9})
+                  .ends_with(" 60.0%         2      6.000  conv.1            c d -> e\n"
+                             "        missed: one\n"
+                             "        missed: two\n"
+                             " 40.0%         1      4.000  loop.0            a -> b\n"));
+}
+
 TEST(Profile, EscapesNamesInTheTrace) {
   Profile profile;
   profile.record(0, "loop.0", "a\"b\xff", 5000, 6500, {});

@@ -55,9 +55,8 @@ static bool hasWinogradForm(ConvOp op) {
   RankedTensorType filter = op.getFilter().getType();
   return filter.getElementType().isF32() && filter.getRank() == 4 && filter.hasStaticShape() &&
          llvm::is_contained({3, 5}, filter.getDimSize(0)) && filter.getDimSize(0) == filter.getDimSize(1) &&
-         std::min(filter.getDimSize(2), filter.getDimSize(3)) >= kPanelWidth && op.getGroups() == 1 &&
-         llvm::product_of(op.getStrides()) == 1 && llvm::product_of(op.getDilations()) == 1 &&
-         !op.getFilter().getDefiningOp<UnpackOp>();
+         op.getGroups() == 1 && llvm::product_of(op.getStrides()) == 1 &&
+         llvm::product_of(op.getDilations()) == 1 && !op.getFilter().getDefiningOp<UnpackOp>();
 }
 
 /// 0 if the direct form is better.
@@ -117,13 +116,22 @@ static Tensor findScales(Tensor filter) {
 
 static Tensor useWinograd(Operation *op, Emitter &emitter, SharedPackings &shared) {
   auto conv = dyn_cast<ConvOp>(op);
-  int64_t points = conv && hasWinogradForm(conv) ? choosePoints(conv) : 0;
-  if (points == 0)
+  if (!conv || !hasWinogradForm(conv))
     return {};
+  auto stayDirect = [&](StringRef reason) {
+    noteMissed(conv, "not Winograd's convolution, since " + reason);
+    return Tensor();
+  };
   Tensor filter = emitter.wrap(conv.getFilter());
+  if (*llvm::min_element(filter.getType().getShape().take_back(2)) < kFloatPanelWidth)
+    return stayDirect("that needs 16 channels in and out");
+  int64_t points = choosePoints(conv);
+  if (points == 0)
+    return stayDirect("its transforms would take about as long as it saves");
   Tensor scales = findScales(filter);
   if (!scales)
-    return {};
+    return stayDirect(
+        "it would round badly with this filter, which is masked, pruned or made of whole numbers");
   Value plain = shared.get(filter, 0, [&] { return repack(filter, 0, 1); });
   Value transformed = shared.get(filter, points, [&] { return repack(transform(filter, points), 0, 1); });
   SmallVector<Value> lows =

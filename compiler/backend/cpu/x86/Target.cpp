@@ -98,7 +98,18 @@ std::vector<Target> Target::getPortable(StringRef tune, bool withPairs) {
   return versions;
 }
 
-bool Target::multipliesPairs() const { return llvm::is_contained(llvm::split(features, ','), kPairsFeature); }
+const DotInstruction *Target::findInstruction(sluice_dtype left, sluice_dtype right, sluice_dtype sum) const {
+  static constexpr DotInstruction kInstructions[] = {
+      {SLUICE_BFLOAT16, SLUICE_BFLOAT16, SLUICE_FLOAT32, 2, "llvm.x86.avx512bf16.dpbf16ps.", kPairsFeature},
+  };
+  for (const DotInstruction &instruction : kInstructions)
+    if (instruction.left == left && instruction.right == right && instruction.sum == sum &&
+        llvm::is_contained(llvm::split(features, ','), instruction.feature))
+      return &instruction;
+  return nullptr;
+}
+
+bool Target::widensHalves() const { return llvm::is_contained(llvm::split(features, ','), "+f16c"); }
 
 void Target::dropPairs() {
   if (size_t place = features.find(kPairsFeature); place != std::string::npos)

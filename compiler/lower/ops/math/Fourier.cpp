@@ -6,26 +6,40 @@ using namespace mlir;
 
 namespace sluice::lower {
 
-static Tensor widen(Tensor x) { return x.to(ComplexType::get(x.getEmitter().builder.getF64Type())); }
-
-static Tensor transform(Tensor x, int64_t axis) {
-  Tensor rows = x.moveAxis(axis, x.rank() - 1);
-  return x.getEmitter()
-      .call("fourier_transform", rows, {{x.element(), rows.shape()}})
-      .front()
-      .moveAxis(x.rank() - 1, axis);
+/// Calls the runtime on the last axis, which gets `length` elements of the type `element`.
+static Tensor callOnRows(StringRef callee, Tensor rows, Type element, Size length) {
+  Shape shape = rows.shape();
+  shape.back() = length;
+  return rows.getEmitter().call(callee, rows, {{element, shape}}).front();
 }
 
+static Tensor callAlong(StringRef callee, Tensor x, int64_t axis) {
+  int64_t last = x.rank() - 1;
+  return callOnRows(callee, x.moveAxis(axis, last), x.element(), x.size(axis)).moveAxis(last, axis);
+}
+
+static Tensor transform(Tensor x, int64_t axis) { return callAlong("fourier_transform", x, axis); }
 static Tensor transformBack(Tensor x, int64_t axis) {
-  Tensor length = realPart(x).scalar(x.size(axis));
-  return applyToParts(conjugate(transform(conjugate(x), axis)), [&](Tensor part) { return part / length; });
+  return callAlong("inverse_fourier_transform", x, axis);
 }
+
+/// That of the real and imaginary parts with which the node's transforms are stored.
+static Type getPartType(Node &node) {
+  auto isDouble = [](Type type) {
+    return type.isF64() || type == ComplexType::get(Float64Type::get(type.getContext()));
+  };
+  Builder &builder = node.emit.builder;
+  return isDouble(node.input(0).element()) || isDouble(node.outputType()) ? builder.getF64Type()
+                                                                          : builder.getF32Type();
+}
+
+static Type getComplexType(Node &node) { return ComplexType::get(getPartType(node)); }
 
 template <int64_t axes, Tensor (*apply)(Tensor, int64_t)>
 static Results lowerComplexTransform(Node &node) {
   if (!node.hasRankAtLeast(0, axes))
     return {};
-  Tensor x = widen(node.input(0));
+  Tensor x = node.input(0).to(getComplexType(node));
   for (int64_t axis = x.rank() - axes; axis < x.rank(); ++axis)
     x = apply(x, axis);
   return x.to(node.outputType());
@@ -36,7 +50,7 @@ static Size getHalfLength(Size length) { return select(length > 0, floorDiv(leng
 
 /// Input 0 with its last axes cut to `lengths`. An empty axis gives zeros, as in TensorFlow.
 static Tensor crop(Node &node, ArrayRef<Size> lengths) {
-  Tensor x = widen(node.input(0));
+  Tensor x = node.input(0);
   Shape shape = x.shape();
   for (auto [size, length] : llvm::zip_equal(MutableArrayRef(shape).take_back(lengths.size()), lengths)) {
     node.emit.require(size >= length || isEqual(size, 0), "an axis has {} elements, but fft_length needs {}",
@@ -60,10 +74,9 @@ static Results lowerRealTransform(Node &node) {
   std::optional<Shape> lengths = getLengths(node, axes);
   if (!lengths)
     return {};
-  Tensor x = crop(node, *lengths);
-  int64_t last = x.rank() - 1;
-  x = transform(x, last).slice(last, 0, getHalfLength(lengths->back()));
-  for (int64_t axis = x.rank() - axes; axis < last; ++axis)
+  Tensor x = callOnRows("fourier_transform", crop(node, *lengths).to(getPartType(node)), getComplexType(node),
+                        getHalfLength(lengths->back()));
+  for (int64_t axis = x.rank() - axes; axis < x.rank() - 1; ++axis)
     x = transform(x, axis);
   return x.to(node.outputType());
 }
@@ -74,14 +87,11 @@ static Results lowerRealInverse(Node &node) {
   if (!lengths)
     return {};
   Size length = lengths->back();
-  Size half = lengths->back() = getHalfLength(length);
-  Tensor x = crop(node, *lengths);
-  int64_t last = x.rank() - 1;
-  for (int64_t axis = x.rank() - axes; axis < last; ++axis)
+  lengths->back() = getHalfLength(length);
+  Tensor x = crop(node, *lengths).to(getComplexType(node));
+  for (int64_t axis = x.rank() - axes; axis < x.rank() - 1; ++axis)
     x = transformBack(x, axis);
-  Tensor mirrored = conjugate(x.slice(last, length - half, length - half, -1));
-  return transformBack(concat({x, mirrored}, last).withSize(last, length, "the lengths"), last)
-      .to(node.outputType());
+  return callOnRows("inverse_fourier_transform", x, getPartType(node), length).to(node.outputType());
 }
 
 ArrayRef<OpRecord> getFourierOps() {

@@ -300,9 +300,9 @@ static Results lowerCross(Node &node) {
 
 ArrayRef<OpRecord> getLinearAlgebraOps() {
   using enum Trait;
-  static constexpr StringLiteral kSteps = "Computed by the runtime library, in float64 and on one thread";
+  static constexpr StringLiteral kSteps = "Computed by the runtime library, in float64";
   static constexpr StringLiteral kJacobi =
-      "Computed by the runtime library with Jacobi's method, in float64 and on one thread. "
+      "Computed by the runtime library with Jacobi's method, in float64 and on one thread for each matrix. "
       "A vector's sign or phase may differ from TensorFlow's";
   static constexpr OpRecord kOps[] = {
       {"Cholesky", lowerCholesky, {}, kSteps},

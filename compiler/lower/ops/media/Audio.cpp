@@ -51,8 +51,8 @@ static Results lowerAudioSpectrogram(Node &node) {
 
   auto padded = static_cast<int64_t>(llvm::PowerOf2Ceil(length));
   windows = windows.pad(windows.scalar(0.0), {0, 0, 0}, {windows.size(0), windows.size(1), padded});
-  Type complex = ComplexType::get(f64);
-  Tensor spectra = callEach(complex, "fourier_transform", windows.to(complex)).slice(2, 0, padded / 2 + 1);
+  Shape shape = {windows.size(0), windows.size(1), padded / 2 + 1};
+  Tensor spectra = emit.call("fourier_transform", windows, {{ComplexType::get(f64), shape}}).front();
   Tensor power = (realPart(spectra) * realPart(spectra) + imaginaryPart(spectra) * imaginaryPart(spectra))
                      .to(node.outputType());
   return node.flag("magnitude_squared") ? power : sqrt(power);

@@ -48,3 +48,17 @@ func.func @padding(%x: tensor<1x8x2xf32>, %w: tensor<3x2x2xf32>) -> (tensor<1x8x
   %1 = prim.conv %cropped, %w lows[] strides [1] dilations [1] groups 1 : tensor<1x6x2xf32>, tensor<3x2x2xf32> -> tensor<1x4x2xf32>
   return %0, %1 : tensor<1x8x2xf32>, tensor<1x4x2xf32>
 }
+
+// The one column that the keys may turn out to have is repeated before the product.
+// CHECK-LABEL: func @stretched_product
+// CHECK:         %[[KEYS:.+]] = prim.broadcast {{.+}} axes [0, 1] stretch [1] : tensor<8x?xf32>
+// CHECK-NEXT:    %[[SCORES:.+]] = prim.matmul %arg0, %[[KEYS]]
+// CHECK-NEXT:    return %[[SCORES]]
+func.func @stretched_product(%q: tensor<5x8xf32>, %k: tensor<8x?xf32>, %mask: tensor<?xf32>) -> tensor<5x?xf32> {
+  %n = prim.dim %k axis 1 : tensor<8x?xf32>
+  %m = prim.dim %mask axis 0 : tensor<?xf32>
+  %keys = prim.reshape %k : tensor<8x?xf32> -> tensor<8x?xf32>[%n]
+  %0 = prim.matmul %q, %keys : tensor<5x8xf32>, tensor<8x?xf32> -> tensor<5x?xf32>[%n]
+  %1 = prim.broadcast %0 axes [0, 1] stretch [1] : tensor<5x?xf32> -> tensor<5x?xf32>[%m]
+  return %1 : tensor<5x?xf32>
+}

@@ -1,0 +1,55 @@
+#include "compiler/backend/cpu/specialize/TiedTables.h"
+
+#include "compiler/prim/interpreter/HostTensor.h"
+#include "dialects/common/Weights.h"
+
+using namespace mlir;
+using namespace sluice::prim;
+
+namespace sluice::cpu {
+
+/// A row is slower to read from panels, which a small table does not make up for.
+static constexpr int64_t kLeastTiedElements = 1 << 16;
+
+void TiedTables::add(ConstantOp plain, MatMulOp product) {
+  auto unpack = product.getRhs().getDefiningOp<UnpackOp>();
+  if (unpack && unpack.getInput().getDefiningOp<ConstantOp>() && plain.getType().getRank() == 2 &&
+      plain.getType().getNumElements() >= kLeastTiedElements && hasBytes(plain.getValue()))
+    packed.emplace_back(plain.getValue(), unpack);
+}
+
+static bool isTransposeOf(ElementsAttr weights, ElementsAttr table) {
+  if (weights.getElementType() != table.getElementType() || !hasBytes(table) ||
+      !llvm::equal(llvm::reverse(weights.getShapedType().getShape()), table.getShapedType().getShape()))
+    return false;
+  HostTensor byColumns = HostTensor::fromConstant(weights);
+  HostTensor byRows = HostTensor::fromConstant(table);
+  int64_t width = byRows.getWidth();
+  int64_t rows = byRows.getShape().front();
+  int64_t columns = byRows.getShape().back();
+  for (int64_t row = 0; row < rows; ++row)
+    for (int64_t column = 0; column < columns; ++column)
+      if (std::memcmp(byRows.getData() + (row * columns + column) * width,
+                      byColumns.getData() + (column * rows + row) * width, width) != 0)
+        return false;
+  return true;
+}
+
+Tensor TiedTables::lookUp(GatherOp op, Emitter &emitter) const {
+  auto table = op.getInput().getDefiningOp<ConstantOp>();
+  if (!table || op.getAxis() != 0)
+    return {};
+  for (auto [weights, unpack] : packed) {
+    if (!isTransposeOf(weights, table.getValue()))
+      continue;
+    // The product may be in another branch.
+    Operation *panels = emitter.builder.clone(*unpack.getInput().getDefiningOp());
+    Operation *columns = emitter.builder.clone(*unpack);
+    columns->setOperand(0, panels->getResult(0));
+    Tensor rows = emitter.wrap(columns->getResult(0)).swapAxes(0, 1);
+    return rows.gather(emitter.wrap(op.getIndices()), 0).to(table.getType().getElementType());
+  }
+  return {};
+}
+
+} // namespace sluice::cpu
