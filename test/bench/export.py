@@ -10,7 +10,8 @@ import tensorflow as tf
 import tf2onnx
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from bench.models import MODELS, Network, draw
+from bench.building import Network, draw
+from bench.models import MODELS
 
 
 def export_frozen(network: Network, source: Any, folder: Path) -> Network:

@@ -1,49 +1,12 @@
 """The models of the benchmark. Each is a function that adds its nodes to a graph, with random weights."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-Tensor = Any
-Network = Callable[[Tensor], Tensor]
-layers = keras.layers
-
-
-@dataclass
-class Model:
-    shape: tuple[int, ...]
-    """Of the input, without the batch."""
-    build: Callable[[tuple[int, ...]], Network]
-    batch: int = 1
-    trains: bool = False
-    dynamic_axes: int = 0
-    """So many leading sizes of the input are unknown until run time."""
-
-
-def draw(*shape: int, scale: float = 1) -> np.ndarray:
-    values: np.ndarray = np.random.default_rng(shape).standard_normal(shape, np.float32) * np.float32(scale)
-    return values
-
-
-def draw_weights(*shape: int) -> np.ndarray:
-    return draw(*shape, scale=float(np.prod(shape[:-1])) ** -0.5)
-
-
-def settle(network: Any, shape: tuple[int, ...]) -> Network:
-    """Gives the biases values and batch norm real statistics, so that activations neither vanish nor grow."""
-    for weight in network.trainable_weights:
-        if weight.name in ("bias", "beta"):
-            weight.assign(draw(*weight.shape, scale=0.1))
-    for layer in network.layers:
-        if isinstance(layer, layers.BatchNormalization):
-            layer.momentum = 0.0
-            layer.epsilon = 0.1
-    network(draw(2, *shape), training=True)
-    return lambda x: network(x, training=False)
+from bench.building import Model, Network, Tensor, draw, draw_weights, functional, layers, settle
+from bench.other_kinds import OTHER_KINDS
+from bench.untuned import UNTUNED
 
 
 def application(name: str, side: int = 224) -> Model:
@@ -52,15 +15,6 @@ def application(name: str, side: int = 224) -> Model:
         return settle(make(weights=None, input_shape=shape, classifier_activation=None), shape)
 
     return Model((side, side, 3), build)
-
-
-def functional(shape: tuple[int, ...], connect: Network, batch: int = 1, dynamic_axes: int = 0) -> Model:
-    def build(shape: tuple[int, ...]) -> Network:
-        unknown = max(dynamic_axes - 1, 0)
-        x = keras.Input((None,) * unknown + shape[unknown:])
-        return settle(keras.Model(x, connect(x)), shape)
-
-    return Model(shape, build, batch, dynamic_axes=dynamic_axes)
 
 
 def encoder(x: Tensor) -> Tensor:
@@ -141,4 +95,6 @@ MODELS = {
     "large_convolution": Model(
         (112, 112, 128), lambda _: lambda x: tf.nn.conv2d(x, draw_weights(3, 3, 128, 256), 2, "SAME")
     ),
+    **OTHER_KINDS,
+    **UNTUNED,
 }
