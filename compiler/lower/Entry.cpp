@@ -270,7 +270,7 @@ LoweredValues EntryLowering::lowerOp(Operation *op, LoweredValues inputs) {
   if (auto loop = dyn_cast<graph::WhileOp>(op)) {
     emit.setSubject(location, "the loop at '" + getName(location) + "'");
     debugger.startLoop();
-    return emitLoop(state, loop, std::move(inputs), [&](Region &region, const LoweredValues &arguments) {
+    return emitLoop(state, loop, inputs, [&](Region &region, const LoweredValues &arguments) {
       debugger.enterRegion(&region == &loop.getBefore());
       LoweredValues yielded = lowerBlock(region.front(), arguments);
       debugger.leaveRegion();

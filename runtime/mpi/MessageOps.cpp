@@ -41,9 +41,9 @@ SLUICE_OP(mpi_receive) {
 /// Takes over a vector.
 SLUICE_OP(mpi_reduce_start) {
   const sluice_view &terms = call.getInput(1);
-  Reduction reduction = {getTag(call), static_cast<Combination>(call.input<int64_t>(0)[1]), terms.dtype,
-                         terms.shape[0],
-                         static_cast<char *>(call.context.own(terms.data, getBytes(terms), getBytes(terms), -1))};
+  Reduction reduction = {
+      getTag(call), static_cast<Combination>(call.input<int64_t>(0)[1]), terms.dtype, terms.shape[0],
+      static_cast<char *>(call.context.own(terms.data, getBytes(terms), getBytes(terms), -1))};
   if (!reduction.data)
     return false;
   reduction.scratch = static_cast<char *>(
