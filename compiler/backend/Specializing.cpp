@@ -67,6 +67,13 @@ Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth) {
       .getValue();
 }
 
+Value repeatPackedWeights(prim::UnpackOp unpack, OpBuilder &builder) {
+  Value packed = builder.clone(*unpack.getInput().getDefiningOp())->getResult(0);
+  Operation *copy = builder.clone(*unpack);
+  copy->setOperand(0, packed);
+  return copy->getResult(0);
+}
+
 Value SharedPackings::get(Tensor weights, int64_t variant, llvm::function_ref<Value()> make) {
   auto constant = weights.getValue().getDefiningOp<prim::ConstantOp>();
   if (!constant)
@@ -79,12 +86,7 @@ Value SharedPackings::get(Tensor weights, int64_t variant, llvm::function_ref<Va
       first = unpack;
     return panels;
   }
-  // The first may be in another branch.
-  OpBuilder &builder = weights.getEmitter().builder;
-  Value packed = builder.clone(*first.getInput().getDefiningOp())->getResult(0);
-  Operation *unpack = builder.clone(*first);
-  unpack->setOperand(0, packed);
-  return unpack->getResult(0);
+  return repeatPackedWeights(first, weights.getEmitter().builder);
 }
 
 } // namespace sluice

@@ -26,6 +26,9 @@ void rewriteOnGpu(mlir::func::FuncOp function,
 /// The same tensor, as `unpack(pack(plain))`.
 mlir::Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth = prim::kFloatPanelWidth);
 
+/// Copies the `prim.unpack` of a constant, which may stand in another branch. The bytes are shared.
+mlir::Value repeatPackedWeights(prim::UnpackOp unpack, mlir::OpBuilder &builder);
+
 /// Weights that several contractions read are laid out once.
 class SharedPackings {
 public:

@@ -82,17 +82,58 @@ void Lifetimes::find(Block &block, ArrayRef<Value> given) {
   unneeded[&block] = llvm::filter_to_vector<6>(owned, [&](Value tensor) { return !seen.contains(tensor); });
 }
 
-/// The first input of a concat, if that lies in memory just as the start of the result will.
-static SmallVector<Value> findAppendedTo(FusionOp fusion) {
-  ConcatOp concat = *fusion.getOps<ConcatOp>().begin();
-  Value first = concat.getInputs().front();
-  while (first.hasOneUse() && first.getParentBlock() == fusion.getBody() && first.getDefiningOp<ReshapeOp>())
-    first = first.getDefiningOp()->getOperand(0);
+static bool isReadOnce(Value tensor, FusionOp fusion) {
   int64_t reads = 0;
   visitUsedValuesDefinedAbove(fusion.getRegion(), fusion.getRegion(), [&](OpOperand *use) {
-    reads += skipReshapes(use->get()) == skipReshapes(first) ? 1 : 0;
+    reads += skipReshapes(use->get()) == skipReshapes(tensor) ? 1 : 0;
   });
-  if (!concat.isLeading() || reads != 1 || first.getParentBlock() == fusion.getBody() || isOnGpu(first))
+  return reads == 1 && tensor.getParentBlock() != fusion.getBody() && !isOnGpu(tensor);
+}
+
+static Value skipOwnReshapes(Value tensor, FusionOp fusion) {
+  while (tensor.hasOneUse() && tensor.getParentBlock() == fusion.getBody() &&
+         tensor.getDefiningOp<ReshapeOp>())
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
+/// Whether `slice` takes exactly the part of its input that `part` is of the concat's result.
+static bool liesAlike(SliceOp slice, ConcatOp concat, Value part, int64_t start) {
+  size_t axis = concat.getAxis();
+  auto getRow = [&](Value tensor) { return getTensorType(tensor).getShape().drop_front(axis); };
+  if (slice.getType().getRank() != concat.getType().getRank() || ShapedType::isDynamicShape(getRow(concat)))
+    return false;
+  Extents others = getExtents(slice);
+  others[axis] = getExtents(slice.getInput())[axis];
+  return others == getExtents(slice.getInput()) && getRow(slice.getInput()) == getRow(concat) &&
+         getRow(slice) == getRow(part) && getKnownInteger(slice.getStarts()[axis]) == start &&
+         llvm::all_of(slice.getStrides(), [](int64_t stride) { return stride == 1; });
+}
+
+Value findHolder(FusionOp fusion) {
+  if (fusion.getKind() != KernelKind::Concat)
+    return {};
+  ConcatOp concat = *fusion.getOps<ConcatOp>().begin();
+  int64_t start = 0;
+  for (Value part : concat.getInputs()) {
+    auto slice = skipOwnReshapes(part, fusion).getDefiningOp<SliceOp>();
+    if (slice && slice->hasOneUse() && liesAlike(slice, concat, part, start) &&
+        isReadOnce(slice.getInput(), fusion))
+      return slice.getInput();
+    if (getTensorType(part).isDynamicDim(concat.getAxis()))
+      break;
+    start += getTensorType(part).getDimSize(concat.getAxis());
+  }
+  return {};
+}
+
+/// The first input of a concat also serves, if it lies in memory just as the start of the result will.
+static SmallVector<Value> findAppendedTo(FusionOp fusion) {
+  if (Value holder = findHolder(fusion))
+    return {holder};
+  ConcatOp concat = *fusion.getOps<ConcatOp>().begin();
+  Value first = skipOwnReshapes(concat.getInputs().front(), fusion);
+  if (!concat.isLeading() || !isReadOnce(first, fusion))
     return {};
   return {first};
 }

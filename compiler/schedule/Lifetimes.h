@@ -45,4 +45,8 @@ private:
 /// can share memory.
 llvm::SmallVector<mlir::Value> getOverwritableOperands(prim::FusionOp fusion);
 
+/// A tensor with the shape of a concat's result, in which one input already lies at its place. Null if there
+/// is none, or if the kernel reads it for anything else.
+mlir::Value findHolder(prim::FusionOp fusion);
+
 } // namespace sluice

@@ -31,9 +31,9 @@ def JoinKernelsPass : Pass<"prim-join-kernels", "mlir::func::FuncOp"> {
   let description = [{
     Some kernels cannot fuse into one loop, but can take turns on a few rows at a time, which then stay in the cache.
     This pass nests them in a `chain`. It does so for attention, which is a GEMM, a kernel over its rows such as
-    softmax, and another GEMM. It also does so for a large depthwise convolution, with the convolution before it and the
-    pointwise one after it. Likewise, a kernel whose result goes only into a `concat` is nested in that, and writes its
-    part in place.
+    softmax, and another GEMM, and for the first two of these in attention's gradient. It also does so for a large
+    depthwise convolution, with the convolution before it and the pointwise one after it. Likewise, a kernel whose
+    result goes only into a `concat` is nested in that, and writes its part in place.
 
     ```mlir
     // Before

@@ -160,8 +160,10 @@ def Prim_PadOp : Prim_PrimitiveOp<"pad",
 }
 
 def Prim_ConcatOp : Prim_PrimitiveOp<"concat", (ins Variadic<Prim_Tensor>:$inputs, I64Attr:$axis),
-    "$inputs `axis` $axis attr-dict `:` type($inputs) `->`", [AttrSizedOperandSegments]> {
+    "$inputs `axis` $axis attr-dict `:` type($inputs) `->`", [AttrSizedOperandSegments],
+  (ins DefaultValuedOptionalAttr<DenseI64ArrayAttr, "{}">:$spare)> {
   let summary = "Joins tensors along an axis";
+  let description = [{ The `spare` inputs only leave room. Nothing reads their part, so it need not be written. }];
   let extraClassDeclaration = [{
     /// Only axes of size 1 come before its own, so each input is one stretch of the result.
     bool isLeading();

@@ -13,8 +13,7 @@ static MapOp getMap(Value tensor, Function function) {
   return map && map.getFunction() == function ? map : nullptr;
 }
 
-/// What `tensor` repeats along each of its rows. Null if it is anything else.
-static Value getRowValues(Value tensor) {
+Value getRowValues(Value tensor) {
   auto broadcast = tensor.getDefiningOp<BroadcastOp>();
   if (!broadcast || !broadcast.getStretch().empty())
     return {};

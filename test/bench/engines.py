@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import shutil
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 MOST_ERROR = 1e-4
+MOST_SECONDS = 120
 MPIRUN = Path(__file__).resolve().parents[2] / "tools/mpirun-here"
 
 
@@ -119,6 +121,10 @@ class Peer:
 
     def read_numbers(self) -> list[float]:
         assert self.process.stdout
+        if not select.select([self.process.stdout], [], [], MOST_SECONDS)[0]:
+            self.process.kill()
+            self.close()
+            raise EngineError(f"it gives no result in {MOST_SECONDS} seconds")
         line = self.process.stdout.readline()
         if not line:
             self.close()

@@ -37,6 +37,31 @@ def causal_attention(x: Tensor) -> Tensor:
     return x + layers.MultiHeadAttention(4, 64)(x, x, use_causal_mask=True)
 
 
+def attention_gradient(x: Tensor) -> Tensor:
+    """Of two layers of causal attention, with respect to their input."""
+    length = x.shape[2]
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = x
+        for layer in range(2):
+            queries, keys, values = (
+                y @ draw_weights(64, 64) * (1 - 0.1 * (part + layer)) for part in range(3)
+            )
+            scores = tf.matmul(queries, keys, transpose_b=True) / 8
+            y += tf.nn.softmax(tf.where(np.tri(length, dtype=bool), scores, -1e9)) @ values
+        loss = tf.reduce_sum(y * y)
+    return tape.gradient(loss, x)
+
+
+def whitening(x: Tensor) -> Tensor:
+    """Once by eigenvalues, and once by singular values."""
+    x = tf.cast(x, tf.float64)
+    variances, axes = tf.linalg.eigh(tf.matmul(x, x, transpose_a=True))
+    _, left, right = tf.linalg.svd(x)
+    by_eigenvalues = x @ tf.matmul(axes * tf.math.rsqrt(variances), axes, transpose_b=True)
+    return tf.cast(by_eigenvalues + tf.matmul(left, right, transpose_b=True), tf.float32)
+
+
 def segmenter(x: Tensor) -> Tensor:
     for channels in (8, 16, 16):
         x = layers.Conv3D(channels, 3, padding="same", activation="relu")(x)
@@ -84,6 +109,8 @@ OTHER_KINDS = {
     "perceptron_float64": plain((64,), perceptron_in(np.float64, 192, tf.tanh), batch=1024),
     "perceptron_float16": plain((1024,), perceptron_in(np.float16, 1024, tf.nn.relu), batch=256),
     "causal_attention": functional((2048, 256), causal_attention),
+    "attention_gradient": plain((4, 2048, 64), attention_gradient),
+    "whitening": plain((384,), whitening, batch=768),
     "segmenter": functional((32, 32, 32, 1), segmenter),
     "search": plain((96,), search, batch=24),
     "generate": plain((384,), generate, batch=256),

@@ -1,10 +1,24 @@
 """Attention in the forms that models give it, and the caches and tables of a decoder."""
 
+import re
+
 import numpy as np
 import pytest
 
+import reference
 from graphs import Graph
-from layers import concat, for_each_target, gather, multiply, normal, softmax, static_and_dynamic, transpose
+from layers import (
+    bias_relu,
+    weights,
+    concat,
+    for_each_target,
+    gather,
+    multiply,
+    normal,
+    softmax,
+    static_and_dynamic,
+    transpose,
+)
 
 
 def einsum(graph, equation, a, b):
@@ -227,3 +241,78 @@ def test_a_tied_embedding_is_stored_once(workspace, is_tied):
     outputs = [rows, multiply(graph, rows, table if is_tied else nearly, transpose_b=True)]
     workspace.check(graph, outputs)
     assert (workspace.folder / "model").stat().st_size // table.value.nbytes == (1 if is_tied else 2)
+
+
+@pytest.mark.parametrize("form", ["plain", "masked", "dropped"])
+def test_the_gradient_of_long_attention_keeps_no_whole_scores(workspace, form):
+    graph = Graph()
+    rows, length = 1030, 1100
+    query, keys, values, slope = (
+        graph.input(normal(2, size, 8, seed=seed), name=name)
+        for seed, (name, size) in enumerate({"q": rows, "k": length, "v": length, "slope": rows}.items())
+    )
+    logits = multiply(graph, query, keys, transpose_b=True)
+    if form != "plain":
+        shown = graph.input(np.arange(rows)[:, None] >= np.arange(length))
+        masked = np.where(shown.value, logits.value, np.float32(-1e9))
+        logits = graph.op("SelectV2", [shown, logits, np.float32(-1e9)], masked, T=np.float32)
+    shares = mixing = softmax(graph, logits)
+    kept = np.float32(1)
+    if form == "dropped":
+        kept = (normal(rows, length) > 0) * np.float32(2)
+        mixing = graph.op("Mul", [shares, graph.input(kept)], shares.value * kept)
+    weighted = graph.op("Mul", [multiply(graph, mixing, values), slope])
+    loss = graph.op("Sum", [weighted, [0, 1, 2]], name="loss")
+    flags = [f"--grad=loss,{name}" for name in "qkv"]
+    plan = workspace.compile(graph, [loss], *flags, "--stop-after=fuse", to="plan.mlir")
+    assert plan.stderr == ""
+    assert not re.search(
+        rf"^    %\S+ = prim.fusion \w+ : tensor<2x{rows}x{length}x",
+        (workspace.folder / "plan.mlir").read_text(),
+        re.MULTILINE,
+    )
+    workspace.compile(graph, [loss], *flags)
+
+    def check():
+        with np.errstate(invalid="ignore"):
+            of_weights = slope.value @ values.value.swapaxes(1, 2) * kept
+            of_scores = (of_weights - (of_weights * shares.value).sum(-1, keepdims=True)) * shares.value
+            if form != "plain":
+                of_scores = np.where(shown.value, of_scores, 0)
+            expected = [
+                of_scores @ keys.value,
+                of_scores.swapaxes(1, 2) @ query.value,
+                mixing.value.swapaxes(1, 2) @ slope.value,
+            ]
+        inputs = {tensor.name: tensor.value for tensor in graph.inputs}
+        results = workspace.call(workspace.program, inputs, [f"grad/{name}" for name in "qkv"])
+        for result, gradient in zip(results, expected, strict=True):
+            np.testing.assert_allclose(result, gradient, atol=2e-4)
+
+    check()
+    slope.value[0, 0, 0] = np.nan
+    check()
+
+
+@static_and_dynamic
+@pytest.mark.parametrize("flags", [[], ["--sanitize=address"]], ids=["planned", "guarded"])
+def test_a_concat_takes_over_the_memory_of_an_input_that_others_have_read(workspace, dynamic, flags):
+    graph = Graph()
+    x = graph.input(normal(2, 17, 19, 32), dynamic)
+
+    def layer(source, channels):
+        kernel = graph.constant(weights(3, 3, source.shape[3], channels))
+        return bias_relu(graph, reference.conv(graph, source, kernel))
+
+    features = skip = layer(x, 40)
+    for _ in range(3):
+        features = concat(graph, [features, layer(layer(features, 32), 8)], 3)
+    early = layer(x, 32)
+    beside_itself = concat(graph, [early, graph.op("Neg", [early], -early.value)], 3)
+    late = layer(skip, 32)
+    outputs = [
+        layer(part, 8) for part in [features, beside_itself, concat(graph, [layer(late, 5), late, x], 3)]
+    ]
+    workspace.check(graph, [*outputs, features], *flags)
+    workspace.check(graph, outputs, *flags)
+    workspace.check_threads(graph, outputs)

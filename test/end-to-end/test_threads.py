@@ -9,12 +9,13 @@ from layers import gather, normal
 REDUCTIONS = {"Sum": np.sum, "Max": np.max, "Min": np.min}
 
 
-@pytest.mark.parametrize("dynamic", [(), (0,)], ids=["static", "dynamic"])
+@pytest.mark.parametrize("dynamic", [(), (0,), (0, 1)], ids=["static", "dynamic", "two-dynamic"])
 def test_reductions_of_many_terms_to_few_results(workspace, dynamic):
     graph = Graph()
     outputs = []
     for shape, axes in [
         ((200_003,), [0]),
+        ((7,), [0]),
         ((9, 130, 130), [0, 1, 2]),
         ((5003, 40), [0]),
         ((3, 9000, 17), [1]),

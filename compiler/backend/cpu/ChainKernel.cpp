@@ -53,9 +53,10 @@ public:
     bandRows = balance(rows, kMostBandRows);
     bands = ceilDiv(rows, bandRows);
     goesByBlocks = RunningSoftmax::suits(weighting.kernel, columns);
-    areFew = FewRows::suits(scoring.kernel, bandRows) * FewRows::suits(mixing.kernel, bandRows);
+    Int areFew = FewRows::suits(scoring.kernel, bandRows) * FewRows::suits(mixing.kernel, bandRows);
+    takesWholeRows = goesByBlocks ? areFew : 1;
     ScratchLayout scores;
-    scores.addFloats((goesByBlocks ? areFew : 1) * bandRows * columns);
+    scores.addFloats(takesWholeRows * bandRows * columns);
     membersOffset = scores.getBytes();
   }
 
@@ -73,7 +74,6 @@ public:
     Int batch = unit / bands;
     Int firstRow = unit % bands * bandRows;
     Int count = countRows(firstRow);
-    Int takesWholeRows = goesByBlocks ? areFew : 1;
     frame.code.ifThen(takesWholeRows, [&] { emitWholeRows(batch, firstRow, count); });
     frame.code.ifThen(1 - takesWholeRows, [&] {
       RunningSoftmax(scoring.kernel, scoring.op, weighting.kernel, mixing.kernel, frame, kMostBandRows)
@@ -109,7 +109,55 @@ private:
   Int bands;
   /// Unless the rows are few, which keeps their scores small anyway.
   bool goesByBlocks;
-  Int areFew;
+  Int takesWholeRows;
+  Int membersOffset;
+};
+
+/// A product, and softmax or the like along its rows. Training keeps attention's weights, and takes the same
+/// two steps for their gradient. A unit is a band of one batch's rows.
+class Weighting {
+public:
+  Weighting(MutableArrayRef<Member> members, Frame &frame)
+      : scoring(members[0]), weighting(members[1]), frame(frame) {
+    Ints shape = frame.evaluator.getShape(scoring.kernel.getAnchor<MatMulOp>());
+    columns = shape.pop_back_val();
+    rows = shape.pop_back_val();
+    batches = product(shape);
+    bandRows = balance(rows, kMostBandRows);
+    ScratchLayout scores;
+    scores.addFloats(bandRows * columns);
+    membersOffset = scores.getBytes();
+  }
+
+  Workload getWorkload() {
+    Workload first = scoring.planRows(frame, getRemaining(rows, 0, bandRows));
+    Workload row = cpu::planRows(weighting.kernel, frame.evaluator);
+    return {batches * ceilDiv(rows, bandRows), first.cyclesPerUnit + bandRows * row.cyclesPerUnit,
+            membersOffset + max(first.scratchBytes, row.scratchBytes)};
+  }
+
+  void emitUnit(Int unit) {
+    Code &code = frame.code;
+    Int bands = ceilDiv(rows, bandRows);
+    Int firstRow = unit % bands * bandRows;
+    Int count = getRemaining(rows, firstRow, bandRows);
+    Int start = unit / bands * rows + firstRow;
+    Value scores = code.advance(frame.scratch, code.getF32Type(), 0 - start * columns);
+    frame.evaluator.place(scoring.op, scores);
+    Frame inner{code, frame.evaluator, scores, frame.getScratch(membersOffset)};
+    scoring.emitRows(inner, unit / bands, firstRow, count);
+    inner.output = frame.output;
+    code.forEach(start, start + count, 1, [&](Int row) { emitRow(weighting.kernel, inner, row); });
+  }
+
+private:
+  Member &scoring;
+  Member &weighting;
+  Frame &frame;
+  Int batches;
+  Int rows;
+  Int columns;
+  Int bandRows;
   Int membersOffset;
 };
 
@@ -204,7 +252,9 @@ void emitChainKernel(Kernel &kernel) {
   for (FusionOp op : kernel.body->getOps<FusionOp>())
     members.push_back({op, kernel.getMember(op)});
   members.back().kernel.placement = kernel.placement;
-  if (members.front().kernel.kind == KernelKind::Matmul)
+  if (members.back().kernel.kind == KernelKind::Rows)
+    launchChain<Weighting>(kernel, members);
+  else if (members.front().kernel.kind == KernelKind::Matmul)
     launchChain<Attention>(kernel, members);
   else
     launchChain<Bottleneck>(kernel, members);

@@ -17,7 +17,9 @@ struct CpuBackend : Backend {
   void addSpecializePasses(const PassList &passes) const override {
     passes.addOptional(createGrowInPlacePass());
     passes.addOptional(createReadFromStacksPass());
+    passes.addOptional(createRecomputeAttentionPass());
     passes.addOptional(createSkipHiddenScoresPass());
+    passes.addOptional(createShareConcatInputsPass());
     passes.addOptional(createWinogradPass());
     passes.add(createPairFactorsPass());
     passes.addOptional(createPackOperandsPass());

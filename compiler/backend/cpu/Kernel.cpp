@@ -12,20 +12,25 @@ namespace sluice::cpu {
 Lanes Placement::locate(Frame &frame, Value result, const Point &point) const {
   if (!concat)
     return frame.evaluator.getPosition(result, point);
+  Int origin = 0;
+  for (const Placement *around = outer; around && around->concat; around = around->outer)
+    for (Value earlier : ConcatOp(around->concat).getInputs().take_front(around->input))
+      origin = origin + product(frame.evaluator.getShape(earlier));
   return LaneMath(frame.code, point.vector)
-      .add(frame.evaluator.locateInConcat(concat, input, result, point), getOrigin(frame.evaluator));
+      .add(frame.evaluator.locateInConcat(concat, input, result, point), origin);
 }
 
 Kernel::Kernel(exec::KernelOp op, Launcher &launcher, const Target &target)
-    : body(op.getBody()), kind(op.getKind()), isInPlace(op.getInPlace().has_value()), target(target),
+    : body(op.getBody()), kind(op.getKind()),
+      overwritten(op.getInPlace() ? body->getArgument(*op.getInPlace()) : nullptr), target(target),
       launcher(&launcher) {}
 
 Kernel Kernel::getMember(FusionOp member, Placement memberPlacement) const {
   Kernel part = *this;
   part.body = member.getBody();
   part.kind = member.getKind();
-  part.isInPlace = false;
-  part.placement = std::move(memberPlacement);
+  part.overwritten = nullptr;
+  part.placement = memberPlacement;
   return part;
 }
 

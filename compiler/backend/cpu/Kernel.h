@@ -13,8 +13,8 @@ struct Placement {
   /// Null if the result is the whole output.
   prim::ConcatOp concat;
   size_t input = 0;
-  /// Where the concat's own result starts in the output.
-  std::function<Int(const Evaluator &)> getOrigin = [](const Evaluator &) { return Int(0); };
+  /// Of the concat's own result, which as a member is one stretch of the outer concat's.
+  const Placement *outer = nullptr;
 
   /// The position in the output of a point of `result`.
   Lanes locate(Frame &frame, mlir::Value result, const Point &point) const;
@@ -59,7 +59,8 @@ public:
 
   mlir::Block *body;
   prim::KernelKind kind;
-  bool isInPlace;
+  /// The argument whose memory the result takes, if any.
+  mlir::Value overwritten;
   Placement placement;
   const Target &target;
 

@@ -82,22 +82,20 @@ static void launchCopy(Kernel &kernel, Value tensor, Placement placement) {
   });
 }
 
+/// The tensor that `part` is, or is a slice of.
+static Value findSliced(Value part) {
+  auto slice = skipReshapes(part).getDefiningOp<SliceOp>();
+  return skipReshapes(slice ? slice.getInput() : part);
+}
+
 void emitConcatKernel(Kernel &kernel) {
   auto concat = kernel.getAnchor<ConcatOp>();
-  // As a member, it is one stretch of the outer concat's result.
-  auto getOrigin = [outer = kernel.placement](const Evaluator &sizes) {
-    Int origin = outer.getOrigin(sizes);
-    if (ConcatOp outerConcat = outer.concat)
-      for (Value earlier : outerConcat.getInputs().take_front(outer.input))
-        origin = origin + product(sizes.getShape(earlier));
-    return origin;
-  };
   for (auto [index, input] : llvm::enumerate(concat.getInputs())) {
-    Placement placement = {concat, index, getOrigin};
+    Placement placement = {concat, index, &kernel.placement};
     auto member = skipReshapes(input).getDefiningOp<FusionOp>();
     if (member && member->getBlock() == kernel.body)
       kernel.getMember(member, placement).emit();
-    else if (index > 0 || !kernel.isInPlace)
+    else if (!llvm::is_contained(concat.getSpare(), index) && findSliced(input) != kernel.overwritten)
       launchCopy(kernel, input, placement);
   }
 }
@@ -147,7 +145,7 @@ void emitScanKernel(Kernel &kernel) {
 void emitScatterKernel(Kernel &kernel) {
   auto scatter = kernel.getAnchor<ScatterOp>();
   int64_t width = kernel.getVectorWidth();
-  if (!kernel.isInPlace)
+  if (!kernel.overwritten)
     launchCopy(kernel, scatter.getInput(), {});
   Ints sizes = kernel.getSizes().getShape(scatter.getUpdates());
   Int cycles = sizes[0] * (sizes[1] / width) * kernel.estimateCycles();

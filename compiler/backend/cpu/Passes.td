@@ -73,7 +73,8 @@ def SplitReductionsPass : Pass<"prim-split-reductions", "mlir::func::FuncOp"> {
   let description = [{
     Threads share a kernel by its results, so a sum to one number would run on one of them. This pass cuts the first
     reduced axis into chunks that fit the cache, reduces each by itself, and then combines the partial results. The
-    chunks depend only on the shape, so the bits do not depend on the threads.
+    chunks depend only on the shape, so the bits do not depend on the threads. If the axis is dynamic, what is left
+    after the last whole chunk is reduced by itself.
 
     ```mlir
     // Before
@@ -122,6 +123,51 @@ def ReadFromStacksPass : Pass<"prim-read-from-stacks", "mlir::func::FuncOp"> {
     %stack = prim.concat %keys, %values axis 0 ...
     %part = prim.slice %stack ...
     %0 = prim.transpose %part ...
+    ```
+  }];
+}
+
+def ShareConcatInputsPass : Pass<"prim-share-concat-inputs", "mlir::func::FuncOp"> {
+  let summary = "Computes a concatenation's input at its place, although other kernels read it first";
+  let description = [{
+    A U-Net's skip connection and a DenseNet's features are read long before they are concatenated. This pass has
+    such a tensor written into one with room for the other inputs, of which its readers take a slice. The
+    concatenation later takes that memory over, and fills only the room.
+
+    ```mlir
+    // Before
+    %pooled = prim.pool max %skip ...
+    %joined = prim.concat %skip, %up axis 3 ...
+
+    // After
+    %wide = prim.concat %skip, %zeros axis 3 {spare = array<i64: 1>} ...
+    %part = prim.slice %wide ...
+    %pooled = prim.pool max %part ...
+    %joined = prim.concat %part, %up axis 3 ...
+    ```
+  }];
+}
+
+def RecomputeAttentionPass : Pass<"prim-recompute-attention", "mlir::func::FuncOp"> {
+  let summary = "Lets the gradient of long attention compute the weights again, for a band of queries at a time";
+  let description = [{
+    A training step would keep each layer's weights, which grow with the square of the length, until its gradient
+    needs them. For static sizes of 1,024 and more, this pass computes them again for each of eight bands of queries,
+    with all that follows from them up to the products that give the gradients. Attention itself is then one kernel.
+    A band leaves out hidden keys as in `prim-skip-hidden-scores`, where all their terms are certain to be 0.
+
+    ```mlir
+    // Before
+    %y = prim.matmul %weights, %v ...
+    %0 = prim.transpose %weights [0, 2, 1] ...
+    %dv = prim.matmul %0, %dy ...
+
+    // After
+    %y = prim.matmul %weights, %v ...
+    %scores = prim.matmul %first_queries, %k ... -> tensor<4x128x1024xf32>
+    ...
+    %part = prim.matmul %turned_band, %first_dy ...
+    %dv = prim.map add(%earlier_parts, %last_part) ...
     ```
   }];
 }

@@ -222,12 +222,16 @@ void WinogradEmitter::transformInput(Int patch) {
     return line;
   };
 
+  Int toNextPatch = StoredImages(op.getInput(), frame.evaluator).shape.back() * matrices.outputs;
   PatchRange range(code, matrices, lanes);
   code.forEach(0, side, 1, [&](Int row) {
     Values pixels;
     for (int64_t column = 0; column < side; ++column)
       pixels.push_back(locatePixel(corner, row, column));
     auto visit = [&](const Lanes &channel, Vector vector, ValueRange carried) {
+      // A patch reads short pieces of several rows, which the processor does not foresee.
+      for (Value pixel : ValueRange(pixels).take_back(matrices.outputs))
+        code.prefetch(code.advance(pixel, real, channel.base + toNextPatch));
       Value scales = LaneMath(code, vector).load(real, frame.evaluator.getPointer(op.getScales()), channel);
       return range.addChannels(carried, transformLine(pixels, row * side, 1, channel, vector), scales);
     };

@@ -94,7 +94,8 @@ static bool keepsVectors(ReshapeOp reshape) {
     return !extents.back().value && extents.back().fixed % kFloatPanelWidth == 0;
   };
   return !before.empty() && !after.empty() &&
-         (before.back() == after.back() || (holdsWholeVectors(before) && holdsWholeVectors(after)));
+         (before.back() == after.back() ||
+          ((before.size() == 1 || holdsWholeVectors(before)) && holdsWholeVectors(after)));
 }
 
 static bool keepsLastAxis(TransposeOp transpose) {

@@ -69,6 +69,21 @@ static bool keepsRows(FusionOp fusion, const Extent &columns) {
   });
 }
 
+/// The kernel of a product of two computed matrices, whose rows `weighting` alone goes along.
+static FusionOp findScoring(FusionOp weighting) {
+  for (Value operand : getOperandsReadInStep(weighting)) {
+    FusionOp scoring = getProducer(operand, weighting, KernelKind::Matmul);
+    MatMulOp product = scoring ? getAnchor<MatMulOp>(scoring) : nullptr;
+    if (product && !hasWeights(product) && keepsRows(weighting, getMatrix(product).back()))
+      return scoring;
+  }
+  return nullptr;
+}
+
+static bool hasSmallHeads(FusionOp scoring) {
+  return isSmallHead(getAnchor<MatMulOp>(scoring).getLhs().getType().getShape().back());
+}
+
 static void joinAttention(FusionOp mixing) {
   auto second = getAnchor<MatMulOp>(mixing);
   Extents matrix = getMatrix(second.getLhs());
@@ -79,21 +94,23 @@ static void joinAttention(FusionOp mixing) {
   auto stayApart = [&](const Twine &reason) {
     noteMissed(second, "not one kernel of attention, since " + reason);
   };
-  auto stayApartForSize = [&] { stayApart("a head's size is unknown or over " + Twine(kMostHeadSize)); };
   if (!getSoleProducer(second.getLhs(), mixing, KernelKind::Rows))
     return stayApart("the weights are also needed elsewhere, as a gradient needs them");
-  if (!isSmallHead(second.getType().getShape().back()))
-    return stayApartForSize();
-  for (Value operand : getOperandsReadInStep(weighting)) {
-    FusionOp scoring = getProducer(operand, weighting, KernelKind::Matmul);
-    MatMulOp first = scoring ? getAnchor<MatMulOp>(scoring) : nullptr;
-    if (!first || getMatrix(first) != matrix || hasWeights(first))
-      continue;
-    if (!isSmallHead(first.getLhs().getType().getShape().back()))
-      return stayApartForSize();
-    return makeChain({scoring, weighting, mixing}, scoring.getLoc());
-  }
-  stayApart("the scores are needed elsewhere, or do not come straight from a product of queries and keys");
+  FusionOp scoring = findScoring(weighting);
+  if (!scoring || getMatrix(getAnchor<MatMulOp>(scoring)) != matrix)
+    return stayApart(
+        "the scores are needed elsewhere, or do not come straight from a product of queries and keys");
+  if (!hasSmallHeads(scoring) || !isSmallHead(second.getType().getShape().back()))
+    return stayApart("a head's size is unknown or over " + Twine(kMostHeadSize));
+  makeChain({scoring, weighting, mixing}, scoring.getLoc());
+}
+
+/// Where the weights have to be in memory, the scores still need not be. A single matrix is better shared
+/// among threads by its columns.
+static void joinWeighting(FusionOp weighting) {
+  FusionOp scoring = findScoring(weighting);
+  if (scoring && hasSmallHeads(scoring) && withoutUnits(getExtents(weighting)).size() > 2)
+    makeChain({scoring, weighting}, scoring.getLoc());
 }
 
 static bool suitsRows(ConvOp conv) {
@@ -137,11 +154,17 @@ static void joinBottleneck(FusionOp filtering) {
     makeChain(members, filtering.getLoc());
 }
 
+/// Bands of attention whose keys are found at run time share their code, which as members they could not.
+static bool isBand(FusionOp fusion) {
+  return fusion.getKind() == KernelKind::Chain && fusion.getType().hasStaticShape() &&
+         !(*fusion.getOps<FusionOp>().begin()).getType().hasStaticShape();
+}
+
 static void joinConcat(FusionOp fusion) {
   auto concat = getAnchor<ConcatOp>(fusion);
   for (Value input : concat.getInputs()) {
     auto member = input.getDefiningOp<FusionOp>();
-    if (member && member->hasOneUse() && member->getBlock() == fusion->getBlock() &&
+    if (member && member->hasOneUse() && member->getBlock() == fusion->getBlock() && !isBand(member) &&
         (isTiled(member.getKind()) || member.getKind() == KernelKind::Loop ||
          member.getKind() == KernelKind::Chain))
       member->moveBefore(concat);
@@ -167,6 +190,9 @@ struct JoinKernelsPass : impl::JoinKernelsPassBase<JoinKernelsPass> {
       else if (fusion.getKind() == KernelKind::Concat)
         joinConcat(fusion);
     }
+    for (FusionOp fusion : fusions)
+      if (fusion.getKind() == KernelKind::Rows && !fusion->getParentOfType<FusionOp>())
+        joinWeighting(fusion);
   }
 };
 } // namespace

@@ -65,6 +65,7 @@ public:
       layOutArena(device);
       layOutDynamicArena(device);
     }
+    placeHeirs();
   }
 
 private:
@@ -164,7 +165,7 @@ private:
   void placeResult(Value tensor) {
     if (guards && !plan.tensors.contains(tensor) && isComputed(tensor))
       plan.tensors[tensor].kind = Storage::Counted;
-    if (!plan.tensors.contains(tensor))
+    if (!plan.tensors.contains(tensor) && !inherit(tensor))
       allocate(tensor);
     if (!plan.isCounted(tensor))
       return;
@@ -172,6 +173,36 @@ private:
       chooseOverwritten(fusion);
     if (tensor.getParentBlock() != &entry && !isOnGpu(tensor) && getTensorType(tensor).hasStaticShape())
       plan.reserved.push_back(getStaticBytes(tensor));
+  }
+
+  /// A concat takes over the place in an arena of a tensor that holds one of its inputs, and ends here.
+  bool inherit(Value tensor) {
+    auto fusion = tensor.getDefiningOp<FusionOp>();
+    Value holder = fusion ? findHolder(fusion) : Value();
+    if (!holder || holder.getParentBlock() != fusion->getBlock() ||
+        !llvm::is_contained(lifetimes->dying.lookup(fusion), holder))
+      return false;
+    Storage held = plan.tensors.lookup(holder);
+    if (held.kind == Storage::Given || held.kind == Storage::Output)
+      return false;
+    // A counted buffer is taken over like any other.
+    plan.tensors[tensor] = {held.kind, held.place};
+    if (held.kind != Storage::Counted)
+      heirs[holder] = tensor;
+    return true;
+  }
+
+  void placeHeirs() {
+    for (auto &[tensor, storage] : plan.tensors)
+      for (Value &previous : storage.previous)
+        while (heirs.contains(previous))
+          previous = heirs.lookup(previous);
+    for (auto [holder, heir] : heirs) {
+      Storage &storage = plan.tensors[heir];
+      storage.place = plan.tensors.lookup(holder).place;
+      storage.previous = {holder};
+      storage.overwritten = holder;
+    }
   }
 
   /// A buffer that another variable holds would only be copied first.
@@ -213,6 +244,8 @@ private:
   }
 
   void release(Value tensor) {
+    if (heirs.contains(tensor))
+      return;
     const Storage &storage = plan.tensors[tensor];
     if (storage.kind == Storage::Static)
       arenas[getDevice(tensor)].arena.release(storage.place);
@@ -244,6 +277,8 @@ private:
   DenseSet<Value> knownAtStart;
   /// The variables that each tensor is loaded from or stored to.
   DenseMap<Value, SmallVector<Attribute>> holders;
+  /// The tensors whose place another has taken over, in order.
+  llvm::MapVector<Value, Value> heirs;
   bool guards = entry.getParentOp()->getParentOp()->hasAttr(kGuardedAttribute);
   bool hasStores = false;
   bool afterStore = false;

@@ -24,7 +24,7 @@ struct Storage {
   mlir::Value output;
   /// The tensors that had its memory before.
   llvm::SmallVector<mlir::Value> previous;
-  /// The operand whose counted buffer it takes over, and the variable that both are values of.
+  /// The operand whose memory it takes over, and the variable that both are values of.
   mlir::Value overwritten;
   mlir::FlatSymbolRefAttr variable;
 };

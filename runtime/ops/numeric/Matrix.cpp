@@ -14,15 +14,6 @@ static constexpr int64_t kUnitRows = 40 * kTileRows;
 
 using Panel = double[kPanelDepth][kPanelColumns];
 
-template <typename Number>
-static constexpr int64_t kParts = std::is_same_v<Number, Complex> ? 2 : 1;
-
-template <typename Number>
-static Matrix<double> asReals(Matrix<Number> matrix) {
-  return {reinterpret_cast<double *>(matrix.data), matrix.rows, matrix.columns * kParts<Number>,
-          matrix.stride * kParts<Number>};
-}
-
 static void packNumber(Panel &panel, int64_t step, int64_t column, double x) { panel[step][column] = x; }
 
 static void packNumber(Panel &panel, int64_t step, int64_t column, Complex z) {

@@ -4,8 +4,10 @@
 
 #include "runtime/ops/Parallel.h"
 #include "runtime/ops/numeric/ComplexNumber.h"
+#include "runtime/platform/Vectors.h"
 
 #include <algorithm>
+#include <cstring>
 
 namespace sluice::runtime {
 
@@ -42,13 +44,69 @@ struct Matrix {
   int64_t stride;
 };
 
+template <typename Number>
+inline constexpr int64_t kParts = std::is_same_v<Number, Complex> ? 2 : 1;
+
+template <typename Number>
+Matrix<double> asReals(Matrix<Number> matrix) {
+  return {reinterpret_cast<double *>(matrix.data), matrix.rows, matrix.columns * kParts<Number>,
+          matrix.stride * kParts<Number>};
+}
+
 /// The sum of `a[i] * conjugate(b[i])`.
 template <typename Number>
-Number dot(const Number *a, const Number *b, int64_t length) {
+SLUICE_INLINE inline Number dot(const Number *a, const Number *b, int64_t length) {
   Number sum = 0;
-  for (int64_t index = 0; index < length; ++index)
+  int64_t index = 0;
+  if constexpr (std::is_same_v<Number, double>) {
+    // The same lanes on every processor, for the same bits.
+    constexpr int64_t kLanes = 16;
+    Doubles<kLanes> sums = 0;
+    for (; index + kLanes <= length; index += kLanes) {
+      Doubles<kLanes> x;
+      Doubles<kLanes> y;
+      std::memcpy(&x, a + index, sizeof x);
+      std::memcpy(&y, b + index, sizeof y);
+      sums += x * y;
+    }
+    Doubles<kLanes / 2> half = sums.lo + sums.hi;
+    Doubles<kLanes / 4> quarter = half.lo + half.hi;
+    sum = (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
+  }
+  for (; index < length; ++index)
     sum = sum + a[index] * conjugate(b[index]);
   return sum;
+}
+
+template <typename Number>
+SLUICE_INLINE inline void subtractMultiple(Number *__restrict target, Number factor, const Number *source,
+                                           int64_t length) {
+  for (int64_t index = 0; index < length; ++index)
+    target[index] = target[index] - factor * source[index];
+}
+
+/// Shares the rows among threads, for a `SLUICE_INLINE` body that makes a pass or two over its own.
+template <typename Number>
+void forEachRow(ThreadPool &threads, Matrix<Number> matrix, const auto &body) {
+  constexpr int64_t kRows = 16;
+  forEachUnit(threads, {(matrix.rows + kRows - 1) / kRows, kRows * matrix.columns / 2}, [&](int64_t unit) {
+    withVectors([&](auto) SLUICE_INLINE {
+      for (int64_t row = unit * kRows; row < std::min((unit + 1) * kRows, matrix.rows); ++row)
+        body(row);
+    });
+  });
+}
+
+inline constexpr int64_t kStripColumns = 128;
+
+/// The same for strips of columns. The body goes over `visits` rows of its strip.
+template <typename Number>
+void forEachStrip(ThreadPool &threads, Matrix<Number> matrix, int64_t visits, const auto &body) {
+  Units strips = {(matrix.columns + kStripColumns - 1) / kStripColumns, visits * kStripColumns / 2};
+  forEachUnit(threads, strips, [&](int64_t unit) {
+    Matrix<Number> rest = matrix.fromColumn(unit * kStripColumns);
+    withVectors([&](auto) SLUICE_INLINE { body(rest.leftOf(std::min(rest.columns, kStripColumns))); });
+  });
 }
 
 enum class Product : uint8_t {

@@ -40,9 +40,10 @@ Tensor narrowExactly(Tensor weights, const Target &target) {
   if (!constant || !weights.element().isF32() ||
       constant.getType().getNumElements() < kLeastWeightsToNarrow || !hasBytes(constant.getValue()))
     return weights;
+  bool isLazy = !getRecipeInputs(constant.getValue()).empty();
   Builder builder(constant);
   for (Type half : {builder.getF16Type(), builder.getBF16Type()}) {
-    if ((half.isF16() && !target.widensHalves()) || !descendsFrom(half, constant.getValue()) ||
+    if ((half.isF16() && !target.widensHalves()) || (isLazy && !descendsFrom(half, constant.getValue())) ||
         !holdsExactly(half, constant.getValue()))
       continue;
     if (Tensor narrow = weights.to(half); narrow.getValue().getDefiningOp<prim::ConstantOp>())

@@ -1,5 +1,6 @@
 #include "compiler/backend/cpu/specialize/TiedTables.h"
 
+#include "compiler/backend/Specializing.h"
 #include "compiler/prim/interpreter/HostTensor.h"
 #include "dialects/common/Weights.h"
 
@@ -35,21 +36,22 @@ static bool isTransposeOf(ElementsAttr weights, ElementsAttr table) {
   return true;
 }
 
-Tensor TiedTables::lookUp(GatherOp op, Emitter &emitter) const {
-  auto table = op.getInput().getDefiningOp<ConstantOp>();
-  if (!table || op.getAxis() != 0)
-    return {};
-  for (auto [weights, unpack] : packed) {
-    if (!isTransposeOf(weights, table.getValue()))
-      continue;
-    // The product may be in another branch.
-    Operation *panels = emitter.builder.clone(*unpack.getInput().getDefiningOp());
-    Operation *columns = emitter.builder.clone(*unpack);
-    columns->setOperand(0, panels->getResult(0));
-    Tensor rows = emitter.wrap(columns->getResult(0)).swapAxes(0, 1);
-    return rows.gather(emitter.wrap(op.getIndices()), 0).to(table.getType().getElementType());
+UnpackOp TiedTables::findPanels(ElementsAttr table) {
+  auto [entry, isNew] = panelsOfTables.try_emplace(table);
+  if (isNew) {
+    auto *found = llvm::find_if(packed, [&](const auto &pair) { return isTransposeOf(pair.first, table); });
+    entry->second = found == packed.end() ? nullptr : found->second;
   }
-  return {};
+  return entry->second;
+}
+
+Tensor TiedTables::lookUp(GatherOp op, Emitter &emitter) {
+  auto table = op.getInput().getDefiningOp<ConstantOp>();
+  UnpackOp panels = table && op.getAxis() == 0 ? findPanels(table.getValue()) : nullptr;
+  if (!panels)
+    return {};
+  Tensor rows = emitter.wrap(repeatPackedWeights(panels, emitter.builder)).swapAxes(0, 1);
+  return rows.gather(emitter.wrap(op.getIndices()), 0).to(table.getType().getElementType());
 }
 
 } // namespace sluice::cpu

@@ -60,6 +60,9 @@ struct LuFactors {
   Tensor exchanges;
 };
 
+/// How many columns of an orthogonal factor are wanted.
+enum class Vectors : uint8_t { None, Thin, Full };
+
 struct QrFactors {
   Tensor q;
   Tensor r;
@@ -128,28 +131,55 @@ static Tensor solve(Node &node, Tensor a, Tensor b) {
   return solveUpper(lu.both, solveLower(where(getOffsets(a) == 0, 1, lu.both), permuted));
 }
 
-static QrFactors factorizeQr(Tensor a, bool isFull) {
+static Vectors getWantedVectors(Node &node) {
+  return node.flag("full_matrices") ? Vectors::Full : Vectors::Thin;
+}
+
+static QrFactors factorizeQr(Tensor a, Vectors wanted) {
   Size steps = minimum(a.size(1), a.size(2));
-  Size width = isFull ? a.size(1) : steps;
+  Size width = wanted == Vectors::Full ? a.size(1) : steps;
   SmallVector<Tensor> results =
       call("qr", transposed(a),
-           {{a.element(), {a.size(0), width, a.size(1)}}, {a.element(), {a.size(0), 1, steps}}});
+           {{a.element(), {a.size(0), wanted == Vectors::None ? 0 : width, a.size(1)}},
+            {a.element(), {a.size(0), 1, steps}}});
   Tensor r = transposed(results[0]).slice(1, 0, width);
   return {transposed(results[1]), where(getOffsets(r) >= 0, r, 0)};
 }
 
-/// Rotates the shorter side's vectors, so the work is that of the smaller square. Orthogonal columns make R
-/// diagonal, and Q has orthonormal columns even where they vanish.
-static SingularFactors factorizeTall(Tensor a, bool isFull) {
-  SmallVector<Tensor> rotated =
-      call("orthogonalize_rows", transposed(a), {{a.element(), {a.size(0), a.size(2), a.size(2)}}});
-  QrFactors qr = factorizeQr(transposed(rotated[0]), isFull);
-  Tensor diagonal = realPart(getDiagonal(qr.r));
-  Tensor signs = diagonal.pad(diagonal.scalar(1.0), {0, 0}, {a.size(0), qr.q.size(2)}).insertAxis(1);
-  return {abs(diagonal), where(signs < 0, -qr.q, qr.q), transposed(rotated[1])};
+/// The values of a square matrix, and then `sets` matrices of vectors as columns.
+static SmallVector<Tensor> findSpectrum(StringRef callee, Tensor a, int64_t sets, bool hasVectors) {
+  Size count = a.size(0);
+  Size size = a.size(1);
+  SmallVector<std::pair<Type, Shape>> others = {{a.element(), {count, sets + 1, size}},
+                                                {a.getEmitter().builder.getF64Type(), {count, 2, size}}};
+  others.append(sets, {a.element(), {count, hasVectors ? size : 0, size}});
+  SmallVector<Tensor> results = call(callee, transposed(a), others);
+  SmallVector<Tensor> spectrum = {results[2].slice(1, 0, 1).reshape({count, size})};
+  llvm::append_range(spectrum, llvm::map_range(llvm::drop_begin(results, 3), transposed));
+  return spectrum;
 }
 
-static SingularFactors factorizeSingular(Tensor a, bool isFull) {
+static SingularFactors factorizeSquare(Tensor a, Vectors wanted) {
+  SmallVector<Tensor> spectrum = findSpectrum("singular_values", a, 2, wanted != Vectors::None);
+  return {spectrum[0], spectrum[1], spectrum[2]};
+}
+
+/// Through QR, so that the slower method sees only the smaller square.
+static SingularFactors factorizeTall(Tensor a, Vectors wanted) {
+  Size size = a.size(2);
+  if (a.size(1) == size)
+    return factorizeSquare(a, wanted);
+  QrFactors qr = factorizeQr(a, wanted);
+  SingularFactors factors = factorizeSquare(qr.r.slice(1, 0, size), wanted);
+  if (wanted != Vectors::None)
+    factors.left = matmul(qr.q.slice(2, 0, size), factors.left);
+  if (wanted == Vectors::Full)
+    factors.left = concat({factors.left, qr.q.slice(2, size, a.size(1) - size)}, 2);
+  return factors;
+}
+
+static SingularFactors factorizeSingular(Tensor a, Vectors wanted) {
+  bool isFull = wanted == Vectors::Full;
   Size rows = a.size(1);
   Size columns = a.size(2);
   Size longer = maximum(rows, columns);
@@ -161,7 +191,7 @@ static SingularFactors factorizeSingular(Tensor a, bool isFull) {
     std::optional<bool> known = (rows >= columns).getKnown();
     return known ? fit(*known ? tall : wide) : where(isTall, fit(tall), fit(wide));
   };
-  SingularFactors tall = factorizeTall(choose(a, adjoint(a), longer, shorter), isFull);
+  SingularFactors tall = factorizeTall(choose(a, adjoint(a), longer, shorter), wanted);
   return {tall.values.withSize(1, shorter, "the numbers of values"),
           choose(tall.left, tall.right, rows, isFull ? rows : shorter),
           choose(tall.right, tall.left, columns, isFull ? columns : shorter)};
@@ -228,7 +258,7 @@ static Results lowerLeastSquares(Node &node) {
     return {};
   Tensor a = batch.get(0);
   node.emit.requireAll(node.input(2) >= 0, "l2_regularizer must not be negative");
-  auto [values, left, right] = factorizeSingular(a, /*isFull=*/false);
+  auto [values, left, right] = factorizeSingular(a, Vectors::Thin);
   Tensor inverses = 1 / (values + node.input(2) / values);
   if (!node.flag("fast")) {
     double epsilon = realPart(node.input(0)).element().isF64() ? 0x1p-52 : 0x1p-23;
@@ -243,7 +273,7 @@ static Results lowerQr(Node &node) {
   Batch batch(node, 1);
   if (!batch)
     return {};
-  QrFactors qr = factorizeQr(batch.get(0), node.flag("full_matrices"));
+  QrFactors qr = factorizeQr(batch.get(0), getWantedVectors(node));
   return {batch.give(qr.q), batch.give(qr.r)};
 }
 
@@ -253,21 +283,13 @@ static Results lowerSvd(Node &node) {
   Batch batch(node, 1);
   if (!batch)
     return {};
-  auto [values, left, right] = factorizeSingular(batch.get(0), node.flag("full_matrices"));
-  if (!node.flag("compute_uv"))
+  Vectors wanted = node.flag("compute_uv") ? getWantedVectors(node) : Vectors::None;
+  auto [values, left, right] = factorizeSingular(batch.get(0), wanted);
+  if (wanted == Vectors::None)
     return {batch.give(values), makeEmpty(node), makeEmpty(node)};
   return {batch.give(values), batch.give(left), batch.give(right)};
 }
 
-/// Frobenius's, scaled so that the squares neither overflow nor vanish.
-static Tensor getMatrixNorm(Tensor a) {
-  Tensor largest = abs(a).reduce(Function::Max, {1, 2}, /*keep=*/true);
-  Tensor ratios = where(largest == 0, 0, abs(a) / largest);
-  return largest * sqrt((ratios * ratios).reduce(Function::Add, {1, 2}, /*keep=*/true));
-}
-
-/// Adding the norm to the diagonal leaves no negative eigenvalue, and then the singular vectors are
-/// eigenvectors.
 static Results lowerSelfAdjointEig(Node &node) {
   Batch batch(node, 1);
   if (!batch)
@@ -276,13 +298,12 @@ static Results lowerSelfAdjointEig(Node &node) {
   Tensor offsets = getOffsets(lower);
   Tensor a =
       where(offsets < 0, lower, where(offsets == 0, realPart(lower).to(lower.element()), adjoint(lower)));
-  Tensor shifted = where(offsets == 0, a + getMatrixNorm(a).to(a.element()), a);
-  Tensor vectors =
-      transposed(call("orthogonalize_rows", transposed(shifted), {{a.element(), a.shape()}})[1]).reverse(2);
-  Tensor values = realPart(conjugate(vectors) * matmul(a, vectors)).reduce(Function::Add, 1);
-  if (node.getOp() == "SelfAdjointEig")
-    return batch.give(concat({values.to(a.element()).insertAxis(1), vectors}, 1));
-  return {batch.give(values), node.flag("compute_v") ? batch.give(vectors) : makeEmpty(node)};
+  bool isStacked = node.getOp() == "SelfAdjointEig";
+  bool hasVectors = isStacked || node.flag("compute_v");
+  SmallVector<Tensor> spectrum = findSpectrum("hermitian_eigenvalues", a, 1, hasVectors);
+  if (isStacked)
+    return batch.give(concat({spectrum[0].to(a.element()).insertAxis(1), spectrum[1]}, 1));
+  return {batch.give(spectrum[0]), hasVectors ? batch.give(spectrum[1]) : makeEmpty(node)};
 }
 
 static Results lowerCross(Node &node) {
@@ -301,9 +322,8 @@ static Results lowerCross(Node &node) {
 ArrayRef<OpRecord> getLinearAlgebraOps() {
   using enum Trait;
   static constexpr StringLiteral kSteps = "Computed by the runtime library, in float64";
-  static constexpr StringLiteral kJacobi =
-      "Computed by the runtime library with Jacobi's method, in float64 and on one thread for each matrix. "
-      "A vector's sign or phase may differ from TensorFlow's";
+  static constexpr StringLiteral kSpectrum =
+      "Computed by the runtime library, in float64. A vector's sign or phase may differ from TensorFlow's";
   static constexpr OpRecord kOps[] = {
       {"Cholesky", lowerCholesky, {}, kSteps},
       {"Cross", lowerCross, Widened},
@@ -318,9 +338,9 @@ ArrayRef<OpRecord> getLinearAlgebraOps() {
        "It always uses a singular value decomposition, whatever `fast` says"},
       {"MatrixTriangularSolve", lowerTriangularSolve, {}, kSteps},
       {"Qr", lowerQr, {}, kSteps},
-      {"SelfAdjointEig", lowerSelfAdjointEig, {}, kJacobi},
-      {"SelfAdjointEigV2", lowerSelfAdjointEig, {}, kJacobi},
-      {"Svd", lowerSvd, {}, kJacobi},
+      {"SelfAdjointEig", lowerSelfAdjointEig, {}, kSpectrum},
+      {"SelfAdjointEigV2", lowerSelfAdjointEig, {}, kSpectrum},
+      {"Svd", lowerSvd, {}, kSpectrum},
   };
   return kOps;
 }
