@@ -1,5 +1,7 @@
 # One library, of which a program takes what it uses. test/layers.txt says which folder may include which.
+# SentencePiece's library exports an older copy of protobuf. So ours is linked statically, before that, and hidden from it.
 find_package(Protobuf REQUIRED)
+find_library(SLUICE_PROTOBUF_ARCHIVE libprotobuf.a REQUIRED)
 
 set(schema ${PROJECT_BINARY_DIR}/generated/compiler/frontend/tensorflow/Schema.pb)
 add_custom_command(
@@ -8,8 +10,9 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/frontend/tensorflow/Schema.proto
   DEPENDS frontend/tensorflow/Schema.proto)
 add_library(SluiceSchema STATIC ${schema}.cc)
-target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(SluiceSchema PUBLIC protobuf::libprotobuf)
+target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated ${Protobuf_INCLUDE_DIRS})
+target_link_libraries(SluiceSchema PUBLIC ${SLUICE_PROTOBUF_ARCHIVE})
+target_link_options(SluiceSchema INTERFACE ${SLUICE_PROTOBUF_ARCHIVE} LINKER:--exclude-libs=libprotobuf.a)
 
 sluice_library(SluiceCompiler LINKS SluiceExec SluiceGraph SluiceRuntime SluiceSchema ${CMAKE_DL_LIBS})
 sluice_passes(SluiceCompiler graph Graph)
@@ -21,6 +24,8 @@ sluice_passes(SluiceCompiler schedule Schedule)
 sluice_passes(SluiceCompiler backend/host Host)
 sluice_passes(SluiceCompiler backend/cpu Cpu)
 sluice_passes(SluiceCompiler backend/cuda Cuda)
+
+sluice_embed(SluiceCompiler frontend/stablehlo/Vhlo.cpp ${CMAKE_CURRENT_SOURCE_DIR}/frontend/stablehlo/properties.txt)
 
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/kernels/*)
 sluice_embed(SluiceCompiler backend/cuda/toolkit/Nvrtc.cpp ${kernels})

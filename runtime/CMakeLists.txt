@@ -31,7 +31,7 @@ target_link_libraries(SluiceRuntime PUBLIC SluiceRuntimeShared)
 # Some ops are built on libraries. A model links one only if it calls such an op: see compiler/backend/link/OpLibraries.cpp.
 find_library(SLUICE_FARMHASH_ARCHIVE libfarmhash.a REQUIRED)
 target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_FARMHASH_ARCHIVE})
-foreach(library gif icuuc jpeg png re2 z)
+foreach(library gif icuuc jpeg png re2 sentencepiece z)
   find_library(SLUICE_LIBRARY_${library} lib${library}.so REQUIRED)
   target_link_libraries(SluiceRuntime PUBLIC ${SLUICE_LIBRARY_${library}})
 endforeach()

@@ -55,13 +55,19 @@ NodeOp Inliner::copy(NodeOp node, ValueRange inputs, ValueRange after) {
   return result;
 }
 
+/// `If` for `StatelessIf`, `XlaIf` and `_If`, and so on.
+static StringRef getPlainForm(StringRef op) {
+  for (StringRef prefix : {"Stateless", "Xla", "_"})
+    op.consume_front(prefix);
+  return op;
+}
+
 bool Inliner::isCall(NodeOp node) const {
   StringRef op = node.getOp();
   if (op != kMainGraph && functions.lookup<FuncOp>(op))
     return true;
-  op.consume_front("Stateless");
-  return llvm::is_contained<StringRef>(
-      {"PartitionedCall", "StatefulPartitionedCall", "If", "Case", "While", "SymbolicGradient"}, op);
+  return has(node, Trait::Calls) ||
+         llvm::is_contained<StringRef>({"If", "Case", "While", "SymbolicGradient"}, getPlainForm(op));
 }
 
 FailureOr<FuncOp> Inliner::findFunction(NodeOp call, Attribute name) const {
@@ -144,7 +150,7 @@ FailureOr<Inliner::Results> Inliner::expand(const Call &call) {
   Attribute name = FlatSymbolRefAttr::get(node.getOpAttr());
   if (!functions.lookup<FuncOp>(op)) {
     name = node.getSettings().get("f");
-    op.consume_front("Stateless");
+    op = getPlainForm(op);
     if (op == "While")
       return expandWhile(call);
     if (op == "SymbolicGradient")

@@ -8,16 +8,38 @@ using namespace mlir;
 
 namespace sluice::graph {
 
+/// Unless the settings say otherwise, all the lists among the inputs are equally long.
+void NodeBuilder::deriveFromInputs(const Signature &signature, ValueRange inputs, NamedAttrList &settings) {
+  auto mixesTypes = [&](const PortSignature &port) {
+    return llvm::any_of(signature.attributes, [&](const AttributeSignature &attribute) {
+      return attribute.name == port.typeAttribute && attribute.kind == "list(type)";
+    });
+  };
+  auto isList = [&](const PortSignature &port) { return !port.countAttribute.empty() || mixesTypes(port); };
+  int64_t lists = llvm::count_if(signature.inputs, isList);
+  int64_t listed = std::max<int64_t>(std::ssize(inputs) - std::ssize(signature.inputs) + lists, 0);
+  auto setOnce = [&](StringRef name, Attribute value) {
+    if (!name.empty() && !settings.get(name))
+      settings.set(name, value);
+  };
+  for (const PortSignature &port : signature.inputs) {
+    ValueRange own = inputs.take_front(isList(port) ? listed / lists : 1);
+    inputs = inputs.drop_front(own.size());
+    setOnce(port.countAttribute, builder.getI64IntegerAttr(std::ssize(own)));
+    if (mixesTypes(port) || !own.empty())
+      setOnce(port.typeAttribute, mixesTypes(port) ? listTypes(own) : TypeAttr::get(getElement(own.front())));
+  }
+}
+
 NodeOp NodeBuilder::add(StringRef op, const Twine &name, ValueRange inputs, ArrayRef<NamedAttribute> given) {
   const Signature &signature = *signatures.find(op);
   NamedAttrList settings(given);
-  for (auto [port, input] : llvm::zip(signature.inputs, inputs))
-    if (!port.typeAttribute.empty() && !settings.get(port.typeAttribute))
-      settings.set(port.typeAttribute, TypeAttr::get(getElement(input)));
+  deriveFromInputs(signature, inputs, settings);
   for (const AttributeSignature &attribute : signature.attributes)
     if (attribute.defaultValue && !settings.get(attribute.name))
       settings.set(attribute.name, attribute.defaultValue);
-  settings.set(kLastSetting, builder.getUnitAttr());
+  if (comesLast)
+    settings.set(kLastSetting, builder.getUnitAttr());
   SmallVector<Type> outputs = expandPorts(signature.outputs, settings.getDictionary(builder.getContext()))
                                   .value_or(SmallVector<Type>());
   for (Type &type : outputs)

@@ -1,4 +1,4 @@
-// Adds nodes to the end of a flat entry.
+// Adds nodes to the end of a function.
 #pragma once
 
 #include "dialects/graph/Signatures.h"
@@ -12,7 +12,7 @@ public:
   NodeBuilder(FuncOp function, SignatureTable &signatures)
       : builder(function.getBody()->getTerminator()), signatures(signatures) {}
 
-  /// The signature gives the defaults, and the types that single inputs imply.
+  /// The signature gives the defaults, and the types and counts that the inputs imply.
   NodeOp add(llvm::StringRef op, const llvm::Twine &name, mlir::ValueRange inputs,
              llvm::ArrayRef<mlir::NamedAttribute> given = {});
   mlir::Value apply(llvm::StringRef op, const llvm::Twine &name, mlir::ValueRange inputs,
@@ -30,8 +30,12 @@ public:
   mlir::Attribute listTypes(mlir::ValueRange values);
 
   mlir::OpBuilder builder;
+  /// The effects of the new nodes follow those of the file's own.
+  bool comesLast = true;
 
 private:
+  void deriveFromInputs(const Signature &signature, mlir::ValueRange inputs, mlir::NamedAttrList &settings);
+
   SignatureTable &signatures;
 };
 

@@ -17,15 +17,16 @@ namespace sluice::graph {
 
 static constexpr StringLiteral kFingerprintSetting = "_pipelines";
 
-static FlatSymbolRefAttr findFunctionSetting(NodeOp node) {
+/// The functions that the node's lowering calls.
+static SmallVector<FlatSymbolRefAttr> listFunctionSettings(NodeOp node) {
+  SmallVector<FlatSymbolRefAttr> functions;
   // The function of an unknown op may hold more ops that the error should list.
-  if (!has(node, Trait::MakesDataset) && !has(node, Trait::Unsupported) && !isIterator(node) &&
-      !isCustomGradient(node))
-    return nullptr;
-  for (StringRef name : {"f", "predicate", "dataset_factory"})
-    if (auto function = node.getSettings().getAs<FlatSymbolRefAttr>(name))
-      return function;
-  return nullptr;
+  if (has(node, Trait::MakesDataset) || has(node, Trait::AppliesFunctions) || has(node, Trait::Unsupported) ||
+      isIterator(node) || isCustomGradient(node))
+    for (NamedAttribute setting : node.getSettings())
+      if (auto function = dyn_cast<FlatSymbolRefAttr>(setting.getValue()); function && function.getValue() != "<none>")
+        functions.push_back(function);
+  return functions;
 }
 
 /// The names of files, and the sizes of arrays, tell one data set from another.
@@ -51,8 +52,9 @@ void markPipelines(FuncOp graph, SymbolTable &symbols) {
   std::string text;
   for (NodeOp node : nodes) {
     describeSource(node, text);
-    if (FlatSymbolRefAttr name = findFunctionSetting(node); name && symbols.lookup(name.getValue()))
-      symbols.lookup(name.getValue())->walk([&](NodeOp inner) { describeSource(inner, text); });
+    for (FlatSymbolRefAttr name : listFunctionSettings(node))
+      if (Operation *function = symbols.lookup(name.getValue()))
+        function->walk([&](NodeOp inner) { describeSource(inner, text); });
   }
   auto fingerprint =
       StringAttr::get(graph.getContext(), llvm::utohexstr(llvm::xxh3_64bits(text) >> 32, true, 8));
@@ -80,9 +82,13 @@ LogicalResult markRunner(FuncOp entry, NodeOp queue) {
   return success(queue != nullptr);
 }
 
-std::string getDatasetFunction(NodeOp node) {
-  FlatSymbolRefAttr function = findFunctionSetting(node);
-  return function ? ("<stage " + function.getValue() + ">").str() : "";
+static std::string getStageName(FlatSymbolRefAttr function) { return ("<stage " + function.getValue() + ">").str(); }
+
+std::string getDatasetFunction(NodeOp node, StringRef setting) {
+  auto function = node.getSettings().getAs<FlatSymbolRefAttr>(setting);
+  if (SmallVector<FlatSymbolRefAttr> all = listFunctionSettings(node); setting.empty() && !all.empty())
+    function = all.front();
+  return function ? getStageName(function) : "";
 }
 
 static ArrayAttr listNumbers(Builder &builder, size_t count) {
@@ -90,32 +96,38 @@ static ArrayAttr listNumbers(Builder &builder, size_t count) {
       llvm::seq(count), [&](size_t index) -> Attribute { return builder.getStringAttr(Twine(index)); }));
 }
 
+static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr function, const SymbolTable &symbols) {
+  auto source = function.getValue() == kMainGraph ? nullptr : symbols.lookup<FuncOp>(function.getValue());
+  if (!source)
+    return emitNodeError(node) << "the file lacks the function '" << function.getValue() << "'";
+  FailureOr<OwningOpRef<FuncOp>> flattened = flattenFunction(symbols, source, getStageName(function));
+  if (failed(flattened))
+    return failure();
+  FuncOp copy = **flattened;
+  if (isCustomGradient(node))
+    refuseIdleGradients(copy);
+  else
+    dropIdleGradients(copy);
+  Builder builder(copy.getContext());
+  copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
+  copy.setOutputsAttr(listNumbers(builder, cast<ReturnOp>(copy.getBody()->getTerminator()).getValues().size()));
+  copy->setAttr(kDatasetFunctionAttribute, builder.getUnitAttr());
+  return flattened;
+}
+
 LogicalResult addDatasetFunctions(SmallVector<OwningOpRef<FuncOp>> &entries, const SymbolTable &symbols) {
-  llvm::StringSet<> added;
+  DenseSet<Attribute> added;
   for (size_t next = 0; next < entries.size(); ++next) {
     FuncOp entry = *entries[next];
     for (NodeOp node : entry.getOps<NodeOp>()) {
-      std::string name = getDatasetFunction(node);
-      if (name.empty() || !added.insert(name).second)
-        continue;
-      StringRef wanted = findFunctionSetting(node).getValue();
-      auto source = wanted == kMainGraph ? nullptr : symbols.lookup<FuncOp>(wanted);
-      if (!source)
-        return emitNodeError(node) << "the file lacks the function '" << wanted << "'";
-      FailureOr<OwningOpRef<FuncOp>> flattened = flattenFunction(symbols, source, name);
-      if (failed(flattened))
-        return failure();
-      FuncOp copy = **flattened;
-      if (isCustomGradient(node))
-        refuseIdleGradients(copy);
-      else
-        dropIdleGradients(copy);
-      Builder builder(copy.getContext());
-      copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
-      copy.setOutputsAttr(
-          listNumbers(builder, cast<ReturnOp>(copy.getBody()->getTerminator()).getValues().size()));
-      copy->setAttr(kDatasetFunctionAttribute, builder.getUnitAttr());
-      entries.push_back(std::move(*flattened));
+      for (FlatSymbolRefAttr function : listFunctionSettings(node)) {
+        if (!added.insert(function).second)
+          continue;
+        FailureOr<OwningOpRef<FuncOp>> stage = makeStage(node, function, symbols);
+        if (failed(stage))
+          return failure();
+        entries.push_back(std::move(*stage));
+      }
     }
   }
   return success();

@@ -3,6 +3,7 @@
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
+#include "compiler/lower/formulas/Narrow.h"
 
 using namespace mlir;
 
@@ -13,6 +14,8 @@ using Change = AbstractValue::Change;
 Type getLoweredElement(Type element) {
   if (isa<graph::VariantType>(element))
     return prim::ListType::get(element.getContext());
+  if (Type holder = getHolder(element))
+    return holder;
   return isa<graph::StringType>(element) ? getStringType(element.getContext()) : element;
 }
 

@@ -14,6 +14,7 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
+#include "compiler/lower/formulas/Narrow.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -218,6 +219,8 @@ LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &rec
     if (result.element() != declared)
       (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
                       describeElement(declared));
+    else if (Type narrow = graph::getElement(node.getOutputs()[index]); getHolder(narrow) && !graph::isView(node))
+      result = roundToNarrow(result, narrow);
     // A reshape of a view shows the same variable.
     view.outputs[index] = graph::isView(node) ? data.front() : LoweredValue();
     view.outputs[index].tensor = result;

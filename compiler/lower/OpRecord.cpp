@@ -65,8 +65,14 @@ llvm::ArrayRef<Family> getFamilies() {
       {"Strings", getStringOps},
       {"Tensor arrays and stacks", getTensorArrayOps},
       {"Tensor lists and optionals", getTensorListOps},
+      {"TensorFlow Text", getTokenizerOps},
       {"Unsupported", getUnsupportedOps},
       {"Variables", getVariableOps},
+      {"XLA", getXlaContractionOps},
+      {"XLA", getXlaElementOps},
+      {"XLA", getXlaIndexingOps},
+      {"XLA", getXlaReductionOps},
+      {"XLA", getXlaSortingOps},
   };
   return kFamilies;
 }

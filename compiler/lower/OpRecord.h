@@ -75,9 +75,15 @@ llvm::ArrayRef<OpRecord> getTableOps();
 llvm::ArrayRef<OpRecord> getTensorArrayOps();
 llvm::ArrayRef<OpRecord> getTensorListOps();
 llvm::ArrayRef<OpRecord> getTextOps();
+llvm::ArrayRef<OpRecord> getTokenizerOps();
 llvm::ArrayRef<OpRecord> getTrainingOps();
 llvm::ArrayRef<OpRecord> getUnsupportedOps();
 llvm::ArrayRef<OpRecord> getVariableOps();
+llvm::ArrayRef<OpRecord> getXlaContractionOps();
+llvm::ArrayRef<OpRecord> getXlaElementOps();
+llvm::ArrayRef<OpRecord> getXlaIndexingOps();
+llvm::ArrayRef<OpRecord> getXlaReductionOps();
+llvm::ArrayRef<OpRecord> getXlaSortingOps();
 
 /// What ops of other families mean when their first input holds strings, or is a list.
 llvm::ArrayRef<OpRecord> getStringOverloads();

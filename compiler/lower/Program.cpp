@@ -7,6 +7,7 @@
 #include "dialects/graph/Nodes.h"
 #include "runtime/formats/Crc32c.h"
 #include "runtime/formats/SavedStrings.h"
+#include "compiler/lower/formulas/Narrow.h"
 
 using namespace mlir;
 
@@ -15,7 +16,7 @@ namespace sluice::lower {
 static constexpr int64_t kMostSearchedStrings = 1 << 16;
 
 LogicalResult checkPortType(Location location, const Twine &port, TensorType type) {
-  if (!getDType(getLoweredElement(type.getElementType())))
+  if (!getDType(getLoweredElement(type.getElementType())) || getHolder(type.getElementType()))
     return emitError(location) << port << " has the type " << describeElement(type.getElementType())
                                << ", which is not supported";
   if (type.hasRank() && type.getRank() > SLUICE_MAX_RANK)
@@ -42,6 +43,8 @@ Tensor Program::makeConstant(Emitter &emit, ElementsAttr value) {
     return strings.isSplat()
                ? makeStrings(emit, strings.getRawStringData().front(), {}).broadcastTo(Shape(shape))
                : makeStrings(emit, strings.getRawStringData(), shape);
+  if (getHolder(value.getElementType()))
+    return holdConstant(emit, value);
   if (getDType(value.getElementType()))
     return emit.constant(value);
   (void)emit.fail("tensors of type {0} are not supported", describeElement(value.getElementType()));
@@ -87,6 +90,11 @@ Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
     return &facts.addObject(object);
 
   graph::VariableOp variable = object.declaration = graph::declareVariable(node, symbols);
+  // A checkpoint would get the type that holds it.
+  if (Type stored = variable.getType().getElementType(); getHolder(stored) && !variable.getFrozen()) {
+    (void)emit.fail("a variable of type {0} cannot be changed", describeElement(stored));
+    return nullptr;
+  }
   if (graph::isAnonymous(node) && !variable.getValue()) {
     // With this role and no declaration, neither a checkpoint nor the host sees it.
     object.role = prim::Role::Table;

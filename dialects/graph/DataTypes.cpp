@@ -21,7 +21,11 @@ enum OtherDataType : uint8_t {
   QInt16 = 15,
   QUInt16 = 16,
   Resource = 20,
-  Variant = 21
+  Variant = 21,
+  Float8E5M2 = 24,
+  Float8E4M3FN = 25,
+  Int4 = 29,
+  UInt4 = 30
 };
 } // namespace
 
@@ -62,6 +66,14 @@ Type getElementType(MLIRContext *context, int64_t dataType) {
     return builder.getIntegerType(32, /*isSigned=*/false);
   case SLUICE_UINT64:
     return builder.getIntegerType(64, /*isSigned=*/false);
+  case Int4:
+    return builder.getI4Type();
+  case UInt4:
+    return builder.getIntegerType(4, /*isSigned=*/false);
+  case Float8E5M2:
+    return builder.getType<Float8E5M2Type>();
+  case Float8E4M3FN:
+    return builder.getType<Float8E4M3FNType>();
   case Complex64:
     return ComplexType::get(builder.getF32Type());
   case Complex128:

@@ -13,6 +13,9 @@ inline constexpr llvm::StringLiteral kXlaMark = "_XlaMustCompile";
 inline constexpr llvm::StringLiteral kImplementsAttribute = "implements";
 inline constexpr llvm::StringLiteral kPrefersCpuAttribute = "prefers_cpu";
 
+/// On a node that the frontend could not take apart: why.
+inline constexpr llvm::StringLiteral kRefusalSetting = "_refusal";
+
 /// On a node: the name of the gradient that replaces its op's.
 inline constexpr llvm::StringLiteral kGradientNameSetting = "_gradient_op_type";
 

@@ -80,6 +80,8 @@ enum class Trait : uint8_t {
   Placeholder,
   /// It runs the function in its attribute `f`.
   Calls,
+  /// Its lowering calls the functions in its attributes.
+  AppliesFunctions,
   Random,
   BatchNorm,
   CrossEntropy,

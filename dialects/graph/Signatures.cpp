@@ -8,25 +8,9 @@
 using namespace mlir;
 
 SLUICE_EMBED(getSignatureRows, "signatures.txt")
+SLUICE_EMBED(getOwnSignatureRows, "own_signatures.txt")
 
 namespace sluice::graph {
-
-/// An op of TensorFlow 1's `contrib`, and those that `--extern`, gradients and training add.
-static constexpr StringLiteral kOwnRows =
-    "GatherTree | step_ids: $T; parent_ids: $T; max_sequence_lengths: i32; end_token: $T | beams: $T | T: "
-    "type\n"
-    "_ClipByGlobalNorm | inputs: $Ts | outputs: $Ts | Ts: list(type); norm: float\n"
-    "_CustomGradient | ys: $Ty; xs: $Tx; captures: $Tcaptures | copies: $Ty | Ty: list(type); Tx: "
-    "list(type); "
-    "Tcaptures: list(type)\n"
-    "_Extern | inputs: $Tin | outputs: $Tout | op: string; symbol: string; Tin: list(type); "
-    "Tout: list(type); output_shapes: list(shape) | stateful\n"
-    "_Gradient | ys: $Ty; dys: $Ty; xs: $Tx | dxs: $Tdx | Ty: list(type); Tx: list(type); Tdx: list(type)\n"
-    "_LearningRate | step: $T | rate: f32 | T: type; schedule: string\n"
-    "_Loss | prediction: $T; logits: $T; labels: $Tlabels | loss: $T | T: type; Tlabels: list(type); kind: "
-    "string\n"
-    "_MergeRows | indices: N*i64; rows: N*$T | distinct: i64; sums: $T | N: int; T: type\n"
-    "_Watch | input: $T | output: $T | T: type";
 
 /// More tensors than this in one port is a damaged file.
 static constexpr int64_t kMostTensorsInPort = 1 << 20;
@@ -123,7 +107,7 @@ static Signature parseSignature(StringRef row, MLIRContext *context) {
 }
 
 SignatureTable::SignatureTable(MLIRContext *context) : context(context) {
-  for (StringRef table : {getSignatureRows(), StringRef(kOwnRows)})
+  for (StringRef table : {getSignatureRows(), getOwnSignatureRows()})
     for (StringRef line : llvm::split(table, '\n'))
       if (!line.empty() && !line.starts_with("#"))
         rows.insert(line.split(" |"));

@@ -7,7 +7,7 @@
 namespace sluice::prim {
 
 struct RuntimeOp {
-  enum Trait : uint16_t {
+  enum Trait : uint32_t {
     /// It has no effect and cannot fail, so it need not run if its results go unused.
     Pure = 1 << 0,
     /// It changes only lists, which end with the call.
@@ -28,9 +28,10 @@ struct RuntimeOp {
     NeedsJpeg = 1 << 11,
     NeedsPng = 1 << 12,
     NeedsRe2 = 1 << 13,
-    NeedsZlib = 1 << 14,
+    NeedsSentencePiece = 1 << 14,
+    NeedsZlib = 1 << 15,
     /// Each result depends on a whole row, or a whole matrix, of its input.
-    WorksAlongRows = 1 << 15,
+    WorksAlongRows = 1 << 16,
   };
 
   bool has(Trait trait) const { return (traits & trait) != 0; }

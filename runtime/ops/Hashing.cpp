@@ -1,8 +1,28 @@
 // Ops that find equal keys, which are i64, f64 or strings. An index is a table of positions, or -1, with
 // open addressing; its length is a power of two.
-#include "runtime/ops/Call.h"
+#include "runtime/ops/Hashing.h"
 
 using namespace sluice::runtime;
+
+static uint64_t mixBits(uint64_t bits) {
+  bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
+  return bits ^ bits >> 32;
+}
+
+static uint64_t hashText(std::string_view text) {
+  uint64_t bits = 0xcbf29ce484222325; // FNV-1a.
+  for (uint8_t letter : text)
+    bits = (bits ^ letter) * 0x100000001b3;
+  return mixBits(bits);
+}
+
+int64_t sluice::runtime::findKey(const Call &call, int64_t keys, std::string_view text) {
+  std::span<const int64_t> index = call.input<int64_t>(keys + 1);
+  size_t slot = hashText(text) & (index.size() - 1);
+  while (index[slot] >= 0 && call.text(keys, index[slot]) != text)
+    slot = (slot + 1) & (index.size() - 1);
+  return index[slot];
+}
 
 namespace {
 class Keys {
@@ -12,15 +32,10 @@ public:
   int64_t size() const { return countElements(view.shape, view.rank); }
 
   uint64_t hash(int64_t position) const {
-    uint64_t bits = view.dtype == SLUICE_FLOAT64 ? std::bit_cast<uint64_t>(get<double>(position) + 0.0)
-                                                 : get<uint64_t>(position);
-    if (view.dtype == SLUICE_STRING) {
-      bits = 0xcbf29ce484222325; // FNV-1a.
-      for (uint8_t letter : call.text(input, position))
-        bits = (bits ^ letter) * 0x100000001b3;
-    }
-    bits = (bits ^ bits >> 32) * 0x9e3779b97f4a7c15;
-    return bits ^ bits >> 32;
+    if (view.dtype == SLUICE_STRING)
+      return hashText(call.text(input, position));
+    return mixBits(view.dtype == SLUICE_FLOAT64 ? std::bit_cast<uint64_t>(get<double>(position) + 0.0)
+                                                : get<uint64_t>(position));
   }
 
   bool isEqual(int64_t position, const Keys &other, int64_t otherPosition) const {

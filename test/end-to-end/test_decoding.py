@@ -9,7 +9,6 @@ import reference
 from graphs import Graph
 from layers import (
     bias_relu,
-    weights,
     concat,
     for_each_target,
     gather,
@@ -18,6 +17,7 @@ from layers import (
     softmax,
     static_and_dynamic,
     transpose,
+    weights,
 )
 
 

@@ -21,7 +21,7 @@ def test_each_op_is_listed_once_and_has_a_signature(workspace):
     names = [op["name"] for op in list_ops(workspace)]
     assert sorted(names) == sorted(set(names))
     assert names == [line.split()[0] for line in workspace.sluice("ops").stdout.splitlines()]
-    rows = "".join(path.read_text() for path in (ROOT / "dialects/graph").glob("[sS]ignatures.[tc]*"))
+    rows = "".join(path.read_text() for path in (ROOT / "dialects/graph").glob("*signatures.txt"))
     assert set(names) - set(re.findall(r"(\w+) \|", rows)) == set()
 
 

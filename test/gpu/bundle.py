@@ -136,7 +136,7 @@ def add_libraries(bundle: Path) -> None:
     programs = list(bundle.glob("cases/*/*/program"))
     listed = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout if programs else ""
     for name, path in {tuple(line.split()[0:3:2]) for line in listed.splitlines() if " => " in line}:
-        if name.startswith(("libgif", "libicu", "libjpeg", "libpng", "libre2")):
+        if name.startswith(("libgif", "libicu", "libjpeg", "libpng", "libre2", "libsentencepiece")):
             shutil.copy(path, bundle / "lib" / name)
 
 

@@ -1,10 +1,11 @@
-"""Prints dialects/graph/signatures.txt from the op registry of the installed TensorFlow."""
+"""Prints dialects/graph/signatures.txt from the op registry of the installed TensorFlow and TensorFlow Text."""
 
 import math
 import re
 from typing import Any
 
 import tensorflow as tf
+import tensorflow_text  # noqa: F401 (It registers its ops.)
 from tensorflow.python.framework import op_def_registry
 
 HEADER = """\
@@ -14,16 +15,52 @@ HEADER = """\
 # Types and defaults are in MLIR's syntax."""
 
 # Families that only a TPU or a multi-worker runtime executes.
-LEFT_OUT = re.compile(r"TPU|Xla|^Experimental|^Collective|^Nccl|^BoostedTrees|^Debug|^Outfeed|^Infeed")
+LEFT_OUT = re.compile(
+    r"TPU|^Xla(Sparse|Send|Recv|Host|Launch|Spmd)|^Experimental|^Collective|^Nccl|^BoostedTrees|^Outfeed|^Infeed"
+)
 
-# Ops that the graph optimiser makes. Python has no functions for them.
-INTERNAL = ["_FusedBatchNormEx", "_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul"]
+# Ops that `tf.raw_ops` lacks: those that the graph optimiser makes, XLA's, and TensorFlow Text's.
+NOT_RAW = """
+_FusedBatchNormEx _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul _If _SwitchN _TensorToHashBucketFast
+_UnaryOpsComposition _While _EagerConst _HostCast HostConst
+XlaBroadcastHelper XlaCallModule XlaClusterOutput XlaConv XlaConvV2 XlaDot XlaDotV2 XlaDynamicSlice XlaDynamicUpdateSlice
+XlaEinsum XlaGather XlaIf XlaKeyValueSort XlaOptimizationBarrier XlaPad XlaReduce XlaReducePrecision XlaReduceWindow
+XlaReplicaId XlaRngBitGenerator XlaScatter XlaSelectAndScatter XlaSelfAdjointEig XlaSetBound XlaSharding XlaSort XlaSvd
+XlaVariadicReduce XlaVariadicReduceV2 XlaVariadicSort XlaWhile
+CaseFoldUTF8 FastBertNormalize FastWordpieceTokenizeWithOffsets FindSourceOffsets NormalizeUTF8
+NormalizeUTF8WithOffsetsMap RegexSplitWithOffsets SentencepieceDetokenizeOp SentencepieceIdToStringOp SentencepieceOp
+SentencepieceStringToIdOp SentencepieceTokenizeOp SentencepieceTokenizeWithOffsetsOp SentencepieceVocabSizeOp
+TFText>ByteSplitByOffsets TFText>ByteSplitWithOffsets TFText>FastWordpieceDetokenize TFText>NgramsStringJoin
+TFText>RoundRobinGenerateMasks TFText>RoundRobinTrim TFText>WhitespaceTokenizeWithOffsetsV2
+UnicodeScriptTokenizeWithOffsets WhitespaceTokenizeWithOffsets WordpieceTokenizeWithOffsets
+""".split()
+
+# What the frontend makes of the message in the attribute `dimension_numbers`: lists of axes, and single ones.
+AXES = {
+    "XlaDot": ("lhs_contracting_dimensions rhs_contracting_dimensions lhs_batching_dimensions rhs_batching_dimensions", ""),
+    "XlaConv": (
+        "input_spatial_dimensions kernel_spatial_dimensions output_spatial_dimensions",
+        "input_batch_dimension input_feature_dimension kernel_input_feature_dimension "
+        "kernel_output_feature_dimension output_batch_dimension output_feature_dimension",
+    ),
+    "XlaGather": (
+        "offset_dims collapsed_slice_dims start_index_map operand_batching_dims start_indices_batching_dims",
+        "index_vector_dim",
+    ),
+    "XlaScatter": (
+        "update_window_dims inserted_window_dims scatter_dims_to_operand_dims input_batching_dims "
+        "scatter_indices_batching_dims",
+        "index_vector_dim",
+    ),
+}
 
 TYPES = {
     "float16": "f16",
     "bfloat16": "bf16",
     "float32": "f32",
     "float64": "f64",
+    "float8_e5m2": "f8E5M2",
+    "float8_e4m3fn": "f8E4M3FN",
     "bool": "i1",
     "complex64": "complex<f32>",
     "complex128": "complex<f64>",
@@ -110,12 +147,16 @@ def format_row(op: Any) -> str:
     row = " |".join([fields[0], *(f" {field}" if field else "" for field in fields[1:])])
     if op.name == "_FusedConv2D":  # Older files lack `TArgs`, which on a CPU only repeats `T`.
         return row.replace("$TArgs", "num_args*$T").replace(" TArgs: list(type);", "")
+    if axes := AXES.get(op.name.removesuffix("V2")):
+        lists = [f"{name}: list(int) = []" for name in axes[0].split()]
+        singles = [f"{name}: int" for name in axes[1].split()]
+        return row.replace("dimension_numbers: string", "; ".join(lists + singles)).replace("; precision_config: string", "")
     return row
 
 
 def main() -> None:
     print(HEADER.format(version=tf.__version__))
-    for name in sorted([*dir(tf.raw_ops), *INTERNAL]):
+    for name in sorted({*dir(tf.raw_ops), *NOT_RAW}):
         op = op_def_registry.get(name)
         if op and not LEFT_OUT.search(name):
             print(format_row(op))

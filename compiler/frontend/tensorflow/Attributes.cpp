@@ -54,6 +54,8 @@ std::string takeListedBytes(schema::Tensor &tensor, Type element) {
     return narrowValues(tensor.float_val());
   if (element.isF64())
     return narrowValues(tensor.double_val());
+  if (isa<FloatType>(element) && width == 1)
+    return tensor.float8_val();
   if (isa<FloatType>(element))
     return narrowValues(tensor.half_val(), width);
   if (element.isInteger(1))

@@ -6,6 +6,7 @@
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
+#include "compiler/frontend/tensorflow/XlaAxes.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringSet.h"
@@ -122,6 +123,7 @@ DictionaryAttr BodyImporter::importSettings(schema::Node &proto) {
     if (!key.empty() && (key.front() != '_' || key == "_output_shapes" || isMark))
       settings.set(key, importAttribute(*attribute.mutable_value(), proto.name(), context));
   }
+  unpackXlaAxes(proto.op(), settings);
   if (const graph::Signature *signature = library.findSignature(proto.op()))
     for (const graph::AttributeSignature &attribute : signature->attributes)
       if (attribute.defaultValue && !settings.get(attribute.name))

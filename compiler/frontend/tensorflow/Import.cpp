@@ -13,6 +13,7 @@
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
+#include "compiler/frontend/stablehlo/Calls.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"
@@ -207,6 +208,7 @@ static llvm::Expected<ImportedModel> importGraph(const ModelSource &source, MLIR
   }
   if (llvm::Error error = importFunctions(file->meta, *model.module))
     return makeError("{0}: {1}", file->path, toString(std::move(error)));
+  stablehlo::importCalledModules(*model.module);
   importHeldGradients(file->meta, *model.module);
   if (llvm::Error error = importCheckpoint(*file, source.checkpoint, model))
     return error;

@@ -1,4 +1,6 @@
 #include "compiler/lower/formulas/Windows.h"
+#include "compiler/prim/builder/Rewriting.h"
+#include "dialects/prim/Functions.h"
 
 using namespace mlir;
 
@@ -15,9 +17,11 @@ Axes toChannelsLast(Emitter &emit, const WindowOptions &options, ArrayRef<int64_
   return moved;
 }
 
-std::optional<Window> placeWindow(Emitter &emit, ArrayRef<Size> shape, ArrayRef<int64_t> taps,
+static std::optional<Window> placeTaps(Emitter &emit, ArrayRef<Size> shape, ArrayRef<Size> tapCounts,
                                   const WindowOptions &options) {
   int64_t rank = std::ssize(shape);
+  // A dynamic number is not recorded in the window.
+  Axes taps = llvm::map_to_vector<6>(tapCounts, [](Size count) { return count.getKnown().value_or(1); });
   auto reorder = [&](ArrayRef<int64_t> list) { return toChannelsLast(emit, options, list, rank); };
   Axes strides = reorder(options.strides);
   Window window{.taps = Axes(taps),
@@ -38,7 +42,7 @@ std::optional<Window> placeWindow(Emitter &emit, ArrayRef<Size> shape, ArrayRef<
 
   for (auto [axis, size] : llvm::enumerate(shape)) {
     int64_t stride = strides[axis];
-    int64_t span = (taps[axis] - 1) * window.dilations[axis] + 1;
+    Size span = (tapCounts[axis] - 1) * window.dilations[axis] + 1;
     if (options.padding == WindowOptions::Padding::Same) {
       window.outputs.push_back(ceilDiv(size, stride));
       Size missing = span == 1 ? 0 : maximum((window.outputs.back() - 1) * stride + span - size, 0);
@@ -47,7 +51,7 @@ std::optional<Window> placeWindow(Emitter &emit, ArrayRef<Size> shape, ArrayRef<
       continue;
     }
     // TensorFlow's division truncates, so an input that is a little too small gives an empty result.
-    Size reach = size + (lows[axis] + highs[axis] - span + stride);
+    Size reach = size + (lows[axis] + highs[axis] + stride) - span;
     emit.require(reach > -stride, "a window of {} does not fit in an axis of size {}", {span, size});
     if (stride == 1)
       SizeAlgebra::assumeNonNegative(reach);
@@ -58,12 +62,17 @@ std::optional<Window> placeWindow(Emitter &emit, ArrayRef<Size> shape, ArrayRef<
   return window;
 }
 
-std::optional<Window> placeFilter(Emitter &emit, ArrayRef<Size> input, ArrayRef<int64_t> filter,
+std::optional<Window> placeWindow(Emitter &emit, ArrayRef<Size> shape, ArrayRef<int64_t> taps,
                                   const WindowOptions &options) {
-  Axes taps(filter.drop_back(2));
+  return placeTaps(emit, shape, Shape(taps), options);
+}
+
+std::optional<Window> placeFilter(Emitter &emit, ArrayRef<Size> input, ArrayRef<Size> filter,
+                                  const WindowOptions &options) {
+  Shape taps(filter.drop_back(2));
   taps.insert(taps.begin(), 1);
   taps.push_back(1);
-  std::optional<Window> window = placeWindow(emit, input, taps, options);
+  std::optional<Window> window = placeTaps(emit, input, taps, options);
   if (!window || (window->outputs.front() == input.front() && window->outputs.back() == input.back() &&
                   window->strides.front() == 1 && window->strides.back() == 1))
     return window;
@@ -78,22 +87,67 @@ bool isStaticFilter(Tensor filter) {
              "the filter must hold numbers, and have a shape that is known at compile time"));
 }
 
-Tensor convolution(Tensor x, Tensor filter, const WindowOptions &options) {
-  if (!isStaticFilter(filter))
+/// A product of each group's patches with its part of the filter, for the sizes that a convolution's kernel has
+/// to know.
+static Tensor convolveByProducts(Tensor x, Tensor filter, const Window &window, Size groups) {
+  Emitter &emit = x.getEmitter();
+  int64_t spatial = x.rank() - 2;
+  Size taps = product(ArrayRef(filter.shape()).drop_back(2));
+  for (int64_t axis = spatial; axis > 0; --axis) {
+    Tensor starts = emit.iota(window.outputs[axis]) * emit.integer(window.strides[axis]) - emit.integer(window.lows[axis]);
+    x = x.gather(starts.insertAxis(1) + emit.iota(filter.size(axis - 1)) * emit.integer(window.dilations[axis]), axis);
+  }
+  // From [batch, (output, tap)..., channels] to [batch, outputs..., taps..., channels].
+  for (int64_t axis = 2; axis <= spatial; ++axis)
+    x = x.moveAxis(2 * axis - 1, axis);
+  Shape shape = window.outputs;
+  shape.back() = filter.size(-1);
+  Size pixels = product(ArrayRef(shape).drop_back());
+  Size depth = filter.size(-2);
+  Size outputs = floorDiv(shape.back(), groups);
+  Tensor patches = x.reshape({pixels, taps, groups, depth}).moveAxis(2, 0).reshape({groups, pixels, taps * depth});
+  return matmul(patches, filter.reshape({taps * depth, groups, outputs}).moveAxis(1, 0)).moveAxis(0, 1).reshape(shape);
+}
+
+Tensor convolveInGroups(Tensor x, Tensor filter, const Window &window, Size groups) {
+  Emitter &emit = x.getEmitter();
+  if (!prim::accepts(prim::Function::Add, x.element()) && !isa<ComplexType>(x.element()))
+    (void)emit.fail("the filter must hold numbers");
+  emit.require(groups > 0 && filter.count() > 0, "the filter and the input's channels must not be empty");
+  x = x.withSize(-1, groups * filter.size(-2), "the input's channels and a multiple of the filter's");
+  emit.require(isEqual(floorMod(filter.size(-1), groups), 0), "the filter's {} outputs do not divide into {} groups",
+               {filter.size(-1), groups});
+  if (emit.hasFailed())
     return {};
+  bool hasKernel = groups.getKnown() && filter.size(-1).getKnown() && x.rank() > 2 && !isa<ComplexType>(x.element()) &&
+                   (groups == 1 || filter.getType().hasStaticShape());
+  return hasKernel ? convolve(x, filter, window, groups.getStatic()) : convolveByProducts(x, filter, window, groups);
+}
+
+static std::optional<Window> placeAnyFilter(Tensor x, Tensor filter, const WindowOptions &options) {
+  return placeFilter(x.getEmitter(), x.shape(), filter.shape(), options);
+}
+
+Tensor convolution(Tensor x, Tensor filter, const WindowOptions &options) {
   Emitter &emit = x.getEmitter();
   int64_t last = x.rank() - 1;
   int64_t channelAxis = options.getChannelAxis(x.rank());
   x = x.moveAxis(channelAxis, last);
-  int64_t depth = filter.size(-2).getStatic();
-  int64_t outputs = filter.size(-1).getStatic();
-  // Channels that are unknown until run time are taken to be one group.
-  int64_t groups = std::max<int64_t>(x.size(-1).getKnown().value_or(depth) / depth, 1);
-  x = x.withSize(-1, groups * depth, "the input's channels and a multiple of the filter's");
-  if (outputs % groups != 0)
-    (void)emit.fail("the filter's {0} outputs do not divide into {1} groups", outputs, groups);
-  std::optional<Window> window = placeFilter(emit, x.shape(), filter.getType().getShape(), options);
-  return window ? convolve(x, filter, *window, groups).moveAxis(last, channelAxis) : Tensor();
+  std::optional<Window> window = placeAnyFilter(x, filter, options);
+  if (!window)
+    return {};
+  Size groups = maximum(floorDiv(x.size(-1), filter.size(-2)), 1);
+  Tensor y;
+  if (groups.getKnown() || filter.size(-1) == 1) {
+    y = convolveInGroups(x, filter, *window, groups.getKnown().value_or(1));
+  } else {
+    // Most likely there is one group, which has the fast kernel.
+    Shape shape = window->outputs;
+    shape.back() = filter.size(-1);
+    y = chooseTensor(emit, isEqual(groups, 1), x.element(), shape,
+                     [&](bool isOne) { return convolveInGroups(x, filter, *window, isOne ? 1 : groups); });
+  }
+  return y ? y.moveAxis(last, channelAxis) : y;
 }
 
 Tensor repeatChannels(Tensor x, Size inputs, Size multiplier) {
@@ -104,14 +158,12 @@ Tensor repeatChannels(Tensor x, Size inputs, Size multiplier) {
 }
 
 Tensor depthwiseConvolution(Tensor x, Tensor filter, const WindowOptions &options) {
-  if (!isStaticFilter(filter))
-    return {};
   int64_t channelAxis = options.getChannelAxis(4);
   x = repeatChannels(x.moveAxis(channelAxis, 3), filter.size(2), filter.size(3));
-  Size channels = x.size(3);
-  filter = filter.reshape({filter.size(0), filter.size(1), 1, channels});
-  std::optional<Window> window = placeFilter(x.getEmitter(), x.shape(), filter.getType().getShape(), options);
-  return window ? convolve(x, filter, *window, channels.getStatic()).moveAxis(3, channelAxis) : Tensor();
+  filter = filter.reshape({filter.size(0), filter.size(1), 1, x.size(3)});
+  std::optional<Window> window = placeAnyFilter(x, filter, options);
+  Tensor y = window ? convolveInGroups(x, filter, *window, x.size(3)) : Tensor();
+  return y ? y.moveAxis(3, channelAxis) : y;
 }
 
 /// Padding does not count, so the divisor is a pool of ones.

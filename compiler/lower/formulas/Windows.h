@@ -26,12 +26,14 @@ Axes toChannelsLast(Emitter &emit, const WindowOptions &options, llvm::ArrayRef<
 std::optional<Window> placeWindow(Emitter &emit, llvm::ArrayRef<Size> shape, llvm::ArrayRef<int64_t> taps,
                                   const WindowOptions &options);
 /// For a filter of the shape [taps..., in, out].
-std::optional<Window> placeFilter(Emitter &emit, llvm::ArrayRef<Size> input, llvm::ArrayRef<int64_t> filter,
+std::optional<Window> placeFilter(Emitter &emit, llvm::ArrayRef<Size> input, llvm::ArrayRef<Size> filter,
                                   const WindowOptions &options);
 
 /// Reports a filter that is empty or has a dynamic size.
 bool isStaticFilter(Tensor filter);
 
+/// The channels are last, and any size may be dynamic. The window's taps are not read. Null after an error.
+Tensor convolveInGroups(Tensor x, Tensor filter, const Window &window, Size groups);
 /// The filter has the input's rank, and its depth tells the number of groups. These give null after an error.
 Tensor convolution(Tensor x, Tensor filter, const WindowOptions &options);
 /// The filter is [height, width, channels, multiplier].

@@ -34,6 +34,10 @@ ArrayRef<OpRecord> getStructuralOps() {
       {"Switch", nullptr, takesRanks({}, 0) | View},
       {"SymbolicGradient", nullptr},
       {"While", nullptr, Heavy, kLoopNote},
+      {"XlaIf", nullptr, aliasOf("If")},
+      {"XlaWhile", nullptr, Heavy | aliasOf("While"), kLoopNote},
+      {"_If", nullptr, aliasOf("If")},
+      {"_While", nullptr, Heavy | aliasOf("While"), kLoopNote},
   };
   return kOps;
 }

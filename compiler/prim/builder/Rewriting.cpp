@@ -47,6 +47,22 @@ ValueRange emitBranch(Emitter &emitter, Condition condition, llvm::function_ref<
   return branch.getResults();
 }
 
+Tensor chooseTensor(Emitter &emitter, Condition condition, Type element, ArrayRef<Size> shape,
+                    llvm::function_ref<Tensor(bool)> compute) {
+  if (std::optional<bool> known = condition.getKnown())
+    return compute(*known);
+  auto type = RankedTensorType::get(llvm::map_to_vector(shape, std::mem_fn(&Size::getStatic)), element);
+  auto branch = scf::IfOp::create(emitter.builder, emitter.location, type, condition.getValue(),
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  for (Region &region : branch->getRegions()) {
+    Emitter::Scope scope(emitter, &region.front());
+    Tensor result = compute(&region == &branch.getThenRegion());
+    Value value = emitter.hasFailed() ? UndefinedOp::create(emitter.builder, emitter.location, type) : result.castTo(type);
+    scf::YieldOp::create(emitter.builder, emitter.location, value);
+  }
+  return emitter.create<ReshapeOp>(element, shape, branch.getResult(0));
+}
+
 scf::WhileOp addLoopVariables(scf::WhileOp loop, ValueRange initial) {
   for (Value value : initial) {
     loop.getInitsMutable().append(value);

@@ -17,6 +17,10 @@ mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
                             llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
                             mlir::ValueRange otherwise);
 
+/// What `compute` gives for the side that `condition` takes. Both give this type and shape, or null after an error.
+Tensor chooseTensor(Emitter &emitter, Condition condition, mlir::Type element, llvm::ArrayRef<Size> shape,
+                    llvm::function_ref<Tensor(bool)> compute);
+
 /// Replaces `loop` by one with more variables, which come last and which each trip leaves as they are.
 mlir::scf::WhileOp addLoopVariables(mlir::scf::WhileOp loop, mlir::ValueRange initial);
 

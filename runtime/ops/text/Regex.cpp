@@ -1,36 +1,27 @@
 // Regular expressions, by RE2. Nothing here uses a std::string, so this file needs no libstdc++ itself.
 #include "runtime/base/Utf8.h"
-#include "runtime/ops/text/Text.h"
+#include "runtime/ops/text/Kept.h"
+#include "runtime/ops/text/Tokens.h"
 
-#include <atomic>
 #include <re2/re2.h>
 
 using namespace sluice::runtime;
 
 static re2::StringPiece toPiece(std::string_view text) { return {text.data(), text.size()}; }
 
-/// Compiling a pattern costs far more than matching a short string, so the first patterns that the process
-/// meets are kept. An entry never changes once it is set, and so threads need no lock.
-static std::atomic<RE2 *> keptPatterns[64];
+static constinit Kept<RE2> keptPatterns;
 
-[[gnu::destructor]] static void forgetPatterns() {
-  for (std::atomic<RE2 *> &entry : keptPatterns)
-    if (RE2 *pattern = entry.exchange(nullptr))
-      Allocator().destroy(pattern);
-}
+[[gnu::destructor]] static void forgetPatterns() { keptPatterns.clear(); }
 
 namespace {
-/// The compiled form of the pattern in input 1.
+/// The compiled form of the pattern in an input.
 class Pattern {
 public:
-  explicit Pattern(Call &call) {
-    std::string_view source = call.text(1);
-    for (std::atomic<RE2 *> &entry : keptPatterns)
-      if (RE2 *kept = entry.load(); kept && kept->pattern() == source) {
-        compiled = kept;
-        return;
-      }
-    compile(call, source);
+  explicit Pattern(Call &call, int64_t input = 1) {
+    std::string_view source = call.text(input);
+    compiled = keptPatterns.find([&](const RE2 &kept) { return kept.pattern() == source; });
+    if (!compiled)
+      compile(call, source);
   }
   Pattern(const Pattern &) = delete;
   Pattern &operator=(const Pattern &) = delete;
@@ -55,9 +46,8 @@ private:
       return;
     }
     compiled = owned;
-    for (std::atomic<RE2 *> &entry : keptPatterns)
-      if (RE2 *vacant = nullptr; owned && entry.compare_exchange_strong(vacant, owned))
-        owned = nullptr;
+    if (keptPatterns.keep(owned))
+      owned = nullptr;
   }
 
   RE2 *owned = nullptr;
@@ -137,5 +127,36 @@ SLUICE_OP(regex_replace) {
   return pattern.compiled && buildStrings(call, [&](int64_t index, TextBuilder &result) {
            replace(*pattern.compiled, call.text(0, index), call.text(2), call.integer(3) != 0, result);
            return true;
+         });
+}
+
+static bool splitAt(Call &call, const RE2 &delimiter, const RE2 &kept, std::string_view text, TokenRows &tokens) {
+  auto add = [&](const char *begin, const char *end) { tokens.add({begin - text.data(), end - text.data()}, {begin, end}); };
+  std::string_view rest = text;
+  re2::StringPiece groups[2];
+  while (delimiter.NumberOfCapturingGroups() > 0 &&
+         delimiter.Match(toPiece(rest), 0, rest.size(), RE2::UNANCHORED, groups, 2)) {
+    if (groups[0].end() == rest.data() || !groups[1].data())
+      return call.fail(SLUICE_INVALID_ARGUMENT, "the pattern %s matches an empty delimiter", quote(call.text(1)).text());
+    if (groups[1].data() > rest.data())
+      add(rest.data(), groups[1].data());
+    if (!kept.pattern().empty() && kept.Match(groups[1], 0, groups[1].size(), RE2::ANCHOR_BOTH, nullptr, 0))
+      add(groups[1].begin(), groups[1].end());
+    rest = {groups[0].end(), text.end()};
+  }
+  if (!rest.empty())
+    add(rest.begin(), rest.end());
+  return true;
+}
+
+/// Takes strings, a pattern whose first group is a delimiter, and one for the delimiters that are tokens too. Gives
+/// `TokenRows`.
+SLUICE_OP(regex_split) {
+  Pattern delimiter(call, 1);
+  Pattern kept(call, 2);
+  return delimiter.compiled && kept.compiled && tokenizeEach(call, [&](std::string_view text, TokenRows &tokens) {
+           // TensorFlow Text stops at a zero byte.
+           return checkUtf8(call, text) &&
+                  splitAt(call, *delimiter.compiled, *kept.compiled, slice(text, 0, text.find('\0')), tokens);
          });
 }

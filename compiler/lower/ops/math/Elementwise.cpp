@@ -7,6 +7,8 @@
 #include "compiler/prim/builder/Folding.h"
 #include "compiler/prim/builder/Selu.h"
 #include "dialects/common/ElementTypes.h"
+#include "compiler/lower/formulas/Narrow.h"
+#include "dialects/graph/Nodes.h"
 
 #include <numbers>
 
@@ -266,6 +268,8 @@ static Results castBits(Node &node, Tensor x, Type to) {
 static Results lowerBitcast(Node &node) {
   Tensor x = node.input(0);
   Type to = node.outputType();
+  if (getHolder(graph::getElement(node.op->getOperand(0))) || getHolder(graph::getElement(node.op->getResult(0))))
+    return node.fail("types of 4 bits, and floats of 8, cannot be bit-cast");
   if (!isComplex(x) && !isa<ComplexType>(to))
     return castBits(node, x, to);
   Shape shape = x.shape();

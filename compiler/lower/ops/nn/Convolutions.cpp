@@ -1,13 +1,14 @@
 // Convolutions and their gradients.
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/nn/Windows.h"
+#include "compiler/lower/ops/array/Indexing.h"
 
 using namespace mlir;
 
 namespace sluice::lower {
 
 static std::optional<Window> placeFilter(Node &node, ArrayRef<Size> input, ArrayRef<int64_t> filter) {
-  return placeFilter(node.emit, input, filter, readWindowOptions(node));
+  return placeFilter(node.emit, input, Shape(filter), readWindowOptions(node));
 }
 
 template <int64_t rank>
@@ -15,6 +16,21 @@ static Results lowerConv(Node &node) {
   if (!node.hasRank(0, rank) || !node.hasRank(1, rank))
     return {};
   return convolution(node.input(0), node.input(1), readWindowOptions(node));
+}
+
+static Results lowerConvOfAnyRank(Node &node) {
+  Tensor x = node.input(0);
+  int64_t batchRank = node.integer("batch_dims");
+  if (batchRank < 0 || !node.hasRankAtLeast(1, 3) || !node.hasRank(0, batchRank + node.input(1).rank() - 1))
+    return node.fail("batch_dims must not be negative");
+  Shape shape = x.shape();
+  ArrayRef<Size> batch = ArrayRef(shape).take_front(batchRank);
+  WindowOptions options = readWindowOptions(node);
+  options.hasChannelsFirst = node.text("data_format") == "CHANNELS_FIRST";
+  if (options.dilations && options.dilations->empty())
+    options.dilations.reset();
+  Tensor y = convolution(x.reshape(join(product(batch), ArrayRef(shape).drop_front(batchRank))), node.input(1), options);
+  return y ? y.reshape(join(batch, ArrayRef(y.shape()).drop_front())) : Results();
 }
 
 static Results lowerDepthwiseConv(Node &node) {
@@ -143,14 +159,17 @@ ArrayRef<OpRecord> getConvolutionOps() {
   static constexpr llvm::StringLiteral kNote = "The filter's shape must be static";
   static constexpr llvm::StringLiteral kGroupedNote =
       "The filter's shape must be static, and with groups so must the input's channels";
+  static constexpr llvm::StringLiteral kSlowNote =
+      "It is slower if its groups, or the filter's outputs, are known only at run time";
   static constexpr OpRecord kOps[] = {
-      {"Conv2D", lowerConv<4>, Widened | ofRank(4) | Heavy, kGroupedNote},
+      {"Conv", lowerConvOfAnyRank, Widened | KeepsRank | Heavy, kSlowNote},
+      {"Conv2D", lowerConv<4>, Widened | ofRank(4) | Heavy, kSlowNote},
       {"Conv2DBackpropFilter", lowerConvBackpropFilter<4>, Widened | Heavy, kGroupedNote},
       {"Conv2DBackpropInput", lowerConvBackpropInput<4>, Widened | Heavy, kGroupedNote},
-      {"Conv3D", lowerConv<5>, Widened | ofRank(5) | Heavy, kGroupedNote},
+      {"Conv3D", lowerConv<5>, Widened | ofRank(5) | Heavy, kSlowNote},
       {"Conv3DBackpropFilterV2", lowerConvBackpropFilter<5>, Widened | Heavy, kGroupedNote},
       {"Conv3DBackpropInputV2", lowerConvBackpropInput<5>, Widened | Heavy, kGroupedNote},
-      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened | ofRank(4) | Heavy, kNote},
+      {"DepthwiseConv2dNative", lowerDepthwiseConv, Widened | ofRank(4) | Heavy, kSlowNote},
       {"DepthwiseConv2dNativeBackpropFilter", lowerDepthwiseBackpropFilter, Widened | Heavy, kNote},
       {"DepthwiseConv2dNativeBackpropInput", lowerDepthwiseBackpropInput, Widened | Heavy, kNote},
   };

@@ -1,4 +1,6 @@
 // Lookup tables that are filled once. A table is three variables: its keys, their index, and its values.
+#include "compiler/lower/ops/state/Tables.h"
+
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
@@ -30,6 +32,7 @@ public:
 
   Tensor getKeys() { return node.state.load(keys).to(keyType); }
   Tensor getValues() { return node.state.load(values); }
+  Tensor getIndex() { return node.state.load(index); }
   Condition isEmpty() { return isEqual(select(node.state.hasValue(index), 1, 0), 0); }
 
   void fill(Tensor newKeys, Tensor newValues) {
@@ -85,6 +88,18 @@ static Results lowerTableOp(Node &node) {
     return lowerOnMutableTable(node, use, *object, *content);
   Table table(node, *object);
   return lowerOnFixedTable(node, table);
+}
+
+SmallVector<Tensor> loadVocabulary(Node &node, size_t input) {
+  Object *object = node.object(input, Object::Kind::Table);
+  if (object && findTableContent(node.program, *object))
+    (void)node.fail("its vocabulary must be a table that is filled only once");
+  if (!object || node.emit.hasFailed())
+    return {};
+  Table table(node, *object);
+  if (!table.has(getStringType(node.op->getContext()), node.emit.builder.getI64Type()))
+    return {};
+  return {table.getKeys(), table.getIndex(), table.getValues()};
 }
 
 /// Filling a table again is harmless if it changes nothing.

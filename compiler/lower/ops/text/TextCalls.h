@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/lower/Node.h"
+#include "compiler/lower/ops/sparse/Groups.h"
 #include "sluice.h"
 
 namespace sluice::lower {
@@ -20,8 +21,6 @@ bool isOneOf(Node &node, mlir::Type element, llvm::ArrayRef<sluice_dtype> allowe
 
 /// An input that has one element, at whichever rank, as a scalar.
 Tensor getSingle(Node &node, size_t index);
-inline Tensor flatten(Tensor tensor) { return tensor.reshape(tensor.count()); }
-
 /// The ranked shape that the file records for the node's result, or that an `EnsureShape` gives it. Else
 /// null.
 mlir::TensorType findRecordedShape(Node &node);
