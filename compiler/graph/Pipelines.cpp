@@ -24,7 +24,8 @@ static SmallVector<FlatSymbolRefAttr> listFunctionSettings(NodeOp node) {
   if (has(node, Trait::MakesDataset) || has(node, Trait::AppliesFunctions) || has(node, Trait::Unsupported) ||
       isIterator(node) || isCustomGradient(node))
     for (NamedAttribute setting : node.getSettings())
-      if (auto function = dyn_cast<FlatSymbolRefAttr>(setting.getValue()); function && function.getValue() != "<none>")
+      if (auto function = dyn_cast<FlatSymbolRefAttr>(setting.getValue());
+          function && function.getValue() != "<none>")
         functions.push_back(function);
   return functions;
 }
@@ -82,7 +83,9 @@ LogicalResult markRunner(FuncOp entry, NodeOp queue) {
   return success(queue != nullptr);
 }
 
-static std::string getStageName(FlatSymbolRefAttr function) { return ("<stage " + function.getValue() + ">").str(); }
+static std::string getStageName(FlatSymbolRefAttr function) {
+  return ("<stage " + function.getValue() + ">").str();
+}
 
 std::string getDatasetFunction(NodeOp node, StringRef setting) {
   auto function = node.getSettings().getAs<FlatSymbolRefAttr>(setting);
@@ -96,7 +99,8 @@ static ArrayAttr listNumbers(Builder &builder, size_t count) {
       llvm::seq(count), [&](size_t index) -> Attribute { return builder.getStringAttr(Twine(index)); }));
 }
 
-static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr function, const SymbolTable &symbols) {
+static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr function,
+                                                const SymbolTable &symbols) {
   auto source = function.getValue() == kMainGraph ? nullptr : symbols.lookup<FuncOp>(function.getValue());
   if (!source)
     return emitNodeError(node) << "the file lacks the function '" << function.getValue() << "'";
@@ -110,7 +114,8 @@ static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr f
     dropIdleGradients(copy);
   Builder builder(copy.getContext());
   copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
-  copy.setOutputsAttr(listNumbers(builder, cast<ReturnOp>(copy.getBody()->getTerminator()).getValues().size()));
+  copy.setOutputsAttr(
+      listNumbers(builder, cast<ReturnOp>(copy.getBody()->getTerminator()).getValues().size()));
   copy->setAttr(kDatasetFunctionAttribute, builder.getUnitAttr());
   return flattened;
 }

@@ -21,8 +21,8 @@ std::string getDataKey(NodeOp resource, const llvm::Twine &name);
 /// `queue` is null after an error.
 mlir::LogicalResult markRunner(FuncOp entry, NodeOp queue);
 
-/// The symbol of the flat copy of a function that a node's lowering calls: that in `setting`, or else its first.
-/// Empty if it has none.
+/// The symbol of the flat copy of a function that a node's lowering calls: that in `setting`, or else its
+/// first. Empty if it has none.
 std::string getDatasetFunction(NodeOp node, llvm::StringRef setting = "");
 /// Adds those copies for the nodes of the entries, and for their own.
 mlir::LogicalResult addDatasetFunctions(llvm::SmallVector<mlir::OwningOpRef<FuncOp>> &entries,

@@ -1,9 +1,9 @@
 #include "compiler/lower/AbstractValue.h"
 
+#include "compiler/lower/formulas/Narrow.h"
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/prim/Sizes.h"
-#include "compiler/lower/formulas/Narrow.h"
 
 using namespace mlir;
 

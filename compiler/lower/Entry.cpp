@@ -7,6 +7,7 @@
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/Unsupported.h"
+#include "compiler/lower/formulas/Narrow.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
 #include "compiler/lower/ops/data/Queues.h"
 #include "compiler/lower/ops/state/MutableTables.h"
@@ -14,7 +15,6 @@
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Printable.h"
 #include "dialects/graph/Nodes.h"
-#include "compiler/lower/formulas/Narrow.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -219,7 +219,8 @@ LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &rec
     if (result.element() != declared)
       (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
                       describeElement(declared));
-    else if (Type narrow = graph::getElement(node.getOutputs()[index]); getHolder(narrow) && !graph::isView(node))
+    else if (Type narrow = graph::getElement(node.getOutputs()[index]);
+             getHolder(narrow) && !graph::isView(node))
       result = roundToNarrow(result, narrow);
     // A reshape of a view shows the same variable.
     view.outputs[index] = graph::isView(node) ? data.front() : LoweredValue();

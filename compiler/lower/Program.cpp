@@ -1,13 +1,13 @@
 #include "compiler/lower/Program.h"
 
 #include "compiler/graph/Variables.h"
+#include "compiler/lower/formulas/Narrow.h"
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/formats/Crc32c.h"
 #include "runtime/formats/SavedStrings.h"
-#include "compiler/lower/formulas/Narrow.h"
 
 using namespace mlir;
 

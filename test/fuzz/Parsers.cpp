@@ -194,14 +194,30 @@ static bool parseWav(std::string_view bytes) {
          }) == SLUICE_OK;
 }
 
+/// The FlatBuffer of TensorFlow Text's fast tokenizer, or of its normaliser.
+static bool parseTokenizer(std::string_view bytes) {
+  uint8_t choice = takeChoice(bytes);
+  return callOps([&](OpCaller &c) {
+           sluice_view model = c.blank(SLUICE_UINT8, {std::ssize(bytes)});
+           std::ranges::copy(bytes, static_cast<char *>(model.data));
+           sluice_view text = c.text("The café's doors opened");
+           sluice_view words = c.blank(SLUICE_STRING, {-1});
+           sluice_view numbers = c.blank(SLUICE_INT64, {-1});
+           if (choice % 3 == 0)
+             c.call("fast_wordpiece", {text, model}, {words, numbers, numbers, numbers, numbers});
+           else if (choice % 3 == 1)
+             c.call("fast_wordpiece_join", {c.integers({2, 1, 2}), c.integers({0, 3}), model},
+                    {c.blank(SLUICE_STRING, {1})});
+           else
+             c.call("fast_bert_normalize", {text, model, c.integer(1)}, {words, numbers, numbers});
+         }) == SLUICE_OK;
+}
+
 std::span<const Parser> getParsers() {
-  static constexpr Parser kParsers[] = {{"checkpoint", parseCheckpoint},
-                                        {"csv", parseCsv},
-                                        {"example", parseExample},
-                                        {"literal", parseInputLiteral},
-                                        {"npy", parseArray},
-                                        {"records", parseRecords},
-                                        {"wav", parseWav}};
+  static constexpr Parser kParsers[] = {
+      {"checkpoint", parseCheckpoint}, {"csv", parseCsv},   {"example", parseExample},
+      {"literal", parseInputLiteral},  {"npy", parseArray}, {"records", parseRecords},
+      {"tokenizer", parseTokenizer},   {"wav", parseWav}};
   return kParsers;
 }
 

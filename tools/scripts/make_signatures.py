@@ -1,4 +1,4 @@
-"""Prints dialects/graph/signatures.txt from the op registry of the installed TensorFlow and TensorFlow Text."""
+"""Prints dialects/graph/signatures.txt from the ops of the installed TensorFlow and TensorFlow Text."""
 
 import math
 import re
@@ -23,21 +23,29 @@ LEFT_OUT = re.compile(
 NOT_RAW = """
 _FusedBatchNormEx _FusedConv2D _FusedDepthwiseConv2dNative _FusedMatMul _If _SwitchN _TensorToHashBucketFast
 _UnaryOpsComposition _While _EagerConst _HostCast HostConst
-XlaBroadcastHelper XlaCallModule XlaClusterOutput XlaConv XlaConvV2 XlaDot XlaDotV2 XlaDynamicSlice XlaDynamicUpdateSlice
-XlaEinsum XlaGather XlaIf XlaKeyValueSort XlaOptimizationBarrier XlaPad XlaReduce XlaReducePrecision XlaReduceWindow
-XlaReplicaId XlaRngBitGenerator XlaScatter XlaSelectAndScatter XlaSelfAdjointEig XlaSetBound XlaSharding XlaSort XlaSvd
-XlaVariadicReduce XlaVariadicReduceV2 XlaVariadicSort XlaWhile
+
+XlaBroadcastHelper XlaCallModule XlaClusterOutput XlaConv XlaConvV2 XlaDot XlaDotV2 XlaDynamicSlice
+XlaDynamicUpdateSlice XlaEinsum XlaGather XlaIf XlaKeyValueSort XlaOptimizationBarrier XlaPad XlaReduce
+XlaReducePrecision XlaReduceWindow XlaReplicaId XlaRngBitGenerator XlaScatter XlaSelectAndScatter
+XlaSelfAdjointEig XlaSetBound XlaSharding XlaSort XlaSvd XlaVariadicReduce XlaVariadicReduceV2
+XlaVariadicSort XlaWhile
+
 CaseFoldUTF8 FastBertNormalize FastWordpieceTokenizeWithOffsets FindSourceOffsets NormalizeUTF8
-NormalizeUTF8WithOffsetsMap RegexSplitWithOffsets SentencepieceDetokenizeOp SentencepieceIdToStringOp SentencepieceOp
-SentencepieceStringToIdOp SentencepieceTokenizeOp SentencepieceTokenizeWithOffsetsOp SentencepieceVocabSizeOp
-TFText>ByteSplitByOffsets TFText>ByteSplitWithOffsets TFText>FastWordpieceDetokenize TFText>NgramsStringJoin
-TFText>RoundRobinGenerateMasks TFText>RoundRobinTrim TFText>WhitespaceTokenizeWithOffsetsV2
-UnicodeScriptTokenizeWithOffsets WhitespaceTokenizeWithOffsets WordpieceTokenizeWithOffsets
-""".split()
+NormalizeUTF8WithOffsetsMap RegexSplitWithOffsets SentencepieceDetokenizeOp SentencepieceIdToStringOp
+SentencepieceOp SentencepieceStringToIdOp SentencepieceTokenizeOp SentencepieceTokenizeWithOffsetsOp
+SentencepieceVocabSizeOp TFText>ByteSplitByOffsets TFText>ByteSplitWithOffsets
+TFText>FastWordpieceDetokenize TFText>NgramsStringJoin TFText>RoundRobinGenerateMasks TFText>RoundRobinTrim
+TFText>WhitespaceTokenizeWithOffsetsV2 UnicodeScriptTokenizeWithOffsets WhitespaceTokenizeWithOffsets
+WordpieceTokenizeWithOffsets
+"""
 
 # What the frontend makes of the message in the attribute `dimension_numbers`: lists of axes, and single ones.
 AXES = {
-    "XlaDot": ("lhs_contracting_dimensions rhs_contracting_dimensions lhs_batching_dimensions rhs_batching_dimensions", ""),
+    "XlaDot": (
+        "lhs_contracting_dimensions rhs_contracting_dimensions lhs_batching_dimensions "
+        "rhs_batching_dimensions",
+        "",
+    ),
     "XlaConv": (
         "input_spatial_dimensions kernel_spatial_dimensions output_spatial_dimensions",
         "input_batch_dimension input_feature_dimension kernel_input_feature_dimension "
@@ -150,13 +158,15 @@ def format_row(op: Any) -> str:
     if axes := AXES.get(op.name.removesuffix("V2")):
         lists = [f"{name}: list(int) = []" for name in axes[0].split()]
         singles = [f"{name}: int" for name in axes[1].split()]
-        return row.replace("dimension_numbers: string", "; ".join(lists + singles)).replace("; precision_config: string", "")
+        return row.replace("dimension_numbers: string", "; ".join(lists + singles)).replace(
+            "; precision_config: string", ""
+        )
     return row
 
 
 def main() -> None:
     print(HEADER.format(version=tf.__version__))
-    for name in sorted({*dir(tf.raw_ops), *NOT_RAW}):
+    for name in sorted({*dir(tf.raw_ops), *NOT_RAW.split()}):
         op = op_def_registry.get(name)
         if op and not LEFT_OUT.search(name):
             print(format_row(op))

@@ -24,7 +24,8 @@ struct Library {
 static constexpr Library kLibraries[] = {
     {"libgif.", prim::RuntimeOp::NeedsGif},   {"libicuuc.", prim::RuntimeOp::NeedsIcu},
     {"libjpeg.", prim::RuntimeOp::NeedsJpeg}, {"libpng", prim::RuntimeOp::NeedsPng},
-    {"libre2.", prim::RuntimeOp::NeedsRe2},   {"libsentencepiece.", prim::RuntimeOp::NeedsSentencePiece}, {"libz.", prim::RuntimeOp::NeedsZlib},
+    {"libre2.", prim::RuntimeOp::NeedsRe2},   {"libsentencepiece.", prim::RuntimeOp::NeedsSentencePiece},
+    {"libz.", prim::RuntimeOp::NeedsZlib},
 };
 
 /// The interpreter runs the same ops, so the compiler has loaded the very files that they were built for.

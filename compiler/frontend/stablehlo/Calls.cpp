@@ -15,8 +15,8 @@ static ArrayRef<Attribute> getListSetting(graph::NodeOp node, StringRef name) {
   return list ? list.getValue() : ArrayRef<Attribute>();
 }
 
-/// A module for several platforms takes the number of one as its first argument. One for another platform than
-/// the CPU means the same, unless it has custom calls, which are refused.
+/// A module for several platforms takes the number of one as its first argument. One for another platform
+/// than the CPU means the same, unless it has custom calls, which are refused.
 static std::optional<int64_t> choosePlatform(graph::NodeOp node) {
   ArrayRef<Attribute> platforms = getListSetting(node, "platforms");
   if (platforms.size() < 2)
@@ -54,8 +54,10 @@ void importCalledModules(ModuleOp graphs) {
   DenseMap<Attribute, graph::FuncOp> imported;
   for (graph::NodeOp node : nodes) {
     graph::FuncOp &main = imported[node.getSettings()];
-    if (llvm::Error error = main ? llvm::Error::success() : importModule(node, symbols, signatures).moveInto(main)) {
-      graph::addSetting(node, graph::kRefusalSetting, StringAttr::get(node.getContext(), toString(std::move(error))));
+    if (llvm::Error error =
+            main ? llvm::Error::success() : importModule(node, symbols, signatures).moveInto(main)) {
+      graph::addSetting(node, graph::kRefusalSetting,
+                        StringAttr::get(node.getContext(), toString(std::move(error))));
       continue;
     }
     NamedAttrList settings(node.getSettings());

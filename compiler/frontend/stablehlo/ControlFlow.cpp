@@ -14,8 +14,9 @@ using Values = BodyConverter::Values;
 static Values findCaptures(Operation *op) {
   llvm::SetVector<Value> used;
   getUsedValuesDefinedAbove(op->getRegions(), used);
-  return llvm::filter_to_vector<6>(
-      used, [](Value value) { return !value.getDefiningOp() || getKind(value.getDefiningOp()) != "constant"; });
+  return llvm::filter_to_vector<6>(used, [](Value value) {
+    return !value.getDefiningOp() || getKind(value.getDefiningOp()) != "constant";
+  });
 }
 
 static Values getOperandsAndCaptures(BodyConverter &body, ArrayRef<Value> captures) {
@@ -42,9 +43,10 @@ Values convertWhile(BodyConverter &body) {
       BodyConverter(body.module, "body").convert(body.op->getRegion(1), captures, /*keepsCaptures=*/true);
   SmallVector<Type> types(body.op->getResultTypes());
   llvm::append_range(types, ValueRange(captures).getTypes());
-  Values results = body.addCall("While", getOperandsAndCaptures(body, captures), types,
-                                {{"cond", FlatSymbolRefAttr::get(test)}, {"body", FlatSymbolRefAttr::get(trip)}},
-                                hasEffects(test) || hasEffects(trip));
+  Values results =
+      body.addCall("While", getOperandsAndCaptures(body, captures), types,
+                   {{"cond", FlatSymbolRefAttr::get(test)}, {"body", FlatSymbolRefAttr::get(trip)}},
+                   hasEffects(test) || hasEffects(trip));
   results.truncate(body.op->getNumResults());
   return results;
 }

@@ -28,7 +28,8 @@ ModuleConverter::ModuleConverter(ModuleOp source, SymbolTable &symbols, graph::S
 graph::FuncOp ModuleConverter::addFunction(const Twine &name) {
   OpBuilder builder(symbols.getOp()->getContext());
   StringAttr symbol = builder.getStringAttr("<stablehlo " + name + ">");
-  auto function = graph::FuncOp::create(builder, NameLoc::get(symbol), symbol, nullptr, nullptr, false, nullptr);
+  auto function =
+      graph::FuncOp::create(builder, NameLoc::get(symbol), symbol, nullptr, nullptr, false, nullptr);
   function->setAttr(graph::kXlaMark, builder.getUnitAttr());
   builder.createBlock(&function.getRegion());
   graph::ReturnOp::create(builder, function.getLoc(), ValueRange(), ValueRange());
@@ -126,8 +127,9 @@ graph::FuncOp BodyConverter::convert(Region &region, ArrayRef<Value> captures, b
     Values results = convertOp(*this);
     if (results.size() != op->getNumResults())
       fail("the number of results is wrong");
-    for (auto [index, result, converted] : llvm::enumerate(op->getResults().take_front(results.size()),
-                                                           ArrayRef(results).take_front(op->getNumResults()))) {
+    for (auto [index, result, converted] :
+         llvm::enumerate(op->getResults().take_front(results.size()),
+                         ArrayRef(results).take_front(op->getNumResults()))) {
       if (graph::getElement(converted) != resultType(index).getElementType())
         fail("a result has the wrong type");
       values[result] = converted;
@@ -160,9 +162,8 @@ static Attribute toSetting(Attribute value) {
     return builder.getI64ArrayAttr(numbers.asArrayRef());
   constexpr int64_t kLongestList = 1 << 10;
   if (auto numbers = dyn_cast<DenseIntElementsAttr>(value); numbers && numbers.size() <= kLongestList)
-    return builder.getI64ArrayAttr(llvm::map_to_vector(numbers, [](const APInt &item) {
-      return item.sextOrTrunc(64).getSExtValue();
-    }));
+    return builder.getI64ArrayAttr(
+        llvm::map_to_vector(numbers, [](const APInt &item) { return item.sextOrTrunc(64).getSExtValue(); }));
   if (auto number = dyn_cast<IntegerAttr>(value); number && !isa<BoolAttr>(value))
     return builder.getI64IntegerAttr(number.getValue().sextOrTrunc(64).getSExtValue());
   return isa<BoolAttr, FloatAttr, StringAttr>(value) ? value : nullptr;
@@ -185,13 +186,15 @@ Value BodyConverter::add(StringRef kind, ValueRange inputs, Settings settings) {
 
 Values BodyConverter::addCall(StringRef kind, ValueRange inputs, TypeRange results, Settings settings,
                               bool hasEffects) {
-  auto types = llvm::map_to_vector(
-      results, [&](Type type) -> Type { return UnrankedTensorType::get(checkRanked(type).getElementType()); });
+  auto types = llvm::map_to_vector(results, [&](Type type) -> Type {
+    return UnrankedTensorType::get(checkRanked(type).getElementType());
+  });
   StringAttr name = builder.getStringAttr(makeName());
   // Effects keep their order.
   auto end = cast<graph::ReturnOp>(function.getBody()->getTerminator());
   Values after(hasEffects ? end.getAfter() : ValueRange());
-  graph::NodeOp node = graph::createNode(nodes.builder, NameLoc::get(name), kind, name, inputs, after, types, settings);
+  graph::NodeOp node =
+      graph::createNode(nodes.builder, NameLoc::get(name), kind, name, inputs, after, types, settings);
   if (hasEffects)
     end.getAfterMutable().assign(node.getDone());
   return node.getOutputs();
@@ -199,10 +202,13 @@ Values BodyConverter::addCall(StringRef kind, ValueRange inputs, TypeRange resul
 
 Value BodyConverter::addConstant(ElementsAttr value) {
   std::string name = "constant." + std::to_string(nameCounts["constant"]++ + 1);
-  return graph::createConstant(nodes.builder, NameLoc::get(builder.getStringAttr(name)), name, value).getResult(0);
+  return graph::createConstant(nodes.builder, NameLoc::get(builder.getStringAttr(name)), name, value)
+      .getResult(0);
 }
 
-Value BodyConverter::addIntegers(ArrayRef<int64_t> numbers) { return addConstant(builder.getI64TensorAttr(numbers)); }
+Value BodyConverter::addIntegers(ArrayRef<int64_t> numbers) {
+  return addConstant(builder.getI64TensorAttr(numbers));
+}
 
 Value BodyConverter::addInteger(int64_t number, unsigned bits) {
   return addConstant(graph::makeScalar(builder.getIntegerAttr(builder.getIntegerType(bits), number)));
@@ -216,7 +222,8 @@ Value BodyConverter::lookup(Value source) {
   if (Value known = values.lookup(source))
     return known;
   Operation *outer = source.getDefiningOp();
-  if (auto value = outer && getKind(outer) == "constant" ? outer->getAttrOfType<ElementsAttr>("value") : nullptr)
+  if (auto value =
+          outer && getKind(outer) == "constant" ? outer->getAttrOfType<ElementsAttr>("value") : nullptr)
     return values[source] = addConstant(value);
   fail("a value is used where it is not defined");
   return addInteger(0);
@@ -242,7 +249,8 @@ RankedTensorType BodyConverter::resultType(size_t index) {
   return checkRanked(index < op->getNumResults() ? op->getResult(index).getType() : nullptr);
 }
 
-template <typename Kind> static Kind getSetting(BodyConverter &body, StringRef name) {
+template <typename Kind>
+static Kind getSetting(BodyConverter &body, StringRef name) {
   Attribute value = body.op->getAttr(name);
   auto setting = value ? dyn_cast_or_null<Kind>(toSetting(value)) : nullptr;
   if (!setting)
@@ -287,7 +295,8 @@ Values convertUnknown(BodyConverter &body, const Twine &name) {
     shapes.push_back(graph::getShapeType(body.builder.getContext(), body.resultType(index).getShape()));
   settings.set("_output_shapes", body.builder.getTypeArrayAttr(shapes));
   bool hasEffects = settings.get("has_side_effect") == body.builder.getBoolAttr(true) || shapes.empty();
-  return body.addCall(name.str(), body.operands(), body.op->getResultTypes(), settings.getAttrs(), hasEffects);
+  return body.addCall(name.str(), body.operands(), body.op->getResultTypes(), settings.getAttrs(),
+                      hasEffects);
 }
 
 } // namespace sluice::stablehlo

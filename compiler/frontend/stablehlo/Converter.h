@@ -1,5 +1,5 @@
-// Turns StableHLO's functions into those of `graph`. Where TensorFlow has an op of the same meaning, or one of
-// its `Xla` ops, that is used.
+// Turns StableHLO's functions into those of `graph`. Where TensorFlow has an op of the same meaning, or one
+// of its `Xla` ops, that is used.
 #pragma once
 
 #include "compiler/graph/NodeBuilder.h"
@@ -43,8 +43,10 @@ public:
 
   BodyConverter(ModuleConverter &module, const llvm::Twine &name);
 
-  /// The function takes the region's arguments, and then `captures`, which it also returns if it `keepsCaptures`.
-  graph::FuncOp convert(mlir::Region &region, llvm::ArrayRef<mlir::Value> captures = {}, bool keepsCaptures = false);
+  /// The function takes the region's arguments, and then `captures`, which it also returns if it
+  /// `keepsCaptures`.
+  graph::FuncOp convert(mlir::Region &region, llvm::ArrayRef<mlir::Value> captures = {},
+                        bool keepsCaptures = false);
   mlir::Value addArgument(mlir::Type type);
   graph::FuncOp finish(mlir::ValueRange results);
 

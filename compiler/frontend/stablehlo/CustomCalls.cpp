@@ -8,7 +8,8 @@ namespace sluice::stablehlo {
 
 using Values = BodyConverter::Values;
 
-template <typename Kind> static Kind findNested(BodyConverter &body, StringRef outer, StringRef name) {
+template <typename Kind>
+static Kind findNested(BodyConverter &body, StringRef outer, StringRef name) {
   auto attributes = body.op->getAttrOfType<DictionaryAttr>(outer);
   return attributes ? attributes.getAs<Kind>(name) : nullptr;
 }
@@ -19,7 +20,8 @@ static Values convertTopK(BodyConverter &body, StringRef attributes) {
   auto isLargest = findNested<BoolAttr>(body, attributes, "largest");
   if (!k || (isLargest && !isLargest.getValue()))
     return body.fail("top-k needs a number, and must look for the largest");
-  return body.addAll("TopKV2", {body.operand(0), body.addInteger(k.getValue().sextOrTrunc(64).getSExtValue())});
+  return body.addAll("TopKV2",
+                     {body.operand(0), body.addInteger(k.getValue().sextOrTrunc(64).getSExtValue())});
 }
 
 static Attribute getCalledComputation(BodyConverter &body) {

@@ -70,7 +70,8 @@ static Value getStaticShape(BodyConverter &body) {
 }
 
 static Value castBits(BodyConverter &body, Value value, Type element) {
-  return graph::getElement(value) == element ? value : body.add("Bitcast", value, {{"type", TypeAttr::get(element)}});
+  return graph::getElement(value) == element ? value
+                                             : body.add("Bitcast", value, {{"type", TypeAttr::get(element)}});
 }
 
 //===-- Element-wise --===//
@@ -92,13 +93,15 @@ static Values convertCompare(BodyConverter &body) {
 }
 
 /// TensorFlow's shift goes by the type's sign.
-template <bool isArithmetic> static Values convertShiftRight(BodyConverter &body) {
+template <bool isArithmetic>
+static Values convertShiftRight(BodyConverter &body) {
   auto type = dyn_cast<IntegerType>(body.resultType().getElementType());
   if (!type)
     return body.fail("it needs integers");
   Type as = IntegerType::get(type.getContext(), type.getWidth(),
                              isArithmetic ? IntegerType::Signless : IntegerType::Unsigned);
-  Value shifted = body.add("RightShift", {castBits(body, body.operand(0), as), castBits(body, body.operand(1), as)});
+  Value shifted =
+      body.add("RightShift", {castBits(body, body.operand(0), as), castBits(body, body.operand(1), as)});
   return {castBits(body, shifted, type)};
 }
 
@@ -127,7 +130,8 @@ static Values convertReshape(BodyConverter &body) {
 
 static Value packStarts(BodyConverter &body, size_t first) {
   Values starts = body.operands(first);
-  return starts.empty() ? body.addIntegers({}) : body.convert(body.add("Pack", starts), body.builder.getI64Type());
+  return starts.empty() ? body.addIntegers({})
+                        : body.convert(body.add("Pack", starts), body.builder.getI64Type());
 }
 
 static Values convertDynamicSlice(BodyConverter &body) {
@@ -150,13 +154,13 @@ static Values convertPad(BodyConverter &body) {
 }
 
 static Values convertSlice(BodyConverter &body) {
-  return body.addAll("StridedSlice",
-                     {body.operand(0), body.list("start_indices"), body.list("limit_indices"), body.list("strides")});
+  return body.addAll("StridedSlice", {body.operand(0), body.list("start_indices"), body.list("limit_indices"),
+                                      body.list("strides")});
 }
 
 static Values convertDimensionSize(BodyConverter &body) {
-  return body.addAll("GatherV2", {body.add("Shape", body.operand(0)), body.addInteger(body.integer("dimension")),
-                                  body.addInteger(0)});
+  return body.addAll("GatherV2", {body.add("Shape", body.operand(0)),
+                                  body.addInteger(body.integer("dimension")), body.addInteger(0)});
 }
 
 static Values convertGather(BodyConverter &body, Value sizes) {
@@ -164,16 +168,18 @@ static Values convertGather(BodyConverter &body, Value sizes) {
   // Small indices may not hold the sizes.
   if (graph::getElement(indices).isIntOrFloat() && graph::getElement(indices).getIntOrFloatBitWidth() < 32)
     indices = body.convert(indices, body.builder.getI32Type());
-  return body.addAll("XlaGather", {body.operand(0), indices, body.convert(sizes, graph::getElement(indices))});
+  return body.addAll("XlaGather",
+                     {body.operand(0), indices, body.convert(sizes, graph::getElement(indices))});
 }
 
 static Values convertScatter(BodyConverter &body) {
   if (body.op->getNumOperands() != 3)
     return convertUnknown(body, "stablehlo.scatter of several tensors");
   Type element = body.resultType().getElementType();
-  return body.addAll("XlaScatter",
-                     {body.convert(body.operand(0), element), body.operand(1), body.convert(body.operand(2), element)},
-                     {{"update_computation", body.computation()}});
+  return body.addAll(
+      "XlaScatter",
+      {body.convert(body.operand(0), element), body.operand(1), body.convert(body.operand(2), element)},
+      {{"update_computation", body.computation()}});
 }
 
 //===-- Reductions and contractions --===//
@@ -196,7 +202,8 @@ static Values convertReduce(BodyConverter &body) {
 
 static Values convertReduceWindow(BodyConverter &body) {
   Values inputs = getReduced(body);
-  for (StringRef name : {"window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding"})
+  for (StringRef name :
+       {"window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding"})
     inputs.push_back(body.list(name));
   return body.addAll("_VariadicReduceWindow", inputs, {{"computation", body.computation()}});
 }
@@ -216,7 +223,8 @@ static Values convertSort(BodyConverter &body) {
 
 static Values convertConvolution(BodyConverter &body, Value padding) {
   SmallVector<int64_t> reversed;
-  for (auto [axis, reverses] : llvm::zip(body.integers("kernel_spatial_dimensions"), body.integers("window_reversal")))
+  for (auto [axis, reverses] :
+       llvm::zip(body.integers("kernel_spatial_dimensions"), body.integers("window_reversal")))
     if (reverses != 0)
       reversed.push_back(axis);
   Value filter = body.operand(1);
@@ -239,7 +247,8 @@ static Values convertFft(BodyConverter &body) {
     return body.fail("it must go over one to three axes");
   if (!type.contains('R'))
     return body.addAll(kind, body.operand(0));
-  return body.addAll(kind, {body.operand(0), body.convert(body.addIntegers(lengths), body.builder.getI32Type())},
+  return body.addAll(kind,
+                     {body.operand(0), body.convert(body.addIntegers(lengths), body.builder.getI32Type())},
                      resultTypeAs(body, type == "RFFT" ? "Tcomplex" : "Treal"));
 }
 
@@ -296,7 +305,9 @@ Values convertOp(BodyConverter &body) {
   static const llvm::StringMap<Values (*)(Body &)> kConverters = {
       {"after_all", makeToken},
       {"bitcast_convert",
-       [](Body &body) -> Values { return {castBits(body, body.operand(0), body.resultType().getElementType())}; }},
+       [](Body &body) -> Values {
+         return {castBits(body, body.operand(0), body.resultType().getElementType())};
+       }},
       {"broadcast_in_dim", convertBroadcast},
       {"call", [](Body &body) { return convertCall(body, body.text("callee")); }},
       {"case", convertBranch},
@@ -308,15 +319,20 @@ Values convertOp(BodyConverter &body) {
       {"concatenate", convertConcatenate},
       {"constant", convertConstant},
       {"convert",
-       [](Body &body) -> Values { return {body.convert(body.operand(0), body.resultType().getElementType())}; }},
+       [](Body &body) -> Values {
+         return {body.convert(body.operand(0), body.resultType().getElementType())};
+       }},
       {"convolution", [](Body &body) { return convertConvolution(body, body.list("padding")); }},
       {"create_token", makeToken},
       {"custom_call", convertCustomCall},
       {"dot_general",
-       [](Body &body) { return body.addAll("XlaDotV2", body.operands(), resultTypeAs(body, "preferred_element_type")); }},
+       [](Body &body) {
+         return body.addAll("XlaDotV2", body.operands(), resultTypeAs(body, "preferred_element_type"));
+       }},
       {"dynamic_conv", [](Body &body) { return convertConvolution(body, body.operand(2)); }},
       {"dynamic_gather", [](Body &body) { return convertGather(body, body.operand(2)); }},
-      {"dynamic_iota", [](Body &body) { return body.addAll("_Iota", body.operand(0), resultTypeAs(body, "dtype")); }},
+      {"dynamic_iota",
+       [](Body &body) { return body.addAll("_Iota", body.operand(0), resultTypeAs(body, "dtype")); }},
       {"dynamic_slice", convertDynamicSlice},
       {"dynamic_update_slice", convertDynamicUpdateSlice},
       {"fft", convertFft},
@@ -324,18 +340,21 @@ Values convertOp(BodyConverter &body) {
       {"get_dimension_size", convertDimensionSize},
       {"if", convertBranch},
       {"imag", [](Body &body) { return convertWithResultType(body, "Imag"); }},
-      {"iota", [](Body &body) { return body.addAll("_Iota", getStaticShape(body), resultTypeAs(body, "dtype")); }},
+      {"iota",
+       [](Body &body) { return body.addAll("_Iota", getStaticShape(body), resultTypeAs(body, "dtype")); }},
       {"optimization_barrier", [](Body &body) { return body.operands(); }},
       {"pad", convertPad},
       {"popcnt",
        [](Body &body) -> Values {
-         return {body.convert(body.add("PopulationCount", body.operand(0)), body.resultType().getElementType())};
+         return {
+             body.convert(body.add("PopulationCount", body.operand(0)), body.resultType().getElementType())};
        }},
       {"real", [](Body &body) { return convertWithResultType(body, "Real"); }},
       {"reduce", convertReduce},
       {"reduce_window", convertReduceWindow},
       {"reshape", convertReshape},
-      {"reverse", [](Body &body) { return body.addAll("ReverseV2", {body.operand(0), body.list("dimensions")}); }},
+      {"reverse",
+       [](Body &body) { return body.addAll("ReverseV2", {body.operand(0), body.list("dimensions")}); }},
       {"rng_bit_generator", convertRandomBits},
       {"scatter", convertScatter},
       {"select_and_scatter", convertSelectAndScatter},
@@ -343,7 +362,8 @@ Values convertOp(BodyConverter &body) {
       {"shift_right_logical", convertShiftRight<false>},
       {"slice", convertSlice},
       {"sort", convertSort},
-      {"transpose", [](Body &body) { return body.addAll("Transpose", {body.operand(0), body.list("permutation")}); }},
+      {"transpose",
+       [](Body &body) { return body.addAll("Transpose", {body.operand(0), body.list("permutation")}); }},
       {"triangular_solve", convertTriangularSolve},
       {"while", convertWhile},
   };
@@ -352,7 +372,8 @@ Values convertOp(BodyConverter &body) {
     return converter(body);
   if (kind == "abs" && isa<ComplexType>(body.operandType().getElementType()))
     return convertWithResultType(body, "ComplexAbs");
-  StringRef twin = findTwin(kind, body.op->getNumResults() == 1 && body.resultType().getElementType().isInteger(1));
+  StringRef twin =
+      findTwin(kind, body.op->getNumResults() == 1 && body.resultType().getElementType().isInteger(1));
   return twin.empty() ? convertUnknown(body, "stablehlo." + kind) : body.addAll(twin, body.operands());
 }
 

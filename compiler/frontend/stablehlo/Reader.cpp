@@ -24,8 +24,9 @@ static ParseResult parsePlainOp(OpAsmParser &parser, OperationState &state) {
     return failure();
   auto function = dyn_cast<FunctionType>(type);
   state.addTypes(function ? function.getResults() : ArrayRef(type));
-  return function ? parser.resolveOperands(operands, function.getInputs(), parser.getNameLoc(), state.operands)
-                  : parser.resolveOperands(operands, type, state.operands);
+  return function
+             ? parser.resolveOperands(operands, function.getInputs(), parser.getNameLoc(), state.operands)
+             : parser.resolveOperands(operands, type, state.operands);
 }
 
 static ParseResult parseConstantOp(OpAsmParser &parser, OperationState &state) {
@@ -43,7 +44,8 @@ struct TextDialect : Dialect {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TextDialect)
   static StringRef getDialectNamespace() { return "stablehlo"; }
 
-  explicit TextDialect(MLIRContext *context) : Dialect(getDialectNamespace(), context, TypeID::get<TextDialect>()) {
+  explicit TextDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<TextDialect>()) {
     allowUnknownOperations();
   }
 
@@ -75,7 +77,8 @@ llvm::Expected<OwningOpRef<ModuleOp>> readModule(StringRef content, MLIRContext 
   llvm::CrashRecoveryContext::Disable();
   if (!hasReturned)
     llvm::BuryPointer(std::move(block));
-  auto module = succeeded(result) && llvm::hasSingleElement(*block) ? dyn_cast<ModuleOp>(block->front()) : nullptr;
+  auto module =
+      succeeded(result) && llvm::hasSingleElement(*block) ? dyn_cast<ModuleOp>(block->front()) : nullptr;
   if (!module || module->getNumRegions() != 1 || !module->getRegion(0).hasOneBlock())
     return makeError("its StableHLO module cannot be read: {0}", problem.empty() ? "it is damaged" : problem);
   module->remove();

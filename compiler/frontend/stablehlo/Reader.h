@@ -7,7 +7,8 @@
 namespace sluice::stablehlo {
 
 /// `content` is a portable artifact, or text. Large constants refer to it, so it has to outlive them.
-llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>> readModule(llvm::StringRef content, mlir::MLIRContext *context);
+llvm::Expected<mlir::OwningOpRef<mlir::ModuleOp>> readModule(llvm::StringRef content,
+                                                             mlir::MLIRContext *context);
 
 /// Without the dialect and the version: `add` for both `vhlo.add_v1` and `stablehlo.add`.
 llvm::StringRef getKind(mlir::Operation *op);

@@ -75,16 +75,19 @@ private:
     uint64_t number = UINT64_MAX;
     return succeeded(reader.readVarInt(number)) ? number : UINT64_MAX;
   }
-  template <typename Kind = Type> Kind readType() {
+  template <typename Kind = Type>
+  Kind readType() {
     Kind type;
     return succeeded(reader.readType(type)) ? type : nullptr;
   }
-  template <typename Kind = Attribute> Kind readAttribute() {
+  template <typename Kind = Attribute>
+  Kind readAttribute() {
     Kind attribute;
     return succeeded(reader.readAttribute(attribute)) ? attribute : nullptr;
   }
   /// A damaged count must not reserve memory, as it would with the reader's own lists.
-  template <typename Item> bool readList(SmallVector<Item> &items, llvm::function_ref<Item()> read) {
+  template <typename Item>
+  bool readList(SmallVector<Item> &items, llvm::function_ref<Item()> read) {
     for (uint64_t left = readNumber(); left > 0; --left)
       if (!items.emplace_back(read()))
         return false;
@@ -174,7 +177,8 @@ Attribute Decoder::decodeAttribute() {
   switch (auto code = static_cast<AttributeCode>(number)) {
   case AttributeCode::Array: {
     SmallVector<Attribute> items;
-    return readList<Attribute>(items, [&] { return readAttribute(); }) ? builder.getArrayAttr(items) : Attribute();
+    return readList<Attribute>(items, [&] { return readAttribute(); }) ? builder.getArrayAttr(items)
+                                                                       : Attribute();
   }
   case AttributeCode::Boolean:
     return builder.getBoolAttr(readNumber() != 0);
@@ -197,7 +201,8 @@ Attribute Decoder::decodeAttribute() {
     Type type = readType();
     if (!type || !type.isIntOrIndex())
       return nullptr;
-    FailureOr<APInt> value = reader.readAPIntWithKnownWidth(type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
+    FailureOr<APInt> value =
+        reader.readAPIntWithKnownWidth(type.isIndex() ? 64 : type.getIntOrFloatBitWidth());
     return succeeded(value) ? IntegerAttr::get(type, *value) : Attribute();
   }
   case AttributeCode::RngAlgorithm:
@@ -226,7 +231,8 @@ Type Decoder::decodeRankedTensor() {
   Type element = readIntegers(shape) ? readType() : nullptr;
   int64_t count = 1;
   for (int64_t size : llvm::make_filter_range(shape, ShapedType::isStatic))
-    if (size < 0 || llvm::MulOverflow(count, std::max<int64_t>(size, 1), count) || count >= SLUICE_TOO_MANY_BYTES)
+    if (size < 0 || llvm::MulOverflow(count, std::max<int64_t>(size, 1), count) ||
+        count >= SLUICE_TOO_MANY_BYTES)
       return nullptr;
   return isElement(element) ? RankedTensorType::get(shape, element) : Type();
 }
@@ -236,7 +242,8 @@ Type Decoder::decodeType() {
   auto code = static_cast<TypeCode>(number);
   if (code >= TypeCode::FirstSigned && code < TypeCode::RankedTensor) {
     unsigned bits = 4U << (number - llvm::to_underlying(TypeCode::FirstSigned)) % 5;
-    return code < TypeCode::FirstUnsigned ? builder.getIntegerType(bits) : builder.getIntegerType(bits, false);
+    return code < TypeCode::FirstUnsigned ? builder.getIntegerType(bits)
+                                          : builder.getIntegerType(bits, false);
   }
   SmallVector<Type> types;
   SmallVector<Type> results;
@@ -279,7 +286,8 @@ Type Decoder::decodeType() {
   case TypeCode::None:
     return builder.getNoneType();
   default:
-    reader.emitError() << "it has a type that is not supported, such as a quantised one (code " << number << ")";
+    reader.emitError() << "it has a type that is not supported, such as a quantised one (code " << number
+                       << ")";
     return nullptr;
   }
 }
@@ -303,7 +311,9 @@ struct VhloEncoding : BytecodeDialectInterface {
   Attribute readAttribute(DialectBytecodeReader &reader) const override {
     return Decoder(reader, getContext()).decodeAttribute();
   }
-  Type readType(DialectBytecodeReader &reader) const override { return Decoder(reader, getContext()).decodeType(); }
+  Type readType(DialectBytecodeReader &reader) const override {
+    return Decoder(reader, getContext()).decodeType();
+  }
 };
 
 /// Reads an op's properties as plain attributes.
@@ -324,7 +334,8 @@ struct VhloDialect : Dialect {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VhloDialect)
   static StringRef getDialectNamespace() { return "vhlo"; }
 
-  explicit VhloDialect(MLIRContext *context) : Dialect(getDialectNamespace(), context, TypeID::get<VhloDialect>()) {
+  explicit VhloDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<VhloDialect>()) {
     allowUnknownOperations();
     addInterfaces<VhloEncoding>();
   }

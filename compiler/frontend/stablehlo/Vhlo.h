@@ -6,7 +6,8 @@
 
 namespace sluice::stablehlo {
 
-/// Lets MLIR's reader take such bytecode. An enum becomes the string that names it, and a token a scalar bool.
+/// Lets MLIR's reader take such bytecode. An enum becomes the string that names it, and a token a scalar
+/// bool.
 void loadVhloDialect(mlir::MLIRContext *context);
 
 } // namespace sluice::stablehlo

@@ -2,11 +2,11 @@
 
 #include "compiler/frontend/Frontend.h"
 #include "compiler/frontend/tensorflow/Attributes.h"
+#include "compiler/frontend/tensorflow/XlaAxes.h"
 #include "compiler/support/Errors.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
-#include "compiler/frontend/tensorflow/XlaAxes.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/ADT/StringSet.h"

@@ -1,4 +1,5 @@
 #include "compiler/frontend/Frontend.h"
+#include "compiler/frontend/stablehlo/Calls.h"
 #include "compiler/frontend/tensorflow/Attributes.h"
 #include "compiler/frontend/tensorflow/Checkpoint.h"
 #include "compiler/frontend/tensorflow/Collections.h"
@@ -13,7 +14,6 @@
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
-#include "compiler/frontend/stablehlo/Calls.h"
 
 #include "mlir/IR/Builders.h"
 #include "llvm/Support/FileSystem.h"

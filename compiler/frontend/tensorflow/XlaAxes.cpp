@@ -28,7 +28,8 @@ static void unpackFields(StringAttr packed, google::protobuf::Message &&message,
 }
 
 void unpackXlaAxes(StringRef op, NamedAttrList &settings) {
-  auto packed = op.starts_with("Xla") ? dyn_cast_or_null<StringAttr>(settings.erase("dimension_numbers")) : nullptr;
+  auto packed =
+      op.starts_with("Xla") ? dyn_cast_or_null<StringAttr>(settings.erase("dimension_numbers")) : nullptr;
   if (!packed)
     return;
   if (op.starts_with("XlaDot"))

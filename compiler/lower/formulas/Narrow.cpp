@@ -11,8 +11,9 @@ using prim::Function;
 Type getHolder(Type element) {
   if (isa<Float8E4M3FNType, Float8E5M2Type>(element))
     return Float32Type::get(element.getContext());
-  return element.isInteger(4) ? IntegerType::get(element.getContext(), 8, cast<IntegerType>(element).getSignedness())
-                              : Type();
+  return element.isInteger(4)
+             ? IntegerType::get(element.getContext(), 8, cast<IntegerType>(element).getSignedness())
+             : Type();
 }
 
 Tensor roundMantissa(Tensor x, int64_t bits) {
@@ -24,7 +25,8 @@ Tensor roundMantissa(Tensor x, int64_t bits) {
   int64_t unit = int64_t{1} << lost;
   Tensor isOdd = map(Function::Shr, {word, word.scalar(Size(lost))}) & 1;
   Tensor rounded = (word + word.scalar(Size(unit / 2 - 1)) + isOdd) & word.scalar(Size(-unit));
-  return where(x != x, x, map(Function::Bitcast, {rounded}, x.element())); // NOLINT(misc-redundant-expression)
+  return where(x != x, x,
+               map(Function::Bitcast, {rounded}, x.element())); // NOLINT(misc-redundant-expression)
 }
 
 Tensor roundToNarrow(Tensor x, Type narrow) {
@@ -36,7 +38,8 @@ Tensor roundToNarrow(Tensor x, Type narrow) {
                          map(Function::Round, {x * (1 / step)}) * step,
                          roundMantissa(x, APFloat::semanticsPrecision(format) - 1));
   Tensor overflow = APFloat::semanticsHasInf(format) ? rounded * INFINITY : x.scalar(NAN);
-  return withRule(prim::Rule::Through, where(abs(rounded) > APFloat::getLargest(format).convertToDouble(), overflow, rounded), x);
+  return withRule(prim::Rule::Through,
+                  where(abs(rounded) > APFloat::getLargest(format).convertToDouble(), overflow, rounded), x);
 }
 
 Tensor holdConstant(Emitter &emit, ElementsAttr value) {
@@ -49,7 +52,8 @@ Tensor holdConstant(Emitter &emit, ElementsAttr value) {
     if (auto real = dyn_cast<FloatType>(narrow))
       held.setReal(index, APFloat(real.getFloatSemantics(), bits).convertToDouble());
     else
-      held.setInteger(index, narrow.isUnsignedInteger() ? static_cast<int64_t>(bits.getZExtValue()) : bits.getSExtValue());
+      held.setInteger(index, narrow.isUnsignedInteger() ? static_cast<int64_t>(bits.getZExtValue())
+                                                        : bits.getSExtValue());
   }
   return emit.constant(held).broadcastTo(Shape(shape));
 }

@@ -18,7 +18,7 @@ Axes toChannelsLast(Emitter &emit, const WindowOptions &options, ArrayRef<int64_
 }
 
 static std::optional<Window> placeTaps(Emitter &emit, ArrayRef<Size> shape, ArrayRef<Size> tapCounts,
-                                  const WindowOptions &options) {
+                                       const WindowOptions &options) {
   int64_t rank = std::ssize(shape);
   // A dynamic number is not recorded in the window.
   Axes taps = llvm::map_to_vector<6>(tapCounts, [](Size count) { return count.getKnown().value_or(1); });
@@ -87,15 +87,17 @@ bool isStaticFilter(Tensor filter) {
              "the filter must hold numbers, and have a shape that is known at compile time"));
 }
 
-/// A product of each group's patches with its part of the filter, for the sizes that a convolution's kernel has
-/// to know.
+/// A product of each group's patches with its part of the filter, for the sizes that a convolution's kernel
+/// has to know.
 static Tensor convolveByProducts(Tensor x, Tensor filter, const Window &window, Size groups) {
   Emitter &emit = x.getEmitter();
   int64_t spatial = x.rank() - 2;
   Size taps = product(ArrayRef(filter.shape()).drop_back(2));
   for (int64_t axis = spatial; axis > 0; --axis) {
-    Tensor starts = emit.iota(window.outputs[axis]) * emit.integer(window.strides[axis]) - emit.integer(window.lows[axis]);
-    x = x.gather(starts.insertAxis(1) + emit.iota(filter.size(axis - 1)) * emit.integer(window.dilations[axis]), axis);
+    Tensor starts = emit.iota(window.outputs[axis]) * emit.integer(window.strides[axis]) -
+                    emit.integer(window.lows[axis]);
+    x = x.gather(
+        starts.insertAxis(1) + emit.iota(filter.size(axis - 1)) * emit.integer(window.dilations[axis]), axis);
   }
   // From [batch, (output, tap)..., channels] to [batch, outputs..., taps..., channels].
   for (int64_t axis = 2; axis <= spatial; ++axis)
@@ -105,8 +107,11 @@ static Tensor convolveByProducts(Tensor x, Tensor filter, const Window &window, 
   Size pixels = product(ArrayRef(shape).drop_back());
   Size depth = filter.size(-2);
   Size outputs = floorDiv(shape.back(), groups);
-  Tensor patches = x.reshape({pixels, taps, groups, depth}).moveAxis(2, 0).reshape({groups, pixels, taps * depth});
-  return matmul(patches, filter.reshape({taps * depth, groups, outputs}).moveAxis(1, 0)).moveAxis(0, 1).reshape(shape);
+  Tensor patches =
+      x.reshape({pixels, taps, groups, depth}).moveAxis(2, 0).reshape({groups, pixels, taps * depth});
+  return matmul(patches, filter.reshape({taps * depth, groups, outputs}).moveAxis(1, 0))
+      .moveAxis(0, 1)
+      .reshape(shape);
 }
 
 Tensor convolveInGroups(Tensor x, Tensor filter, const Window &window, Size groups) {
@@ -115,13 +120,14 @@ Tensor convolveInGroups(Tensor x, Tensor filter, const Window &window, Size grou
     (void)emit.fail("the filter must hold numbers");
   emit.require(groups > 0 && filter.count() > 0, "the filter and the input's channels must not be empty");
   x = x.withSize(-1, groups * filter.size(-2), "the input's channels and a multiple of the filter's");
-  emit.require(isEqual(floorMod(filter.size(-1), groups), 0), "the filter's {} outputs do not divide into {} groups",
-               {filter.size(-1), groups});
+  emit.require(isEqual(floorMod(filter.size(-1), groups), 0),
+               "the filter's {} outputs do not divide into {} groups", {filter.size(-1), groups});
   if (emit.hasFailed())
     return {};
-  bool hasKernel = groups.getKnown() && filter.size(-1).getKnown() && x.rank() > 2 && !isa<ComplexType>(x.element()) &&
-                   (groups == 1 || filter.getType().hasStaticShape());
-  return hasKernel ? convolve(x, filter, window, groups.getStatic()) : convolveByProducts(x, filter, window, groups);
+  bool hasKernel = groups.getKnown() && filter.size(-1).getKnown() && x.rank() > 2 &&
+                   !isa<ComplexType>(x.element()) && (groups == 1 || filter.getType().hasStaticShape());
+  return hasKernel ? convolve(x, filter, window, groups.getStatic())
+                   : convolveByProducts(x, filter, window, groups);
 }
 
 static std::optional<Window> placeAnyFilter(Tensor x, Tensor filter, const WindowOptions &options) {

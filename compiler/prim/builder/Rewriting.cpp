@@ -57,7 +57,8 @@ Tensor chooseTensor(Emitter &emitter, Condition condition, Type element, ArrayRe
   for (Region &region : branch->getRegions()) {
     Emitter::Scope scope(emitter, &region.front());
     Tensor result = compute(&region == &branch.getThenRegion());
-    Value value = emitter.hasFailed() ? UndefinedOp::create(emitter.builder, emitter.location, type) : result.castTo(type);
+    Value value = emitter.hasFailed() ? UndefinedOp::create(emitter.builder, emitter.location, type)
+                                      : result.castTo(type);
     scf::YieldOp::create(emitter.builder, emitter.location, value);
   }
   return emitter.create<ReshapeOp>(element, shape, branch.getResult(0));

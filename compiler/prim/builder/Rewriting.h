@@ -17,7 +17,8 @@ mlir::ValueRange emitBranch(Emitter &emitter, Condition condition,
                             llvm::function_ref<llvm::SmallVector<mlir::Value>()> compute,
                             mlir::ValueRange otherwise);
 
-/// What `compute` gives for the side that `condition` takes. Both give this type and shape, or null after an error.
+/// What `compute` gives for the side that `condition` takes. Both give this type and shape, or null after an
+/// error.
 Tensor chooseTensor(Emitter &emitter, Condition condition, mlir::Type element, llvm::ArrayRef<Size> shape,
                     llvm::function_ref<Tensor(bool)> compute);
 

@@ -8,8 +8,8 @@
 
 namespace sluice::runtime {
 
-/// Each field is verified as it is read, so a call takes no time for those that it does not need. A damaged one
-/// reads as empty, and the fault is remembered.
+/// Each field is verified as it is read, so a call takes no time for those that it does not need. A damaged
+/// one reads as empty, and the fault is remembered.
 class FastModel {
 public:
   FastModel(Call &call, int64_t input)
@@ -20,12 +20,14 @@ public:
     isWhole = root && root->VerifyTableStart(verifier);
   }
 
-  template <typename T> T getNumber(int field) {
+  template <typename T>
+  T getNumber(int field) {
     isWhole = isWhole && root->VerifyField<T>(verifier, toOffset(field), sizeof(T));
     return isWhole ? root->GetField<T>(toOffset(field), 0) : 0;
   }
 
-  template <typename T> std::span<const T> getVector(int field) {
+  template <typename T>
+  std::span<const T> getVector(int field) {
     isWhole = isWhole && root->VerifyOffset(verifier, toOffset(field));
     const auto *items = isWhole ? root->GetPointer<const flatbuffers::Vector<T> *>(toOffset(field)) : nullptr;
     isWhole = isWhole && verifier.VerifyVector(items);
@@ -47,7 +49,9 @@ public:
   }
 
   /// Fails the call after a fault, or unless the model `isSound`.
-  bool check(bool isSound = true) { return (isWhole && isSound) || call.fail(SLUICE_INVALID_ARGUMENT, "its model is damaged"); }
+  bool check(bool isSound = true) {
+    return (isWhole && isSound) || call.fail(SLUICE_INVALID_ARGUMENT, "its model is damaged");
+  }
 
 private:
   static flatbuffers::voffset_t toOffset(int field) { return flatbuffers::FieldIndexToOffset(field); }

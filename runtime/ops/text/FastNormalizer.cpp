@@ -28,14 +28,16 @@ struct FastNormalizer {
 };
 } // namespace
 
-/// Takes a vector of strings, the model's bytes, and 1 if offsets are wanted. Gives the new strings; for each of
-/// their bytes, and for their end, the offset that it comes from; and the splits of those.
+/// Takes a vector of strings, the model's bytes, and 1 if offsets are wanted. Gives the new strings; for each
+/// of their bytes, and for their end, the offset that it comes from; and the splits of those.
 SLUICE_OP(fast_bert_normalize) {
   FastModel model(call, 1);
-  FastNormalizer normalizer{{model.getVector<uint32_t>(Units)}, model.getNumber<uint32_t>(ValueOfZero),
+  FastNormalizer normalizer{{model.getVector<uint32_t>(Units)},
+                            model.getNumber<uint32_t>(ValueOfZero),
                             model.getText(Replacements)};
   int64_t rows = countElements(call.getInput(0));
-  auto *results = model.check(!normalizer.trie.units.empty()) ? allocateVector<StringHandle>(call, 0, rows) : nullptr;
+  auto *results =
+      model.check(!normalizer.trie.units.empty()) ? allocateVector<StringHandle>(call, 0, rows) : nullptr;
   auto *splits = results ? allocateVector<int64_t>(call, 2, rows + 1) : nullptr;
   if (!splits)
     return false;

@@ -72,8 +72,9 @@ static bool standsAlone(int32_t code) {
   static constexpr std::pair<int32_t, int32_t> kRanges[] = {
       {'!', '/'},       {':', '@'},       {'[', '`'},         {'{', '~'},         {0x3400, 0x4dbf},
       {0x4e00, 0x9fff}, {0xf900, 0xfaff}, {0x20000, 0x2a6df}, {0x2a700, 0x2ceaf}, {0x2f800, 0x2fa1f}};
-  return u_ispunct(code) != 0 ||
-         std::ranges::any_of(kRanges, [&](auto range) { return range.first <= code && code <= range.second; });
+  return u_ispunct(code) != 0 || std::ranges::any_of(kRanges, [&](auto range) {
+           return range.first <= code && code <= range.second;
+         });
 }
 
 /// Takes strings and the model's bytes. Gives `TokenRows`.

@@ -8,7 +8,8 @@
 namespace sluice::runtime {
 
 /// The first objects that the process builds. An entry never changes once it is set, so threads need no lock.
-template <typename T> class Kept {
+template <typename T>
+class Kept {
 public:
   const T *find(const auto &isWanted) const {
     for (const std::atomic<T *> &entry : entries)

@@ -18,7 +18,8 @@ static const icu::Normalizer2 *findNormalizer(std::string_view form, UErrorCode 
     return icu::Normalizer2::getNFDInstance(status);
   if (form == "NFKD")
     return icu::Normalizer2::getNFKDInstance(status);
-  return form == "NFKC" ? icu::Normalizer2::getNFKCInstance(status) : icu::Normalizer2::getNFKCCasefoldInstance(status);
+  return form == "NFKC" ? icu::Normalizer2::getNFKCInstance(status)
+                        : icu::Normalizer2::getNFKCCasefoldInstance(status);
 }
 
 /// The result lasts until the call asks for scratch memory again.
@@ -46,14 +47,14 @@ static bool normalize(Call &call, std::string_view form, std::string_view text, 
 SLUICE_OP(icu_normalize) {
   std::span<StringHandle> results = call.output<StringHandle>(0);
   for (int64_t index = 0; index < std::ssize(results); ++index)
-    if (std::string_view result;
-        !normalize(call, call.text(1), call.text(0, index), result) || !call.makeString(result, results[index]))
+    if (std::string_view result; !normalize(call, call.text(1), call.text(0, index), result) ||
+                                 !call.makeString(result, results[index]))
       return false;
   return true;
 }
 
-/// Takes strings that each hold a form's name, a space and a text; offsets in those texts' normal forms; and their
-/// splits, with a row that is not empty for each string. Gives the offsets in the texts themselves.
+/// Takes strings that each hold a form's name, a space and a text; offsets in those texts' normal forms; and
+/// their splits, with a row that is not empty for each string. Gives the offsets in the texts themselves.
 SLUICE_OP(icu_source_offsets) {
   std::span<const int64_t> offsets = call.input<int64_t>(1);
   std::span<const int64_t> splits = call.input<int64_t>(2);
@@ -71,7 +72,8 @@ SLUICE_OP(icu_source_offsets) {
     icu::Edits::Iterator changes = edits.getFineChangesIterator();
     UErrorCode status = U_ZERO_ERROR;
     for (int64_t index = splits[row]; index < splits[row + 1]; ++index)
-      call.output<int64_t>(0)[index] = changes.sourceIndexFromDestinationIndex(static_cast<int32_t>(offsets[index]), status);
+      call.output<int64_t>(0)[index] =
+          changes.sourceIndexFromDestinationIndex(static_cast<int32_t>(offsets[index]), status);
   }
   return next == countElements(call.getInput(0)) ||
          call.fail(SLUICE_INVALID_ARGUMENT, "the offsets must have one row for each string of the map");

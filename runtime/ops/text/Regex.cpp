@@ -130,14 +130,18 @@ SLUICE_OP(regex_replace) {
          });
 }
 
-static bool splitAt(Call &call, const RE2 &delimiter, const RE2 &kept, std::string_view text, TokenRows &tokens) {
-  auto add = [&](const char *begin, const char *end) { tokens.add({begin - text.data(), end - text.data()}, {begin, end}); };
+static bool splitAt(Call &call, const RE2 &delimiter, const RE2 &kept, std::string_view text,
+                    TokenRows &tokens) {
+  auto add = [&](const char *begin, const char *end) {
+    tokens.add({begin - text.data(), end - text.data()}, {begin, end});
+  };
   std::string_view rest = text;
   re2::StringPiece groups[2];
   while (delimiter.NumberOfCapturingGroups() > 0 &&
          delimiter.Match(toPiece(rest), 0, rest.size(), RE2::UNANCHORED, groups, 2)) {
     if (groups[0].end() == rest.data() || !groups[1].data())
-      return call.fail(SLUICE_INVALID_ARGUMENT, "the pattern %s matches an empty delimiter", quote(call.text(1)).text());
+      return call.fail(SLUICE_INVALID_ARGUMENT, "the pattern %s matches an empty delimiter",
+                       quote(call.text(1)).text());
     if (groups[1].data() > rest.data())
       add(rest.data(), groups[1].data());
     if (!kept.pattern().empty() && kept.Match(groups[1], 0, groups[1].size(), RE2::ANCHOR_BOTH, nullptr, 0))
@@ -149,12 +153,13 @@ static bool splitAt(Call &call, const RE2 &delimiter, const RE2 &kept, std::stri
   return true;
 }
 
-/// Takes strings, a pattern whose first group is a delimiter, and one for the delimiters that are tokens too. Gives
-/// `TokenRows`.
+/// Takes strings, a pattern whose first group is a delimiter, and one for the delimiters that are tokens too.
+/// Gives `TokenRows`.
 SLUICE_OP(regex_split) {
   Pattern delimiter(call, 1);
   Pattern kept(call, 2);
-  return delimiter.compiled && kept.compiled && tokenizeEach(call, [&](std::string_view text, TokenRows &tokens) {
+  return delimiter.compiled && kept.compiled &&
+         tokenizeEach(call, [&](std::string_view text, TokenRows &tokens) {
            // TensorFlow Text stops at a zero byte.
            return checkUtf8(call, text) &&
                   splitAt(call, *delimiter.compiled, *kept.compiled, slice(text, 0, text.find('\0')), tokens);

@@ -13,7 +13,15 @@ using sentencepiece::SentencePieceProcessor;
 
 namespace {
 /// Input 1 of each op is the model, as one string.
-enum SentencePieceInput : uint8_t { Model = 1, Reverses, AddsStart, AddsEnd, Choices, Smoothing, GivesChoices };
+enum SentencePieceInput : uint8_t {
+  Model = 1,
+  Reverses,
+  AddsStart,
+  AddsEnd,
+  Choices,
+  Smoothing,
+  GivesChoices
+};
 
 struct LoadedModel {
   Allocator allocator;
@@ -39,17 +47,20 @@ bool sluice::runtime::checkSentencePieceModel(std::string_view model, Message &p
 }
 
 /// `use(processor)` gives false if it has failed the call.
-template <typename Use> static bool withProcessor(Call &call, Use use) {
+template <typename Use>
+static bool withProcessor(Call &call, Use use) {
   std::string_view model = call.text(Model);
-  if (const LoadedModel *kept = keptModels.find(
-          [&](const LoadedModel &each) { return std::string_view(each.bytes.begin(), each.bytes.end()) == model; }))
+  if (const LoadedModel *kept = keptModels.find([&](const LoadedModel &each) {
+        return std::string_view(each.bytes.begin(), each.bytes.end()) == model;
+      }))
     return use(kept->processor);
   auto *loaded = Allocator().create<LoadedModel>();
   if (!loaded)
     return call.check(SLUICE_RESOURCE_EXHAUSTED);
   Message problem;
-  bool isLoaded = (loaded->bytes.grow(std::ssize(model)) || call.check(SLUICE_RESOURCE_EXHAUSTED)) &&
-                  (load(loaded->processor, model, problem) || call.fail(SLUICE_INVALID_ARGUMENT, "%s", problem.text()));
+  bool isLoaded =
+      (loaded->bytes.grow(std::ssize(model)) || call.check(SLUICE_RESOURCE_EXHAUSTED)) &&
+      (load(loaded->processor, model, problem) || call.fail(SLUICE_INVALID_ARGUMENT, "%s", problem.text()));
   if (isLoaded)
     std::ranges::copy(model, loaded->bytes.begin());
   bool succeeds = isLoaded && use(loaded->processor);
@@ -67,8 +78,8 @@ static bool checkId(Call &call, const SentencePieceProcessor &processor, int64_t
          call.fail(SLUICE_OUT_OF_RANGE, "the id %" PRId64 " is not in [0, %d)", id, processor.GetPieceSize());
 }
 
-static bool addRow(Call &call, const SentencePieceProcessor &processor, const ImmutableSentencePieceText &pieces,
-                   TokenRows &tokens) {
+static bool addRow(Call &call, const SentencePieceProcessor &processor,
+                   const ImmutableSentencePieceText &pieces, TokenRows &tokens) {
   int first = call.integer(AddsStart) ? -1 : 0;
   int last = static_cast<int>(pieces.pieces_size()) - (call.integer(AddsEnd) ? 0 : 1);
   for (int step = 0; step <= last - first; ++step) {
@@ -80,7 +91,8 @@ static bool addRow(Call &call, const SentencePieceProcessor &processor, const Im
     }
     int id = index < 0 ? processor.bos_id() : processor.eos_id();
     if (id < 0)
-      return call.fail(SLUICE_INVALID_ARGUMENT, "its model has no token for the %s of a text", index < 0 ? "start" : "end");
+      return call.fail(SLUICE_INVALID_ARGUMENT, "its model has no token for the %s of a text",
+                       index < 0 ? "start" : "end");
     tokens.add({}, processor.IdToPiece(id), id);
   }
   tokens.endRow();
@@ -101,13 +113,14 @@ static bool encodeRow(Call &call, const SentencePieceProcessor &processor, int64
   }
   ImmutableSentencePieceText pieces;
   float smoothing = call.input<float>(Smoothing)[row];
-  return checkStatus(call, choices == 0 || choices == 1 ? processor.Encode(text, pieces.mutable_proto())
-                                                        : processor.SampleEncode(text, choices, smoothing, pieces.mutable_proto())) &&
+  return checkStatus(call, choices == 0 || choices == 1
+                               ? processor.Encode(text, pieces.mutable_proto())
+                               : processor.SampleEncode(text, choices, smoothing, pieces.mutable_proto())) &&
          addRow(call, processor, pieces, tokens);
 }
 
-/// Takes strings and the `SentencePieceInput`s, with an i32 `Choices` and an f32 `Smoothing` for each string. Gives
-/// `TokenRows`.
+/// Takes strings and the `SentencePieceInput`s, with an i32 `Choices` and an f32 `Smoothing` for each string.
+/// Gives `TokenRows`.
 SLUICE_OP(sentencepiece_encode) {
   return withProcessor(call, [&](const SentencePieceProcessor &processor) {
     TokenRows tokens(call);
@@ -118,9 +131,11 @@ SLUICE_OP(sentencepiece_encode) {
   });
 }
 
-template <typename Item> static bool decodeRows(Call &call, const SentencePieceProcessor &processor, const auto &read) {
+template <typename Item>
+static bool decodeRows(Call &call, const SentencePieceProcessor &processor, const auto &read) {
   std::span<const int64_t> splits = call.input<int64_t>(Reverses + 1);
-  return checkSplits(call, splits, countElements(call.getInput(0))) && buildStrings(call, [&](int64_t row, TextBuilder &text) {
+  return checkSplits(call, splits, countElements(call.getInput(0))) &&
+         buildStrings(call, [&](int64_t row, TextBuilder &text) {
            std::vector<Item> items;
            for (int64_t index = splits[row]; index < splits[row + 1]; ++index)
              items.push_back(read(index));
@@ -137,7 +152,8 @@ template <typename Item> static bool decodeRows(Call &call, const SentencePieceP
 SLUICE_OP(sentencepiece_decode) {
   return withProcessor(call, [&](const SentencePieceProcessor &processor) {
     if (call.getInput(0).dtype == SLUICE_STRING)
-      return decodeRows<std::string_view>(call, processor, [&](int64_t index) { return call.text(0, index); });
+      return decodeRows<std::string_view>(call, processor,
+                                          [&](int64_t index) { return call.text(0, index); });
     std::span<const int32_t> ids = call.input<int32_t>(0);
     return std::ranges::all_of(ids, [&](int32_t id) { return checkId(call, processor, id); }) &&
            decodeRows<int>(call, processor, [&](int64_t index) { return ids[index]; });

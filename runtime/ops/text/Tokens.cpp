@@ -9,7 +9,8 @@ namespace sluice::runtime {
 bool checkUtf8(Call &call, std::string_view text) {
   for (std::string_view rest = text; !rest.empty();)
     if (size_t offset = text.size() - rest.size(); takeCharacter(rest) == kMalformed)
-      return call.fail(SLUICE_INVALID_ARGUMENT, "%s is not valid UTF-8, at byte %zu", quote(text).text(), offset);
+      return call.fail(SLUICE_INVALID_ARGUMENT, "%s is not valid UTF-8, at byte %zu", quote(text).text(),
+                       offset);
   return true;
 }
 
@@ -52,7 +53,9 @@ bool TokenRows::give() {
 /// Takes strings, and one whose bits say which characters are spaces. Gives `TokenRows`.
 SLUICE_OP(split_at_spaces) {
   std::string_view spaces = call.text(1);
-  auto isSpace = [&](int32_t code) { return code / 8 < std::ssize(spaces) && (spaces[code / 8] >> code % 8 & 1) != 0; };
+  auto isSpace = [&](int32_t code) {
+    return code / 8 < std::ssize(spaces) && (spaces[code / 8] >> code % 8 & 1) != 0;
+  };
   return tokenizeEach(call, [&](std::string_view text, TokenRows &tokens) {
     if (!checkUtf8(call, text))
       return false;

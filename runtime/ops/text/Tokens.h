@@ -8,8 +8,9 @@ namespace sluice::runtime {
 /// Fails the call unless `text` is valid UTF-8.
 bool checkUtf8(Call &call, std::string_view text);
 
-/// Collects the tokens of some rows. The op gives five vectors: their texts, their ids, the bytes at which they
-/// begin and end, and the splits of the rows. When memory runs out it stops growing and remembers the fault.
+/// Collects the tokens of some rows. The op gives five vectors: their texts, their ids, the bytes at which
+/// they begin and end, and the splits of the rows. When memory runs out it stops growing and remembers the
+/// fault.
 class TokenRows {
 public:
   struct Span {
@@ -44,7 +45,8 @@ private:
 };
 
 /// Gives a row for each string of input 0. `split(text, tokens)` gives false if it has failed the call.
-template <typename Split> bool tokenizeEach(Call &call, Split split) {
+template <typename Split>
+bool tokenizeEach(Call &call, Split split) {
   TokenRows tokens(call);
   for (int64_t row = 0; row < countElements(call.getInput(0)); ++row) {
     if (!split(call.text(0, row), tokens))

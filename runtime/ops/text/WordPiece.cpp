@@ -43,7 +43,9 @@ struct Cutter {
   }
 
   void cut(std::string_view word, TokenRows &tokens) {
-    auto orUnknown = [&](std::string_view text) { return call.integer(UsesUnknown) ? call.text(Unknown) : text; };
+    auto orUnknown = [&](std::string_view text) {
+      return call.integer(UsesUnknown) ? call.text(Unknown) : text;
+    };
     if (std::ssize(word) > call.integer(LongestWord))
       return tokens.add({0, std::ssize(orUnknown(word))}, orUnknown(word));
     int64_t first = tokens.size();

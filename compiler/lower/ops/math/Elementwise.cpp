@@ -1,5 +1,6 @@
 // Ops that work on each element alone.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Narrow.h"
 #include "compiler/lower/ops/math/Special.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/text/Strings.h"
@@ -7,7 +8,6 @@
 #include "compiler/prim/builder/Folding.h"
 #include "compiler/prim/builder/Selu.h"
 #include "dialects/common/ElementTypes.h"
-#include "compiler/lower/formulas/Narrow.h"
 #include "dialects/graph/Nodes.h"
 
 #include <numbers>
@@ -268,7 +268,8 @@ static Results castBits(Node &node, Tensor x, Type to) {
 static Results lowerBitcast(Node &node) {
   Tensor x = node.input(0);
   Type to = node.outputType();
-  if (getHolder(graph::getElement(node.op->getOperand(0))) || getHolder(graph::getElement(node.op->getResult(0))))
+  if (getHolder(graph::getElement(node.op->getOperand(0))) ||
+      getHolder(graph::getElement(node.op->getResult(0))))
     return node.fail("types of 4 bits, and floats of 8, cannot be bit-cast");
   if (!isComplex(x) && !isa<ComplexType>(to))
     return castBits(node, x, to);

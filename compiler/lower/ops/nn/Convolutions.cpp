@@ -1,7 +1,7 @@
 // Convolutions and their gradients.
 #include "compiler/lower/OpRecord.h"
-#include "compiler/lower/ops/nn/Windows.h"
 #include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/ops/nn/Windows.h"
 
 using namespace mlir;
 
@@ -29,7 +29,8 @@ static Results lowerConvOfAnyRank(Node &node) {
   options.hasChannelsFirst = node.text("data_format") == "CHANNELS_FIRST";
   if (options.dilations && options.dilations->empty())
     options.dilations.reset();
-  Tensor y = convolution(x.reshape(join(product(batch), ArrayRef(shape).drop_front(batchRank))), node.input(1), options);
+  Tensor y = convolution(x.reshape(join(product(batch), ArrayRef(shape).drop_front(batchRank))),
+                         node.input(1), options);
   return y ? y.reshape(join(batch, ArrayRef(y.shape()).drop_front())) : Results();
 }
 

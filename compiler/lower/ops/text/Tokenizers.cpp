@@ -30,7 +30,8 @@ static Tokens callTokenizer(StringRef callee, ArrayRef<Tensor> inputs, bool choo
   Tensor texts = emit.wrap(outputs[0]);
   auto getColumn = [&](size_t output) { return emit.wrap(outputs[output]).reshape(texts.shape()); };
   Tensor splits = emit.wrap(outputs[4]);
-  return {texts, getColumn(1), getColumn(2), getColumn(3), choosesRows ? splits : splits.reshape(inputs.front().count() + 1)};
+  return {texts, getColumn(1), getColumn(2), getColumn(3),
+          choosesRows ? splits : splits.reshape(inputs.front().count() + 1)};
 }
 
 /// Splits and offsets are i64 up to here.
@@ -41,7 +42,8 @@ static Results asDeclared(Node &node, Results results) {
   return results;
 }
 
-/// A SentencePiece model and a map of offsets are handles to TensorFlow. Here they are strings. Null after an error.
+/// A SentencePiece model and a map of offsets are handles to TensorFlow. Here they are strings. Null after an
+/// error.
 static Tensor getHeldStrings(Node &node, size_t input) {
   Tensor held = node.lowered(input).tensor;
   if (held && isString(held.element()))
@@ -77,9 +79,9 @@ static Results lowerFastNormalize(Node &node) {
   Emitter &emit = node.emit;
   auto vectorOf = [](Type element) { return RankedTensorType::get(ShapedType::kDynamic, element); };
   Tensor texts = node.input(0);
-  ValueRange outputs =
-      emit.callAllocating("fast_bert_normalize", {texts, node.input(1), passAttribute(node, "get_offsets")},
-                          {vectorOf(texts.element()), vectorOf(node.outputType(1)), vectorOf(node.outputType(2))});
+  ValueRange outputs = emit.callAllocating(
+      "fast_bert_normalize", {texts, node.input(1), passAttribute(node, "get_offsets")},
+      {vectorOf(texts.element()), vectorOf(node.outputType(1)), vectorOf(node.outputType(2))});
   return {emit.wrap(outputs[0]).reshape(texts.shape()), emit.wrap(outputs[1]),
           emit.wrap(outputs[2]).reshape(texts.count() + 1)};
 }
@@ -102,7 +104,8 @@ static Results lowerSplitAtSpaces(Node &node) {
 static Tensor findChanges(Tensor x) { return x != x.pad(x.scalar(0.0), Size(1), x.shape()); }
 
 /// The input is rows of characters. A token is what is kept of a run of them.
-template <bool followsScripts> static Results lowerSplitCharacters(Node &node) {
+template <bool followsScripts>
+static Results lowerSplitCharacters(Node &node) {
   Emitter &emit = node.emit;
   Tensor characters = flatten(node.input(0));
   Tensor lengths = getLengths(flatten(node.input(1)), characters.count());
@@ -139,18 +142,22 @@ static Results lowerByteSplitByOffsets(Node &node) {
   Tensor begins = flatten(node.input(1)).toIndex();
   Tensor ends = flatten(node.input(2)).toIndex().withShape(begins.shape(), "the numbers of starts and ends");
   Tensor texts = flatten(node.input(0));
-  Tensor lengths = getLengths(flatten(node.input(3)), begins.count()).withShape(texts.shape(), "the numbers of rows");
+  Tensor lengths =
+      getLengths(flatten(node.input(3)), begins.count()).withShape(texts.shape(), "the numbers of rows");
   Tensor wholes = texts.gather(listMembers(lengths, begins.count()).groupIds, 0);
-  emit.requireAll((begins >= 0) & (begins <= ends) & (ends <= callEach(ends.element(), "string_length", {wholes, emit.integer(0)})),
+  emit.requireAll((begins >= 0) & (begins <= ends) &
+                      (ends <= callEach(ends.element(), "string_length", {wholes, emit.integer(0)})),
                   "the offsets must be within their string, and in order");
-  return {callEach(texts.element(), "substring", {wholes, begins, ends - begins, emit.integer(0)}), node.input(3)};
+  return {callEach(texts.element(), "substring", {wholes, begins, ends - begins, emit.integer(0)}),
+          node.input(3)};
 }
 
 //===-- WordPiece --===//
 
 static Results lowerWordpiece(Node &node) {
   SmallVector<Tensor> inputs = loadVocabulary(node, 1);
-  std::optional<int64_t> givesSplits = choose(node, "output_row_partition_type", {"row_lengths", "row_splits"});
+  std::optional<int64_t> givesSplits =
+      choose(node, "output_row_partition_type", {"row_lengths", "row_splits"});
   if (inputs.empty() || !givesSplits)
     return {};
   inputs.insert(inputs.begin(), node.input(0));
@@ -158,7 +165,8 @@ static Results lowerWordpiece(Node &node) {
                          "unknown_token", "split_unknown_characters"})
     inputs.push_back(passAttribute(node, name));
   Tokens tokens = callTokenizer("wordpiece", inputs);
-  return {tokens.texts, *givesSplits ? tokens.splits : getLengths(tokens.splits, tokens.texts.count()), tokens.begins, tokens.ends};
+  return {tokens.texts, *givesSplits ? tokens.splits : getLengths(tokens.splits, tokens.texts.count()),
+          tokens.begins, tokens.ends};
 }
 
 static Results lowerFastWordpiece(Node &node) {
@@ -184,19 +192,24 @@ static Results lowerSentencepieceModel(Node &node) {
   return {};
 }
 
-static Tensor getFlag(Node &node, StringRef name) { return getSingle(node, node.findInput(name).value_or(0)).toIndex(); }
+static Tensor getFlag(Node &node, StringRef name) {
+  return getSingle(node, node.findInput(name).value_or(0)).toIndex();
+}
 
 static Results lowerSentencepieceTokenize(Node &node) {
   Tensor model = getHeldStrings(node, 0);
-  if (!model || !isOneOf(node, node.outputType(), {SLUICE_INT32, SLUICE_STRING}) || node.input(2).rank() > 1 || node.input(3).rank() > 1)
+  if (!model || !isOneOf(node, node.outputType(), {SLUICE_INT32, SLUICE_STRING}) ||
+      node.input(2).rank() > 1 || node.input(3).rank() > 1)
     return node.fail("nbest_size and alpha must be scalars or vectors");
   Tensor texts = flatten(node.input(1));
-  Tokens tokens = callTokenizer("sentencepiece_encode",
-                                {texts, model, getFlag(node, "reverse"), getFlag(node, "add_bos"), getFlag(node, "add_eos"),
-                                 node.input(2).broadcastTo(texts.shape()), node.input(3).broadcastTo(texts.shape()),
-                                 passAttribute(node, "return_nbest")},
-                                node.flag("return_nbest"));
-  return asDeclared(node, {isString(node.outputType()) ? tokens.texts : tokens.ids, tokens.splits, tokens.begins, tokens.ends});
+  Tokens tokens =
+      callTokenizer("sentencepiece_encode",
+                    {texts, model, getFlag(node, "reverse"), getFlag(node, "add_bos"),
+                     getFlag(node, "add_eos"), node.input(2).broadcastTo(texts.shape()),
+                     node.input(3).broadcastTo(texts.shape()), passAttribute(node, "return_nbest")},
+                    node.flag("return_nbest"));
+  return asDeclared(node, {isString(node.outputType()) ? tokens.texts : tokens.ids, tokens.splits,
+                           tokens.begins, tokens.ends});
 }
 
 static Results lowerSentencepieceDetokenize(Node &node) {
@@ -207,12 +220,14 @@ static Results lowerSentencepieceDetokenize(Node &node) {
                  {node.input(1), model, getFlag(node, "reverse"), node.input(2).toIndex()});
 }
 
-template <bool givesSize> static Results lowerSentencepieceIds(Node &node) {
+template <bool givesSize>
+static Results lowerSentencepieceIds(Node &node) {
   Tensor model = getHeldStrings(node, 0);
   if (!model)
     return {};
   Tensor pieces = givesSize ? makeText(node, "") : node.input(1);
-  return node.emit.call("sentencepiece_ids", {pieces, model}, {{node.outputType(), pieces.shape()}, {node.outputType(), {}}})[givesSize ? 1 : 0];
+  return node.emit.call("sentencepiece_ids", {pieces, model},
+                        {{node.outputType(), pieces.shape()}, {node.outputType(), {}}})[givesSize ? 1 : 0];
 }
 
 static Results lowerSentencepiecePieces(Node &node) {
@@ -223,7 +238,8 @@ static Results lowerSentencepiecePieces(Node &node) {
 //===-- Rows of tokens --===//
 
 /// The segments take turns to keep one element each, up to the limit.
-template <bool givesMasks> static Results lowerRoundRobin(Node &node) {
+template <bool givesMasks>
+static Results lowerRoundRobin(Node &node) {
   size_t count = node.inputs().size() / 2;
   SmallVector<Tensor> lengths;
   for (size_t segment = 0; segment < count; ++segment) {
@@ -236,13 +252,15 @@ template <bool givesMasks> static Results lowerRoundRobin(Node &node) {
     Members members = listMembers(lengths[segment], values.count());
     Tensor earlier = node.emit.integer(0);
     for (auto [other, length] : llvm::enumerate(lengths))
-      earlier = earlier + min(length.gather(members.groupIds, 0), members.positions + (other < segment ? 1 : 0));
+      earlier =
+          earlier + min(length.gather(members.groupIds, 0), members.positions + (other < segment ? 1 : 0));
     results[segment] = earlier < getSingle(node, 0).toIndex();
     if (givesMasks)
       continue;
     Tensor kept = findTrue(results[segment]);
     results[segment] = values.gather(kept, 0);
-    results[count + segment] = getSplits(countMembers(members.groupIds.gather(kept, 0), lengths[segment].count()));
+    results[count + segment] =
+        getSplits(countMembers(members.groupIds.gather(kept, 0), lengths[segment].count()));
   }
   return asDeclared(node, results);
 }
@@ -257,9 +275,10 @@ static Results lowerNgrams(Node &node) {
   Tensor splits = isRagged ? flatten(node.inputs().back()).toIndex()
                            : emit.iota(product(ArrayRef(shape).drop_back()) + 1) * emit.integer(shape.back());
   Tensor none = makeText(node, "");
-  auto [ngrams, newSplits] = callRagged(words.element(), countRows(splits), "string_ngrams",
-                                        {flatten(words), splits, flatten(passAttribute(node, "width")),
-                                         passAttribute(node, "string_separator"), none, none, emit.integer(0), emit.integer(0)});
+  auto [ngrams, newSplits] =
+      callRagged(words.element(), countRows(splits), "string_ngrams",
+                 {flatten(words), splits, flatten(passAttribute(node, "width")),
+                  passAttribute(node, "string_separator"), none, none, emit.integer(0), emit.integer(0)});
   shape.back() = maximum(shape.back() - node.integer("width") + 1, 0);
   if (!isRagged)
     return ngrams.reshape(shape);
@@ -298,7 +317,8 @@ ArrayRef<OpRecord> getTokenizerOps() {
       {"TFText>WhitespaceTokenizeWithOffsetsV2", lowerSplitAtSpaces, takesRanks(1)},
       {"UnicodeScriptTokenizeWithOffsets", lowerSplitCharacters<true>, {}, kIcu},
       {"WhitespaceTokenizeWithOffsets", lowerSplitCharacters<false>, {}, kIcu},
-      {"WordpieceTokenizeWithOffsets", lowerWordpiece, OnlyReads | takesRanks(1), "The vocabulary must not be a mutable table"},
+      {"WordpieceTokenizeWithOffsets", lowerWordpiece, OnlyReads | takesRanks(1),
+       "The vocabulary must not be a mutable table"},
   };
   return kOps;
 }

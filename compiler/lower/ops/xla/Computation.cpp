@@ -18,13 +18,16 @@ Tensor toTotalOrder(Tensor x) {
   Emitter &emit = x.getEmitter();
   Type integer = emit.builder.getIntegerType(x.element().getIntOrFloatBitWidth());
   Tensor bits = map(Function::Bitcast, {stopGradient(x)}, integer);
-  return where(bits < 0, map(Function::Xor, {bits, emit.scalar(prim::getIdentity(Function::Min, integer))}), bits);
+  return where(bits < 0, map(Function::Xor, {bits, emit.scalar(prim::getIdentity(Function::Min, integer))}),
+               bits);
 }
 
 bool areDistinctAxes(Node &node, ArrayRef<int64_t> axes, int64_t rank) {
   llvm::SmallDenseSet<int64_t> seen;
-  return llvm::all_of(axes, [&](int64_t axis) { return 0 <= axis && axis < rank && seen.insert(axis).second; }) ||
-         succeeded(node.fail("its attributes name an axis twice, or one that a tensor of rank {0} lacks", rank));
+  return llvm::all_of(axes,
+                      [&](int64_t axis) { return 0 <= axis && axis < rank && seen.insert(axis).second; }) ||
+         succeeded(
+             node.fail("its attributes name an axis twice, or one that a tensor of rank {0} lacks", rank));
 }
 
 Axes getOtherAxes(int64_t rank, ArrayRef<int64_t> first, ArrayRef<int64_t> second) {
@@ -44,7 +47,8 @@ static bool worksOnEachElement(Operation *op) {
 }
 
 Computation::Computation(Node &node, StringRef setting)
-    : node(node), emit(node.emit), function(node.program.findFunction(graph::getDatasetFunction(node.op, setting))) {
+    : node(node), emit(node.emit),
+      function(node.program.findFunction(graph::getDatasetFunction(node.op, setting))) {
   if (!function) {
     (void)node.fail("it needs a function in '{0}'", setting);
     return;
@@ -65,13 +69,15 @@ Tensors Computation::apply(ArrayRef<Tensor> arguments, ArrayRef<Tensor> models) 
   auto hasType = [](Value parameter, Tensor argument) {
     return getLoweredElement(graph::getElement(parameter)) == argument.element();
   };
-  if (!emit.hasFailed() && !llvm::equal(graph::FuncOp(function).getBody()->getArguments(), arguments, hasType))
+  if (!emit.hasFailed() &&
+      !llvm::equal(graph::FuncOp(function).getBody()->getArguments(), arguments, hasType))
     (void)node.fail("its function takes other arguments than it has");
   if (emit.hasFailed())
     return Tensors(models);
   LoweredValues results = node.state.walk.call(function, llvm::to_vector_of<LoweredValue>(arguments));
   auto fits = [](const LoweredValue &result, Tensor model) {
-    return result.tensor && result.tensor.element() == model.element() && result.tensor.rank() <= model.rank();
+    return result.tensor && result.tensor.element() == model.element() &&
+           result.tensor.rank() <= model.rank();
   };
   if (!llvm::equal(results, models, fits))
     (void)node.fail("its function gives other results than it needs");
@@ -141,10 +147,12 @@ std::optional<Function> Computation::findCombiner(Type element) const {
   Tensor a = makeProbe(element);
   Tensor b = makeProbe(element);
   Tensor result = combine(a, b).front();
-  for (Function combiner : {Function::Add, Function::Mul, Function::Max, Function::Min, Function::Or, Function::And}) {
+  for (Function combiner :
+       {Function::Add, Function::Mul, Function::Max, Function::Min, Function::Or, Function::And}) {
     bool isLogical = combiner == Function::Or || combiner == Function::And;
     bool isDefined = isLogical ? element.isInteger(1)
-                               : prim::accepts(combiner, element) || (isa<ComplexType>(element) && combiner == Function::Add);
+                               : prim::accepts(combiner, element) ||
+                                     (isa<ComplexType>(element) && combiner == Function::Add);
     if (!isDefined)
       continue;
     auto matches = [&](Tensor x, Tensor y) {
@@ -176,13 +184,15 @@ std::optional<Function> Computation::findArgExtreme(Type value, Type index) cons
   for (Function extreme : {Function::Max, Function::Min}) {
     Tensor takesValue = (extreme == Function::Max ? a[0] > b[0] : a[0] < b[0]) | (a[0] != a[0]);
     Tensor takesIndex = takesValue | ((a[0] == b[0]) & (a[1] < b[1]));
-    if (areAlike(results[0], where(takesValue, a[0], b[0])) && areAlike(results[1], where(takesIndex, a[1], b[1])))
+    if (areAlike(results[0], where(takesValue, a[0], b[0])) &&
+        areAlike(results[1], where(takesIndex, a[1], b[1])))
       return extreme;
   }
   return std::nullopt;
 }
 
-/// Builds an expression of probes again, on the tensors that `known` has for them. Null if it has another probe.
+/// Builds an expression of probes again, on the tensors that `known` has for them. Null if it has another
+/// probe.
 static Tensor rebuild(Value value, Emitter &emit, DenseMap<Value, Tensor> &known) {
   if (auto found = known.find(value); found != known.end())
     return found->second;
@@ -194,7 +204,8 @@ static Tensor rebuild(Value value, Emitter &emit, DenseMap<Value, Tensor> &known
     if (!inputs.emplace_back(rebuild(input, emit, known)).tensor)
       return known[value] = {};
   bool changesType = llvm::is_contained(
-      {Function::Convert, Function::Bitcast, Function::Real, Function::Imag, Function::Complex}, op.getFunction());
+      {Function::Convert, Function::Bitcast, Function::Real, Function::Imag, Function::Complex},
+      op.getFunction());
   return known[value] = map(op.getFunction(), inputs, changesType ? op.getType().getElementType() : Type());
 }
 
@@ -223,7 +234,8 @@ SmallVector<Computation::SortKey> Computation::findSortKeys(ArrayRef<Tensor> ope
     Value other = less.getInputs()[descends ? 0 : 1];
     Tensor key = rebuild(own, emit, wholes);
     if (!key || !Equivalence{partners}.holds(own, other) ||
-        (equal && !(Equivalence().holds(own, equal.getInputs()[0]) && Equivalence().holds(other, equal.getInputs()[1]))))
+        (equal && !(Equivalence().holds(own, equal.getInputs()[0]) &&
+                    Equivalence().holds(other, equal.getInputs()[1]))))
       return {};
     keys.push_back({key.broadcastTo(operands.front().shape()), descends});
     rest = both ? both.getInputs()[1] : nullptr;

@@ -1,5 +1,6 @@
 // The function on scalars that a reduction, a scatter or a sort of XLA takes. It is applied to whole tensors.
-// The usual ones are recognised by the primitives that they become, so it does not matter how a file spells them.
+// The usual ones are recognised by the primitives that they become, so it does not matter how a file spells
+// them.
 #pragma once
 
 #include "compiler/lower/Node.h"
@@ -31,8 +32,8 @@ public:
     Tensor key;
     bool descends = false;
   };
-  /// If it compares keys, each of which is computed from one side alone: those of `operands`, the first foremost.
-  /// Else none.
+  /// If it compares keys, each of which is computed from one side alone: those of `operands`, the first
+  /// foremost. Else none.
   llvm::SmallVector<SortKey> findSortKeys(llvm::ArrayRef<Tensor> operands) const;
 
 private:

@@ -1,10 +1,10 @@
 // XLA's products and convolutions, whose axes may stand in any order.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Algebra.h"
+#include "compiler/lower/formulas/Windows.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/lower/ops/xla/Computation.h"
-#include "compiler/lower/formulas/Algebra.h"
-#include "compiler/lower/formulas/Windows.h"
 #include "dialects/common/ElementTypes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -35,8 +35,8 @@ static Results lowerDot(Node &node) {
   bool batchesAgree = rhsShared.size() == batchRank;
   lhsShared.append(node.integers("lhs_contracting_dimensions"));
   rhsShared.append(node.integers("rhs_contracting_dimensions"));
-  if (!areDistinctAxes(node, lhsShared, lhs.rank()) || !areDistinctAxes(node, rhsShared, rhs.rank()) || !batchesAgree ||
-      lhsShared.size() != rhsShared.size() || std::max(lhs.rank(), rhs.rank()) > kLetters)
+  if (!areDistinctAxes(node, lhsShared, lhs.rank()) || !areDistinctAxes(node, rhsShared, rhs.rank()) ||
+      !batchesAgree || lhsShared.size() != rhsShared.size() || std::max(lhs.rank(), rhs.rank()) > kLetters)
     return node.fail("its lists of axes do not fit one another");
 
   std::string left(lhs.rank(), ' ');
@@ -73,7 +73,8 @@ static Axes readLayout(Node &node, ArrayRef<StringRef> before, StringRef spatial
 static Tensor moveGroupsToChannels(Tensor x, int64_t groups) {
   Size batch = floorDiv(x.size(0), groups);
   Shape rest = getRowShape(x);
-  x = x.withSize(0, batch * groups, "the batch and a multiple of its groups").reshape(join({groups, batch}, rest));
+  x = x.withSize(0, batch * groups, "the batch and a multiple of its groups")
+          .reshape(join({groups, batch}, rest));
   rest.back() = rest.back() * groups;
   return x.moveAxis(0, x.rank() - 2).reshape(join(batch, rest));
 }
@@ -82,10 +83,12 @@ static Results lowerXlaConv(Node &node) {
   if (!node.hasRankAtLeast(0, 2) || !node.hasRank(1, node.input(0).rank()))
     return {};
   int64_t spatial = node.input(0).rank() - 2;
-  Axes inputOrder = readLayout(node, {"input_batch_dimension"}, "input_spatial_dimensions", {"input_feature_dimension"});
+  Axes inputOrder =
+      readLayout(node, {"input_batch_dimension"}, "input_spatial_dimensions", {"input_feature_dimension"});
   Axes filterOrder = readLayout(node, {}, "kernel_spatial_dimensions",
                                 {"kernel_input_feature_dimension", "kernel_output_feature_dimension"});
-  Axes outputOrder = readLayout(node, {"output_batch_dimension"}, "output_spatial_dimensions", {"output_feature_dimension"});
+  Axes outputOrder =
+      readLayout(node, {"output_batch_dimension"}, "output_spatial_dimensions", {"output_feature_dimension"});
   Axes strides = node.constants(2, spatial).value_or(Axes());
   Shape margins = node.sizes(3, 2 * spatial).value_or(Shape());
   Axes spreads = node.constants(4, spatial).value_or(Axes());
@@ -94,7 +97,8 @@ static Results lowerXlaConv(Node &node) {
   int64_t batchGroups = node.has("batch_group_count") ? node.integer("batch_group_count") : 1;
   Axes counts = {groups, batchGroups};
   if (llvm::any_of(llvm::concat<int64_t>(strides, spreads, dilations, counts),
-                   [](int64_t step) { return step < 1 || step > INT32_MAX; }) || std::min(groups, batchGroups) > 1)
+                   [](int64_t step) { return step < 1 || step > INT32_MAX; }) ||
+      std::min(groups, batchGroups) > 1)
     (void)node.fail("its strides, dilations and groups must be positive, and it may have one kind of groups");
   if (node.emit.hasFailed())
     return {};
@@ -106,7 +110,10 @@ static Results lowerXlaConv(Node &node) {
     steps.push_back(1);
     return steps;
   };
-  Window window{.strides = withEnds(strides), .dilations = withEnds(dilations), .lows = Shape(x.rank(), 0), .outputs = x.shape()};
+  Window window{.strides = withEnds(strides),
+                .dilations = withEnds(dilations),
+                .lows = Shape(x.rank(), 0),
+                .outputs = x.shape()};
   Shape padded = x.shape();
   bool onlyAdds = true;
   for (int64_t axis = 0; axis < spatial; ++axis) {
@@ -130,8 +137,10 @@ static Results lowerXlaConv(Node &node) {
 ArrayRef<OpRecord> getXlaContractionOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
-      {"XlaConv", lowerXlaConv, KeepsRank | Heavy}, {"XlaConvV2", lowerXlaConv, KeepsRank | Heavy},
-      {"XlaDot", lowerDot, Heavy},                  {"XlaDotV2", lowerDot, Heavy},
+      {"XlaConv", lowerXlaConv, KeepsRank | Heavy},
+      {"XlaConvV2", lowerXlaConv, KeepsRank | Heavy},
+      {"XlaDot", lowerDot, Heavy},
+      {"XlaDotV2", lowerDot, Heavy},
       {"XlaEinsum", lowerXlaEinsum, Widened | Heavy},
   };
   return kOps;

@@ -1,10 +1,10 @@
 // XLA's other ops, and those that stand for StableHLO's where TensorFlow has none.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Narrow.h"
 #include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/ops/nn/Levels.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/lower/ops/xla/Computation.h"
-#include "compiler/lower/formulas/Narrow.h"
-#include "compiler/lower/ops/nn/Levels.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
@@ -42,7 +42,8 @@ static Tensor placeAxes(Node &node, Tensor x, ArrayRef<int64_t> axes, int64_t ra
 
 static Results lowerBroadcastInDim(Node &node) {
   std::optional<Shape> shape = node.shape(1);
-  Tensor x = shape ? placeAxes(node, node.input(0), node.integers("broadcast_dimensions"), std::ssize(*shape)) : Tensor();
+  Tensor x = shape ? placeAxes(node, node.input(0), node.integers("broadcast_dimensions"), std::ssize(*shape))
+                   : Tensor();
   return x ? x.broadcastTo(*shape) : Results();
 }
 
@@ -58,10 +59,14 @@ static Results lowerBroadcastHelper(Node &node) {
 
 static Results lowerIota(Node &node) {
   std::optional<Shape> shape = node.shape(0);
-  std::optional<int64_t> axis = shape ? node.checkAxis(node.integer("iota_dimension"), std::ssize(*shape)) : std::nullopt;
+  std::optional<int64_t> axis =
+      shape ? node.checkAxis(node.integer("iota_dimension"), std::ssize(*shape)) : std::nullopt;
   if (!shape || !axis)
     return {};
-  return node.emit.iota((*shape)[*axis]).to(node.outputType()).alongAxis(*axis, std::ssize(*shape)).broadcastTo(*shape);
+  return node.emit.iota((*shape)[*axis])
+      .to(node.outputType())
+      .alongAxis(*axis, std::ssize(*shape))
+      .broadcastTo(*shape);
 }
 
 /// A negative margin cuts elements off.
@@ -76,7 +81,8 @@ static Results lowerXlaPad(Node &node) {
   for (auto [size, low, high, gap] : llvm::zip_equal(shape, *lows, *highs, *strides)) {
     if (gap < 0 || gap > INT32_MAX)
       return node.fail("its interior padding must not be negative");
-    size = node.emit.requireNonNegative(low + size + maximum(size - 1, 0) * gap + high, "a size after padding");
+    size =
+        node.emit.requireNonNegative(low + size + maximum(size - 1, 0) * gap + high, "a size after padding");
     ++gap;
   }
   return x.pad(node.input(1), *lows, shape, *strides);
@@ -116,7 +122,8 @@ static Results lowerReducePrecision(Node &node) {
 }
 
 static Results lowerTotalOrder(Node &node) {
-  return toTotalOrder(node.input(0).isReal() ? widenHalf(node.input(0)) : node.input(0)).to(node.outputType());
+  return toTotalOrder(node.input(0).isReal() ? widenHalf(node.input(0)) : node.input(0))
+      .to(node.outputType());
 }
 
 static Results lowerRoundAway(Node &node) { return roundAway(node.input(0)); }
@@ -131,7 +138,9 @@ static Results lowerCountLeadingZeros(Node &node) {
   if (!prim::accepts(Function::Shr, x.element()))
     return node.fail("it needs integers");
   Tensor shifts = node.emit.iota(x.element().getIntOrFloatBitWidth()).to(x.element());
-  return (map(Function::Shr, {x.insertAxis(x.rank()), shifts}) == 0).to(x.element()).reduce(Function::Add, x.rank());
+  return (map(Function::Shr, {x.insertAxis(x.rank()), shifts}) == 0)
+      .to(x.element())
+      .reduce(Function::Add, x.rank());
 }
 
 /// The state is the key and then the counter, whose high half is the key if it is left out.
@@ -149,7 +158,8 @@ static Results lowerRngBitGenerator(Node &node) {
   Tensor key = state.slice(0, 0, 1);
   Tensor counter = state.count() == 3 ? state.slice(0, 1, 2) : state.reverse(0);
   unsigned bits = element.isInteger(64) ? 64 : 32;
-  Tensor words = emit.call("random_bits", {key, counter}, {{emit.builder.getIntegerType(bits, false), *shape}}).front();
+  Tensor words =
+      emit.call("random_bits", {key, counter}, {{emit.builder.getIntegerType(bits, false), *shape}}).front();
   Tensor low = counter.slice(0, 0, 1) + key.scalar(ceilDiv(product(*shape), 128 / bits));
   Tensor high = counter.slice(0, 1, 1) + (low < counter.slice(0, 0, 1)).to(key.element());
   return {concat({key, low, high}, 0).slice(0, 0, state.count()), words.to(element)};

@@ -1,6 +1,6 @@
 // XLA's ops that read or write windows at places which the data decides.
-#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/lower/ops/xla/Computation.h"
 
@@ -17,7 +17,8 @@ static std::optional<Shape> readClampedStarts(Node &node, size_t input, ArrayRef
   if (!starts)
     return std::nullopt;
   for (auto [start, length, size] : llvm::zip_equal(*starts, window, x.shape())) {
-    node.emit.require(length >= 0 && length <= size, "{} elements do not fit in an axis of size {}", {length, size});
+    node.emit.require(length >= 0 && length <= size, "{} elements do not fit in an axis of size {}",
+                      {length, size});
     start = length == size || start == 0 ? 0 : clamp(start, 0, size - length);
   }
   return starts;
@@ -39,7 +40,8 @@ static Results lowerDynamicUpdateSlice(Node &node) {
   Emitter &emit = node.emit;
   Tensor x = node.input(0);
   Tensor update = node.input(1);
-  std::optional<Shape> starts = node.hasRank(1, x.rank()) ? readClampedStarts(node, 2, update.shape()) : std::nullopt;
+  std::optional<Shape> starts =
+      node.hasRank(1, x.rank()) ? readClampedStarts(node, 2, update.shape()) : std::nullopt;
   if (!starts || emit.hasFailed())
     return {};
   Shape shape = x.shape();
@@ -50,8 +52,10 @@ static Results lowerDynamicUpdateSlice(Node &node) {
     return update;
   Tensor rows = emit.integer(0);
   for (int64_t axis = 0; axis < indexed; ++axis)
-    rows = (rows * emit.integer(shape[axis]) + emit.integer((*starts)[axis])).insertAxis(axis) + emit.iota(update.size(axis));
-  return x.reshape({product(ArrayRef(shape).take_front(indexed)), product(ArrayRef(shape).drop_front(indexed))})
+    rows = (rows * emit.integer(shape[axis]) + emit.integer((*starts)[axis])).insertAxis(axis) +
+           emit.iota(update.size(axis));
+  return x
+      .reshape({product(ArrayRef(shape).take_front(indexed)), product(ArrayRef(shape).drop_front(indexed))})
       .scatter(std::nullopt, rows, update)
       .reshape(shape);
 }
@@ -70,13 +74,16 @@ struct AxisNames {
 struct IndexedWindows {
   static std::optional<IndexedWindows> read(Node &node, const AxisNames &names);
 
-  bool isIndexed(int64_t axis) const { return llvm::is_contained(indexed, axis) || llvm::is_contained(batching, axis); }
+  bool isIndexed(int64_t axis) const {
+    return llvm::is_contained(indexed, axis) || llvm::is_contained(batching, axis);
+  }
   /// The operand's axes that a window keeps.
   Axes getKeptAxes() const { return getOtherAxes(std::ssize(operand), collapsed, batching); }
   /// For each window: where it starts along an axis of the operand.
   Tensor getStarts(int64_t axis) const;
   /// Takes the operand's axes from `first` up to `end` as one, and gives the positions along that, as
-  /// [batch..., window...]. A window that would leave the operand is moved into it if `clamps`, and else gets -1.
+  /// [batch..., window...]. A window that would leave the operand is moved into it if `clamps`, and else gets
+  /// -1.
   Tensor locate(ArrayRef<Size> window, int64_t first, int64_t end, bool clamps) const;
 
   Shape operand;
@@ -101,7 +108,8 @@ std::optional<IndexedWindows> IndexedWindows::read(Node &node, const AxisNames &
     (void)node.fail("it needs integer indices, of which index_vector_dim is an axis");
     return std::nullopt;
   }
-  indices = indexAxis == indices.rank() ? indices.insertAxis(indexAxis) : indices.moveAxis(indexAxis, indices.rank() - 1);
+  indices = indexAxis == indices.rank() ? indices.insertAxis(indexAxis)
+                                        : indices.moveAxis(indexAxis, indices.rank() - 1);
   IndexedWindows windows{.operand = node.input(0).shape(),
                          .batch = Shape(ArrayRef(indices.shape()).drop_back()),
                          .windowAxes = node.integers(names.window),
@@ -109,7 +117,8 @@ std::optional<IndexedWindows> IndexedWindows::read(Node &node, const AxisNames &
                          .indexed = node.integers(names.indexed),
                          .batching = node.integers(names.batching),
                          .indexBatching = node.integers(names.indexBatching)};
-  windows.indices = indices.withSize(-1, std::ssize(windows.indexed), "the length of an index and its axes").toIndex();
+  windows.indices =
+      indices.withSize(-1, std::ssize(windows.indexed), "the length of an index and its axes").toIndex();
   for (int64_t &axis : windows.indexBatching)
     axis -= axis > indexAxis ? 1 : 0;
   auto withBatching = [&](Axes axes) {
@@ -120,7 +129,8 @@ std::optional<IndexedWindows> IndexedWindows::read(Node &node, const AxisNames &
       areDistinctAxes(node, withBatching(windows.indexed), node.input(0).rank()) &&
       areDistinctAxes(node, windows.indexBatching, std::ssize(windows.batch)) &&
       areDistinctAxes(node, windows.windowAxes, std::ssize(windows.batch) + std::ssize(windows.windowAxes)) &&
-      (windows.batching.size() != windows.indexBatching.size() || windows.getKeptAxes().size() != windows.windowAxes.size()))
+      (windows.batching.size() != windows.indexBatching.size() ||
+       windows.getKeptAxes().size() != windows.windowAxes.size()))
     (void)node.fail("its lists of axes do not fit its operand");
   return node.emit.hasFailed() ? std::nullopt : std::optional(windows);
 }
@@ -156,8 +166,8 @@ Tensor IndexedWindows::locate(ArrayRef<Size> window, int64_t first, int64_t end,
 static Results lowerXlaGather(Node &node) {
   Tensor x = node.input(0);
   std::optional<IndexedWindows> windows =
-      IndexedWindows::read(node, {"offset_dims", "collapsed_slice_dims", "start_index_map", "operand_batching_dims",
-                                  "start_indices_batching_dims"});
+      IndexedWindows::read(node, {"offset_dims", "collapsed_slice_dims", "start_index_map",
+                                  "operand_batching_dims", "start_indices_batching_dims"});
   std::optional<Shape> window = node.sizes(2, x.rank());
   if (!windows || !window)
     return {};
@@ -175,7 +185,8 @@ static Results lowerXlaGather(Node &node) {
   int64_t first = moving.empty() ? 0 : moving.front();
   int64_t end = moving.empty() ? 0 : moving.back() + 1;
   ArrayRef<Size> shape = windows->operand;
-  Shape joined = join(join(shape.take_front(first), product(shape.slice(first, end - first))), shape.drop_front(end));
+  Shape joined =
+      join(join(shape.take_front(first), product(shape.slice(first, end - first))), shape.drop_front(end));
   Tensor slices = x.reshape(joined).gather(windows->locate(*window, first, end, /*clamps=*/true), first);
 
   // Its axes are those of the window before `first`, of the batch, and of the rest of the window.
@@ -197,18 +208,22 @@ static Tensor updateRows(const Computation &update, Tensor x, Tensor rows, Tenso
     return x.scatter(std::nullopt, rows, updates);
   if (std::optional<Function> combiner = update.findCombiner(x.element()))
     return widenHalf(x).scatter(combiner, rows, widenHalf(updates)).to(x.element());
-  return recur(rows.count(), x, [&](Size step, ArrayRef<Tensor> before) -> Tensors {
-           Tensor row = readStep(rows, step);
-           return {before[0].scatter(std::nullopt, row, update.combine(before[0].gather(row, 0), readStep(updates, step))[0])};
-         }).front();
+  return recur(rows.count(), x,
+               [&](Size step, ArrayRef<Tensor> before) -> Tensors {
+                 Tensor row = readStep(rows, step);
+                 return {
+                     before[0].scatter(std::nullopt, row,
+                                       update.combine(before[0].gather(row, 0), readStep(updates, step))[0])};
+               })
+      .front();
 }
 
 static Results lowerXlaScatter(Node &node) {
   Tensor x = node.input(0);
   Computation update(node, "update_computation");
-  std::optional<IndexedWindows> windows =
-      IndexedWindows::read(node, {"update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims",
-                                  "input_batching_dims", "scatter_indices_batching_dims"});
+  std::optional<IndexedWindows> windows = IndexedWindows::read(
+      node, {"update_window_dims", "inserted_window_dims", "scatter_dims_to_operand_dims",
+             "input_batching_dims", "scatter_indices_batching_dims"});
   if (!windows || !node.hasRank(2, std::ssize(windows->batch) + std::ssize(windows->windowAxes)))
     return {};
   Tensor updates = node.input(2);

@@ -44,8 +44,9 @@ static Tensors broadcastAll(ArrayRef<Tensor> scalars, ArrayRef<Size> shape) {
 /// Takes the first value into a result that has been computed without it.
 static Tensor includeFirst(Function combiner, Tensor result, Tensor first) {
   auto constant = first.getValue().getDefiningOp<prim::ConstantOp>();
-  bool isIdentity = constant && first.element().isIntOrFloat() &&
-                    *constant.getValue().value_begin<Attribute>() == prim::getIdentity(combiner, first.element());
+  bool isIdentity =
+      constant && first.element().isIntOrFloat() &&
+      *constant.getValue().value_begin<Attribute>() == prim::getIdentity(combiner, first.element());
   return (isIdentity ? result : map(combiner, {result, first.to(result.element())})).to(first.element());
 }
 
@@ -65,10 +66,12 @@ static Results lowerXlaReduce(Node &node) {
     return {};
   llvm::sort(axes);
   auto [inputs, firsts] = *reduced;
-  if (std::optional<Function> combiner = inputs.size() == 1 ? reducer.findCombiner(inputs[0].element()) : std::nullopt)
+  if (std::optional<Function> combiner =
+          inputs.size() == 1 ? reducer.findCombiner(inputs[0].element()) : std::nullopt)
     return includeFirst(*combiner, widenHalf(inputs[0]).reduce(*combiner, axes), firsts[0]);
-  if (std::optional<Function> extreme =
-          inputs.size() == 2 ? reducer.findArgExtreme(inputs[0].element(), inputs[1].element()) : std::nullopt)
+  if (std::optional<Function> extreme = inputs.size() == 2
+                                            ? reducer.findArgExtreme(inputs[0].element(), inputs[1].element())
+                                            : std::nullopt)
     return toResults(reducer.combine(firsts, findExtremes(*extreme, inputs, axes)));
 
   Axes kept = getOtherAxes(inputs[0].rank(), axes);
@@ -78,7 +81,8 @@ static Results lowerXlaReduce(Node &node) {
   for (Tensor &input : inputs)
     input = input.transpose(axes).reshape(join(terms, shape));
   return toResults(recur(terms, broadcastAll(firsts, shape), [&](Size term, ArrayRef<Tensor> totals) {
-    return reducer.combine(totals, llvm::map_to_vector(inputs, [&](Tensor input) { return readStep(input, term); }));
+    return reducer.combine(totals,
+                           llvm::map_to_vector(inputs, [&](Tensor input) { return readStep(input, term); }));
   }));
 }
 
@@ -122,12 +126,14 @@ std::optional<XlaWindow> XlaWindow::read(Node &node, size_t first, bool hasDilat
   if (!margins || node.emit.hasFailed())
     return std::nullopt;
   for (auto [axis, size] : llvm::enumerate(node.input(0).shape())) {
-    node.emit.require(window.taps[axis] > 0, "the size of a window must be positive, but is {}", window.taps[axis]);
+    node.emit.require(window.taps[axis] > 0, "the size of a window must be positive, but is {}",
+                      window.taps[axis]);
     window.lows.push_back((*margins)[2 * axis]);
     Size spread = window.spreads[axis] == 1 ? size : maximum((size - 1) * window.spreads[axis] + 1, 0);
     window.padded.push_back(window.lows.back() + spread + (*margins)[2 * axis + 1]);
     Size span = (window.taps[axis] - 1) * window.dilations[axis] + 1;
-    window.outputs.push_back(floorDiv(maximum(window.padded.back() - span + window.strides[axis], 0), window.strides[axis]));
+    window.outputs.push_back(
+        floorDiv(maximum(window.padded.back() - span + window.strides[axis], 0), window.strides[axis]));
   }
   return node.emit.hasFailed() ? std::nullopt : std::optional(window);
 }
@@ -154,7 +160,8 @@ std::optional<Window> XlaWindow::toPool() const {
 std::optional<int64_t> XlaWindow::findScannedAxis(ArrayRef<Size> input) const {
   std::optional<int64_t> found;
   for (auto [axis, size] : llvm::enumerate(input)) {
-    if (strides[axis] != 1 || spreads[axis] != 1 || dilations[axis] != 1 || padded[axis] != size + taps[axis] - 1)
+    if (strides[axis] != 1 || spreads[axis] != 1 || dilations[axis] != 1 ||
+        padded[axis] != size + taps[axis] - 1)
       return std::nullopt;
     if (taps[axis] == 1 && lows[axis] == 0)
       continue;
@@ -168,7 +175,8 @@ std::optional<int64_t> XlaWindow::findScannedAxis(ArrayRef<Size> input) const {
 /// Null if there is no primitive for the window.
 static Tensor slideCombiner(Function combiner, Tensor x, const XlaWindow &window) {
   if (std::optional<int64_t> axis = window.findScannedAxis(x.shape()))
-    return window.lows[*axis] != 0 ? x.scan(combiner, *axis) : x.reverse(*axis).scan(combiner, *axis).reverse(*axis);
+    return window.lows[*axis] != 0 ? x.scan(combiner, *axis)
+                                   : x.reverse(*axis).scan(combiner, *axis).reverse(*axis);
   std::optional<Window> placed = window.toPool();
   if (!placed || x.element().isInteger(1) || isa<ComplexType>(x.element()) || combiner == Function::Mul ||
       combiner == Function::Min)
@@ -188,14 +196,17 @@ static Results lowerReduceWindow(Node &node) {
   if (!reduced || !window)
     return {};
   auto [inputs, firsts] = *reduced;
-  std::optional<Function> combiner = inputs.size() == 1 ? reducer.findCombiner(inputs[0].element()) : std::nullopt;
+  std::optional<Function> combiner =
+      inputs.size() == 1 ? reducer.findCombiner(inputs[0].element()) : std::nullopt;
   if (Tensor result = combiner ? slideCombiner(*combiner, widenHalf(inputs[0]), *window) : Tensor())
     return includeFirst(*combiner, result, firsts[0]);
   for (auto [input, first] : llvm::zip_equal(inputs, firsts))
     input = window->pad(input, first);
-  return toResults(recur(product(window->taps), broadcastAll(firsts, window->outputs), [&](Size tap, ArrayRef<Tensor> totals) {
-    return reducer.combine(totals, llvm::map_to_vector(inputs, [&](Tensor input) { return window->readTap(input, tap); }));
-  }));
+  return toResults(recur(
+      product(window->taps), broadcastAll(firsts, window->outputs), [&](Size tap, ArrayRef<Tensor> totals) {
+        return reducer.combine(
+            totals, llvm::map_to_vector(inputs, [&](Tensor input) { return window->readTap(input, tap); }));
+      }));
 }
 
 /// Each window chooses one element, and hands its element of the source to that.
@@ -207,26 +218,36 @@ static Results lowerSelectAndScatter(Node &node) {
   std::optional<XlaWindow> window = XlaWindow::read(node, 1, /*hasDilations=*/false);
   if (!window || !node.hasRank(4, x.rank()) || !node.hasRank(5, 0))
     return {};
-  Tensor source = widenHalf(node.input(4).withShape(window->outputs, "the numbers of windows and of their values"));
+  Tensor source =
+      widenHalf(node.input(4).withShape(window->outputs, "the numbers of windows and of their values"));
   std::optional<Function> combiner = scatter.findCombiner(x.element());
   if (!combiner)
     return node.fail("its function 'scatter' must be a sum, a product, a maximum or a minimum");
 
   std::optional<Window> pooled = window->toPool();
-  auto isPlain = [&](int64_t axis) { return window->taps[axis] == 1 && window->lows[axis] == 0 && window->outputs[axis] == x.size(axis) && window->strides[axis] == 1; };
-  if (pooled && x.rank() > 2 && isPlain(0) && isPlain(x.rank() - 1) && combiner == Function::Add && select.isGreaterOrEqual(x.element()))
+  auto isPlain = [&](int64_t axis) {
+    return window->taps[axis] == 1 && window->lows[axis] == 0 && window->outputs[axis] == x.size(axis) &&
+           window->strides[axis] == 1;
+  };
+  if (pooled && x.rank() > 2 && isPlain(0) && isPlain(x.rank() - 1) && combiner == Function::Add &&
+      select.isGreaterOrEqual(x.element()))
     return includeFirst(Function::Add, getMaxPoolGradient(widenHalf(x), source, *pooled), node.input(5));
 
   Tensor values = window->pad(stopGradient(x), x.scalar(0.0));
   Tensor places = window->pad(emit.iota(x.count()).reshape(x.shape()), emit.integer(-1));
-  Tensors chosen = recur(product(window->taps), broadcastAll({x.scalar(0.0), emit.integer(-1)}, window->outputs),
-                         [&](Size tap, ArrayRef<Tensor> best) -> Tensors {
-                           Tensor value = window->readTap(values, tap);
-                           Tensor place = window->readTap(places, tap);
-                           Tensor stays = (place < 0) | ((best[1] >= 0) & select.compare(best[0], value));
-                           return {where(stays, best[0], value), where(stays, best[1], place)};
-                         });
-  return widenHalf(node.input(5)).broadcastTo(x.count()).scatter(combiner, chosen[1], source).reshape(x.shape()).to(x.element());
+  Tensors chosen =
+      recur(product(window->taps), broadcastAll({x.scalar(0.0), emit.integer(-1)}, window->outputs),
+            [&](Size tap, ArrayRef<Tensor> best) -> Tensors {
+              Tensor value = window->readTap(values, tap);
+              Tensor place = window->readTap(places, tap);
+              Tensor stays = (place < 0) | ((best[1] >= 0) & select.compare(best[0], value));
+              return {where(stays, best[0], value), where(stays, best[1], place)};
+            });
+  return widenHalf(node.input(5))
+      .broadcastTo(x.count())
+      .scatter(combiner, chosen[1], source)
+      .reshape(x.shape())
+      .to(x.element());
 }
 
 ArrayRef<OpRecord> getXlaReductionOps() {

@@ -30,8 +30,9 @@ static Tensor orderByKeys(ArrayRef<Computation::SortKey> keys) {
   Tensor first = keys.front().key;
   Emitter &emit = first.getEmitter();
   if (keys.size() == 1)
-    return getRowStarts(first) +
-           emit.call("top_k", toRank(keys.front(), /*isFalling=*/true), {{emit.builder.getI64Type(), first.shape()}}).front();
+    return getRowStarts(first) + emit.call("top_k", toRank(keys.front(), /*isFalling=*/true),
+                                           {{emit.builder.getI64Type(), first.shape()}})
+                                     .front();
   Tensors columns = {flatten(getRowStarts(first).broadcastTo(first.shape()))};
   for (const Computation::SortKey &key : keys)
     columns.push_back(flatten(toRank(key, /*isFalling=*/false)));
@@ -57,13 +58,16 @@ static Tensor orderByComparing(const Computation &comparator, ArrayRef<Tensor> r
     Tensor swaps = comesBefore(high, low) | ((comesBefore(low, high) == 0) & (high < low));
     return {where(swaps & (partners < length), other, order)};
   };
-  Size stages = readSize((map(Function::Shr, {length - 1, emit.iota(63)}) > 0).toIndex().reduceAll(Function::Add));
-  return recur(stages, getRowStarts(rows.front()) + places, [&](Size stage, ArrayRef<Tensor> before) {
-           return recur(stage + 1, before, [&](Size step, ArrayRef<Tensor> order) {
-             Tensor bit = map(Function::Shl, {1, emit.integer(stage - step)});
-             return exchange(order.front(), where(emit.integer(step) == 0, 2 * bit - 1, bit));
-           });
-         }).front();
+  Size stages =
+      readSize((map(Function::Shr, {length - 1, emit.iota(63)}) > 0).toIndex().reduceAll(Function::Add));
+  return recur(stages, getRowStarts(rows.front()) + places,
+               [&](Size stage, ArrayRef<Tensor> before) {
+                 return recur(stage + 1, before, [&](Size step, ArrayRef<Tensor> order) {
+                   Tensor bit = map(Function::Shl, {1, emit.integer(stage - step)});
+                   return exchange(order.front(), where(emit.integer(step) == 0, 2 * bit - 1, bit));
+                 });
+               })
+      .front();
 }
 
 static Results sortAlong(Node &node, ArrayRef<Tensor> inputs, int64_t axis,
@@ -117,8 +121,10 @@ static Results lowerApproxTopK(Node &node) {
   if (node.emit.hasFailed())
     return {};
   Tensor rows = x.reshape({product(ArrayRef(shape).drop_back()), x.size(-1)});
-  Tensor best = node.emit.call("top_k", node.flag("is_max_k") ? rows : -rows,
-                               {{node.emit.builder.getI64Type(), {rows.size(0), shape.back()}}}).front();
+  Tensor best = node.emit
+                    .call("top_k", node.flag("is_max_k") ? rows : -rows,
+                          {{node.emit.builder.getI64Type(), {rows.size(0), shape.back()}}})
+                    .front();
   return {flatten(rows).gather(best + getRowStarts(rows), 0).reshape(shape).moveAxis(last, *axis),
           best.to(node.outputType(1)).reshape(shape).moveAxis(last, *axis)};
 }
