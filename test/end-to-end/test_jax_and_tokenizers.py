@@ -11,10 +11,8 @@ RECORDINGS = Path(__file__).with_name("recordings")
 
 def compile_recording(workspace, name):
     """Returns the recorded calls."""
-    calls = json.loads((RECORDINGS / f"{name}.json").read_text())
-    entries = sorted({call["entry"] for call in calls})
-    workspace.sluice("compile", RECORDINGS / name, *(f"--signature={key}" for key in entries), "-o", "model")
-    return calls
+    workspace.sluice("compile", RECORDINGS / name, "-o", "model")
+    return json.loads((RECORDINGS / f"{name}.json").read_text())
 
 
 def test_functions_of_jax(workspace):

@@ -22,7 +22,7 @@ def test_each_op_is_listed_once_and_has_a_signature(workspace):
     assert sorted(names) == sorted(set(names))
     assert names == [line.split()[0] for line in workspace.sluice("ops").stdout.splitlines()]
     rows = "".join(path.read_text() for path in (ROOT / "dialects/graph").glob("*signatures.txt"))
-    assert set(names) - set(re.findall(r"(\w+) \|", rows)) == set()
+    assert set(names) - set(re.findall(r"([\w>]+) \|", rows)) == set()
 
 
 def test_aliases_and_no_ops_are_counted_apart(workspace):

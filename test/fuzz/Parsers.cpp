@@ -202,14 +202,14 @@ static bool parseTokenizer(std::string_view bytes) {
            std::ranges::copy(bytes, static_cast<char *>(model.data));
            sluice_view text = c.text("The café's doors opened");
            sluice_view words = c.blank(SLUICE_STRING, {-1});
-           sluice_view numbers = c.blank(SLUICE_INT64, {-1});
+           auto numbers = [&] { return c.blank(SLUICE_INT64, {-1}); };
            if (choice % 3 == 0)
-             c.call("fast_wordpiece", {text, model}, {words, numbers, numbers, numbers, numbers});
+             c.call("fast_wordpiece", {text, model}, {words, numbers(), numbers(), numbers(), numbers()});
            else if (choice % 3 == 1)
              c.call("fast_wordpiece_join", {c.integers({2, 1, 2}), c.integers({0, 3}), model},
                     {c.blank(SLUICE_STRING, {1})});
            else
-             c.call("fast_bert_normalize", {text, model, c.integer(1)}, {words, numbers, numbers});
+             c.call("fast_bert_normalize", {text, model, c.integer(1)}, {words, numbers(), numbers()});
          }) == SLUICE_OK;
 }
 

@@ -9,8 +9,9 @@ using namespace mlir;
 
 namespace sluice {
 
-static void unpackFields(StringAttr packed, google::protobuf::Message &&message, NamedAttrList &settings) {
-  if (!parseBinary(packed.getValue(), message))
+static void unpackFields(google::protobuf::Message &&message, NamedAttrList &settings) {
+  auto packed = dyn_cast_or_null<StringAttr>(settings.erase("dimension_numbers"));
+  if (!packed || !parseBinary(packed.getValue(), message))
     return;
   Builder builder(packed.getContext());
   const google::protobuf::Reflection &reflection = *message.GetReflection();
@@ -28,18 +29,14 @@ static void unpackFields(StringAttr packed, google::protobuf::Message &&message,
 }
 
 void unpackXlaAxes(StringRef op, NamedAttrList &settings) {
-  auto packed =
-      op.starts_with("Xla") ? dyn_cast_or_null<StringAttr>(settings.erase("dimension_numbers")) : nullptr;
-  if (!packed)
-    return;
-  if (op.starts_with("XlaDot"))
-    unpackFields(packed, schema::DotAxes(), settings);
-  else if (op.starts_with("XlaConv"))
-    unpackFields(packed, schema::ConvolutionAxes(), settings);
+  if (op == "XlaDot" || op == "XlaDotV2")
+    unpackFields(schema::DotAxes(), settings);
+  else if (op == "XlaConv" || op == "XlaConvV2")
+    unpackFields(schema::ConvolutionAxes(), settings);
   else if (op == "XlaGather")
-    unpackFields(packed, schema::GatherAxes(), settings);
+    unpackFields(schema::GatherAxes(), settings);
   else if (op == "XlaScatter")
-    unpackFields(packed, schema::ScatterAxes(), settings);
+    unpackFields(schema::ScatterAxes(), settings);
 }
 
 } // namespace sluice
