@@ -67,6 +67,9 @@ static Tensor sliceInputs(Tensor x, Operation *user, int64_t axis, Size start, S
 static Tensor reduceByChunks(Tensor x, Function function, ArrayRef<int64_t> axes, int64_t length) {
   Shape shape = x.shape();
   Size chunks = floorDiv(std::exchange(shape[axes.front()], length), length);
+  // Items of an unknown size may be empty, and then any number of them must take no memory.
+  if (ShapedType::isDynamicShape(x.getType().getShape().drop_front(axes.front() + 1)))
+    chunks = minimum(chunks, x.count());
   shape.insert(shape.begin() + axes.front(), chunks);
   auto withinChunk = llvm::map_to_vector(axes, [](int64_t axis) { return axis + 1; });
   return x.reshape(shape).reduce(function, withinChunk).reduce(function, axes.front());
