@@ -75,8 +75,10 @@ llvm::Expected<OwningOpRef<ModuleOp>> readModule(StringRef content, MLIRContext 
                                 : parseSourceString(content, block.get(), config);
   });
   llvm::CrashRecoveryContext::Disable();
-  if (!hasReturned)
+  if (!hasReturned) {
     llvm::BuryPointer(std::move(block));
+    return makeError("its StableHLO module cannot be read: it is damaged");
+  }
   auto module =
       succeeded(result) && llvm::hasSingleElement(*block) ? dyn_cast<ModuleOp>(block->front()) : nullptr;
   if (!module || module->getNumRegions() != 1 || !module->getRegion(0).hasOneBlock())

@@ -40,26 +40,26 @@ enum class AttributeCode : uint8_t {
 };
 
 enum class TypeCode : uint8_t {
-  Boolean,
-  Complex,
-  BF16,
-  F16,
-  F32,
-  F64,
-  F8E4M3FN,
-  F8E5M2,
-  Function,
-  Index,
+  Boolean = 0,
+  Complex = 1,
+  BF16 = 2,
+  F16 = 3,
+  F32 = 4,
+  F64 = 5,
+  F8E4M3FN = 6,
+  F8E5M2 = 7,
+  Function = 8,
+  Index = 9,
   /// Five widths, from 4 to 64 bits.
-  FirstSigned,
+  FirstSigned = 10,
   FirstUnsigned = 15,
   RankedTensor = 20,
-  BoundedTensor,
-  Token,
-  Tuple,
+  BoundedTensor = 21,
+  Token = 22,
+  Tuple = 23,
   UnrankedTensor = 25,
   None = 33,
-  TF32,
+  TF32 = 34,
 };
 
 /// Each method gives null after an error.

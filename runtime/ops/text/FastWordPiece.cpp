@@ -11,14 +11,14 @@ namespace {
 enum TokenizerField : uint8_t {
   Units = 0,
   SuffixRoot = 3,
-  LongestWord,
-  SuffixMark,
-  UnknownText,
-  UnknownId,
+  LongestWord = 4,
+  SuffixMark = 5,
+  UnknownText = 6,
+  UnknownId = 7,
   SplitsWords = 10,
-  Detokenizes,
-  Pieces,
-  AreSuffixes,
+  Detokenizes = 11,
+  Pieces = 12,
+  AreSuffixes = 13,
 };
 
 class FastTokenizer {

@@ -134,18 +134,19 @@ SLUICE_OP(sentencepiece_encode) {
 template <typename Item>
 static bool decodeRows(Call &call, const SentencePieceProcessor &processor, const auto &read) {
   std::span<const int64_t> splits = call.input<int64_t>(Reverses + 1);
-  return checkSplits(call, splits, countElements(call.getInput(0))) &&
-         buildStrings(call, [&](int64_t row, TextBuilder &text) {
-           std::vector<Item> items;
-           for (int64_t index = splits[row]; index < splits[row + 1]; ++index)
-             items.push_back(read(index));
-           if (call.integer(Reverses))
-             std::ranges::reverse(items);
-           ImmutableSentencePieceText decoded;
-           bool succeeds = checkStatus(call, processor.Decode(items, decoded.mutable_proto()));
-           text.writeBytes(decoded.text());
-           return succeeds;
-         });
+  if (!checkSplits(call, splits, countElements(call.getInput(0))))
+    return false;
+  return buildStrings(call, [&](int64_t row, TextBuilder &text) {
+    std::vector<Item> items;
+    for (int64_t index = splits[row]; index < splits[row + 1]; ++index)
+      items.push_back(read(index));
+    if (call.integer(Reverses))
+      std::ranges::reverse(items);
+    ImmutableSentencePieceText decoded;
+    bool succeeds = checkStatus(call, processor.Decode(items, decoded.mutable_proto()));
+    text.writeBytes(decoded.text());
+    return succeeds;
+  });
 }
 
 /// Takes pieces or i32 ids, the model, `Reverses`, and the splits. Gives a string for each row.

@@ -113,8 +113,11 @@ private:
   /// False if anything else needs a whole tensor of scores.
   bool findEnds() {
     derived.insert(weights);
-    for (size_t next = 0; next < derived.size(); ++next)
-      if (!llvm::all_of(derived[next].getUses(), [&](OpOperand &use) { return follow(use); }))
+    // Following a use may add to the list.
+    size_t next = 0;
+    while (next < derived.size())
+      if (Value scores = derived[next++];
+          !llvm::all_of(scores.getUses(), [&](OpOperand &use) { return follow(use); }))
         return false;
     return true;
   }

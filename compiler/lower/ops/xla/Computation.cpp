@@ -158,8 +158,11 @@ std::optional<Function> Computation::findCombiner(Type element) const {
     auto matches = [&](Tensor x, Tensor y) {
       return areAlike(result, map(combiner, {widenHalf(x), widenHalf(y)}).to(element));
     };
-    if (matches(a, b) || matches(b, a))
-      return !isLogical ? combiner : (combiner == Function::Or ? Function::Max : Function::Min);
+    if (!matches(a, b) && !matches(b, a))
+      continue;
+    if (!isLogical)
+      return combiner;
+    return combiner == Function::Or ? Function::Max : Function::Min;
   }
   return std::nullopt;
 }
