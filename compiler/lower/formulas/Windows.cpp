@@ -130,16 +130,12 @@ Tensor convolveInGroups(Tensor x, Tensor filter, const Window &window, Size grou
                    : convolveByProducts(x, filter, window, groups);
 }
 
-static std::optional<Window> placeAnyFilter(Tensor x, Tensor filter, const WindowOptions &options) {
-  return placeFilter(x.getEmitter(), x.shape(), filter.shape(), options);
-}
-
 Tensor convolution(Tensor x, Tensor filter, const WindowOptions &options) {
   Emitter &emit = x.getEmitter();
   int64_t last = x.rank() - 1;
   int64_t channelAxis = options.getChannelAxis(x.rank());
   x = x.moveAxis(channelAxis, last);
-  std::optional<Window> window = placeAnyFilter(x, filter, options);
+  std::optional<Window> window = placeFilter(x.getEmitter(), x.shape(), filter.shape(), options);
   if (!window)
     return {};
   Size groups = maximum(floorDiv(x.size(-1), filter.size(-2)), 1);
@@ -167,7 +163,7 @@ Tensor depthwiseConvolution(Tensor x, Tensor filter, const WindowOptions &option
   int64_t channelAxis = options.getChannelAxis(4);
   x = repeatChannels(x.moveAxis(channelAxis, 3), filter.size(2), filter.size(3));
   filter = filter.reshape({filter.size(0), filter.size(1), 1, x.size(3)});
-  std::optional<Window> window = placeAnyFilter(x, filter, options);
+  std::optional<Window> window = placeFilter(x.getEmitter(), x.shape(), filter.shape(), options);
   Tensor y = window ? convolveInGroups(x, filter, *window, x.size(3)) : Tensor();
   return y ? y.moveAxis(3, channelAxis) : y;
 }

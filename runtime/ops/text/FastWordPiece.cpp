@@ -91,9 +91,10 @@ SLUICE_OP(fast_wordpiece) {
     for (int64_t offset = 0; splitsWords && offset < std::ssize(text);) {
       auto [code, span] = readCharacter(text, offset);
       offset = span.end;
-      if (standsAlone(code) || u_isUWhiteSpace(code))
+      bool isWord = standsAlone(code);
+      if (isWord || u_isUWhiteSpace(code))
         tokenizer.cutWord(text, {std::exchange(begin, span.end), span.begin}, tokens);
-      if (standsAlone(code))
+      if (isWord)
         tokenizer.cutWord(text, span, tokens);
     }
     tokenizer.cutWord(text, {begin, std::ssize(text)}, tokens);

@@ -27,10 +27,12 @@ static bool normalize(Call &call, std::string_view form, std::string_view text, 
                       icu::Edits *edits = nullptr) {
   if (std::ssize(text) > INT32_MAX / kMostGrowth)
     return call.fail(SLUICE_INVALID_ARGUMENT, "a string is too long");
+  if (!checkUtf8(call, text))
+    return false;
   UErrorCode status = U_ZERO_ERROR;
   const icu::Normalizer2 *normalizer = findNormalizer(form, status);
   for (int32_t room = 2 * static_cast<int32_t>(text.size()) + 1; U_SUCCESS(status);) {
-    char *bytes = checkUtf8(call, text) ? call.context.getScratch(room) : nullptr;
+    char *bytes = call.context.getScratch(room);
     if (!bytes)
       return false;
     icu::CheckedArrayByteSink sink(bytes, room);

@@ -122,8 +122,7 @@ static Results lowerReducePrecision(Node &node) {
 }
 
 static Results lowerTotalOrder(Node &node) {
-  return toTotalOrder(node.input(0).isReal() ? widenHalf(node.input(0)) : node.input(0))
-      .to(node.outputType());
+  return toTotalOrder(widenHalf(node.input(0))).to(node.outputType());
 }
 
 static Results lowerRoundAway(Node &node) { return roundAway(node.input(0)); }
