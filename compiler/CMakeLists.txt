@@ -3,13 +3,16 @@
 find_package(Protobuf REQUIRED)
 find_library(SLUICE_PROTOBUF_ARCHIVE libprotobuf.a REQUIRED)
 
-set(schema ${PROJECT_BINARY_DIR}/generated/compiler/frontend/tensorflow/Schema.pb)
-add_custom_command(
-  OUTPUT ${schema}.cc ${schema}.h
-  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated
-          ${CMAKE_CURRENT_SOURCE_DIR}/frontend/tensorflow/Schema.proto
-  DEPENDS frontend/tensorflow/Schema.proto)
-add_library(SluiceSchema STATIC ${schema}.cc)
+add_library(SluiceSchema STATIC)
+foreach(schema frontend/tensorflow/Schema lower/ops/text/Messages)
+  set(generated ${PROJECT_BINARY_DIR}/generated/compiler/${schema}.pb)
+  add_custom_command(
+    OUTPUT ${generated}.cc ${generated}.h
+    COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${PROJECT_BINARY_DIR}/generated
+      ${CMAKE_CURRENT_SOURCE_DIR}/${schema}.proto
+    DEPENDS ${schema}.proto)
+  target_sources(SluiceSchema PRIVATE ${generated}.cc)
+endforeach()
 target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated ${Protobuf_INCLUDE_DIRS})
 target_link_libraries(SluiceSchema PUBLIC ${SLUICE_PROTOBUF_ARCHIVE})
 target_link_options(SluiceSchema INTERFACE ${SLUICE_PROTOBUF_ARCHIVE} LINKER:--exclude-libs=libprotobuf.a)

@@ -37,6 +37,8 @@ struct ModelSource {
   std::string checkpoint;
   /// Of the SavedModel's graph, with commas between them. Empty for the one that serves.
   std::string tags;
+  /// The signatures that the user has named. One that a SavedModel lacks may be a function that it has saved.
+  std::vector<std::string> signatures = {};
 };
 
 /// On a node of a function, whose op the file does not define: how many of its named outputs are used. Their

@@ -1,6 +1,7 @@
 #include "compiler/graph/Effects.h"
 
 #include "compiler/graph/Frames.h"
+#include "compiler/graph/Pipelines.h"
 #include "compiler/graph/Variables.h"
 #include "dialects/graph/Nodes.h"
 
@@ -13,8 +14,40 @@ static bool takesRef(NodeOp node, unsigned input, SignatureTable &signatures) {
   return signature && input < signature->inputs.size() && signature->inputs[input].isRef;
 }
 
+/// Whether the node hands this input on without reading it.
+static bool passesOn(NodeOp node, unsigned input) {
+  if (!isView(node))
+    return isIdentity(node) && isa<ResourceType>(getElement(node.getInputs()[input]));
+  return input == 0 || isIdentity(node) || isOp(node, "Merge");
+}
+
+/// For the nodes that a `for` loop over a data set is made of. Their last inputs are their function's last
+/// arguments.
+static bool bodyWrites(NodeOp node, unsigned input, SignatureTable &signatures) {
+  auto body = SymbolTable::lookupNearestSymbolFrom<FuncOp>(
+      node->getParentOp(), StringAttr::get(node.getContext(), getDatasetFunction(node)));
+  size_t fromEnd = node.getInputs().size() - input;
+  if (!body || body == node->getParentOp() || fromEnd > body.getBody()->getNumArguments())
+    return true;
+  llvm::SetVector<Value> handles;
+  handles.insert(body.getBody()->getArguments().take_back(fromEnd).front());
+  for (size_t next = 0; next < handles.size(); ++next) {
+    for (OpOperand &use : Value(handles[next]).getUses()) {
+      auto user = dyn_cast<NodeOp>(use.getOwner());
+      if (user && passesOn(user, use.getOperandNumber()))
+        handles.insert_range(user.getOutputs());
+      else if (user && (user.getSettings().contains("Tstate") ||
+                        writesInput(user, use.getOperandNumber(), signatures)))
+        return true;
+    }
+  }
+  return false;
+}
+
 bool writesInput(NodeOp node, unsigned input, SignatureTable &signatures) {
-  // A data set only captures a handle, and a TensorArray or a stack is none of these objects.
+  if (node.getSettings().contains("Tstate") && isa<ResourceType>(getElement(node.getInputs()[input])))
+    return bodyWrites(node, input, signatures);
+  // Any other data set only captures a handle, and a TensorArray or a stack is none of these objects.
   if (isView(node) || isIdentity(node) || has(node, Trait::OnlyLooks) || has(node, Trait::OnlyReads) ||
       has(node, Trait::MakesDataset) || has(node, Trait::SharesList))
     return false;
@@ -36,13 +69,6 @@ std::optional<Alias::Kind> findDeclared(NodeOp node) {
 StringRef describeKind(Alias::Kind kind) {
   static constexpr StringLiteral kNames[] = {"variable", "lookup table", "queue", "reader", "iterator"};
   return kNames[kind];
-}
-
-/// Whether the node hands this input on without reading it.
-static bool passesOn(NodeOp node, unsigned input) {
-  if (!isView(node))
-    return isIdentity(node) && isa<ResourceType>(getElement(node.getInputs()[input]));
-  return input == 0 || isIdentity(node) || isOp(node, "Merge");
 }
 
 ArrayRef<Alias> Effects::getAliases(Value value) const {

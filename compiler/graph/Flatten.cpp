@@ -23,8 +23,10 @@ static FailureOr<OwningOpRef<FuncOp>> copyCut(const SymbolTable &functions, Func
   for (Value feed : cut.feeds) {
     stops.insert(feed);
     mapping.map(feed, body->addArgument(feed.getType(), feed.getLoc()));
-    // A fed placeholder never runs, so nothing waits for it.
-    if (auto node = feed.getDefiningOp<NodeOp>(); node && isPlaceholder(node)) {
+    // A fed placeholder never runs, so nothing waits for it. Nor does a function wait for a node that is cut
+    // off.
+    if (auto node = feed.getDefiningOp<NodeOp>();
+        node && (isPlaceholder(node) || isa<CallSiteLoc>(node.getLoc()))) {
       stops.insert(node.getDone());
       mapping.map(node.getDone(), Value());
     }

@@ -33,11 +33,11 @@ Location Inliner::locate(Location original) const {
 
 NodeOp Inliner::add(NodeOp call, StringRef op, ValueRange inputs, ValueRange after, TypeRange outputs,
                     ArrayRef<NamedAttribute> settings) {
-  return createNode(builder, locate(call.getLoc()), op, call.getName(), inputs, after, outputs, settings);
+  return createNode(builder, locate(call.getLoc()), op, getAddedName(call), inputs, after, outputs, settings);
 }
 
 Value Inliner::pass(NodeOp call, StringRef op, Value input, ValueRange after) {
-  return createUnaryNode(builder, locate(call.getLoc()), op, call.getName(), input, after).getResult(0);
+  return createUnaryNode(builder, locate(call.getLoc()), op, getAddedName(call), input, after).getResult(0);
 }
 
 NodeOp Inliner::copy(NodeOp node, ValueRange inputs, ValueRange after) {
@@ -67,7 +67,8 @@ bool Inliner::isCall(NodeOp node) const {
   if (op != kMainGraph && functions.lookup<FuncOp>(op))
     return true;
   return has(node, Trait::Calls) ||
-         llvm::is_contained<StringRef>({"If", "Case", "While", "SymbolicGradient"}, getPlainForm(op));
+         llvm::is_contained<StringRef>(
+             {"If", "Case", "While", "SymbolicGradient", "SwitchN", "UnaryOpsComposition"}, getPlainForm(op));
 }
 
 FailureOr<FuncOp> Inliner::findFunction(NodeOp call, Attribute name) const {
@@ -155,6 +156,10 @@ FailureOr<Inliner::Results> Inliner::expand(const Call &call) {
       return expandWhile(call);
     if (op == "SymbolicGradient")
       return expandGradient(call);
+    if (op == "SwitchN")
+      return expandSwitchN(call);
+    if (op == "UnaryOpsComposition")
+      return expandComposition(call);
     auto branches = node.getSettings().getAs<ArrayAttr>("branches");
     if ((op == "If" || op == "Case") &&
         (call.inputs.empty() || (op == "Case" && (!branches || branches.empty()))))
@@ -165,6 +170,16 @@ FailureOr<Inliner::Results> Inliner::expand(const Call &call) {
   return inlineFunction(node, name, call.inputs, call.after, node.getOutputs().size());
 }
 
+FailureOr<Inliner::Results> Inliner::openCall(NodeOp call) {
+  opensOneCall = true;
+  builder.setInsertionPoint(call);
+  FailureOr<Results> results = expand({call, call.getInputs(), call.getAfter()});
+  // Each output gets a tensor of its own, so that feeding one leaves the others.
+  for (Value &output : succeeded(results) ? MutableArrayRef(results->outputs) : MutableArrayRef<Value>())
+    output = pass(call, "Identity", output);
+  return results;
+}
+
 LogicalResult Inliner::copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMapping &mapping) {
   // The nodes that may be dead, or in a loop, because of this function's own control flow.
   DenseSet<Operation *> conditional;
@@ -172,14 +187,14 @@ LogicalResult Inliner::copyNodes(ArrayRef<NodeOp> nodes, ValueRange after, IRMap
   for (NodeOp node : nodes) {
     if (++copied > kMostNodes)
       return refuseSize(node);
-    if (isOp(node, "Switch") || isOp(node, "Enter") || llvm::any_of(node->getOperands(), [&](Value input) {
-          return conditional.contains(input.getDefiningOp());
-        }))
+    if (isOp(node, "Switch") || isOp(node, "_SwitchN") || isOp(node, "Enter") ||
+        llvm::any_of(node->getOperands(),
+                     [&](Value input) { return conditional.contains(input.getDefiningOp()); }))
       conditional.insert(node);
     Call call{node, mapValues(node.getInputs(), mapping), mapValues(node.getAfter(), mapping)};
-    bool calls = isCall(node);
+    bool calls = isCall(node) && !opensOneCall;
     // Below this function's own control flow, a call has what it must wait for in its inputs.
-    if (calls ? !conditional.contains(node) : node->getNumOperands() == 0)
+    if (isCall(node) ? !conditional.contains(node) : node->getNumOperands() == 0)
       llvm::append_range(call.after, after);
 
     Values results;

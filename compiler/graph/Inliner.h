@@ -9,6 +9,8 @@
 
 namespace sluice::graph {
 
+inline constexpr llvm::StringLiteral kJointName = "<joint>";
+
 class Inliner {
 public:
   /// With a `caller`, the nodes are located as if that had called them.
@@ -20,7 +22,6 @@ public:
   mlir::LogicalResult copyNodes(llvm::ArrayRef<NodeOp> nodes, mlir::ValueRange after,
                                 mlir::IRMapping &mapping);
 
-private:
   using Values = llvm::SmallVector<mlir::Value>;
 
   /// What a call gives.
@@ -29,6 +30,11 @@ private:
     mlir::Value done;
   };
 
+  /// Puts the nodes of a plain call's function before it, and leaves the calls among them as they are. The
+  /// nodes that join them to the rest are called `kJointName`.
+  mlir::FailureOr<Results> openCall(NodeOp call);
+
+private:
   /// The node being replaced, with its inputs and what it waits for.
   struct Call {
     NodeOp node;
@@ -51,9 +57,14 @@ private:
                                        int32_t firstIndex, mlir::ValueRange after);
   mlir::FailureOr<Results> expandWhile(const Call &call);
   mlir::FailureOr<Results> expandGradient(const Call &call);
+  mlir::FailureOr<Results> expandSwitchN(const Call &call);
+  mlir::FailureOr<Results> expandComposition(const Call &call);
 
   /// The location of a node in the function that is being inlined.
   mlir::Location locate(mlir::Location original) const;
+  llvm::StringRef getAddedName(NodeOp call) const {
+    return opensOneCall ? llvm::StringRef(kJointName) : call.getName();
+  }
   NodeOp copy(NodeOp node, mlir::ValueRange inputs, mlir::ValueRange after);
   /// These add nodes that are named after `call`.
   NodeOp add(NodeOp call, llvm::StringRef op, mlir::ValueRange inputs, mlir::ValueRange after,
@@ -62,6 +73,7 @@ private:
   mlir::Value addConstant(NodeOp call, mlir::TypedAttr value, mlir::ValueRange after);
   mlir::Value toBool(NodeOp call, mlir::Value value, mlir::ValueRange after);
   NodeOp addSwitch(NodeOp call, mlir::Value data, mlir::Value condition);
+  mlir::Value addIndexTest(NodeOp call, mlir::Value index, int32_t number);
   NodeOp addMerge(NodeOp call, mlir::Value first, mlir::Value second);
 
   const mlir::SymbolTable &functions;
@@ -72,8 +84,10 @@ private:
   llvm::SmallVector<mlir::Location> callSites;
   int64_t copied = 0;
   llvm::DenseMap<mlir::Operation *, int64_t> nodeCounts;
+  llvm::DenseMap<std::pair<mlir::Value, int32_t>, mlir::Value> indexTests;
   /// XLA compiles the function that is being inlined, or one that has called it.
   bool isUnderXla = false;
+  bool opensOneCall = false;
 };
 
 /// The copies of `values`, without those that map to null.

@@ -99,6 +99,29 @@ static ArrayAttr listNumbers(Builder &builder, size_t count) {
       llvm::seq(count), [&](size_t index) -> Attribute { return builder.getStringAttr(Twine(index)); }));
 }
 
+/// A data set that a function is given is a window. A node stands for it, as for any other data set.
+static void addWindowNodes(FuncOp function, bool returnsDataset) {
+  auto takesDataset = [&](Operation *user) {
+    auto node = dyn_cast<NodeOp>(user);
+    if (!node)
+      return returnsDataset;
+    return (has(node, Trait::MakesDataset) && !node.getSettings().contains("Toutput_types")) ||
+           has(node, Trait::RunsDataset);
+  };
+  for (Operation *user : llvm::to_vector(llvm::make_pointer_range(*function.getBody()))) {
+    for (OpOperand &use : user->getOpOperands()) {
+      Value window = use.get();
+      if (!isa<TensorType>(window.getType()) || !isa<VariantType>(getElement(window)) ||
+          !takesDataset(user) || !isa<BlockArgument>(skipIdentities(window)))
+        continue;
+      OpBuilder builder(user);
+      use.set(createNode(builder, user->getLoc(), "_WindowElements", "window", use.get(), {},
+                         window.getType(), {})
+                  .getResult(0));
+    }
+  }
+}
+
 static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr function,
                                                 const SymbolTable &symbols) {
   auto source = function.getValue() == kMainGraph ? nullptr : symbols.lookup<FuncOp>(function.getValue());
@@ -112,6 +135,7 @@ static FailureOr<OwningOpRef<FuncOp>> makeStage(NodeOp node, FlatSymbolRefAttr f
     refuseIdleGradients(copy);
   else
     dropIdleGradients(copy);
+  addWindowNodes(copy, has(node, Trait::FlattensDatasets));
   Builder builder(copy.getContext());
   copy.setInputsAttr(listNumbers(builder, copy.getBody()->getNumArguments()));
   copy.setOutputsAttr(

@@ -18,11 +18,17 @@ public:
   /// `name:port`, or `name` for port 0.
   mlir::Value findTensor(llvm::StringRef name, mlir::Location location) const;
 
+  /// Replaces a call by the nodes of its function, whose paths name them from now on. Its outputs keep their
+  /// names.
+  mlir::LogicalResult open(llvm::StringRef call, const mlir::SymbolTable &functions);
+
 private:
   llvm::StringRef findSimilar(llvm::StringRef name) const;
 
   FuncOp graph;
   llvm::StringMap<NodeOp> nodes;
+  /// The outputs of the calls that have been opened.
+  llvm::StringMap<llvm::SmallVector<mlir::Value>> opened;
 };
 
 } // namespace sluice::graph

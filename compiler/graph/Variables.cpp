@@ -17,7 +17,8 @@ SmallVector<FuncOp> getGraphEntries(ModuleOp module) {
 }
 
 bool isAnonymous(NodeOp variable) {
-  return variable.getOp() == "VarHandleOp" && getTextSetting(variable, "shared_name") == kAnonymous;
+  return has(variable, Trait::Anonymous) ||
+         (variable.getOp() == "VarHandleOp" && getTextSetting(variable, "shared_name") == kAnonymous);
 }
 
 std::string getVariableSymbol(NodeOp variable) {

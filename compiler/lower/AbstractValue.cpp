@@ -1,5 +1,6 @@
 #include "compiler/lower/AbstractValue.h"
 
+#include "compiler/lower/Ranks.h"
 #include "compiler/lower/formulas/Narrow.h"
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
@@ -28,6 +29,7 @@ AbstractValue AbstractValue::of(const LoweredValue &lowered, llvm::function_ref<
     return abstraction;
   abstraction.mayBePlain = lowered.objects.empty() || !lowered.which.getKnown();
   abstraction.element = lowered.tensor.element();
+  abstraction.ranks = lower::getRanks(lowered);
   auto toKnown = [&](Size size) {
     return size.getKnown() || keeps(size) ? Known{.size = size} : Known{.varies = true};
   };
@@ -44,6 +46,7 @@ AbstractValue AbstractValue::ofShape(Type element, ArrayRef<Size> shape,
                                      llvm::function_ref<bool(Size)> keeps) {
   AbstractValue abstraction;
   abstraction.element = element;
+  abstraction.ranks = Choices(std::ssize(shape));
   abstraction.mayBePlain = true;
   for (Size size : shape)
     abstraction.sizes.push_back(size != -1 && (size.getKnown() || keeps(size)) ? Known{.size = size}
@@ -65,6 +68,30 @@ bool AbstractValue::Known::merge(const Known &other) {
   return hadSize;
 }
 
+/// Returns whether it has lost something. The last axes are aligned, and a missing one has size 1.
+bool AbstractValue::mergeShapes(const AbstractValue &other) {
+  Choices before = ranks;
+  ranks.add(other.ranks);
+  bool widened = ranks != before;
+  if (elements.size() != other.elements.size() || ranks.hasSeveral())
+    widened |= !std::exchange(elements, {}).empty();
+  SmallVector<Known> theirs = other.sizes;
+  size_t rank = std::max(sizes.size(), theirs.size());
+  for (SmallVector<Known> *list : {&sizes, &theirs})
+    list->insert(list->begin(), rank - list->size(), Known{.size = 1});
+  for (auto [own, given] :
+       llvm::zip(llvm::concat<Known>(sizes, elements), llvm::concat<const Known>(theirs, other.elements)))
+    widened |= own.merge(given);
+  return widened;
+}
+
+AbstractValue AbstractValue::atRank(int64_t rank) const {
+  AbstractValue narrowed = *this;
+  narrowed.ranks = Choices(rank);
+  narrowed.sizes.erase(narrowed.sizes.begin(), narrowed.sizes.end() - rank);
+  return narrowed;
+}
+
 Change AbstractValue::merge(const AbstractValue &other) {
   bool widened = !mayBePlain && other.mayBePlain;
   mayBePlain |= other.mayBePlain;
@@ -75,17 +102,14 @@ Change AbstractValue::merge(const AbstractValue &other) {
     }
   }
   if (other.element && !element) {
-    std::tie(element, sizes, elements, list) =
-        std::tie(other.element, other.sizes, other.elements, other.list);
+    std::tie(element, ranks, sizes, elements, list) =
+        std::tie(other.element, other.ranks, other.sizes, other.elements, other.list);
     widened = true;
   } else if (other.element) {
-    if (element != other.element || sizes.size() != other.sizes.size())
+    bool mayVary = objects.empty() && std::max(sizes.size(), other.sizes.size()) <= SLUICE_MAX_RANK;
+    if (element != other.element || (ranks != other.ranks && !mayVary))
       return Change::Conflict;
-    if (elements.size() != other.elements.size())
-      widened |= !std::exchange(elements, {}).empty();
-    for (auto [own, theirs] : llvm::zip(llvm::concat<Known>(sizes, elements),
-                                        llvm::concat<const Known>(other.sizes, other.elements)))
-      widened |= own.merge(theirs);
+    widened |= mergeShapes(other);
   }
   hasWidened |= widened && isUsed;
   return std::max(widened && isUsed ? Change::Widened : Change::None,
@@ -115,7 +139,8 @@ std::string AbstractValue::describe() const {
 
 SmallVector<Type> AbstractValue::getCarriedTypes(MLIRContext *context) const {
   SmallVector<Type> types(element ? 1 : 0, element ? getType() : nullptr);
-  types.append((carriesWhich() ? 1 : 0) + (carriesGeneration() ? 1 : 0), IntegerType::get(context, 64));
+  types.append((carriesWhich() ? 1 : 0) + (carriesGeneration() ? 1 : 0) + (ranks.hasSeveral() ? 1 : 0),
+               IntegerType::get(context, 64));
   return types;
 }
 
@@ -123,12 +148,14 @@ void AbstractValue::pack(Emitter &emit, const LoweredValue &lowered, SmallVector
   if (element && !lowered.tensor) {
     values.push_back(prim::UndefinedOp::create(emit.builder, emit.location, getType()));
   } else if (element) {
-    values.push_back(lowered.tensor.castTo(getType()));
+    values.push_back(toRank(lowered.tensor, std::ssize(sizes)).castTo(getType()));
   }
   if (carriesWhich())
     values.push_back(emit.sizes.materialize(lowered.which));
   if (carriesGeneration())
     values.push_back(emit.sizes.materialize(lowered.generation));
+  if (ranks.hasSeveral())
+    values.push_back(emit.sizes.materialize(lowered.tensor ? getRank(lowered) : 0));
 }
 
 Tensor AbstractValue::giveSizes(Emitter &emit, Value value, bool checks) const {
@@ -162,6 +189,10 @@ LoweredValue AbstractValue::unpack(Emitter &emit, ValueRange &values) const {
     lowered.which = emit.sizes.wrap(take());
   if (carriesGeneration())
     lowered.generation = emit.sizes.wrap(take());
+  // The limits change nothing, but tell how long its shape may be.
+  if (ranks.hasSeveral())
+    return withOpenRank(lowered.tensor, ranks,
+                        clamp(emit.sizes.wrap(take()), ranks.getLowest(), ranks.getHighest()));
   return lowered;
 }
 

@@ -30,6 +30,9 @@ public:
   bool hasTensor() const { return element != nullptr; }
   /// Requires `hasTensor()`.
   mlir::RankedTensorType getType() const;
+  /// The type and the sizes are those of the highest.
+  Choices getRanks() const { return ranks; }
+  AbstractValue atRank(int64_t rank) const;
   /// With -1 for those that are not known.
   Shape getSizes() const;
   std::string describe() const;
@@ -64,7 +67,10 @@ private:
   LoweredValue withoutTensor() const;
   Tensor giveSizes(Emitter &emit, mlir::Value value, bool checks) const;
 
+  bool mergeShapes(const AbstractValue &other);
+
   mlir::Type element;
+  Choices ranks;
   llvm::SmallVector<Known> sizes;
   /// Empty unless they are tracked.
   llvm::SmallVector<Known> elements;

@@ -16,8 +16,11 @@ static bool isVisible(Emitter &emit, Value value) {
 
 /// The same value, if it need not be carried out of the region that it comes from.
 static std::optional<LoweredValue> bringOut(Emitter &emit, LoweredValue lowered) {
-  if (!isVisible(emit, lowered.which.getValue()) || !isVisible(emit, lowered.generation.getValue()))
+  if (!isVisible(emit, lowered.which.getValue()) || !isVisible(emit, lowered.generation.getValue()) ||
+      !isVisible(emit, lowered.rank.getValue()))
     return std::nullopt;
+  if (!isVisible(emit, lowered.unsqueezed.getValue()))
+    lowered.unsqueezed = {};
   if (lowered.rows && !isVisible(emit, lowered.rows.getValue()))
     lowered.rows = {};
   if (!lowered.tensor || isVisible(emit, lowered.tensor.getValue()))
@@ -50,14 +53,14 @@ static bool isSame(Tensor a, Tensor b) {
 
 static bool isSame(const LoweredValue &a, const LoweredValue &b) {
   return isSame(a.tensor, b.tensor) && a.objects == b.objects && a.which == b.which &&
-         a.generation == b.generation;
+         a.generation == b.generation && a.ranks == b.ranks && a.rank == b.rank;
 }
 
 /// Two shapes become one that is chosen size by size, so that it stays known as far as they agree.
 static std::optional<LoweredValue> chooseSizes(Emitter &emit, Condition condition, const LoweredValue &a,
                                                const LoweredValue &b) {
   if (!a.tensor || !b.tensor || a.tensor.getType() != b.tensor.getType() || !a.objects.empty() ||
-      !b.objects.empty() || a.tensor.rank() != 1 ||
+      !b.objects.empty() || a.tensor.rank() != 1 || !a.ranks.isEmpty() || !b.ranks.isEmpty() ||
       (!a.tensor.element().isSignlessInteger(32) && !a.tensor.element().isSignlessInteger(64)))
     return std::nullopt;
   std::optional<Shape> first = getKnownSizes(a.tensor.getValue(), emit.sizes);
@@ -192,7 +195,7 @@ LoweredValues emitBranch(State &state, Condition condition, BranchBody body) {
 }
 
 Condition toCondition(State &state, const LoweredValue &lowered) {
-  Tensor truth = lowered.isDead() ? Tensor() : state.read(lowered);
+  Tensor truth = lowered.objects.empty() ? lowered.tensor : state.read(lowered);
   if (!truth)
     return false;
   if (!truth.element().isInteger(1))

@@ -5,6 +5,7 @@
 #include "compiler/lower/ControlFlow.h"
 #include "compiler/lower/Debugger.h"
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/Ranks.h"
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/Unsupported.h"
 #include "compiler/lower/formulas/Narrow.h"
@@ -17,6 +18,8 @@
 #include "dialects/graph/Nodes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 
@@ -57,6 +60,7 @@ private:
   LoweredValues call(graph::FuncOp callee, ArrayRef<LoweredValue> arguments) override;
   Tensor addInput(StringRef name, RankedTensorType type) override;
 
+  LoweredValue addOpenInput(StringRef name, RankedTensorType highest);
   void joinBatches(Size first, Size second);
   void watchVariables(graph::FuncOp entry);
   LoweredValues lowerBlock(Block &block, ArrayRef<LoweredValue> arguments);
@@ -66,6 +70,7 @@ private:
   LoweredValues lowerOp(Operation *op, LoweredValues inputs);
   LoweredValues lowerNode(graph::NodeOp node, LoweredValues inputs);
   LoweredValues applyRecord(graph::NodeOp node, const OpRecord &record, LoweredValues data);
+  LoweredValues applyOnce(graph::NodeOp node, const OpRecord &record, LoweredValues data);
   Tensor prepareInput(graph::NodeOp node, const OpRecord &record, size_t index, LoweredValue &lowered);
   bool takesRef(graph::NodeOp node, size_t index);
   /// Ends the function, and records its interface.
@@ -119,6 +124,15 @@ Tensor EntryLowering::addInput(StringRef name, RankedTensorType type) {
   return input;
 }
 
+LoweredValue EntryLowering::addOpenInput(StringRef name, RankedTensorType highest) {
+  Tensor input = addInput(name, highest);
+  interface.openInputs.push_back(name.str());
+  Tensor rank = emit.call("input_rank", emit.integer(std::ssize(interface.inputs) - 1),
+                          {{emit.builder.getI64Type(), {}}})
+                    .front();
+  return withOpenRank(input, {0, input.rank()}, clamp(rank.toSizes().front(), 0, input.rank()));
+}
+
 /// Two sizes that are the same multiple of two inputs' first sizes make those one size in the next attempt.
 void EntryLowering::joinBatches(Size first, Size second) {
   auto factorize = [&](Size size) -> std::pair<size_t, std::optional<int64_t>> {
@@ -155,11 +169,29 @@ bool EntryLowering::takesRef(graph::NodeOp node, size_t index) {
   return index < ports.size() && ports[index].isRef;
 }
 
+static bool keepsRanksOpen(const OpRecord &record) {
+  return llvm::any_of(
+      std::array{Trait::Elementwise, Trait::Identity, Trait::AlongLastAxis, Trait::TakesOpenRanks},
+      [&](Trait trait) { return record.traits.has(trait); });
+}
+
+/// A variant that holds a ragged or a sparse tensor is a string, and so any op that moves strings can move
+/// it.
+static bool isEncoded(Type declared, Tensor tensor) {
+  return isa<graph::VariantType>(declared) && tensor && isString(tensor.element());
+}
+
 /// Null for what the op takes as a ref or a handle.
 Tensor EntryLowering::prepareInput(graph::NodeOp node, const OpRecord &record, size_t index,
                                    LoweredValue &lowered) {
   Type element = graph::getElement(node.getInputs()[index]);
-  if (isHandle(element) || lowered.list || isOtherObject(lowered)) {
+  if (!lowered.ranks.isEmpty() && !keepsRanksOpen(record)) {
+    std::optional<int64_t> rank =
+        state.choose(lowered.rank.getValue().getAsOpaquePointer(), lowered.ranks,
+                     "the rank of input " + Twine(index), [&] { return lowered.rank; });
+    lowered = atRank(lowered, rank.value_or(lowered.ranks.getHighest()));
+  }
+  if ((isHandle(element) && !isEncoded(element, lowered.tensor)) || lowered.list || isOtherObject(lowered)) {
     ArrayRef<graph::PortSignature> ports = program.signatures.find(node.getOp())->inputs;
     // The older ops take their handles as refs of strings.
     bool isExpected =
@@ -175,7 +207,7 @@ Tensor EntryLowering::prepareInput(graph::NodeOp node, const OpRecord &record, s
     lowered = state.view(lowered);
     return lowered.tensor;
   }
-  Tensor input = state.read(lowered);
+  Tensor input = lowered.ranks.isEmpty() ? state.read(lowered) : lowered.tensor;
   if (!input || !record.traits.has(Trait::Widened))
     return input;
   if (isString(input.element()))
@@ -194,6 +226,28 @@ LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &rec
         return applyRecord(node, record, narrowed);
       });
 
+  llvm::SaveAndRestore standsHere(state.nodeBlock, emit.builder.getBlock());
+  LoweredValues results = applyOnce(node, record, data);
+  std::optional<State::OpenChoice> open = std::exchange(state.openChoice, std::nullopt);
+  if (!open || !emit.recover())
+    return results;
+  return branchOver(state, *open, [&] { return applyRecord(node, record, data); });
+}
+
+/// Gives the outputs of an op that has computed on tensors of open rank their own.
+static void passRanksOn(const OpRecord &record, ArrayRef<LoweredValue> inputs,
+                        MutableArrayRef<LoweredValue> outputs) {
+  if (record.traits.has(Trait::TakesOpenRanks) ||
+      llvm::all_of(inputs, [](const LoweredValue &input) { return input.ranks.isEmpty(); }))
+    return;
+  for (auto [index, output] : llvm::enumerate(outputs)) {
+    ArrayRef<LoweredValue> sources = record.traits.has(Trait::Identity) ? inputs.slice(index, 1) : inputs;
+    if (output.tensor && output.ranks.isEmpty() && output.objects.empty() && !output.list)
+      output = withBroadcastRank(output.tensor, sources);
+  }
+}
+
+LoweredValues EntryLowering::applyOnce(graph::NodeOp node, const OpRecord &record, LoweredValues data) {
   SmallVector<Tensor> inputs;
   for (auto [index, lowered] : llvm::enumerate(data)) {
     inputs.push_back(prepareInput(node, record, index, lowered));
@@ -216,16 +270,17 @@ LoweredValues EntryLowering::applyRecord(graph::NodeOp node, const OpRecord &rec
     Type declared = view.outputType(index);
     if (record.traits.has(Trait::Widened) && isHalf(declared))
       result = result.to(declared);
-    if (result.element() != declared)
+    if (result.element() != declared && !isEncoded(graph::getElement(node.getOutputs()[index]), result))
       (void)emit.fail("it gives {0}, but its attributes say {1}", describeElement(result.element()),
                       describeElement(declared));
     else if (Type narrow = graph::getElement(node.getOutputs()[index]);
              getHolder(narrow) && !graph::isView(node))
       result = roundToNarrow(result, narrow);
     // A reshape of a view shows the same variable.
-    view.outputs[index] = graph::isView(node) ? data.front() : LoweredValue();
+    view.outputs[index] = graph::isView(node) && data.front().ranks.isEmpty() ? data.front() : LoweredValue();
     view.outputs[index].tensor = result;
   }
+  passRanksOn(record, data, view.outputs);
   debugger.inspect(view, updated);
   return view.outputs;
 }
@@ -243,7 +298,7 @@ LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs)
   for (Value output : node.getOutputs()) {
     Type element = graph::getElement(output);
     bool makesHandle =
-        record->traits.has(Trait::Handles) ||
+        record->traits.has(Trait::Handles) || isa<graph::VariantType>(element) ||
         llvm::any_of(program.signatures.find(node.getOp())->outputs,
                      [&](const graph::PortSignature &port) { return port.fixedType == element; });
     if (!getDType(getLoweredElement(element)) && !(isHandle(element) && makesHandle))
@@ -252,10 +307,11 @@ LoweredValues EntryLowering::lowerNode(graph::NodeOp node, LoweredValues inputs)
   // A dead input follows a check that has failed, so the node cannot be reached.
   if (emit.hasFailed() || llvm::any_of(inputs, std::mem_fn(&LoweredValue::isDead)))
     return {};
+  llvm::SaveAndRestore choosesAnew(state.chosen, decltype(state.chosen)());
   LoweredValues outputs = applyRecord(node, *record, std::move(inputs));
   state.orderedAfter = nullptr;
   for (auto [output, lowered] : llvm::zip(node.getOutputs(), outputs))
-    if (observe && lowered.tensor && !lowered.list)
+    if (observe && lowered.tensor && !lowered.list && lowered.ranks.isEmpty() && !emit.isTrying)
       observe(output, lowered.tensor.getType().getShape());
   return outputs;
 }
@@ -322,11 +378,17 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
   LoweredValues arguments;
   for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
                                                entry.getBody()->getArguments())) {
-    auto type = cast<RankedTensorType>(argument.getType());
-    if (failed(checkPortType(argument.getLoc(), "the input '" + name + "'", type)))
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (failed(checkPortType(argument.getLoc(), "the input '" + name + "'",
+                             cast<TensorType>(argument.getType()))))
       return failure();
     emit.setSubject(argument.getLoc(), "the input '" + name.str() + "'");
-    arguments.push_back(addInput(name, type.clone(getLoweredElement(type.getElementType()))));
+    // An input has no rank only while another's is being inferred.
+    Type element = getLoweredElement(graph::getElement(argument));
+    auto lowered = type ? type.clone(element)
+                        : RankedTensorType::get(Axes(kHighestOpenRank, ShapedType::kDynamic), element);
+    bool isOpen = !type || (type.getRank() > 0 && graph::isOpenInput(entry, name));
+    arguments.push_back(isOpen ? addOpenInput(name, lowered) : addInput(name, lowered));
   }
   state.start();
   watchVariables(entry);
@@ -346,7 +408,9 @@ LogicalResult EntryLowering::lowerEntry(graph::FuncOp entry) {
     if (lowered.list || isOtherObject(lowered) || isa<graph::VariantType>(graph::getElement(value)))
       return emit.fail("it is a handle, which cannot be fetched");
     // A handle, a ref or a view of one shows its variable as the call leaves it.
-    Tensor result = lowered.isDead() ? Tensor() : state.read(lowered);
+    Tensor result = lowered.objects.empty() ? lowered.tensor : state.read(lowered);
+    if (!lowered.ranks.isEmpty())
+      emit.call("set_output_rank", {program.makeStrings(emit, name, {}), emit.integer(lowered.rank)}, {});
     if (emit.recover() || !result)
       return emit.fail("it can never be computed; {0}",
                        emit.getFirstRaised().empty() ? "it is always dead" : emit.getFirstRaised());
@@ -382,6 +446,8 @@ LogicalResult EntryLowering::storeFirstValues() {
 void EntryLowering::finish(ArrayRef<Tensor> results) {
   auto end = func::ReturnOp::create(emit.builder, function.getLoc(), getValues(results));
   function.setType(emit.builder.getFunctionType(function.front().getArgumentTypes(), end.getOperandTypes()));
+  for (Operation *draft : llvm::reverse(state.drafts))
+    draft->erase();
   eraseDeadOps(function.front());
   function.walk([&](Operation *op) {
     interface.readsState |= isa<prim::LoadOp, prim::HasValueOp>(op);

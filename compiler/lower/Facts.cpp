@@ -24,7 +24,7 @@ bool Facts::widen(Emitter &emit, AbstractValue &abstraction, const AbstractValue
   AbstractValue::Change change = abstraction.merge(other);
   isStale |= change == AbstractValue::Change::Widened;
   return change != AbstractValue::Change::Conflict ||
-         succeeded(emit.fail("{0} must have one type and rank, but are {1} and {2}", what,
+         succeeded(emit.fail("{0} must have one type, and as refs one rank, but are {1} and {2}", what,
                              abstraction.describe(), other.describe()));
 }
 

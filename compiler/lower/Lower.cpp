@@ -24,8 +24,8 @@ static LogicalResult checkAllSupported(ModuleOp module) {
   return success();
 }
 
-/// Reports all the placeholders that are not fed, and all the inputs of unknown rank.
-static LogicalResult checkInputs(ModuleOp module) {
+/// Reports all the placeholders that are not fed.
+static LogicalResult checkAllFed(ModuleOp module) {
   LogicalResult result = success();
   for (graph::FuncOp entry : graph::getGraphEntries(module)) {
     entry.walk([&](graph::NodeOp node) {
@@ -33,14 +33,6 @@ static LogicalResult checkInputs(ModuleOp module) {
         result = graph::emitNodeError(node) << "entry '" << entry.getName()
                                             << "' needs its value; add --feed " << node.getName() << ":0";
     });
-    if (entry->hasAttr(graph::kDatasetFunctionAttribute))
-      continue;
-    for (auto [name, argument] : llvm::zip_equal(entry.getInputsAttr().getAsValueRange<StringAttr>(),
-                                                 entry.getBody()->getArguments()))
-      if (!isa<RankedTensorType>(argument.getType()))
-        result = emitError(argument.getLoc()) << "the file does not say what rank the input '" << name
-                                              << "' has; give its shape, as in --feed '" << name
-                                              << "=?x?' or --feed " << name << "=scalar";
   }
   return result;
 }
@@ -55,11 +47,73 @@ static LogicalResult attempt(lower::Program &program, ModuleOp lowered, lower::S
                  succeeded(program.declareAll(lowered)));
 }
 
+/// Whether the entry has no error. The others go along, since they may tell about its variables and queues.
+static bool lowersWithoutError(graph::FuncOp entry, graph::SignatureTable &signatures) {
+  ScopedDiagnosticHandler silencer(entry.getContext(), [](Diagnostic &) {});
+  // Lowering declares some things in the source.
+  OwningOpRef<ModuleOp> source = entry->getParentOfType<ModuleOp>().clone();
+  lower::Facts facts;
+  lower::Debugging debugging;
+  bool hasNoError = false;
+  do {
+    facts.startAttempt();
+    OwningOpRef<ModuleOp> lowered = ModuleOp::create(entry.getLoc());
+    lower::Program program(*source, facts, signatures, debugging);
+    for (graph::FuncOp each : graph::getGraphEntries(*source)) {
+      bool isLowered = !each->hasAttr(graph::kDatasetFunctionAttribute) &&
+                       succeeded(lower::lowerEntry(each, program, *lowered, nullptr));
+      hasNoError = each.getName() == entry.getName() ? isLowered : hasNoError;
+    }
+  } while (facts.isStale);
+  return hasNoError;
+}
+
+/// Tries each rank on an input that has none, which asks the lowerings of all the ops that follow it. If
+/// several fit, it gets the highest and stays open.
+static LogicalResult inferInputRank(graph::FuncOp entry, BlockArgument input,
+                                    graph::SignatureTable &signatures, bool hasOneBatch) {
+  StringRef name = cast<StringAttr>(entry.getInputsAttr()[input.getArgNumber()]).getValue();
+  auto unranked = cast<TensorType>(input.getType());
+  auto ofRank = [&](int64_t rank) {
+    return unranked.clone(SmallVector<int64_t>(rank, ShapedType::kDynamic));
+  };
+  auto fits = [&](int64_t rank) {
+    input.setType(ofRank(rank));
+    return lowersWithoutError(entry, signatures);
+  };
+  bool mayBeUnbounded = graph::isOpenInput(entry, name);
+  int64_t highest = mayBeUnbounded && hasOneBatch ? 0 : lower::kHighestOpenRank;
+  while (highest >= 0 && !fits(highest))
+    --highest;
+  bool hasSeveral = highest > 0 && (mayBeUnbounded || llvm::any_of(llvm::seq(highest), fits));
+  bool isBounded = highest < lower::kHighestOpenRank || mayBeUnbounded;
+  if (highest < 0 || (hasSeveral && (!isBounded || hasOneBatch))) {
+    input.setType(unranked);
+    return emitError(input.getLoc()) << "the file does not say what rank the input '" << name
+                                     << "' has; give its shape, as in --feed '" << name << "=?x?' or --feed "
+                                     << name << "=scalar";
+  }
+  input.setType(ofRank(highest));
+  if (hasSeveral)
+    graph::markOpenInput(entry, name);
+  return success();
+}
+
+static LogicalResult inferInputRanks(ModuleOp module, graph::SignatureTable &signatures, bool hasOneBatch) {
+  bool allKnown = true;
+  for (graph::FuncOp entry : graph::getGraphEntries(module))
+    for (BlockArgument input : entry.getBody()->getArguments())
+      if (!entry->hasAttr(graph::kDatasetFunctionAttribute) && !isa<RankedTensorType>(input.getType()))
+        allKnown &= succeeded(inferInputRank(entry, input, signatures, hasOneBatch));
+  return success(allKnown);
+}
+
 static LogicalResult lowerModule(ModuleOp module, lower::Debugging &debugging, bool hasOneBatch,
                                  lower::ShapeObserver observe) {
-  if (failed(checkAllSupported(module)) || failed(checkInputs(module)))
-    return failure();
   graph::SignatureTable signatures(module.getContext());
+  if (failed(checkAllSupported(module)) || failed(checkAllFed(module)) ||
+      failed(inferInputRanks(module, signatures, hasOneBatch)))
+    return failure();
   lower::Facts facts;
   OwningOpRef<ModuleOp> lowered;
   std::optional<Diagnostic> firstError;

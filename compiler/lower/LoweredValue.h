@@ -8,6 +8,37 @@ namespace sluice::lower {
 
 class ListClass;
 
+/// The highest that a rank may be if only data decides it. Each that is possible may take code of its own.
+inline constexpr int64_t kHighestOpenRank = 8;
+
+/// A set of small numbers, such as the ranks that a tensor may have.
+class Choices {
+public:
+  Choices() = default;
+  /// Both ends are in it.
+  Choices(int64_t lowest, int64_t highest) {
+    for (int64_t number = std::max<int64_t>(lowest, 0); number <= std::min(highest, kHighest); ++number)
+      bits |= uint64_t{1} << number;
+  }
+  explicit Choices(int64_t only) : Choices(only, only) {}
+
+  bool isEmpty() const { return bits == 0; }
+  bool hasSeveral() const { return std::popcount(bits) > 1; }
+  bool contains(int64_t number) const { return (bits & Choices(number).bits) != 0; }
+  int64_t getLowest() const { return std::countr_zero(bits); }
+  int64_t getHighest() const { return std::bit_width(bits) - 1; }
+  llvm::SmallVector<int64_t> list() const {
+    return llvm::filter_to_vector<6>(llvm::seq(kHighest + 1),
+                                     [&](int64_t number) { return contains(number); });
+  }
+  void add(Choices more) { bits |= more.bits; }
+  bool operator==(const Choices &) const = default;
+
+private:
+  static constexpr int64_t kHighest = 63;
+  uint64_t bits = 0;
+};
+
 /// One of the tensors in each item of a queue.
 struct Component {
   mlir::Type element;
@@ -32,6 +63,8 @@ struct Object {
   mlir::Type keyType;
   /// What all its values fit. Empty while the rank is unknown.
   std::optional<llvm::SmallVector<int64_t>> shape;
+  /// Of a resource whose rank varies. `shape` is then for the highest.
+  Choices ranks;
   /// It is a ref variable that some `Assign` may give a new buffer.
   bool isResized = false;
   /// It is one that the compiler adds, and has no value at first.
@@ -73,6 +106,13 @@ struct LoweredValue {
   ListClass *list = nullptr;
   /// Of a list: the tensor whose rows it is known to hold.
   Tensor rows;
+
+  /// Empty unless the rank is known only at run time. `tensor` then has the highest of these ranks, with
+  /// leading axes of size 1 in place of those that it lacks. See Ranks.h.
+  Choices ranks;
+  Size rank = 0;
+  /// May be null: the tensor with sizes that are better known, but hold only if it has the highest rank.
+  Tensor unsqueezed;
 };
 
 using LoweredValues = llvm::SmallVector<LoweredValue, 2>;

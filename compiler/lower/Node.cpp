@@ -1,5 +1,6 @@
 #include "compiler/lower/Node.h"
 
+#include "compiler/lower/Ranks.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -70,18 +71,29 @@ std::optional<int64_t> Node::checkAxis(int64_t axis, int64_t rank) const {
   return std::nullopt;
 }
 
+bool Node::fixSize(size_t index, std::optional<int64_t> axis, int64_t most) const {
+  Tensor &tensor = tensors[index];
+  Size size = axis ? tensor.size(*axis) : tensor.count();
+  if (size.getKnown())
+    return true;
+  std::optional<int64_t> fixed = state.choose(size.getValue().getAsOpaquePointer(), findPossible(size, most),
+                                              "the length of input " + Twine(index), [&] { return size; });
+  if (fixed)
+    tensor = axis ? tensor.withSize(*axis, *fixed, "the sizes") : tensor.reshape(Size(*fixed));
+  return fixed.has_value();
+}
+
 std::optional<Shape> Node::sizes(size_t index, std::optional<int64_t> count) const {
+  if (!count && !fixSize(index))
+    return std::nullopt;
   Tensor tensor = input(index);
   if (!isa<IntegerType>(tensor.element()) || isString(tensor.element())) {
     (void)fail("input {0} must hold integers", index);
     return std::nullopt;
   }
   Size length = count ? Size(*count) : tensor.count();
-  if (!length.getKnown() || length.getStatic() > kMostSizes) {
-    (void)fail(
-        "the length of input {0} decides a rank, so it must be small and known at compile time; give the "
-        "inputs that it depends on a fixed shape with --feed NAME=SHAPE",
-        index);
+  if (length.getStatic() > kMostSizes) {
+    (void)fail("the length of input {0} decides a rank, so it must be small", index);
     return std::nullopt;
   }
   emit.require(isEqual(tensor.count(), length),

@@ -14,6 +14,7 @@ struct Results : llvm::SmallVector<Tensor, 2> {
   using SmallVector::SmallVector;
   /// A formula gives null after an error.
   Results(Tensor only) : SmallVector(only ? 1 : 0, only) {}
+  Results(const Tensors &all) : SmallVector(all.begin(), all.end()) {}
   /// Lets a lowering `return node.fail(...)`.
   Results(mlir::LogicalResult) {}
 };
@@ -51,7 +52,14 @@ public:
   /// Turns a negative axis into one below `rank`.
   std::optional<int64_t> checkAxis(int64_t axis, int64_t rank) const;
 
-  /// The elements of an integer input, whose number must be static. If `count` is given, it must be that.
+  /// Makes a size of an input static, because it decides a rank. Without an axis, that is its number of
+  /// elements. If it is dynamic, the node is lowered for each value up to `most`, and at first this gives
+  /// false.
+  bool fixSize(size_t index, std::optional<int64_t> axis = std::nullopt,
+               int64_t most = kHighestOpenRank) const;
+  /// For the lowering of a gradient, which lowers the forward op on other tensors.
+  void setInput(size_t index, Tensor tensor) { tensors[index] = tensor; }
+  /// The elements of an integer input. If `count` is given, their number must be that.
   std::optional<Shape> sizes(size_t index, std::optional<int64_t> count = std::nullopt) const;
   std::optional<Size> size(size_t index) const;
   /// The elements of an integer input that must be known at compile time.
@@ -74,7 +82,7 @@ public:
 
 private:
   llvm::ArrayRef<LoweredValue> data;
-  llvm::ArrayRef<Tensor> tensors;
+  mutable llvm::SmallVector<Tensor> tensors;
 };
 
 } // namespace sluice::lower

@@ -86,6 +86,12 @@ Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
       (void)emit.fail("tensors of type {0} are not supported", describeElement(type));
   if (known || emit.hasFailed())
     return emit.hasFailed() ? nullptr : known;
+  auto addFilledMark = [&] {
+    object.isFilled = &getOwnVariable(object.symbol + "/<filled>", prim::Role::Table,
+                                      RankedTensorType::get({}, emit.builder.getI64Type()));
+  };
+  if (!object.isVariable() && graph::isAnonymous(node))
+    addFilledMark();
   if (!object.isVariable())
     return &facts.addObject(object);
 
@@ -99,8 +105,7 @@ Object *Program::getObject(Emitter &emit, graph::NodeOp node) {
     // With this role and no declaration, neither a checkpoint nor the host sees it.
     object.role = prim::Role::Table;
     object.declaration = nullptr;
-    object.isFilled = &getOwnVariable(object.symbol + "/<filled>", prim::Role::Table,
-                                      RankedTensorType::get({}, emit.builder.getI64Type()));
+    addFilledMark();
   } else if (variable.getFrozen()) {
     object.role = prim::Role::Frozen;
   } else if (variable.getOptional()) {

@@ -2,6 +2,7 @@
 
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/ControlFlow.h"
+#include "compiler/lower/Ranks.h"
 #include "compiler/prim/builder/Lists.h"
 #include "dialects/common/ElementTypes.h"
 
@@ -20,6 +21,23 @@ void State::start() {
   for (Object &object : program.facts.getObjects())
     if (object.isResized)
       retired[&object] = makeList(emit, 0, runtime::kChangesInPlace, -1, emit.integer(-1));
+}
+
+std::optional<int64_t> State::choose(const void *key, Choices choices, const Twine &what,
+                                     llvm::function_ref<Size()> getNumber) {
+  if (auto found = chosen.find(key); found != chosen.end())
+    return found->second;
+  if (emit.builder.getBlock() != nodeBlock || choices.isEmpty())
+    (void)emit.fail("{0} must be known at compile time", what.str());
+  if (emit.hasFailed())
+    return std::nullopt;
+  openChoice = {key, getNumber(), choices, what.str()};
+  emit.suspend();
+  return std::nullopt;
+}
+
+Tensor State::getName(Object &variable) {
+  return program.makeStrings(emit, graph::getVariableName(variable.symbol), {});
 }
 
 void State::watch(Object &variable) {
@@ -63,6 +81,16 @@ Tensor State::load(Object &variable, prim::Status status) {
   emit.establish(&variable);
   auto op = prim::LoadOp::create(emit.builder, emit.location, type, variable.symbol, orderedAfter);
   Tensor value = emit.wrap(op);
+  if (!variable.ranks.isEmpty()) {
+    std::optional<int64_t> rank =
+        choose(&variable, variable.ranks, "the rank of the variable '" + name + "'", [&] {
+          return emit.call("variable_rank", getName(variable), {{emit.builder.getI64Type(), {}}})
+              .front()
+              .toSizes()
+              .front();
+        });
+    return toRank(value, rank.value_or(0));
+  }
   Tensor source = getWatched(variable);
   return source ? withRule(prim::Rule::Through, value, source) : value;
 }
@@ -74,6 +102,10 @@ void State::store(Object &variable, Tensor value) {
   RankedTensorType type = getType(variable);
   if (emit.hasFailed())
     return;
+  if (!variable.ranks.isEmpty()) {
+    emit.call("set_variable_rank", {getName(variable), emit.integer(value.rank())}, {});
+    value = toRank(value, type.getRank());
+  }
   for (auto [declared, size] : llvm::zip_equal(type.getShape(), value.shape()))
     if (!ShapedType::isDynamic(declared))
       emit.requireEqual(declared, size, "the sizes of the variable and its new value");
@@ -86,7 +118,26 @@ void State::store(Object &variable, Tensor value) {
     store(*variable.isFilled, emit.integer(1));
 }
 
+/// Whether the variable's rank varies now. Only a resource that declares none may do that.
+bool State::widenRank(Object &variable, int64_t rank) {
+  if (!variable.shape || !variable.declaration || variable.declaration.getType().hasRank() ||
+      rank > SLUICE_MAX_RANK)
+    return false;
+  Choices ranks = variable.ranks;
+  ranks.add(Choices(std::ssize(*variable.shape)));
+  ranks.add(Choices(rank));
+  if (ranks.hasSeveral() && ranks != variable.ranks) {
+    variable.ranks = ranks;
+    variable.shape.emplace(ranks.getHighest(), ShapedType::kDynamic);
+    program.facts.isStale = true;
+  }
+  return ranks.hasSeveral();
+}
+
 void State::widenShape(Object &variable, Tensor value, Shapes shapes) {
+  if (shapes == Shapes::AsDeclared && variable.element == value.element() &&
+      widenRank(variable, value.rank()))
+    return;
   SmallVector<int64_t> shape =
       variable.shape.value_or(SmallVector<int64_t>(value.rank(), ShapedType::kDynamic));
   if (std::ssize(shape) != value.rank() || variable.element != value.element()) {
@@ -206,6 +257,12 @@ Tensor State::readView(const LoweredValue &lowered, Object &variable) {
 }
 
 Tensor State::read(const LoweredValue &lowered) {
+  if (!lowered.ranks.isEmpty()) {
+    int64_t usual = lowered.unsqueezed ? lowered.ranks.getHighest() : lowered.ranks.getLowest();
+    emit.require(isEqual(lowered.rank, usual), "it needs a tensor whose rank is always {}, but has one of {}",
+                 {usual, lowered.rank});
+    return atRank(lowered, usual);
+  }
   if (lowered.objects.empty())
     return lowered.tensor;
   if (!lowered.tensor)

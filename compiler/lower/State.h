@@ -51,7 +51,8 @@ public:
   void store(Object &variable, Tensor value);
   void assign(Object &variable, Tensor value, Shapes shapes);
 
-  /// What a node gets that computes with a value: for a ref or a view, the variable's present value.
+  /// What a node gets that computes with a value: for a ref or a view, the variable's present value. An open
+  /// rank has to be the usual one.
   Tensor read(const LoweredValue &lowered);
   /// The view of a ref. Any other value is its own.
   LoweredValue view(const LoweredValue &lowered);
@@ -66,15 +67,36 @@ public:
   void releaseRetired(llvm::ArrayRef<Size> atLoopStart, llvm::ArrayRef<Size> atTripStart,
                       llvm::ArrayRef<LoweredValue> before, llvm::ArrayRef<LoweredValue> after);
 
+  struct OpenChoice {
+    const void *key;
+    Size number;
+    Choices choices;
+    std::string what;
+  };
+  /// A number that the present node needs at compile time, but that only the call knows. At first this gives
+  /// nothing, and the emitter acts as after an error. The walk then lowers the node again for each of
+  /// `choices`, and for the same `key` this gives that one. So ask before the node has any effect.
+  std::optional<int64_t> choose(const void *key, Choices choices, const llvm::Twine &what,
+                                llvm::function_ref<Size()> getNumber);
+
   Emitter &emit;
   Program &program;
   Walk &walk;
+  /// For `choose`: where the present node stands, if there is one; what it has asked for; and the answers.
+  mlir::Block *nodeBlock = nullptr;
+  std::optional<OpenChoice> openChoice;
+  llvm::SmallDenseMap<const void *, int64_t> chosen;
+  /// Branches that were only tried. They last until the entry ends, because the emitter remembers their
+  /// sizes.
+  llvm::SmallVector<mlir::Operation *> drafts;
   /// For the loads and stores to come: the nodes that `order` has put before them.
   mlir::ArrayAttr orderedAfter;
 
 private:
   mlir::RankedTensorType getType(Object &variable);
   void widenShape(Object &variable, Tensor value, Shapes shapes);
+  bool widenRank(Object &variable, int64_t rank);
+  Tensor getName(Object &variable);
   void retireBuffer(Object &variable, Tensor value);
   Size getGeneration(Object &variable);
   Tensor readView(const LoweredValue &lowered, Object &variable);

@@ -1,6 +1,8 @@
 #include "compiler/lower/Unsupported.h"
 
+#include "compiler/graph/Pipelines.h"
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/Refusals.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -21,9 +23,12 @@ static bool isUnsupported(Operation *op) {
   return node && !findRecord(node) && !graph::isPlaceholder(node);
 }
 
-/// The tensors of a loop or a function can be neither fed nor fetched.
+/// The tensors of a loop, or of a function that a branch or a data set calls, can be neither fed nor fetched.
 static bool isAddressable(NodeOp node) {
-  return !isa<CallSiteLoc>(node.getLoc()) && !node->getParentOfType<graph::WhileOp>();
+  Operation *parent = node->getParentOp();
+  if (isa<CallSiteLoc>(node.getLoc()))
+    return isa<graph::FuncOp>(parent) && !parent->hasAttr(graph::kDatasetFunctionAttribute);
+  return !node->getParentOfType<graph::WhileOp>();
 }
 
 static bool holdsHandle(Value value) {
@@ -82,7 +87,7 @@ static std::string listFlags(StringRef flag, ArrayRef<Value> tensors) {
   std::set<std::string> seen;
   std::string flags;
   for (Value tensor : tensors) {
-    std::string text = llvm::formatv(" {0} {1}:{2}", flag, tensor.getDefiningOp<NodeOp>().getName(),
+    std::string text = llvm::formatv(" {0} {1}:{2}", flag, graph::getNodePath(tensor.getDefiningOp<NodeOp>()),
                                      cast<OpResult>(tensor).getResultNumber());
     if (seen.insert(text).second && seen.size() <= kMostFlags)
       flags += text;
@@ -111,6 +116,8 @@ LogicalResult reportUnsupported(ModuleOp module) {
     error << "\n  " << op << ", in node '" << nodes.front().getName() << "'";
     if (nodes.size() > 1)
       error << " and " << nodes.size() - 1 << " more";
+    if (const Refusal *refusal = findRefusal(op))
+      error << ". " << refusal->reason;
   }
   Cut cut = findCut(module);
   if (!cut.feeds.empty())

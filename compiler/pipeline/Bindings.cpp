@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Bindings.h"
 
+#include "compiler/graph/InnerNodes.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/support/Errors.h"
 #include "dialects/common/ElementTypes.h"
@@ -57,7 +58,11 @@ llvm::Expected<std::vector<Binding>> readBindings(ImportedModel &model, ArrayRef
   };
   for (const NamedValue &binding : given) {
     std::string name = findBoundTensor(model, binding.name);
-    Value tensor = lookup.findTensor(name, model.module->getLoc());
+    Value tensor = lookup.lookup(graph::parseTensorName(name).node)
+                       ? nullptr
+                       : graph::findInnerTensor(*model.module, name);
+    if (!tensor)
+      tensor = lookup.findTensor(name, model.module->getLoc());
     if (!tensor || isBound(name))
       return makeError("--bind {0} names {1}", binding.name, tensor ? "a tensor twice" : "no tensor");
     llvm::Expected<ElementsAttr> value = readValue(binding, graph::getElement(tensor));

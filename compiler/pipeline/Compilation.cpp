@@ -75,7 +75,11 @@ static void remarkOnOptimizerState(ModuleOp module, ArrayRef<EntryOptions> entri
 }
 
 llvm::Error Compilation::importWithEntries(bool triesSignatures) {
-  llvm::Expected<ImportedModel> model = importModel(options.model, context.get());
+  ModelSource source = options.model;
+  for (const EntryOptions &entry : options.entries)
+    if (!entry.signature.empty())
+      source.signatures.push_back(entry.signature);
+  llvm::Expected<ImportedModel> model = importModel(source, context.get());
   if (!model)
     return model.takeError();
   if (llvm::Error error = bindExterns(*model->module, options.externs))

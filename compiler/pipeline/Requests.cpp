@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Requests.h"
 
+#include "compiler/graph/InnerNodes.h"
 #include "compiler/graph/TensorLookup.h"
 #include "compiler/graph/prune/FeedShapes.h"
 #include "compiler/graph/training/Training.h"
@@ -74,17 +75,18 @@ static Expected<Request> findSignature(const ImportedModel &model, StringRef key
 }
 
 static Error applyFeed(const FeedOption &feed, const EntryOptions &entry, Request &request,
-                       MLIRContext *context) {
+                       const ImportedModel &model, MLIRContext *context) {
   TensorType shape = graph::getShapeType(context, feed.shape);
   if (entry.training.addsLabels() && feed.name == graph::kLabelsName) {
     request.labelsShape = shape;
     return Error::success();
   }
-  if (entry.signature.empty()) {
+  auto input = std::ranges::find(request.inputs, feed.name, &SignaturePort::key);
+  if (entry.signature.empty() ||
+      (input == request.inputs.end() && graph::findInnerTensor(*model.module, feed.name))) {
     request.inputs.push_back({feed.name, feed.name, shape});
     return Error::success();
   }
-  auto input = std::ranges::find(request.inputs, feed.name, &SignaturePort::key);
   if (input == request.inputs.end())
     return makeError("the signature '{0}' has no input '{1}'; it has: {2}", entry.signature, feed.name,
                      listKeys(request.inputs));
@@ -154,7 +156,7 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
     if (Error error = findSignature(model, entry.signature).moveInto(request))
       return error;
   for (const FeedOption &feed : entry.feeds)
-    if (Error error = applyFeed(feed, entry, request, context))
+    if (Error error = applyFeed(feed, entry, request, model, context))
       return error;
   for (const std::string &fetch : entry.fetches)
     if (std::ranges::find(request.outputs, fetch, &SignaturePort::key) == request.outputs.end())

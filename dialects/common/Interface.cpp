@@ -37,6 +37,8 @@ void setEntryInterface(Operation *function, const EntryInterface &interface) {
     fields.set("writes_state", builder.getUnitAttr());
   if (!interface.fills.empty())
     fields.set("fills", builder.getStringAttr(interface.fills));
+  if (!interface.openInputs.empty())
+    fields.set("open_inputs", builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(interface.openInputs)));
   function->setAttr(kEntryAttribute, fields.getDictionary(builder.getContext()));
 }
 
@@ -50,13 +52,19 @@ static std::optional<EntryInterface> decodeEntry(Operation *function) {
   if (!name || !inputs || !outputs)
     return std::nullopt;
   auto fills = fields.getAs<StringAttr>("fills");
+  SmallVector<std::string, 0> openInputs;
+  if (auto names = fields.getAs<ArrayAttr>("open_inputs"))
+    for (Attribute item : names)
+      if (auto input = dyn_cast<StringAttr>(item))
+        openInputs.push_back(input.str());
   return EntryInterface{.name = name.str(),
                         .inputs = *inputs,
                         .outputs = *outputs,
                         .isInitializer = fields.contains("initializer"),
                         .readsState = fields.contains("reads_state"),
                         .writesState = fields.contains("writes_state"),
-                        .fills = fills ? fills.str() : ""};
+                        .fills = fills ? fills.str() : "",
+                        .openInputs = openInputs};
 }
 
 bool isEntry(Operation *function) { return decodeEntry(function).has_value(); }

@@ -28,6 +28,8 @@ struct EntryInterface {
   bool writesState = false;
   /// Makes an initializer a thread of a queue runner, which repeats it to fill this queue.
   std::string fills;
+  /// The inputs that may come with a lower rank. They then get leading axes of size 1.
+  llvm::SmallVector<std::string, 0> openInputs;
 };
 
 void setEntryInterface(mlir::Operation *function, const EntryInterface &interface);

@@ -13,6 +13,13 @@ inline constexpr llvm::StringLiteral kXlaMark = "_XlaMustCompile";
 inline constexpr llvm::StringLiteral kImplementsAttribute = "implements";
 inline constexpr llvm::StringLiteral kPrefersCpuAttribute = "prefers_cpu";
 
+/// On an entry: the names of the inputs whose rank only a call tells. One that has a ranked type may also
+/// come with a lower rank.
+inline constexpr llvm::StringLiteral kOpenInputsAttribute = "open_inputs";
+
+/// On a variable's node: it only stands for the variable that the saver restores from this key.
+inline constexpr llvm::StringLiteral kSavedAsSetting = "_saved_as";
+
 /// On a node that the frontend could not take apart: why.
 inline constexpr llvm::StringLiteral kRefusalSetting = "_refusal";
 

@@ -2,6 +2,7 @@
 
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Printable.h"
+#include "dialects/graph/Marks.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -50,6 +51,17 @@ std::string getNodePath(NodeOp node) {
     if (auto caller = site.getCaller()->findInstanceOf<NameLoc>())
       path.insert(0, caller.getName().str() + "/");
   return path;
+}
+
+bool isOpenInput(FuncOp entry, StringRef name) {
+  auto names = entry->getAttrOfType<DictionaryAttr>(kOpenInputsAttribute);
+  return names && names.contains(name);
+}
+
+void markOpenInput(FuncOp entry, StringRef name) {
+  NamedAttrList names(entry->getAttrOfType<DictionaryAttr>(kOpenInputsAttribute));
+  names.set(name, UnitAttr::get(entry.getContext()));
+  entry->setAttr(kOpenInputsAttribute, names.getDictionary(entry.getContext()));
 }
 
 InFlightDiagnostic emitNodeError(NodeOp node) {

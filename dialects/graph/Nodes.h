@@ -99,6 +99,10 @@ inline bool enqueues(NodeOp node) { return has(node, Trait::Enqueues) && !node.g
 /// The input that is a queue which the node takes items from, if any.
 std::optional<unsigned> findDequeuedInput(NodeOp node);
 
+/// See `kOpenInputsAttribute`.
+bool isOpenInput(FuncOp entry, llvm::StringRef name);
+void markOpenInput(FuncOp entry, llvm::StringRef name);
+
 inline mlir::Type getElement(mlir::Value value) {
   return mlir::cast<mlir::TensorType>(value.getType()).getElementType();
 }

@@ -25,6 +25,10 @@ enum class Trait : uint8_t {
   Splits,
   /// Output 0 has one axis more than the data input.
   AddsAxis,
+  /// It works along the last axis of its one input, whatever the others are.
+  AlongLastAxis,
+  /// Its lowering copes with inputs whose rank is known only at run time. See compiler/lower/Ranks.h.
+  TakesOpenRanks,
 
   //===-- Buffers --===//
   /// Its outputs are its inputs, unchanged.
@@ -53,6 +57,8 @@ enum class Trait : uint8_t {
   DeclaresQueue,
   DeclaresReader,
   DeclaresIterator,
+  /// What it declares has no name to be shared by.
+  Anonymous,
   /// Its input 0 is a lookup table.
   UsesTable,
   FillsTable,
@@ -63,6 +69,10 @@ enum class Trait : uint8_t {
   /// It fills the items of a batch up to one shape.
   PadsItems,
   MakesDataset,
+  /// Its function returns a data set, whose elements it gives.
+  FlattensDatasets,
+  /// Its input 0 is a data set, which it starts.
+  RunsDataset,
   /// Its list is a TensorArray or a stack, which all its users share. Other lists are values.
   SharesList,
 

@@ -52,6 +52,14 @@ int64_t countBytes(int32_t dtype, const int64_t *shape, int32_t rank) {
   return bytes;
 }
 
+sluice_tensor withLeadingOnes(sluice_tensor tensor, int32_t rank) {
+  if (tensor.rank >= 0 && tensor.rank < rank) {
+    std::fill(tensor.shape, std::shift_right(tensor.shape, tensor.shape + rank, rank - tensor.rank), 1);
+    tensor.rank = rank;
+  }
+  return tensor;
+}
+
 static sluice_status refuse(const char *role, const sluice_tensor_info &info, const char *problem) {
   return fail(SLUICE_INVALID_ARGUMENT, Message().append("%s '%s' %s", role, info.name, problem));
 }

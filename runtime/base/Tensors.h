@@ -9,6 +9,9 @@ namespace sluice::runtime {
 
 /// Zero for a number that is not a type. A string counts as its handle.
 int64_t getDTypeBytes(int32_t dtype);
+/// Adds axes of size 1 until it has `rank`.
+sluice_tensor withLeadingOnes(sluice_tensor tensor, int32_t rank);
+
 const char *getDTypeName(int32_t dtype);
 
 /// The bytes of a dense tensor, or SLUICE_TOO_MANY_BYTES if they are more than that.

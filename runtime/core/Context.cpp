@@ -11,10 +11,10 @@ using namespace sluice::runtime;
 
 sluice_context::sluice_context(sluice_instance &instance)
     : instance(instance), buffers(instance.allocator), strings(instance.allocator),
-      survivingStrings(instance.allocator), iterations(instance.allocator), inputViews(instance.allocator),
-      freshOutputs(instance.allocator), stringOutputs(instance.allocator), deliveries(instance.allocator),
-      staticArena(instance.allocator), dynamicArena(instance.allocator), scratch(instance.allocator),
-      held(instance.allocator), reserved(instance.allocator) {}
+      survivingStrings(instance.allocator), iterations(instance.allocator), outputRanks(instance.allocator),
+      inputViews(instance.allocator), freshOutputs(instance.allocator), stringOutputs(instance.allocator),
+      deliveries(instance.allocator), staticArena(instance.allocator), dynamicArena(instance.allocator),
+      scratch(instance.allocator), held(instance.allocator), reserved(instance.allocator) {}
 
 sluice_context::~sluice_context() {
   if (stream)
@@ -89,8 +89,16 @@ sluice_status sluice_context::run(const sluice_entry &calledEntry, const sluice_
     return job ? job->conclude(SLUICE_RESOURCE_EXHAUSTED) : SLUICE_RESOURCE_EXHAUSTED;
   if (job)
     status = job->startCall(*this, inputs);
-  for (int32_t index = 0; index < entry->info.input_count && isOk(); ++index)
-    receive(*inputs[index], usesOnGpu(index), inputViews[index]);
+  for (int32_t index = 0; index < entry->info.input_count && isOk(); ++index) {
+    sluice_view &view = inputViews[index];
+    receive(*inputs[index], usesOnGpu(index), view);
+    if (int32_t rank = entry->info.inputs[index].rank; view.rank < rank) {
+      view.shape = strings.copy(withLeadingOnes(*inputs[index], rank).shape, rank);
+      view.rank = rank;
+      if (!view.shape)
+        outOfMemory();
+    }
+  }
   if (isOk()) {
     KernelFloatMode mode;
     entry->function(this, inputViews.data());
@@ -149,6 +157,13 @@ void sluice_context::finishOutputs() {
       commitOutput(*hostOutputs[index], freshOutputs[index]);
     else
       releaseTensor(&freshOutputs[index]);
+  }
+  while (!outputRanks.empty()) {
+    auto [index, rank] = outputRanks.pop();
+    if (sluice_tensor &output = *hostOutputs[index]; status == SLUICE_OK) {
+      std::shift_left(output.shape, output.shape + output.rank, output.rank - rank);
+      output.rank = rank;
+    }
   }
 }
 

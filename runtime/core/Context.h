@@ -84,6 +84,12 @@ public:
   int64_t number = 0;
   /// For the ops that debug: the iteration of each open loop.
   sluice::runtime::Vector<int64_t> iterations;
+  /// For the outputs whose rank varies.
+  struct OutputRank {
+    int32_t output;
+    int32_t rank;
+  };
+  sluice::runtime::Vector<OutputRank> outputRanks;
 
 private:
   template <typename T>

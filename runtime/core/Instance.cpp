@@ -188,9 +188,14 @@ sluice_status sluice_instance::checkCall(int32_t index, const sluice_tensor *con
   const sluice_entry_info &info = model.entries[index].info;
   if ((info.input_count > 0 && !inputs) || (info.output_count > 0 && !outputs))
     return refuse("the list of inputs or outputs is a null pointer");
-  for (int32_t input = 0; input < info.input_count; ++input)
-    if (sluice_status status = checkInput(inputs[input], info.inputs[input], device))
+  for (int32_t input = 0; input < info.input_count; ++input) {
+    sluice_tensor_info expected = info.inputs[input];
+    // All sizes of such an input are dynamic.
+    if (const auto *isOpen = model.entries[index].open_inputs; isOpen && isOpen[input] && inputs[input])
+      expected.rank = std::clamp(inputs[input]->rank, 0, expected.rank);
+    if (sluice_status status = checkInput(inputs[input], expected, device))
       return status;
+  }
   for (int32_t output = 0; output < info.output_count; ++output) {
     if (sluice_status status = checkOutput(outputs[output], info.outputs[output], device))
       return status;

@@ -56,8 +56,11 @@ static bool addPassedOn(Bundle &bundle, const sluice_instance &instance) {
 
 static bool addWhole(Bundle &bundle, const sluice_model &model, const sluice_variable &declared,
                      const Variable &variable) {
-  sluice_saved_tensor tensor = {
-      .key = declared.key, .shape = variable.shape, .rank = declared.info.rank, .dtype = declared.info.dtype};
+  std::span<const int64_t> shape = variable.getShape(declared.info);
+  sluice_saved_tensor tensor = {.key = declared.key,
+                                .shape = shape.data(),
+                                .rank = static_cast<int32_t>(shape.size()),
+                                .dtype = declared.info.dtype};
   if (tensor.dtype != SLUICE_STRING) {
     tensor.data = static_cast<const char *>(variable.buffer);
     tensor.bytes = countBytes(tensor.dtype, tensor.shape, tensor.rank);
@@ -307,11 +310,21 @@ static sluice_status distribute(Bundle &bundle, const sluice_instance &instance,
                   declared.info.name, declared.key);
     if (!tensor)
       continue;
-    if (sluice_status status = checkFit(declared, *tensor))
+    int64_t index = &declared - model.variables;
+    sluice_saved_tensor padded = *tensor;
+    int64_t paddedShape[SLUICE_MAX_RANK];
+    if (instance.variables[index].openRank >= 0 && tensor->rank <= declared.info.rank) {
+      std::copy_n(tensor->shape, tensor->rank,
+                  std::fill_n(paddedShape, declared.info.rank - tensor->rank, 1));
+      padded.shape = paddedShape;
+      padded.rank = declared.info.rank;
+      values[index].openRank = tensor->rank;
+    }
+    if (sluice_status status = checkFit(declared, padded))
       return status;
     sluice_status status = isMutable(declared) ? SLUICE_OK : checkUnchanged(declared, *tensor, bundle.memory);
     if (isMutable(declared) && instance.holds(declared))
-      status = readValue(declared, *tensor, bundle.allocator, values[&declared - model.variables]);
+      status = readValue(declared, padded, bundle.allocator, values[index]);
     if (status != SLUICE_OK)
       return status;
     if (isMutable(declared) && !declared.partition && !used.tensors.push(*tensor))

@@ -76,6 +76,7 @@ sluice_status copyVariable(const sluice_instance &instance, const sluice_tensor_
                          .device_type =
                              direction == Direction::Upload ? SLUICE_DEVICE_CPU : SLUICE_DEVICE_CUDA};
   std::copy_n(source.shape, info.rank, value.shape);
+  target.openRank = source.openRank;
   return assign(instance, value, direction != Direction::Download, target);
 }
 
@@ -125,6 +126,8 @@ sluice_status getVariable(sluice_instance &instance, const char *name, sluice_te
           prepareOutput(info, variable.shape, bytes, *value, fresh, instance.allocator, instance.device))
     return status;
   commitOutput(*value, fresh);
+  value->rank =
+      static_cast<int32_t>(std::ranges::copy(variable.getShape(info), value->shape).out - value->shape);
   if (info.dtype != SLUICE_STRING)
     return copy(instance.device, value->data, isOnGpu(*value), getData(variable.buffer),
                 isOnDevice(variable.buffer), bytes);
@@ -137,6 +140,9 @@ sluice_status setVariable(sluice_instance &instance, const char *name, const slu
   if (sluice_status status = findVariable(instance.model, name, index))
     return status;
   const sluice_variable &declared = instance.model.variables[index];
+  int32_t openRank = value && instance.variables[index].openRank >= 0 ? value->rank : -1;
+  sluice_tensor padded = openRank >= 0 ? withLeadingOnes(*value, declared.info.rank) : sluice_tensor{};
+  value = openRank >= 0 ? &padded : value;
   if (sluice_status status = checkInput(value, declared.info, instance.device))
     return status;
   if (!instance.holds(declared))
@@ -146,6 +152,7 @@ sluice_status setVariable(sluice_instance &instance, const char *name, const slu
     return SLUICE_RESOURCE_EXHAUSTED;
   if (sluice_status status = assign(instance, *value, declared.on_gpu, fresh[0]))
     return status;
+  fresh[0].openRank = openRank;
   StateLock lock(instance, StateLock::Writes);
   std::swap(instance.variables[index], fresh[0]);
   return SLUICE_OK;

@@ -4,15 +4,23 @@
 #include "runtime/core/Buffers.h"
 #include "sluice_rt.h"
 
+#include <span>
+
 namespace sluice::runtime {
 
 struct Variable {
   /// Takes over one reference to `newBuffer`.
   void replace(void *newBuffer, const int64_t *newShape, int32_t rank, BufferPool &pool);
+  /// Without the axes that it lacks at present.
+  std::span<const int64_t> getShape(const sluice_tensor_info &info) const {
+    return std::span(shape, info.rank).last(openRank < 0 ? info.rank : openRank);
+  }
 
   /// A counted buffer, or null until the first store.
   void *buffer;
   int64_t shape[SLUICE_MAX_RANK];
+  /// The present rank of a variable whose rank varies, else -1. `shape` then has leading axes of size 1.
+  int32_t openRank = -1;
 };
 
 /// One item for each variable of a model.

@@ -108,6 +108,7 @@ typedef struct sluice_options {
 #define SLUICE_DEFAULT_OPTIONS                                                                               \
   {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0, SLUICE_FRESH_SEED}
 
+/* If the rank may differ from call to call, this describes the highest. */
 typedef struct sluice_tensor_info {
   const char *name;
   const int64_t *shape;

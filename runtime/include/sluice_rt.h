@@ -65,6 +65,7 @@ typedef struct sluice_entry {
   const bool *on_gpu; /* For each input, then each output. Null if none is. */
   const char *fills;  /* For one thread of a queue runner, which stands among the initializers: its queue. */
   const struct sluice_entry *others; /* What processes 1, 2, ... run in its place. Null if all run this. */
+  const bool *open_inputs; /* For each input: whether it may come with a lower rank. Null if none may. */
 } sluice_entry;
 
 typedef enum sluice_variable_role {

@@ -127,6 +127,7 @@ sluice_status MpiJob::receiveVariable(const sluice_variable &declared, Variable 
   if (!buffer)
     return SLUICE_RESOURCE_EXHAUSTED;
   variable.replace(buffer, sent.shape, declared.info.rank, pool);
+  variable.openRank = sent.openRank;
   mailbox.receive(declared.process, VariableTag, buffer, bytes);
   return mailbox.wait(VariableTag);
 }

@@ -36,6 +36,15 @@ SLUICE_OP(list_element_shape) {
   return true;
 }
 
+/// Takes an index, and the rank to give if there is no such item or it has no shape.
+SLUICE_OP(list_item_rank) {
+  const List &list = List::getInput(call, 0);
+  int64_t index = call.integer(1);
+  int32_t rank = index >= 0 && index < list.size ? list.slots[index].getShape().rank : SLUICE_DYNAMIC;
+  call.output<int64_t>(0).front() = rank == SLUICE_DYNAMIC ? call.integer(2) : rank;
+  return true;
+}
+
 /// Takes the new size.
 SLUICE_OP(list_resize) {
   List *list = List::edit(call);

@@ -213,9 +213,12 @@ Outcome Batches::advance(std::span<const sluice_tensor> outputs) {
   place.row += std::ssize(chosen);
   if (place.row == rows)
     place = {place.epoch + 1, 0};
-  for (size_t index = 0; index < outputs.size(); ++index)
-    if (Outcome problem = joined[index] ? joined[index]->add(outputs[index], chosen, size) : Outcome())
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    // A batch of one row may have lost its axis to a Squeeze.
+    sluice_tensor output = withLeadingOnes(outputs[index], plan.entry->outputs[index].rank);
+    if (Outcome problem = joined[index] ? joined[index]->add(output, chosen, size) : Outcome())
       return refuseOutput(index, problem->message);
+  }
   return std::nullopt;
 }
 

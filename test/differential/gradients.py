@@ -48,7 +48,20 @@ _INEXACT_IF_COMPLEX = (
 )
 
 # The manual lists these as having no gradient.
-_WITHOUT_GRADIENT = ("Qr", "Svd", "SelfAdjointEigV2", "MatrixSolveLs")
+_WITHOUT_GRADIENT = (
+    "Qr",
+    "Svd",
+    "SelfAdjointEigV2",
+    "MatrixSolveLs",
+    "Eig",
+    "MatrixSquareRoot",
+    "TridiagonalSolve",
+    "BandedTriangularSolve",
+    "IsotonicRegression",
+    "RaggedTensorFromVariant",
+    "RaggedTensorToVariant",
+    "StatelessParameterizedTruncatedNormal",
+)
 
 # Gradients are sums of products, in another order than TensorFlow's.
 _TOLERANCE = 20

@@ -100,7 +100,20 @@ def test_in_a_function_the_file_defines_the_outputs_and_the_defaults(workspace, 
     assert run(workspace, meta_graph(graph, definition), extern, "[9,1,5]") == "y int64[] = 2"
     assert "in which order its outputs come" in run(workspace, graph, extern, "[9,1,5]", status=1)
     said = workspace.sluice("compile", *ENTRY, "-o", "model", status=1).stderr
-    assert "is inside a function of the node 'y'" in said and "--feed filter" not in said
+    assert "pass its results in: --feed y/filter:0" in said
+
+
+def test_handles_pass_between_functions(workspace, objects):
+    graph = (
+        placeholder("x", -1)
+        + node("box", "MakeBox", T=None)
+        + node("same", "Identity", "box", T="type: DT_RESOURCE")
+    )
+    graph += node("y", "AddBox", "same", "x", T=None)
+    assert (
+        run(workspace, graph, ["MakeBox=make_box", "AddBox=add_box:float32"], "[1,2]")
+        == "y float32[2] = [41, 42]"
+    )
 
 
 def test_a_mistake_of_the_function_fails_the_call(workspace, objects):

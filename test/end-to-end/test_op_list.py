@@ -2,6 +2,7 @@
 
 import json
 import re
+from fnmatch import fnmatchcase
 
 from conftest import ROOT
 
@@ -23,6 +24,14 @@ def test_each_op_is_listed_once_and_has_a_signature(workspace):
     assert names == [line.split()[0] for line in workspace.sluice("ops").stdout.splitlines()]
     rows = "".join(path.read_text() for path in (ROOT / "dialects/graph").glob("*signatures.txt"))
     assert set(names) - set(re.findall(r"([\w>]+) \|", rows)) == set()
+
+
+def test_each_other_op_has_a_reason(workspace):
+    table = workspace.sluice("ops", "--markdown").stdout.rpartition("| --- |")[2]
+    patterns = re.findall("`(.+?)`", table)
+    known = re.findall(r"^([\w>]+) \|", (ROOT / "dialects/graph/signatures.txt").read_text(), re.MULTILINE)
+    others = set(known) - {op["name"] for op in list_ops(workspace)}
+    assert [op for op in others if not any(fnmatchcase(op, pattern) for pattern in patterns)] == []
 
 
 def test_aliases_and_no_ops_are_counted_apart(workspace):

@@ -184,7 +184,7 @@ def start_digits(workspace, flags, epochs):
 
 
 def read_state(folder):
-    return b"".join(path.read_bytes() for path in sorted(folder.glob("*.data-?????-of-?????")))
+    return {path.read_bytes() for path in folder.glob("*.data-?????-of-?????")}
 
 
 def find_rank(workspace, rank):
@@ -229,7 +229,8 @@ def test_training_survives_the_death_of_a_rank(job_workspace, flags):
     dying = [MPIRUN, "-n", 2, "env", "LD_PRELOAD=./die.so"]
     job_workspace.execute(*dying, *train, "--restore=run", status=128 + signal.SIGKILL)
     assert any(".index.tmp" in path.name for path in (folder / "run").iterdir())
-    assert saved in read_state(folder / "run")
+    # The first death may have left data without an index too, which this save has replaced.
+    assert saved & read_state(folder / "run")
 
     job_workspace.execute(MPIRUN, "-n", 2, *train, "--restore=run")
     assert read_state(folder / "run") == read_state(folder / "unbroken")

@@ -213,11 +213,37 @@ static bool parseTokenizer(std::string_view bytes) {
          }) == SLUICE_OK;
 }
 
+static bool parseJsonExample(std::string_view bytes) {
+  return callOps([&](OpCaller &c) {
+           c.call("example_from_json", {c.text(bytes)}, {c.blank(SLUICE_STRING, {1})});
+         }) == SLUICE_OK;
+}
+
+/// A TensorProto of rank 1, or the field 1 of any protocol buffer.
+static bool parseMessage(std::string_view bytes) {
+  uint8_t choice = takeChoice(bytes);
+  return callOps([&](OpCaller &c) {
+           std::vector results = {c.blank(choice % 2 == 0 ? SLUICE_STRING : SLUICE_INT64, {-1}),
+                                  c.blank(SLUICE_INT64, {-1})};
+           if (choice % 8 < 2)
+             c.call("parse_runs", {c.text(bytes)}, results);
+           else
+             c.call("proto_field", {c.text(bytes), c.integer(1), c.integer(int64_t{choice % 8 / 2 - 1} * 4)},
+                    results);
+         }) == SLUICE_OK;
+}
+
 std::span<const Parser> getParsers() {
-  static constexpr Parser kParsers[] = {
-      {"checkpoint", parseCheckpoint}, {"csv", parseCsv},   {"example", parseExample},
-      {"literal", parseInputLiteral},  {"npy", parseArray}, {"records", parseRecords},
-      {"tokenizer", parseTokenizer},   {"wav", parseWav}};
+  static constexpr Parser kParsers[] = {{"checkpoint", parseCheckpoint},
+                                        {"csv", parseCsv},
+                                        {"example", parseExample},
+                                        {"json", parseJsonExample},
+                                        {"literal", parseInputLiteral},
+                                        {"message", parseMessage},
+                                        {"npy", parseArray},
+                                        {"records", parseRecords},
+                                        {"tokenizer", parseTokenizer},
+                                        {"wav", parseWav}};
   return kParsers;
 }
 

@@ -18,9 +18,12 @@ MODELS = [
     "bert",
     "distilgpt2",
     "whisper-tiny",
+    "distilgpt2-generate",
+    "t5-small-generate",
+    "whisper-tiny-generate",
 ]
 # The TensorFlow classes of transformers end with its version 4.
-PACKAGES = ["tensorflow-cpu==2.19.0", "transformers==4.49.0"]
+PACKAGES = ["tensorflow-cpu==2.19.0", "transformers==4.49.0", "sentencepiece==0.2.0"]
 # It asks for the package with the GPU's code, which is three times the size.
 PACKAGES_WITHOUT_DEPENDENCIES = ["tf-keras==2.19.0"]
 
@@ -63,7 +66,10 @@ def check(name: str, folder: Path, python: Path, sluice: Path) -> str:
     run(sluice, "compile", folder / "saved_model", "-o", folder / "program")
     seconds = time.monotonic() - start
     try:
-        return f"compiled in {seconds:.0f} s; " + run(python, HERE / "compare_model.py", folder)
+        reports = [f"compiled in {seconds:.0f} s", run(python, HERE / "compare_model.py", folder)]
+        if name.endswith("-generate"):
+            reports.append(run(python, HERE / "race_model.py", folder))
+        return "; ".join(reports)
     finally:
         (folder / "program").unlink()
 

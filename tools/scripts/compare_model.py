@@ -21,6 +21,8 @@ def measure_error(program: Path, call: Path, scratch: Path) -> float:
         wanted, got = np.load(path), np.load(scratch / path.name)
         if (wanted.shape, wanted.dtype) != (got.shape, got.dtype):
             sys.exit(f"{path.stem} is {got.dtype}{got.shape}, but should be {wanted.dtype}{wanted.shape}")
+        if wanted.dtype.kind == "i" and not np.array_equal(got, wanted):
+            sys.exit(f"{path.stem} is {got.tolist()}, but should be {wanted.tolist()}")
         errors.append(np.abs(got - wanted).max() / np.abs(wanted).max())
     return float(np.max(errors))
 

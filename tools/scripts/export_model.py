@@ -77,10 +77,63 @@ def export_whisper(path: Path) -> list[Inputs]:
     return calls
 
 
+def export_generator(model: Any, specs: dict[str, Any], path: Path, **options: Any) -> None:
+    """The stock `generate`, under XLA as its makers advise."""
+
+    def generate(inputs: Inputs) -> Inputs:
+        return {"tokens": model.generate(**inputs, max_new_tokens=32, **options)}
+
+    signature = [{key: tf.TensorSpec(*spec, name=key) for key, spec in specs.items()}]
+    module = tf.Module()
+    module.weights = list(model.weights)
+    tf.saved_model.save(module, str(path), tf.function(generate, input_signature=signature, jit_compile=True))
+
+
+def export_text_generator(
+    kind: str, repository: str, length: int | None, task: str, path: Path
+) -> list[Inputs]:
+    import transformers
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        repository, padding_side="left" if length else "right"
+    )
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    specs = dict.fromkeys(["input_ids", "attention_mask"], ([None, length], tf.int32))
+    model = getattr(transformers, kind).from_pretrained(repository)
+    export_generator(model, specs, path, pad_token_id=tokenizer.pad_token_id)
+    prompts = [task + sentence for sentence in SENTENCES]
+    padding = {"padding": "max_length", "max_length": length} if length else {"padding": True}
+    return [
+        {key: np.int32(tokenizer(texts, **padding)[key]) for key in specs} for texts in (prompts[:1], prompts)
+    ]
+
+
+def export_transcriber(path: Path) -> list[Inputs]:
+    import transformers
+
+    repository = "openai/whisper-tiny"
+    model = transformers.TFWhisperForConditionalGeneration.from_pretrained(repository)
+    # Its `generate` cannot be traced for an open batch.
+    export_generator(model, {"input_features": ([1, 80, 3000], tf.float32)}, path)
+    processor = transformers.WhisperProcessor.from_pretrained(repository)
+    sounds = [np.sin(np.arange(48000) ** 2 * RANDOM.uniform(1e-6, 1e-5)) for _ in range(2)]
+    return [
+        {"input_features": np.float32(processor(sound, sampling_rate=16000).input_features)}
+        for sound in sounds
+    ]
+
+
 PUBLISHED: dict[str, Callable[[Path], list[Inputs]]] = {
     "bert": lambda path: export_text_model("TFBertModel", "google-bert/bert-base-uncased", path),
     "distilgpt2": lambda path: export_text_model("TFGPT2LMHeadModel", "distilbert/distilgpt2", path),
     "whisper-tiny": export_whisper,
+    "distilgpt2-generate": lambda path: export_text_generator(
+        "TFGPT2LMHeadModel", "distilbert/distilgpt2", 16, "", path
+    ),
+    "t5-small-generate": lambda path: export_text_generator(
+        "TFT5ForConditionalGeneration", "google-t5/t5-small", None, "translate English to German: ", path
+    ),
+    "whisper-tiny-generate": export_transcriber,
 }
 
 

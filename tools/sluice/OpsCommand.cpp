@@ -1,6 +1,7 @@
 #include "tools/sluice/OpsCommand.h"
 
 #include "compiler/lower/OpList.h"
+#include "compiler/lower/Refusals.h"
 #include "compiler/support/Errors.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -94,6 +95,15 @@ static void printMarkdown(ArrayRef<ListedOp> ops, raw_ostream &stream) {
     printNotes(family, stream);
     ops = ops.drop_front(family.size());
   }
+  stream << "\n## Not compiled\n";
+  printParagraph("These are the rest of the ops of TensorFlow 2.19 and TensorFlow Text. A `*` stands for any "
+                 "letters, and a "
+                 "pattern does not cover the ops that are listed above.",
+                 stream);
+  stream << "\n| Ops | Reason |\n| --- | --- |\n";
+  for (const lower::Refusal &refusal : lower::getRefusals())
+    stream << "| `" << llvm::join(llvm::split(refusal.ops, ' '), "`, `") << "` | " << refusal.reason
+           << " |\n";
 }
 
 llvm::Error printOps(ArrayRef<std::string> flags, raw_ostream &stream) {

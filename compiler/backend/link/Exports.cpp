@@ -17,7 +17,7 @@ namespace sluice {
 
 // The structs below are built field by field, and must change with these.
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
-              sizeof(sluice_entry) == 72 && sizeof(sluice_variable) == 56 &&
+              sizeof(sluice_entry) == 80 && sizeof(sluice_variable) == 56 &&
               sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 88 &&
               sizeof(sluice_job_program) == 24 && sizeof(sluice_gpu_program) == 40);
 
@@ -89,9 +89,13 @@ public:
       onGpu.push_back(makeBool(isOnGpu(port.type)));
     if (!is_contained(onGpu, makeBool(true)))
       onGpu.clear();
+    SmallVector<Constant *> isOpen;
+    for (const Port &port : entry.openInputs.empty() ? ArrayRef<Port>() : entry.inputs)
+      isOpen.push_back(makeBool(is_contained(entry.openInputs, port.name)));
     return makeStruct({info, module.getFunction(function), builder.getInt32(entry.readsState),
                        builder.getInt32(entry.writesState), makeArray(onGpu),
-                       entry.fills.empty() ? makeArray({}) : makeString(entry.fills), makeArray(others)});
+                       entry.fills.empty() ? makeArray({}) : makeString(entry.fills), makeArray(others),
+                       makeArray(isOpen)});
   }
 
   Constant *makeJobProgram(mlir::ModuleOp source) {

@@ -119,7 +119,8 @@ DictionaryAttr BodyImporter::importSettings(schema::Node &proto) {
   for (schema::Node::Attr &attribute : *proto.mutable_attr()) {
     // The other names with an underscore are hints to TensorFlow's own runtime.
     const std::string &key = attribute.key();
-    bool isMark = key == graph::kGradientNameSetting || (key == graph::kXlaMark && attribute.value().b());
+    bool isMark = key == graph::kSavedAsSetting || key == graph::kGradientNameSetting ||
+                  (key == graph::kXlaMark && attribute.value().b());
     if (!key.empty() && (key.front() != '_' || key == "_output_shapes" || isMark))
       settings.set(key, importAttribute(*attribute.mutable_value(), proto.name(), context));
   }

@@ -1,12 +1,10 @@
 #include "compiler/frontend/tensorflow/HeldGradients.h"
 
+#include "compiler/frontend/tensorflow/Objects.h"
 #include "dialects/graph/GraphOps.h"
 #include "dialects/graph/Marks.h"
 
 #include "mlir/IR/Builders.h"
-#include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
 
 using namespace mlir;
 
@@ -15,73 +13,39 @@ namespace sluice {
 using schema::ObjectGraph;
 
 namespace {
-/// How an object is first reached, in a search from the root that goes level by level.
-struct Parent {
-  int32_t object;
-  StringRef name;
-};
-
 class GradientImporter {
 public:
-  GradientImporter(const ObjectGraph &objects, MLIRContext *context);
+  GradientImporter(const ObjectGraph &objects, MLIRContext *context) : objects(objects), builder(context) {}
 
   /// Null if the object graph does not say how to call the function.
   DictionaryAttr describe(StringRef function);
 
 private:
-  bool exists(int32_t object) const { return object >= 0 && object < objects.nodes_size(); }
-  std::string getCheckpointKey(int32_t variable) const;
   DictionaryAttr describeCapture(int32_t object);
 
-  const ObjectGraph &objects;
+  SavedObjects objects;
   Builder builder;
-  llvm::MapVector<int64_t, Parent> parents;
-  llvm::StringMap<const ObjectGraph::Trace *> traces;
 };
 } // namespace
-
-GradientImporter::GradientImporter(const ObjectGraph &objects, MLIRContext *context)
-    : objects(objects), builder(context) {
-  if (exists(0))
-    parents[0] = {};
-  for (size_t next = 0; next < parents.size(); ++next) {
-    auto parent = static_cast<int32_t>(parents.begin()[next].first);
-    for (const ObjectGraph::Child &child : objects.nodes(parent).children())
-      if (exists(child.node_id()))
-        parents.try_emplace(child.node_id(), Parent{parent, child.local_name()});
-  }
-  for (const ObjectGraph::NamedTrace &trace : objects.concrete_functions())
-    traces[trace.key()] = &trace.value();
-}
-
-/// A variable's key is its path from the root. Its name need not be unique.
-std::string GradientImporter::getCheckpointKey(int32_t variable) const {
-  std::string key = ".ATTRIBUTES/VARIABLE_VALUE";
-  for (int32_t object = variable; object != 0; object = parents.lookup(object).object) {
-    std::string escaped = llvm::join(llvm::split(parents.lookup(object).name, '.'), "..");
-    key.insert(0, llvm::join(llvm::split(escaped, '/'), ".S") + "/");
-  }
-  return key;
-}
 
 DictionaryAttr GradientImporter::describeCapture(int32_t object) {
   auto nameTensor = [&](StringRef function, StringRef tensor) {
     return builder.getDictionaryAttr(
         {{"function", builder.getStringAttr(function)}, {"tensor", builder.getStringAttr(tensor)}});
   };
-  const ObjectGraph::Object &node =
-      exists(object) ? objects.nodes(object) : ObjectGraph::Object::default_instance();
+  const ObjectGraph::Object &node = objects.get(object);
   if (node.has_captured_tensor())
     return nameTensor(node.captured_tensor().concrete_function(), node.captured_tensor().name());
   if (node.has_constant())
     return nameTensor(graph::kMainGraph, node.constant().operation());
   if (node.has_variable())
-    return builder.getDictionaryAttr(NamedAttribute("key", builder.getStringAttr(getCheckpointKey(object))));
+    return builder.getDictionaryAttr(
+        NamedAttribute("key", builder.getStringAttr(objects.getCheckpointKey(object))));
   return nullptr;
 }
 
 DictionaryAttr GradientImporter::describe(StringRef function) {
-  const ObjectGraph::Trace *trace = traces.lookup(function);
+  const ObjectGraph::Trace *trace = objects.findTrace(function);
   if (!trace)
     return nullptr;
   // In Python it has given a gradient, or None, for each input. The function gives only the gradients.

@@ -9,6 +9,7 @@
 #include "compiler/frontend/tensorflow/OtherFiles.h"
 #include "compiler/frontend/tensorflow/Protobuf.h"
 #include "compiler/frontend/tensorflow/Replacing.h"
+#include "compiler/frontend/tensorflow/SavedFunctions.h"
 #include "compiler/support/Files.h"
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
@@ -186,6 +187,15 @@ static llvm::Expected<ImportedModel> importGraph(const ModelSource &source, MLIR
   if (!file)
     return file.takeError();
   context->loadDialect<graph::GraphDialect>();
+  if (file->meta.has_object_graph_def()) {
+    std::vector<ModelSignature> own = importSignatures(file->meta, context);
+    auto isMissing = [&](const std::string &key) {
+      return std::ranges::count(own, key, &ModelSignature::key) == 0;
+    };
+    if (own.empty() || llvm::any_of(source.signatures, isMissing))
+      addFunctionSignatures(file->meta);
+    nameCompositeInputs(file->meta);
+  }
   ImportedModel model{.format = getName(file->format),
                       .isSelfContained = file->format == ModelFormat::SavedModel,
                       .isText = file->isText,

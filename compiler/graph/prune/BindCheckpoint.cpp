@@ -7,6 +7,7 @@
 #include "compiler/graph/prune/Partitions.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/formats/Slices.h"
 
@@ -143,11 +144,24 @@ static llvm::StringMap<NodeOp> findOriginals(NodeOp restore) {
   return originals;
 }
 
+/// `symbolsByKey` has the symbol of each variable that the saver restores. See `kSavedAsSetting`.
+static void replaceStandIns(Block &graph, const llvm::StringMap<std::string> &symbolsByKey) {
+  llvm::StringMap<NodeOp> variables;
+  for (NodeOp node : graph.getOps<NodeOp>()) {
+    StringRef key = getTextSetting(node, kSavedAsSetting);
+    if (isVariable(node) && key.empty())
+      variables[getVariableSymbol(node)] = node;
+    else if (NodeOp variable = key.empty() ? nullptr : variables.lookup(symbolsByKey.lookup(key)))
+      node.getResult(0).replaceAllUsesWith(variable.getResult(0));
+  }
+}
+
 static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, SymbolTable &symbols) {
   FailureOr<OwningOpRef<FuncOp>> flattened = flatten(symbols, {.targets = {restore.getDone()}}, "restore");
   if (failed(flattened))
     return failure();
   llvm::StringMap<std::string> tableKeys;
+  llvm::StringMap<std::string> symbolsByKey;
   llvm::StringMap<NodeOp> originals = findOriginals(restore);
   for (NodeOp node : (*flattened)->getOps<NodeOp>()) {
     addTableKey(node, tableKeys);
@@ -164,7 +178,9 @@ static LogicalResult bindBySaver(NodeOp restore, CheckpointOp checkpoint, Symbol
                                StringAttr::get(restore.getContext(), getVariableSymbol(original)));
     if (failed(bind(variable, restored->saved, checkpoint, symbols)))
       return failure();
+    symbolsByKey[restored->saved.key] = getVariableSymbol(variable);
   }
+  replaceStandIns(*restore->getBlock(), symbolsByKey);
   return bindTables(cast<ModuleOp>(symbols.getOp()), tableKeys, checkpoint);
 }
 

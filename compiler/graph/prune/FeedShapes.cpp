@@ -171,6 +171,18 @@ static ConsumerEvidence inferFromConsumers(Value feed, SignatureTable &signature
   return evidence;
 }
 
+/// Such a feed is a rate or a factor, and a model that had to expect any shape for it would be slower.
+static bool reachesCostlyWork(Value feed) {
+  llvm::SetVector<Operation *> reached(llvm::from_range, feed.getUsers());
+  for (size_t next = 0; next < reached.size(); ++next) {
+    auto node = dyn_cast<NodeOp>(reached[next]);
+    if (node && (has(node, Trait::Heavy) || has(node, Trait::Assigns) || has(node, Trait::Optimizer)))
+      return true;
+    reached.insert_range(reached[next]->getUsers());
+  }
+  return false;
+}
+
 TensorType mergeShapes(TensorType a, TensorType b) {
   if (!b.hasRank())
     return a;
@@ -224,7 +236,9 @@ TensorType inferFeedType(StringRef name, Value original, BlockArgument argument,
     rank = consumers.rank;
   if (!rank && mustBeScalar(argument, signatures))
     rank = 0;
-  if (!rank && consumers.onlyBroadcasts) {
+  if (!rank && consumers.onlyBroadcasts && !reachesCostlyWork(argument)) {
+    markOpenInput(cast<FuncOp>(argument.getOwner()->getParentOp()), name);
+  } else if (!rank && consumers.onlyBroadcasts) {
     emitRemark(producer.getLoc()) << "the input '" << name
                                   << "' has no shape in the file and is taken as a scalar; "
                                   << "--feed '" << name << "=?x?' would make it a matrix";

@@ -7,6 +7,7 @@
 #include "compiler/graph/prune/CarryState.h"
 #include "compiler/graph/prune/CutChecks.h"
 #include "compiler/graph/prune/FeedShapes.h"
+#include "compiler/graph/prune/OpenCalls.h"
 #include "compiler/graph/training/Trainable.h"
 #include "compiler/graph/training/Training.h"
 #include "compiler/graph/training/TrainingMode.h"
@@ -63,6 +64,25 @@ static void bindInputs(FuncOp entry, DictionaryAttr bound) {
   entry.setInputsAttr(builder.getArrayAttr(kept));
 }
 
+/// Feeding a tensor inside a signature's function may leave some of the signature's own inputs idle.
+static void dropReplacedInputs(FuncOp entry, RequestOp request, const Cut &cut) {
+  auto isInner = [](Value feed) { return isa<CallSiteLoc>(feed.getLoc()); };
+  if (llvm::none_of(cut.feeds, isInner))
+    return;
+  SmallVector<Attribute> inputs(entry.getInputsAttr().getValue());
+  for (auto [key, tensor] : llvm::zip_equal(request.getInputs(), cut.feeds)) {
+    auto *input = llvm::find(inputs, key);
+    bool isSignatures = !isInner(tensor) && parseTensorName(cast<StringAttr>(key)).node !=
+                                                tensor.getDefiningOp<NodeOp>().getName();
+    if (isSignatures && input != inputs.end() &&
+        entry.getBody()->getArgument(input - inputs.begin()).use_empty()) {
+      entry.getBody()->eraseArgument(input - inputs.begin());
+      inputs.erase(input);
+    }
+  }
+  entry.setInputsAttr(ArrayAttr::get(entry.getContext(), inputs));
+}
+
 static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &symbols,
                                                 const TensorLookup &lookup, SignatureTable &signatures) {
   FailureOr<Cut> cut = resolveNames(request, lookup);
@@ -99,6 +119,7 @@ static FailureOr<OwningOpRef<FuncOp>> makeEntry(RequestOp request, SymbolTable &
     bindInputs(entry, request.getBoundAttr());
   dropIdleGradients(entry);
   eraseUnneeded(entry);
+  dropReplacedInputs(entry, request, *cut);
   if (request.getFills() && failed(markRunner(entry, lookup.findNode(*request.getFills(), request.getLoc()))))
     return failure();
   warnOfPrunedAssignments(request.getName(), *cut, signatures);
@@ -144,6 +165,8 @@ struct PrunePass : impl::PrunePassBase<PrunePass> {
     if (failed(prepareGradients(symbols, signatures)))
       return signalPassFailure();
     TensorLookup lookup(graph);
+    if (failed(openNamedCalls(llvm::to_vector(module.getOps<RequestOp>()), graph, symbols, lookup)))
+      return signalPassFailure();
     SmallVector<OwningOpRef<FuncOp>> entries;
     for (RequestOp request : llvm::make_early_inc_range(module.getOps<RequestOp>())) {
       FailureOr<OwningOpRef<FuncOp>> entry = makeEntry(request, symbols, lookup, signatures);

@@ -40,6 +40,20 @@ static Tensor toTensor(Node &node, Attribute setting) {
   return node.program.makeStrings(node.emit, texts, shape);
 }
 
+static bool isHandle(Value value) {
+  return isa<graph::ResourceType, graph::VariantType>(graph::getElement(value));
+}
+
+/// A handle that a C function has made is the int64 that it gave. Of a variable, it gets the value.
+static Tensor passHandle(Node &node, size_t input) {
+  const LoweredValue &handle = node.lowered(input);
+  if (handle.list || (!handle.objects.empty() && !handle.objects.front()->isVariable()))
+    (void)node.fail(
+        "its input {0} is a list, a table or a queue of Sluice's own, which a C function cannot use", input);
+  Tensor value = node.emit.hasFailed() ? Tensor() : node.state.read(handle);
+  return value ? value : node.emit.integer(0);
+}
+
 /// In the order that runtime/ops/Extern.cpp expects.
 static SmallVector<Tensor> listArguments(Node &node) {
   SmallVector<StringRef> names;
@@ -59,7 +73,8 @@ static SmallVector<Tensor> listArguments(Node &node) {
       node.program.makeStrings(node.emit, names, std::ssize(names)),
       node.emit.fromSizes(isUsed, node.emit.builder.getI64Type(), std::ssize(isUsed))};
   llvm::append_range(arguments, values);
-  llvm::append_range(arguments, node.inputs());
+  for (auto [index, input] : llvm::enumerate(node.inputs()))
+    arguments.push_back(input ? input : passHandle(node, index));
   return arguments;
 }
 
@@ -71,24 +86,32 @@ static Results lowerExtern(Node &node) {
   auto shapes = cast<ArrayAttr>(node.get("output_shapes"));
   if (shapes.size() != node.outputs.size())
     return node.fail("it must have a shape for each output");
+  const Tensor *first = llvm::find_if(node.inputs(), [](Tensor input) { return static_cast<bool>(input); });
   SmallVector<Type> types;
   for (auto [index, declared] : llvm::enumerate(shapes.getAsValueRange<TypeAttr>())) {
+    if (isHandle(node.op->getResult(index))) {
+      types.push_back(RankedTensorType::get({}, emit.builder.getI64Type()));
+      continue;
+    }
     auto shape = dyn_cast<RankedTensorType>(declared);
-    if (!shape && node.inputs().empty())
+    if (!shape && first == node.inputs().end())
       return node.fail("nothing tells the rank of output {0}; give it, as in --extern '{1}={2}:{3}[?,?]'",
                        index, node.text("op"), node.text("symbol"), describeElement(node.outputType(index)));
-    Axes sizes = shape ? Axes(shape.getShape()) : Axes(node.input(0).rank(), ShapedType::kDynamic);
+    Axes sizes = shape ? Axes(shape.getShape()) : Axes(first->rank(), ShapedType::kDynamic);
     types.push_back(RankedTensorType::get(sizes, node.outputType(index)));
   }
   Results results;
   for (Value output : emit.callAllocating("extern." + node.text("symbol").str(), listArguments(node), types))
     results.push_back(emit.wrap(output));
+  for (auto [index, result] : llvm::enumerate(results))
+    if (isHandle(node.op->getResult(index)))
+      node.outputs[index] = std::exchange(result, {});
   return results;
 }
 
 ArrayRef<OpRecord> getExternOps() {
   using enum Trait;
-  static constexpr OpRecord kOps[] = {{"_Extern", lowerExtern, Internal}};
+  static constexpr OpRecord kOps[] = {{"_Extern", lowerExtern, Handles | OnlyReads | Internal}};
   return kOps;
 }
 

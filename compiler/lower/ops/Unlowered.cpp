@@ -9,35 +9,37 @@ namespace sluice::lower {
 ArrayRef<OpRecord> getStructuralOps() {
   using enum Trait;
   static constexpr StringLiteral kCallNote = "A function may not call itself";
-  static constexpr StringLiteral kLoopNote = "A loop variable may change its sizes, but not its rank";
   static constexpr StringLiteral kMergeNote = "If several inputs are live, it takes the first";
   static constexpr OpRecord kOps[] = {
+      {"BatchFunction", nullptr, Calls | Heavy, "Each call runs by itself, and is not joined with others"},
       {"Case", nullptr},
       {"ControlTrigger", nullptr, NoOp},
       {"Enter", nullptr, View | Heavy},
       {"Exit", nullptr, View},
       {"If", nullptr},
       {"Merge", nullptr, View, kMergeNote},
-      {"NextIteration", nullptr, View, kLoopNote},
+      {"NextIteration", nullptr, View},
       {"PartitionedCall", nullptr, Calls | Heavy, kCallNote},
       {"Placeholder", nullptr, PassesText | Placeholder},
       {"PlaceholderV2", nullptr, PassesText | Placeholder},
       {"RefEnter", nullptr, View | Heavy | aliasOf("Enter")},
       {"RefExit", nullptr, View | aliasOf("Exit")},
       {"RefMerge", nullptr, View | aliasOf("Merge"), kMergeNote},
-      {"RefNextIteration", nullptr, View | aliasOf("NextIteration"), kLoopNote},
+      {"RefNextIteration", nullptr, View | aliasOf("NextIteration")},
       {"RefSwitch", nullptr, takesRanks({}, 0) | View | aliasOf("Switch")},
       {"StatefulPartitionedCall", nullptr, Calls | Heavy | aliasOf("PartitionedCall"), kCallNote},
       {"StatelessCase", nullptr, aliasOf("Case")},
       {"StatelessIf", nullptr, aliasOf("If")},
-      {"StatelessWhile", nullptr, Heavy | aliasOf("While"), kLoopNote},
+      {"StatelessWhile", nullptr, Heavy | aliasOf("While")},
       {"Switch", nullptr, takesRanks({}, 0) | View},
       {"SymbolicGradient", nullptr},
-      {"While", nullptr, Heavy, kLoopNote},
+      {"While", nullptr, Heavy},
       {"XlaIf", nullptr, aliasOf("If")},
-      {"XlaWhile", nullptr, Heavy | aliasOf("While"), kLoopNote},
+      {"XlaWhile", nullptr, Heavy | aliasOf("While")},
       {"_If", nullptr, aliasOf("If")},
-      {"_While", nullptr, Heavy | aliasOf("While"), kLoopNote},
+      {"_SwitchN", nullptr},
+      {"_UnaryOpsComposition", nullptr},
+      {"_While", nullptr, Heavy | aliasOf("While")},
   };
   return kOps;
 }
@@ -51,7 +53,6 @@ ArrayRef<OpRecord> getUnsupportedOps() {
       {"CreateSummaryFileWriter", nullptr, Unsupported | Housekeeping},
       {"FlushSummaryWriter", nullptr, Unsupported | Housekeeping},
       {"InitializeTableFromDataset", nullptr, Unsupported | UsesTable | FillsTable},
-      {"IteratorGetNextAsOptional", nullptr, Unsupported | Pulls | PassesText | Heavy},
       {"Restore", nullptr, Unsupported | ReadsCheckpoint | readsFilesIn(0) | Housekeeping},
       {"RestoreSlice", nullptr, Unsupported | ReadsCheckpoint | Housekeeping},
       {"Save", nullptr, Unsupported | Housekeeping},

@@ -38,7 +38,9 @@ void Emitter::setSubject(Location newLocation, std::string newSubject) {
 }
 
 LogicalResult Emitter::report(const std::string &message) {
-  if (!std::exchange(failed, true))
+  if (isTrying)
+    suspend();
+  else if (!std::exchange(failed, true))
     emitError(location) << subject << ": " << message;
   return failure();
 }
@@ -50,7 +52,7 @@ void Emitter::raise(prim::Status status, const Twine &message) {
   if (std::exchange(failed, true))
     return;
   raised = true;
-  if (firstRaised.empty())
+  if (firstRaised.empty() && !isTrying)
     firstRaised = (subject + ": " + message).str();
   Value never = arith::ConstantOp::create(builder, location, builder.getBoolAttr(false));
   prim::CheckOp::create(builder, location, never, status, withoutHoles((subject + ": " + message).str()),

@@ -61,6 +61,8 @@ public:
 
   /// Makes the call fail here. Until `recover`, the emitter acts as after an error, and leaves out effects.
   void raise(prim::Status status, const llvm::Twine &message);
+  /// The same, but the call goes on: for work that is given up, to be done again in another way.
+  void suspend() { raised = raised || !std::exchange(failed, true); }
   /// Whether it had raised. What has been built since then must not be used.
   bool recover();
   const std::string &getFirstRaised() const { return firstRaised; }
@@ -122,6 +124,8 @@ public:
   SizeAlgebra sizes;
   /// What is built may be differentiated, so `withRule` has to leave its marks.
   bool keepsRules = false;
+  /// An error is only raised, and not reported.
+  bool isTrying = false;
   /// If set, it hears of each two sizes that have to be equal or to broadcast.
   std::function<void(Size, Size)> onMeeting;
 

@@ -18,6 +18,13 @@ static Bounds enclose(std::initializer_list<double> numbers) {
   return {std::max(std::min(numbers), -kHuge), std::min(std::max(numbers), kHuge)};
 }
 
+/// Whether it is a select on `operand(lower) <= operand(higher)`, and so a minimum or a maximum.
+static bool selectsByOrder(Operation *op, unsigned lower, unsigned higher) {
+  auto test = isa<arith::SelectOp>(op) ? op->getOperand(0).getDefiningOp<arith::CmpIOp>() : nullptr;
+  return test && test.getPredicate() == arith::CmpIPredicate::sle && test.getLhs() == op->getOperand(lower) &&
+         test.getRhs() == op->getOperand(higher);
+}
+
 namespace {
 struct BoundsFinder {
   Bounds find(Value size, int depth) {
@@ -45,6 +52,10 @@ struct BoundsFinder {
       return enclose({a.low + b.low, a.high + b.high});
     if (isa<arith::MulIOp>(op))
       return enclose({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high});
+    if (selectsByOrder(op, 1, 2))
+      return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    if (selectsByOrder(op, 2, 1))
+      return {std::max(a.low, b.low), std::max(a.high, b.high)};
     if (isa<arith::SelectOp, arith::MaxUIOp>(op))
       return enclose({a.low, a.high, b.low, b.high});
     if (isa<arith::AndIOp>(op) && b.low >= 0)

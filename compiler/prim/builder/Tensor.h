@@ -84,6 +84,8 @@ private:
   mlir::Value value;
 };
 
+using Tensors = llvm::SmallVector<Tensor>;
+
 llvm::SmallVector<mlir::Value> getValues(llvm::ArrayRef<Tensor> tensors);
 
 /// The shape that two shapes broadcast to, checked.

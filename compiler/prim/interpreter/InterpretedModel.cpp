@@ -54,11 +54,14 @@ sluice_entry InterpretedModel::describe(func::FuncOp function) {
                             describeAll(entry.outputs), static_cast<int32_t>(entry.inputs.size()),
                             static_cast<int32_t>(entry.outputs.size())};
   functions[info.name] = function;
+  auto isOpen = llvm::map_to_vector(
+      entry.inputs, [&](const Port &port) { return llvm::is_contained(entry.openInputs, port.name); });
   return {.info = info,
           .function = run,
           .reads_state = entry.readsState,
           .writes_state = entry.writesState,
-          .fills = entry.fills.empty() ? nullptr : texts.save(entry.fills).data()};
+          .fills = entry.fills.empty() ? nullptr : texts.save(entry.fills).data(),
+          .open_inputs = keep(isOpen)};
 }
 
 void InterpretedModel::run(sluice_context *context, const sluice_view *inputs) {

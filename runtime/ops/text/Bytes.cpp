@@ -64,28 +64,34 @@ SLUICE_OP(encode_base64) {
   });
 }
 
-SLUICE_OP(decode_base64) {
+bool sluice::runtime::decodeBase64(std::string_view text, TextBuilder &bytes) {
   static constexpr std::array<int8_t, 256> kValues = [] {
     std::array<int8_t, 256> values{};
     values.fill(-1);
     for (size_t value = 0; value < kDigits.size(); ++value)
       values[kDigits[value]] = static_cast<int8_t>(value);
+    values['+'] = values['-'];
+    values['/'] = values['_'];
     return values;
   }();
+  if (text.size() % 4 == 0 && text.ends_with('='))
+    text.remove_suffix(text.ends_with("==") ? 2 : 1);
+  if (text.size() % 4 == 1 || std::ranges::any_of(text, [](uint8_t digit) { return kValues[digit] < 0; }))
+    return false;
+  uint32_t pending = 0;
+  int bits = 0;
+  for (uint8_t digit : text) {
+    pending = pending << 6 | kValues[digit];
+    for (bits += 6; bits >= 8; bits -= 8)
+      bytes.writeByte(pending >> (bits - 8));
+  }
+  return true;
+}
+
+SLUICE_OP(decode_base64) {
   return buildStrings(call, [&](int64_t index, TextBuilder &bytes) {
     std::string_view text = call.text(0, index);
-    if (text.size() % 4 == 0 && text.ends_with('='))
-      text.remove_suffix(text.ends_with("==") ? 2 : 1);
-    if (text.size() % 4 == 1 || std::ranges::any_of(text, [](uint8_t digit) { return kValues[digit] < 0; }))
-      return call.fail(SLUICE_INVALID_ARGUMENT, "%s is not Base64 with the digits - and _",
-                       quote(text).text());
-    uint32_t pending = 0;
-    int bits = 0;
-    for (uint8_t digit : text) {
-      pending = pending << 6 | kValues[digit];
-      for (bits += 6; bits >= 8; bits -= 8)
-        bytes.writeByte(pending >> (bits - 8));
-    }
-    return true;
+    return (text.find_first_of("+/") == std::string_view::npos && decodeBase64(text, bytes)) ||
+           call.fail(SLUICE_INVALID_ARGUMENT, "%s is not Base64 with the digits - and _", quote(text).text());
   });
 }

@@ -54,6 +54,9 @@ bool buildStrings(Call &call, Write write) {
   return true;
 }
 
+/// With the digits of either alphabet. False if it is malformed.
+bool decodeBase64(std::string_view text, TextBuilder &bytes);
+
 /// Gives the output `index` a new vector.
 template <typename T>
 T *allocateVector(Call &call, int64_t index, int64_t length) {

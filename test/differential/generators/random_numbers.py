@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from differential import dtypes
 from differential.generators import generator
 from differential.graph import Fetches, Graph, Tensor
@@ -95,3 +97,89 @@ def stateless_sampler(g: Graph, op: str) -> Fetches:
 def key_and_counter(g: Graph, op: str) -> Fetches:
     seed = g.tensor(index_dtype(g), [2 + g.invalid()], -1000, 1000, special=True)
     return g.op(op, seed), g.op("StatelessRandomGetAlg")
+
+
+@generator("StatelessMultinomial", "StatelessShuffle")
+def stateless_choice(g: Graph, op: str) -> Fetches:
+    if op == "StatelessShuffle":
+        stream = [g.tensor("uint64", [count], 0, 2**63) for count in (1, 2)]
+        return g.op(op, g.tensor(g.dtype(op), g.shape()), *stream, g.parameter(1))
+    # With more, TensorFlow's numbers depend on its threads.
+    logits = g.tensor(g.dtype(op), (g.integer(1, 4), g.integer(1, 9)))
+    return g.op(op, logits, g.parameter(g.integer(0, 5)), g.tensor(index_dtype(g), [2], -1000, 1000))
+
+
+@generator("ParameterizedTruncatedNormal", "StatelessParameterizedTruncatedNormal", weight=2)
+def bounded_normal(g: Graph, op: str) -> Fetches:
+    dtype, rows, samples = g.choice(["float32", "float64"]), g.integer(1, 3), g.integer(1, 5)
+    each = g.choice([(), (rows,)])
+    low = g.array(dtype, each)
+    bounds = [g.operand(value, dtype) for value in (low, low + g.choice([0.3, 3, np.inf]))]
+    parameters = [g.tensor(dtype, each, -1, 1), g.tensor(dtype, each, 0.5, 2), *bounds]
+    if op.startswith("Stateless"):
+        return g.op(
+            op, g.parameter([samples, rows], "int32"), g.tensor("int64", [2], -1000, 1000), *parameters
+        )
+    return twice(g, op, g.parameter([rows, samples], "int32"), *parameters)
+
+
+@generator(
+    "RngReadAndSkip",
+    "RngSkip",
+    "StatefulRandomBinomial",
+    "StatefulStandardNormalV2",
+    "StatefulTruncatedNormal",
+    "StatefulUniform",
+    "StatefulUniformFullInt",
+    "StatefulUniformInt",
+)
+def with_generator(g: Graph, op: str) -> Fetches:
+    state = g.op("VarHandleOp", dtype="int64", shape=[3], shared_name="state")
+    g.call(g.op("AssignVariableOp", state, g.operand(g.array("int64", [3], -999, 999, special=True))))
+    shape = g.parameter(g.shape(1, 2), "int64")
+    if op.startswith("Rng"):
+        drawn = g.op(op, state, 1, g.integer(0, 99))
+    elif op == "StatefulRandomBinomial":
+        drawn = g.op(op, state, 1, [3, 2], g.tensor("float64", [2], 1, 90), g.tensor("float64", [2], 0, 1))
+    elif op == "StatefulUniformInt":
+        drawn = g.op(op, state, 1, shape, *draw_bounds(g, index_dtype(g)))
+    else:
+        drawn = g.op(op, state, 1, shape, dtype=g.dtype(op, "dtype", among=dtypes.REALS))
+    return drawn, g.op("ReadVariableOp", state, dtype="int64", after=drawn)
+
+
+@generator("NonDeterministicInts")
+def unseeded(g: Graph, op: str) -> Fetches:
+    draws = g.op(op, g.parameter([g.size()], "int32"))
+    return g.op("Shape", g.op("Unique", draws)[0])
+
+
+@generator("SobolSample")
+def sobol(g: Graph, op: str) -> Fetches:
+    sizes = [g.choice([1, 2, 9, 700]), g.size(), g.choice([0, 5, 100_000])]
+    return g.op(op, *(g.parameter(size, "int32") for size in sizes), dtype=g.dtype(op, "dtype"))
+
+
+@generator(
+    "AllCandidateSampler",
+    "FixedUnigramCandidateSampler",
+    "LogUniformCandidateSampler",
+    "UniformCandidateSampler",
+)
+def candidates(g: Graph, op: str) -> Fetches:
+    classes, columns = g.integer(8, 40), g.integer(1, 3)
+    labels = g.tensor("int64", (g.size(), columns), 0, classes - 1)
+    settings: dict[str, Any] = {"num_true": columns, "num_sampled": classes, "unique": g.chance()}
+    if op != "AllCandidateSampler":
+        settings |= {"range_max": classes, "num_sampled": g.integer(1, 6)}
+    if op == "FixedUnigramCandidateSampler":
+        reserved = g.integer(0, 2)
+        counts = g.array("float32", [classes - reserved], 1, 99).tolist()
+        settings |= {"unigrams": counts, "num_reserved_ids": reserved, "distortion": g.choice([1.0, 0.75])}
+    return twice(g, op, labels, **settings)
+
+
+@generator("ComputeAccidentalHits")
+def accidental_hits(g: Graph, op: str) -> Fetches:
+    labels = g.tensor("int64", g.shape(2, empty=False), 0, 9)
+    return g.op(op, labels, g.tensor("int64", g.shape(1), 0, 9), num_true=labels.shape[1])

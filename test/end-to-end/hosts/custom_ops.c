@@ -82,3 +82,21 @@ sluice_status misbehave(sluice_extern_call *call) {
   }
   return SLUICE_OK;
 }
+
+/* A handle is any int64. This one is the address of a number. */
+sluice_status make_box(sluice_extern_call *call) {
+  static const float kContent = 40;
+  int64_t *handle = call->allocate(call, 0, 0, NULL);
+  if (handle)
+    *handle = (intptr_t)&kContent;
+  return SLUICE_OK;
+}
+
+sluice_status add_box(sluice_extern_call *call) {
+  const float *content = *(const float *const *)call->inputs[0].data;
+  const sluice_tensor *x = &call->inputs[1];
+  float *y = call->allocate(call, 0, x->rank, x->shape);
+  for (int64_t i = 0; y && i < count(x); ++i)
+    y[i] = *content + ((const float *)x->data)[i];
+  return SLUICE_OK;
+}

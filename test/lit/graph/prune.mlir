@@ -60,7 +60,7 @@ graph.func @callee {
 }
 
 // -----
-// A feed takes its rank from its pruned producer, and one that only broadcasts is a scalar.
+// A feed takes its rank from its pruned producer, and one that only broadcasts into costly work is a scalar.
 // CHECK-LABEL: graph.func @ranks
 // CHECK-NEXT:  ^bb0(%{{.+}}: tensor<?x?x?xf32>, %{{.+}}: tensor<f32>):
 !f = tensor<*xf32>
@@ -71,7 +71,8 @@ graph.func @"<graph>" {
   %hidden:2 = graph.node "Relu" "hidden"(%x#0) {} : (!f) -> !f
   // expected-remark @below {{the input 'keep' has no shape in the file and is taken as a scalar}}
   %keep:2 = graph.node "Placeholder" "keep"() {} : () -> !f
-  %y:2 = graph.node "RealDiv" "y"(%hidden#0, %keep#0) {} : (!f, !f) -> !f
+  %scaled:2 = graph.node "RealDiv" "scaled"(%hidden#0, %keep#0) {} : (!f, !f) -> !f
+  %y:2 = graph.node "BatchMatMulV2" "y"(%scaled#0, %hidden#0) {} : (!f, !f) -> !f
   graph.return
 }
 
@@ -125,5 +126,26 @@ graph.request "slope" inputs [] feeds [] shapes [] outputs [] fetches [] targets
 graph.func @"<graph>" {
   %c:2 = graph.node "Const" "c"() {} : () -> !f
   %y:2 = graph.node "Neg" "y"(%c#0) {} : (!f) -> !f
+  graph.return
+}
+
+// -----
+// Tensors inside a function can be fed and fetched. The call does not wait for the node that is cut off.
+// CHECK-LABEL: graph.func @inner
+// CHECK-NOT:     "Print"
+// CHECK:         graph.node "Exp" "grown"(%arg0)
+// CHECK-NOT:     "Neg"
+!f = tensor<*xf32>
+graph.request "inner" inputs ["printed"] feeds ["printed"] shapes [tensor<3x!graph.unknown>] outputs ["y"] fetches ["call/grown"] targets ["call"]
+graph.func @f {
+^bb0(%a: !f):
+  %printed:2 = graph.node "Print" "printed"(%a) {} : (!f) -> !f
+  %grown:2 = graph.node "Exp" "grown"(%printed#0) {} : (!f) -> !f
+  %negated:2 = graph.node "Neg" "negated"(%grown#0) {} : (!f) -> !f
+  graph.return (%negated#0 : !f) after(%printed#1)
+}
+graph.func @"<graph>" {
+  %x:2 = graph.node "Placeholder" "x"() {} : () -> !f loc("x")
+  %call:2 = graph.node "PartitionedCall" "call"(%x#0) {f = @f} : (!f) -> !f loc("call")
   graph.return
 }

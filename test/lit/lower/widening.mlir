@@ -71,11 +71,13 @@ graph.func @chain attributes {inputs = ["x", "p"], outputs = ["c", "d"]} {
 }
 
 // -----
-// A size can widen, but a rank cannot.
+// A rank can widen too, up to its limit. The loop carries the true one beside the tensor.
+// CHECK-LABEL: func @changes_rank
+// CHECK:         scf.while {{.+}} : (tensor<?x?x?x?x?x?x?x3xf32>, i64) ->
+// CHECK:         set_output_rank
 !f = tensor<*xf32>
 graph.func @changes_rank attributes {inputs = ["x", "p"], outputs = ["y"]} {
 ^bb0(%x: tensor<3xf32>, %p: tensor<i1>):
-  // expected-error @below {{the values of a loop's variable}}
   %y = graph.while(%x) : (tensor<3xf32>) -> !f {
   ^bb0(%a: !f):
     graph.yield %p, %a : tensor<i1>, !f

@@ -1,6 +1,7 @@
 #include "tools/sluice/inspect/Inspect.h"
 
 #include "compiler/frontend/tensorflow/Checkpoint.h"
+#include "compiler/graph/InnerNodes.h"
 #include "compiler/graph/Passes.h"
 #include "compiler/graph/Pipelines.h"
 #include "compiler/graph/TensorLookup.h"
@@ -174,6 +175,25 @@ static Error draw(ArrayRef<const Trial *> trials, const ImportedModel &model, co
   return writeSvg(*chosen, path);
 }
 
+/// Those of the saver's functions are left out.
+static std::vector<TensorRow> listInnerTensors(const Roles &roles, Matcher matches,
+                                               const TensorTypes &types) {
+  constexpr size_t kMostNodes = 1'000'000;
+  SymbolTable functions(roles.graph->getParentOp());
+  std::vector<TensorRow> rows;
+  for (graph::InnerNode &inner :
+       graph::findInnerNodes(roles.graph, functions, [](NodeOp) { return true; }, kMostNodes)) {
+    if (roles.isHousekeeping(inner.calls.front()))
+      continue;
+    for (OpResult result : inner.node.getOutputs()) {
+      std::string path = inner.getPath() + ":" + std::to_string(result.getResultNumber());
+      if (matches(path) || matches(getTensorPath(result)))
+        rows.push_back(types.describe(result, path));
+    }
+  }
+  return rows;
+}
+
 static std::vector<TensorRow> listTensors(const Roles &roles, const Suggester &suggester, Matcher matches,
                                           TensorTypes &types) {
   SmallVector<Value> results;
@@ -190,6 +210,7 @@ static std::vector<TensorRow> listTensors(const Roles &roles, const Suggester &s
                        ? types.describe(result)
                        : TensorRow{.name = node.getName().str(), .source = node.getOp().str()});
   }
+  llvm::append_range(rows, listInnerTensors(roles, matches, types));
   return rows;
 }
 
@@ -307,7 +328,7 @@ LogicalResult run(const Options &options) {
   if (report->tensors && report->tensors->empty() && !options.inspect.patterns.empty())
     return sluice::report(makeError(
         "no name in {0} matches '{1}'{2}", report->file, llvm::join(options.inspect.patterns, "' or '"),
-        report->functionCount > 0 ? "; the nodes of functions are not listed" : ""));
+        report->functionCount > 0 ? "; the nodes of functions in branches and loops are not listed" : ""));
   (options.inspect.json ? printJson : printText)(*report, llvm::outs());
   return success();
 }

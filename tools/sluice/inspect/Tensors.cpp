@@ -47,9 +47,8 @@ void TensorTypes::probe(ArrayRef<Value> tensors, const Roles &roles, const Sugge
   }
 }
 
-TensorRow TensorTypes::describe(Value tensor) const {
-  TensorRow row = makeRow(getTensorPath(tensor), cast<TensorType>(tensor.getType()),
-                          tensor.getDefiningOp<NodeOp>().getOp());
+TensorRow TensorTypes::describe(Value tensor, const std::string &path) const {
+  TensorRow row = makeRow(path, cast<TensorType>(tensor.getType()), tensor.getDefiningOp<NodeOp>().getOp());
   row.value = formatScalar(graph::getConstantValue(tensor));
   if (auto inferred = shapes.find(row.name); inferred != shapes.end())
     row.shape = inferred->second;

@@ -12,7 +12,8 @@ public:
   /// Infers those of other tensors. It adds nodes to the graph.
   void probe(llvm::ArrayRef<mlir::Value> tensors, const Roles &roles, const Suggester &suggester);
 
-  TensorRow describe(mlir::Value tensor) const;
+  TensorRow describe(mlir::Value tensor) const { return describe(tensor, getTensorPath(tensor)); }
+  TensorRow describe(mlir::Value tensor, const std::string &path) const;
   /// With the sizes that the graph was built for, although they do not bind the caller.
   TensorRow describeInput(mlir::Value tensor) const;
   const ShapeMap &getShapes() const { return shapes; }

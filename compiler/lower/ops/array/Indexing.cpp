@@ -103,8 +103,9 @@ static std::optional<Rows> findRows(Node &node, Tensor indices, ArrayRef<Size> s
 Results gatherNd(Node &node, Tensor x) {
   if (x.rank() == 0)
     return node.fail("a scalar cannot be indexed");
-  std::optional<Rows> rows =
-      node.hasRankAtLeast(1, 1) ? findRows(node, node.input(1), x.shape(), /*reads=*/true) : std::nullopt;
+  std::optional<Rows> rows = node.hasRankAtLeast(1, 1) && node.fixSize(1, -1, x.rank())
+                                 ? findRows(node, node.input(1), x.shape(), /*reads=*/true)
+                                 : std::nullopt;
   return rows ? x.reshape(join(rows->count, rows->shape)).gather(rows->numbers, 0) : Results();
 }
 
@@ -298,12 +299,13 @@ ArrayRef<OpRecord> getIndexingOps() {
   static constexpr llvm::StringLiteral kTopNote = "Computed by the runtime library";
   static constexpr OpRecord kOps[] = {
       {"Gather", lowerGather, PassesText},
-      {"GatherNd", lowerGatherNd, PassesText, "The last size of the indices must be static"},
+      {"GatherNd", lowerGatherNd, PassesText},
       {"GatherV2", lowerGather, axisIn(2) | PassesText},
       {"InTopK", lowerInTopK, takesRanks(2, 1)},
       {"InTopKV2", lowerInTopK, takesRanks(2, 1)},
       {"OneHot", lowerOneHot},
       {"ScatterNd", lowerScatterNd},
+      {"ScatterNdNonAliasingAdd", lowerTensorScatter<Function::Add>, Widened | aliasOf("TensorScatterAdd")},
       {"SparseTensorDenseAdd", lowerSparseTensorDenseAdd, Widened},
       {"SparseToDense", lowerSparseToDense},
       {"TensorScatterAdd", lowerTensorScatter<Function::Add>, Widened},

@@ -1,5 +1,6 @@
 // Ops that make tensors, ask for their shapes or change only their shapes.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/Ranks.h"
 #include "compiler/lower/formulas/Algebra.h"
 #include "compiler/lower/ops/text/Strings.h"
 #include "dialects/common/ElementTypes.h"
@@ -57,14 +58,19 @@ static Results makeSizes(Node &node, ArrayRef<Size> sizes, ArrayRef<int64_t> sha
 
 static Results lowerShape(Node &node) {
   Results shapes;
-  for (Tensor input : node.inputs())
-    shapes.append(makeSizes(node, input.shape(), input.rank()));
+  for (auto [index, input] : llvm::enumerate(node.inputs())) {
+    Size rank = getRank(node.lowered(index).tensor ? node.lowered(index) : input);
+    for (Tensor sizes : makeSizes(node, input.shape(), input.rank()))
+      shapes.push_back(sizes.slice(0, input.rank() - rank, rank));
+  }
   return shapes;
 }
 
 static Results lowerSize(Node &node) { return makeSizes(node, node.input(0).count(), {}); }
 
-static Results lowerRank(Node &node) { return makeSizes(node, Size(node.input(0).rank()), {}); }
+static Results lowerRank(Node &node) {
+  return makeSizes(node, getRank(node.lowered(0).tensor ? node.lowered(0) : node.input(0)), {});
+}
 
 static Results lowerBroadcastArgs(Node &node) {
   std::optional<Shape> first = node.shape(0);
@@ -96,6 +102,21 @@ static Results lowerExpandDims(Node &node) {
   return axis ? node.input(0).insertAxis(*axis) : Results();
 }
 
+/// Each dynamic size that turns out to be 1 lowers the rank. The others move up to close the gap.
+static LoweredValue squeezeAtRunTime(Tensor x) {
+  Shape shape(x.rank(), 1);
+  Size rank = 0;
+  for (Shape sizes = x.shape(); Size size : llvm::reverse(sizes)) {
+    for (auto [place, result] : llvm::enumerate(llvm::reverse(shape)))
+      result = select(isEqual(rank, static_cast<int64_t>(place)), size, result);
+    rank = rank + (size.getKnown() ? 1 : select(isEqual(size, 1), 0, 1));
+  }
+  int64_t lowest = llvm::count_if(x.getType().getShape(), ShapedType::isStatic);
+  LoweredValue squeezed = withOpenRank(x.reshape(shape), {lowest, x.rank()}, rank);
+  squeezed.unsqueezed = x;
+  return squeezed;
+}
+
 static Results lowerSqueeze(Node &node) {
   Tensor x = node.input(0);
   Axes listed;
@@ -106,14 +127,18 @@ static Results lowerSqueeze(Node &node) {
     if (llvm::is_contained(listed, axis)) {
       node.emit.require(isEqual(size, 1), "only an axis of size 1 can be squeezed, but its size is {}", size);
     } else if (!listed.empty() || size != 1) {
-      if (listed.empty())
+      if (listed.empty() && node.program.hasOneBatch)
         node.emit.require(isUnequal(size, 1),
-                          "a dynamic size turned out to be 1, which would change the rank; "
-                          "compile with that size fixed, by --feed NAME=SHAPE");
+                          "a dynamic size turned out to be 1, which would change the rank "
+                          "in only one part of the batch; give the Squeeze its axes");
       kept.push_back(size);
     }
   }
-  return x.reshape(kept);
+  x = x.reshape(kept);
+  if (!listed.empty() || x.getType().hasStaticShape() || node.program.hasOneBatch)
+    return x;
+  node.outputs.front() = squeezeAtRunTime(x);
+  return {};
 }
 
 static Results lowerFill(Node &node) {
@@ -170,11 +195,18 @@ ArrayRef<OpRecord> getShapeOps() {
       {"BroadcastArgs", lowerBroadcastArgs},
       {"BroadcastTo", lowerBroadcastTo},
       {"Const", lowerConst, PassesText},
+      {"Copy", lowerSnapshot, Handles | Identity | NoOp},
+      {"CopyHost", lowerSnapshot, Handles | Identity | NoOp},
+      {"DebugGradientIdentity", lowerSnapshot, Handles | Identity | NoOp},
+      {"DebugIdentity", lowerSnapshot, Handles | Identity | NoOp},
+      {"DebugIdentityV2", lowerSnapshot, Handles | Identity | NoOp},
+      {"DebugIdentityV3", lowerSnapshot, Handles | Identity | NoOp},
       {"DeviceIndex", lowerDeviceIndex},
       {"EnsureShape", lowerEnsureShape},
       {"ExpandDims", lowerExpandDims, AddsAxis | axisIn(1) | View},
       {"FakeParam", lowerFakeParam, Handles},
       {"Fill", lowerFill, shapeIn(0) | PassesText},
+      {"HostConst", lowerConst, PassesText | aliasOf("Const")},
       {"Identity", lowerIdentity, Handles | Identity | View | GradientFromInputs | NoOp},
       {"IdentityN", lowerIdentity, Handles | Identity | View | NoOp},
       {"LinSpace", lowerLinSpace, Widened},
@@ -183,16 +215,17 @@ ArrayRef<OpRecord> getShapeOps() {
       {"PlaceholderWithDefault", lowerIdentity, Handles | Identity | View | PassesText | NoOp},
       {"PreventGradient", lowerStopGradient, Handles | Identity | View | NoOp},
       {"Range", lowerRange, Widened | takesRanks(0, 0, 0)},
-      {"Rank", lowerRank, IgnoresValues | OnlyLooks},
+      {"Rank", lowerRank, IgnoresValues | OnlyLooks | TakesOpenRanks},
       {"RefIdentity", lowerIdentity, Handles | Identity | View | NoOp},
-      {"Reshape", lowerReshape, shapeIn(1) | View},
-      {"Shape", lowerShape, IgnoresValues | OnlyLooks},
-      {"ShapeN", lowerShape, IgnoresValues | OnlyLooks},
-      {"Size", lowerSize, IgnoresValues | OnlyLooks},
+      {"Reshape", lowerReshape, shapeIn(1) | View | TakesOpenRanks},
+      {"Shape", lowerShape, IgnoresValues | OnlyLooks | TakesOpenRanks},
+      {"ShapeN", lowerShape, IgnoresValues | OnlyLooks | TakesOpenRanks},
+      {"Size", lowerSize, IgnoresValues | OnlyLooks | TakesOpenRanks},
       {"Snapshot", lowerSnapshot, Handles | Identity | GradientFromInputs | NoOp},
       {"Squeeze", lowerSqueeze, View},
       {"StopGradient", lowerStopGradient, Handles | Identity | View | GradientFromInputs | NoOp},
       {"ToBool", lowerToBool, takesRanks(0)},
+      {"_EagerConst", lowerSnapshot, Handles | Identity | NoOp},
   };
   return kOps;
 }

@@ -30,7 +30,9 @@ Dataset::Dataset(State &state, Value dataset, std::string path)
 void Dataset::speak() const { emit.setSubject(node->getLoc(), graph::describeNode(node)); }
 
 bool Dataset::isDataset(size_t index) const {
-  return isa<graph::VariantType>(graph::getElement(node->getOperand(index)));
+  // In a source, a variant is a window, or ragged or sparse rows.
+  bool isSource = hasInput("components") || hasInput("window");
+  return !isSource && isa<graph::VariantType>(graph::getElement(node->getOperand(index)));
 }
 
 static ElementsAttr findConstant(Value value) {
@@ -141,15 +143,28 @@ static graph::FuncOp findFunction(const Dataset &dataset) {
   return dataset.state.program.findFunction(graph::getDatasetFunction(dataset.node));
 }
 
+size_t Dataset::countListed(StringRef attribute) const {
+  auto list = graph::NodeOp(node).getSettings().getAs<ArrayAttr>(attribute);
+  return list ? list.size() : 0;
+}
+
 Tensors Dataset::apply(ArrayRef<Tensor> element) const {
   LoweredValues arguments(element.begin(), element.end());
-  size_t captured = graph::NodeOp(node).getSettings().getAs<ArrayAttr>("Targuments").size();
-  for (size_t index = 1; index <= captured; ++index)
+  for (size_t index = 1 + countListed("Tstate"); index < countFunctionInputs(); ++index) {
+    if (isDataset(index))
+      (void)emit.fail("its function uses a data set from outside; make that in the function");
     arguments.push_back(argument(index));
+  }
+  return applyFunction(state, node, arguments);
+}
+
+Tensors applyFunction(State &state, graph::NodeOp node, ArrayRef<LoweredValue> arguments) {
+  Emitter &emit = state.emit;
   Tensors results;
-  for (const LoweredValue &result : state.walk.call(findFunction(*this), arguments)) {
+  for (const LoweredValue &result :
+       state.walk.call(state.program.findFunction(graph::getDatasetFunction(node)), arguments)) {
     if (result.list || (!result.tensor && !result.isDead()))
-      (void)emit.fail("the elements of a data set must be tensors, and dense ones");
+      (void)emit.fail("the elements of a data set must be tensors, not lists or handles");
     if (result.isDead() || emit.hasFailed())
       return {};
     results.push_back(state.read(result));
@@ -157,9 +172,10 @@ Tensors Dataset::apply(ArrayRef<Tensor> element) const {
   return results;
 }
 
-Dataset Dataset::getInner() const {
+Dataset Dataset::getInner(int64_t slot) const {
   ValueRange results = cast<graph::ReturnOp>(findFunction(*this).getBody()->getTerminator()).getValues();
-  return {state, results.size() == 1 ? results.front() : nullptr, path + "/inner"};
+  return {state, results.size() == 1 ? results.front() : nullptr,
+          path + "/inner" + (slot > 0 ? std::to_string(slot) : "")};
 }
 
 Object &getCounter(State &state, const Twine &key) {

@@ -57,8 +57,12 @@ public:
 
   /// Calls the node's function on an element and what it has captured. Empty if that must fail.
   Tensors apply(llvm::ArrayRef<Tensor> element) const;
-  /// What that function returns, if it is a data set.
-  Dataset getInner() const;
+  /// What that function returns, if it is a data set. Each `slot` has a state of its own.
+  Dataset getInner(int64_t slot = 0) const;
+  /// The number of the first input after those that the function takes.
+  size_t countFunctionInputs() const { return 1 + countListed("Tstate") + countListed("Targuments"); }
+  /// The length of an attribute that is a list, or 0 if the op has none.
+  size_t countListed(llvm::StringRef attribute) const;
 
   /// An integer that starts as 0.
   Size get(llvm::StringRef counter) const;
@@ -88,6 +92,13 @@ private:
 
 /// The number of elements of a `RangeDataset`.
 Size countRange(const Dataset &dataset);
+
+/// What TensorFlow calls the cardinality: the length of a round, or -1 if that is endless, or -2 if it is not
+/// known without running one.
+Size countElements(const Dataset &dataset);
+
+/// Lowers a function whose results are tensors. Empty if it must fail.
+Tensors applyFunction(State &state, graph::NodeOp node, llvm::ArrayRef<LoweredValue> arguments);
 
 /// A variable of one i64 that starts as 0, and that a checkpoint holds under `key`.
 Object &getCounter(State &state, const llvm::Twine &key);

@@ -3,6 +3,7 @@
 #include "compiler/lower/Seed.h"
 #include "compiler/lower/ops/data/CacheDataset.h"
 #include "compiler/lower/ops/data/Dataset.h"
+#include "compiler/lower/ops/data/NestedDatasets.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
 
@@ -53,7 +54,7 @@ static Condition stepTensors(const Dataset &dataset, Consumer consume) {
 
 /// Loading a variable of strings copies them all, so those wait in a queue.
 static bool isQueued(const Dataset &dataset, size_t index) {
-  return isa<graph::StringType>(graph::getElement(dataset.node->getOperand(index))) &&
+  return isa<graph::StringType, graph::VariantType>(graph::getElement(dataset.node->getOperand(index))) &&
          !dataset.isConstant(index);
 }
 
@@ -141,23 +142,38 @@ static Condition stepFilter(const Dataset &dataset, Consumer consume) {
   });
 }
 
-/// The position is 1 while there is an inner data set.
-static Condition stepFlatMap(const Dataset &dataset, Consumer consume) {
-  Condition goesOn = dataset.when(
-      isEqual(dataset.get("position"), 0),
-      [&] {
-        return dataset.input().step([&](ArrayRef<Tensor> element) {
-          if (dataset.apply(element).empty())
-            return;
-          dataset.getInner().bind();
-          dataset.getInner().restart();
-          dataset.set("position", 1);
-        });
-      },
-      /*otherwise=*/true);
-  dataset.emit.when(isUnequal(dataset.get("position"), 0),
-                    [&] { dataset.set("position", select(dataset.getInner().step(consume), 1, 0)); });
-  return goesOn;
+/// The position is 1 once an element has failed the test.
+static Condition stepTakeWhile(const Dataset &dataset, Consumer consume) {
+  auto test = [&](ArrayRef<Tensor> element) {
+    Tensors keeps = dataset.apply(element);
+    Condition isKept = !keeps.empty() ? toCondition(dataset.state, keeps.front()) : false;
+    dataset.set("position", select(isKept, 0, 1));
+    dataset.emit.when(isKept, [&] { consume(element); });
+  };
+  return dataset.when(
+      isEqual(dataset.get("position"), 0), [&] { return dataset.input().step(test); }, /*otherwise=*/false);
+}
+
+/// The buffer's one item is the state.
+static void restartScan(const Dataset &dataset) {
+  Tensors initial;
+  for (size_t index = 1; index <= dataset.countListed("Tstate"); ++index)
+    initial.push_back(dataset.tensor(index));
+  clearBuffer(dataset);
+  dataset.getBuffer().enqueue(initial);
+}
+
+static Condition stepScan(const Dataset &dataset, Consumer consume) {
+  return dataset.input().step([&](ArrayRef<Tensor> element) {
+    Tensors arguments = dataset.getBuffer().dequeue();
+    size_t count = arguments.size();
+    llvm::append_range(arguments, element);
+    Tensors results = dataset.apply(arguments);
+    if (results.size() <= count)
+      return;
+    dataset.getBuffer().enqueue(ArrayRef(results).take_front(count));
+    consume(ArrayRef(results).drop_front(count));
+  });
 }
 
 /// Gives `consume` the elements for whose number `keeps` holds.
@@ -168,6 +184,19 @@ static Condition stepCounting(const Dataset &dataset, Consumer consume,
     dataset.set("position", position + 1);
     dataset.emit.when(keeps(position), [&] { consume(element); });
   });
+}
+
+static Condition stepAssertCardinality(const Dataset &dataset, Consumer consume) {
+  Size expected = dataset.integer(1);
+  Condition goesOn = stepCounting(dataset, consume, [&](Size position) {
+    dataset.emit.require(expected < 0 || position < expected, "the data set has more than {} elements",
+                         expected, prim::Status::FailedPrecondition);
+    return true;
+  });
+  Size count = dataset.get("position");
+  dataset.emit.require(goesOn || isEqual(count, expected), "the data set has {} elements, not {}",
+                       {count, expected}, prim::Status::FailedPrecondition);
+  return goesOn;
 }
 
 static Condition stepTake(const Dataset &dataset, Consumer consume) {
@@ -325,11 +354,15 @@ static Condition stepUnbatch(const Dataset &dataset, Consumer consume) {
   return goesOn;
 }
 
+static constexpr StringLiteral kInterleaveNote =
+    "`cycle_length` must be a constant up to 32. AUTOTUNE means 4, on any machine";
+static constexpr StringLiteral kWindowNote = "The elements of one window must have one shape";
 static constexpr StringLiteral kCacheNote = "It keeps the elements in memory, also if it names a file";
 
 ArrayRef<DatasetKind> getDatasetKinds() {
   using enum Trait;
   static constexpr DatasetKind kKinds[] = {
+      {"AssertCardinalityDataset", stepAssertCardinality, rewind},
       {"BatchDataset", stepBatch<false>, clearBuffer},
       {"BatchDatasetV2", stepBatch<false>, clearBuffer},
       {"CacheDataset", stepCache, restartCache, startCache, {}, kCacheNote},
@@ -341,7 +374,8 @@ ArrayRef<DatasetKind> getDatasetKinds() {
        readsFilesIn(0)},
       {"FixedLengthRecordDatasetV2", stepFiles<RecordFormat::FixedLength>, restartFiles, nullptr,
        readsFilesIn(0)},
-      {"FlatMapDataset", stepFlatMap, rewind},
+      {"FlatMapDataset", stepFlatMap, rewind, nullptr, FlattensDatasets},
+      {"InterleaveDataset", stepInterleave, restartInterleave, nullptr, FlattensDatasets, kInterleaveNote},
       {"MapDataset", stepMap},
       {"MaxIntraOpParallelismDataset", passOn},
       {"ModelDataset", passOn},
@@ -351,24 +385,37 @@ ArrayRef<DatasetKind> getDatasetKinds() {
       {"PaddedBatchDataset", stepBatch<true>, clearBuffer},
       {"PaddedBatchDatasetV2", stepBatch<true>, clearBuffer},
       {"ParallelBatchDataset", stepBatch<false>, clearBuffer},
+      {"ParallelFilterDataset", stepFilter},
+      {"ParallelInterleaveDatasetV2", stepInterleave, restartInterleave, nullptr, FlattensDatasets,
+       kInterleaveNote},
+      {"ParallelInterleaveDatasetV3", stepInterleave, restartInterleave, nullptr, FlattensDatasets,
+       kInterleaveNote},
+      {"ParallelInterleaveDatasetV4", stepInterleave, restartInterleave, nullptr, FlattensDatasets,
+       kInterleaveNote},
       {"ParallelMapDataset", stepMap},
       {"ParallelMapDatasetV2", stepMap},
       {"PrefetchDataset", passOn},
       {"PrivateThreadPoolDataset", passOn},
       {"RangeDataset", stepRange, rewind},
       {"RepeatDataset", stepRepeat, restartRepeat},
+      {"RewriteDataset", passOn},
+      {"ScanDataset", stepScan, restartScan},
       {"ShardDataset", stepShard, rewind},
       {"ShuffleDataset", stepShuffle, restartShuffle, startShuffle, Random},
       {"ShuffleDatasetV3", stepShuffle, restartShuffle, startShuffle, Random},
       {"SkipDataset", stepSkip, rewind},
+      {"SlidingWindowDataset", stepWindow, restartWindow},
       {"TakeDataset", stepTake, rewind},
+      {"TakeWhileDataset", stepTakeWhile, rewind},
       {"TensorDataset", stepTensors, rewind},
       {"TensorSliceDataset", stepSlices, restartSlices},
       {"TextLineDataset", stepFiles<RecordFormat::Lines>, restartFiles, nullptr, readsFilesIn(0)},
       {"TFRecordDataset", stepFiles<RecordFormat::TfRecords>, restartFiles, nullptr, readsFilesIn(0)},
       {"TFRecordDatasetV2", stepFiles<RecordFormat::TfRecords>, restartFiles, nullptr, readsFilesIn(0)},
       {"UnbatchDataset", stepUnbatch, clearBuffer},
+      {"WindowDataset", stepWindow, restartWindow, nullptr, {}, kWindowNote},
       {"ZipDataset", stepZip, restartZip},
+      {"_WindowElements", stepSlices, restartSlices, nullptr, Internal},
   };
   return kKinds;
 }

@@ -3,6 +3,7 @@
 #include "compiler/graph/Variables.h"
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/data/Dataset.h"
+#include "compiler/lower/ops/state/Lists.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/Support/xxhash.h"
@@ -23,7 +24,9 @@ public:
                                                 object.key + "/next")) {}
 
   void start(const std::string &name, Value dataset);
-  Tensors getNext();
+  /// Whether there is a next element, which `take` then gives.
+  Condition advance();
+  Tensors take() const { return buffer.dequeue(); }
 
 private:
   static int64_t getNumber(StringRef name) { return static_cast<int64_t>(llvm::xxh3_64bits(name) | 1); }
@@ -63,7 +66,7 @@ void Iterator::startFromFactory() {
   });
 }
 
-Tensors Iterator::getNext() {
+Condition Iterator::advance() {
   if (object.node.getOp() == "OneShotIterator")
     startFromFactory();
   object.isUsed = true;
@@ -76,8 +79,7 @@ Tensors Iterator::getNext() {
   for (auto &[name, last] : llvm::to_vector(object.datasets))
     emit.when(isEqual(number, getNumber(name)),
               [&] { Dataset(state, last.getResult(0), object.key + "/" + name).fill(buffer); });
-  emit.require(buffer.getSize() > 0, "the data set has ended", {}, prim::Status::OutOfRange);
-  return buffer.dequeue();
+  return buffer.getSize() > 0;
 }
 
 /// A dataset does nothing where it stands. Its output is only a token, which shows that the graph has come
@@ -101,12 +103,14 @@ static Results lowerMakeIterator(Node &node) {
   return {};
 }
 
-static Results lowerGetNext(Node &node) {
-  Object *iterator = node.object(0, Kind::Iterator);
-  Tensors element = iterator ? Iterator(node.state, *iterator).getNext() : Tensors();
-  if (element.size() != node.outputs.size())
-    return node.fail("its data set can never give an element of {0} tensors; {1}", node.outputs.size(),
-                     node.emit.getFirstRaised());
+/// Gives the tensors the sizes that the node declares. Empty after an error.
+static Tensors fitElement(Node &node, Tensors element) {
+  size_t count = cast<ArrayAttr>(node.get("output_types")).size();
+  if (element.size() != count) {
+    (void)node.fail("its data set can never give an element of {0} tensors; {1}", count,
+                    node.emit.getFirstRaised());
+    return {};
+  }
   for (auto [item, type] :
        llvm::zip(element, cast<ArrayAttr>(node.get("output_shapes")).getAsValueRange<TypeAttr>())) {
     auto declared = cast<TensorType>(type);
@@ -116,7 +120,88 @@ static Results lowerGetNext(Node &node) {
         item =
             item.withSize(axis, declared.getDimSize(axis), "the sizes of the element and of output_shapes");
   }
-  return Results(element.begin(), element.end());
+  return element;
+}
+
+static Results lowerGetNext(Node &node) {
+  Object *object = node.object(0, Kind::Iterator);
+  if (!object)
+    return {};
+  Iterator iterator(node.state, *object);
+  node.emit.require(iterator.advance(), "the data set has ended", {}, prim::Status::OutOfRange);
+  return fitElement(node, iterator.take());
+}
+
+static Results lowerGetNextAsOptional(Node &node) {
+  Object *object = node.object(0, Kind::Iterator);
+  if (!object)
+    return {};
+  Iterator iterator(node.state, *object);
+  LoweredValues optional = emitBranch(node.state, iterator.advance(), [&](bool hasOne) {
+    Tensors element = hasOne ? fitElement(node, iterator.take()) : Tensors();
+    return LoweredValues{makeOptional(node, LoweredValues(element.begin(), element.end()))};
+  });
+  llvm::copy(optional, node.outputs.begin());
+  return {};
+}
+
+static std::string getOwnKey(Node &node) { return graph::getDataKey(node.op, graph::getNodePath(node.op)); }
+
+/// Input 0, at its first element.
+static Dataset startOwnDataset(Node &node) {
+  Dataset dataset(node.state, node.op->getOperand(0), getOwnKey(node) + "/dataset");
+  Location location = node.emit.location;
+  std::string subject = node.emit.getSubject();
+  dataset.bind();
+  dataset.restart();
+  node.emit.setSubject(location, subject);
+  return dataset;
+}
+
+static Queue startOwnBuffer(Node &node) {
+  std::string key = getOwnKey(node) + "/buffer";
+  Queue buffer(node.state, node.program.getResource(Kind::Queue, ":" + key, node.op, key));
+  buffer.restart();
+  return buffer;
+}
+
+static Results lowerSingleElement(Node &node) {
+  Dataset dataset = startOwnDataset(node);
+  Queue buffer = startOwnBuffer(node);
+  node.emit.loop([&] {
+    Condition goesOn = dataset.step([&](ArrayRef<Tensor> element) { buffer.enqueue(element); });
+    return goesOn && buffer.getSize() < 2;
+  });
+  node.emit.require(buffer.getSize() > 0, "the data set is empty");
+  node.emit.require(buffer.getSize() < 2, "the data set has more than one element");
+  return fitElement(node, buffer.dequeue());
+}
+
+/// The buffer's one item is the state.
+static Results lowerReduceDataset(Node &node) {
+  size_t count = cast<ArrayAttr>(node.get("Tstate")).size();
+  ArrayRef<Tensor> initial = node.inputs().slice(1, count);
+  if (!llvm::all_of(initial, [](Tensor tensor) { return static_cast<bool>(tensor); }))
+    return node.fail("its state must be tensors, not lists or handles");
+  Dataset dataset = startOwnDataset(node);
+  Queue buffer = startOwnBuffer(node);
+  buffer.enqueue(initial);
+  node.emit.loop([&] {
+    return dataset.step([&](ArrayRef<Tensor> element) {
+      LoweredValues arguments;
+      llvm::append_range(arguments, buffer.dequeue());
+      llvm::append_range(arguments, element);
+      for (size_t index = 1 + count; index < node.inputs().size(); ++index)
+        arguments.push_back(node.input(index) ? node.input(index) : node.lowered(index));
+      if (Tensors next = applyFunction(node.state, node.op, arguments); !next.empty())
+        buffer.enqueue(next);
+    });
+  });
+  return fitElement(node, buffer.dequeue());
+}
+
+static Results lowerCardinality(Node &node) {
+  return node.emit.integer(countElements(startOwnDataset(node)));
 }
 
 ArrayRef<OpRecord> getDatasetOps() {
@@ -126,15 +211,19 @@ ArrayRef<OpRecord> getDatasetOps() {
         {"AnonymousIterator", lowerIterator, DeclaresIterator | Heavy},
         {"AnonymousIteratorV2", lowerIterator, DeclaresIterator | Heavy},
         {"AnonymousIteratorV3", lowerIterator, DeclaresIterator | Heavy},
+        {"DatasetCardinality", lowerCardinality, RunsDataset | Heavy},
+        {"DatasetToSingleElement", lowerSingleElement, RunsDataset | Heavy},
         {"DeleteIterator", lowerToken, Heavy},
         {"DummyMemoryCache", lowerToken},
         {"DummySeedGenerator", lowerToken},
         {"Iterator", lowerIterator, DeclaresIterator | Heavy},
         {"IteratorGetNext", lowerGetNext, Pulls | PassesText | Heavy},
+        {"IteratorGetNextAsOptional", lowerGetNextAsOptional, Pulls | PassesText | Heavy},
         {"IteratorGetNextSync", lowerGetNext, Pulls | PassesText | Heavy},
         {"IteratorV2", lowerIterator, DeclaresIterator | Heavy},
-        {"MakeIterator", lowerMakeIterator, Heavy},
+        {"MakeIterator", lowerMakeIterator, RunsDataset | Heavy},
         {"OneShotIterator", lowerIterator, DeclaresIterator | Heavy},
+        {"ReduceDataset", lowerReduceDataset, Handles | RunsDataset | AppliesFunctions | Heavy},
     };
     for (const DatasetKind &kind : getDatasetKinds())
       rows.push_back({kind.op, lowerToken, Handles | MakesDataset | Heavy | kind.traits, kind.note});

@@ -6,8 +6,6 @@
 
 namespace sluice::lower {
 
-using Tensors = llvm::SmallVector<Tensor>;
-
 /// The object that the node declares, which becomes its output. Null after an error.
 Object *declareResource(Node &node, Object::Kind kind, const llvm::Twine &symbol);
 

@@ -10,17 +10,16 @@ namespace {
 /// The diagonals from `lowest` to `highest` of a matrix. The main one is 0.
 struct Band {
   Node &node;
-  int64_t lowest = 0;
-  int64_t highest = 0;
+  Size lowest = 0;
+  Size highest = 0;
+  bool isSingle = true;
   Size rows = 0;
   Size columns = 0;
 
-  int64_t count() const { return highest - lowest + 1; }
-  Size getLongest() const {
-    return minimum(rows + std::min<int64_t>(highest, 0), columns - std::max<int64_t>(lowest, 0));
-  }
+  Size count() const { return highest - lowest + 1; }
+  Size getLongest() const { return minimum(rows + minimum(highest, 0), columns - maximum(lowest, 0)); }
   /// One diagonal has no axis of its own.
-  Shape getPackedShape() const { return count() == 1 ? Shape{getLongest()} : Shape{count(), getLongest()}; }
+  Shape getPackedShape() const { return isSingle ? Shape{getLongest()} : Shape{count(), getLongest()}; }
 
   Tensor getLengths(Tensor diagonals) const {
     return min(node.emit.integer(rows) + min(diagonals, 0), node.emit.integer(columns) - max(diagonals, 0));
@@ -36,8 +35,8 @@ struct Band {
   void setMatrix(Size newRows, Size newColumns) {
     rows = newRows;
     columns = newColumns;
-    for (int64_t diagonal : {lowest, highest})
-      node.emit.require(diagonal == 0 || (-rows < diagonal && diagonal < columns),
+    for (Size diagonal : {lowest, highest})
+      node.emit.require(isEqual(diagonal, 0) || (-rows < diagonal && diagonal < columns),
                         "a matrix of {} by {} has no diagonal {}", {rows, columns, diagonal});
   }
 
@@ -60,11 +59,22 @@ struct Band {
 static std::optional<Band> getBand(Node &node, size_t input) {
   if (input >= node.inputs().size())
     return Band{node};
-  std::optional<Axes> limits = node.constants(input);
-  if (limits && !limits->empty() && limits->size() <= 2 && limits->front() <= limits->back())
-    return Band{node, limits->front(), limits->back()};
-  (void)node.fail("k must be one diagonal, or the lowest and the highest");
-  return std::nullopt;
+  std::optional<Shape> limits = node.sizes(input);
+  if (!limits || limits->empty() || limits->size() > 2) {
+    (void)node.fail("k must be one diagonal, or the lowest and the highest");
+    return std::nullopt;
+  }
+  Size lowest = limits->front();
+  Size highest = limits->back();
+  node.emit.require(lowest <= highest, "the diagonals {} and {} are in the wrong order", {lowest, highest});
+  Size extraAxes = select(isEqual(lowest, highest), 0, 1);
+  std::optional<int64_t> chosen = extraAxes.getKnown();
+  if (!chosen)
+    chosen = node.state.choose(&node.state, {0, 1}, "whether there are several diagonals",
+                               [&] { return extraAxes; });
+  if (!chosen || node.emit.hasFailed())
+    return std::nullopt;
+  return Band{node, lowest, chosen == 0 ? lowest : highest, chosen == 0};
 }
 
 static Tensor getPadding(Node &node) {
@@ -77,10 +87,10 @@ static Results lowerMatrixDiag(Node &node) {
   bool isSized = node.inputs().size() > 1;
   std::optional<Size> rows = isSized ? node.size(2) : Size(-1);
   std::optional<Size> columns = isSized ? node.size(3) : Size(-1);
-  if (!band || !rows || !columns || !node.hasRankAtLeast(0, band->count() == 1 ? 1 : 2))
+  if (!band || !rows || !columns || !node.hasRankAtLeast(0, band->isSingle ? 1 : 2))
     return {};
-  Size leastRows = node.input(0).size(-1) - std::min<int64_t>(band->highest, 0);
-  Size leastColumns = node.input(0).size(-1) + std::max<int64_t>(band->lowest, 0);
+  Size leastRows = node.input(0).size(-1) - minimum(band->highest, 0);
+  Size leastColumns = node.input(0).size(-1) + maximum(band->lowest, 0);
   Condition isSquare = isEqual(*rows, -1) && isEqual(*columns, -1);
   auto resolve = [&](Size given, Size least) {
     Size size = select(isSquare, maximum(leastRows, leastColumns), select(isEqual(given, -1), least, given));
@@ -112,7 +122,7 @@ static Results lowerMatrixDiagPart(Node &node) {
 static Results lowerMatrixSetDiag(Node &node) {
   std::optional<Band> band = getBand(node, 2);
   Tensor x = node.input(0);
-  if (!band || !node.hasRankAtLeast(0, 2) || !node.hasRank(1, x.rank() - (band->count() == 1 ? 1 : 0)))
+  if (!band || !node.hasRankAtLeast(0, 2) || !node.hasRank(1, x.rank() - (band->isSingle ? 1 : 0)))
     return {};
   band->setMatrix(x.size(-2), x.size(-1));
   Shape expected = join(ArrayRef(x.shape()).drop_back(2), band->getPackedShape());
@@ -120,17 +130,12 @@ static Results lowerMatrixSetDiag(Node &node) {
 }
 
 ArrayRef<OpRecord> getDiagonalOps() {
-  static constexpr StringLiteral kNote = "`k` must be known at compile time, because it decides a rank";
   static constexpr OpRecord kOps[] = {
-      {"MatrixDiag", lowerMatrixDiag},
-      {"MatrixDiagPart", lowerMatrixDiagPart},
-      {"MatrixDiagPartV2", lowerMatrixDiagPart, {}, kNote},
-      {"MatrixDiagPartV3", lowerMatrixDiagPart, {}, kNote},
-      {"MatrixDiagV2", lowerMatrixDiag, {}, kNote},
-      {"MatrixDiagV3", lowerMatrixDiag, {}, kNote},
-      {"MatrixSetDiag", lowerMatrixSetDiag},
-      {"MatrixSetDiagV2", lowerMatrixSetDiag, {}, kNote},
-      {"MatrixSetDiagV3", lowerMatrixSetDiag, {}, kNote},
+      {"MatrixDiag", lowerMatrixDiag},           {"MatrixDiagPart", lowerMatrixDiagPart},
+      {"MatrixDiagPartV2", lowerMatrixDiagPart}, {"MatrixDiagPartV3", lowerMatrixDiagPart},
+      {"MatrixDiagV2", lowerMatrixDiag},         {"MatrixDiagV3", lowerMatrixDiag},
+      {"MatrixSetDiag", lowerMatrixSetDiag},     {"MatrixSetDiagV2", lowerMatrixSetDiag},
+      {"MatrixSetDiagV3", lowerMatrixSetDiag},
   };
   return kOps;
 }

@@ -414,6 +414,7 @@ ArrayRef<OpRecord> getElementwiseOps() {
       {"Cast", lowerCast, Elementwise},
       {"Ceil", lowerRounding<Function::Ceil>, Widened | Elementwise | GradientFromInputs},
       {"CheckNumerics", lowerCheckNumerics, Widened | Elementwise},
+      {"CheckNumericsV2", lowerCheckNumerics, Widened | Elementwise},
       {"ClipByValue", lowerClipByValue, Widened | KeepsRank},
       {"Cos", lowerFunction<Function::Cos>, Widened | Elementwise | GradientFromInputs},
       {"Cosh", lowerFunction<Function::Cosh>, Widened | Elementwise},
@@ -491,6 +492,7 @@ ArrayRef<OpRecord> getElementwiseOps() {
       {"Xlog1py", lowerBinary<xlog1py>, Widened | Elementwise},
       {"Xlogy", lowerBinary<xlogy>, Widened | Elementwise},
       {"ZerosLike", lowerUnary<zerosLike>, Elementwise | IgnoresValues | GradientFromInputs},
+      {"_HostCast", lowerCast, Elementwise | aliasOf("Cast")},
   };
   return kOps;
 }

@@ -1,7 +1,7 @@
-// Solving and factorizing batches of matrices. Inside, all are [batch, rows, columns] of float64 or
-// complex128.
+// Solving and factorizing batches of matrices.
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/array/Indexing.h"
+#include "compiler/lower/ops/math/MatrixBatch.h"
 #include "compiler/lower/ops/math/Special.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/prim/builder/Complex.h"
@@ -11,49 +11,6 @@ using namespace mlir;
 namespace sluice::lower {
 
 namespace {
-/// The axes before a node's matrices.
-class Batch {
-public:
-  /// The first `inputs` of the node are matrices. Their other axes are equal, unless it `broadcasts` them.
-  Batch(Node &node, size_t inputs, bool broadcasts = false) : node(node) {
-    for (size_t input = 0; input < inputs && node.hasRankAtLeast(input, 2); ++input) {
-      Shape own = node.input(input).shape();
-      own.pop_back_n(2);
-      if (input == 0 || broadcasts)
-        shape = broadcastShapes(node.emit, shape, own);
-      else if (node.hasRank(input, node.input(0).rank()))
-        for (auto [size, other] : llvm::zip_equal(shape, own))
-          size = node.emit.requireEqual(size, other, "the sizes of the batches");
-    }
-    if (!node.input(0).isReal() && !isComplex(node.input(0)))
-      (void)node.fail("it needs real or complex numbers");
-  }
-
-  explicit operator bool() const { return !node.emit.hasFailed(); }
-
-  Tensor get(size_t input) const {
-    Tensor x = node.input(input);
-    Type wide = node.emit.builder.getF64Type();
-    return x.to(isComplex(x) ? ComplexType::get(wide) : wide)
-        .broadcastTo(join(shape, {x.size(-2), x.size(-1)}))
-        .reshape({product(shape), x.size(-2), x.size(-1)});
-  }
-
-  Tensor getSquare(size_t input) const {
-    Tensor x = get(input);
-    Size size = node.emit.requireEqual(x.size(1), x.size(2), "the rows and columns of a square matrix");
-    return x.reshape({x.size(0), size, size});
-  }
-
-  Tensor give(Tensor x, size_t output = 0) const {
-    return x.reshape(join(shape, ArrayRef(x.shape()).drop_front())).to(node.outputType(output));
-  }
-
-private:
-  Node &node;
-  Shape shape;
-};
-
 struct LuFactors {
   Tensor both;
   Tensor rows;
@@ -75,9 +32,6 @@ struct SingularFactors {
 };
 } // namespace
 
-static Tensor transposed(Tensor a) { return a.moveAxis(2, 1); }
-static Tensor adjoint(Tensor a) { return conjugate(transposed(a)); }
-
 /// The column of each element less its row.
 static Tensor getOffsets(Tensor a) {
   return a.getEmitter().iota(a.size(2)) - a.getEmitter().iota(a.size(1)).insertAxis(1);
@@ -93,21 +47,15 @@ static Tensor getDiagonal(Tensor a) {
   return a.reshape({a.size(0), a.size(1) * a.size(2)}).gather(positions, 1);
 }
 
-static SmallVector<Tensor> call(StringRef callee, ArrayRef<Tensor> inputs,
-                                ArrayRef<std::pair<Type, Shape>> others = {}) {
-  SmallVector<std::pair<Type, Shape>> results = {{inputs.front().element(), inputs.front().shape()}};
-  llvm::append_range(results, others);
-  return inputs.front().getEmitter().call(callee, inputs, results);
-}
-
 static void requireInvertible(Node &node, Tensor triangle) {
   if (!xla::compiles(node))
     node.emit.requireAll(getDiagonal(triangle) != 0, "the matrix is not invertible");
 }
 
 static Tensor solveLower(Tensor lower, Tensor b) {
-  return call("solve_lower",
-              {b.withSize(1, lower.size(1), "the rows of the matrix and the right-hand side"), lower})
+  return callOnMatrices(
+             "solve_lower",
+             {b.withSize(1, lower.size(1), "the rows of the matrix and the right-hand side"), lower})
       .front();
 }
 
@@ -117,7 +65,8 @@ static Tensor solveUpper(Tensor upper, Tensor b) {
 
 static LuFactors factorizeLu(Tensor a) {
   Type index = a.getEmitter().builder.getI64Type();
-  SmallVector<Tensor> results = call("lu", a, {{index, {a.size(0), a.size(1)}}, {index, {a.size(0)}}});
+  SmallVector<Tensor> results =
+      callOnMatrices("lu", a, {{index, {a.size(0), a.size(1)}}, {index, {a.size(0)}}});
   return {results[0], results[1], results[2]};
 }
 
@@ -139,9 +88,9 @@ static QrFactors factorizeQr(Tensor a, Vectors wanted) {
   Size steps = minimum(a.size(1), a.size(2));
   Size width = wanted == Vectors::Full ? a.size(1) : steps;
   SmallVector<Tensor> results =
-      call("qr", transposed(a),
-           {{a.element(), {a.size(0), wanted == Vectors::None ? 0 : width, a.size(1)}},
-            {a.element(), {a.size(0), 1, steps}}});
+      callOnMatrices("qr", transposed(a),
+                     {{a.element(), {a.size(0), wanted == Vectors::None ? 0 : width, a.size(1)}},
+                      {a.element(), {a.size(0), 1, steps}}});
   Tensor r = transposed(results[0]).slice(1, 0, width);
   return {transposed(results[1]), where(getOffsets(r) >= 0, r, 0)};
 }
@@ -153,7 +102,7 @@ static SmallVector<Tensor> findSpectrum(StringRef callee, Tensor a, int64_t sets
   SmallVector<std::pair<Type, Shape>> others = {{a.element(), {count, sets + 1, size}},
                                                 {a.getEmitter().builder.getF64Type(), {count, 2, size}}};
   others.append(sets, {a.element(), {count, hasVectors ? size : 0, size}});
-  SmallVector<Tensor> results = call(callee, transposed(a), others);
+  SmallVector<Tensor> results = callOnMatrices(callee, transposed(a), others);
   SmallVector<Tensor> spectrum = {results[2].slice(1, 0, 1).reshape({count, size})};
   llvm::append_range(spectrum, llvm::map_range(llvm::drop_begin(results, 3), transposed));
   return spectrum;
@@ -199,7 +148,7 @@ static SingularFactors factorizeSingular(Tensor a, Vectors wanted) {
 
 /// TensorFlow fills the lower triangle with NaNs if the matrix is not positive definite.
 static Tensor factorizeCholesky(Tensor a) {
-  Tensor lower = call("cholesky", a).front();
+  Tensor lower = callOnMatrices("cholesky", a).front();
   Tensor diagonal = getDiagonal(lower);
   Tensor fails = (diagonal != diagonal).reduce(Function::Max, 1).alongAxis(0, 3);
   return where(getOffsets(a) <= 0, where(fails, kNan, lower), 0);
@@ -277,13 +226,13 @@ static Results lowerQr(Node &node) {
   return {batch.give(qr.q), batch.give(qr.r)};
 }
 
-static Tensor makeEmpty(Node &node) { return node.emit.scalar(node.outputType(), 0).broadcastTo(Size(0)); }
-
 static Results lowerSvd(Node &node) {
   Batch batch(node, 1);
   if (!batch)
     return {};
   Vectors wanted = node.flag("compute_uv") ? getWantedVectors(node) : Vectors::None;
+  if (node.getOp() == "XlaSvd")
+    wanted = Vectors::Full;
   auto [values, left, right] = factorizeSingular(batch.get(0), wanted);
   if (wanted == Vectors::None)
     return {batch.give(values), makeEmpty(node), makeEmpty(node)};
@@ -294,12 +243,13 @@ static Results lowerSelfAdjointEig(Node &node) {
   Batch batch(node, 1);
   if (!batch)
     return {};
-  Tensor lower = batch.getSquare(0);
+  bool isXla = node.has("lower");
+  Tensor lower = isXla && !node.flag("lower") ? adjoint(batch.getSquare(0)) : batch.getSquare(0);
   Tensor offsets = getOffsets(lower);
   Tensor a =
       where(offsets < 0, lower, where(offsets == 0, realPart(lower).to(lower.element()), adjoint(lower)));
   bool isStacked = node.getOp() == "SelfAdjointEig";
-  bool hasVectors = isStacked || node.flag("compute_v");
+  bool hasVectors = isStacked || isXla || node.flag("compute_v");
   SmallVector<Tensor> spectrum = findSpectrum("hermitian_eigenvalues", a, 1, hasVectors);
   if (isStacked)
     return batch.give(concat({spectrum[0].to(a.element()).insertAxis(1), spectrum[1]}, 1));
@@ -341,6 +291,8 @@ ArrayRef<OpRecord> getLinearAlgebraOps() {
       {"SelfAdjointEig", lowerSelfAdjointEig, {}, kSpectrum},
       {"SelfAdjointEigV2", lowerSelfAdjointEig, {}, kSpectrum},
       {"Svd", lowerSvd, {}, kSpectrum},
+      {"XlaSelfAdjointEig", lowerSelfAdjointEig, {}, kSpectrum},
+      {"XlaSvd", lowerSvd, {}, kSpectrum},
   };
   return kOps;
 }

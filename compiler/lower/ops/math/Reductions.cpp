@@ -1,6 +1,8 @@
 // Ops that combine elements along axes.
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/ops/RunTimeAxes.h"
+#include "compiler/lower/ops/nn/Recurrence.h"
+#include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/prim/builder/Complex.h"
 #include "dialects/prim/Functions.h"
 
@@ -22,10 +24,13 @@ static Results reduceListed(Node &node, llvm::function_ref<Tensor(Tensor, ArrayR
   Tensor x = node.input(0);
   bool keeps = node.flag("keep_dims");
   if (!isConstant(node.input(1))) {
+    if (!keeps && !isOnlyReshaped(node.op->getResult(0)) && !node.fixSize(1, std::nullopt, x.rank()))
+      return {};
     bool isCounted = node.input(1).count().getKnown().has_value();
-    if (!keeps && !isCounted && !isOnlyReshaped(node.op->getResult(0)))
-      return node.fail("the number of axes decides the result's rank, so it must be known at compile time");
     SplitAxes split = splitListedAxes(node, x, 1);
+    // A graph that does not know a rank lists all the axes so.
+    if (node.input(1).count() == x.rank())
+      return reduce(x, getAxisRange(0, x.rank())).reshape(Shape(keeps ? x.rank() : 0, 1));
     return reduce(split.tensor, split.axes).reshape(keeps || !isCounted ? split.kept : split.dropped);
   }
   Axes axes = node.constants(1).value_or(Axes());
@@ -109,6 +114,32 @@ static Results lowerCumulative(Node &node) {
   return node.flag("reverse") ? x.reverse(*axis) : x;
 }
 
+/// Each step adds to every element the one that lies twice as far back as in the step before.
+static Results lowerCumulativeLogSumExp(Node &node) {
+  Emitter &emit = node.emit;
+  Tensor x = node.input(0);
+  std::optional<int64_t> axis = node.axis(1, x.rank());
+  if (!axis || !x.isReal())
+    return node.fail("it needs real numbers");
+  auto shift = [&](Tensor terms, Size by) {
+    Shape lows(x.rank(), 0);
+    lows[*axis] = by;
+    return terms.pad(terms.scalar(-INFINITY), lows, terms.shape());
+  };
+  x = node.flag("reverse") ? x.reverse(*axis) : x;
+  x = node.flag("exclusive") ? shift(x, 1) : x;
+  Tensor isLeft = map(Function::Shr, {emit.integer(x.size(*axis) - 1), emit.iota(63)}) > 0;
+  x = recur(readSize(isLeft.toIndex().reduceAll(Function::Add)), x,
+            [&](Size step, ArrayRef<Tensor> sums) -> Tensors {
+              Tensor earlier = shift(sums[0], readSize(map(Function::Shl, {1, emit.integer(step)})));
+              Tensor larger = max(sums[0], earlier);
+              Tensor gap = where(abs(larger) < INFINITY, min(sums[0], earlier) - larger, -INFINITY);
+              return {larger + map(Function::Log1p, {exp(gap)})};
+            })
+          .front();
+  return node.flag("reverse") ? x.reverse(*axis) : x;
+}
+
 ArrayRef<OpRecord> getReductionOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
@@ -118,6 +149,7 @@ ArrayRef<OpRecord> getReductionOps() {
       {"ArgMin", lowerArgExtreme<Function::Min>, Widened | axisIn(1)},
       {"Cumprod", lowerCumulative<Function::Mul>, Widened | KeepsRank | axisIn(1)},
       {"Cumsum", lowerCumulative<Function::Add>, Widened | KeepsRank | axisIn(1)},
+      {"CumulativeLogsumexp", lowerCumulativeLogSumExp, Widened | KeepsRank | axisIn(1)},
       {"EuclideanNorm", lowerEuclideanNorm, Widened},
       {"L2Loss", lowerL2Loss, Widened},
       {"Max", lowerReduction<Function::Max>, Widened},

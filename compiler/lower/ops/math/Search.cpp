@@ -3,6 +3,7 @@
 #include "compiler/lower/ops/nn/Recurrence.h"
 #include "compiler/lower/ops/nn/Xla.h"
 #include "compiler/lower/ops/sparse/Groups.h"
+#include "dialects/common/ElementTypes.h"
 
 #include <bit>
 
@@ -193,6 +194,15 @@ static Results lowerUnravelIndex(Node &node) {
       .to(node.outputType());
 }
 
+static Results lowerIsotonicRegression(Node &node) {
+  if (!node.hasRank(0, 2) || !isa<FloatType>(node.outputType()) || isString(node.input(0).element()))
+    return node.fail("it takes a matrix of numbers, and gives floats");
+  Tensor x = node.input(0).to(node.emit.builder.getF64Type());
+  Tensors results = node.emit.call("isotonic_regression", x,
+                                   {{x.element(), x.shape()}, {node.emit.builder.getI64Type(), x.shape()}});
+  return {results[0].to(node.outputType()), results[1].to(node.outputType(1))};
+}
+
 ArrayRef<OpRecord> getSearchOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
@@ -200,6 +210,8 @@ ArrayRef<OpRecord> getSearchOps() {
       {"Bucketize", lowerBucketize, Widened},
       {"DenseBincount", lowerDenseBincount, Widened},
       {"HistogramFixedWidth", lowerHistogram, Widened},
+      {"IsotonicRegression", lowerIsotonicRegression, takesRanks(2),
+       "Computed by the runtime library, in float64"},
       {"LowerBound", lowerBound<false>, Widened},
       {"NthElement", lowerNthElement, Widened, "Computed by the runtime library"},
       {"RaggedBincount", lowerRaggedBincount, Widened},

@@ -30,7 +30,7 @@ static Tensor sumBernoulliSeries(Tensor x, llvm::function_ref<double(double)> ge
   return sum;
 }
 
-static Tensor logGamma(Tensor x) {
+Tensor logGamma(Tensor x) {
   Tensor positive = where(x < 0, 1 - x, x);
   Tensor isSmall = positive < kShift;
   Tensor factors = positive;

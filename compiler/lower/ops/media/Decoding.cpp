@@ -1,5 +1,6 @@
 // Ops that read and write image files.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/ops/text/Strings.h"
 #include "compiler/lower/ops/text/TextCalls.h"
 
 using namespace mlir;
@@ -53,13 +54,23 @@ static Results lowerDecodeGif(Node &node) { return decodeImage(node, kCompressed
 
 static Results lowerDecodeBmp(Node &node) { return decodeImage(node, "BMP", 3); }
 
-/// If it expands animations, TensorFlow lets the file decide the rank. Here the graph does.
+/// If it expands animations, the file decides the rank, unless the graph has recorded one.
 static Results lowerDecodeImage(Node &node) {
   bool expands = node.flag("expand_animations");
-  TensorType recorded = findRecordedShape(node);
-  if (expands && recorded && recorded.getRank() == 4)
-    return decodeImage(node, "GIF", 4);
-  return decodeImage(node, "JPEG, PNG, GIF or BMP", 3, /*takesFirstFrame=*/!expands);
+  std::optional<int64_t> rank = 3;
+  if (TensorType recorded = findRecordedShape(node); expands && recorded)
+    rank = recorded.getRank();
+  else if (expands && node.hasRank(0, 0))
+    rank = node.state.choose(&node.state, {3, 4}, "the rank of the image", [&] {
+      Tensor start =
+          callEach(node.input(0).element(), "substring",
+                   {node.input(0), node.emit.integer(0), node.emit.integer(3), node.emit.integer(0)});
+      return 3 + readSize(areEqual(start, makeText(node, "GIF")).toIndex());
+    });
+  if (!rank)
+    return {};
+  return rank == 4 ? decodeImage(node, "GIF", 4)
+                   : decodeImage(node, "JPEG, PNG, GIF or BMP", 3, /*takesFirstFrame=*/!expands);
 }
 
 static Results lowerDecodeAndCropJpeg(Node &node) {
@@ -137,8 +148,8 @@ ArrayRef<OpRecord> getDecodingOps() {
       {"DecodeGif", lowerDecodeGif, takesRanks(0),
        "Needs the image libraries. A file that is cut short is an error"},
       {"DecodeImage", lowerDecodeImage, takesRanks(0),
-       "Needs the image libraries. The result has rank 3 unless the graph declares rank 4. With rank 3 and "
-       "`expand_animations`, a GIF of several frames is an error"},
+       "Needs the image libraries. If the graph declares rank 3 with `expand_animations`, a GIF of several "
+       "frames is an error"},
       {"DecodeJpeg", lowerDecodeStill, takesRanks(0), kNote},
       {"DecodePng", lowerDecodeStill, takesRanks(0), kNote},
       {"EncodeJpeg", lowerEncodeJpeg, {}, kNote},

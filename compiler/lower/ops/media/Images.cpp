@@ -1,5 +1,7 @@
 // Sampling images at computed places.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Derivatives.h"
+#include "compiler/lower/ops/math/Streams.h"
 
 using namespace mlir;
 
@@ -37,14 +39,16 @@ static Tensor roundAwayFromZero(Tensor x) {
   return sign(x) * where(abs(x) - whole >= 0.5, whole + 1, whole);
 }
 
-static Results lowerCropAndResize(Node &node) {
-  std::optional<Shape> sizes = node.sizes(3, 2);
-  if (!sizes || !node.hasRank(0, 4) || !node.hasRank(1, 2) || !node.hasRank(2, 1))
-    return {};
+/// `inputs` are the images, the boxes and the number of each one's image. Empty after an error.
+static Tensors cropAndResize(Node &node, ArrayRef<Tensor> inputs, const std::optional<Shape> &sizes) {
   Emitter &emit = node.emit;
-  Tensor images = node.input(0);
-  Tensor numbers = node.input(2).toIndex();
-  Tensor boxes = node.input(1).withShape({numbers.size(0), 4}, "the sizes of the boxes and of [indices, 4]");
+  Tensor images = inputs[0];
+  if (!sizes || images.rank() != 4 || inputs[1].rank() != 2 || inputs[2].rank() != 1) {
+    (void)node.fail("it needs images of rank 4, a matrix of boxes and a vector of indices");
+    return {};
+  }
+  Tensor numbers = inputs[2].toIndex();
+  Tensor boxes = inputs[1].withShape({numbers.size(0), 4}, "the sizes of the boxes and of [indices, 4]");
   emit.require(images.size(1) > 0 && images.size(2) > 0 && (*sizes)[0] > 0 && (*sizes)[1] > 0,
                "the images and the crops must have pixels");
   emit.requireAll(abs(boxes) < std::numeric_limits<double>::infinity(), "the boxes must be finite");
@@ -77,7 +81,83 @@ static Results lowerCropAndResize(Node &node) {
       node.text("method") == "nearest"
           ? readPixels(images, numbers, roundAwayFromZero(y), roundAwayFromZero(x), 0.0).to(x.element())
           : interpolate(images, numbers, y, x, 0.0);
-  return where(perPixel(isInside), crops, node.real("extrapolation_value"));
+  double outside = node.has("extrapolation_value") ? node.real("extrapolation_value") : 0;
+  return {where(perPixel(isInside), crops, outside)};
+}
+
+static Results lowerCropAndResize(Node &node) { return cropAndResize(node, node.inputs(), node.sizes(3, 2)); }
+
+static Results lowerCropGradientByImage(Node &node) {
+  std::optional<Shape> shape = node.shape(3);
+  if (!shape || !node.hasRank(0, 4))
+    return {};
+  Tensor dy = node.input(0);
+  Tensors gradients = pullBack(dy.scalar(0.0).broadcastTo(*shape), dy, [&](ArrayRef<Tensor> images) {
+    return cropAndResize(node, {images[0], node.input(1), node.input(2)}, Shape{dy.size(1), dy.size(2)});
+  });
+  return gradients.empty() ? Results() : gradients.front().to(node.outputType());
+}
+
+static Results lowerCropGradientByBoxes(Node &node) {
+  if (!node.hasRank(0, 4))
+    return {};
+  Tensor dy = node.input(0);
+  return pullBack(node.input(2), dy, [&](ArrayRef<Tensor> boxes) {
+    return cropAndResize(node, {node.input(1), boxes[0], node.input(3)}, Shape{dy.size(1), dy.size(2)});
+  });
+}
+
+/// What a glimpse shows beyond the edges: zeros, or noise like its image. Null after an error.
+static Tensor makeNoise(Node &node, const Shape &shape) {
+  Tensor images = node.input(0);
+  StringRef kind = node.text("noise");
+  if (kind.empty())
+    kind = node.flag("uniform_noise") ? "uniform" : "gaussian";
+  if (kind != "uniform" && (node.flag("uniform_noise") || (kind != "zero" && kind != "gaussian")))
+    (void)node.fail("noise must be uniform, gaussian or zero, and agree with uniform_noise");
+  if (kind == "zero" || node.emit.hasFailed())
+    return images.scalar(0.0);
+  Axes axes = getAxisRange(1, kind == "uniform" ? 4 : 3);
+  auto gather = [&](Function function, Tensor x) { return x.reduce(function, axes, /*keep=*/true); };
+  Tensor least = gather(Function::Min, images);
+  Tensor most = gather(Function::Max, images);
+  Tensor draws = node.emit
+                     .call(kind == "uniform" ? "random_uniform" : "random_normal",
+                           advance(node, product(shape)), {{images.element(), shape}})
+                     .front();
+  if (kind == "uniform")
+    return least + draws * (most - least);
+  Tensor count = images.scalar(images.size(1) * images.size(2));
+  Tensor mean = gather(Function::Add, images) / count;
+  Tensor deviation = sqrt(gather(Function::Add, (images - mean) * (images - mean)) / count);
+  return min(max(mean + draws * deviation, least), most);
+}
+
+static Results lowerGlimpse(Node &node) {
+  std::optional<Shape> sizes = node.sizes(1, 2);
+  if (!sizes || !node.hasRank(0, 4) || !node.hasRank(2, 2))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor images = node.input(0);
+  Tensor offsets =
+      node.input(2).withShape({images.size(0), 2}, "the sizes of the offsets and of [images, 2]");
+  for (Size &size : *sizes)
+    size = emit.requireNonNegative(size, "a size");
+  // The second version takes an offset for a corner, unless it is both normalized and centered.
+  bool isMiddle = node.getOp() == "ExtractGlimpse" || (node.flag("normalized") && node.flag("centered"));
+  auto getPlaces = [&](int64_t axis) {
+    Tensor whole = offsets.scalar(images.size(axis + 1));
+    Tensor start = offsets.slice(1, axis, 1);
+    if (node.flag("normalized"))
+      start = start * whole;
+    if (node.flag("centered"))
+      start = (isMiddle ? start / 2 : start) + whole / 2;
+    if (isMiddle)
+      start = start - offsets.scalar((*sizes)[axis]) / 2;
+    return (start.toIndex() + emit.iota((*sizes)[axis])).insertAxis(2 - axis);
+  };
+  Tensor noise = makeNoise(node, {images.size(0), (*sizes)[0], (*sizes)[1], images.size(3)});
+  return readPixels(images, emit.iota(images.size(0)).alongAxis(0, 3), getPlaces(0), getPlaces(1), noise);
 }
 
 /// Brings a coordinate into the image, as `fill_mode` says.
@@ -130,8 +210,13 @@ static Results lowerProjectiveTransform(Node &node) {
 }
 
 ArrayRef<OpRecord> getImageOps() {
+  static constexpr StringLiteral kNote = "Its noise follows `--seed`";
   static constexpr OpRecord kOps[] = {
       {"CropAndResize", lowerCropAndResize},
+      {"CropAndResizeGradBoxes", lowerCropGradientByBoxes},
+      {"CropAndResizeGradImage", lowerCropGradientByImage},
+      {"ExtractGlimpse", lowerGlimpse, ofRank(4), kNote},
+      {"ExtractGlimpseV2", lowerGlimpse, ofRank(4), kNote},
       {"ImageProjectiveTransformV2", lowerProjectiveTransform},
       {"ImageProjectiveTransformV3", lowerProjectiveTransform},
   };

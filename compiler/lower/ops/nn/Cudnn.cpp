@@ -1,6 +1,7 @@
 // The recurrent networks that TensorFlow runs only on a GPU, with cuDNN's layout of the parameters: the
 // matrices of each layer and direction, and then all their biases. Each has one for each gate for the input,
 // and then the same for the state.
+#include "compiler/lower/formulas/Derivatives.h"
 #include "compiler/lower/ops/nn/Cells.h"
 #include "compiler/lower/ops/nn/Recurrence.h"
 #include "compiler/lower/ops/sparse/Groups.h"
@@ -183,6 +184,19 @@ static Results lowerNetwork(Node &node) {
   return results;
 }
 
+/// It runs the network again. The first four inputs are the network's, and the gradients are found by name.
+static Results lowerNetworkGradient(Node &node) {
+  if (node.real("dropout") != 0)
+    return node.fail("dropout between the layers is not supported");
+  size_t first = node.findInput("output_backprop").value_or(0);
+  ArrayRef<Tensor> dys = node.inputs().slice(first, node.text("rnn_mode") == "lstm" ? 3 : 2);
+  return pullBack(node.inputs().take_front(4), dys, [&](ArrayRef<Tensor> xs) {
+    for (auto [index, x] : llvm::enumerate(xs))
+      node.setInput(index, x);
+    return Tensors(lowerNetwork(node));
+  });
+}
+
 static Results lowerParamsSize(Node &node) {
   std::optional<Network> network = getDescribedNetwork(node);
   return network ? node.emit.fromSizes(network->countParameters(), node.outputType(), 1) : Results();
@@ -225,6 +239,9 @@ ArrayRef<OpRecord> getCudnnOps() {
       "`input_mode` must be `linear_input`, without `num_proj` or dropout. The reserved outputs are empty";
   static constexpr OpRecord kOps[] = {
       {"CudnnRNN", lowerNetwork, Widened | Heavy, kNetwork},
+      {"CudnnRNNBackprop", lowerNetworkGradient, Widened | Heavy, kNetwork},
+      {"CudnnRNNBackpropV2", lowerNetworkGradient, Widened | Heavy, kNetwork},
+      {"CudnnRNNBackpropV3", lowerNetworkGradient, Widened | Heavy, kNetwork},
       {"CudnnRNNCanonicalToParams", lowerCanonicalToParams, Heavy, kLayout},
       {"CudnnRNNCanonicalToParamsV2", lowerCanonicalToParams, Heavy, kLayout},
       {"CudnnRNNParamsSize", lowerParamsSize, Heavy, kLayout},

@@ -2,6 +2,8 @@
 #include "compiler/graph/CustomGradients.h"
 #include "compiler/graph/Pipelines.h"
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/Ranks.h"
+#include "compiler/lower/formulas/Derivatives.h"
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Selu.h"
 
@@ -112,10 +114,7 @@ static Results lowerConcatOffset(Node &node) {
   return offsets;
 }
 
-static Results lowerWatch(Node &node) {
-  Tensor x = node.input(0);
-  return node.emit.create<prim::WatchOp>(x.element(), x.shape(), x.getValue(), /*stops=*/false);
-}
+static Results lowerWatch(Node &node) { return watch(node.input(0)); }
 
 static Results lowerGradientOf(Node &node) {
   size_t outputs = node.outputs.size();
@@ -128,20 +127,18 @@ static Results lowerGradientOf(Node &node) {
     if (!xs.back())
       return node.fail("the variable '{0}' has no value when the call starts", x.objects.front()->symbol);
   }
-  SmallVector<Value> dys;
+  Tensors dys;
   for (auto [index, y] : llvm::enumerate(ys)) {
-    if (!node.hasRank(count + index, y.rank()))
+    if (node.lowered(index).ranks.isEmpty() && !node.hasRank(count + index, y.rank()))
       return {};
-    dys.push_back(
-        node.input(count + index).withShape(y.shape(), "the sizes of an output and its gradient").getValue());
+    dys.push_back(toRank(node.input(count + index), y.rank())
+                      .withShape(y.shape(), "the sizes of an output and its gradient"));
   }
-  SmallVector<Value> sources = getValues(xs);
-  auto op = prim::GradientOp::create(node.emit.builder, node.emit.location, ValueRange(sources).getTypes(),
-                                     getValues(ys), dys, sources);
-  Results results;
-  for (auto [x, dx] : llvm::zip_equal(xs, op.getDxs()))
-    results.push_back(node.emit.create<prim::ReshapeOp>(x.element(), x.shape(), dx));
-  return results;
+  Results gradients = getGradients(ys, dys, xs);
+  for (auto [index, gradient] : llvm::enumerate(gradients))
+    if (const LoweredValue &x = node.lowered(2 * count + index); !x.ranks.isEmpty())
+      node.outputs[index] = withOpenRank(std::exchange(gradient, {}), x.ranks, x.rank);
+  return gradients;
 }
 
 static bool isContinuous(Tensor x) { return x && (x.isReal() || isComplex(x)); }
@@ -238,8 +235,8 @@ ArrayRef<OpRecord> getGradientOps() {
       {"SqrtGrad", lowerGradient<atConjugate<sqrtGradient>>, Widened},
       {"TanhGrad", lowerGradient<tanhGradient>, Widened},
       {"_CustomGradient", lowerCustomGradient, Handles | OnlyReads | Internal},
-      {"_Gradient", lowerGradientOf, Handles | OnlyReads | Internal},
-      {"_Watch", lowerWatch, Internal},
+      {"_Gradient", lowerGradientOf, TakesOpenRanks | Handles | OnlyReads | Internal},
+      {"_Watch", lowerWatch, AlongLastAxis | Internal},
   };
   return kOps;
 }

@@ -1,5 +1,6 @@
 // Ops that look at each element of a sliding window by itself.
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Derivatives.h"
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/ops/nn/Windows.h"
 
@@ -46,22 +47,34 @@ static Results lowerExtractPatches(Node &node) {
   return flattenPixels(x).gather(findTappedPixels(node.emit, *window, x.shape()), 1).reshape(shape);
 }
 
-static Results lowerDilation(Node &node) {
-  Tensor filter = node.input(1);
-  if (!node.hasRank(1, 3) || !filter.getType().hasStaticShape())
-    return node.fail("the filter's shape must be known at compile time");
+/// The first of the largest sums is picked out, so that it alone gets the gradient. Empty after an error.
+static Tensors dilate(Node &node, Tensor x, Tensor filter) {
+  if (!node.hasRank(1, 3) || !filter.getType().hasStaticShape()) {
+    (void)node.fail("the filter's shape must be known at compile time");
+    return {};
+  }
   ArrayRef<int64_t> sizes = filter.getType().getShape();
   std::optional<Window> window = placePatches(node, 4, {1, sizes[0], sizes[1], 1});
   if (!window)
     return {};
-  Tensor x = node.input(0).withSize(3, sizes[2], "the channels of the input and the filter");
+  x = x.withSize(3, sizes[2], "the channels of the input and the filter");
   Tensor tapped = findTappedPixels(node.emit, *window, x.shape());
   Tensor sums = flattenPixels(x).gather(tapped, 1) + filter.reshape({sizes[0] * sizes[1], sizes[2]});
   window->outputs.back() = sizes[2];
-  Tensor lowest = getLowest(node);
-  return where((tapped.insertAxis(2) >= 0) & (sums > lowest), sums, lowest)
-      .reduce(Function::Max, 2)
-      .reshape(window->outputs);
+  Tensor lowest = getLowest(node).to(x.element());
+  return {takeFirstLargest(where((tapped.insertAxis(2) >= 0) & (sums > lowest), sums, lowest), 2)
+              .reshape(window->outputs)};
+}
+
+static Results lowerDilation(Node &node) { return dilate(node, node.input(0), node.input(1)); }
+
+/// By input 0 or 1. Integers go as float64, since only floats have gradients.
+template <size_t input>
+static Results lowerDilationGradient(Node &node) {
+  Type real = node.input(0).isReal() ? node.input(0).element() : node.emit.builder.getF64Type();
+  Tensors gradients = pullBack({node.input(0).to(real), node.input(1).to(real)}, node.input(2),
+                               [&](ArrayRef<Tensor> xs) { return dilate(node, xs[0], xs[1]); });
+  return gradients.empty() ? Results() : gradients[input].to(node.outputType());
 }
 
 /// What `include_batch_in_index` adds to the positions in each image.
@@ -118,8 +131,11 @@ static Results lowerLrnGradient(Node &node) {
 
 ArrayRef<OpRecord> getPatchOps() {
   using enum Trait;
+  static constexpr StringLiteral kNote = "The filter's shape must be known at compile time";
   static constexpr OpRecord kOps[] = {
-      {"Dilation2D", lowerDilation, {}, "The filter's shape must be known at compile time"},
+      {"Dilation2D", lowerDilation, {}, kNote},
+      {"Dilation2DBackpropFilter", lowerDilationGradient<1>, Widened, kNote},
+      {"Dilation2DBackpropInput", lowerDilationGradient<0>, Widened, kNote},
       {"ExtractImagePatches", lowerExtractPatches<4>},
       {"ExtractVolumePatches", lowerExtractPatches<5>},
       {"LRNGrad", lowerLrnGradient, Widened},

@@ -134,6 +134,29 @@ static Results lowerMaxPoolGrad(Node &node) {
       .moveAxis(rank - 1, channelAxis);
 }
 
+/// Input 2 has the shape of the pool's input. Each window takes its element where the input is the largest.
+template <int64_t rank>
+static Results lowerMaxPoolGradGrad(Node &node) {
+  if (!node.hasRank(0, rank) || !node.hasRank(2, rank))
+    return {};
+  int64_t channelAxis = getChannelAxis(node, rank);
+  Tensor x = node.input(0).moveAxis(channelAxis, rank - 1);
+  std::optional<Window> window = placePool(node, x.shape());
+  if (!window || !getGradient(node, 1, window, rank))
+    return {};
+  Emitter &emit = node.emit;
+  Tensor given = node.input(2)
+                     .moveAxis(channelAxis, rank - 1)
+                     .withShape(x.shape(), "the sizes of the input and the gradient");
+  Tensor starts = (emit.iota(x.size(0)) * emit.integer(flattenPixels(x).size(1))).alongAxis(0, 3);
+  Tensor positions =
+      (starts + findLargestPixels(x, *window).toIndex()) * emit.integer(x.size(-1)) + emit.iota(x.size(-1));
+  return given.reshape(x.count())
+      .gather(positions, 0)
+      .reshape(window->outputs)
+      .moveAxis(rank - 1, channelAxis);
+}
+
 ArrayRef<OpRecord> getPoolOps() {
   using enum Trait;
   static constexpr llvm::StringLiteral kNote = "The window and the strides must be known at compile time";
@@ -145,7 +168,10 @@ ArrayRef<OpRecord> getPoolOps() {
       {"MaxPool", lowerMaxPool, Widened | ofRank(4) | Heavy},
       {"MaxPool3D", lowerPool<maxPool, 5>, Widened | ofRank(5) | Heavy},
       {"MaxPool3DGrad", lowerMaxPoolGrad<5>, Widened | Heavy},
+      {"MaxPool3DGradGrad", lowerMaxPoolGradGrad<5>, Widened | Heavy},
       {"MaxPoolGrad", lowerMaxPoolGrad<4>, Widened | Heavy},
+      {"MaxPoolGradGrad", lowerMaxPoolGradGrad<4>, Widened | Heavy},
+      {"MaxPoolGradGradV2", lowerMaxPoolGradGrad<4>, Widened | Heavy, kNote},
       {"MaxPoolGradV2", lowerMaxPoolGrad<4>, Widened | Heavy, kNote},
       {"MaxPoolV2", lowerMaxPoolV2, Widened | Heavy, kNote},
   };

@@ -212,6 +212,44 @@ static Results lowerDequantize(Node &node) {
   return (level - levels->first) * divideWidely(high - low, levels->span()) + low;
 }
 
+/// The scales in input 1 or the zero points in input 2, shaped to broadcast over input 0. Null after an
+/// error.
+static Tensor getUniformParameter(Node &node, size_t input) {
+  Tensor x = node.input(0);
+  int64_t axis = node.integer("quantization_axis");
+  if (axis < -1 || axis >= x.rank())
+    (void)node.fail("quantization_axis must be -1, or below the rank of the input");
+  if (node.emit.hasFailed() || !node.hasRank(input, axis < 0 ? 0 : 1))
+    return {};
+  Tensor parameter = node.input(input);
+  return axis < 0 ? parameter
+                  : parameter.withShape(x.size(axis), "the numbers of parameters and of channels")
+                        .alongAxis(axis, x.rank());
+}
+
+static Results lowerUniformQuantize(Node &node) {
+  Tensor scales = getUniformParameter(node, 1);
+  Tensor zeros = getUniformParameter(node, 2);
+  if (!scales || !zeros || !node.input(0).element().isF32())
+    return node.fail("it takes float32");
+  node.emit.requireAll(scales > 0, "the scales must be positive");
+  // The extreme keeps the product from fusing with the sum, which decides about ties.
+  Tensor steps = floor(min(node.input(0) * (1 / scales), FLT_MAX) + 0.5).to(node.emit.builder.getF64Type());
+  auto getLimit = [&](StringRef name) { return static_cast<double>(node.integer(name)); };
+  return min(max(steps + zeros.to(steps.element()), getLimit("quantization_min_val")),
+             getLimit("quantization_max_val"))
+      .to(node.outputType());
+}
+
+static Results lowerUniformDequantize(Node &node) {
+  Tensor scales = getUniformParameter(node, 1);
+  Tensor zeros = getUniformParameter(node, 2);
+  if (!scales || !zeros)
+    return {};
+  node.emit.requireAll(scales > 0, "the scales must be positive");
+  return (node.input(0).to(zeros.element()) - zeros).to(scales.element()) * scales;
+}
+
 ArrayRef<OpRecord> getQuantizationOps() {
   using enum Trait;
   static constexpr llvm::StringLiteral kStored =
@@ -227,6 +265,8 @@ ArrayRef<OpRecord> getQuantizationOps() {
       {"QuantizeAndDequantizeV4", lowerQuantizeAndDequantize, Widened},
       {"QuantizeAndDequantizeV4Grad", lowerQuantizeAndDequantizeGrad, Widened},
       {"QuantizeV2", lowerQuantize, {}, kStored},
+      {"UniformDequantize", lowerUniformDequantize, Trait::KeepsRank},
+      {"UniformQuantize", lowerUniformQuantize, Trait::KeepsRank},
   };
   return kOps;
 }

@@ -5,8 +5,6 @@
 
 namespace sluice::lower {
 
-using Tensors = llvm::SmallVector<Tensor>;
-
 /// Runs `body` with each step below `count`, and gives the last state. The state's tensors keep their shapes.
 Tensors recur(Size count, llvm::ArrayRef<Tensor> initial,
               llvm::function_ref<Tensors(Size step, llvm::ArrayRef<Tensor> state)> body);

@@ -1,5 +1,7 @@
-// Feature crosses: for each row, every way to pick one element from each of some sparse or dense matrices.
+// Feature crosses: for each row, every way to pick one element from each of some ragged, sparse or dense
+// matrices.
 #include "compiler/lower/ops/sparse/SparseTensor.h"
+#include "compiler/lower/ops/text/TextCalls.h"
 #include "dialects/common/ElementTypes.h"
 
 #include <numeric>
@@ -19,18 +21,49 @@ struct Feature {
 
 static size_t countTypes(Node &node, StringRef name) { return cast<ArrayAttr>(node.get(name)).size(); }
 
-/// The sparse ones come first. Empty after an error.
+static size_t countRagged(Node &node) {
+  return node.has("input_order") ? countTypes(node, "ragged_values_types") : 0;
+}
+
+/// `features` has the ragged ones, the sparse and then the dense. `input_order` has a letter for the kind of
+/// each place. Empty if they do not agree.
+static SmallVector<Feature> putInOrder(Node &node, ArrayRef<Feature> features) {
+  std::map<char, ArrayRef<Feature>> byKind;
+  byKind['R'] = features.take_front(countRagged(node));
+  byKind['S'] = features.slice(countRagged(node), node.integer("Nsparse"));
+  byKind['D'] = features.take_back(countTypes(node, "dense_types"));
+  SmallVector<Feature> ordered;
+  for (char kind : node.text("input_order")) {
+    if (byKind[kind].empty())
+      return {};
+    ordered.push_back(byKind[kind].consume_front());
+  }
+  return ordered;
+}
+
+/// Empty after an error.
 static SmallVector<Feature> getFeatures(Node &node) {
   Emitter &emit = node.emit;
-  size_t sparseCount = node.integer("N");
-  if (sparseCount != countTypes(node, "sparse_types"))
+  bool isMixed = node.has("input_order");
+  size_t raggedCount = countRagged(node);
+  size_t sparseCount = node.integer(isMixed ? "Nsparse" : "N");
+  if (sparseCount != countTypes(node, isMixed ? "sparse_values_types" : "sparse_types") ||
+      (isMixed && raggedCount != countTypes(node, "ragged_splits_types")))
     return {};
   SmallVector<Feature> features;
   std::optional<Size> rows;
   auto meetRows = [&](Size count) {
     rows = emit.requireEqual(rows.value_or(count), count, "the numbers of rows");
   };
-  for (size_t index = 0; index < sparseCount; ++index) {
+  for (size_t index = 0; index < raggedCount; ++index) {
+    if (!node.hasRank(index, 1) || !node.hasRank(raggedCount + index, 1))
+      return {};
+    Tensor lengths = getLengths(node.input(raggedCount + index).toIndex(), node.input(index).count());
+    meetRows(lengths.count());
+    features.push_back({node.input(index), lengths.reshape(*rows), /*isDense=*/false});
+  }
+  size_t firstSparse = 2 * raggedCount;
+  for (size_t index = firstSparse; index < firstSparse + sparseCount; ++index) {
     std::optional<SparseTensor> x = SparseTensor::get(node, index, sparseCount);
     std::optional<Shape> shape = node.sizes(2 * sparseCount + index, 2);
     if (!x || !shape)
@@ -41,14 +74,16 @@ static SmallVector<Feature> getFeatures(Node &node) {
     features.push_back({x->values, countMembers(rowIds, *rows), /*isDense=*/false});
   }
   for (size_t index = 0; index < countTypes(node, "dense_types"); ++index) {
-    if (!node.hasRank(3 * sparseCount + index, 2))
+    if (!node.hasRank(firstSparse + 3 * sparseCount + index, 2))
       return {};
-    Tensor x = node.input(3 * sparseCount + index);
+    Tensor x = node.input(firstSparse + 3 * sparseCount + index);
     meetRows(x.size(0));
     features.push_back({flatten(x), emit.integer(x.size(1)).broadcastTo(*rows), /*isDense=*/true});
   }
   auto isKey = [](const Feature &feature) { return feature.values.element().isInteger(64); };
-  return llvm::all_of(features, isKey) && !emit.hasFailed() ? features : SmallVector<Feature>();
+  if (!llvm::all_of(features, isKey) || emit.hasFailed())
+    return {};
+  return isMixed ? putInOrder(node, features) : features;
 }
 
 /// `encode` turns the values of a feature into what `combine` takes one of from each. The last feature
@@ -70,6 +105,8 @@ static Results cross(Node &node, llvm::function_ref<Tensor(const Feature &)> enc
         getStarts(feature.lengths).gather(rows, 0) + map(Function::Rem, {rest, choices}), 0);
     rest = rest / choices;
   }
+  if (node.has("input_order"))
+    return {combine(picks), getSplits(lengths).to(node.outputType(1))};
   return {concat({rows.insertAxis(1), positions.insertAxis(1)}, 1), combine(picks),
           node.emit.fromSizes({lengths.count(), findLargest(lengths)}, lengths.element(), 2)};
 }
@@ -80,14 +117,8 @@ static Tensor callOnEach(StringRef callee, Tensor x, ArrayRef<Tensor> inputs, Ty
 }
 
 static Results crossAsText(Node &node, Tensor separator) {
-  Emitter &emit = node.emit;
-  auto encode = [&](const Feature &feature) {
-    Tensor x = feature.values;
-    if (isString(x.element()))
-      return x;
-    return callOnEach("as_string", x,
-                      {x, emit.integer(0), emit.integer(-1), emit.integer(-1), emit.integer('f')},
-                      separator.element());
+  auto encode = [](const Feature &feature) {
+    return isString(feature.values.element()) ? feature.values : formatIntegers(feature.values);
   };
   return cross(node, encode, [&](ArrayRef<Tensor> picks) {
     SmallVector<Tensor> inputs = {separator};
@@ -161,6 +192,7 @@ static Results lowerHashedCross(Node &node) {
 
 ArrayRef<OpRecord> getSparseCrossOps() {
   static constexpr OpRecord kOps[] = {
+      {"RaggedCross", lowerCross},
       {"SparseCross", lowerCross},
       {"SparseCrossHashed", lowerHashedCross},
       {"SparseCrossV2", lowerCrossWithSeparator},

@@ -75,8 +75,7 @@ ValueRange List::change(StringRef callee, ArrayRef<Tensor> arguments, bool ownsI
 }
 
 /// Widens the abstraction of the items by an input, and gives the tensor that stands for it.
-Tensor List::addItem(size_t input, ItemKey key, bool keepsElements) {
-  LoweredValue item = node.input(input) ? LoweredValue(node.input(input)) : node.lowered(input);
+Tensor List::addItem(const LoweredValue &item, ItemKey key, bool keepsElements) {
   node.program.facts.widen(node.emit, getItemAbstraction(key),
                            AbstractValue::of(item, isSameThroughout, keepsElements), kWhat);
   return item.tensor ? item.tensor : node.emit.integer(item.which);
@@ -87,16 +86,22 @@ void List::admit(Type element, ArrayRef<Size> shape) {
                            AbstractValue::ofShape(element, shape, isSameThroughout), kWhat);
 }
 
-void List::set(Size index, size_t input, ItemKey key) {
-  // An optional's components are always written, so what is known of their elements holds.
+void List::set(Size index, size_t input) {
   if (*this)
-    change("list_set", {addItem(input, key, node.getOp() == "OptionalFromValue"), node.emit.integer(index)},
+    change("list_set", {addItem(getInput(input), {}, /*keepsElements=*/false), node.emit.integer(index)},
+           /*ownsItem=*/true);
+}
+
+void List::setComponent(size_t component, const LoweredValue &item, ItemKey key) {
+  if (*this)
+    change("list_set",
+           {addItem(item, key, /*keepsElements=*/true), node.emit.integer(static_cast<int64_t>(component))},
            /*ownsItem=*/true);
 }
 
 void List::push(size_t input) {
   if (*this)
-    change("list_push", addItem(input, {}, /*keepsElements=*/true), /*ownsItem=*/true);
+    change("list_push", addItem(getInput(input), {}, /*keepsElements=*/true), /*ownsItem=*/true);
 }
 
 void List::scatter(Tensor indices, size_t input) {
@@ -125,12 +130,30 @@ void List::resize(Size size) {
     change("list_resize", node.emit.integer(size), /*ownsItem=*/false);
 }
 
-/// What a read gives. If nothing has been written, only the shapes that are declared can tell.
-std::optional<AbstractValue> List::useForm(ItemKey key, Type element, Tensor hint) {
+/// What a read gives. If nothing has been written, only the shapes that are declared can tell. If the ranks
+/// differ, that of the item at `getIndex()` counts. A variant `element` becomes a string if the list holds
+/// those.
+std::optional<AbstractValue> List::useForm(ItemKey key, Type &element, Tensor hint,
+                                           llvm::function_ref<Tensor()> getIndex) {
   if (!*this)
     return std::nullopt;
   AbstractValue &abstraction = getItemAbstraction(key);
   abstraction.isUsed = true;
+  if (abstraction.hasTensor() && isa<prim::ListType>(element) &&
+      isString(abstraction.getType().getElementType()))
+    element = abstraction.getType().getElementType();
+  if (Choices ranks = abstraction.getRanks();
+      ranks.hasSeveral() && abstraction.getType().getElementType() == element) {
+    std::optional<int64_t> rank = node.state.choose(&abstraction, ranks, "the rank of the item", [&] {
+      Tensor otherwise = node.emit.integer(ranks.getLowest());
+      return node.emit
+          .call("list_item_rank", {lowered.tensor, getIndex(), otherwise}, {{otherwise.element(), {}}})
+          .front()
+          .toSizes()
+          .front();
+    });
+    return rank ? std::optional(abstraction.atRank(*rank)) : std::nullopt;
+  }
   bool isHandle = isa<graph::ResourceType>(element);
   if (abstraction.hasTensor() && abstraction.getType().getElementType() != element && !isHandle)
     (void)node.fail("it reads {0} from a list of {1}", describeElement(element), abstraction.describe());
@@ -153,7 +176,7 @@ LoweredValue List::get(Size index, Type element, Tensor hint, ItemKey key) {
     emit.require(index >= 0 && index < rows.size(0), "the index {} is not in [0, {})", {index, rows.size(0)});
     return rows.slice(0, index, 1).reshape(ArrayRef(rows.shape()).drop_front());
   }
-  std::optional<AbstractValue> abstraction = useForm(key, element, hint);
+  std::optional<AbstractValue> abstraction = useForm(key, element, hint, [&] { return emit.integer(index); });
   if (!abstraction)
     return {};
   Type type = abstraction->getItemType(element.getContext());
@@ -162,7 +185,8 @@ LoweredValue List::get(Size index, Type element, Tensor hint, ItemKey key) {
 }
 
 LoweredValue List::pop(Type element, Tensor hint) {
-  std::optional<AbstractValue> abstraction = useForm({}, element, hint);
+  std::optional<AbstractValue> abstraction =
+      useForm({}, element, hint, [&] { return node.emit.integer(getSize() - 1); });
   if (!abstraction)
     return {};
   return abstraction->fromItem(
@@ -190,7 +214,8 @@ static Tensor refineHint(const AbstractValue &abstraction, Tensor hint) {
 Tensor List::gather(Tensor indices, Type element, Tensor hint) {
   if (indices.rank() != 1)
     (void)node.fail("the indices must be a vector");
-  std::optional<AbstractValue> abstraction = useForm({}, element, hint);
+  std::optional<AbstractValue> abstraction =
+      useForm({}, element, hint, [&] { return indices.toIndex().gather(node.emit.integer(0), 0); });
   if (!abstraction || !abstraction->hasTensor() || !getDType(element)) {
     (void)node.fail("only tensors can be stacked");
     return {};
@@ -207,7 +232,7 @@ Tensor List::gather(Tensor indices, Type element, Tensor hint) {
 }
 
 Results List::concat(Type element, Tensor hint) {
-  std::optional<AbstractValue> abstraction = useForm({}, element, hint);
+  std::optional<AbstractValue> abstraction = useForm({}, element, hint, [&] { return node.emit.integer(0); });
   if (!abstraction || !abstraction->hasTensor() || abstraction->getType().getRank() == 0 ||
       !getDType(element))
     return node.fail("only tensors with an axis can be joined");

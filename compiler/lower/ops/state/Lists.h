@@ -20,7 +20,9 @@ public:
   AbstractValue &getItemAbstraction(ItemKey key = {}) const { return lowered.list->getItem(key); }
 
   /// The items are inputs of the node.
-  void set(Size index, size_t input, ItemKey key = {});
+  void set(Size index, size_t input);
+  /// Of an optional, whose components are always written. So what is known of their elements holds.
+  void setComponent(size_t component, const LoweredValue &item, ItemKey key);
   void push(size_t input);
   void scatter(Tensor indices, size_t input);
   void split(size_t input, Tensor lengths);
@@ -41,13 +43,20 @@ public:
 private:
   List(Node &node, LoweredValue lowered) : lowered(std::move(lowered)), node(node) {}
 
-  Tensor addItem(size_t input, ItemKey key, bool keepsElements);
+  LoweredValue getInput(size_t input) const {
+    return node.input(input) ? node.input(input) : node.lowered(input);
+  }
+  Tensor addItem(const LoweredValue &item, ItemKey key, bool keepsElements);
   mlir::ValueRange change(llvm::StringRef callee, llvm::ArrayRef<Tensor> arguments, bool ownsItem,
                           mlir::TypeRange results = {});
-  std::optional<AbstractValue> useForm(ItemKey key, mlir::Type element, Tensor hint);
+  std::optional<AbstractValue> useForm(ItemKey key, mlir::Type &element, Tensor hint,
+                                       llvm::function_ref<Tensor()> getIndex);
 
   Node &node;
 };
+
+/// Without components it has no value.
+LoweredValue makeOptional(Node &node, llvm::ArrayRef<LoweredValue> components);
 
 /// A shape attribute, or an input that holds a shape, as `makeList` takes it.
 Tensor getPartialShape(Node &node, llvm::StringRef attribute);

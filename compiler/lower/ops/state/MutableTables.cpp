@@ -84,14 +84,8 @@ static void addDenseSettings(Node &node, NamedAttrList &settings) {
     settings.append(ArrayRef<NamedAttribute>{{"empty_key", keys[0]}, {"deleted_key", keys[1]}});
 }
 
-static Results lowerMutableTable(Node &node) {
-  Object *table = node.program.getObject(node.emit, node.op);
-  if (!table)
-    return {};
-  node.outputs.front() = refer(*table);
-  if (findTableContent(node.program, *table))
-    return {};
-  if (!table->keyType.isInteger(32) && !table->keyType.isInteger(64))
+static Results declareContent(Node &node, const Object &table) {
+  if (!table.keyType.isInteger(32) && !table.keyType.isInteger(64))
     return node.fail("its keys must be int32, int64 or strings");
   if (TensorType shape = graph::getShapeSetting(node.op, "value_shape");
       shape && (!shape.hasStaticShape() || shape.getRank() > 1))
@@ -104,11 +98,25 @@ static Results lowerMutableTable(Node &node) {
 
   OpBuilder builder = OpBuilder::atBlockBegin(node.program.source.getBody());
   auto type = RankedTensorType::get(ShapedType::kDynamic, builder.getI64Type());
-  Object &content = node.program.getOwnVariable(getContentSymbol(*table), prim::Role::Table, type);
+  Object &content = node.program.getOwnVariable(getContentSymbol(table), prim::Role::Table, type);
   content.declaration = graph::VariableOp::create(builder, node.emit.location, content.symbol, type, nullptr,
                                                   builder.getStringAttr(graph::getTableKey(node.op)), nullptr,
                                                   /*optional=*/false, /*frozen=*/false);
   content.declaration->setAttr(kSettings, settings.getDictionary(builder.getContext()));
+  return {};
+}
+
+static Results lowerMutableTable(Node &node) {
+  Object *table = node.program.getObject(node.emit, node.op);
+  if (!table)
+    return {};
+  node.outputs.front() = refer(*table);
+  if (!findTableContent(node.program, *table))
+    declareContent(node, *table);
+  // One that a checkpoint holds is a part of a saved object, and so it lasts.
+  Object *content = findTableContent(node.program, *table);
+  if (content && has(node.op, Trait::Anonymous) && !node.has(graph::kSavedKeysSetting))
+    createTable(node.state, *content);
   return {};
 }
 
@@ -219,6 +227,9 @@ ArrayRef<OpRecord> getMutableTableOps() {
   static constexpr StringLiteral kDense = "The reserved keys must be constants. An export may have fewer "
                                           "buckets than TensorFlow's, in another order";
   static constexpr OpRecord kOps[] = {
+      {"AnonymousMutableDenseHashTable", lowerMutableTable, DeclaresMutableTable | Anonymous},
+      {"AnonymousMutableHashTable", lowerMutableTable, DeclaresMutableTable | Anonymous},
+      {"AnonymousMutableHashTableOfTensors", lowerMutableTable, DeclaresMutableTable | Anonymous},
       {"LookupTableInsert", lowerChange<TableUse::Insert>, UsesTable},
       {"LookupTableInsertV2", lowerChange<TableUse::Insert>, UsesTable},
       {"LookupTableRemoveV2", lowerChange<TableUse::Remove>, UsesTable},

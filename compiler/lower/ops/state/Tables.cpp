@@ -69,8 +69,10 @@ public:
 
 private:
   Object &declare(Object &table, StringRef part, Type element) {
-    return node.program.getOwnVariable(table.symbol + "/" + part, prim::Role::Table,
-                                       RankedTensorType::get(ShapedType::kDynamic, element));
+    Object &variable = node.program.getOwnVariable(table.symbol + "/" + part, prim::Role::Table,
+                                                   RankedTensorType::get(ShapedType::kDynamic, element));
+    variable.isFilled = table.isFilled;
+    return variable;
   }
 
   Object &keys;

@@ -135,7 +135,8 @@ static Results lowerElementShape(Node &node) {
   AbstractValue &abstraction = list.getItemAbstraction();
   abstraction.isUsed = true;
   std::optional<int64_t> rank = abstraction.isEmpty() ? list.lowered.list->getDeclaredRank() : std::nullopt;
-  if (!rank && (!abstraction.hasTensor() || isa<prim::ListType>(abstraction.getType().getElementType())))
+  if (!rank && (!abstraction.hasTensor() || abstraction.getRanks().hasSeveral() ||
+                isa<prim::ListType>(abstraction.getType().getElementType())))
     return node.emit.scalar(node.outputType(), -1);
   Shape sizes = rank ? Shape(*rank, -1) : abstraction.getSizes();
   if (llvm::is_contained(sizes, -1)) {
@@ -154,14 +155,22 @@ static ItemKey getItemKey(size_t component, Type element, int64_t rank) {
   return {component, isHandle ? 0 : prim::getRuntimeDType(element), rank};
 }
 
-static Results lowerOptional(Node &node) {
-  List list = List::create(node, std::ssize(node.inputs()), 0, node.emit.integer(-1));
-  for (auto [component, input] : llvm::enumerate(node.inputs())) {
-    Type element = getLoweredElement(graph::getElement(node.op->getOperand(component)));
-    list.set(static_cast<int64_t>(component), component,
-             getItemKey(component, element, input ? input.rank() : 0));
+LoweredValue makeOptional(Node &node, ArrayRef<LoweredValue> components) {
+  List list = List::create(node, std::ssize(components), 0, node.emit.integer(-1));
+  for (auto [index, item] : llvm::enumerate(components)) {
+    bool isHandle = !item.objects.empty();
+    Type element = isHandle ? graph::ResourceType::get(node.op->getContext()) : item.tensor.element();
+    list.setComponent(index, item, getItemKey(index, element, isHandle ? 0 : item.tensor.rank()));
   }
-  return give(node, list);
+  return list.lowered;
+}
+
+static Results lowerOptional(Node &node) {
+  LoweredValues components;
+  for (auto [index, input] : llvm::enumerate(node.inputs()))
+    components.push_back(input ? input : node.lowered(index));
+  node.outputs.front() = makeOptional(node, components);
+  return {};
 }
 
 static Results lowerOptionalHasValue(Node &node) {

@@ -59,6 +59,27 @@ static Results lowerVariable(Node &node) {
   return {};
 }
 
+/// A SavedModel fills the tables of its main graph once, and so they last.
+static Results lowerAnonymousTable(Node &node) {
+  auto fills = [](Operation *user) {
+    return isa<graph::NodeOp>(user) && has(cast<graph::NodeOp>(user), Trait::FillsTable);
+  };
+  if (isa<CallSiteLoc>(node.op->getLoc()) || llvm::any_of(node.op->getUsers(), fills))
+    return lowerVariable(node);
+  if (Object *table = node.program.getObject(node.emit, node.op))
+    node.outputs.front() = refer(*table);
+  return {};
+}
+
+static Results lowerDestroy(Node &node) {
+  Object *variable = node.object(0);
+  if (!variable || !variable->isFilled)
+    return node.fail("only a temporary or an anonymous variable can be destroyed");
+  Results last = node.outputs.empty() ? Results() : loadForRead(node);
+  node.state.store(*variable->isFilled, node.emit.integer(0));
+  return last;
+}
+
 static Results lowerRead(Node &node) { return loadForRead(node); }
 
 static Results lowerNothing(Node &) { return {}; }
@@ -161,6 +182,7 @@ static Results lowerSliceAssign(Node &node) {
 ArrayRef<OpRecord> getVariableOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
+      {"AnonymousHashTable", lowerAnonymousTable, DeclaresTable | Anonymous},
       {"Assign", lowerAssign, KeepsRank | Assigns | PassesText},
       {"AssignAdd", lowerAccumulate<Function::Add>, KeepsRank | Assigns | Adds},
       {"AssignAddVariableOp", lowerAccumulate<Function::Add>, Assigns | Adds},
@@ -168,6 +190,8 @@ ArrayRef<OpRecord> getVariableOps() {
       {"AssignSubVariableOp", lowerAccumulate<Function::Sub>, Assigns | Subtracts},
       {"AssignVariableOp", lowerAssign, Assigns},
       {"CountUpTo", lowerCountUpTo},
+      {"DestroyResourceOp", lowerDestroy, {}, "Only of an anonymous variable"},
+      {"DestroyTemporaryVariable", lowerDestroy},
       {"DisableCopyOnRead", lowerNothing, OnlyLooks | NoOp},
       {"HashTable", lowerVariable, DeclaresTable},
       {"HashTableV2", lowerVariable, DeclaresTable},
@@ -175,7 +199,7 @@ ArrayRef<OpRecord> getVariableOps() {
       {"ReadVariableOp", lowerRead, KeepsRank | OnlyReads | PassesText},
       {"ResourceCountUpTo", lowerCountUpTo},
       {"ResourceGather", lowerResourceGather, OnlyReads},
-      {"ResourceGatherNd", lowerResourceGatherNd, OnlyReads, "The last size of the indices must be static"},
+      {"ResourceGatherNd", lowerResourceGatherNd, OnlyReads},
       {"ResourceScatterAdd", lowerScatter<Function::Add>, Adds},
       {"ResourceScatterDiv", lowerScatter<Function::Div>},
       {"ResourceScatterMax", lowerScatter<Function::Max>},
@@ -202,6 +226,7 @@ ArrayRef<OpRecord> getVariableOps() {
       {"ScatterSub", lowerScatter<Function::Sub>, KeepsRank | Subtracts},
       {"ScatterUpdate", lowerScatterUpdate, KeepsRank},
       {"StridedSliceAssign", lowerSliceAssign, PassesText},
+      {"TemporaryVariable", lowerVariable, DeclaresVariable | Anonymous},
       {"VarHandleOp", lowerVariable, DeclaresVariable},
       {"Variable", lowerVariable, DeclaresVariable},
       {"VariableShape", lowerVariableShape, OnlyLooks},

@@ -171,6 +171,12 @@ static Results lowerHashBucket(Node &node) { return toBuckets(node, "hash_murmur
 
 static Results lowerHashBucketFast(Node &node) { return toBuckets(node, "hash_farm", node.input(0)); }
 
+static Results lowerHashOfIntegers(Node &node) {
+  if (!isa<IntegerType>(node.input(0).element()) || isString(node.input(0).element()))
+    return node.fail("it needs integers");
+  return toBuckets(node, "hash_farm", formatIntegers(node.input(0)));
+}
+
 static Results lowerHashBucketStrong(Node &node) {
   Axes key = node.integers("key");
   if (key.size() != 2)
@@ -197,7 +203,7 @@ ArrayRef<OpRecord> getStringOps() {
   static constexpr llvm::StringLiteral kCaseNote = "The encoding utf-8 needs ICU";
   static constexpr OpRecord kOps[] = {
       {"Fingerprint", lowerFingerprint},
-      {"ReduceJoin", lowerReduceJoin, {}, "The axes must be known at compile time"},
+      {"ReduceJoin", lowerReduceJoin, axisIn(1), "Several axes must be known at compile time"},
       {"ShardedFilename", lowerShardedFilename, Housekeeping},
       {"StringJoin", lowerStringJoin},
       {"StringLength", lowerStringLength},
@@ -212,6 +218,7 @@ ArrayRef<OpRecord> getStringOps() {
       {"StringUpper", lowerCase<true>, {}, kCaseNote},
       {"Substr", lowerSubstr},
       {"UnsortedSegmentJoin", lowerUnsortedSegmentJoin},
+      {"_TensorToHashBucketFast", lowerHashOfIntegers},
   };
   return kOps;
 }

@@ -105,7 +105,7 @@ static std::optional<int64_t> findParsedRank(Node &node) {
     return cast<RankedTensorType>(source.getInputs().front().getType()).getRank();
   if (TensorType recorded = findRecordedShape(node))
     return recorded.getRank();
-  return std::nullopt;
+  return chooseParsedRank(node, node.input(0));
 }
 
 static Results lowerParseTensor(Node &node) {
@@ -117,7 +117,7 @@ static Results lowerParseTensor(Node &node) {
   });
   std::optional<int64_t> rank = isOnlyReshaped ? 1 : findParsedRank(node);
   if (!rank)
-    return node.fail("nothing tells the rank of its result; let tf.ensure_shape or tf.reshape follow it");
+    return {};
   auto type = RankedTensorType::get(Axes(*rank, ShapedType::kDynamic), node.outputType());
   return node.emit.wrap(
       node.emit

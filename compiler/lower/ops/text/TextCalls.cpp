@@ -44,16 +44,22 @@ Tensor getSingle(Node &node, size_t index) {
   return input.reshape({});
 }
 
-TensorType findRecordedShape(Node &node) {
+TensorType findRecordedShape(Node &node, size_t output) {
   SmallVector<TensorType> candidates;
-  if (auto shapes = dyn_cast_or_null<ArrayAttr>(node.get("_output_shapes")); shapes && !shapes.empty())
-    if (auto shape = dyn_cast<TypeAttr>(shapes[0]))
+  if (auto shapes = dyn_cast_or_null<ArrayAttr>(node.get("_output_shapes")); shapes && output < shapes.size())
+    if (auto shape = dyn_cast<TypeAttr>(shapes[output]))
       candidates.push_back(dyn_cast<TensorType>(shape.getValue()));
-  for (Operation *user : node.op->getResult(0).getUsers())
+  for (Operation *user : node.op->getResult(output).getUsers())
     if (auto check = dyn_cast<graph::NodeOp>(user); check && graph::isOp(check, "EnsureShape"))
       candidates.push_back(graph::getShapeSetting(check, "shape"));
   auto *found = llvm::find_if(candidates, [](TensorType shape) { return shape && shape.hasRank(); });
   return found == candidates.end() ? nullptr : *found;
+}
+
+std::optional<int64_t> chooseParsedRank(Node &node, Tensor serialized, int64_t lowest) {
+  return node.state.choose(&node.state, {lowest, kHighestOpenRank}, "the rank of the serialized tensor", [&] {
+    return maximum(readSize(callFor(node.emit.builder.getI64Type(), {}, "parsed_rank", serialized)), lowest);
+  });
 }
 
 Tensor callFor(Type element, ArrayRef<Size> shape, StringRef callee, ArrayRef<Tensor> inputs,
@@ -76,6 +82,12 @@ Results toSparse(Tensor values, ArrayRef<Tensor> splits) {
   SmallVector<Tensor> outputs =
       values.getEmitter().call("splits_to_indices", splits, {{i64, {values.count(), rank}}, {i64, {rank}}});
   return {outputs[0], values, outputs[1]};
+}
+
+Tensor formatIntegers(Tensor x) {
+  Emitter &emit = x.getEmitter();
+  return callEach(getStringType(emit.builder.getContext()), "as_string",
+                  {x, emit.integer(0), emit.integer(-1), emit.integer(-1), emit.integer('f')});
 }
 
 Tensor joinStrings(Node &node, StringRef separator, ArrayRef<Tensor> parts) {

@@ -23,7 +23,10 @@ bool isOneOf(Node &node, mlir::Type element, llvm::ArrayRef<sluice_dtype> allowe
 Tensor getSingle(Node &node, size_t index);
 /// The ranked shape that the file records for the node's result, or that an `EnsureShape` gives it. Else
 /// null.
-mlir::TensorType findRecordedShape(Node &node);
+mlir::TensorType findRecordedShape(Node &node, size_t output = 0);
+
+/// The rank of the first of some serialized tensors, or `lowest` if there is none. See `State::choose`.
+std::optional<int64_t> chooseParsedRank(Node &node, Tensor serialized, int64_t lowest = 0);
 
 /// Runs an op of the runtime that has one result.
 Tensor callFor(mlir::Type element, llvm::ArrayRef<Size> shape, llvm::StringRef callee,
@@ -44,6 +47,8 @@ RaggedRows callRagged(mlir::Type element, Size rows, llvm::StringRef callee, llv
 
 /// The indices, the values and the dense shape of a ragged tensor with these splits, the outermost first.
 Results toSparse(Tensor values, llvm::ArrayRef<Tensor> splits);
+
+Tensor formatIntegers(Tensor x);
 
 /// The parts broadcast.
 Tensor joinStrings(Node &node, llvm::StringRef separator, llvm::ArrayRef<Tensor> parts);
