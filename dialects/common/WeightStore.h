@@ -18,6 +18,8 @@ struct WeightStore {
   bool allowsLazy = false;
   /// By the resource, which has no bytes meanwhile.
   llvm::DenseMap<const void *, Lazy> lazy;
+  /// The constants that recipes have made since unused ones were last released, by formula and inputs.
+  llvm::StringMap<mlir::ElementsAttr> made;
 };
 
 } // namespace sluice

@@ -95,6 +95,7 @@ LazyConstants::LazyConstants(MLIRContext *context) : context(context) { getStore
 LazyConstants::~LazyConstants() {
   getStore(context).allowsLazy = false;
   getStore(context).lazy.clear();
+  getStore(context).made.clear();
 }
 
 bool isWorthDeferring(RankedTensorType type, ArrayRef<ElementsAttr> inputs) {
@@ -103,6 +104,17 @@ bool isWorthDeferring(RankedTensorType type, ArrayRef<ElementsAttr> inputs) {
   auto isLarge = [](ElementsAttr input) { return countBytes(input.getShapedType()) >= kLeastLazyBytes / 4; };
   return getStore(type.getContext()).allowsLazy && bytes >= kLeastLazyBytes &&
          !isString(type.getElementType()) && llvm::any_of(inputs, isLarge);
+}
+
+static std::string identify(const Recipe &recipe) {
+  std::string key = recipe.formula;
+  for (ElementsAttr input : recipe.inputs)
+    key += " " + llvm::utohexstr(reinterpret_cast<uintptr_t>(input.getAsOpaquePointer()));
+  return key;
+}
+
+ElementsAttr findMadeConstant(MLIRContext *context, const Recipe &recipe) {
+  return getStore(context).made.lookup(identify(recipe));
 }
 
 ElementsAttr makeLazyConstant(RankedTensorType type, Recipe recipe, StringRef name) {
@@ -120,6 +132,7 @@ ElementsAttr makeLazyConstant(RankedTensorType type, Recipe recipe, StringRef na
   auto constant = DenseResourceElementsAttr::get(type, resources.insert(toResourceName(name)));
   WeightStore &store = getStore(type.getContext());
   store.allBytes += countBytes(type);
+  store.made[identify(recipe)] = constant;
   store.lazy[getKey(constant)] = {std::move(recipe), steps};
   return constant;
 }
@@ -225,6 +238,7 @@ void releaseUnusedConstants(Operation *root) {
 
   DialectResourceBlobManager &manager =
       DenseResourceElementsHandle::getManagerInterface(root->getContext()).getBlobManager();
+  getStore(root->getContext()).made.clear();
   std::vector<std::string> unused;
   manager.getBlobMap([&](const auto &entries) {
     for (const auto &entry : entries)

@@ -55,6 +55,9 @@ private:
 bool isWorthDeferring(mlir::RankedTensorType type, llvm::ArrayRef<mlir::ElementsAttr> inputs);
 /// Requires `isWorthDeferring`.
 mlir::ElementsAttr makeLazyConstant(mlir::RankedTensorType type, Recipe recipe, llvm::StringRef name);
+/// What an equal recipe has made before, or null. A weight that is folded in several places is so stored
+/// once.
+mlir::ElementsAttr findMadeConstant(mlir::MLIRContext *context, const Recipe &recipe);
 /// Empty if the constant is not lazy.
 llvm::ArrayRef<mlir::ElementsAttr> getRecipeInputs(mlir::ElementsAttr constant);
 /// Computes a lazy constant for good, so that reading it again costs nothing.

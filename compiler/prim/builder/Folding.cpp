@@ -82,9 +82,14 @@ static bool isWorthEvaluating(Operation *op) {
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
   return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
-         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) && !takesTooLong(op) &&
-         affordConstant(op->getContext(),
-                        count * getElementBytes(getTensorType(op->getResult(0)).getElementType()));
+         llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) && !takesTooLong(op);
+}
+
+/// Panels take the place of their weights, and a program that had to pack those would do so in every call.
+static bool affords(Operation *op) {
+  RankedTensorType type = getTensorType(op->getResult(0));
+  return (isa<PackOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>()) ||
+         affordConstant(op->getContext(), type.getNumElements() * getElementBytes(type.getElementType()));
 }
 
 /// The ops that a known op is computed from, and then the op itself.
@@ -112,7 +117,7 @@ static Recipe makeRecipe(ArrayRef<Operation *> ops, SmallVector<ElementsAttr> in
   return {std::move(inputs), formula, [copies] { return evaluateKnown(&copies->back()).toBytes(); }};
 }
 
-static Tensor foldToConstant(Operation *op, Emitter &emitter) {
+static std::optional<Tensor> foldToConstant(Operation *op, Emitter &emitter) {
   llvm::SetVector<Operation *> ops;
   collectKnownOps(op, ops);
   SmallVector<ElementsAttr> inputs;
@@ -121,12 +126,17 @@ static Tensor foldToConstant(Operation *op, Emitter &emitter) {
       inputs.push_back(constant.getValue());
   RankedTensorType type = getTensorType(op->getResult(0));
   if (!isWorthDeferring(type, inputs)) {
+    if (!affords(op))
+      return std::nullopt;
     llvm::for_each(inputs, materialize);
     return emitter.constant(evaluateKnown(op));
   }
   if (isa<ReshapeOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>())
     return emitter.constant(retype(inputs.front(), type));
-  return emitter.lazyConstant(type, makeRecipe(ops.getArrayRef(), inputs));
+  Recipe recipe = makeRecipe(ops.getArrayRef(), inputs);
+  if (ElementsAttr earlier = findMadeConstant(op->getContext(), recipe))
+    return emitter.constant(earlier);
+  return affords(op) ? std::optional(emitter.lazyConstant(type, std::move(recipe))) : std::nullopt;
 }
 
 bool countsElements(Size size) { return SizeAlgebra::fits(size, 32, kShortAxis); }

@@ -135,7 +135,8 @@ def bounded_normal(g: Graph, op: str) -> Fetches:
 )
 def with_generator(g: Graph, op: str) -> Fetches:
     state = g.op("VarHandleOp", dtype="int64", shape=[3], shared_name="state")
-    g.call(g.op("AssignVariableOp", state, g.operand(g.array("int64", [3], -999, 999, special=True))))
+    # TensorFlow would update a fed array in place.
+    g.call(g.op("AssignVariableOp", state, g.constant(g.array("int64", [3], -999, 999, special=True))))
     shape = g.parameter(g.shape(1, 2), "int64")
     if op.startswith("Rng"):
         drawn = g.op(op, state, 1, g.integer(0, 99))
