@@ -14,10 +14,10 @@ ROUNDS = 3
 CALLS = 3
 
 
-def time_program(program: Path, inputs: list[Path]) -> float:
+def time_program(program: Path, inputs: list[Path], calls: int = CALLS) -> float:
     flags = [f"--input={path.stem}={path}" for path in inputs]
     done = subprocess.run(
-        [program, *flags, "--repeat", str(CALLS), "--benchmark"], check=True, capture_output=True, text=True
+        [program, *flags, "--repeat", str(calls), "--benchmark"], check=True, capture_output=True, text=True
     )
     [(number, unit)] = re.findall(r"median ([\d.]+) (\w+)", done.stdout + done.stderr)
     return float(number) * {"s": 1, "ms": 1e-3, "us": 1e-6}[unit]

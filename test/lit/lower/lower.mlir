@@ -99,3 +99,20 @@ graph.func @unknown_rank attributes {inputs = ["x"], outputs = []} {
 ^bb0(%x: tensor<*xf32>):
   graph.return
 }
+
+// -----
+// A cache that has been extended, and cut back again, is updated itself.
+// CHECK-LABEL: func @updates_cache
+// CHECK-NOT:     prim.concat
+// CHECK:         prim.scatter %arg1 into %arg0
+!f = tensor<*xf32>
+!i = tensor<*xi32>
+graph.func @updates_cache attributes {inputs = ["cache", "step", "at"], outputs = ["y"]} {
+^bb0(%cache: tensor<7x4xf32>, %step: tensor<1x4xf32>, %at: tensor<2xi32>):
+  %axis:2 = graph.node "Const" "axis"() {dtype = i32, value = dense<0> : tensor<i32>} : () -> !i
+  %sizes:2 = graph.node "Const" "sizes"() {dtype = i32, value = dense<[7, 1]> : tensor<2xi32>} : () -> !i
+  %all:2 = graph.node "ConcatV2" "all"(%cache, %step, %axis#0) {N = 2, T = f32, Tidx = i32} : (tensor<7x4xf32>, tensor<1x4xf32>, !i) -> !f
+  %parts:3 = graph.node "SplitV" "parts"(%all#0, %sizes#0, %axis#0) {T = f32, Tlen = i32, num_split = 2} : (!f, !i, !i) -> (!f, !f)
+  %y:2 = graph.node "XlaDynamicUpdateSlice" "y"(%parts#0, %parts#1, %at) {T = f32, Tindices = i32} : (!f, !f, tensor<2xi32>) -> !f
+  graph.return (%y#0 : !f)
+}

@@ -1,6 +1,7 @@
 // XLA's ops that read or write windows at places which the data decides.
 #include "compiler/lower/ops/array/Indexing.h"
 #include "compiler/lower/OpRecord.h"
+#include "compiler/lower/formulas/Unjoin.h"
 #include "compiler/lower/ops/sparse/Groups.h"
 #include "compiler/lower/ops/xla/Computation.h"
 
@@ -38,8 +39,8 @@ static Results lowerDynamicSlice(Node &node) {
 /// A scatter of rows, which needs no copy of a tensor that nothing reads later.
 static Results lowerDynamicUpdateSlice(Node &node) {
   Emitter &emit = node.emit;
-  Tensor x = node.input(0);
-  Tensor update = node.input(1);
+  Tensor x = unjoin(node.input(0));
+  Tensor update = unjoin(node.input(1));
   std::optional<Shape> starts =
       node.hasRank(1, x.rank()) ? readClampedStarts(node, 2, update.shape()) : std::nullopt;
   if (!starts || emit.hasFailed())
