@@ -125,7 +125,7 @@ class Graph(Draws):
 
         kinds = {item.name: item.type for item in signature.attr}
         texts = {key: format_attribute(kinds[key], value) for key, value in attributes.items()}
-        node = Node(f"{op.lstrip('_')}_{len(self._case.nodes)}", op, names, texts)
+        node = Node(f"{op.lstrip('_').replace('>', '')}_{len(self._case.nodes)}", op, names, texts)
         self._case.nodes.append(node)
         outputs = self._make_outputs(node, signature, attributes)
         return node if not outputs else outputs[0] if len(outputs) == 1 else outputs
@@ -169,6 +169,11 @@ class Graph(Draws):
                 self._names_in_functions[tensor.name] = f"{node.name}:{port.name}:{index}"
             outputs.append(tensors if port.number_attr or port.type_list_attr else tensors[0])
         return outputs
+
+    def mark(self, output: Tensor, name: str) -> None:
+        """Gives the node a true attribute that is not in its signature."""
+        [node] = (node for node in self._case.nodes if node.name == _get_node_name(output))
+        node.attributes[name] = format_attribute("bool", True)
 
     def close_loop(self, merge: Tensor, next_iteration: Tensor) -> None:
         """Replaces the last input of a `Merge` by a tensor that was made after it."""

@@ -28,6 +28,7 @@ def load() -> Any:
     """Imports TensorFlow, with its plain CPU kernels."""
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", CUDA_VISIBLE_DEVICES="-1")
     import tensorflow
+    import tensorflow_text  # noqa: F401 (It registers its ops.)
 
     return tensorflow
 

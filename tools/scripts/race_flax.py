@@ -1,4 +1,4 @@
-"""Exports networks both from Flax and as GraphDefs of the same weights, and times the two programs in turn."""
+"""Exports networks from Flax and as GraphDefs of the same weights, and times the two programs in turn."""
 
 import argparse
 import subprocess
@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import tensorflow as tf
 from jax.experimental import jax2tf
+
 from race_model import time_program
 
 ROUNDS = 7
@@ -47,14 +48,19 @@ def resnet_in_tensorflow(variables: Any, x: Any) -> Any:
         return tf.nn.batch_normalization(x, norm["mean"], norm["var"], norm["bias"], norm["scale"], 1e-5)
 
     x = tf.nn.max_pool2d(tf.nn.relu(convolve(x, "stem", 64, 7, 2)), 3, 2, "SAME")
-    return tf.reduce_mean(stack_blocks(x, convolve, tf.nn.relu), (1, 2)) @ weights["head"]["kernel"] + weights["head"]["bias"]
+    return (
+        tf.reduce_mean(stack_blocks(x, convolve, tf.nn.relu), (1, 2)) @ weights["head"]["kernel"]
+        + weights["head"]["bias"]
+    )
 
 
 class Transformer(nn.Module):
     @nn.compact
     def __call__(self, x: Any) -> Any:
         for index in range(6):
-            x = x + nn.MultiHeadDotProductAttention(HEADS, name=f"attention{index}")(nn.LayerNorm(name=f"a{index}")(x))
+            x = x + nn.MultiHeadDotProductAttention(HEADS, name=f"attention{index}")(
+                nn.LayerNorm(name=f"a{index}")(x)
+            )
             hidden = nn.gelu(nn.Dense(4 * x.shape[-1], name=f"up{index}")(nn.LayerNorm(name=f"b{index}")(x)))
             x = x + nn.Dense(x.shape[-1], name=f"down{index}")(hidden)
         return x
@@ -80,13 +86,17 @@ def transformer_in_tensorflow(variables: Any, x: Any) -> Any:
     return x
 
 
-def race(network: Any, in_tensorflow: Callable[..., Any], shape: tuple[int, ...], folder: Path, sluice: Path) -> str:
+def race(
+    network: Any, in_tensorflow: Callable[..., Any], shape: tuple[int, ...], folder: Path, sluice: Path
+) -> str:
     random = np.random.default_rng(0)
     x = random.standard_normal(shape, np.float32)
     np.save(folder / "x.npy", x)
     # Biases of 0 and scales of 1 would fold away.
     variables = jax.tree.map(
-        lambda value: np.float32(value + random.uniform(0, 0.01, value.shape) * (value.ndim < 3 and value.std() == 0)),
+        lambda value: np.float32(
+            value + random.uniform(0, 0.01, value.shape) * (value.ndim < 3 and value.std() == 0)
+        ),
         network.init(jax.random.key(0), x),
     )
     spec = [tf.TensorSpec(shape, tf.float32, "x")]
@@ -96,7 +106,9 @@ def race(network: Any, in_tensorflow: Callable[..., Any], shape: tuple[int, ...]
     converted = jax2tf.convert(network.apply, with_gradient=False)
     serve = tf.function(lambda x: {"y": converted(held, x)}, input_signature=spec, autograph=False)
     tf.saved_model.save(module, str(folder / "saved_model"), serve)
-    plain = tf.function(lambda x: tf.identity(in_tensorflow(variables, x), "y"), input_signature=spec, autograph=False)
+    plain = tf.function(
+        lambda x: tf.identity(in_tensorflow(variables, x), "y"), input_signature=spec, autograph=False
+    )
     (folder / "graph.pb").write_bytes(plain.get_concrete_function().graph.as_graph_def().SerializeToString())
 
     sources = {"flax": ["saved_model"], "graph": ["graph.pb", "--feed=x", "--fetch=y"]}
@@ -105,7 +117,10 @@ def race(network: Any, in_tensorflow: Callable[..., Any], shape: tuple[int, ...]
         subprocess.run([f"./{program}", "--input=x=x.npy", "--output=y=y.npy"], cwd=folder, check=True)
         expected = network.apply(variables, x)
         np.testing.assert_allclose(np.load(folder / "y.npy"), expected, atol=1e-4 * np.abs(expected).max())
-    rounds = [[time_program(folder / program, [folder / "x.npy"], calls=20) for program in sources] for _ in range(ROUNDS)]
+    rounds = [
+        [time_program(folder / program, [folder / "x.npy"], calls=20) for program in sources]
+        for _ in range(ROUNDS)
+    ]
     flax, graph = np.min(rounds, axis=0) * 1e3
     return f"{flax:.2f} ms from Flax, and {graph:.2f} ms from a GraphDef: {flax / graph:.2f} times as long"
 
@@ -123,7 +138,10 @@ def main() -> None:
         for name, (network, in_tensorflow, shape) in networks.items():
             folder = (arguments.folder or Path(scratch)) / name
             folder.mkdir(parents=True, exist_ok=True)
-            print(f"{name}: {race(network, in_tensorflow, shape, folder, arguments.sluice.resolve())}", flush=True)
+            print(
+                f"{name}: {race(network, in_tensorflow, shape, folder, arguments.sluice.resolve())}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

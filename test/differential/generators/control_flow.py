@@ -83,7 +83,7 @@ def loop_on_ref(g: Graph, op: str) -> Fetches:
     return variable.read()
 
 
-@generator("If", "StatelessIf", "Case", "StatelessCase")
+@generator("If", "StatelessIf", "_If", "Case", "StatelessCase")
 def functional_branch(g: Graph, op: str) -> Fetches:
     x = g.tensor(g.choice(DTYPES), g.shape(1, 3), -1, 1)
 
@@ -102,7 +102,7 @@ def functional_branch(g: Graph, op: str) -> Fetches:
     return g.op(op, condition, [x], then_branch=bodies[0], else_branch=bodies[1], Tout=[x.dtype] * 2)[0]
 
 
-@generator("While", "StatelessWhile")
+@generator("While", "StatelessWhile", "_While")
 def functional_loop(g: Graph, op: str) -> Fetches:
     inputs = [g.operand(g.integer(0, 3)), g.tensor(g.choice(DTYPES), g.shape(1, 3), -1, 1)]
     types, step = [tensor.dtype for tensor in inputs], grow if g.chance(0.3) else compute
@@ -134,3 +134,34 @@ def symbolic_gradient(g: Graph, op: str) -> Fetches:
     inputs = [g.tensor("float32", item) for item in (shape, g.broadcastable(shape), shape)]
     g.tolerate(10)
     return g.op(op, inputs, f=g.function(["float32"] * 2, body), Tout=["float32"] * 2)
+
+
+@generator("SymbolicGradient")
+def gradient_through_control_flow(g: Graph, op: str) -> Fetches:
+    """TensorFlow cannot run this, but the gradient of repeated doubling or of a chosen factor is known."""
+    trips, x = g.integer(0, 3), g.tensor("float32", g.shape())
+    double = g.function(["float32"], lambda x: [g.op("Mul", x, 2.0)])
+
+    def choose(x: Tensor) -> list[Tensor]:
+        same = g.function(["float32"], lambda x: [g.op("Identity", x)])
+        is_positive = g.op("Greater", g.op("Sum", g.op("Reshape", x, [-1]), 0), 0.0)
+        return list(
+            g.op("StatelessIf", is_positive, [x], then_branch=double, else_branch=same, Tout=["float32"])
+        )
+
+    def repeat(x: Tensor) -> list[Tensor]:
+        goes_on = g.function(["int32", "float32"], lambda trip, x: [g.op("Less", trip, trips)])
+        body = g.function(["int32", "float32"], lambda trip, x: [g.op("AddV2", trip, 1), g.op("Mul", x, 2.0)])
+        return [g.op("StatelessWhile", [g.constant(0), x], cond=goes_on, body=body)[1]]
+
+    loops = g.chance()
+    g.expect([x.value * 2 ** (trips if loops else int(x.value.sum() > 0))])
+    return g.op(op, [x, x], f=g.function(["float32"], repeat if loops else choose), Tout=["float32"])
+
+
+@generator("BatchFunction")
+def batch_function(g: Graph, op: str) -> Fetches:
+    x, captured = g.tensor("float32", (g.integer(1, 4), 3)), g.tensor("float32", [3])
+    scale = g.function(["float32"] * 2, lambda x, factor: [g.op("Mul", x, factor)])
+    settings = {"num_batch_threads": 1, "max_batch_size": 4, "batch_timeout_micros": 1}
+    return g.op(op, [x], [captured], f=scale, Tout=["float32"], **settings)

@@ -141,7 +141,8 @@ def with_generator(g: Graph, op: str) -> Fetches:
     if op.startswith("Rng"):
         drawn = g.op(op, state, 1, g.integer(0, 99))
     elif op == "StatefulRandomBinomial":
-        drawn = g.op(op, state, 1, [3, 2], g.tensor("float64", [2], 1, 90), g.tensor("float64", [2], 0, 1))
+        # TensorFlow moves on a copy of the state here, and not the variable.
+        return g.op(op, state, 1, [3, 2], g.tensor("float64", [2], 1, 90), g.tensor("float64", [2], 0, 1))
     elif op == "StatefulUniformInt":
         drawn = g.op(op, state, 1, shape, *draw_bounds(g, index_dtype(g)))
     else:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from differential.case import Value
 from differential.generators import generator
 from differential.graph import Fetches, Graph
 
@@ -139,3 +140,18 @@ def scatter_add(g: Graph, op: str) -> Fetches:
     shape, count = g.shape(1, 3, empty=False), g.size()
     indices = g.tensor("int32", (count, 1), 0, shape[0] - 1)
     return g.op(op, g.tensor("float32", shape), indices, g.tensor("float32", (count, *shape[1:])))
+
+
+@generator("DestroyResourceOp", "DeviceIndex", "HostConst", "_HostCast")
+def of_the_runtime(g: Graph, op: str) -> Fetches:
+    if op == "DeviceIndex":
+        g.expect([1])
+        return g.op(op, device_names=["GPU", "CPU"])
+    if op == "HostConst":
+        return g.op(op, dtype="int32", value=Value("int32", g.array("int32", g.shape())))
+    if op == "_HostCast":
+        return g.op(op, g.tensor("float32", g.shape()), DstT="int32")
+    table = g.op("AnonymousHashTable", key_dtype="int64", value_dtype="float32")
+    filled = g.op("LookupTableImportV2", table, g.constant([1], "int64"), g.tensor("float32", [1]))
+    size = g.op("LookupTableSizeV2", table, after=filled)
+    return size, g.op(op, table, after=size)

@@ -140,6 +140,50 @@ def cudnn(g: Graph, op: str) -> Fetches:
     return g.op(op, *tensors, **network.attributes)[: len(expected)]
 
 
+@generator("CudnnRNNBackprop", "CudnnRNNBackpropV2", "CudnnRNNBackpropV3")
+def cudnn_gradient(g: Graph, op: str) -> Fetches:
+    """The reference is how Keras's results change along one direction of the input and the first state."""
+    network, steps, step = Network(g), g.integer(1, 4), 0.01
+    if network.mode == "rnn_relu":
+        raise reference.Skip("a difference quotient is wrong at a kink")
+    lengths = g.array("int32", [network.batch], 1 if op.endswith("V3") else steps, steps)
+    x, along_x = g.array("float32", (2, network.batch, steps, network.features), -1, 1)
+    h, c, along_h = g.array("float32", (3, network.passes, network.batch, network.units), -1, 1)
+    cell = [c] if network.mode == "lstm" else []
+    after, before = (
+        network.run(x + by * along_x, lengths, [h + by * along_h, *cell]) for by in (step, -step)
+    )
+    # The quotient is exact only beside the size of its terms, which may cancel.
+    offset = 30.0
+    weights = [g.array("float32", result.shape, -1, 1) for result in after]
+    g.expect(
+        [
+            sum(np.sum(w * (a - b)) for w, a, b in zip(weights, after, before, strict=True)) / (2 * step)
+            + offset
+        ]
+    )
+    g.tolerate(10)
+    dys = [weights[0].swapaxes(0, 1), weights[1], weights[-1]]
+    inputs = [
+        x.swapaxes(0, 1),
+        h,
+        c,
+        network.parameters,
+        *[lengths] * op.endswith("V3"),
+        *dys,
+        *dys,
+        np.zeros(0, np.float32),
+    ]
+    tensors = [g.input(value, static=True) for value in inputs]
+    host_reserve = [np.zeros(0, np.int8)] * ("V" in op)
+    dx, dh, *_ = g.op(op, *tensors, *host_reserve, **network.attributes)
+    slopes = [
+        g.op("Sum", g.op("Mul", d, along), [0, 1, 2])
+        for d, along in ((dx, along_x.swapaxes(0, 1)), (dh, along_h))
+    ]
+    return g.op("AddN", [*slopes, offset])
+
+
 @generator(
     *("CudnnRNNParamsSize", "CudnnRNNCanonicalToParams", "CudnnRNNCanonicalToParamsV2"),
     *("CudnnRNNParamsToCanonical", "CudnnRNNParamsToCanonicalV2"),

@@ -187,3 +187,12 @@ def pool_over_channels(g: Graph, op: str) -> Fetches:
     window = [1, 1, 1, g.integer(2, 4)]
     x = g.tensor(g.dtype(op), (*g.shape(3), window[-1] * g.integer(1, 5)))
     return g.op(op, x, ksize=window, strides=window, padding=g.choice(["VALID", "SAME"]))
+
+
+@generator("Conv")
+def convolution_of_any_rank(g: Graph, op: str) -> Fetches:
+    axes, batch, depth = g.integer(2, 3), g.shape(1, 2, empty=False), g.integer(1, 3)
+    x = g.tensor("float32", (*batch, *(g.integer(3, 5) for _ in range(axes)), depth))
+    taps = g.constant(g.array("float32", (*(g.integer(1, 3) for _ in range(axes)), depth, g.integer(1, 3))))
+    strides = [1, *(g.integer(1, 2) for _ in range(axes)), 1]
+    return g.op(op, x, taps, strides=strides, padding=g.choice(["SAME", "VALID"]), batch_dims=len(batch))

@@ -72,11 +72,11 @@ static Results lowerAnonymousTable(Node &node) {
 }
 
 static Results lowerDestroy(Node &node) {
-  Object *variable = node.object(0);
-  if (!variable || !variable->isFilled)
-    return node.fail("only a temporary or an anonymous variable can be destroyed");
+  Object *object = node.lowered(0).objects.empty() ? nullptr : node.lowered(0).objects.front();
+  if (!object || !object->isFilled)
+    return node.fail("only a temporary or an anonymous variable or table can be destroyed");
   Results last = node.outputs.empty() ? Results() : loadForRead(node);
-  node.state.store(*variable->isFilled, node.emit.integer(0));
+  node.state.store(*object->isFilled, node.emit.integer(0));
   return last;
 }
 
@@ -190,7 +190,7 @@ ArrayRef<OpRecord> getVariableOps() {
       {"AssignSubVariableOp", lowerAccumulate<Function::Sub>, Assigns | Subtracts},
       {"AssignVariableOp", lowerAssign, Assigns},
       {"CountUpTo", lowerCountUpTo},
-      {"DestroyResourceOp", lowerDestroy, {}, "Only of an anonymous variable"},
+      {"DestroyResourceOp", lowerDestroy, {}, "Only of an anonymous variable or table"},
       {"DestroyTemporaryVariable", lowerDestroy},
       {"DisableCopyOnRead", lowerNothing, OnlyLooks | NoOp},
       {"HashTable", lowerVariable, DeclaresTable},

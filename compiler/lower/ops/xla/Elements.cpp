@@ -150,6 +150,8 @@ static Results lowerRngBitGenerator(Node &node) {
   Type element = node.outputType(1);
   if (!shape || !node.hasRank(1, 1) || !prim::accepts(Function::Shr, element))
     return node.fail("it gives only integers");
+  if (!node.fixSize(1, 0, 3))
+    return {};
   Tensor state = node.input(1);
   if (state.count() != 2 && state.count() != 3)
     return node.fail("its state must have two or three elements");
