@@ -1,9 +1,9 @@
-"""A SavedModel's own functions, and the tensors in them. recordings/record_functions.py shows the models."""
+"""A SavedModel's own functions, and the tensors in them. recordings/record_inner_tensors.py shows the models."""
 
 from pathlib import Path
 
 RECORDINGS = Path(__file__).with_name("recordings")
-MODEL = RECORDINGS / "functions"
+MODEL = RECORDINGS / "inner_tensors"
 
 
 def compile_functions(workspace, *names):

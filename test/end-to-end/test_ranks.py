@@ -184,7 +184,8 @@ def start_digits(workspace, flags, epochs):
 
 
 def read_state(folder):
-    return {path.read_bytes() for path in folder.glob("*.data-?????-of-?????")}
+    """A save that replaces another has a second, empty shard."""
+    return {path.read_bytes() for path in folder.glob("*.data-?????-of-?????") if path.stat().st_size}
 
 
 def find_rank(workspace, rank):
