@@ -4,7 +4,7 @@ set(prefix $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
 file(GLOB libraries ${prefix}/${private_libraries}/*)
 
 # Debian keeps a package's licences in one file. The first ones are linked in statically.
-set(packages libboost1.74-dev libfarmhash-dev libflatbuffers-dev libprotobuf-dev llvm-22-dev)
+set(packages libaec-dev libboost1.74-dev libfarmhash-dev libflatbuffers-dev libhdf5-dev libprotobuf-dev llvm-22-dev)
 foreach(library IN LISTS libraries)
   get_filename_component(name ${library} NAME)
   execute_process(COMMAND dpkg-query --search "*/${name}" OUTPUT_VARIABLE owner ERROR_QUIET)

@@ -17,7 +17,21 @@ target_include_directories(SluiceSchema SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/gene
 target_link_libraries(SluiceSchema PUBLIC ${SLUICE_PROTOBUF_ARCHIVE})
 target_link_options(SluiceSchema INTERFACE ${SLUICE_PROTOBUF_ARCHIVE} LINKER:--exclude-libs=libprotobuf.a)
 
-sluice_library(SluiceCompiler LINKS SluiceExec SluiceGraph SluiceRuntime SluiceSchema ${CMAKE_DL_LIBS})
+# The shared library of HDF5 would bring in dozens of others, for reading from the network.
+add_library(SluiceHdf5 INTERFACE)
+foreach(library hdf5_hl hdf5 sz aec)
+  find_library(SLUICE_ARCHIVE_${library} lib${library}.a PATH_SUFFIXES hdf5/serial REQUIRED)
+  target_link_libraries(SluiceHdf5 INTERFACE ${SLUICE_ARCHIVE_${library}})
+endforeach()
+find_path(SLUICE_HDF5_HEADERS hdf5.h PATH_SUFFIXES hdf5/serial REQUIRED)
+target_include_directories(SluiceHdf5 SYSTEM INTERFACE ${SLUICE_HDF5_HEADERS})
+target_link_libraries(SluiceHdf5 INTERFACE z)
+find_library(SLUICE_ZIP_LIBRARY zip REQUIRED)
+find_library(SLUICE_FLATBUFFERS_ARCHIVE libflatbuffers.a REQUIRED)
+
+sluice_library(SluiceCompiler
+  LINKS SluiceExec SluiceGraph SluiceRuntime SluiceSchema SluiceHdf5 ${SLUICE_ZIP_LIBRARY}
+    ${SLUICE_FLATBUFFERS_ARCHIVE} ${CMAKE_DL_LIBS})
 sluice_passes(SluiceCompiler graph Graph)
 sluice_passes(SluiceCompiler lower Lower)
 sluice_passes(SluiceCompiler prim/autodiff Autodiff)

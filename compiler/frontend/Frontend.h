@@ -7,6 +7,8 @@
 // It never runs a file's code.
 #pragma once
 
+#include "runtime/formats/Usage.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/StringSet.h"
@@ -22,6 +24,7 @@ struct SignaturePort {
   mlir::TensorType shape;
   /// Where the file lists it. One that a flag adds comes last.
   size_t position = SIZE_MAX;
+  runtime::PortScale scale = {};
 };
 
 struct ModelSignature {
@@ -39,6 +42,8 @@ struct ModelSource {
   std::string tags;
   /// The signatures that the user has named. One that a SavedModel lacks may be a function that it has saved.
   std::vector<std::string> signatures = {};
+  /// The arithmetic that stands for a Keras layer's Python code, by the layer's name or class.
+  std::map<std::string, std::string> layerFormulas = {};
 };
 
 /// On a node of a function, whose op the file does not define: how many of its named outputs are used. Their
@@ -79,6 +84,10 @@ struct ImportedModel {
   std::vector<std::string> updates;
   /// The nodes of the variables that it has marked as not trainable.
   std::vector<std::string> untrainable;
+  /// A scalar that is false, and that is to be true in an entry which trains. Empty if there is none.
+  std::string trainingSwitch;
+  /// The layers that ought to change their inputs at random in training, and do not.
+  std::vector<std::string> skippedInTraining;
   std::vector<RunnerThread> runners;
   /// The nodes that initialize the variables which no checkpoint holds, such as a count of epochs.
   std::vector<std::string> localInitializers;
@@ -105,8 +114,15 @@ public:
                                                        llvm::StringSet<> &replaced) const = 0;
 };
 
-/// It is defined in its own folder.
+/// Each is defined in its own folder.
+const Frontend &getKerasFrontend();
+const Frontend &getLiteFrontend();
 const Frontend &getTensorFlowFrontend();
+
+/// What those frontends know, sorted by name.
+std::vector<llvm::StringRef> listKerasLayers();
+std::vector<llvm::StringRef> listKerasFunctions();
+std::vector<llvm::StringRef> listLiteOperators();
 
 /// With the first frontend that recognizes the file.
 llvm::Expected<ImportedModel> importModel(const ModelSource &source, mlir::MLIRContext *context);

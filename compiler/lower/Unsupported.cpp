@@ -3,6 +3,7 @@
 #include "compiler/graph/Pipelines.h"
 #include "compiler/lower/OpRecord.h"
 #include "compiler/lower/Refusals.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -130,6 +131,11 @@ LogicalResult reportUnsupported(ModuleOp module) {
     error.attachNote() << graph::describeNode(cut.enclosed) << " is inside "
                        << describeEnclosure(cut.enclosed)
                        << ", which can only be left out whole, by feeding its results";
+  for (auto &[op, nodes] : missing)
+    if (StringRef layer = graph::getTextSetting(nodes.front(), graph::kPythonLayerSetting); !layer.empty())
+      error.attachNote() << "the layer '" << layer
+                         << "' is unknown, and its code is never run. If it is arithmetic, "
+                         << "say what it computes: --layer '" << layer << "=x / 127.5 - 1'";
   error.attachNote() << "a C function can stand for an op: --extern " << missing.front().first
                      << "=SYMBOL --link FILE";
   return error;

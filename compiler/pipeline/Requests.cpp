@@ -9,6 +9,7 @@
 #include "compiler/support/Errors.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Usage.h"
+#include "dialects/common/Warnings.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/formats/Names.h"
@@ -134,6 +135,16 @@ static void applyBindings(Request &request, const EntryOptions &entry, ArrayRef<
   }
 }
 
+/// `--bind` comes later, and can turn it off again.
+static void switchToTraining(Request &request, const ImportedModel &model, MLIRContext *context) {
+  auto isOn = DenseElementsAttr::get(RankedTensorType::get({}, IntegerType::get(context, 1)), true);
+  applyBindings(request, {}, Binding{model.trainingSwitch, isOn});
+  if (!model.skippedInTraining.empty())
+    warn(UnknownLoc::get(context), "skipped-augmentation")
+        << "these layers pass their images on unchanged, in training too: "
+        << llvm::join(model.skippedInTraining, ", ");
+}
+
 /// Flags that only narrow or carry inputs, or that name one of its outputs, are about the model's one obvious
 /// signature.
 static EntryOptions withDefaultSignature(const ImportedModel &model, EntryOptions entry) {
@@ -185,6 +196,14 @@ static SmallVector<StringRef> listInFileOrder(ArrayRef<SignaturePort> ports, con
     if (!state.get(port->key) && !bound.get(port->key))
       keys.push_back(port->key);
   return keys;
+}
+
+static NamedScales listScales(ArrayRef<SignaturePort> ports) {
+  NamedScales scales;
+  for (const SignaturePort &port : ports)
+    if (port.scale.scale != 0)
+      scales.emplace_back(port.key, port.scale);
+  return scales;
 }
 
 static bool declaresRank(const graph::TensorLookup &lookup, StringRef tensor) {
@@ -289,9 +308,12 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
     Expected<Request> request = resolve(model, entry, module.getContext());
     if (!request)
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
+    if (!entry.training.minimized.empty() && !model.trainingSwitch.empty())
+      switchToTraining(*request, model, module.getContext());
     applyBindings(*request, entry, settings.bindings);
     applyHints(*request, entry, settings.hints, module);
     createRequest(builder, entry, *request, model);
+    setScales(module, entry.name, listScales(request->inputs), listScales(request->outputs));
     if (!entry.signature.empty())
       setFileOrder(module, entry.name, listInFileOrder(request->inputs), listInFileOrder(request->outputs));
   }

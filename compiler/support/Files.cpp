@@ -18,6 +18,28 @@ llvm::Expected<MappedFile> mapFile(const Twine &path) {
   return MappedFile(std::move(*buffer));
 }
 
+llvm::Expected<MappedFile> mapBeside(StringRef path, StringRef modelFile) {
+  auto resolve = [](const Twine &given) {
+    SmallString<128> real;
+    std::ignore = llvm::sys::fs::real_path(given, real);
+    return std::string(real);
+  };
+  std::string target = resolve(path);
+  std::string folders[] = {resolve(joinPath(llvm::sys::path::parent_path(modelFile), ".")),
+                           llvm::sys::path::parent_path(resolve(modelFile)).str()};
+  bool isInside =
+      llvm::any_of(folders, [&](const std::string &folder) { return target.starts_with(folder + "/"); });
+  if (!target.empty() && !(isInside && llvm::sys::fs::is_regular_file(target)))
+    return makeError("{0} is not read, since it is not a file within the model's folder", path);
+  return mapFile(path);
+}
+
+std::string readStart(StringRef path) {
+  std::optional<MappedFile> file =
+      llvm::sys::fs::is_regular_file(path) ? llvm::expectedToOptional(mapFile(path)) : std::nullopt;
+  return file ? (*file)->getBuffer().take_front(kSniffedBytes).str() : "";
+}
+
 std::string joinPath(StringRef folder, StringRef name) {
   SmallString<128> path(folder);
   llvm::sys::path::append(path, name);

@@ -22,6 +22,8 @@ inline constexpr llvm::StringLiteral kWeightsAttribute = "sluice.weights";
 inline constexpr llvm::StringLiteral kOffsetsAttribute = "sluice.offsets";
 /// Usage.h reads and writes these two, which are dictionaries by the names of entries.
 inline constexpr llvm::StringLiteral kFileOrderAttribute = "sluice.file_order";
+/// See `setScales`.
+inline constexpr llvm::StringLiteral kScalesAttribute = "sluice.scales";
 inline constexpr llvm::StringLiteral kBatchesAttribute = "sluice.batches";
 /// The CUDA C++ that NVRTC is to compile, and later the text of all the GPU's kernels.
 inline constexpr llvm::StringLiteral kCudaSourceAttribute = "sluice.cuda_source";

@@ -37,7 +37,7 @@ LogicalResult SluiceDialect::verifyOperationAttribute(Operation *op, NamedAttrib
                  isa<IntegerAttr>(value))
           .Cases({kSavedAttribute, kVariablesAttribute, kWeightsAttribute}, isa<ArrayAttr>(value))
           .Cases({kBatchesAttribute, kColocationsAttribute, kFileDevicesAttribute, kFileOrderAttribute,
-                  kOffsetsAttribute},
+                  kScalesAttribute, kOffsetsAttribute},
                  isa<DictionaryAttr>(value))
           .Default(std::nullopt);
   if (isValid == true)

@@ -48,6 +48,27 @@ static std::vector<int32_t> sortPorts(ArrayRef<Port> ports, Attribute names) {
   return order;
 }
 
+void setScales(ModuleOp module, StringRef entry, const NamedScales &inputs, const NamedScales &outputs) {
+  Builder builder(module);
+  auto encode = [&](const NamedScales &ports) {
+    NamedAttrList scales;
+    for (auto [name, port] : ports)
+      scales.set(name, builder.getDenseF64ArrayAttr({port.scale, static_cast<double>(port.zeroPoint)}));
+    return scales.getDictionary(builder.getContext());
+  };
+  if (!inputs.empty() || !outputs.empty())
+    setForEntry(module, kScalesAttribute, entry, builder.getArrayAttr({encode(inputs), encode(outputs)}));
+}
+
+static std::vector<runtime::PortScale> listScales(ArrayRef<Port> ports, Attribute encoded) {
+  std::vector<runtime::PortScale> scales(ports.size());
+  if (auto byName = dyn_cast_or_null<DictionaryAttr>(encoded))
+    for (auto [port, scale] : llvm::zip_equal(ports, scales))
+      if (auto pair = byName.getAs<DenseF64ArrayAttr>(port.name); pair && pair.size() == 2)
+        scale = {static_cast<float>(pair[0]), static_cast<int32_t>(pair[1])};
+  return scales;
+}
+
 static Attribute encodeRule(Builder &builder, JoiningRule rule) {
   if (rule.joining == Joining::Rows)
     return builder.getDictionaryAttr({{"rows_axis", builder.getI64IntegerAttr(rule.axis)},
@@ -105,9 +126,12 @@ std::vector<runtime::EntryUsage> getUsage(ModuleOp module) {
     if (entry.isInitializer || getProcess(function).value_or(0) > 0)
       continue;
     ArrayRef<Attribute> order = getForEntry(module, kFileOrderAttribute, entry.name);
+    ArrayRef<Attribute> scales = getForEntry(module, kScalesAttribute, entry.name);
     usage.push_back({sortPorts(entry.inputs, order.empty() ? nullptr : order.front()),
                      sortPorts(entry.outputs, order.empty() ? nullptr : order.back()),
-                     getBatchPlans(module, entry)});
+                     getBatchPlans(module, entry),
+                     listScales(entry.inputs, scales.size() == 2 ? scales[0] : nullptr),
+                     listScales(entry.outputs, scales.size() == 2 ? scales[1] : nullptr)});
   }
   return usage;
 }

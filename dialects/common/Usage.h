@@ -11,6 +11,11 @@ namespace sluice {
 void setFileOrder(mlir::ModuleOp module, llvm::StringRef entry, llvm::ArrayRef<llvm::StringRef> inputs,
                   llvm::ArrayRef<llvm::StringRef> outputs);
 
+using NamedScales = llvm::SmallVector<std::pair<llvm::StringRef, runtime::PortScale>>;
+/// Records the scales of an entry's quantised inputs and outputs.
+void setScales(mlir::ModuleOp module, llvm::StringRef entry, const NamedScales &inputs,
+               const NamedScales &outputs);
+
 void setBatchPlans(mlir::ModuleOp module, llvm::StringRef entry, llvm::ArrayRef<runtime::BatchPlan> plans);
 
 /// For each entry that can be called.

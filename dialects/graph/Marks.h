@@ -32,4 +32,7 @@ inline constexpr llvm::StringLiteral kGradientNameSetting = "_gradient_op_type";
 ///   captures  For each, the `key` of a variable, or the names of a `function` and of a `tensor` there.
 inline constexpr llvm::StringLiteral kHeldGradientsAttribute = "graph.gradients";
 
+/// The setting of a node that stands for the Python code of a Keras layer: the layer's name.
+inline constexpr llvm::StringLiteral kPythonLayerSetting = "_python_layer";
+
 } // namespace sluice::graph

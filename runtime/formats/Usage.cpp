@@ -1,8 +1,16 @@
 #include "runtime/formats/Usage.h"
 
+#include <bit>
+#include <cstdio>
 #include <type_traits>
 
 namespace sluice::runtime {
+
+std::string PortScale::describe(const char *prefix) const {
+  char text[64];
+  std::snprintf(text, sizeof(text), "scale %.9g, zero point %d", static_cast<double>(scale), zeroPoint);
+  return scale == 0 ? "" : std::string(prefix) + text;
+}
 
 // One description of the layout serves both directions: `move` either writes a number or reads it.
 
@@ -31,10 +39,17 @@ static void transfer(BatchPlan &plan, auto &move) {
   transfer(plan.outputs, move);
 }
 
+static void transfer(PortScale &port, auto &move) {
+  port.scale = std::bit_cast<float>(move(std::bit_cast<int32_t>(port.scale)));
+  transfer(port.zeroPoint, move);
+}
+
 static void transfer(EntryUsage &entry, auto &move) {
   transfer(entry.inputOrder, move);
   transfer(entry.outputOrder, move);
   transfer(entry.batchPlans, move);
+  transfer(entry.inputScales, move);
+  transfer(entry.outputScales, move);
 }
 
 std::vector<int32_t> encodeUsage(std::vector<EntryUsage> entries) {

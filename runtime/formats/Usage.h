@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 namespace sluice::runtime {
@@ -44,11 +45,23 @@ struct BatchPlan {
   std::vector<JoiningRule> outputs;
 };
 
+/// An integer `q` of a quantised tensor stands for `(q - zeroPoint) * scale`. Other tensors have the scale 0.
+struct PortScale {
+  /// `scale 0.5, zero point -128`, after `prefix`. Empty if the tensor is not quantised.
+  std::string describe(const char *prefix) const;
+
+  float scale = 0;
+  int32_t zeroPoint = 0;
+};
+
 struct EntryUsage {
   /// The entry's inputs and outputs in the order of the model's file.
   std::vector<int32_t> inputOrder;
   std::vector<int32_t> outputOrder;
   std::vector<BatchPlan> batchPlans;
+  /// In the order of the entry's own lists.
+  std::vector<PortScale> inputScales = {};
+  std::vector<PortScale> outputScales = {};
 };
 
 /// It travels in an executable as the array `sluice_linked_usage`.

@@ -48,9 +48,11 @@ static constexpr const char *kFlagsHelp = R"(
   --help                show this text
 )";
 
-static void printPorts(const char *role, const sluice_tensor_info *ports, std::span<const int32_t> order) {
+static void printPorts(const char *role, const sluice_tensor_info *ports, std::span<const int32_t> order,
+                       std::span<const PortScale> scales) {
   for (int32_t index : order)
-    std::printf("  %-6s  %s  %s\n", role, ports[index].name, describeType(ports[index]).c_str());
+    std::printf("  %-6s  %s  %s%s\n", role, ports[index].name, describeType(ports[index]).c_str(),
+                scales[index].describe("  ").c_str());
 }
 
 static void printHelp(const sluice_model &model, std::span<const EntryUsage> usage, const char *program) {
@@ -60,8 +62,8 @@ static void printHelp(const sluice_model &model, std::span<const EntryUsage> usa
   for (int32_t index = 0; index < model.entry_count; ++index) {
     const sluice_entry_info &entry = model.entries[index].info;
     std::printf("\nentry %s\n", entry.name);
-    printPorts("input", entry.inputs, usage[index].inputOrder);
-    printPorts("output", entry.outputs, usage[index].outputOrder);
+    printPorts("input", entry.inputs, usage[index].inputOrder, usage[index].inputScales);
+    printPorts("output", entry.outputs, usage[index].outputOrder, usage[index].outputScales);
   }
   for (int32_t index = 0; const sluice_tensor_info *variable = describeVariable(model, index); ++index)
     std::printf("%s  %s  %s\n", index == 0 ? "\nvariables\n" : "", variable->name,

@@ -49,7 +49,14 @@ def check_examples(workspace, page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/reference/semantics.md", "docs/tasks/training.md", "docs/tasks/debugging.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tasks/keras.md",
+        "docs/reference/semantics.md",
+        "docs/tasks/training.md",
+        "docs/tasks/debugging.md",
+    ],
 )
 def test_the_examples_print_what_they_show(workspace, page):
     check_examples(workspace, page)

@@ -1,4 +1,4 @@
-"""A SavedModel's own functions, and the tensors in them. recordings/record_inner_tensors.py shows the models."""
+"""A SavedModel's own functions, and the tensors in them. recordings/record_inner_tensors.py made them."""
 
 from pathlib import Path
 

@@ -18,6 +18,10 @@ def test_the_page_is_up_to_date(workspace):
     )
 
 
+def test_the_page_of_layers_is_up_to_date(workspace):
+    assert workspace.sluice("ops", "--layers").stdout == (ROOT / "docs/reference/layers.md").read_text()
+
+
 def test_each_op_is_listed_once_and_has_a_signature(workspace):
     names = [op["name"] for op in list_ops(workspace)]
     assert sorted(names) == sorted(set(names))

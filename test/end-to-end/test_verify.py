@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from conftest import ROOT, Workspace
+from recorded_formats import list_compared, unpack
 from test_with_tensorflow import HERE, PYTHON, needs_tensorflow
 from text_graphs import constant, dims, node, placeholder
 
@@ -138,3 +139,14 @@ def test_verify_says_that_it_needs_tensorflow(workspace):
     (workspace.folder / "tensorflow.py").write_text("raise ImportError")
     workspace.environment |= {"SLUICE_PYTHON": sys.executable, "PYTHONPATH": str(workspace.folder)}
     assert "verify needs TensorFlow" in workspace.sluice("verify", *XOR, status=1).stderr
+
+
+@needs_tensorflow
+@pytest.mark.parametrize(
+    ("suffix", "peer"), [("3.keras", "Keras"), ("2.h5", "Keras"), ("int8.tflite", "LiteRT")]
+)
+def test_a_file_of_another_format_is_compared_with_its_own_runtime(workspace, suffix, peer):
+    model = unpack(
+        workspace, *[name for name in list_compared(suffix) if "convolution" in name or "cells" in name][:1]
+    )
+    assert f"agrees with {peer}" in workspace.sluice("verify", model).stdout

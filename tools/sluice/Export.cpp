@@ -151,6 +151,19 @@ static Error writeGraph(const ImportedModel &model, const Exported &exported, fs
   return writeContent(target, exported);
 }
 
+/// For a file that holds its own weights.
+static Error writeCopy(const ImportedModel &model, DictionaryAttr values, const std::string &target) {
+  llvm::StringSet<> replaced;
+  Exported exported;
+  if (Error error = model.frontend->replaceConstants(model, values, replaced).moveInto(exported.content))
+    return error;
+  if (Error error = checkOutputPaths(target, {}))
+    return error;
+  if (Error error = checkNoneIsInput({target}, model.filesRead))
+    return error;
+  return writeContent(target, exported);
+}
+
 LogicalResult exportModel(const Options &options) {
   std::unique_ptr<MLIRContext> context = createContext();
   DiagnosticPrinter printer(context.get(), options.model.path);
@@ -158,6 +171,8 @@ LogicalResult exportModel(const Options &options) {
   if (!model)
     return report(model.takeError());
   DictionaryAttr values = (*model->module->getOps<graph::CheckpointOp>().begin()).getTensors();
+  if (model->frontend != &getTensorFlowFrontend())
+    return report(writeCopy(*model, values, options.output.path));
   PassManager manager(context.get());
   manager.addPass(createBindCheckpointPass());
   Exported exported;

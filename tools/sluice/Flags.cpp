@@ -313,6 +313,15 @@ static constexpr Flag kFlags[] = {
      [](FlagState &state, StringRef path) { return set(state.options.model.checkpoint, path); }, OfAll},
     {"--tags", "A,B", "choose one of a SavedModel's graphs (default: serve)",
      [](FlagState &state, StringRef tags) { return set(state.options.model.tags, tags); }, OfAll},
+    {"--layer", "NAME=FORMULA", "compute a Keras Lambda or custom layer by a formula such as x/127.5-1",
+     [](FlagState &state, StringRef text) {
+       std::vector<NamedValue> pairs;
+       llvm::Error error = appendPair(pairs, text);
+       for (const NamedValue &pair : pairs)
+         state.options.model.layerFormulas[pair.name] = pair.value;
+       return error;
+     },
+     OfAll},
     {"--extern", "OP=SYMBOL", "call a C function for an op; :float32[?,3] may follow for each output",
      [](FlagState &state, StringRef text) {
        return parseExtern(text).moveInto(state.options.externs.emplace_back());
@@ -474,9 +483,10 @@ void printUsage(raw_ostream &stream) {
             "       sluice inspect MODEL|CHECKPOINT [--json] [--svg FILE] [--nodes PATTERN]\n"
             "       sluice verify MODEL [flags] [-- [--input NAME=VALUE]... [--tolerance T]]\n"
             "       sluice export MODEL --checkpoint PATH -o OUT\n"
-            "       sluice ops [--json|--markdown]\n\n"
-            "MODEL is a SavedModel, a MetaGraph or a GraphDef. A SavedModel needs no flags: each signature "
-            "is an entry.\n@FILE stands for the flags in that file.\n\n";
+            "       sluice ops [--json|--markdown|--layers]\n\n"
+            "MODEL is a SavedModel, a MetaGraph, a GraphDef, or a file of Keras or TensorFlow Lite.\n"
+            "Only a MetaGraph or a GraphDef needs flags: each signature of the others is an entry.\n@FILE "
+            "stands for the flags in that file.\n\n";
   for (const Flag &flag : kFlags) {
     stream << llvm::formatv("  {0,-25}{1}", (flag.name + " " + flag.value).str(), flag.help);
     if (llvm::has_single_bit<unsigned>(flag.commands))

@@ -58,23 +58,25 @@ static std::string quote(StringRef name) {
   return text + '"';
 }
 
-static void describePorts(raw_ostream &stream, ArrayRef<Port> ports, StringRef prefix, StringRef type,
-                          std::string &parameters) {
+static void describePorts(raw_ostream &stream, ArrayRef<Port> ports, ArrayRef<runtime::PortScale> scales,
+                          StringRef prefix, StringRef type, std::string &parameters) {
   auto names = map_to_vector(ports, [](const Port &port) { return port.name; });
-  for (auto [port, parameter] : zip_equal(ports, makeIdentifiers(prefix, names))) {
-    stream << formatv("\n *   {0}: {1}, {2}{3}", parameter, quote(port.name),
-                      describeElement(port.type.getElementType()), describeShape(port.type.getShape()));
+  for (auto [port, scale, parameter] : zip_equal(ports, scales, makeIdentifiers(prefix, names))) {
+    stream << formatv("\n *   {0}: {1}, {2}{3}{4}", parameter, quote(port.name),
+                      describeElement(port.type.getElementType()), describeShape(port.type.getShape()),
+                      scale.describe(", "));
     parameters += formatv(",\n    {0} *{1}", type, parameter);
   }
 }
 
-void writeHeader(raw_ostream &stream, StringRef model, ArrayRef<EntryInterface> entries) {
+void writeHeader(raw_ostream &stream, StringRef model, ArrayRef<EntryInterface> entries,
+                 ArrayRef<runtime::EntryUsage> usage) {
   stream << formatv(kOpening, model, getSharedHeader());
-  for (auto [entry, function] : zip_equal(entries, getEntryFunctions(model, entries))) {
+  for (auto [entry, own, function] : zip_equal(entries, usage, getEntryFunctions(model, entries))) {
     std::string parameters;
     stream << "\n/* The entry " << quote(entry.name) << ".";
-    describePorts(stream, entry.inputs, "in", "const sluice_tensor", parameters);
-    describePorts(stream, entry.outputs, "out", "sluice_tensor", parameters);
+    describePorts(stream, entry.inputs, own.inputScales, "in", "const sluice_tensor", parameters);
+    describePorts(stream, entry.outputs, own.outputScales, "out", "sluice_tensor", parameters);
     stream << formatv(" */\nsluice_status {0}(\n    {1} *instance{2});\n", function, model, parameters);
   }
   stream << kClosing;

@@ -50,8 +50,9 @@ static Error writeBinary(ArrayRef<std::string> objects, mlir::ModuleOp source, c
     return error;
   if (!isLibrary(options.kind) || !options.writesHeader)
     return output.commit();
-  if (Error error = header.write(
-          [&](raw_ostream &stream) { writeHeader(stream, options.name, getCallableEntries(source)); }))
+  if (Error error = header.write([&](raw_ostream &stream) {
+        writeHeader(stream, options.name, getCallableEntries(source), getUsage(source));
+      }))
     return error;
   if (Error error = output.commit())
     return error;

@@ -126,24 +126,6 @@ static std::vector<schema::Asset> listAssets(const schema::MetaGraph &meta) {
   return assets;
 }
 
-/// A link may lead within the model's folder, or to the folder that holds the graph's file, as in a cache of
-/// downloads.
-static llvm::Expected<MappedFile> mapAsset(StringRef path, StringRef graphPath) {
-  auto resolve = [](const Twine &given) {
-    SmallString<128> real;
-    std::ignore = llvm::sys::fs::real_path(given, real);
-    return std::string(real);
-  };
-  std::string target = resolve(path);
-  std::string folders[] = {resolve(joinPath(llvm::sys::path::parent_path(graphPath), ".")),
-                           llvm::sys::path::parent_path(resolve(graphPath)).str()};
-  bool isInside =
-      llvm::any_of(folders, [&](const std::string &folder) { return target.starts_with(folder + "/"); });
-  if (!target.empty() && !(isInside && llvm::sys::fs::is_regular_file(target)))
-    return makeError("{0} is not read, since it is not a file within the model's folder", path);
-  return mapFile(path);
-}
-
 static void importAssets(const ModelFile &file, ImportedModel &model) {
   MLIRContext *context = model.module->getContext();
   NamedAttrList contents;
@@ -152,7 +134,7 @@ static void importAssets(const ModelFile &file, ImportedModel &model) {
     std::string name = joinPath("assets", llvm::sys::path::filename(asset.filename()));
     std::string path = joinPath(llvm::sys::path::parent_path(file.path), name);
     model.assets.emplace_back(asset.tensor_info().name(), name);
-    llvm::Expected<MappedFile> content = mapAsset(path, file.path);
+    llvm::Expected<MappedFile> content = mapBeside(path, file.path);
     if (!content) {
       warn(UnknownLoc::get(context), "missing-asset")
           << toString(content.takeError()) << "; the program will look for " << name << " when it needs it";

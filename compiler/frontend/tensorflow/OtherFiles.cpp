@@ -33,8 +33,8 @@ static StringRef recognizeArchive(StringRef content) {
                                                   "\x28\xb5\x2f\xfd", "7z\xbc\xaf", "Rar!"};
   static constexpr size_t kTarMagicOffset = 257;
   bool isZip = content.starts_with("PK\3\4");
-  if (isZip && content.contains("model.weights.h5"))
-    return "is a Keras archive; load it in Keras and write a SavedModel with `model.export(folder)`";
+  if (isZip && content.contains("metadata.json") && content.contains("config.json"))
+    return "is a Keras archive that is damaged, has been cut short, or has its members inside a folder";
   if (isZip && content.contains("/data.pkl"))
     return "is a PyTorch file; Sluice compiles only TensorFlow's graphs";
   if (isZip || content.substr(kTarMagicOffset).starts_with("ustar") ||
@@ -48,10 +48,8 @@ static StringRef recognizeJson(StringRef content) {
     return "";
   if (content.contains("\"weightsManifest\"") || content.contains("\"modelTopology\""))
     return "is a TensorFlow.js model; name the SavedModel that it was converted from";
-  if (content.contains("\"class_name\""))
-    return "is the JSON of a Keras model; load it and its weights in Keras, and write a SavedModel with "
-           "`model.export(folder)`";
-  return "is JSON, not a graph; name a SavedModel's folder, or a .pb, .pbtxt or .meta file";
+  return "is JSON, not a graph; name a SavedModel's folder, or a .pb, .pbtxt, .meta, .keras, .h5 or .tflite "
+         "file";
 }
 
 /// It starts with its version. Field 7 is the graph, whose field 1 is a node, whose field 4 is an op.
@@ -60,13 +58,8 @@ static bool isOnnx(StringRef content) {
 }
 
 static StringRef recognizeOtherModel(StringRef content) {
-  if (content.starts_with("\x89HDF") && !content.contains("model_config"))
-    return "is an HDF5 file, such as Keras writes for weights; load them into their model in Keras, and "
-           "write a SavedModel with `model.export(folder)`";
-  if (content.starts_with("\x89HDF"))
-    return "is a Keras model in HDF5; load it in Keras and write a SavedModel with `model.export(folder)`";
-  if (content.substr(4).starts_with("TFL3"))
-    return "is a TensorFlow Lite model; name the SavedModel or GraphDef that it was converted from";
+  if (content.starts_with("\x89HDF") || content.substr(4).starts_with("TFL3"))
+    return "is a Keras or TensorFlow Lite model, which must be a regular file and not a pipe";
   if (isOnnx(content))
     return "is an ONNX model; name the SavedModel or GraphDef that it was converted from, or make one with a "
            "converter such as onnx2tf";
@@ -102,7 +95,8 @@ static std::set<std::string> findModels(StringRef folder) {
     if (file.level() == kDeepestFolder)
       file.no_push();
     StringRef path = file->path();
-    if (!llvm::is_contained({".pb", ".pbtxt", ".meta"}, llvm::sys::path::extension(path)))
+    if (!llvm::is_contained({".pb", ".pbtxt", ".meta", ".keras", ".h5", ".hdf5", ".tflite"},
+                            llvm::sys::path::extension(path)))
       continue;
     if (llvm::sys::path::stem(path) == "saved_model")
       models.insert(llvm::sys::path::parent_path(path).str());
@@ -119,9 +113,6 @@ llvm::Error explainFolder(StringRef folder) {
   if (!models.empty())
     return makeError("{0} is a folder without a saved_model.pb; name a model inside it: {1}{2}", folder,
                      llvm::join(listed, ", "), models.size() > kMostListedModels ? ", ..." : "");
-  if (llvm::sys::fs::exists(joinPath(folder, "model.weights.h5")))
-    return makeError(
-        "{0} is a Keras model; load it in Keras and write a SavedModel with `model.export(folder)`", folder);
   if (namesCheckpoint(folder))
     return makeError("{0} {1}", folder, kCheckpointAdvice);
   return makeError("{0} is a folder without a saved_model.pb; name a SavedModel's folder or a graph's file",

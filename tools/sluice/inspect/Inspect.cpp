@@ -97,6 +97,7 @@ static std::vector<TensorRow> describePorts(ArrayRef<SignaturePort> ports,
     bool exists = node && number < node.getOutputs().size();
     Type element = exists ? graph::getElement(node.getResult(number)) : port.shape.getElementType();
     rows.push_back(makeRow(port.key, port.shape.cloneWith(std::nullopt, element), port.tensor));
+    rows.back().scale = port.scale;
   }
   return rows;
 }
@@ -301,6 +302,9 @@ Expected<std::vector<std::string>> suggestFlags(const ModelSource &given) {
   Expected<ImportedModel> model = importWithCheckpoint(source, context.get());
   if (!model)
     return model.takeError();
+  // Only TensorFlow can run a part of a model.
+  if (model->frontend != &getTensorFlowFrontend())
+    return std::vector<std::string>();
   Expected<std::vector<Binding>> assets = readBindings(*model, {});
   if (!assets)
     return assets.takeError();

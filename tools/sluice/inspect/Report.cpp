@@ -75,7 +75,8 @@ static void printRows(std::vector<TensorRow> rows, StringRef indent, raw_ostream
     llvm::raw_string_ostream(line) << llvm::left_justify(row.name, nameWidth) << "  "
                                    << llvm::left_justify(describeType(row), typeWidth)
                                    << (row.source.empty() ? "" : "  ") << row.source
-                                   << (row.value.empty() ? "" : "  = ") << row.value;
+                                   << (row.value.empty() ? "" : "  = ") << row.value
+                                   << row.scale.describe("  ");
     stream << indent << StringRef(line).rtrim() << "\n";
   }
 }
@@ -170,11 +171,16 @@ static json::Value toJsonList(const auto &items) {
 }
 
 static json::Value toJson(const TensorRow &row) {
-  return json::Object{{"name", toJson(row.name)},
+  json::Object object{{"name", toJson(row.name)},
                       {"dtype", toJson(row.dtype)},
                       {"shape", row.shape ? toJsonList(*row.shape) : nullptr},
                       {"source", toJson(row.source)},
                       {"value", toJson(row.value)}};
+  if (std::isnormal(row.scale.scale)) {
+    object["scale"] = row.scale.scale;
+    object["zero_point"] = row.scale.zeroPoint;
+  }
+  return object;
 }
 
 static json::Value toJson(const SignatureRows &signature) {

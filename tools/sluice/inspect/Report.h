@@ -1,6 +1,8 @@
 // What `sluice inspect` has found, and its two forms.
 #pragma once
 
+#include "runtime/formats/Usage.h"
+
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 
@@ -14,6 +16,7 @@ struct TensorRow {
   std::string source;
   /// Of a scalar that is known.
   std::string value;
+  runtime::PortScale scale = {};
 };
 
 struct SignatureRows {

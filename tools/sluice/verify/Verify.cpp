@@ -35,6 +35,7 @@ SLUICE_EMBED(getMadeUpScript, "made_up.py")
 SLUICE_EMBED(getModelScript, "tf_model.py")
 SLUICE_EMBED(getFirstNodeScript, "first_node.py")
 SLUICE_EMBED(getVerifyScript, "verify.py")
+SLUICE_EMBED(getRuntimeScript, "verify_runtime.py")
 
 namespace sluice {
 
@@ -153,6 +154,32 @@ static llvm::Error checkComparable(const Options &options) {
   return llvm::Error::success();
 }
 
+static json::Array listKeys(ArrayRef<SignaturePort> unsorted) {
+  std::vector<SignaturePort> ports = unsorted.vec();
+  std::ranges::sort(ports, std::less(), &SignaturePort::position);
+  return json::Array(llvm::map_to_vector(ports, [](const SignaturePort &port) { return toText(port.key); }));
+}
+
+/// Keras and LiteRT run only what the file defines.
+static llvm::Expected<json::Array> describeSignatures(const ImportedModel &model, const Options &options) {
+  auto isOwn = [](const EntryOptions &entry) {
+    return entry.name == entry.signature && entry.fetches.empty();
+  };
+  if (!llvm::all_of(options.entries, isOwn) || !options.bindings.empty())
+    return makeError("`sluice verify` compares only whole signatures of a {0} file", model.format);
+  auto isQuantized = [](const SignaturePort &port) { return port.scale.scale != 0; };
+  json::Array signatures;
+  for (const ModelSignature &signature : model.signatures)
+    if (options.entries.empty() ||
+        std::ranges::count(options.entries, signature.key, &EntryOptions::name) > 0)
+      signatures.push_back(
+          json::Object{{"name", toText(signature.key)},
+                       {"inputs", listKeys(signature.inputs)},
+                       {"outputs", listKeys(signature.outputs)},
+                       {"quantized", listKeys(llvm::filter_to_vector(signature.outputs, isQuantized))}});
+  return signatures;
+}
+
 /// The compiler has to find the entries and their types first.
 static std::optional<json::Object> describeJob(const Options &options) {
   Compilation compilation(options);
@@ -183,6 +210,9 @@ static std::optional<json::Object> describeJob(const Options &options) {
                    {"assets", std::move(assets)},
                    {"bindings", describeBindings(options, model, module)},
                    {"requests", std::move(requests)}};
+  if (model.frontend != &getTensorFlowFrontend() &&
+      failed(report(describeSignatures(model, options).moveInto(job["signatures"]))))
+    return std::nullopt;
   if (failed(compilation.runThrough(Phase::Prune)))
     return std::nullopt;
   addSettings(module, hints);
@@ -207,15 +237,17 @@ static llvm::Expected<Options> addSuggestedFlags(const Options &options) {
 }
 
 /// Each module comes after those that it imports.
-static std::string listModules() {
-  json::Value modules = json::Array{json::Array{"differences", getDifferencesScript()},
-                                    json::Array{"given", getGivenScript()},
-                                    json::Array{"graph_edits", getGraphEditsScript()},
-                                    json::Array{"made_up", getMadeUpScript()},
-                                    json::Array{"tf_model", getModelScript()},
-                                    json::Array{"first_node", getFirstNodeScript()},
-                                    json::Array{"verify", getVerifyScript()}};
-  return llvm::formatv("{0}", modules);
+static std::string listModules(bool usesTensorFlow) {
+  json::Array modules{json::Array{"differences", getDifferencesScript()},
+                      json::Array{"given", getGivenScript()}};
+  if (usesTensorFlow) {
+    modules.push_back(json::Array{"graph_edits", getGraphEditsScript()});
+    modules.push_back(json::Array{"made_up", getMadeUpScript()});
+    modules.push_back(json::Array{"tf_model", getModelScript()});
+    modules.push_back(json::Array{"first_node", getFirstNodeScript()});
+  }
+  modules.push_back(json::Array{"verify", usesTensorFlow ? getVerifyScript() : getRuntimeScript()});
+  return llvm::formatv("{0}", json::Value(std::move(modules)));
 }
 
 LogicalResult verifyModel(const Options &given) {
@@ -240,7 +272,7 @@ LogicalResult verifyModel(const Options &given) {
                                     "-c",
                                     "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop(1))",
                                     getStartScript().str(),
-                                    listModules(),
+                                    listModules(!job->get("signatures")),
                                     llvm::formatv("{0}", json::Value(std::move(*job)))};
   llvm::append_range(words, options.programArguments);
   auto pointers = llvm::map_to_vector(words, [](std::string &word) { return word.data(); });

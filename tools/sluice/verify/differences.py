@@ -1,6 +1,7 @@
 """When two results count as the same."""
 
-from typing import Any
+import sys
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -9,11 +10,13 @@ _TOLERANCES = {"float16": 2e-3, "bfloat16": 1.6e-2}
 _USUAL_TOLERANCE = 1e-4
 
 
-def describe_difference(ours: Any, theirs: Any, tolerance: float | None) -> str | None:
-    """Floats may differ by the tolerance times the largest magnitude in TensorFlow's result."""
+def describe_difference(
+    ours: Any, theirs: Any, tolerance: float | None, peer: str = "TensorFlow"
+) -> str | None:
+    """Floats may differ by the tolerance times the largest magnitude in the peer's result."""
     theirs = np.asarray(theirs)
     if ours.shape != theirs.shape:
-        return f"its shape is {list(ours.shape)} in Sluice and {list(theirs.shape)} in TensorFlow"
+        return f"its shape is {list(ours.shape)} in Sluice and {list(theirs.shape)} in {peer}"
     if tolerance is None:
         tolerance = _TOLERANCES.get(theirs.dtype.name, _USUAL_TOLERANCE)
     theirs = theirs.astype(bytes if ours.dtype.kind == "S" else ours.dtype)
@@ -32,5 +35,11 @@ def describe_difference(ours: Any, theirs: Any, tolerance: float | None) -> str 
     index = tuple(map(int, np.argwhere(differs)[0]))
     return (
         f"{differs.sum()} of {differs.size} elements differ; the first, at {list(index)}, "
-        f"is {ours[index]!s} in Sluice and {theirs[index]!s} in TensorFlow"
+        f"is {ours[index]!s} in Sluice and {theirs[index]!s} in {peer}"
     )
+
+
+def show(text: str, stream: TextIO = sys.stdout) -> None:
+    """A name in a model may hold characters that command a terminal."""
+    letters = (item if item.isprintable() else ascii(item)[1:-1] for item in text)
+    print("".join(letters), file=stream, flush=True)

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow.compat.v1 as tf
+
+_TYPE_NAMES = {"float16": "half", "float32": "float", "float64": "double"}
+
+
+def _describe_placeholder(name: str, dtype: str) -> str:
+    escaped = "".join(f"\\{byte:03o}" for byte in name.encode())
+    attribute = f'key: "dtype" value {{ type: DT_{_TYPE_NAMES.get(dtype, dtype).upper()} }}'
+    return f'node {{ name: "{escaped}" op: "Placeholder" attr {{ {attribute} }} }}'
 
 
 def read_given(compiler: str, name: str, sources: list[str], dtype: str, shape: list[int] | None) -> Any:
@@ -16,13 +23,12 @@ def read_given(compiler: str, name: str, sources: list[str], dtype: str, shape: 
         contents = np.array([Path(source[1:]).read_bytes() for source in sources], object)
         return contents.reshape([-1, *[1] * (len(shape) - 1)] if shape else [])
     # An array in an archive is found by the input's name.
-    graph, tensor = tf.GraphDef(), name.partition(":")[0]
-    graph.node.add(name=tensor, op="Placeholder").attr["dtype"].type = tf.as_dtype(dtype).as_datatype_enum
+    tensor = name.partition(":")[0]
     sizes = "x".join(str(size) if size >= 0 else "?" for size in shape or []) or "scalar"
     feed = f"--feed={tensor}" if shape is None else f"--feed={tensor}={sizes}"
     with tempfile.TemporaryDirectory() as folder:
-        model, value = Path(folder, "graph.pb"), Path(folder, "value.npy")
-        model.write_bytes(graph.SerializeToString())
+        model, value = Path(folder, "graph.pbtxt"), Path(folder, "value.npy")
+        model.write_text(_describe_placeholder(tensor, dtype))
         command: list[str | Path] = [compiler, "run", model, feed, f"--fetch={tensor}", "--interpret", "--"]
         command += [*(f"--input={tensor}={source}" for source in sources), f"--output={tensor}={value}"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")

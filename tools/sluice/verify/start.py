@@ -1,4 +1,4 @@
-"""Loads the modules that the compiler passes as its first argument, in their order, and runs `verify`."""
+"""Loads the modules that the compiler passes as its first argument, in their order, and runs the last."""
 
 import json
 import os
@@ -14,4 +14,4 @@ except ImportError as missing:
     sys.exit(
         f"sluice: error: verify needs TensorFlow, but {sys.executable} says: {missing}; set SLUICE_PYTHON"
     )
-sys.modules["verify"].main()
+sys.modules[name].main()

@@ -6,11 +6,11 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import tensorflow.compat.v1 as tf
-from differences import describe_difference
+from differences import describe_difference, show
 from first_node import Search
 from given import read_given
 from graph_edits import to_tensor
@@ -18,12 +18,6 @@ from made_up import InputMaker, SizeSearch, choose_shape
 from tf_model import Arrays, Json, Reference, RunError
 
 _MOST_ELEMENTS = 1 << 28
-
-
-def show(text: str, stream: TextIO = sys.stdout) -> None:
-    """A name in a model may hold characters that command a terminal."""
-    letters = (item if item.isprintable() else ascii(item)[1:-1] for item in text)
-    print("".join(letters), file=stream, flush=True)
 
 
 class Comparison:

@@ -1,0 +1,169 @@
+#include "compiler/frontend/keras/Binding.h"
+
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+
+using namespace mlir;
+using llvm::Error;
+
+namespace sluice::keras {
+
+static void collectLayers(Layer &layer, llvm::SetVector<Layer *> &layers) {
+  if (layers.insert(&layer))
+    for (const std::shared_ptr<Layer> &part : layer.parts)
+      collectLayers(*part, layers);
+}
+
+llvm::SetVector<Layer *> listLayers(Layer &root) {
+  llvm::SetVector<Layer *> layers;
+  collectLayers(root, layers);
+  return layers;
+}
+
+static bool isForeign(const Layer *layer) { return !layer->record && !layer->isModel(); }
+
+namespace {
+struct Binder {
+  Error bind(Weight &weight, const std::string &path) const {
+    weight.path = path;
+    return file.readTensor(path, context).moveInto(weight.value);
+  }
+
+  std::vector<std::string> readNames(StringRef group, StringRef attribute) const;
+  Error bindListed(Layer &layer, const std::string &group) const;
+  Error bindByOrder(Layer &model, StringRef root) const;
+  std::vector<std::string> findFolders(const std::string &container, StringRef kind, size_t count) const;
+  Error bindByFolders(Layer &layer, const std::string &folder);
+
+  const Hdf5File &file;
+  unsigned version;
+  MLIRContext *context;
+  DenseSet<Layer *> bound = {};
+};
+} // namespace
+
+/// A list that is too long for one attribute is in several with numbers.
+std::vector<std::string> Binder::readNames(StringRef group, StringRef attribute) const {
+  std::vector<std::string> names = file.readTexts(group, attribute);
+  for (int chunk = 0;; ++chunk) {
+    std::vector<std::string> more = file.readTexts(group, (attribute + Twine(chunk)).str());
+    if (more.empty())
+      return names;
+    llvm::append_range(names, more);
+  }
+}
+
+/// The file lists the trainable weights of the layer and its parts, and then the others.
+Error Binder::bindListed(Layer &layer, const std::string &group) const {
+  llvm::SetVector<Layer *> layers = listLayers(layer);
+  SmallVector<Weight *> trainable;
+  SmallVector<Weight *> others;
+  bool isFrozen = version >= 3 && !layer.isTrainable;
+  for (Layer *part : layers)
+    for (Weight &weight : part->weights)
+      (part->isTrainable && weight.isTrainable && !isFrozen ? trainable : others).push_back(&weight);
+  SmallVector<Weight *> weights = llvm::to_vector(llvm::concat<Weight *>(trainable, others));
+  std::vector<std::string> names = readNames(group, "weight_names");
+  if (names.size() != weights.size()) {
+    // It is an error only if the layer is needed.
+    if (llvm::any_of(layers, isForeign))
+      return Error::success();
+    return makeError("the layer '{0}' has {1} weights, but the file holds {2} for it", layer.name,
+                     weights.size(), names.size());
+  }
+  for (auto [weight, name] : llvm::zip(weights, names)) {
+    if (StringRef(weight->name).starts_with("moving_") && !StringRef(name).contains("moving_") &&
+        !StringRef(name).contains("running_") && layer.isModel())
+      return makeError("the weights of '{0}' are not in the order that its layers imply", layer.name);
+    if (Error error = bind(*weight, (group + "/" + Twine(name)).str()))
+      return error;
+  }
+  return Error::success();
+}
+
+/// The weights of another run of the same script may be under other names. Then they go by their order.
+Error Binder::bindByOrder(Layer &model, StringRef root) const {
+  auto getGroup = [&](StringRef name) { return (root + "/" + name).str(); };
+  std::vector<std::string> stored = readNames(root, "layer_names");
+  llvm::erase_if(stored, [&](StringRef name) { return readNames(getGroup(name), "weight_names").empty(); });
+  SmallVector<Layer *> layers;
+  for (const std::shared_ptr<Layer> &layer : model.parts)
+    if (llvm::any_of(listLayers(*layer), [](Layer *part) { return !part->weights.empty(); }))
+      layers.push_back(layer.get());
+  bool isByOrder = root.empty() && stored.size() == layers.size();
+  for (auto [index, layer] : llvm::enumerate(layers))
+    if (Error error = bindListed(*layer, getGroup(isByOrder ? StringRef(stored[index]) : layer->name)))
+      return error;
+  return Error::success();
+}
+
+/// `Conv2DTranspose` is `conv2d_transpose`, and `PReLU` is `p_re_lu`.
+static std::string toSnakeCase(StringRef name) {
+  std::string snake;
+  for (size_t at = 0; at < name.size(); ++at) {
+    bool startsWord = at + 1 < name.size() && llvm::isLower(name[at + 1]);
+    if (at > 0 && llvm::isUpper(name[at]) && (startsWord || llvm::isLower(name[at - 1])))
+      snake += '_';
+    snake += llvm::toLower(name[at]);
+  }
+  return snake;
+}
+
+/// Layers of one kind are numbered in their order. Some versions of Keras 2 skip numbers.
+std::vector<std::string> Binder::findFolders(const std::string &container, StringRef kind,
+                                             size_t count) const {
+  std::string base = toSnakeCase(kind);
+  std::map<size_t, std::string> found;
+  for (const std::string &name : file.list(container))
+    if (StringRef rest = name; rest.consume_front(base))
+      if (size_t number = 0; rest.empty() || (rest.consume_front("_") && llvm::to_integer(rest, number, 10)))
+        found[number] = name;
+  std::vector<std::string> folders;
+  if (found.size() == count)
+    llvm::append_range(folders, llvm::make_second_range(found));
+  while (folders.size() < count)
+    folders.push_back(folders.empty() ? base : base + "_" + std::to_string(folders.size()));
+  return folders;
+}
+
+Error Binder::bindByFolders(Layer &layer, const std::string &folder) {
+  if (!bound.insert(&layer).second)
+    return Error::success();
+  layer.folder = folder;
+  std::map<std::string, int> counts;
+  for (Weight &weight : layer.weights)
+    if (Error error =
+            bind(weight, llvm::formatv("{0}/{1}/vars/{2}", folder, weight.group, counts[weight.group]++)))
+      return error;
+  // Such as the scales of quantised weights.
+  for (const auto &[group, count] : counts)
+    if (file.has(llvm::formatv("{0}/{1}/vars/{2}", folder, group, count).str()))
+      return makeError("the file holds more weights for the layer '{0}' than its options explain",
+                       layer.path);
+
+  std::string container = folder + (layer.isModel() ? "/layers" : "/cells");
+  if (std::string older = folder + "/layer_checkpoint_dependencies"; layer.isModel() && file.has(older))
+    container = older;
+  llvm::MapVector<StringRef, SmallVector<Layer *>> byKind;
+  for (const std::shared_ptr<Layer> &part : layer.parts) {
+    if (part->group.empty() && !part->isOperation)
+      byKind[part->kind].push_back(part.get());
+    else if (Error error = bindByFolders(*part, folder + "/" + part->group))
+      return error;
+  }
+  for (const auto &[kind, parts] : byKind)
+    for (auto [part, name] : llvm::zip(parts, findFolders(container, kind, parts.size())))
+      if (Error error = bindByFolders(*part, (container + "/" + Twine(name)).str()))
+        return error;
+  return Error::success();
+}
+
+Error bindWeights(Layer &model, const Hdf5File &file, unsigned version, MLIRContext *context) {
+  Binder binder{file, version, context};
+  if (file.has("model_weights"))
+    return binder.bindByOrder(model, "model_weights");
+  return binder.readNames("", "layer_names").empty() ? binder.bindByFolders(model, "")
+                                                     : binder.bindByOrder(model, "");
+}
+
+} // namespace sluice::keras

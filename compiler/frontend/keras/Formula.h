@@ -1,0 +1,11 @@
+// The arithmetic that a user gives in the place of a layer's Python code, such as `x / 127.5 - 1`.
+#pragma once
+
+#include "compiler/frontend/keras/Call.h"
+
+namespace sluice::keras {
+
+/// It has numbers, `+ - * / **`, brackets, `x` or `x[0]`, `x[1]` for the inputs, and functions by name.
+Tensor applyFormula(Call &call, llvm::StringRef formula);
+
+} // namespace sluice::keras

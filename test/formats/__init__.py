@@ -1,0 +1,1 @@
+"""Compares Sluice with Keras and LiteRT on small random models: see docs/internals/differential.md."""
