@@ -4,7 +4,8 @@ namespace sluice {
 
 llvm::Expected<ImportedModel> importModel(const ModelSource &source, mlir::MLIRContext *context) {
   // TensorFlow's comes last, since it takes any file.
-  const Frontend *frontends[] = {&getLiteFrontend(), &getKerasFrontend(), &getTensorFlowFrontend()};
+  const Frontend *frontends[] = {&getLiteFrontend(), &getWebFrontend(), &getKerasFrontend(),
+                                 &getTensorFlowFrontend()};
   const Frontend *frontend =
       *llvm::find_if(frontends, [&](const Frontend *each) { return each->recognizes(source.path); });
   llvm::Expected<ImportedModel> model = frontend->import(source, context);

@@ -56,6 +56,24 @@ struct RunnerThread {
   std::string enqueue;
 };
 
+/// In the words of the command line. Both are empty if the file says nothing.
+struct TrainingDefault {
+  std::string recipe;
+  /// What the file asks for, if there are no such words.
+  std::string unsupported = {};
+};
+
+/// How the file says that its model is trained.
+struct TrainingDefaults {
+  /// By the keys of the outputs.
+  std::map<std::string, TrainingDefault> losses;
+  TrainingDefault optimizer;
+  TrainingDefault rate;
+  double clipNorm = 0;
+  int64_t warmupSteps = 0;
+  double warmupStart = 0;
+};
+
 class Frontend;
 
 struct ImportedModel {
@@ -86,8 +104,11 @@ struct ImportedModel {
   std::vector<std::string> untrainable;
   /// A scalar that is false, and that is to be true in an entry which trains. Empty if there is none.
   std::string trainingSwitch;
-  /// The layers that ought to change their inputs at random in training, and do not.
-  std::vector<std::string> skippedInTraining;
+  /// The layers that would do something in training for which there are no nodes.
+  std::vector<std::string> inferenceOnlyLayers;
+  /// The scalar that regularisers add to a loss. Empty if there is none.
+  std::string penalty;
+  TrainingDefaults trainingDefaults;
   std::vector<RunnerThread> runners;
   /// The nodes that initialize the variables which no checkpoint holds, such as a count of epochs.
   std::vector<std::string> localInitializers;
@@ -117,6 +138,7 @@ public:
 /// Each is defined in its own folder.
 const Frontend &getKerasFrontend();
 const Frontend &getLiteFrontend();
+const Frontend &getWebFrontend();
 const Frontend &getTensorFlowFrontend();
 
 /// What those frontends know, sorted by name.

@@ -21,7 +21,7 @@ LogicalResult NamedTensors::addFetches(Cut &cut) {
   for (Attribute gradient :
        request.getGradients() ? request.getGradientsAttr().getValue() : ArrayRef<Attribute>())
     llvm::append_range(names, cast<ArrayAttr>(gradient).getAsValueRange<StringAttr>());
-  for (StringRef key : {"of", "labels"})
+  for (StringRef key : {"of", "labels", "penalty"})
     if (auto name = request.getTraining() ? request.getTrainingAttr().getAs<StringAttr>(key) : nullptr)
       names.push_back(name);
   for (StringRef name : names) {

@@ -14,13 +14,27 @@ namespace sluice {
 static constexpr StringLiteral kOptimizers[] = {
     "sgd()",
     "momentum(momentum=0.9, use_nesterov=false)",
-    "rmsprop(decay=0.9, momentum=0, epsilon=1e-10, centered=false)",
+    "rmsprop(decay=0.9, momentum=0, epsilon=1e-10, centered=false, initial_square=1)",
     "adagrad(initial_accumulator_value=0.1)",
+    "adadelta(rho=0.95, epsilon=1e-8)",
     "adam(beta1=0.9, beta2=0.999, epsilon=1e-8)",
+    "adamw(weight_decay=0.004, beta1=0.9, beta2=0.999, epsilon=1e-7)",
+    "adamax(beta1=0.9, beta2=0.999, epsilon=1e-7)",
+};
+
+static constexpr StringLiteral kLosses[] = {
+    "mse()",
+    "mae()",
+    "huber(delta=1)",
+    "cross-entropy()",
+    "binary_crossentropy(from_logits=false, label_smoothing=0)",
+    "categorical_crossentropy(from_logits=false, label_smoothing=0)",
+    "sparse_categorical_crossentropy(from_logits=false)",
 };
 
 static constexpr StringLiteral kSchedules[] = {
     "exponential_decay(learning_rate, decay_steps, decay_rate, staircase=false)",
+    "inverse_time_decay(learning_rate, decay_steps, decay_rate, staircase=false)",
     "polynomial_decay(learning_rate, decay_steps, end_learning_rate=0.0001, power=1, cycle=false)",
     "cosine_decay(learning_rate, decay_steps, alpha=0)",
     "cosine_decay_restarts(learning_rate, first_decay_steps, t_mul=2, m_mul=1, alpha=0)",
@@ -131,6 +145,10 @@ static llvm::Expected<TrainingRecipe> parseRecipe(StringRef text, ArrayRef<Strin
 
 llvm::Expected<TrainingRecipe> parseOptimizer(StringRef text) {
   return parseRecipe(text, kOptimizers, "--optimizer takes one of:");
+}
+
+llvm::Expected<TrainingRecipe> parseLoss(StringRef text) {
+  return parseRecipe(text, kLosses, "--loss takes one of:");
 }
 
 llvm::Expected<TrainingRecipe> parseRate(StringRef text) {

@@ -1,4 +1,4 @@
-// Optimisers and schedules on the command line. They are written like TensorFlow's calls, with its
+// Losses, optimisers and schedules on the command line. They are written like TensorFlow's calls, with its
 // parameters: `exponential_decay(0.1, 1000, 0.96, staircase=true)`. A colon may stand for the parentheses.
 #pragma once
 
@@ -21,6 +21,7 @@ struct TrainingRecipe {
 };
 
 llvm::Expected<TrainingRecipe> parseOptimizer(llvm::StringRef text);
+llvm::Expected<TrainingRecipe> parseLoss(llvm::StringRef text);
 /// A number has the kind `constant`.
 llvm::Expected<TrainingRecipe> parseRate(llvm::StringRef text);
 

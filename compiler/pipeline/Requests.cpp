@@ -9,7 +9,6 @@
 #include "compiler/support/Errors.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Usage.h"
-#include "dialects/common/Warnings.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Nodes.h"
 #include "runtime/formats/Names.h"
@@ -136,13 +135,14 @@ static void applyBindings(Request &request, const EntryOptions &entry, ArrayRef<
 }
 
 /// `--bind` comes later, and can turn it off again.
-static void switchToTraining(Request &request, const ImportedModel &model, MLIRContext *context) {
+static Error switchToTraining(Request &request, const ImportedModel &model, MLIRContext *context) {
+  if (!model.inferenceOnlyLayers.empty())
+    return makeError(
+        "{0}: these layers are not supported in training: {1}. Leave one out with --layer NAME=x",
+        model.filesRead.front(), llvm::join(model.inferenceOnlyLayers, ", "));
   auto isOn = DenseElementsAttr::get(RankedTensorType::get({}, IntegerType::get(context, 1)), true);
   applyBindings(request, {}, Binding{model.trainingSwitch, isOn});
-  if (!model.skippedInTraining.empty())
-    warn(UnknownLoc::get(context), "skipped-augmentation")
-        << "these layers pass their images on unchanged, in training too: "
-        << llvm::join(model.skippedInTraining, ", ");
+  return Error::success();
 }
 
 /// Flags that only narrow or carry inputs, or that name one of its outputs, are about the model's one obvious
@@ -152,7 +152,7 @@ static EntryOptions withDefaultSignature(const ImportedModel &model, EntryOption
     return entry;
   StringRef named = entry.gradients.empty() ? entry.training.minimized : entry.gradients.front().front();
   for (const ModelSignature &signature : model.signatures) {
-    bool isMeant = named.empty() ? !entry.states.empty() || !entry.training.loss.empty()
+    bool isMeant = named.empty() ? !entry.states.empty() || entry.training.hasLoss()
                                  : std::ranges::count(signature.outputs, named, &SignaturePort::key) > 0;
     if (isMeant && (model.signatures.size() == 1 || signature.key == "serving_default"))
       entry.signature = signature.key;
@@ -175,7 +175,7 @@ static Expected<Request> resolve(const ImportedModel &model, const EntryOptions 
   for (const NamedValue &state : entry.states)
     if (Error error = applyState(state, request, context))
       return error;
-  if (!entry.training.loss.empty() && entry.training.minimized.empty() && request.outputs.size() != 1)
+  if (entry.training.hasLoss() && entry.training.minimized.empty() && request.outputs.size() != 1)
     return makeError(
         "--loss without --minimize compares the entry's one output with the labels, but entry '{0}' has {1}",
         entry.name, request.outputs.size());
@@ -246,7 +246,7 @@ static ArrayAttr listNames(Builder &builder, ArrayRef<std::string> names) {
 
 static DictionaryAttr describeTraining(Builder &builder, const TrainingOptions &training,
                                        const Request &request, const ImportedModel &model) {
-  if (training.minimized.empty() && training.loss.empty())
+  if (training.minimized.empty() && !training.hasLoss())
     return nullptr;
   NamedAttrList settings = training.describe(builder);
   settings.set("of", builder.getStringAttr(training.minimized.empty() ? request.outputs.front().key
@@ -255,6 +255,8 @@ static DictionaryAttr describeTraining(Builder &builder, const TrainingOptions &
     settings.set("labels_shape", TypeAttr::get(request.labelsShape));
   if (!training.minimized.empty() && !model.untrainable.empty())
     settings.set("fixed", listNames(builder, model.untrainable));
+  if (!training.minimized.empty() && training.hasLoss() && !model.penalty.empty())
+    settings.set("penalty", builder.getStringAttr(model.penalty));
   if (!training.minimized.empty() && !model.updates.empty())
     settings.set("updates", listNames(builder, model.updates));
   return settings.getDictionary(builder.getContext());
@@ -303,13 +305,17 @@ Error addRequests(ModuleOp module, const ImportedModel &model, ArrayRef<EntryOpt
                    .targets = {thread.enqueue},
                    .fills = thread.queue});
   for (const EntryOptions &entry : entries)
-    all.push_back(withDefaultSignature(model, entry));
+    if (TrainingOptions &training = all.emplace_back(withDefaultSignature(model, entry)).training;
+        !training.minimized.empty())
+      if (Error error = training.takeDefaults(model.trainingDefaults))
+        return makeError("{0}: {1}", model.filesRead.front(), toString(std::move(error)));
   for (const EntryOptions &entry : all) {
     Expected<Request> request = resolve(model, entry, module.getContext());
     if (!request)
       return makeError("{0}: {1}", model.filesRead.front(), toString(request.takeError()));
     if (!entry.training.minimized.empty() && !model.trainingSwitch.empty())
-      switchToTraining(*request, model, module.getContext());
+      if (Error error = switchToTraining(*request, model, module.getContext()))
+        return error;
     applyBindings(*request, entry, settings.bindings);
     applyHints(*request, entry, settings.hints, module);
     createRequest(builder, entry, *request, model);

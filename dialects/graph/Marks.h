@@ -35,4 +35,14 @@ inline constexpr llvm::StringLiteral kHeldGradientsAttribute = "graph.gradients"
 /// The setting of a node that stands for the Python code of a Keras layer: the layer's name.
 inline constexpr llvm::StringLiteral kPythonLayerSetting = "_python_layer";
 
+/// On a cast that only gives an output the narrow type of mixed precision. A loss takes its input instead.
+inline constexpr llvm::StringLiteral kNarrowsOutputMark = "_narrows_output";
+
+/// On a variable, and on the optimiser's node that updates it: what the weights are then made to obey. A
+/// dictionary that is empty keeps them from being negative. Otherwise their norms over the `axes` move by the
+/// share `rate` into the range from `least` to `most`.
+inline constexpr llvm::StringLiteral kConstraintSetting = "_constraint";
+/// On an optimiser's node: before the update, the weights shrink by this times the learning rate.
+inline constexpr llvm::StringLiteral kWeightDecaySetting = "_weight_decay";
+
 } // namespace sluice::graph

@@ -1,4 +1,4 @@
-"""The Keras and TensorFlow Lite files that test/formats/record.py has made."""
+"""The files that record.py and old_keras.py of test/formats have made."""
 
 import functools
 import tarfile
@@ -8,8 +8,11 @@ from formats.cases import RECORDED
 
 @functools.cache
 def read_archive():
-    with tarfile.open(RECORDED) as archive:
-        return {member.name: archive.extractfile(member).read() for member in archive}
+    members = {}
+    for path in (RECORDED, RECORDED.with_name("old_keras.tar.xz")):
+        with tarfile.open(path) as archive:
+            members |= {member.name: archive.extractfile(member).read() for member in archive}
+    return members
 
 
 def list_compared(*suffixes):
@@ -17,8 +20,8 @@ def list_compared(*suffixes):
 
 
 def unpack(workspace, *names):
-    """Each comes with its answers, if it has any. Gives the path of the first."""
+    """Each comes with its answers and its shards, if it has any. Gives the path of the first."""
     for name in names:
-        for member in {name, name + ".npz"} & read_archive().keys():
+        for member in (each for each in read_archive() if each == name or each.startswith(name + ".")):
             (workspace.folder / member.split("/")[1]).write_bytes(read_archive()[member])
     return workspace.folder / names[0].split("/")[1]

@@ -58,6 +58,54 @@ def test_a_step_of_training_is_that_of_keras_and_can_be_exported(workspace, step
     assert model in workspace.sluice("export", model, "--checkpoint=run", "-o", model, status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "name", ["adamw.keras", "rmsprop.h5", "momentum.keras", "adagrad.keras", "adadelta.h5", "adamax.keras"]
+)
+def test_training_follows_the_file_with_its_regularisers_and_constraints(workspace, name):
+    model = unpack(workspace, f"special/compiled-{name}")
+    assert check(workspace.compiler, model, workspace.folder, ["--minimize=y"]) == ""
+
+
+def test_flags_stand_in_for_what_the_file_asks_for(workspace):
+    model = unpack(workspace, "special/compiled-lion.keras")
+    assert "the loss 'hinge'" in refuse(workspace, model, "--minimize=y")
+    assert "the optimiser 'lion'" in refuse(workspace, model, "--minimize=y", "--loss=mse")
+    flags = ["--minimize=y", "--loss=mse", "--optimizer=adamw", "--learning-rate=0.4", "--warmup=4"]
+    call = ["--call=main", "--input=x=[[1,2]]", "--input=labels=[[0,0,0]]"]
+    calls = [flag for step in range(6) for flag in [*call, f"--output=learning_rate={step}.npy"]]
+    workspace.sluice("run", model, *flags, "--", *calls)
+    rates = [np.load(workspace.folder / f"{step}.npy") for step in range(6)]
+    np.testing.assert_allclose(rates, [0, 0.1, 0.2, 0.3, 0.4, 0.4], rtol=1e-6)
+
+
+def test_images_are_augmented_in_training(workspace):
+    model = unpack(workspace, "special/augmented.keras")
+    assert check(workspace.compiler, model, workspace.folder, ["--bind=keras_learning_phase=true"]) == ""
+    x = np.tile(np.float32([[1], [2]]), (200, 1, 1, 3))
+    np.savez(workspace.folder / "step.npz", x=x)
+    flipped = predict(
+        workspace, unpack(workspace, "special/flip.keras"), "--bind=keras_learning_phase=true", "--seed=1"
+    )
+    assert (np.sort(flipped, axis=2) == x).all() and 0.35 < (flipped != x).mean() < 0.65
+
+
+def test_an_augmentation_that_is_missing_is_not_skipped_unasked(workspace):
+    model = unpack(workspace, "special/hue.keras")
+    assert "not supported in training: random_hue" in refuse(workspace, model, *TRAINING)
+    workspace.sluice("compile", model, *TRAINING, "--layer=RandomHue=x", "--stop-after=lower")
+
+
+def test_a_custom_activation_takes_a_formula(workspace, step):
+    model = json.loads((workspace.folder / "trainable.json").read_text())
+    model["config"]["layers"][-1]["config"]["activation"] = "double"
+    (workspace.folder / "custom.json").write_text(json.dumps(model))
+    arguments = ["custom.json", "--checkpoint=trainable.weights.h5"]
+    assert "--layer 'double=" in refuse(workspace, *arguments)
+    np.testing.assert_allclose(
+        predict(workspace, *arguments, "--layer=double=2*x"), 2 * step["before"], atol=1e-6
+    )
+
+
 def test_dropout_acts_only_in_training(workspace):
     model = unpack(workspace, "special/dropout.keras")
     np.savez(
@@ -97,7 +145,7 @@ def test_a_lambda_is_refused_with_ways_forward_that_work(workspace):
         ("scale=open(x)", "unknown function 'open'"),
         ("scale=x[1]", "too few inputs"),
         ("scale=" + "(" * 10000, "less nesting"),
-        ("y=x", "no Lambda or custom layer"),
+        ("other=x", "no layer has that name"),
     ],
     ids=range(7),
 )

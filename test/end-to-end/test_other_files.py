@@ -42,7 +42,7 @@ FILES = {
     "Git LFS pointer": POINTER,
     "web page": b"\n<!DOCTYPE html>\n<pre>" + TEXT.encode(),
     "its HDF5 data is damaged": b"\x89HDF\r\n\x1a\n\0model_config",
-    "TensorFlow.js": b'{"format": "graph-model", "modelTopology": {"node": []}}',
+    "no layers and no graph": b'{"weightsManifest": []}',
     "the file is damaged": b"\x1c\0\0\0TFL3\0\0",
     "ONNX": b"\x08\x09" + make_field(2, b"maker") + make_field(7, make_field(1, make_field(4, b"Relu"))),
     "PyTorch": make_zip("archive/data.pkl"),

@@ -15,15 +15,31 @@ from formats.drawing import GENERATORS
 
 COMPILER = Path(__file__).resolve().parents[2] / "build/bin/sluice"
 KERAS_FORMS = ["2.h5", "2.keras", "3.h5", "3.keras"]
+WEB_FORMS = ["layers.json", "graph.json"]
 LITE_FORMS = [f"{kind}.tflite" for kind in ("float", "float16", "int8", "uint8", "int16")]
 NAMES = [*GENERATORS, *operators.FUNCTIONS, *ASSEMBLERS]
 # The converter crashes on these when it calibrates.
 LOOPING = {"merged_masks", "mask_flow", "recurrent", "bidirectional", "cells", "stateful", "sequential"}
 
+ONLY_KERAS = {
+    "augmentation",
+    "convolutional_lstm",
+    "hashing",
+    "mixed_precision",
+    "more_operations",
+    "quantized",
+    "spectrograms",
+    "wrappers",
+}
+
 
 def is_tried(name: str, form: str) -> bool:
+    if name in ONLY_KERAS:
+        return not form.endswith(("tflite", "json"))
     if name in ("lookup", "text_vectorization"):
         return form.endswith("keras")
+    if form.endswith("json"):
+        return name in GENERATORS and name not in ("stateful", "categories")
     if "int" in form:
         return name in GENERATORS and name not in LOOPING
     return name in GENERATORS or form == "float.tflite"
@@ -63,7 +79,10 @@ def try_model(writer: Writer, name: str, form: str, seed: int, folder: Path) -> 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--forms", nargs="+", choices=KERAS_FORMS + LITE_FORMS, default=KERAS_FORMS + LITE_FORMS
+        "--forms",
+        nargs="+",
+        choices=KERAS_FORMS + WEB_FORMS + LITE_FORMS,
+        default=KERAS_FORMS + WEB_FORMS + LITE_FORMS,
     )
     parser.add_argument("--names", nargs="+", default=NAMES)
     parser.add_argument("--first-seed", type=int, default=0)

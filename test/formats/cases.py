@@ -29,7 +29,7 @@ def check(compiler: Path, model: Path, scratch: Path, flags: Sequence[str] = ())
     """What is wrong, or nothing."""
     answers = dict(np.load(get_answers(model)))
     tolerance = float(answers.pop("tolerance"))
-    entry = "serving_default" if model.suffix == ".tflite" else "main"
+    entry = "serving_default" if model.name.endswith((".tflite", "graph.json")) else "main"
     command = [str(compiler), "run", str(model), *flags, "--"]
     expected, last_call = {}, None
     for index, (key, value) in enumerate(answers.items()):

@@ -18,6 +18,8 @@ class Draw:
         self.random = random.Random(seed)
         self.numbers = np.random.default_rng(seed)
         self.inputs: list[Any] = []
+        # It is called once the weights have their values.
+        self.finish: Callable[[], Any] = lambda: None
         self.makers: list[Callable[[int], np.ndarray]] = []
 
     def choice(self, *items: Item) -> Item:
@@ -75,10 +77,11 @@ def build_model(name: str, d: Draw) -> Any:
     made = GENERATORS[name](d)
     model = made if isinstance(made, d.keras.Model) else d.keras.Model(d.inputs, made)
     for weight in model.weights:
-        if "float" in str(getattr(weight, "dtype", "")):
+        if "float" in str(getattr(weight, "dtype", "")) and "seed" not in weight.name:
             values = d.numbers.normal(0, 0.5, weight.shape)
             weight.assign(np.abs(values) + 0.1 if "variance" in weight.name else values)
     for layer in model.layers:
         if isinstance(layer, d.layers.Normalization):
             layer.finalize_state()
+    d.finish()
     return model

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-import tensorflow as tf
-
 from formats.drawing import Draw, generator
 
 ACTIVATIONS = (
@@ -13,7 +10,7 @@ ACTIVATIONS = (
 MERGES = ["Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum"]
 NEWER_ACTIVATIONS = (
     "celu glu hard_shrink hard_silu hard_tanh leaky_relu log_sigmoid log_softmax relu6 soft_shrink "
-    "sparse_sigmoid squareplus tanh_shrink"
+    "sparse_plus sparse_sigmoid sparsemax squareplus tanh_shrink"
 )
 
 
@@ -138,12 +135,6 @@ def margins(d: Draw) -> Any:
         getattr(d.layers, f"Cropping{axes}D")(pairs if axes > 1 else pairs[0], **options)(x),
         getattr(d.layers, f"UpSampling{axes}D")(d.sizes(axes, 1, 3) if axes > 1 else 3, **options)(x),
     ]
-
-
-@generator
-def resizing(d: Draw) -> Any:
-    x, method = draw_image(d, 2, 2), d.choice("bilinear", "nearest", "bicubic")
-    return [d.layers.UpSampling2D((2, 3), interpolation=method)(x), d.layers.Resizing(4, 9, method)(x)]
 
 
 @generator
@@ -316,96 +307,59 @@ def sequential(d: Draw) -> Any:
     return d.keras.Sequential([d.keras.Input((5, 3)), *stack])
 
 
-def draw_lookup_options(d: Draw, vocabulary: list[Any], mask: Any) -> dict[str, Any]:
-    return {
-        "vocabulary": vocabulary if d.flag() else None,
-        "mask_token": d.choice(None, mask),
-        "num_oov_indices": d.size(1, 3),
-        "output_mode": d.choice("int", "one_hot", "multi_hot", "count"),
-    }
-
-
 @generator
-def lookup(d: Draw) -> Any:
-    words, numbers = d.texts(["a", "b", "c", "d", ""], 1), d.tokens(d.choice(1, 5), 9)
-    outputs = [d.layers.IntegerLookup(vocabulary=[12, 36, 2**40], invert=True)(numbers)]
-    for kind, x, vocabulary, mask in (("String", words, ["c", "a"], ""), ("Integer", numbers, [7, 2, 4], 0)):
-        options = draw_lookup_options(d, vocabulary, mask)
-        if options["output_mode"] == "one_hot" and x.shape[-1] > 1 and d.version == 2:
-            options["output_mode"] = "int"
-        layer = getattr(d.layers, f"{kind}Lookup")(**options)
-        if not options["vocabulary"]:
-            layer.adapt(vocabulary)
-        outputs.append(layer(x))
-    return outputs
-
-
-@generator
-def text_vectorization(d: Draw) -> Any:
-    mode = d.choice("int", "int", "multi_hot", "count")
-    layer = d.layers.TextVectorization(
-        standardize=d.choice("lower_and_strip_punctuation", "lower", None),
-        output_mode=mode,
-        output_sequence_length=d.choice(None, 3, 8) if mode == "int" else None,
+def convolutional_lstm(d: Draw) -> Any:
+    axes, layout = d.size(1, 2), draw_layout(d)
+    options = {key: d.flag() for key in ("return_sequences", "return_state", "go_backwards", "use_bias")}
+    layer = getattr(d.layers, f"ConvLSTM{axes}D")(
+        2, 2, d.size(1, 2), d.choice("same", "valid"), layout, **options
     )
-    layer.adapt(["The cat's café", "the dog"])
-    return layer(d.texts(["The", "the", "cat's", "dog!", "unheard", " ", "\t"], 6))
+    return layer(d.floats(3, *d.sizes(axes + 1, 3, 4)))
 
 
 @generator
-def categories(d: Draw) -> Any:
-    return [
-        d.layers.CategoryEncoding(5, d.choice("one_hot", "multi_hot", "count"))(d.tokens(d.choice(1, 4), 5)),
-        d.layers.Discretization([-0.5, 0.0, 1.0], output_mode=d.choice("int", "multi_hot", "count"))(
-            d.floats(3)
-        ),
-    ]
-
-
-@generator
-def node_layers(d: Draw) -> Any:
-    """Keras 2.3 and older made such layers by themselves."""
-    x = d.floats(3, 4)
-    if d.version == 3:
-        return x * 2
-    holder = d.keras.src.engine.base_layer.TensorFlowOpLayer
-    floats = {"T": {"type": "DT_FLOAT"}}
-    scaling = {"name": "mul", "op": "Mul", "input": ["a", "b"], "attr": floats}
-    attributes = floats | {"Tidx": {"type": "DT_INT32"}, "keep_dims": {"b": d.flag()}}
-    mean = {"name": "mean", "op": "Mean", "input": ["a", "b"], "attr": attributes}
-    scaled = holder(scaling, "mul", constants={0: np.float32(0.5)})([x])
-    return holder(mean, "mean", constants={1: np.array([1], np.int32)})([scaled])
-
-
-@generator
-def operations(d: Draw) -> Any:
-    x, y = d.floats(3, 4), d.floats(3, 4)
-    common = [x * 2 + y, 1 - x / 3, x[:, 1], x[:, :2, ::-1], x[:, None], -x, abs(x) ** 1.5]
+def locally_connected(d: Draw) -> Any:
+    axes, layout = d.size(1, 2), draw_layout(d)
+    x = draw_image(d, axes, 2, layout if d.version == 2 else "channels_last")
     if d.version == 2:
-        return [
-            *common,
-            *tf.split(x, [1, 3], axis=2),
-            tf.reduce_mean(x, axis=1, keepdims=d.flag()),
-            tf.concat([x, y], 1),
-            tf.stack([x, y], axis=-1),
-            tf.reshape(x, [tf.shape(x)[0], 12]),
-            tf.matmul(x, y, transpose_b=True),
-            tf.transpose(x, [0, 2, 1]),
-            tf.where(x > 0, x, y),
-            tf.clip_by_value(tf.nn.silu(x), -0.1, 0.5),
-            tf.cast(tf.expand_dims(x * 9, 1), "int32"),
-        ]
-    ops = d.keras.ops
+        return getattr(d.layers, f"LocallyConnected{axes}D")(3, 2, d.size(1, 2), data_format=layout)(x)
     return [
-        *common,
-        *ops.split(x, [1], axis=2),
-        ops.mean(x, axis=1, keepdims=d.flag()),
-        ops.concatenate([x, y], 1),
-        ops.stack([x, y], axis=-1),
-        ops.reshape(x, (-1, 12)),
-        ops.matmul(x, ops.transpose(y, (0, 2, 1))),
-        ops.where(x > 0, x, y),
-        ops.clip(ops.silu(x), -0.1, 0.5),
-        ops.gelu(x),
-        ops.cast(ops.expand_dims(x * 9, 1), "int32"),
+        getattr(d.layers, f"Adaptive{kind}Pooling{axes}D")(d.sizes(axes, 2, 4))(x)
+        for kind in ("Max", "Average")
     ]
+
+
+@generator
+def newer_heads(d: Draw) -> Any:
+    x = d.floats(3, 4, 2)
+    partial = d.layers.MultiHeadAttention(2, 3, attention_axes=d.choice((1,), (2,)))(x, x)
+    if d.version == 2:
+        return partial
+    options = {"use_gate": d.flag(), "sliding_window": d.choice(None, 2)}
+    layer = d.choice(
+        d.layers.MultiHeadAttention(2, 3, **options), d.layers.GroupQueryAttention(3, 4, 2, **options)
+    )
+    return [partial, layer(d.floats(5, 3), d.floats(5, 3))]
+
+
+@generator
+def wrappers(d: Draw) -> Any:
+    if d.version == 2:
+        return d.floats(3) * 2
+    x = d.layers.SpectralNormalization(d.layers.Dense(4))(d.floats(3))
+    table = d.layers.ReversibleEmbedding(5, 4, tie_weights=d.flag(), logit_soft_cap=d.choice(None, 2.0))
+    steps = d.layers.Pipeline([d.layers.Rescaling(2.0), d.layers.TernaryDense(3)])
+    return [steps(x), table(table(d.tokens(3, 5)), reverse=True)]
+
+
+@generator
+def quantized(d: Draw) -> Any:
+    x = d.layers.Embedding(9, 7)(d.tokens(3, 9))
+    x = d.layers.EinsumDense("abc,cde->abde", (3, 2, 5), bias_axes="e")(
+        d.layers.Dense(9, "tanh", d.flag())(x)
+    )
+    model = d.keras.Model(d.inputs, x)
+    if d.version == 3:
+        grouped = d.keras.quantizers.Int4QuantizationConfig(block_size=d.choice(4, -1))
+        d.finish = lambda: model.quantize(**d.choice({"mode": "int8"}, {"mode": "int4"}, {"config": grouped}))
+    return model

@@ -10,13 +10,16 @@ import keras
 import numpy as np
 import tf_keras
 
-from formats.__main__ import KERAS_FORMS, LOOPING, NAMES, Writer, is_tried, try_model
+from formats import training, web
+from formats.__main__ import KERAS_FORMS, LOOPING, NAMES, ONLY_KERAS, WEB_FORMS, Writer, is_tried, try_model
 from formats.assembled import Assembly
 from formats.cases import RECORDED, save_answers
 from formats.drawing import Draw
 
 ROOT = Path(__file__).resolve().parents[2]
 QUANTIZED = ["convolution", "depthwise", "dense", "merging", "pooling", "margins"]
+
+ON_THE_WEB = ["activation_layers", "bidirectional", "depthwise", "nested", "time_distributed"]
 
 
 def save_example() -> None:
@@ -79,6 +82,21 @@ def save_refused(folder: Path) -> None:
         assembly.write(folder / f"{name}.tflite")
 
 
+def save_for_the_web(folder: Path) -> None:
+    """Weights of 8 bits that are exact, and a table that an initializer fills."""
+    model = tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=(2,))])
+    model.set_weights([np.array([[0, 255], [3, 100]]), np.array([0, 255])])
+    x = np.array([[1, -2]], np.float32)
+    for kind in ("uint8", "uint16", "float16"):
+        web.write(model, folder / f"{kind}.json", False, quantization_dtype_map={kind: True})
+        save_answers(folder / f"{kind}.json", [({"0": x}, {"0": model(x).numpy()})], 0)
+    numbers = tf_keras.Input((2,), dtype="int64")
+    model = tf_keras.Model(numbers, tf_keras.layers.IntegerLookup(vocabulary=[7, 5])(numbers))
+    web.write(model, folder / "table-graph.json", True)
+    x = np.array([[5, 6]])
+    save_answers(folder / "table-graph.json", [({"0": x}, {"0": model(x).numpy()})], 0)
+
+
 def main() -> None:
     keras.utils.set_random_seed(0)
     save_example()
@@ -89,16 +107,19 @@ def main() -> None:
         special.mkdir()
         save_trainable(special)
         save_refused(special)
+        save_for_the_web(special)
+        training.save_all(special)
         for index, name in enumerate(NAMES):
             forms = (
                 KERAS_FORMS
-                if name in LOOPING or name in ("nested", "lookup", "text_vectorization", "node_layers")
+                if name in LOOPING | ONLY_KERAS
+                or name in ("nested", "lookup", "text_vectorization", "node_layers")
                 else [KERAS_FORMS[index % 2], KERAS_FORMS[2 + index % 2]]
             )
             forms = [*forms, "float.tflite"] + ["int8.tflite", "uint8.tflite", "int16.tflite"] * (
                 name in QUANTIZED
             )
-            for seed, form in enumerate(forms):
+            for seed, form in enumerate(forms + WEB_FORMS * (name in ON_THE_WEB)):
                 if is_tried(name, form):
                     try_model(writer, name, form, seed, compared)
         with tarfile.open(RECORDED, "w:xz") as archive:

@@ -10,7 +10,7 @@ import tensorflow as tf
 import tf_keras
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-from formats import layers, operators  # noqa: F401 (it registers the generators)
+from formats import functions, layers, operators, preprocessing, web  # noqa: F401 (it registers the generators)
 from formats.assembled import ASSEMBLERS, Assembly
 from formats.cases import Calls, save_answers
 from formats.drawing import GENERATORS, Draw, build_model
@@ -26,12 +26,20 @@ def number(arrays: Any) -> dict[str, np.ndarray]:
 
 def write_keras(name: str, d: Draw, path: Path) -> None:
     model = build_model(name, d)
-    model.save(str(path))
+    if path.suffix == ".json":
+        web.write(model, path, is_graph=path.stem.endswith("graph"))
+    else:
+        model.save(str(path))
     batches = [d.make_batch(BATCH) for _ in range(2)]
     # With XLA, TensorFlow has all the layouts on a CPU too.
     needs_xla = '"channels_first"' in model.to_json() and name != "stateful"
     call = tf.function(lambda x: model(x, training=False), jit_compile=needs_xla)
     calls = [(number(batch), number(call(batch if len(batch) > 1 else batch[0]))) for batch in batches]
+    if path.name.endswith("graph.json"):
+        calls = [
+            (inputs, dict(zip(web.list_outputs(path), outputs.values(), strict=True)))
+            for inputs, outputs in calls
+        ]
     save_answers(path, calls, FLOAT_TOLERANCE)
 
 
@@ -120,7 +128,7 @@ def write_assembled(name: str, d: Draw, path: Path) -> None:
     ASSEMBLERS[name](assembly)
     shapes = assembly.write(path)
     feeds = [
-        {key: d.numbers.normal(size=shape).astype(np.float32) for key, shape in shapes.items()}
+        {key: np.asarray(d.numbers.normal(size=shape), np.float32) for key, shape in shapes.items()}
         for _ in range(2)
     ]
     save_answers(path, run_litert(path, feeds, OpResolverType.AUTO), FLOAT_TOLERANCE)

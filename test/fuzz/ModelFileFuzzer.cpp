@@ -1,4 +1,4 @@
-// Reads and lowers a Keras or TensorFlow Lite file. The seeds decide which.
+// Reads and lowers a file of Keras, TensorFlow Lite or TensorFlow.js. The seeds decide which.
 #include "test/fuzz/Scratch.h"
 #include "tools/sluice/Driver.h"
 

@@ -270,20 +270,26 @@ static constexpr Flag kFlags[] = {
     {"--grad", "Y,X", "add the output grad/X: the gradient of the sum of Y", addGradient},
     {"--minimize", "LOSS", "make each call a step of training",
      [](FlagState &state, StringRef name) { return set(state.getEntry().training.minimized, name); }},
-    {"--loss", "KIND", "mse or cross-entropy: compare a prediction with the new input labels",
-     [](FlagState &state, StringRef kind) { return state.getEntry().training.setLoss(kind); }},
+    {"--loss", "KIND", "compare a prediction with the new input labels, by mse, cross-entropy or another",
+     [](FlagState &state, StringRef text) {
+       return parseLoss(text).moveInto(state.getEntry().training.loss);
+     }},
     {"--labels", "TENSOR", "take those labels from the graph",
      [](FlagState &state, StringRef name) { return set(state.getEntry().training.labels, name); }},
     {"--train", "PATTERN", "the variables or constants to update (default: all trainable variables)",
      [](FlagState &state, StringRef pattern) { return append(state.getEntry().training.patterns, pattern); }},
     {"--optimizer", "NAME",
-     "sgd (the default), momentum, rmsprop, adagrad or adam, also as 'adam(beta1=0.8)'",
+     "sgd (the default), momentum, rmsprop, adam, adamw or another, also as 'adam(beta1=0.8)'",
      [](FlagState &state, StringRef text) {
        return parseOptimizer(text).moveInto(state.getEntry().training.optimizer);
      }},
     {"--learning-rate", "RATE", "a number, or a schedule such as 'cosine_decay(0.1, 5000)'",
      [](FlagState &state, StringRef text) {
        return parseRate(text).moveInto(state.getEntry().training.rate);
+     }},
+    {"--warmup", "STEPS", "raise the learning rate from 0 in these steps, before its schedule begins",
+     [](FlagState &state, StringRef text) {
+       return parseCount("--warmup", text, 1, INT32_MAX, state.getEntry().training.warmupSteps);
      }},
     {"--clip-norm", "NORM", "scale the gradients down to this norm, if theirs is larger",
      [](FlagState &state, StringRef text) { return state.getEntry().training.setClipNorm(text); }},
@@ -313,7 +319,7 @@ static constexpr Flag kFlags[] = {
      [](FlagState &state, StringRef path) { return set(state.options.model.checkpoint, path); }, OfAll},
     {"--tags", "A,B", "choose one of a SavedModel's graphs (default: serve)",
      [](FlagState &state, StringRef tags) { return set(state.options.model.tags, tags); }, OfAll},
-    {"--layer", "NAME=FORMULA", "compute a Keras Lambda or custom layer by a formula such as x/127.5-1",
+    {"--layer", "NAME=FORMULA", "compute a Keras layer or a custom activation by a formula such as x/127.5-1",
      [](FlagState &state, StringRef text) {
        std::vector<NamedValue> pairs;
        llvm::Error error = appendPair(pairs, text);

@@ -2,6 +2,7 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using llvm::Error;
@@ -53,24 +54,29 @@ std::vector<std::string> Binder::readNames(StringRef group, StringRef attribute)
   }
 }
 
-/// The file lists the trainable weights of the layer and its parts, and then the others.
-Error Binder::bindListed(Layer &layer, const std::string &group) const {
-  llvm::SetVector<Layer *> layers = listLayers(layer);
+/// As Keras lists them: the trainable weights of the layer and its parts, and then the others.
+static SmallVector<Weight *> listWeights(Layer &layer, bool isFrozen) {
   SmallVector<Weight *> trainable;
   SmallVector<Weight *> others;
-  bool isFrozen = version >= 3 && !layer.isTrainable;
-  for (Layer *part : layers)
+  for (Layer *part : listLayers(layer))
     for (Weight &weight : part->weights)
       (part->isTrainable && weight.isTrainable && !isFrozen ? trainable : others).push_back(&weight);
-  SmallVector<Weight *> weights = llvm::to_vector(llvm::concat<Weight *>(trainable, others));
+  return llvm::to_vector(llvm::concat<Weight *>(trainable, others));
+}
+
+/// With a custom layer among its parts, it is an error only if the layer is needed.
+static Error reportMismatch(Layer &layer, size_t wanted, size_t found) {
+  if (llvm::any_of(listLayers(layer), isForeign))
+    return Error::success();
+  return makeError("the layer '{0}' has {1} weights, but the file holds {2} for it", layer.name, wanted,
+                   found);
+}
+
+Error Binder::bindListed(Layer &layer, const std::string &group) const {
+  SmallVector<Weight *> weights = listWeights(layer, /*isFrozen=*/version >= 3 && !layer.isTrainable);
   std::vector<std::string> names = readNames(group, "weight_names");
-  if (names.size() != weights.size()) {
-    // It is an error only if the layer is needed.
-    if (llvm::any_of(layers, isForeign))
-      return Error::success();
-    return makeError("the layer '{0}' has {1} weights, but the file holds {2} for it", layer.name,
-                     weights.size(), names.size());
-  }
+  if (names.size() != weights.size())
+    return reportMismatch(layer, weights.size(), names.size());
   for (auto [weight, name] : llvm::zip(weights, names)) {
     if (StringRef(weight->name).starts_with("moving_") && !StringRef(name).contains("moving_") &&
         !StringRef(name).contains("running_") && layer.isModel())
@@ -90,7 +96,8 @@ Error Binder::bindByOrder(Layer &model, StringRef root) const {
   for (const std::shared_ptr<Layer> &layer : model.parts)
     if (llvm::any_of(listLayers(*layer), [](Layer *part) { return !part->weights.empty(); }))
       layers.push_back(layer.get());
-  bool isByOrder = root.empty() && stored.size() == layers.size();
+  auto isNamed = [&](Layer *layer) { return llvm::is_contained(stored, layer->name); };
+  bool isByOrder = stored.size() == layers.size() && (root.empty() || !llvm::all_of(layers, isNamed));
   for (auto [index, layer] : llvm::enumerate(layers))
     if (Error error = bindListed(*layer, getGroup(isByOrder ? StringRef(stored[index]) : layer->name)))
       return error;
@@ -131,17 +138,17 @@ Error Binder::bindByFolders(Layer &layer, const std::string &folder) {
     return Error::success();
   layer.folder = folder;
   std::map<std::string, int> counts;
-  for (Weight &weight : layer.weights)
-    if (Error error =
-            bind(weight, llvm::formatv("{0}/{1}/vars/{2}", folder, weight.group, counts[weight.group]++)))
+  for (Weight &weight : layer.weights) {
+    std::string key = weight.key.empty() ? std::to_string(counts[weight.group]++) : weight.key;
+    if (Error error = bind(weight, llvm::formatv("{0}/{1}/vars/{2}", folder, weight.group, key)))
       return error;
-  // Such as the scales of quantised weights.
+  }
   for (const auto &[group, count] : counts)
     if (file.has(llvm::formatv("{0}/{1}/vars/{2}", folder, group, count).str()))
       return makeError("the file holds more weights for the layer '{0}' than its options explain",
                        layer.path);
 
-  std::string container = folder + (layer.isModel() ? "/layers" : "/cells");
+  std::string container = folder + (layer.kind == "StackedRNNCells" ? "/cells" : "/layers");
   if (std::string older = folder + "/layer_checkpoint_dependencies"; layer.isModel() && file.has(older))
     container = older;
   llvm::MapVector<StringRef, SmallVector<Layer *>> byKind;
@@ -164,6 +171,45 @@ Error bindWeights(Layer &model, const Hdf5File &file, unsigned version, MLIRCont
     return binder.bindByOrder(model, "model_weights");
   return binder.readNames("", "layer_names").empty() ? binder.bindByFolders(model, "")
                                                      : binder.bindByOrder(model, "");
+}
+
+/// A layer that wraps a whole model has no weights under its own name.
+static Error bindByNames(Layer &layer, const llvm::StringMap<SmallVector<ElementsAttr>> &byLayer) {
+  SmallVector<Weight *> weights = listWeights(layer, /*isFrozen=*/false);
+  SmallVector<ElementsAttr> values = byLayer.lookup(layer.name);
+  if (!layer.isModel() && (values.size() == weights.size() || layer.parts.empty())) {
+    if (!weights.empty() && values.size() != weights.size())
+      return reportMismatch(layer, weights.size(), values.size());
+    for (auto [weight, value] : llvm::zip(weights, values))
+      weight->value = value;
+    return Error::success();
+  }
+  for (const std::shared_ptr<Layer> &part : layer.parts)
+    if (Error error = bindByNames(*part, byLayer))
+      return error;
+  return Error::success();
+}
+
+Error bindWeights(Layer &model, ArrayRef<NamedWeight> weights) {
+  llvm::StringSet<> names;
+  for (Layer *layer : listLayers(model))
+    names.insert(layer->name);
+  llvm::StringMap<SmallVector<ElementsAttr>> byLayer;
+  for (const NamedWeight &weight : weights) {
+    // A layer's own name may have slashes.
+    SmallVector<StringRef> parts;
+    StringRef(weight.name).rsplit('/').first.split(parts, '/');
+    llvm::SetVector<StringRef> owners;
+    for (auto [first, start] : llvm::enumerate(parts))
+      for (StringRef end : llvm::drop_begin(parts, first))
+        owners.insert(StringRef(start.begin(), end.end() - start.begin()));
+    // TensorFlow 1 has numbered a scope whose name was taken.
+    if (llvm::none_of(owners, [&](StringRef owner) { return names.contains(owner); }))
+      owners.insert(parts.front().rsplit('_').first);
+    for (StringRef owner : owners)
+      byLayer[owner].push_back(weight.value);
+  }
+  return bindByNames(model, byLayer);
 }
 
 } // namespace sluice::keras

@@ -10,6 +10,13 @@ namespace sluice::keras {
 /// not Keras's own gets none.
 llvm::Error bindWeights(Layer &model, const Hdf5File &file, unsigned version, mlir::MLIRContext *context);
 
+struct NamedWeight {
+  /// It has the name of its layer among its parts.
+  std::string name;
+  mlir::ElementsAttr value;
+};
+llvm::Error bindWeights(Layer &model, llvm::ArrayRef<NamedWeight> weights);
+
 /// Each layer once, parts after their owners.
 llvm::SetVector<Layer *> listLayers(Layer &root);
 

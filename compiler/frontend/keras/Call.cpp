@@ -1,6 +1,7 @@
 #include "compiler/frontend/keras/Call.h"
 
 #include "compiler/frontend/keras/Formula.h"
+#include "compiler/frontend/keras/Training.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/DataTypes.h"
 #include "dialects/graph/Marks.h"
@@ -94,20 +95,6 @@ bool Call::hasWeight(StringRef name) const {
   return std::ranges::count(layer.weights, name, &Weight::name) > 0;
 }
 
-Weight *Call::findWeight(StringRef name) {
-  auto weight = std::ranges::find(layer.weights, name, &Weight::name);
-  if (weight == layer.weights.end() || !weight->value) {
-    fail("its weight '" + name + "' cannot be found, or told apart from those of a custom layer beside it");
-    return nullptr;
-  }
-  if (!weight->handle) {
-    weight->handle = writer.addVariable(layer.path + "/" + weight->name, weight->value);
-    if (!layer.isTrainable || !weight->isTrainable)
-      network.untrainable.push_back(getNodeName(weight->handle));
-  }
-  return &*weight;
-}
-
 /// Only training changes a weight, so the read has no place among the effects.
 static Tensor readWeight(const Weight &weight) {
   Type element = weight.value.getElementType();
@@ -117,9 +104,44 @@ static Tensor readWeight(const Weight &weight) {
       .front();
 }
 
-Tensor Call::weight(StringRef name) {
+/// `recurrent_kernel` has the option `recurrent_regularizer`, and `query/kernel` has `kernel_regularizer`.
+static Config getWeightOption(Config config, StringRef weight, StringRef option) {
+  weight = weight.substr(weight.rfind('/') + 1);
+  weight.consume_back("_kernel");
+  Config depthwise = weight == "kernel" ? config[("depthwise_" + option).str()] : Config();
+  return config[(weight + "_" + option).str()].orElse(depthwise);
+}
+
+Weight *Call::findWeight(StringRef name) {
+  auto weight = std::ranges::find(layer.weights, name, &Weight::name);
+  if (weight == layer.weights.end() || !weight->value) {
+    fail("its weight '" + name + "' cannot be found, or told apart from those of a custom layer beside it");
+    return nullptr;
+  }
+  if (weight->handle)
+    return &*weight;
+  weight->handle = writer.addVariable(layer.path + "/" + weight->name, weight->value);
+  if (!layer.isTrainable || !weight->isTrainable) {
+    network.untrainable.push_back(getNodeName(weight->handle));
+    return &*weight;
+  }
+  if (DictionaryAttr constraint = readConstraint(*this, getWeightOption(config, name, "constraint")))
+    addSetting(weight->handle, {graph::kConstraintSetting, constraint});
+  if (Config regularizer = getWeightOption(config, name, "regularizer"))
+    regularize(*this, regularizer, readWeight(*weight), /*isActivity=*/false);
+  return &*weight;
+}
+
+Tensor Call::storedWeight(StringRef name) {
   Weight *weight = findWeight(name);
-  return weight ? convert(readWeight(*weight), element) : fail("");
+  return weight ? readWeight(*weight) : fail("");
+}
+
+Tensor Call::weight(StringRef name) { return convert(storedWeight(name), element); }
+
+ArrayRef<int64_t> Call::getWeightShape(StringRef name) {
+  Weight *weight = findWeight(name);
+  return weight ? weight->value.getShapedType().getShape() : ArrayRef<int64_t>();
 }
 
 void Call::updateWeight(StringRef name, Tensor value) {
@@ -148,9 +170,6 @@ Tensor Call::fromChannelsLast(Tensor x) const {
 
 /// The node is reported as unsupported if an entry needs it, and `--extern` can supply it.
 static Tensors callForeign(Call &call) {
-  for (StringRef key : {call.layer.name, call.layer.kind})
-    if (auto formula = call.network.formulas.find(key.str()); formula != call.network.formulas.end())
-      return {applyFormula(call, formula->second)};
   auto inputs = llvm::map_to_vector(call.inputs, [](const Masked &input) { return input.tensor; });
   // A registered class has its package before it.
   StringRef kind = call.layer.kind.substr(call.layer.kind.rfind('>') + 1);
@@ -166,13 +185,14 @@ Outputs callLayer(Network &network, Layer &layer, Arguments arguments, Tensor is
   llvm::SaveAndRestore subject(writer.subject, ("the layer '" + layer.path + "' (" + layer.kind + ")").str());
   if (++network.calls > kMostCalls)
     writer.fail("the model calls more than " + Twine(kMostCalls) + " layers");
-  if (layer.config["dtype"]["class_name"].text().starts_with("Quantized"))
-    writer.fail("weights that Keras has quantised are not supported; name the model from before `quantize`");
   if (writer.hasFailed())
     return {{writer.fail("")}};
   Call call(network, layer, std::move(arguments), isTraining);
   Outputs outputs;
-  if (layer.isModel()) {
+  Tensor replaced = applyFormula(call, layer.name);
+  if (replaced || (replaced = applyFormula(call, layer.kind))) {
+    outputs = {{replaced}};
+  } else if (layer.isModel()) {
     outputs = callModel(call);
   } else {
     for (Tensor output : layer.record ? layer.record->apply(call) : callForeign(call))
@@ -183,6 +203,8 @@ Outputs callLayer(Network &network, Layer &layer, Arguments arguments, Tensor is
   }
   if (outputs.empty())
     return {{writer.fail("it has no outputs")}};
+  regularize(call, layer.kind == "ActivityRegularization" ? call.config : call.config["activity_regularizer"],
+             outputs.front().tensor, /*isActivity=*/true);
   if (!layer.path.empty())
     for (Masked &output : outputs)
       output.tensor = writer.addName(layer.path, output.tensor);

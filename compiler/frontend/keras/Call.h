@@ -34,20 +34,23 @@ struct Network {
   GraphWriter &writer;
   /// Of the Keras that wrote the file.
   llvm::VersionTuple version;
-  /// Theano's convolutions flip their kernels.
-  bool flipsKernels;
-  /// Before it became part of TensorFlow 2, Keras took the corner of a pixel for its place.
-  bool resizesByCorners;
+  /// Its convolutions flip their kernels, and it pads in another way.
+  bool isOfTheano;
+  /// It is from the time before Keras became part of TensorFlow.
+  bool isStandalone;
   /// A scalar that says whether the entry trains.
   Tensor isTraining;
-  /// What users have given for layers whose code is not Keras's own, by the layer's name or class.
+  /// What users have given in place of Python code: by a layer's name or class, or by an activation's name.
   std::map<std::string, std::string> formulas;
   /// The names of nodes, as `ImportedModel` has them.
   std::vector<std::string> untrainable = {};
   std::vector<std::string> updates = {};
   std::vector<std::string> initializers = {};
-  /// The layers that would change images at random.
-  std::vector<std::string> skippedInTraining = {};
+  std::vector<std::string> inferenceOnlyLayers = {};
+  /// The scalars that regularisers add to the loss.
+  Tensors penalties = {};
+  /// The keys of the `formulas` that have been used.
+  llvm::StringSet<> usedFormulas = {};
   /// Models that share layers can stand for more calls than their file has bytes.
   int64_t calls = 0;
 };
@@ -65,6 +68,10 @@ public:
   bool hasWeight(llvm::StringRef name) const;
   /// In the type that the layer computes in.
   Tensor weight(llvm::StringRef name);
+  /// In the type that it has in the file.
+  Tensor storedWeight(llvm::StringRef name);
+  /// Empty if there is no such weight.
+  llvm::ArrayRef<int64_t> getWeightShape(llvm::StringRef name);
   /// The variable gets the value after each step of training.
   void updateWeight(llvm::StringRef name, Tensor value);
   /// Adds the layer's bias, if it has one, and applies its activation.
@@ -99,6 +106,8 @@ using Outputs = llvm::SmallVector<Masked>;
 /// `isTraining` is that of the caller.
 Outputs callLayer(Network &network, Layer &layer, Arguments arguments, Tensor isTraining);
 Outputs callModel(Call &call);
+/// Calls the layer's parts one after the other.
+Outputs callInTurn(Call &call);
 
 /// The tensors that the argument is or holds.
 Outputs listTensors(const Argument &argument);
@@ -108,6 +117,8 @@ Argument makeList(llvm::ArrayRef<Masked> tensors);
 Tensor activate(Call &call, Config name, Tensor x, llvm::StringRef fallback = "linear");
 /// Null if there is no such function.
 Tensor applyActivation(llvm::StringRef name, Tensor x, const Network &network);
+/// Nothing is written if the call never trains.
+Tensor changeInTraining(Call &call, Tensor x, llvm::function_ref<Tensor()> changed);
 /// In training it sets a share of the elements to zero, and scales the others up. `shape` is that of the
 /// choice.
 Tensor dropOut(Call &call, Tensor x, double rate, Tensor shape = {});

@@ -112,8 +112,12 @@ Tensor FormulaParser::parseAtom() {
   return convert(call.input(index), call.element);
 }
 
-Tensor applyFormula(Call &call, StringRef formula) {
-  FormulaParser parser{call, formula};
+Tensor applyFormula(Call &call, StringRef key) {
+  auto formula = call.network.formulas.find(key.str());
+  if (formula == call.network.formulas.end())
+    return {};
+  call.network.usedFormulas.insert(key);
+  FormulaParser parser{call, formula->second};
   Tensor result = parser.parseSum();
   return parser.rest.trim().empty() ? result : parser.fail("an operator");
 }

@@ -5,7 +5,8 @@
 
 namespace sluice::keras {
 
-/// It has numbers, `+ - * / **`, brackets, `x` or `x[0]`, `x[1]` for the inputs, and functions by name.
-Tensor applyFormula(Call &call, llvm::StringRef formula);
+/// Null unless the user has given one for `key`. It has numbers, `+ - * / **`, brackets, `x` or `x[0]`,
+/// `x[1]` for the inputs, and functions by name.
+Tensor applyFormula(Call &call, llvm::StringRef key);
 
 } // namespace sluice::keras

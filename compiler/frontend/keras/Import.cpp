@@ -1,11 +1,15 @@
+#include "compiler/frontend/keras/Import.h"
+
 #include "compiler/frontend/keras/Archive.h"
-#include "compiler/frontend/keras/Binding.h"
 #include "compiler/frontend/keras/Call.h"
 #include "compiler/frontend/keras/Models.h"
+#include "compiler/frontend/keras/Training.h"
+#include "compiler/frontend/keras/Upgrade.h"
 #include "compiler/frontend/writer/Finish.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
 #include "dialects/graph/DataTypes.h"
+#include "dialects/graph/Marks.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include "llvm/Support/FileSystem.h"
@@ -19,14 +23,6 @@ namespace sluice::keras {
 static constexpr StringLiteral kTrainingSwitch = "keras_learning_phase";
 
 namespace {
-/// What the model's files hold, in whichever of their forms.
-struct Contents {
-  llvm::json::Value description = nullptr;
-  std::string version;
-  std::string backend;
-  std::unique_ptr<Hdf5File> weights;
-};
-
 struct LoadedModel {
   Contents contents;
   llvm::VersionTuple version;
@@ -61,6 +57,9 @@ static Error readHdf5Model(StringRef path, Contents &contents) {
         "`model.to_json()` gives, and this file as --checkpoint; or save the model with `model.save`");
   contents.version = contents.weights->readText("", "keras_version");
   contents.backend = contents.weights->readText("", "backend");
+  if (std::string training = contents.weights->readText("", "training_config"); !training.empty())
+    if (Error error = parseJson(training).moveInto(contents.training))
+      return error;
   return parseJson(description).moveInto(contents.description);
 }
 
@@ -84,10 +83,12 @@ static Error readArchitecture(StringRef path, Contents &contents) {
   return Error::success();
 }
 
-static Error readContents(StringRef path, Contents &contents) {
-  if (isHdf5(path))
-    return readHdf5Model(path, contents);
-  return isArchive(path) ? readArchive(path, contents) : readArchitecture(path, contents);
+static Expected<Contents> readContents(StringRef path) {
+  Contents contents;
+  Error (*read)(StringRef, Contents &) = isArchive(path) ? readArchive : readArchitecture;
+  if (Error error = (isHdf5(path) ? readHdf5Model : read)(path, contents))
+    return error;
+  return contents;
 }
 
 static Error readVocabularies(StringRef path, Layer &root) {
@@ -106,15 +107,15 @@ static Error readVocabularies(StringRef path, Layer &root) {
 static Error load(StringRef path, StringRef checkpoint, MLIRContext *context, LoadedModel &model) {
   context->loadDialect<graph::GraphDialect>();
   Contents &contents = model.contents;
-  if (Error error = readContents(path, contents))
-    return error;
   // It may end in a word such as `-tf`.
   StringRef numbers = StringRef(contents.version).take_while([](char letter) {
     return llvm::isDigit(letter) || letter == '.';
   });
-  if (model.version.tryParse(numbers.rtrim('.')) || model.version.getMajor() < 2)
+  if (model.version.tryParse(numbers.rtrim('.')) || model.version < llvm::VersionTuple(1, 1))
     return makeError(
-        "it is from a Keras before 2.0, whose layers are not supported; Keras 2 can load and save it");
+        "it does not say that it is from Keras 1.1 or later, and the layers of older ones are not supported");
+  if (model.version.getMajor() < 3)
+    upgradeLayers(contents.description, model.version.getMajor() == 1);
   if (isHdf5(checkpoint)) {
     if (Error error = openWeights(mapFile(checkpoint), contents))
       return makeError("{0}: {1}", checkpoint, toString(std::move(error)));
@@ -127,6 +128,8 @@ static Error load(StringRef path, StringRef checkpoint, MLIRContext *context, Lo
         "the model is of the class '{0}', whose Python code says how its layers are connected, and "
         "the file does not. With that code, write a SavedModel by `model.export(folder)`",
         model.root->kind);
+  if (contents.namedWeights && !contents.weights)
+    return bindWeights(*model.root, *contents.namedWeights);
   if (!contents.weights)
     return makeError(
         "it holds a model's layers, but not their weights; name the .h5 file of those as --checkpoint");
@@ -142,6 +145,20 @@ static void addPort(std::vector<SignaturePort> &ports, StringRef name, Tensor te
   ports.push_back({key, frontend::getTensorName(tensor), shape, ports.size()});
 }
 
+/// A layer with mixed precision gives 16 bits, though it has computed with more.
+static Tensor narrowOutput(Tensor output, Layer &root, StringRef layerName) {
+  auto last = std::ranges::find(root.parts, layerName, &Layer::name);
+  Config policy = last == root.parts.end() || (*last)->isModel() ? Config() : (*last)->config["dtype"];
+  StringRef name = policy["config"]["name"].orElse(policy).text();
+  if (!name.ends_with("float16") || !output.element().isF32())
+    return output;
+  Builder &builder = output.writer->builder;
+  output =
+      frontend::convert(output, name.ends_with("bfloat16") ? builder.getBF16Type() : builder.getF16Type());
+  frontend::addSetting(output, {graph::kNarrowsOutputMark, builder.getBoolAttr(true)});
+  return output;
+}
+
 static ModelSignature writeSignature(Network &network, Layer &root) {
   GraphWriter &writer = network.writer;
   MLIRContext *context = writer.builder.getContext();
@@ -155,29 +172,44 @@ static ModelSignature writeSignature(Network &network, Layer &root) {
   std::vector<StringRef> names = listOutputLayers(root);
   names.resize(outputs.size(), names.empty() ? "output" : names.back());
   for (auto [name, output] : llvm::zip(names, outputs))
-    addPort(signature.outputs, name, writer.addOutput((name + "/output").str(), output.tensor),
+    addPort(signature.outputs, name,
+            writer.addOutput((name + "/output").str(), narrowOutput(output.tensor, root, name)),
             graph::getShapeType(context, std::nullopt));
   std::ranges::sort(signature.inputs, std::less(), &SignaturePort::key);
   std::ranges::sort(signature.outputs, std::less(), &SignaturePort::key);
   return signature;
 }
 
-static Error checkFormulas(const ModelSource &source, Layer &root) {
-  llvm::SetVector<Layer *> layers = listLayers(root);
-  for (const std::string &key : llvm::make_first_range(source.layerFormulas))
-    if (llvm::none_of(layers, [&](Layer *layer) {
-          return !layer->record && (layer->name == key || layer->kind == key);
-        }))
-      return makeError("--layer names '{0}', but no Lambda or custom layer has that name or class", key);
-  return Error::success();
+/// Keras 1 does not record its back end. But TensorFlow's names of weights end in a port, and Theano's do
+/// not.
+static bool isOfTheano(const LoadedModel &model) {
+  if (model.version.getMajor() > 1 || !model.contents.backend.empty())
+    return model.contents.backend == "theano";
+  for (Layer *layer : listLayers(*model.root))
+    for (const Weight &weight : layer->weights)
+      if (weight.path.ends_with(":0"))
+        return false;
+  return true;
 }
 
-static Expected<ImportedModel> importLayers(const ModelSource &source, MLIRContext *context) {
-  LoadedModel model;
+static void describeTraining(Network &network, const Contents &contents, ImportedModel &model) {
+  model.untrainable = std::move(network.untrainable);
+  model.updates = std::move(network.updates);
+  model.inferenceOnlyLayers = std::move(network.inferenceOnlyLayers);
+  if (!network.penalties.empty())
+    model.penalty = frontend::getTensorName(network.writer.addName(
+        "keras_penalty", frontend::emit("AddN", llvm::to_vector_of<frontend::Operand>(network.penalties))));
+  std::vector<std::string> outputs(model.signatures.front().outputs.size());
+  for (const SignaturePort &port : model.signatures.front().outputs)
+    outputs[port.position] = port.key;
+  model.trainingDefaults = readTrainingDefaults(
+      Config(&contents.training).orElse(Config(&contents.description)["compile_config"]), outputs);
+}
+
+Expected<ImportedModel> importLayers(const ModelSource &source, Contents contents, MLIRContext *context) {
+  LoadedModel model{std::move(contents)};
   if (Error error = load(source.path, source.checkpoint, context, model))
     return makeError("{0}: {1}", source.path, toString(std::move(error)));
-  if (Error error = checkFormulas(source, *model.root))
-    return error;
   ImportedModel imported{.format = "Keras",
                          .isSelfContained = true,
                          .module = ModuleOp::create(UnknownLoc::get(context)),
@@ -188,15 +220,15 @@ static Expected<ImportedModel> importLayers(const ModelSource &source, MLIRConte
   GraphWriter writer(*imported.module);
   Tensor isTraining = writer.addName(kTrainingSwitch, writer.addScalar(writer.builder.getI1Type(), 0));
   bool isStandalone = model.version < llvm::VersionTuple(2, 4) && !model.contents.version.ends_with("-tf");
-  Network network{writer,       model.version, model.contents.backend == "theano",
-                  isStandalone, isTraining,    source.layerFormulas};
+  Network network{writer, model.version, isOfTheano(model), isStandalone, isTraining, source.layerFormulas};
   imported.signatures = {writeSignature(network, *model.root)};
-  imported.untrainable = std::move(network.untrainable);
-  imported.updates = std::move(network.updates);
   imported.initializers = std::move(network.initializers);
-  imported.skippedInTraining = std::move(network.skippedInTraining);
+  describeTraining(network, model.contents, imported);
   if (writer.hasFailed())
     return makeError("{0}: {1}", source.path, writer.problem);
+  for (const std::string &key : llvm::make_first_range(source.layerFormulas))
+    if (!network.usedFormulas.contains(key))
+      return makeError("--layer names '{0}', but no layer has that name, class or activation", key);
   if (Error error = frontend::finishModel(writer, model.checkpoint, imported))
     return error;
   return imported;
@@ -208,6 +240,8 @@ static Expected<std::string> replaceWeights(StringRef path, DictionaryAttr value
   if (llvm::sys::fs::is_directory(path))
     return makeError("weights can be written into a .keras or .h5 file, but not into a folder");
   LoadedModel model;
+  if (Error error = readContents(path).moveInto(model.contents))
+    return error;
   if (Error error = load(path, "", values.getContext(), model))
     return error;
   std::string content = model.contents.weights->content->getBuffer().str();
@@ -232,14 +266,16 @@ namespace {
 struct KerasFrontend : Frontend {
   bool recognizes(StringRef path) const override {
     std::string start = decodeText(readStart(path)).value_or("");
-    bool isArchitecture = StringRef(start).ltrim().starts_with("{") &&
-                          StringRef(start).contains("\"class_name\"") &&
-                          !StringRef(start).contains("\"modelTopology\"");
+    bool isArchitecture =
+        StringRef(start).ltrim().starts_with("{") && StringRef(start).contains("\"class_name\"");
     return isArchitecture || isHdf5(path) || isArchive(path);
   }
 
   Expected<ImportedModel> import(const ModelSource &source, MLIRContext *context) const override {
-    return importLayers(source, context);
+    Expected<Contents> contents = readContents(source.path);
+    if (!contents)
+      return makeError("{0}: {1}", source.path, toString(contents.takeError()));
+    return importLayers(source, std::move(*contents), context);
   }
 
   Expected<std::string> replaceConstants(const ImportedModel &model, DictionaryAttr values,

@@ -11,9 +11,11 @@ const std::map<StringRef, LayerRecord> &getLayerRecords() {
   static const auto kRecords = [] {
     std::map<StringRef, LayerRecord> records;
     for (ArrayRef<LayerRecord> family :
-         {getCoreLayers(), getActivationLayers(), getWindowLayers(), getShapeLayers(),
+         {getCoreLayers(), getActivationLayers(), getConvolutionLayers(), getShapeLayers(),
           getNormalizationLayers(), getMergeLayers(), getRecurrentLayers(), getAttentionLayers(),
-          getRandomLayers(), getLookupLayers(), getOperationLayers(), getNodeLayers()})
+          getRandomLayers(), getLookupLayers(), getOperationLayers(), getNodeLayers(), getDenseLayers(),
+          getPoolingLayers(), getImageLayers(), getAugmentationLayers(), getSpectrogramLayers(),
+          getRetiredLayers()})
       for (const LayerRecord &record : family)
         records[record.kind] = record;
     return records;
@@ -65,13 +67,13 @@ void LayerReader::readParts(Layer &layer) {
   auto add = [&](Config description, StringRef group) {
     layer.parts.push_back(read(description, &layer, group));
   };
-  if (layer.isModel()) {
+  if (layer.isModel() || layer.kind == "Pipeline") {
     for (Config part : (config.isList() ? config : config["layers"]).items())
       add(part, "");
   } else if (layer.kind == "Bidirectional") {
     add(config["layer"], "forward_layer");
     add(config["backward_layer"].orElse(config["layer"]), "backward_layer");
-  } else if (layer.kind == "TimeDistributed") {
+  } else if (layer.kind == "TimeDistributed" || layer.kind == "SpectralNormalization") {
     add(config["layer"], "layer");
   } else if (layer.kind == "RNN") {
     add(config["cell"], "cell");

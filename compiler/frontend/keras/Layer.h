@@ -20,6 +20,8 @@ struct Weight {
   bool isTrainable = true;
   /// The folder within the layer's that holds it in a `.keras` file.
   std::string group = {};
+  /// Its name in that folder, unless it is numbered there.
+  std::string key = {};
 
   /// These come from the file.
   mlir::ElementsAttr value = {};
@@ -79,7 +81,7 @@ struct LayerRecord {
 
 llvm::ArrayRef<LayerRecord> getCoreLayers();
 llvm::ArrayRef<LayerRecord> getActivationLayers();
-llvm::ArrayRef<LayerRecord> getWindowLayers();
+llvm::ArrayRef<LayerRecord> getConvolutionLayers();
 llvm::ArrayRef<LayerRecord> getShapeLayers();
 llvm::ArrayRef<LayerRecord> getNormalizationLayers();
 llvm::ArrayRef<LayerRecord> getMergeLayers();
@@ -89,6 +91,12 @@ llvm::ArrayRef<LayerRecord> getRandomLayers();
 llvm::ArrayRef<LayerRecord> getLookupLayers();
 llvm::ArrayRef<LayerRecord> getOperationLayers();
 llvm::ArrayRef<LayerRecord> getNodeLayers();
+llvm::ArrayRef<LayerRecord> getDenseLayers();
+llvm::ArrayRef<LayerRecord> getPoolingLayers();
+llvm::ArrayRef<LayerRecord> getImageLayers();
+llvm::ArrayRef<LayerRecord> getAugmentationLayers();
+llvm::ArrayRef<LayerRecord> getSpectrogramLayers();
+llvm::ArrayRef<LayerRecord> getRetiredLayers();
 
 /// By their kinds.
 const std::map<llvm::StringRef, LayerRecord> &getLayerRecords();

@@ -188,8 +188,10 @@ Outputs FunctionalCaller::run() {
 }
 
 Outputs callModel(Call &call) {
-  if (call.layer.kind != "Sequential")
-    return FunctionalCaller(call).run();
+  return call.layer.kind == "Sequential" ? callInTurn(call) : FunctionalCaller(call).run();
+}
+
+Outputs callInTurn(Call &call) {
   Outputs current = call.inputs;
   for (const std::shared_ptr<Layer> &part : call.layer.parts) {
     if (part->kind == "InputLayer")

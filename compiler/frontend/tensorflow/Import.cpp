@@ -1,11 +1,11 @@
-#include "compiler/frontend/Frontend.h"
+#include "compiler/frontend/tensorflow/Import.h"
+
 #include "compiler/frontend/stablehlo/Calls.h"
 #include "compiler/frontend/tensorflow/Attributes.h"
 #include "compiler/frontend/tensorflow/Checkpoint.h"
 #include "compiler/frontend/tensorflow/Collections.h"
 #include "compiler/frontend/tensorflow/Functions.h"
 #include "compiler/frontend/tensorflow/HeldGradients.h"
-#include "compiler/frontend/tensorflow/ModelFile.h"
 #include "compiler/frontend/tensorflow/OtherFiles.h"
 #include "compiler/frontend/tensorflow/Protobuf.h"
 #include "compiler/frontend/tensorflow/Replacing.h"
@@ -164,45 +164,42 @@ static void importDevices(const google::protobuf::RepeatedPtrField<schema::Node>
   }
 }
 
-static llvm::Expected<ImportedModel> importGraph(const ModelSource &source, MLIRContext *context) {
-  llvm::Expected<ModelFile> file = readModelFile(source.path, source.tags);
-  if (!file)
-    return file.takeError();
+llvm::Expected<ImportedModel> importGraph(ModelFile file, const ModelSource &source, MLIRContext *context) {
   context->loadDialect<graph::GraphDialect>();
-  if (file->meta.has_object_graph_def()) {
-    std::vector<ModelSignature> own = importSignatures(file->meta, context);
+  if (file.meta.has_object_graph_def()) {
+    std::vector<ModelSignature> own = importSignatures(file.meta, context);
     auto isMissing = [&](const std::string &key) {
       return std::ranges::count(own, key, &ModelSignature::key) == 0;
     };
     if (own.empty() || llvm::any_of(source.signatures, isMissing))
-      addFunctionSignatures(file->meta);
-    nameCompositeInputs(file->meta);
+      addFunctionSignatures(file.meta);
+    nameCompositeInputs(file.meta);
   }
-  ImportedModel model{.format = getName(file->format),
-                      .isSelfContained = file->format == ModelFormat::SavedModel,
-                      .isText = file->isText,
-                      .tags = file->tags,
-                      .tagSets = file->tagSets,
+  ImportedModel model{.format = getName(file.format),
+                      .isSelfContained = file.format == ModelFormat::SavedModel,
+                      .isText = file.isText,
+                      .tags = file.tags,
+                      .tagSets = file.tagSets,
                       .module = ModuleOp::create(UnknownLoc::get(context)),
-                      .signatures = importSignatures(file->meta, context),
+                      .signatures = importSignatures(file.meta, context),
                       .trainOps =
-                          findMarked(file->meta, {kTrainSignature, "saved_model_train_op", "train_op"}),
-                      .losses = findMarked(file->meta, {"losses"}),
-                      .updates = findMarked(file->meta, {"update_ops"}),
-                      .filesRead = {file->path}};
-  importCollections(file->meta, model);
-  importDevices(file->meta.graph_def().node(), model);
-  for (const schema::Function &function : file->meta.graph_def().library().function())
+                          findMarked(file.meta, {kTrainSignature, "saved_model_train_op", "train_op"}),
+                      .losses = findMarked(file.meta, {"losses"}),
+                      .updates = findMarked(file.meta, {"update_ops"}),
+                      .filesRead = {file.path}};
+  importCollections(file.meta, model);
+  importDevices(file.meta.graph_def().node(), model);
+  for (const schema::Function &function : file.meta.graph_def().library().function())
     importDevices(function.node_def(), model);
-  if (file->format == ModelFormat::SavedModel) {
-    model.initializers = findMarked(file->meta, {kInitSignature, "saved_model_main_op", "legacy_init_op"});
-    importAssets(*file, model);
+  if (file.format == ModelFormat::SavedModel) {
+    model.initializers = findMarked(file.meta, {kInitSignature, "saved_model_main_op", "legacy_init_op"});
+    importAssets(file, model);
   }
-  if (llvm::Error error = importFunctions(file->meta, *model.module))
-    return makeError("{0}: {1}", file->path, toString(std::move(error)));
+  if (llvm::Error error = importFunctions(file.meta, *model.module))
+    return makeError("{0}: {1}", file.path, toString(std::move(error)));
   stablehlo::importCalledModules(*model.module);
-  importHeldGradients(file->meta, *model.module);
-  if (llvm::Error error = importCheckpoint(*file, source.checkpoint, model))
+  importHeldGradients(file.meta, *model.module);
+  if (llvm::Error error = importCheckpoint(file, source.checkpoint, model))
     return error;
   return model;
 }
@@ -214,7 +211,8 @@ struct TensorFlowFrontend : Frontend {
   bool recognizes(StringRef) const override { return true; }
 
   llvm::Expected<ImportedModel> import(const ModelSource &source, MLIRContext *context) const override {
-    return importGraph(source, context);
+    llvm::Expected<ModelFile> file = readModelFile(source.path, source.tags);
+    return file ? importGraph(std::move(*file), source, context) : file.takeError();
   }
 
   llvm::Expected<std::string> replaceConstants(const ImportedModel &model, DictionaryAttr values,

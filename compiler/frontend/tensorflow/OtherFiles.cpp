@@ -46,8 +46,8 @@ static StringRef recognizeArchive(StringRef content) {
 static StringRef recognizeJson(StringRef content) {
   if (!content.ltrim().starts_with("{"))
     return "";
-  if (content.contains("\"weightsManifest\"") || content.contains("\"modelTopology\""))
-    return "is a TensorFlow.js model; name the SavedModel that it was converted from";
+  if (content.contains("\"modelTopology\""))
+    return "is a TensorFlow.js model, which must be a regular file and not a pipe";
   return "is JSON, not a graph; name a SavedModel's folder, or a .pb, .pbtxt, .meta, .keras, .h5 or .tflite "
          "file";
 }

@@ -61,8 +61,9 @@ static Tensors convertDetections(SubgraphConverter &op) {
   double overlap = options["nms_iou_threshold"].AsFloat();
   // A score that equals the threshold passes.
   double leastScore = std::nextafter(options["nms_score_threshold"].AsFloat(), -INFINITY);
-  if (options["max_classes_per_detection"].AsInt32() != 1)
-    return {op.writer.fail("only one class for each detection is supported")};
+  int64_t classes = options["max_classes_per_detection"].AsInt32();
+  if (classes != 1 && options["use_regular_nms"].AsBool())
+    return {op.writer.fail("regular suppression is supported only with one class for each detection")};
 
   Tensor boxes = decodeBoxes(op, options);
   // The background, if there is such a class, comes first.
@@ -84,12 +85,14 @@ static Tensors convertDetections(SubgraphConverter &op) {
       "NonMaxSuppressionV4",
       {reshape(boxes, Integers{-1, 4}), reshape(best, Integers{-1}), most, overlap, leastScore},
       {{"pad_to_max_output_size", true}});
-  Tensor isUsed = emit("Less", {op.writer.add("Range", {0, most, 1}), kept[1]});
-  auto pick = [&](Tensor all, Tensor condition) {
-    return emit("SelectV2", {condition, emit("GatherV2", {all, kept[0], 1}), 0.0});
+  Tensor isUsed = expand(emit("Less", {op.writer.add("Range", {0, most, 1}), kept[1]}), -1);
+  auto pick = [&](Tensor all) {
+    return emit("SelectV2", {isUsed, emit("GatherV2", {all, kept[0], 1}), 0.0});
   };
-  return {pick(boxes, expand(isUsed, -1)), pick(toFloat32(emit("ArgMax", {scores, -1})), isUsed),
-          pick(best, isUsed), expand(toFloat32(kept[1]), 0)};
+  // A box is listed once for each of its best classes.
+  Tensors top = op.writer.addAll("TopKV2", {scores, classes});
+  return {repeat(pick(boxes), 1, classes), reshape(pick(toFloat32(top[1])), Integers{1, -1}),
+          reshape(pick(top[0]), Integers{1, -1}), expand(toFloat32(kept[1]), 0)};
 }
 
 /// The options are a struct of C.

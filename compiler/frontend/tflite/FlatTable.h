@@ -4,6 +4,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 
+#include "llvm/Support/Endian.h"
 #include <flatbuffers/flatbuffers.h>
 
 namespace sluice::tflite {
@@ -61,6 +62,11 @@ public:
                                                                : llvm::ArrayRef<T>();
   }
 
+  /// The verifier does not check that numbers of 8 bytes are aligned.
+  llvm::ArrayRef<llvm::support::little64_t> getWideVector(int field) const {
+    llvm::ArrayRef<int64_t> numbers = getVector<int64_t>(field);
+    return {reinterpret_cast<const llvm::support::little64_t *>(numbers.data()), numbers.size()};
+  }
   llvm::StringRef getText(int field) const {
     llvm::ArrayRef<char> text = getVector<char>(field);
     return {text.data(), text.size()};

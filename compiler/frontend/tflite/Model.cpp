@@ -103,13 +103,10 @@ StringRef ModelReader::readBytes(const FlatTable &table, int data, int offset, i
 }
 
 static Quantization readQuantization(const FlatTable &table) {
-  ArrayRef<int64_t> zeroPoints = table.getVector<int64_t>(ZeroPoints);
   ArrayRef<float> scales = table.getVector<float>(Scales);
   if (llvm::all_of(scales, [](float scale) { return scale == 0; }))
     return {};
-  // The verifier does not check that numbers of 8 bytes are aligned.
-  return {scales,
-          {reinterpret_cast<const llvm::support::little64_t *>(zeroPoints.data()), zeroPoints.size()},
+  return {scales, table.getWideVector(ZeroPoints),
           scales.size() > 1 ? table.getNumber<int32_t>(QuantizedAxis) : 0};
 }
 

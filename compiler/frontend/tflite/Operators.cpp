@@ -14,7 +14,7 @@ const std::map<int32_t, OperatorRecord> &getOperators() {
     std::map<int32_t, OperatorRecord> records;
     for (ArrayRef<OperatorRecord> family :
          {getDirectOperators(), getArrayOperators(), getNetworkOperators(), getRecurrentOperators(),
-          getControlOperators(), getCustomOperators()})
+          getControlOperators(), getCustomOperators(), getHloOperators()})
       for (const OperatorRecord &record : family)
         records[record.code] = record;
     return records;
@@ -53,6 +53,8 @@ static Attribute readOption(StringRef kind, const FlatTable &table, int field, G
     return builder.getStringAttr(table.getText(field));
   if (kind == "ints")
     return builder.getI64ArrayAttr(llvm::to_vector_of<int64_t>(table.getVector<int32_t>(field)));
+  if (kind == "longs")
+    return builder.getI64ArrayAttr(llvm::to_vector_of<int64_t>(table.getWideVector(field)));
   if (kind == "floats")
     return builder.getF32ArrayAttr(table.getVector<float>(field));
   assert(kind == "type");

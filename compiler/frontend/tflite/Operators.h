@@ -13,7 +13,7 @@ struct OperatorRecord {
   int32_t code = 0;
   llvm::StringRef name;
   /// The fields of its options, in their order, as `name:kind` or `name:kind=default`. The kinds are `byte`,
-  /// `bool`, `int`, `long`, `float`, `type`, `text`, `ints` and `floats`.
+  /// `bool`, `int`, `long`, `float`, `type`, `text`, `ints`, `longs` and `floats`.
   llvm::StringRef options;
   /// Without it, the operator is TensorFlow's `op`, which gets the options that have its attributes' names.
   Tensors (*convert)(SubgraphConverter &) = nullptr;
@@ -27,6 +27,7 @@ llvm::ArrayRef<OperatorRecord> getNetworkOperators();
 llvm::ArrayRef<OperatorRecord> getRecurrentOperators();
 llvm::ArrayRef<OperatorRecord> getControlOperators();
 llvm::ArrayRef<OperatorRecord> getCustomOperators();
+llvm::ArrayRef<OperatorRecord> getHloOperators();
 
 /// By their numbers.
 const std::map<int32_t, OperatorRecord> &getOperators();

@@ -90,6 +90,40 @@ Tensor reduce(StringRef op, Tensor x, const Operand &axes, bool keepsAxes) {
   return emit(op, {x, axes}, {{"keep_dims", keepsAxes}});
 }
 
+Tensor slice(Tensor x, int64_t axis, const Operand &start, const Operand &end) {
+  GraphWriter &writer = *x.writer;
+  // The other axes are taken whole: by an ellipsis at one end, and one by one at the other.
+  int64_t whole = axis < 0 ? -axis - 1 : axis;
+  int64_t place = axis < 0 ? 1 : axis;
+  auto list = [&](const Operand &bound) {
+    SmallVector<Operand> bounds(whole + 2, 0);
+    bounds[place] = writer.addOperand(bound, {});
+    return listSizes(bounds);
+  };
+  int64_t others = ~(int64_t{1} << place);
+  return emit("StridedSlice", {x, list(start), list(end), Integers(whole + 2, 1)},
+              {{"begin_mask", others},
+               {"end_mask", others},
+               {"ellipsis_mask", int64_t{1} << (axis < 0 ? 0 : axis + 1)}});
+}
+
+Tensor pad(Tensor x, const Operand &margins, double value) {
+  GraphWriter &writer = *x.writer;
+  return emit("PadV2", {x, reshape(writer.addOperand(margins, {}), Integers{-1, 2}),
+                        writer.addScalar(x.element(), value)});
+}
+
+Tensor repeat(Tensor x, int64_t axis, int64_t count) {
+  Tensor before = getLeadingSizes(x, axis);
+  Tensor after = getTrailingSizes(x, axis + 1);
+  Tensor size = getSize(x, axis);
+  Tensor copies =
+      emit("BroadcastTo", {expand(x, axis + 1), joinSizes({before, listSizes({size, count}), after})});
+  return reshape(copies, joinSizes({before, listSizes({size * static_cast<double>(count)}), after}));
+}
+
+Tensor countTo(Tensor end) { return emit("Range", {0, end, 1}); }
+
 Tensor readVariable(Tensor handle, Type element) {
   return emit("ReadVariableOp", {handle}, {{"dtype", element}});
 }

@@ -41,6 +41,14 @@ Tensor concatenate(llvm::ArrayRef<Tensor> parts, int64_t axis);
 Tensors split(Tensor x, int64_t count, int64_t axis);
 Tensor reduce(llvm::StringRef op, Tensor x, const Operand &axes, bool keepsAxes = false);
 
+Tensor slice(Tensor x, int64_t axis, const Operand &start, const Operand &end);
+/// `margins` has what comes before and what comes after, for each axis in turn.
+Tensor pad(Tensor x, const Operand &margins, double value = 0);
+/// Each element `count` times in a row. The axis must not be negative.
+Tensor repeat(Tensor x, int64_t axis, int64_t count);
+/// From 0 up to `end`.
+Tensor countTo(Tensor end);
+
 Tensor readVariable(Tensor handle, mlir::Type element);
 void assignVariable(Tensor handle, Tensor value);
 

@@ -230,6 +230,13 @@ DictionaryAttr GraphWriter::finish(DictionaryAttr saved) {
       .getTensors();
 }
 
+void addSetting(Tensor tensor, NamedAttribute setting) {
+  auto node = tensor.value.getDefiningOp<graph::NodeOp>();
+  NamedAttrList settings(node.getSettings());
+  settings.push_back(setting);
+  node.setSettingsAttr(settings.getDictionary(node.getContext()));
+}
+
 std::string getNodeName(Tensor tensor) { return tensor.value.getDefiningOp<graph::NodeOp>().getName().str(); }
 
 std::string getTensorName(Tensor tensor) {

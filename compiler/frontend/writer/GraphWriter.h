@@ -118,6 +118,8 @@ private:
 /// The type without its element, as ports and settings have it.
 mlir::TensorType getShapeOf(mlir::TensorType type);
 
+/// Of the node that gives the tensor.
+void addSetting(Tensor tensor, mlir::NamedAttribute setting);
 std::string getNodeName(Tensor tensor);
 /// `node:port`.
 std::string getTensorName(Tensor tensor);

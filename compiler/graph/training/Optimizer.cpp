@@ -1,6 +1,7 @@
 #include "compiler/graph/training/Optimizer.h"
 
 #include "compiler/graph/Variables.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -29,6 +30,10 @@ Value Optimizer::readPower(size_t index) {
   return value;
 }
 
+bool Optimizer::takesRows(const Trainable &weights) const {
+  return !kind.starts_with("adam") && !NodeOp(weights.variable).getSettings().contains(kConstraintSetting);
+}
+
 void Optimizer::update(const Trainable &weights, Value rate, Value gradient, Value indices) {
   NodeOp variable = weights.variable;
   Type element = weights.type.getElementType();
@@ -49,7 +54,12 @@ void Optimizer::update(const Trainable &weights, Value rate, Value gradient, Val
       inputs.push_back(indices);
     llvm::append_range(inputs, after);
     std::string prefix = std::string(isResource ? "Resource" : "") + (indices ? "SparseApply" : "Apply");
-    nodes.keep(nodes.add(prefix + op.str(), name, inputs, options));
+    NamedAttrList all(options);
+    if (Attribute constraint = variable.getSettings().get(kConstraintSetting))
+      all.set(kConstraintSetting, constraint);
+    if (Attribute decay = settings.get("weight_decay"))
+      all.set(kWeightDecaySetting, decay);
+    nodes.keep(nodes.add(prefix + op.str(), name, inputs, all.getAttrs()));
   };
 
   if (kind == "sgd" && indices) {
@@ -64,11 +74,20 @@ void Optimizer::update(const Trainable &weights, Value rate, Value gradient, Val
   } else if (kind == "adagrad") {
     apply("Adagrad", {slot("Adagrad", get("initial_accumulator_value")), rate});
   } else if (kind == "rmsprop") {
-    SmallVector<Value> inputs = {slot("RMSProp", 1), slot("RMSProp_momentum"), rate,
-                                 parameter("decay"), parameter("momentum"),    parameter("epsilon")};
+    SmallVector<Value> inputs = {slot("RMSProp", get("initial_square")),
+                                 slot("RMSProp_momentum"),
+                                 rate,
+                                 parameter("decay"),
+                                 parameter("momentum"),
+                                 parameter("epsilon")};
     if (get("centered") != 0)
       inputs.insert(inputs.begin(), slot("RMSProp_mean"));
     apply(get("centered") != 0 ? "CenteredRMSProp" : "RMSProp", inputs);
+  } else if (kind == "adadelta") {
+    apply("Adadelta", {slot("Adadelta"), slot("Adadelta_1"), rate, parameter("rho"), parameter("epsilon")});
+  } else if (kind == "adamax") {
+    apply("AdaMax", {slot("AdaMax"), slot("AdaMax_1"), nodes.convert(readPower(0), element), rate,
+                     parameter("beta1"), parameter("beta2"), parameter("epsilon")});
   } else {
     apply("Adam", {slot("Adam"), slot("Adam_1"), nodes.convert(readPower(0), element),
                    nodes.convert(readPower(1), element), rate, parameter("beta1"), parameter("beta2"),

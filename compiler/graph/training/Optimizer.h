@@ -12,8 +12,8 @@ public:
   Optimizer(mlir::DictionaryAttr settings, NodeBuilder &nodes, mlir::SymbolTable &symbols)
       : settings(settings), kind(settings.getAs<mlir::StringAttr>("kind")), nodes(nodes), symbols(symbols) {}
 
-  /// Adam moves every weight in every step, so rows save it nothing.
-  bool takesRows() const { return kind != "adam"; }
+  /// Adam and its kin move every weight in every step, and so does a constraint. Rows save those nothing.
+  bool takesRows(const Trainable &weights) const;
 
   /// With `indices`, which are distinct, the gradient has only those rows. The rate has the variable's type.
   void update(const Trainable &weights, mlir::Value rate, mlir::Value gradient, mlir::Value indices);

@@ -7,6 +7,7 @@
 #include "compiler/graph/training/Optimizer.h"
 #include "compiler/graph/training/TrainingMode.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/graph/Marks.h"
 #include "dialects/graph/Nodes.h"
 
 using namespace mlir;
@@ -33,10 +34,16 @@ static NodeOp findActivation(Value prediction, NodeOp &custom) {
 /// no use.
 static Value addLoss(Value prediction, DictionaryAttr training, const NamedTensors &named,
                      NodeBuilder &nodes) {
-  StringRef kind = training.getAs<StringAttr>("loss");
+  NamedAttrList settings(training.getAs<DictionaryAttr>("loss"));
+  StringRef kind = cast<StringAttr>(settings.get("kind"));
+  // Keras's cross-entropies say whether they take logits.
+  bool isEntropy = kind == "cross-entropy" || settings.get("from_logits");
+  if (auto last = skipIdentities(prediction).getDefiningOp<NodeOp>();
+      last && last.getSettings().contains(kNarrowsOutputMark))
+    prediction = last.getInputs().front();
   SmallVector<Value> inputs = {prediction, prediction};
   NodeOp custom;
-  if (NodeOp activation = kind == "mse" ? nullptr : findActivation(prediction, custom)) {
+  if (NodeOp activation = isEntropy ? findActivation(prediction, custom) : nullptr) {
     if (custom && training.contains("optimizer")) {
       emitError(custom.getLoc())
           << "a cross-entropy is computed from the logits, so it would pass by the custom gradient of '"
@@ -44,17 +51,23 @@ static Value addLoss(Value prediction, DictionaryAttr training, const NamedTenso
       return nullptr;
     }
     inputs[1] = activation.getInputs().front();
-    kind = activation.getOp() == "Sigmoid" ? "binary" : kind;
+    settings.set("from_logits", nodes.builder.getF64FloatAttr(1));
+    if (kind == "cross-entropy" && activation.getOp() == "Sigmoid")
+      settings.set("kind", nodes.builder.getStringAttr("binary_crossentropy"));
   }
   if (auto labels = training.getAs<StringAttr>("labels"))
     inputs.push_back(named.find(labels));
   if (!inputs.back())
     return nullptr;
-  SmallVector<NamedAttribute> settings = {{"kind", nodes.builder.getStringAttr(kind)},
-                                          {"Tlabels", nodes.listTypes(ArrayRef(inputs).drop_front(2))}};
+  settings.set("Tlabels", nodes.listTypes(ArrayRef(inputs).drop_front(2)));
   if (std::optional<NamedAttribute> shape = training.getNamed("labels_shape"))
     settings.push_back(*shape);
-  return nodes.apply("_Loss", "loss", inputs, settings);
+  Value loss = nodes.apply("_Loss", "loss", inputs, settings.getAttrs());
+  if (!training.contains("penalty"))
+    return loss;
+  Value penalty = named.find(training.getAs<StringAttr>("penalty"));
+  return penalty ? nodes.apply("AddV2", "loss/regularized", {loss, nodes.convert(penalty, getElement(loss))})
+                 : nullptr;
 }
 
 namespace {
@@ -88,7 +101,7 @@ Value StepBuilder::addStep(const NamedTensors &named) {
                    .getResult(0);
   NamedAttrList settings(training.getAs<DictionaryAttr>("rate"));
   Attribute kind = settings.erase("kind");
-  if (cast<StringAttr>(kind).getValue() == "constant")
+  if (cast<StringAttr>(kind).getValue() == "constant" && !settings.get("warmup_steps"))
     return step;
   settings.set("schedule", kind);
   Value count = source.getOp() == "VarHandleOp" ? nodes.apply("ReadVariableOp", kStepName, step,
@@ -125,7 +138,7 @@ LogicalResult StepBuilder::add(FuncOp entry, Value loss, Gradients &gradients, c
   SmallVector<Trainable> trainable = findTrainable(entry, loss, training, symbols);
   SmallVector<Value> xs;
   for (Trainable &weights : trainable) {
-    if (!optimizer.takesRows())
+    if (!optimizer.takesRows(weights))
       weights.gathers.clear();
     for (NodeOp gather : weights.gathers)
       xs.push_back(gather.getResult(0));

@@ -2,11 +2,12 @@
 //
 // A request's `training` holds:
 //   of            the loss, or with `loss` the prediction
-//   loss          "mse" or "cross-entropy"
+//   loss          its `kind` and parameters
+//   penalty       a scalar that is added to that
 //   labels        the tensor that holds them. Without it they are an input
 //   labels_shape  that input's shape, if it is given
 //   optimizer     its `kind` and parameters. Without it, nothing is trained
-//   rate          the `kind` of schedule, or "constant", and its parameters
+//   rate          the `kind` of schedule, or "constant", and its parameters, with those of a warm-up
 //   train         the patterns of what to train
 //   fixed         the nodes that the file marks as not trainable
 //   updates       the nodes that the file marks to run with each step

@@ -144,7 +144,7 @@ static json::Object describeKeys(ModuleOp pruned) {
 static llvm::Error checkComparable(const Options &options) {
   auto addsNodes = [](const EntryOptions &entry) {
     return !entry.states.empty() || !entry.gradients.empty() || !entry.training.minimized.empty() ||
-           !entry.training.loss.empty();
+           entry.training.hasLoss();
   };
   if (isDump(options.model.path) || options.startsRunners || options.passes.distribution.isAsked() ||
       llvm::any_of(options.entries, addsNodes))
@@ -162,6 +162,9 @@ static json::Array listKeys(ArrayRef<SignaturePort> unsorted) {
 
 /// Keras and LiteRT run only what the file defines.
 static llvm::Expected<json::Array> describeSignatures(const ImportedModel &model, const Options &options) {
+  if (model.frontend == &getWebFrontend())
+    return makeError(
+        "`sluice verify` cannot run TensorFlow.js; verify the model that this was converted from");
   auto isOwn = [](const EntryOptions &entry) {
     return entry.name == entry.signature && entry.fetches.empty();
   };

@@ -1,5 +1,6 @@
 // Activations, as the options of layers and as layers.
 #include "compiler/frontend/keras/Call.h"
+#include "compiler/frontend/keras/Formula.h"
 
 using namespace mlir;
 using namespace sluice::frontend;
@@ -15,6 +16,18 @@ static Tensor leakyRelu(Tensor x, double slope) { return emit("LeakyRelu", {x}, 
 static Tensor glu(Tensor x) {
   Tensors halves = split(x, 2, -1);
   return halves[0] * emit("Sigmoid", {halves[1]});
+}
+
+static Tensor sparsePlus(Tensor x) {
+  return choose(emit("Less", {x, 1.0}), emit("Square", {emit("Relu", {x + 1.0})}) * 0.25, x);
+}
+
+/// The threshold is the greatest of those that the k largest scores would have, for any k.
+static Tensor sparsemax(Tensor x) {
+  Tensor count = getSize(x, -1);
+  Tensor sums = emit("Cumsum", {emit("TopKV2", {x, count}), -1});
+  Tensor thresholds = (sums - 1.0) / convert(emit("Range", {1, count + 1.0, 1}), x.element());
+  return emit("Relu", {x - reduce("Max", thresholds, -1, /*keepsAxes=*/true)});
 }
 
 Tensor applyActivation(StringRef name, Tensor x, const Network &network) {
@@ -39,6 +52,8 @@ Tensor applyActivation(StringRef name, Tensor x, const Network &network) {
       {"mish", [](Tensor x) { return x * emit("Tanh", {emit("Softplus", {x})}); }},
       {"silu", [](Tensor x) { return x * emit("Sigmoid", {x}); }},
       {"soft_shrink", [](Tensor x) { return x - clip(x, -0.5, 0.5); }},
+      {"sparse_plus", sparsePlus},
+      {"sparsemax", sparsemax},
       {"sparse_sigmoid", [](Tensor x) { return clip(x * 0.5 + 0.5, 0, 1); }},
       {"squareplus", [](Tensor x) { return (x + emit("Sqrt", {x * x + 4.0})) * 0.5; }},
       {"swish", [](Tensor x) { return x * emit("Sigmoid", {x}); }},
@@ -58,9 +73,14 @@ Tensor activate(Call &call, Config name, Tensor x, StringRef fallback) {
     return callLayer(call.network, *layer, {{{{x}}}}, call.isTraining).front().tensor;
   }
   StringRef text = name["config"].orElse(name).text(fallback);
+  Call custom(call.network, call.layer, {{{{x}}}}, call.isTraining);
+  if (Tensor result = applyFormula(custom, text))
+    return result;
   if (Tensor result = applyActivation(text, x, call.network))
     return result;
-  return call.fail("its activation '" + text + "' is not one of Keras's own");
+  return call.fail("its activation '" + text +
+                   "' is not one of Keras's own; give its arithmetic, as in --layer '" + text +
+                   "=x * sigmoid(x)'");
 }
 
 static Tensors applyActivationLayer(Call &call) {

@@ -35,6 +35,8 @@ static Weights listProjections(Config config, ArrayRef<StringRef> parts) {
 }
 
 static Weights listHeadWeights(Config config) {
+  if (config["use_gate"].flag())
+    return listProjections(config, {"query", "key", "gate", "value", "output"});
   return listProjections(config, {"query", "key", "value", "output"});
 }
 
@@ -74,28 +76,17 @@ static Tensor combineMasks(Call &call, const Masked &query, const Masked &value,
       mask = intersect(mask, expand(toBooleans(own), 1));
   if (call.argument("use_causal_mask").literal.flag())
     mask = intersect(mask, makeCausalMask(getSize(query.tensor, 1), getSize(value.tensor, 1)));
+  if (Config width = call.config["sliding_window"]) {
+    Tensor distances = expand(countTo(getSize(query.tensor, 1)), 1) - countTo(getSize(value.tensor, 1));
+    mask = intersect(mask, emit("Less", {emit("Abs", {distances}), width.integer()}));
+  }
   if (Tensor given = call.argument("attention_mask").value.tensor)
     mask = intersect(mask, toBooleans(given));
   return mask;
 }
 
 /// The axes between the batch and the features are taken as one.
-static Tensors applyHeads(Call &call) {
-  Masked query = call.argument("query", 0).value;
-  Masked value = call.argument("value", 1).value;
-  Masked key = call.argument("key", 2).value.tensor ? call.argument("key", 2).value : value;
-  if (!query.tensor || !value.tensor)
-    return {call.fail("it lacks its query or its value")};
-  Integers axes = call.config["attention_axes"].integers();
-  if (!llvm::equal(axes, llvm::seq<int64_t>(1, std::ssize(axes) + 1)) || call.config["use_gate"].flag() ||
-      call.config["sliding_window"])
-    return {call.fail("gates, sliding windows and attention over only some of the axes are not supported")};
-  if (!axes.empty()) {
-    Type shape =
-        graph::getShapeType(call.element.getContext(), Integers(axes.size() + 2, ShapedType::kDynamic));
-    query.tensor = emit("EnsureShape", {query.tensor}, {{"shape", shape}});
-  }
-
+static Tensors attend(Call &call, const Masked &query, const Masked &value, const Masked &key) {
   int64_t sharing = call.config["num_query_heads"].integer(1) /
                     std::max<int64_t>(call.config["num_key_value_heads"].integer(1), 1);
   double scale = 1 / std::sqrt(call.config["key_dim"].orElse(call.config["head_dim"]).number(1));
@@ -105,12 +96,16 @@ static Tensors applyHeads(Call &call) {
   mask = mask ? expand(mask, -3) : mask;
   Tensor weights = softmaxOver(scores, mask);
   // A row that is all masked gives zeros or a mean, by the way in which Keras computes it.
-  bool isFused = call.config["dropout"].number() == 0 && axes.size() <= 1 &&
+  bool isFused = call.config["dropout"].number() == 0 &&
+                 call.config["attention_axes"].integers().size() <= 1 &&
                  !call.argument("return_attention_scores").literal.flag();
   if (mask && !isFused && call.network.isAtLeast(3, 10))
     weights = weights * convert(mask, call.element);
   Tensor heads = project(dropOut(call, weights, call.config["dropout"].number()),
                          repeatHeads(projectHeads(call, "value", value.tensor), sharing));
+
+  if (call.hasWeight("gate/kernel"))
+    heads = heads * emit("Sigmoid", {projectHeads(call, "gate", query.tensor)});
 
   Tensor kernel = call.weight("output/kernel");
   Tensor features = getSize(kernel, 0) * getSize(kernel, 1);
@@ -122,6 +117,55 @@ static Tensors applyHeads(Call &call) {
   output = call.hasWeight("output/bias") ? output + call.weight("output/bias") : output;
   call.outputMask = query.mask;
   return call.argument("return_attention_scores").literal.flag() ? Tensors{output, weights} : Tensors{output};
+}
+
+/// The axes that it does not attend over join the batch.
+static Tensors attendOver(Call &call, const Integers &axes, int64_t rank, std::array<Masked, 3> inputs) {
+  if (combineMasks(call, inputs[0], inputs[1], inputs[2]) ||
+      call.argument("return_attention_scores").literal.flag())
+    return {call.fail("masks and scores are not supported with attention over only some of the axes")};
+  Integers order = llvm::to_vector(llvm::seq<int64_t>(0, rank - 1));
+  llvm::erase_if(order, [&](int64_t axis) { return llvm::is_contained(axes, axis); });
+  int64_t others = std::ssize(order);
+  order.append(axes);
+  order.push_back(rank - 1);
+  Tensor leading = getLeadingSizes(transpose(inputs[0].tensor, order), -1);
+  for (Masked &input : inputs) {
+    Tensor x = transpose(input.tensor, order);
+    input.tensor = reshape(x, joinSizes({expand(reduce("Prod", getLeadingSizes(x, others), 0), 0),
+                                         getTrailingSizes(x, others)}));
+  }
+  Tensor output = attend(call, inputs[0], inputs[1], inputs[2]).front();
+  output = reshape(output, joinSizes({leading, getTrailingSizes(output, rank - others)}));
+  Tensor inverse = emit("InvertPermutation", {call.writer.addOperand(order, {})});
+  return {transpose(output, joinSizes({inverse, emit("Range", {rank, emit("Rank", {output}), 1})}))};
+}
+
+/// Each format has it in another place.
+static Config findQueryShape(const Call &call) {
+  Config node = call.layer.description["inbound_nodes"][0];
+  return call.config["query_shape"]
+      .orElse(call.layer.description["build_config"]["shapes_dict"]["query_shape"])
+      .orElse(node["args"][0].orElse(node["kwargs"]["query"])["config"]["shape"]);
+}
+
+static Tensors applyHeads(Call &call) {
+  Masked query = call.argument("query", 0).value;
+  Masked value = call.argument("value", 1).value;
+  Masked key = call.argument("key", 2).value.tensor ? call.argument("key", 2).value : value;
+  if (!query.tensor || !value.tensor)
+    return {call.fail("it lacks its query or its value")};
+  Integers axes = call.config["attention_axes"].integers();
+  Config shape = findQueryShape(call);
+  int64_t rank = shape.isList() ? std::ssize(shape.items()) : std::ssize(axes) + 2;
+  for (int64_t &axis : axes)
+    axis += axis < 0 ? rank : 0;
+  if (axes.empty())
+    return attend(call, query, value, key);
+  Type ranked = graph::getShapeType(call.element.getContext(), Integers(rank, ShapedType::kDynamic));
+  query.tensor = emit("EnsureShape", {query.tensor}, {{"shape", ranked}});
+  return std::ssize(axes) + 2 >= rank ? attend(call, query, value, key)
+                                      : attendOver(call, axes, rank, {query, value, key});
 }
 
 static Weights listScoreWeights(Config config) {

@@ -1,35 +1,10 @@
-// Dense layers, embeddings, masks, and layers that do nothing at inference.
+// Masks, scales, wrappers, and layers that do nothing at inference.
 #include "compiler/frontend/keras/Call.h"
 
 using namespace mlir;
 using namespace sluice::frontend;
 
 namespace sluice::keras {
-
-static Weights listKernel(Config config) { return listKernels(config, {"kernel"}); }
-
-static Tensors applyDense(Call &call) { return {call.finish(project(call.input(), call.weight("kernel")))}; }
-
-static Weights listEinsumWeights(Config config) {
-  return config["bias_axes"] ? Weights{{"kernel"}, {"bias"}} : Weights{{"kernel"}};
-}
-
-/// The bias has been made in a shape that broadcasts.
-static Tensors applyEinsumDense(Call &call) {
-  return {call.finish(
-      emit("Einsum", {call.input(), call.weight("kernel")}, {{"equation", call.config["equation"].text()}}))};
-}
-
-static Weights listEmbeddings(Config) { return {{"embeddings"}}; }
-
-static Tensors applyEmbedding(Call &call) {
-  Tensor indices = call.input();
-  if (call.config["mask_zero"].flag())
-    call.outputMask = emit("NotEqual", {indices, 0.0});
-  if (!indices.element().isInteger(64))
-    indices = convert(indices, call.writer.builder.getI32Type());
-  return {emit("GatherV2", {call.weight("embeddings"), indices, 0})};
-}
 
 static Tensors applyMasking(Call &call) {
   Tensor x = call.input();
@@ -69,18 +44,31 @@ static Tensors applyTimeDistributed(Call &call) {
   return llvm::map_to_vector(folded, [&](const Masked &output) { return unfold(output.tensor); });
 }
 
+static Tensors applyPipeline(Call &call) {
+  Outputs outputs = callInTurn(call);
+  call.outputMask = outputs.empty() ? Tensor() : outputs.front().mask;
+  return llvm::map_to_vector(outputs, [](const Masked &output) { return output.tensor; });
+}
+
+static Weights listPowerVector(Config) { return {{.name = "vector_u", .isTrainable = false, .key = "0"}}; }
+
+/// Training has left the kernel normalised.
+static Tensors applySpectralNormalization(Call &call) {
+  call.network.inferenceOnlyLayers.push_back(call.layer.path);
+  return {callInTurn(call).front().tensor};
+}
+
 ArrayRef<LayerRecord> getCoreLayers() {
   static const LayerRecord kRecords[] = {
       {"ActivityRegularization", applyIdentity, KeepsMask},
       {"CustomScaleLayer", applyScaledSum, TakesFloats},
-      {"Dense", applyDense, Elementwise, listKernel},
-      {"EinsumDense", applyEinsumDense, TakesFloats, listEinsumWeights},
-      {"Embedding", applyEmbedding, NoTraits, listEmbeddings},
       {"Identity", applyIdentity, KeepsMaskInKeras3},
       {"InputLayer", applyIdentity, KeepsMask},
       {"LayerScale", applyLayerScale, TakesFloats, listLayerScale},
       {"Masking", applyMasking, TakesFloats},
+      {"Pipeline", applyPipeline},
       {"Rescaling", applyRescaling, Preprocesses},
+      {"SpectralNormalization", applySpectralNormalization, NoTraits, listPowerVector},
       {"TimeDistributed", applyTimeDistributed},
   };
   return kRecords;

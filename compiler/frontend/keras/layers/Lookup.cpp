@@ -31,24 +31,49 @@ static Tensor encodeOneHot(Tensor indices, int64_t depth, Type element) {
               {reshape(indices, kept), depth, writer.addScalar(element, 1), writer.addScalar(element, 0)});
 }
 
-/// By the layer's `output_mode`. Keras 3 gives some layers' counts as integers.
+/// The first bin takes the ignored tokens, and is dropped.
+static Tensor countTokens(Tensor indices, int64_t depth, bool isBinary, Tensor weights = {}) {
+  GraphWriter &writer = *indices.writer;
+  Tensor counts = emit("DenseBincount",
+                       {toInt64(indices) + 1.0, toInt64(writer.addOperand(depth + 1, {})),
+                        weights ? weights : writer.addFloats({})},
+                       {{"binary_output", isBinary}});
+  return slice(counts, -1, 1, depth + 1);
+}
+
+static Weights listIdfWeights(Config config) {
+  if (config["output_mode"].text() != "tf_idf")
+    return {};
+  return {{.name = "idf_weights", .isTrainable = false, .key = "idf_weights"}};
+}
+
+/// With the layer's `salt`, if it has one.
+static Tensor hashToBuckets(const Call &call, Tensor values, int64_t count) {
+  if (values.element().isIntOrFloat())
+    values = emit("AsString", {toInt64(values)});
+  Config salt = call.config["salt"];
+  if (!salt)
+    return emit("StringToHashBucketFast", {values}, {{"num_buckets", count}});
+  Integers key = {salt[0].orElse(salt).wideInteger(), salt[1].orElse(salt).wideInteger()};
+  return emit("StringToHashBucketStrong", {values}, {{"num_buckets", count}, {"key", key}});
+}
+
+/// By the layer's `output_mode`. Keras 3 gives some layers' counts as integers. What it gives as a sparse
+/// tensor is dense here.
 static Tensor encode(Call &call, Tensor indices, int64_t depth, bool givesIntegers) {
   StringRef mode = getMode(call);
   if (mode == "int")
     return indices;
-  if (call.config["sparse"].flag() || !llvm::is_contained({"one_hot", "multi_hot", "count"}, mode))
-    return call.fail("sparse outputs and tf-idf are not supported");
+  if (mode == "tf_idf")
+    return toFloat32(countTokens(indices, depth, /*isBinary=*/false)) *
+           toFloat32(call.storedWeight("idf_weights"));
+  if (!llvm::is_contained({"one_hot", "multi_hot", "count"}, mode))
+    return call.fail("its output mode is unknown");
   Type element = givesIntegers && call.network.isAtLeast(3) ? call.writer.builder.getI64Type() : call.element;
   if (mode == "one_hot")
     return encodeOneHot(indices, depth, element);
-  // The first bin takes the ignored tokens.
-  Tensor counts = emit(
-      "DenseBincount",
-      {toInt64(indices) + 1.0, toInt64(call.writer.addOperand(depth + 1, {})), call.writer.addFloats({})},
-      {{"binary_output", mode == "multi_hot"}});
-  return convert(emit("StridedSlice", {counts, Integers{0, 1}, Integers{0, 0}, Integers{1, 1}},
-                      {{"ellipsis_mask", 0b01}, {"end_mask", 0b10}}),
-                 element);
+  return convert(
+      countTokens(indices, depth, mode == "multi_hot", call.argument("count_weights").value.tensor), element);
 }
 
 namespace {
@@ -116,10 +141,9 @@ Tensor Vocabulary::makeTokens(ArrayRef<std::string> list) {
 }
 
 Tensor Vocabulary::chooseUnknown(Tensor given) {
-  if (call.config["salt"] || (!holdsTexts && call.config["oov_method"].text("floormod") != "floormod"))
-    return call.fail("that way to hash unknown tokens is not supported");
-  Tensor bucket = holdsTexts ? emit("StringToHashBucketFast", {given}, {{"num_buckets", unknownCount}})
-                             : emit("FloorMod", {given, static_cast<double>(unknownCount)});
+  Tensor bucket = holdsTexts || call.config["oov_method"].text() == "farmhash"
+                      ? hashToBuckets(call, given, unknownCount)
+                      : emit("FloorMod", {given, static_cast<double>(unknownCount)});
   return bucket + static_cast<double>(firstUnknown);
 }
 
@@ -179,26 +203,109 @@ static Tensor standardizeText(Call &call, Tensor texts) {
   return texts;
 }
 
+namespace {
+/// The tokens of all texts, and where those of each start.
+struct Ragged {
+  Tensor tokens;
+  Tensor splits;
+};
+} // namespace
+
+static Ragged splitTexts(Call &call, Tensor texts) {
+  GraphWriter &writer = call.writer;
+  if (call.config["split"].text() == "character") {
+    Tensors decoded = writer.addAll("UnicodeDecode", {texts}, {{"input_encoding", StringRef("UTF-8")}});
+    Tensor each = toInt64(countTo(getSize(decoded[1], 0) + 1.0));
+    return {emit("UnicodeEncode", {decoded[1], each}, {{"output_encoding", StringRef("UTF-8")}}), decoded[0]};
+  }
+  if (call.config["split"].text() != "whitespace")
+    return {call.fail("its way to split is Python code"), call.fail("")};
+  Tensors sparse = writer.addAll("StringSplitV2", {texts, writer.addText("")});
+  Tensor rows = emit("GatherV2", {sparse[0], 0, 1});
+  Tensor counts = emit("UnsortedSegmentSum", {emit("OnesLike", {rows}), rows, getSize(texts, 0)});
+  return {sparse[1], pad(emit("Cumsum", {counts, 0}), Integers{1, 0})};
+}
+
+/// One number stands for all the widths up to it.
+static Ragged joinNgrams(Call &call, const Ragged &given) {
+  static constexpr int64_t kWidestNgram = 1000;
+  Config option = call.config["ngrams"];
+  if (option.integer() > kWidestNgram)
+    return {call.fail("its n-grams are longer than " + Twine(kWidestNgram) + " tokens"), given.splits};
+  Integers widths =
+      option.isList()
+          ? option.integers()
+          : llvm::to_vector(llvm::seq_inclusive<int64_t>(1, std::max<int64_t>(option.integer(), 1)));
+  Tensors joined = call.writer.addAll("StringNGrams", {given.tokens, given.splits},
+                                      {{"separator", StringRef(" ")},
+                                       {"ngram_widths", widths},
+                                       {"left_pad", StringRef()},
+                                       {"right_pad", StringRef()},
+                                       {"pad_width", 0},
+                                       {"preserve_short_sequences", false}});
+  return {joined[0], joined[1]};
+}
+
 /// The rows are padded with the empty text, which is the mask.
+static Tensor tokenize(Call &call, Tensor texts) {
+  if (!call.config["split"] && !call.config["ngrams"])
+    return texts;
+  Ragged ragged = splitTexts(call, reshape(texts, getLeadingSizes(texts, 1)));
+  ragged = call.config["ngrams"] ? joinNgrams(call, ragged) : ragged;
+  return emit(
+      "RaggedTensorToTensor",
+      {toInt64(call.writer.addOperand(-1, {})), ragged.tokens, call.writer.addText(""), ragged.splits},
+      {{"row_partition_types", Attribute(call.writer.builder.getStrArrayAttr({"ROW_SPLITS"}))}});
+}
+
 static Tensors applyTextVectorization(Call &call) {
-  if (call.config["split"].text() != "whitespace" || call.config["ngrams"] || call.config["ragged"].flag())
-    return {call.fail("only splitting at white space, with no n-grams and no ragged output, is supported")};
-  Tensor texts = standardizeText(call, reshape(call.input(), listSizes({getSize(call.input(), 0)})));
-  Tensor empty = call.writer.addText("");
-  Tensors sparse = call.writer.addAll("StringSplitV2", {texts, empty});
-  Tensor words = emit("SparseToDense", {sparse[0], sparse[2], sparse[1], empty});
+  if (call.config["ragged"].flag())
+    return {call.fail("a ragged output is not supported")};
+  Tensor words = tokenize(call, standardizeText(call, call.input()));
   Tensor encoded = Vocabulary(call, /*holdsTexts=*/true, "", "[UNK]", 1).lookUp(words);
   if (!call.config["output_sequence_length"])
     return {encoded};
   int64_t length = call.config["output_sequence_length"].integer();
-  Tensor padded =
-      emit("Pad", {encoded, reshape(call.writer.addOperand(Integers{0, 0, 0, length}, {}), Integers{2, 2})});
-  return {emit("Slice", {padded, Integers{0, 0}, Integers{-1, length}})};
+  return {slice(pad(encoded, Integers{0, 0, 0, length}), 1, 0, length)};
+}
+
+/// The mask has the first bin to itself.
+static Tensors applyHashing(Call &call) {
+  Tensor x = call.input();
+  int64_t bins = call.config["num_bins"].integer();
+  Config mask = call.config["mask_value"];
+  if (!mask || bins <= 1)
+    return {encode(call, hashToBuckets(call, x, bins), bins, /*givesIntegers=*/false)};
+  Tensor isMasked =
+      emit("Equal", {x, mask.isText() ? Operand(call.writer.addText(mask.text())) : mask.number()});
+  return {encode(call, emit("SelectV2", {isMasked, 0.0, hashToBuckets(call, x, bins - 1) + 1.0}), bins,
+                 /*givesIntegers=*/false)};
+}
+
+static Tensors applyHashedCrossing(Call &call) {
+  // That of `tf.sparse.cross_hashed`.
+  static constexpr int64_t kHashKey = 0xDECAFCAFFE;
+  Builder &builder = call.writer.builder;
+  Type wide = builder.getI64Type();
+  Tensors columns;
+  for (const Masked &input : call.inputs)
+    columns.push_back(reshape(input.tensor.element().isIntOrFloat() ? toInt64(input.tensor) : input.tensor,
+                              Integers{-1, 1}));
+  int64_t bins = call.config["num_bins"].integer();
+  Tensors crossed = call.writer.addTyped("SparseCross", columns, {wide, wide, wide},
+                                         {{"N", builder.getI64IntegerAttr(0)},
+                                          {"hashed_output", builder.getBoolAttr(true)},
+                                          {"num_buckets", builder.getI64IntegerAttr(bins)},
+                                          {"hash_key", builder.getI64IntegerAttr(kHashKey)},
+                                          {"sparse_types", builder.getTypeArrayAttr({})},
+                                          {"dense_types", builder.getTypeArrayAttr(getElements(columns))},
+                                          {"out_type", TypeAttr::get(wide)},
+                                          {"internal_type", TypeAttr::get(wide)}},
+                                         /*hasEffects=*/false);
+  return {encode(call, reshape(crossed[1], emit("Shape", {call.input()})), bins, /*givesIntegers=*/false)};
 }
 
 static Tensors applyCategoryEncoding(Call &call) {
-  if (call.argument("count_weights").value.tensor)
-    return {call.fail("weights for the counts are not supported")};
   return {encode(call, toInt64(call.input()), call.config["num_tokens"].integer(), /*givesIntegers=*/false)};
 }
 
@@ -216,9 +323,11 @@ ArrayRef<LayerRecord> getLookupLayers() {
   static const LayerRecord kRecords[] = {
       {"CategoryEncoding", applyCategoryEncoding},
       {"Discretization", applyDiscretization, TakesFloats},
-      {"IntegerLookup", applyLookup},
-      {"StringLookup", applyLookup},
-      {"TextVectorization", applyTextVectorization},
+      {"HashedCrossing", applyHashedCrossing},
+      {"Hashing", applyHashing},
+      {"IntegerLookup", applyLookup, NoTraits, listIdfWeights},
+      {"StringLookup", applyLookup, NoTraits, listIdfWeights},
+      {"TextVectorization", applyTextVectorization, NoTraits, listIdfWeights},
   };
   return kRecords;
 }

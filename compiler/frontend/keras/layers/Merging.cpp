@@ -116,8 +116,10 @@ static Tensors applyDot(Call &call) {
   // The product of two batches of vectors keeps an axis of size 1.
   Tensor shape = joinSizes(sizes);
   Tensor missing = emit("Maximum", {2.0 - emit("Size", {shape}), 0.0});
-  return {reshape(project(matrices[0], matrices[1], /*isTransposed=*/true),
-                  joinSizes({shape, emit("Fill", {expand(missing, 0), 1})}))};
+  Tensor products = reshape(project(matrices[0], matrices[1], /*isTransposed=*/true),
+                            joinSizes({shape, emit("Fill", {expand(missing, 0), 1})}));
+  // So did the cosine of Keras 1.
+  return {call.config["inserts_axis"].flag() ? expand(products, 1) : products};
 }
 
 ArrayRef<LayerRecord> getMergeLayers() {

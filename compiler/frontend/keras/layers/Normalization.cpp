@@ -60,6 +60,15 @@ static Tensors applyBatchNormalization(Call &call) {
   if (axes.size() != 1)
     return {call.fail("it must have one axis")};
   Tensor x = call.input();
+  // Keras 1 has modes that use the statistics of each example, and always those of the batch.
+  double epsilon = call.config["epsilon"].number(1e-3);
+  if (call.config["mode"].integer() == 1) {
+    Tensor centered = x - reduce("Mean", x, -1, /*keepsAxes=*/true);
+    Tensor variance = reduce("Mean", centered * centered, -1, /*keepsAxes=*/true);
+    return {scaleAndCenter(call, centered / (emit("Sqrt", {variance + epsilon}) + epsilon), {-1})};
+  }
+  if (call.config["mode"].integer() == 2)
+    return {scaleAndCenter(call, standardize(x, listOtherAxes(x, axes.front()), epsilon), axes)};
   Tensor mean = call.weight("moving_mean");
   Tensor variance = call.weight("moving_variance");
   if (call.isTraining && call.layer.isTrainable) {
@@ -73,7 +82,7 @@ static Tensors applyBatchNormalization(Call &call) {
     mean = changeIf(call.isTraining, mean, [&] { return batchMean; });
     variance = changeIf(call.isTraining, variance, [&] { return batchVariance; });
   }
-  Tensor scale = emit("Rsqrt", {variance + call.config["epsilon"].number(1e-3)});
+  Tensor scale = emit("Rsqrt", {variance + epsilon});
   scale = call.hasWeight("gamma") ? scale * call.weight("gamma") : scale;
   Tensor shift = call.hasWeight("beta") ? call.weight("beta") - mean * scale : 0.0 - mean * scale;
   return {x * alignWith(scale, x, axes) + alignWith(shift, x, axes)};

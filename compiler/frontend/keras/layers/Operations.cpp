@@ -1,167 +1,77 @@
-// Functions that appear as layers: those of `keras.ops`, and TensorFlow's in Keras 2.
-#include "compiler/frontend/keras/Call.h"
+// The functions among the layers that compute, and the means to find any by its name.
+#include "compiler/frontend/keras/layers/Application.h"
 
 #include "llvm/ADT/StringExtras.h"
 
-#include <numeric>
+#include <numbers>
 
 using namespace mlir;
 using namespace sluice::frontend;
 
 namespace sluice::keras {
 
-namespace {
-/// The arguments of a function, which Keras 3 puts partly among the options.
-struct Application {
-  Argument find(ArrayRef<StringRef> names, size_t position) const;
-  Config literal(ArrayRef<StringRef> names, size_t position) const { return find(names, position).literal; }
-  /// A literal gets the type `element`.
-  Tensor toTensor(const Argument &argument, Type element) const;
-  Tensor first() const { return toTensor(find({"x", "x1", "input", "tensor"}, 0), findElement()); }
-  Tensor second() const { return toTensor(find({"y", "x2", "b"}, 1), findElement()); }
-  Tensor sizes(ArrayRef<StringRef> names, size_t position) const {
-    return toTensor(find(names, position), call.writer.builder.getI32Type());
-  }
-  Tensors list() const;
-  /// That of the tensors among the arguments, where floats win.
-  Type findElement() const;
-  /// An option that has not been asked for would change the result unnoticed.
-  void refuseUnread() const;
-
-  Call &call;
-  mutable llvm::StringSet<> asked = {"name"};
-};
-
-using Function = Tensors (*)(const Application &);
-} // namespace
-
-Argument Application::find(ArrayRef<StringRef> names, size_t position) const {
-  asked.insert_range(names);
-  for (StringRef name : names)
-    if (call.layer.isOperation && call.config[name])
-      return {.literal = call.config[name]};
-  for (StringRef name : names)
-    if (const Argument &given = call.argument(name, position);
-        given.value.tensor || given.literal || !given.items.empty())
-      return given;
-  return {};
+static Operand getAxes(const Application &f, size_t position = 1) {
+  Config axes = f.literal({"axis"}, position);
+  return axes ? Operand(axes.integers()) : countTo(emit("Rank", {f.first()}));
 }
 
-void Application::refuseUnread() const {
-  auto check = [&](StringRef name, Config value) {
-    bool isPolicy = name == "dtype" && value.isObject();
-    if (value && !isPolicy && (!value.isFlag() || value.flag()) && !asked.contains(name))
-      call.fail("its argument '" + name + "' is not supported");
-  };
-  for (const auto &[name, argument] : call.arguments.named)
-    check(name, argument.literal);
-  for (StringRef name : call.layer.isOperation ? call.config.keys() : SmallVector<StringRef>())
-    check(name, call.config[name]);
+static Tensor applyReduction(const Application &f, StringRef op, Tensor x) {
+  x = op == "Any" || op == "All" ? convert(x, f.call.writer.builder.getI1Type()) : x;
+  return reduce(op, x, getAxes(f), f.literal({"keepdims"}, 2).flag());
 }
 
-Type Application::findElement() const {
-  Outputs tensors = call.inputs;
-  for (const Argument &argument : llvm::make_second_range(call.arguments.named))
-    tensors.append(listTensors(argument));
-  for (const Masked &tensor : tensors)
-    if (tensor.tensor.element().isFloat())
-      return tensor.tensor.element();
-  auto isFraction = [](const Argument &argument) { return std::fmod(argument.literal.number(), 1) != 0; };
-  return tensors.empty() || llvm::any_of(call.arguments.positional, isFraction)
-             ? call.element
-             : tensors.back().tensor.element();
+static Tensor computeVariance(const Application &f) {
+  Tensor centered = f.first() - reduce("Mean", f.first(), getAxes(f), /*keepsAxes=*/true);
+  return applyReduction(f, "Mean", centered * centered);
 }
 
-Tensor Application::toTensor(const Argument &argument, Type element) const {
-  if (argument.value.tensor)
-    return convert(argument.value.tensor, element);
-  if (!listTensors(argument).empty())
-    return emit("Pack", llvm::map_to_vector(argument.items, [&](const Argument &item) {
-                  return Operand(toTensor(item, element));
-                }));
-  bool isTensor = argument.literal["class_name"].text() == "__tensor__";
-  return makeLiteral(call.writer, isTensor ? argument.literal["config"]["value"] : argument.literal, element);
+static Tensors applyLogSumExp(const Application &f) {
+  Tensor peak = emit("StopGradient", {reduce("Max", f.first(), getAxes(f), /*keepsAxes=*/true)});
+  peak = emit("SelectV2", {emit("IsFinite", {peak}), peak, 0.0});
+  Tensor sum = applyReduction(f, "Sum", emit("Exp", {f.first() - peak}));
+  return {emit("Log", {sum}) + reshape(peak, emit("Shape", {sum}))};
 }
 
-Tensors Application::list() const {
-  Tensors tensors;
-  for (const Argument &item : find({"xs", "x", "values"}, 0).items)
-    tensors.push_back(toTensor(item, findElement()));
-  return tensors.empty() ? Tensors{first()} : tensors;
+/// Keras's flattens where TensorFlow's takes the first axis, and their types differ.
+static Tensor findExtreme(const Application &f, StringRef op) {
+  Builder &builder = f.call.writer.builder;
+  Config axis = f.literal({"axis"}, 1);
+  bool isOwn = f.call.layer.isOperation;
+  Type given = parseElement(f.literal({"output_type"}, SIZE_MAX), builder.getContext());
+  Tensor places = emit(op, {isOwn && !axis ? reshape(f.first(), Integers{-1}) : f.first(), axis.integer()},
+                       {{"output_type", given ? given : builder.getIntegerType(isOwn ? 32 : 64)}});
+  return axis && f.literal({"keepdims"}, 2).flag() ? expand(places, axis.integer()) : places;
 }
 
-/// Keras 2 gives the parts of a slice as `slice_spec`, and Keras 3 as `key`.
-static Tensors applyIndexing(const Application &f) {
-  Argument key = f.find({"slice_spec", "key"}, 1);
-  bool isOnePart = !key.literal.isList();
-  auto parts = isOnePart ? SmallVector<Config, 4>{key.literal} : key.literal.items();
-  if (!listTensors(key).empty() || parts.size() > 31)
-    return {f.call.fail("only numbers and slices of numbers are supported as indices")};
-  Integers begin;
-  Integers end;
-  Integers strides;
-  llvm::StringMap<int64_t> masks;
-  for (auto [index, part] : llvm::enumerate(parts)) {
-    int64_t bit = int64_t{1} << index;
-    auto markIf = [&](bool holds, StringRef mask) { masks[mask] |= holds ? bit : 0; };
-    Config slice = part["config"].orElse(part);
-    bool isEllipsis = part["class_name"].text() == "__ellipsis__" || part.text() == "...";
-    if (part.isList() || slice["start"].isList() || slice["stop"].isList() || slice["start"].isObject() ||
-        slice["stop"].isObject())
-      return {f.call.fail("only numbers and slices of numbers are supported as indices")};
-    begin.push_back(part.isNumber() ? part.integer() : slice["start"].integer());
-    end.push_back(part.isNumber() ? part.integer() + 1 : slice["stop"].integer());
-    strides.push_back(slice["step"].integer(1));
-    markIf(part.isNumber(), "shrink_axis_mask");
-    markIf(!part, "new_axis_mask");
-    markIf(isEllipsis, "ellipsis_mask");
-    markIf(part.isObject() && !slice["start"], "begin_mask");
-    markIf(part.isObject() && !slice["stop"], "end_mask");
-  }
-  SmallVector<Setting> settings;
-  for (const auto &mask : masks)
-    settings.push_back({mask.first(), mask.second});
-  return {emit("StridedSlice", {f.call.input(), begin, end, strides}, settings)};
+static Tensor accumulate(const Application &f, StringRef op) {
+  Config axis = f.literal({"axis"}, 1);
+  Tensor x = f.call.layer.isOperation && !axis ? reshape(f.first(), Integers{-1}) : f.first();
+  return emit(op, {x, axis.integer()},
+              {{"exclusive", f.literal({"exclusive"}, SIZE_MAX).flag()},
+               {"reverse", f.literal({"reverse"}, SIZE_MAX).flag()}});
 }
 
-static Tensor listAllAxes(Tensor x) { return emit("Range", {0, emit("Rank", {x}), 1}); }
+/// Keras's epsilon bounds the norm, and TensorFlow's its square.
+static Tensors applyNormalize(const Application &f) {
+  if (f.literal({"order"}, 2).integer(2) != 2)
+    return {f.call.fail("only the Euclidean norm is supported")};
+  Config epsilon = f.literal({"epsilon"}, SIZE_MAX);
+  double least = f.call.layer.isOperation ? std::pow(epsilon.number(1e-7), 2) : epsilon.number(1e-12);
+  Tensor x = f.first();
+  return {x *
+          emit("Rsqrt", {emit("Maximum", {reduce("Sum", x * x, getAxes(f), /*keepsAxes=*/true), least})})};
+}
 
-static Tensor applyReduction(const Application &f, StringRef op) {
-  Tensor x = op == "Any" || op == "All" ? convert(f.first(), f.call.writer.builder.getI1Type()) : f.first();
-  Config axes = f.literal({"axis"}, 1);
-  return reduce(op, x, axes ? Operand(axes.integers()) : listAllAxes(x), f.literal({"keepdims"}, 2).flag());
+static Tensors applyEinsum(const Application &f) {
+  SmallVector<Operand> operands;
+  for (const Masked &input : f.call.inputs)
+    operands.emplace_back(convert(input.tensor, f.findElement()));
+  return {f.call.writer.add("Einsum", operands, {{"equation", f.literal({"subscripts"}, SIZE_MAX).text()}})};
 }
 
 static Tensors applyCast(const Application &f) {
   Type element = parseElement(f.literal({"dtype"}, 1), f.call.writer.builder.getContext());
   return {element ? convert(f.first(), element) : f.call.fail("its type is not supported")};
-}
-
-static Tensors applyShape(const Application &f) {
-  Tensor shape = emit("Shape", {f.first()});
-  Type element = parseElement(f.literal({"out_type"}, SIZE_MAX), f.call.writer.builder.getContext());
-  return {element ? convert(shape, element) : shape};
-}
-
-static Tensors applySplit(const Application &f) {
-  Config parts = f.literal({"indices_or_sections", "num_or_size_splits"}, 1);
-  int64_t axis = f.literal({"axis"}, 2).integer();
-  if (!parts.isList())
-    return split(f.first(), parts.integer(), axis);
-  Integers sizes = parts.integers();
-  // Keras gives the places of the cuts, and TensorFlow the sizes between them.
-  if (f.call.layer.isOperation) {
-    std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
-    sizes.push_back(-1);
-  }
-  return f.call.writer.addAll("SplitV", {f.first(), sizes, axis}, {{"num_split", std::ssize(sizes)}});
-}
-
-static Tensors applyTranspose(const Application &f) {
-  Config order = f.literal({"axes", "perm"}, 1);
-  Tensor x = f.first();
-  return {transpose(x, order ? emit("FloorMod", {order.integers(), emit("Rank", {x})})
-                             : emit("ReverseV2", {listAllAxes(x), Integers{0}}))};
 }
 
 static Tensors applyMatmul(const Application &f) {
@@ -182,53 +92,49 @@ static Tensors applyWhere(const Application &f) {
                             f.toTensor(f.find({"x2", "y"}, 2), f.findElement())})};
 }
 
-static Tensors applyLastAxis(const Application &f, StringRef op) {
-  if (f.literal({"axis"}, 1).integer(-1) != -1)
-    return {f.call.fail("only the last axis is supported")};
-  return {emit(op, {f.first()})};
+/// TensorFlow's take the last axis if they are given none, and Keras's all.
+static Tensor applySoftmaxFunction(const Application &f, bool takesLogarithm) {
+  Config axis = f.literal({"axis"}, 1);
+  if (axis.integer(f.call.layer.isOperation ? 0 : -1) == -1)
+    return emit(takesLogarithm ? "LogSoftmax" : "Softmax", {f.first()});
+  Tensor shifted =
+      f.first() - emit("StopGradient", {reduce("Max", f.first(), getAxes(f), /*keepsAxes=*/true)});
+  Tensor powers = emit("Exp", {shifted});
+  Tensor sum = reduce("Sum", powers, getAxes(f), /*keepsAxes=*/true);
+  return takesLogarithm ? shifted - emit("Log", {sum}) : powers / sum;
+}
+
+static Tensors applyRound(const Application &f) {
+  double scale = std::pow(10, f.literal({"decimals"}, 1).number());
+  return {emit("Round", {f.first() * scale}) / scale};
 }
 
 static const llvm::StringMap<Function> &getFunctions() {
+  using F = const Application &;
   static const llvm::StringMap<Function> kFunctions = {
+      {"argmax", [](F f) -> Tensors { return {findExtreme(f, "ArgMax")}; }},
+      {"argmin", [](F f) -> Tensors { return {findExtreme(f, "ArgMin")}; }},
       {"cast", applyCast},
       {"clip", applyClip},
-      {"concatenate",
-       [](const Application &f) -> Tensors {
-         return {concatenate(f.list(), f.literal({"axis"}, 1).integer())};
-       }},
-      {"expand_dims",
-       [](const Application &f) -> Tensors {
-         return {emit("ExpandDims", {f.first(), f.sizes({"axis"}, 1)})};
-       }},
-      {"gelu",
-       [](const Application &f) -> Tensors {
-         return {gelu(f.first(), f.literal({"approximate"}, 1).flag())};
-       }},
-      {"get_item", applyIndexing},
+      {"cumprod", [](F f) -> Tensors { return {accumulate(f, "Cumprod")}; }},
+      {"cumsum", [](F f) -> Tensors { return {accumulate(f, "Cumsum")}; }},
+      {"einsum", applyEinsum},
+      {"gelu", [](F f) -> Tensors { return {gelu(f.first(), f.literal({"approximate"}, 1).flag())}; }},
       {"leaky_relu",
-       [](const Application &f) -> Tensors {
+       [](F f) -> Tensors {
          return {emit("LeakyRelu", {f.first()},
                       {{"alpha", f.literal({"negative_slope", "alpha"}, 1).number(0.2)}})};
        }},
-      {"log_softmax", [](const Application &f) { return applyLastAxis(f, "LogSoftmax"); }},
+      {"log10", [](F f) -> Tensors { return {emit("Log", {f.first()}) * std::numbers::log10e}; }},
+      {"log2", [](F f) -> Tensors { return {emit("Log", {f.first()}) * std::numbers::log2e}; }},
+      {"log_softmax", [](F f) -> Tensors { return {applySoftmaxFunction(f, /*takesLogarithm=*/true)}; }},
+      {"logsumexp", applyLogSumExp},
       {"matmul", applyMatmul},
-      {"reshape",
-       [](const Application &f) -> Tensors {
-         return {reshape(f.first(), f.sizes({"newshape", "shape"}, 1))};
-       }},
-      {"shape", applyShape},
-      {"softmax", [](const Application &f) { return applyLastAxis(f, "Softmax"); }},
-      {"split", applySplit},
-      {"squeeze",
-       [](const Application &f) -> Tensors {
-         return {emit("Squeeze", {f.first()}, {{"squeeze_dims", f.literal({"axis"}, 1).integers()}})};
-       }},
-      {"stack",
-       [](const Application &f) -> Tensors {
-         return {emit("Pack", llvm::to_vector_of<Operand>(f.list()),
-                      {{"axis", f.literal({"axis"}, 1).integer()}})};
-       }},
-      {"transpose", applyTranspose},
+      {"normalize", applyNormalize},
+      {"round", applyRound},
+      {"softmax", [](F f) -> Tensors { return {applySoftmaxFunction(f, /*takesLogarithm=*/false)}; }},
+      {"std", [](F f) -> Tensors { return {emit("Sqrt", {computeVariance(f)})}; }},
+      {"var", [](F f) -> Tensors { return {computeVariance(f)}; }},
       {"where", applyWhere},
   };
   return kFunctions;
@@ -236,12 +142,25 @@ static const llvm::StringMap<Function> &getFunctions() {
 
 static const llvm::StringMap<StringRef> &getUnaryOps() {
   static const llvm::StringMap<StringRef> kOps = {{"absolute", "Abs"},
+                                                  {"arccos", "Acos"},
+                                                  {"arccosh", "Acosh"},
+                                                  {"arcsin", "Asin"},
+                                                  {"arcsinh", "Asinh"},
+                                                  {"arctan", "Atan"},
+                                                  {"arctanh", "Atanh"},
                                                   {"ceil", "Ceil"},
                                                   {"cos", "Cos"},
+                                                  {"convert_to_tensor", "Identity"},
+                                                  {"cosh", "Cosh"},
                                                   {"erf", "Erf"},
+                                                  {"erfc", "Erfc"},
+                                                  {"expm1", "Expm1"},
                                                   {"exp", "Exp"},
                                                   {"floor", "Floor"},
                                                   {"identity", "Identity"},
+                                                  {"isfinite", "IsFinite"},
+                                                  {"isinf", "IsInf"},
+                                                  {"isnan", "IsNan"},
                                                   {"log", "Log"},
                                                   {"log1p", "Log1p"},
                                                   {"logical_not", "LogicalNot"},
@@ -251,16 +170,20 @@ static const llvm::StringMap<StringRef> &getUnaryOps() {
                                                   {"rsqrt", "Rsqrt"},
                                                   {"sign", "Sign"},
                                                   {"sin", "Sin"},
+                                                  {"sinh", "Sinh"},
                                                   {"sqrt", "Sqrt"},
                                                   {"square", "Square"},
                                                   {"stop_gradient", "StopGradient"},
+                                                  {"tan", "Tan"},
                                                   {"zeros_like", "ZerosLike"}};
   return kOps;
 }
 
 static const llvm::StringMap<StringRef> &getBinaryOps() {
   static const llvm::StringMap<StringRef> kOps = {{"add", "AddV2"},
+                                                  {"arctan2", "Atan2"},
                                                   {"divide", "RealDiv"},
+                                                  {"divide_no_nan", "DivNoNan"},
                                                   {"equal", "Equal"},
                                                   {"floor_divide", "FloorDiv"},
                                                   {"greater", "Greater"},
@@ -275,6 +198,7 @@ static const llvm::StringMap<StringRef> &getBinaryOps() {
                                                   {"multiply", "Mul"},
                                                   {"not_equal", "NotEqual"},
                                                   {"power", "Pow"},
+                                                  {"squared_difference", "SquaredDifference"},
                                                   {"subtract", "Sub"}};
   return kOps;
 }
@@ -288,10 +212,27 @@ static const llvm::StringMap<StringRef> &getReductions() {
 
 /// The name that `keras.ops` has for the function.
 static std::string getFunctionName(const Layer &layer) {
-  static const llvm::StringMap<StringRef> kSynonyms = {
-      {"abs", "absolute"},          {"clip_by_value", "clip"}, {"concat", "concatenate"}, {"eq", "equal"},
-      {"floordiv", "floor_divide"}, {"getitem", "get_item"},   {"ne", "not_equal"},       {"pow", "power"},
-      {"true_divide", "divide"},    {"truediv", "divide"}};
+  static const llvm::StringMap<StringRef> kSynonyms = {{"abs", "absolute"},
+                                                       {"clip_by_value", "clip"},
+                                                       {"concat", "concatenate"},
+                                                       {"eq", "equal"},
+                                                       {"floordiv", "floor_divide"},
+                                                       {"getitem", "get_item"},
+                                                       {"ne", "not_equal"},
+                                                       {"pow", "power"},
+                                                       {"true_divide", "divide"},
+                                                       {"amax", "max"},
+                                                       {"amin", "min"},
+                                                       {"acos", "arccos"},
+                                                       {"asin", "arcsin"},
+                                                       {"atan", "arctan"},
+                                                       {"bias_add", "add"},
+                                                       {"gather", "take"},
+                                                       {"is_nan", "isnan"},
+                                                       {"l2_normalize", "normalize"},
+                                                       {"reverse", "flip"},
+                                                       {"variance", "var"},
+                                                       {"truediv", "divide"}};
   std::string name = llvm::convertToSnakeFromCamelCase(layer.kind);
   if (!layer.isOperation) {
     StringRef path = layer.config["function"].text();
@@ -307,10 +248,12 @@ static Tensors applyByName(const Application &f) {
   std::string name = getFunctionName(call.layer);
   if (Function function = getFunctions().lookup(name))
     return function(f);
+  if (Function function = getArrayFunctions().lookup(name))
+    return function(f);
   if (StringRef op = getUnaryOps().lookup(name); !op.empty())
     return {emit(op, {f.first()})};
   if (StringRef op = getReductions().lookup(name); !op.empty())
-    return {applyReduction(f, op)};
+    return {applyReduction(f, op, f.first())};
   if (StringRef op = getBinaryOps().lookup(name); !op.empty()) {
     auto promote = [&](Tensor x) {
       return op == "RealDiv" && !x.element().isFloat() ? convert(x, call.element) : x;
@@ -336,6 +279,7 @@ static Tensors applyFunction(Call &call) {
 std::vector<StringRef> listFunctions() {
   std::vector<StringRef> names;
   llvm::append_range(names, getFunctions().keys());
+  llvm::append_range(names, getArrayFunctions().keys());
   for (const llvm::StringMap<StringRef> *ops : {&getUnaryOps(), &getBinaryOps(), &getReductions()})
     llvm::append_range(names, ops->keys());
   llvm::sort(names);

@@ -1,4 +1,4 @@
-// Layers that are random in training, and pass their input on at inference.
+// Dropout and noise, which pass their input on at inference.
 #include "compiler/frontend/keras/Call.h"
 
 using namespace mlir;
@@ -10,7 +10,7 @@ static Tensor drawLike(StringRef op, Tensor x, Tensor shape = {}) {
   return emit(op, {shape ? shape : emit("Shape", {x})}, {{"dtype", x.element()}});
 }
 
-static Tensor changeInTraining(Call &call, Tensor x, function_ref<Tensor()> changed) {
+Tensor changeInTraining(Call &call, Tensor x, function_ref<Tensor()> changed) {
   return call.isTraining ? changeIf(call.isTraining, x, changed) : x;
 }
 
@@ -66,26 +66,12 @@ static Tensors applyAlphaDropout(Call &call) {
   })};
 }
 
-/// Training goes without the augmentation.
-static Tensors applyAugmentation(Call &call) {
-  call.network.skippedInTraining.push_back(call.layer.path);
-  return {call.input()};
-}
-
 ArrayRef<LayerRecord> getRandomLayers() {
   static const LayerRecord kRecords[] = {
       {"AlphaDropout", applyAlphaDropout, Elementwise},
       {"Dropout", applyDropout, Elementwise},
       {"GaussianDropout", applyGaussianDropout, Elementwise},
       {"GaussianNoise", applyGaussianNoise, Elementwise},
-      {"RandomBrightness", applyAugmentation, TakesFloats},
-      {"RandomContrast", applyAugmentation, TakesFloats},
-      {"RandomFlip", applyAugmentation, TakesFloats},
-      {"RandomHeight", applyAugmentation, TakesFloats},
-      {"RandomRotation", applyAugmentation, TakesFloats},
-      {"RandomTranslation", applyAugmentation, TakesFloats},
-      {"RandomWidth", applyAugmentation, TakesFloats},
-      {"RandomZoom", applyAugmentation, TakesFloats},
       {"SpatialDropout1D", applyDropout, Elementwise},
       {"SpatialDropout2D", applyDropout, Elementwise},
       {"SpatialDropout3D", applyDropout, Elementwise},

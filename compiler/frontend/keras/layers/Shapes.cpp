@@ -1,12 +1,11 @@
-// Layers that rearrange, pad, crop and resize.
-#include "compiler/frontend/keras/Call.h"
+// Layers that rearrange, pad, crop and repeat.
+#include "compiler/frontend/keras/layers/Images.h"
+#include "compiler/frontend/keras/layers/Window.h"
 
 using namespace mlir;
 using namespace sluice::frontend;
 
 namespace sluice::keras {
-
-static int64_t countImageAxes(const Call &call) { return call.layer.kind.drop_back().back() - '0'; }
 
 static Tensors applyFlatten(Call &call) {
   Tensor x = call.toChannelsLast(call.input());
@@ -40,15 +39,12 @@ static Tensors applyRepeatVector(Call &call) {
 /// What comes before and after the data, for each of its axes.
 static Integers listMargins(const Call &call, StringRef option) {
   Integers margins(call.isChannelsFirst() ? 4 : 2, 0);
-  margins.append(call.config[option].integers(2 * countImageAxes(call), 0));
+  margins.append(call.config[option].integers(2 * countSpatialAxes(call), 0));
   margins.append(call.isChannelsFirst() ? 0 : 2, 0);
   return margins;
 }
 
-static Tensors applyZeroPadding(Call &call) {
-  Tensor margins = call.writer.addOperand(listMargins(call, "padding"), {});
-  return {emit("Pad", {call.input(), reshape(margins, Integers{-1, 2})})};
-}
+static Tensors applyZeroPadding(Call &call) { return {pad(call.input(), listMargins(call, "padding"))}; }
 
 static Tensors applyCropping(Call &call) {
   Integers margins = listMargins(call, "cropping");
@@ -63,27 +59,8 @@ static Tensors applyCropping(Call &call) {
   return {emit("StridedSlice", {call.input(), begin, end, Integers(begin.size(), 1)}, {{"end_mask", uncut}})};
 }
 
-static Tensor resize(Call &call, Tensor images, const Operand &size, StringRef method) {
-  static const llvm::StringMap<StringRef> kOps = {
-      {"nearest", "ResizeNearestNeighbor"}, {"bilinear", "ResizeBilinear"}, {"bicubic", "ResizeBicubic"}};
-  if (!kOps.contains(method) || call.config["antialias"].flag())
-    return call.fail("the interpolation '" + method + "', or its antialiasing, is not supported");
-  return convert(
-      emit(kOps.lookup(method), {images, size}, {{"half_pixel_centers", !call.network.resizesByCorners}}),
-      images.element());
-}
-
-static Tensor repeat(Tensor x, int64_t axis, int64_t count) {
-  Tensor before = getLeadingSizes(x, axis);
-  Tensor after = getTrailingSizes(x, axis + 1);
-  Tensor size = getSize(x, axis);
-  Tensor copies =
-      emit("BroadcastTo", {expand(x, axis + 1), joinSizes({before, listSizes({size, count}), after})});
-  return reshape(copies, joinSizes({before, listSizes({size * static_cast<double>(count)}), after}));
-}
-
 static Tensors applyUpSampling(Call &call) {
-  Integers factors = call.config["size"].integers(countImageAxes(call), 2);
+  Integers factors = call.config["size"].integers(countSpatialAxes(call), 2);
   Tensor x = call.toChannelsLast(call.input());
   if (StringRef method = call.config["interpolation"].text("nearest"); method != "nearest") {
     Tensor size = listSizes({getSize(x, 1), getSize(x, 2)}) * call.writer.addOperand(factors, {});
@@ -94,23 +71,15 @@ static Tensors applyUpSampling(Call &call) {
   return {call.fromChannelsLast(x)};
 }
 
-static Tensors applyResizing(Call &call) {
-  if (call.config["crop_to_aspect_ratio"].flag() || call.config["pad_to_aspect_ratio"].flag())
-    return {call.fail("keeping the aspect ratio is not supported")};
-  Integers size = {call.config["height"].integer(), call.config["width"].integer()};
-  return {call.fromChannelsLast(
-      resize(call, call.toChannelsLast(call.input()), size, call.config["interpolation"].text("bilinear")))};
-}
-
 ArrayRef<LayerRecord> getShapeLayers() {
   static const LayerRecord kRecords[] = {
       {"Cropping1D", applyCropping},       {"Cropping2D", applyCropping},
       {"Cropping3D", applyCropping},       {"Flatten", applyFlatten},
       {"Permute", applyPermute},           {"RepeatVector", applyRepeatVector},
-      {"Reshape", applyReshape},           {"Resizing", applyResizing, TakesFloats},
-      {"UpSampling1D", applyUpSampling},   {"UpSampling2D", applyUpSampling},
-      {"UpSampling3D", applyUpSampling},   {"ZeroPadding1D", applyZeroPadding},
-      {"ZeroPadding2D", applyZeroPadding}, {"ZeroPadding3D", applyZeroPadding},
+      {"Reshape", applyReshape},           {"UpSampling1D", applyUpSampling},
+      {"UpSampling2D", applyUpSampling},   {"UpSampling3D", applyUpSampling},
+      {"ZeroPadding1D", applyZeroPadding}, {"ZeroPadding2D", applyZeroPadding},
+      {"ZeroPadding3D", applyZeroPadding},
   };
   return kRecords;
 }

@@ -52,10 +52,13 @@ static Results applyFusedOps(Node &node, const Results &contraction) {
         .alongAxis(axis, x.rank());
   };
   for (StringRef name : cast<ArrayAttr>(node.get("fused_ops")).getAsValueRange<StringAttr>()) {
-    if (name == "BiasAdd") {
+    // TensorFlow.js calls any constant term a bias.
+    if (name == "BiasAdd" && (operands.empty() || operands.front().rank() == 1)) {
       x = x + takeChannels();
-    } else if (name == "Add") {
+    } else if (name == "Add" || name == "BiasAdd") {
       x = x + take();
+    } else if (name == "Prelu") {
+      x = where(x > 0, x, x * take());
     } else if (name == "FusedBatchNorm") {
       auto [scale, offset, mean, variance] =
           std::array{takeChannels(), takeChannels(), takeChannels(), takeChannels()};
@@ -85,9 +88,15 @@ static Results lowerFusedConv(Node &node) {
   return applyFusedOps(node, formula(node.input(0), node.input(1), readWindowOptions(node)));
 }
 
+/// It is TensorFlow.js's.
+static Results lowerPrelu(Node &node) {
+  return where(node.input(0) > 0, node.input(0), node.input(0) * node.input(1));
+}
+
 ArrayRef<OpRecord> getFusedOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
+      {"Prelu", lowerPrelu, Widened},
       {"_FusedConv2D", lowerFusedConv<convolution>, Widened | Heavy},
       {"_FusedDepthwiseConv2dNative", lowerFusedConv<depthwiseConvolution>, Widened | Heavy},
       {"_FusedMatMul", lowerFusedMatMul, Widened | Heavy},

@@ -6,6 +6,7 @@
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Folding.h"
 #include "dialects/common/ElementTypes.h"
+#include "dialects/graph/Marks.h"
 
 using namespace mlir;
 
@@ -141,6 +142,21 @@ static void proximal(Step &step) {
   step.weights = shrink(step.weights - step.gradient * rate, rate * step["l1"]) / (1 + rate * step["l2"]);
 }
 
+static Tensor constrain(Node &node, Tensor weights) {
+  static constexpr double kLeastNorm = 1e-7;
+  auto constraint = cast<DictionaryAttr>(node.get(graph::kConstraintSetting));
+  if (constraint.empty())
+    return max(weights, 0);
+  auto get = [&](StringRef name) { return constraint.getAs<FloatAttr>(name).getValueAsDouble(); };
+  Tensor squares = weights * weights;
+  for (int64_t given : constraint.getAs<DenseI64ArrayAttr>("axes").asArrayRef())
+    if (std::optional<int64_t> axis = node.checkAxis(given, weights.rank()))
+      squares = squares.reduce(Function::Add, *axis, /*keep=*/true);
+  Tensor norms = sqrt(squares);
+  Tensor wanted = get("rate") * min(max(norms, get("least")), get("most")) + (1 - get("rate")) * norms;
+  return weights * (wanted / (norms + kLeastNorm));
+}
+
 /// The values of the variables, which are the first inputs, with one shape. Empty after an error.
 static SmallVector<Tensor> loadVariables(Node &node) {
   SmallVector<Tensor> values;
@@ -164,7 +180,11 @@ static void applyFormula(Node &node, Formula formula, Tensor gradient, SmallVect
   for (Tensor &value : values)
     value = value.to(gradient.element());
   Step step{node, gradient, values.front(), MutableArrayRef(values).drop_front()};
+  if (node.has(graph::kWeightDecaySetting))
+    step.weights = step.weights * (1 - step.getRate() * node.real(graph::kWeightDecaySetting));
   formula(step);
+  if (node.has(graph::kConstraintSetting))
+    step.weights = constrain(node, step.weights);
   for (size_t turn = 1; turn <= values.size(); ++turn) {
     size_t input = turn % values.size();
     node.state.store(*node.object(input), toWhole(input, values[input].to(stored)));

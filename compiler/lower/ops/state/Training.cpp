@@ -44,28 +44,53 @@ static Tensor getLabels(Node &node, bool mayBeClasses) {
   return labels.reshape(prediction.shape());
 }
 
-/// Each is the mean over the examples, and the first two also over their elements.
+static Tensor measureDistance(Node &node, StringRef kind, Tensor error) {
+  if (kind == "mse")
+    return error * error;
+  if (kind == "mae")
+    return abs(error);
+  double delta = node.real("delta");
+  return where(abs(error) <= delta, 0.5 * error * error, delta * abs(error) - 0.5 * delta * delta);
+}
+
+/// Of probabilities that come from no softmax or sigmoid, they are worked out with Keras's margin.
+static Tensor getLogits(Node &node, bool isBinary) {
+  static constexpr double kMargin = 1e-7;
+  Tensor given = node.input(1);
+  if (!node.has("from_logits") || node.real("from_logits") != 0)
+    return given;
+  Tensor probabilities = min(max(given, kMargin), 1 - kMargin);
+  return isBinary ? log(probabilities) - log(1 - probabilities) : log(probabilities);
+}
+
+/// Each is the mean over the examples. One that has no classes is also that over their elements.
 static Results lowerLoss(Node &node) {
   Tensor prediction = node.input(0);
   StringRef kind = node.text("kind");
   if (kind == "cross-entropy" && (prediction.rank() < 2 || prediction.size(-1) == 1) &&
       node.input(1).getValue() == prediction.getValue())
-    kind = prediction.rank() == 1 && prediction.size(0).getKnown() > 1 ? kind : "binary";
-  Tensor labels = getLabels(node, kind == "cross-entropy");
+    kind = prediction.rank() == 1 && prediction.size(0).getKnown() > 1 ? kind : "binary_crossentropy";
+  bool mayBeClasses = kind == "cross-entropy" || kind == "sparse_categorical_crossentropy";
+  bool hasClasses = mayBeClasses || kind == "categorical_crossentropy";
+  if (hasClasses && !node.hasRankAtLeast(0, 1))
+    return {};
+  Tensor labels = getLabels(node, mayBeClasses);
   if (!labels)
     return {};
   labels = labels.to(prediction.element());
-  if (kind == "mse")
-    return average((prediction - labels) * (prediction - labels));
-  if (kind == "binary") {
-    Tensor logits = node.input(1).reshape(prediction.shape());
+  if (double smoothing = node.has("label_smoothing") ? node.real("label_smoothing") : 0; smoothing > 0)
+    labels = labels * (1 - smoothing) + smoothing / labels.scalar(hasClasses ? prediction.size(-1) : Size(2));
+  if (kind == "binary_crossentropy") {
+    Tensor logits = getLogits(node, /*isBinary=*/true).reshape(prediction.shape());
     Tensor softplus = max(logits, 0) + map(Function::Log1p, {exp(-abs(logits))});
     return average(withRule(Rule::Softplus, softplus, logits) - logits * labels);
   }
+  if (!hasClasses)
+    return average(measureDistance(node, kind, prediction - labels));
   Size classes = node.emit.requireEqual(node.input(1).size(-1), prediction.size(-1),
                                         "the classes of the softmax and the prediction");
   Shape rows = {product(ArrayRef(prediction.shape()).drop_back()), classes};
-  Tensor logits = node.input(1).reshape(rows);
+  Tensor logits = getLogits(node, /*isBinary=*/false).reshape(rows);
   labels = labels.reshape(rows);
   Tensor shifted = shiftRows(logits);
   Tensor terms = where(labels == 0, 0, labels * (log(sumRows(exp(shifted))) - shifted));
@@ -107,6 +132,8 @@ static Tensor computeRate(Node &node, Tensor step) {
   if (schedule == "piecewise_constant")
     return chooseByStep(node, step);
   double first = node.real("learning_rate");
+  if (schedule == "constant")
+    return step.scalar(first);
   if (schedule == "cosine_decay_restarts")
     return first * decayWithRestarts(node, step);
   Tensor fraction = step / node.real("decay_steps");
@@ -114,13 +141,21 @@ static Tensor computeRate(Node &node, Tensor step) {
     return first * decayAsCosine(min(fraction, 1), 1, node.real("alpha"));
   if (schedule == "exponential_decay")
     return first * power(node.real("decay_rate"), node.real("staircase") != 0 ? floor(fraction) : fraction);
+  if (schedule == "inverse_time_decay")
+    return first / (1 + node.real("decay_rate") * (node.real("staircase") != 0 ? floor(fraction) : fraction));
   fraction = node.real("cycle") != 0 ? fraction / max(map(Function::Ceil, {fraction}), 1) : min(fraction, 1);
   double last = node.real("end_learning_rate");
   return (first - last) * map(Function::Pow, {1 - fraction, node.real("power")}) + last;
 }
 
 static Results lowerLearningRate(Node &node) {
-  return computeRate(node, node.input(0).to(node.emit.builder.getF64Type())).to(node.outputType());
+  Tensor step = node.input(0).to(node.emit.builder.getF64Type());
+  if (!node.has("warmup_steps"))
+    return computeRate(node, step).to(node.outputType());
+  double length = node.real("warmup_steps");
+  double start = node.real("warmup_start");
+  Tensor scheduled = computeRate(node, max(step - length, 0));
+  return where(step < length, start + (scheduled - start) * (step / length), scheduled).to(node.outputType());
 }
 
 static Results lowerClip(Node &node) {
