@@ -14,8 +14,8 @@ bool isNarrow(MatMulOp op) {
 }
 
 Tensor multiplyBySumming(MatMulOp op, Emitter &emitter) {
-  Tensor left = emitter.wrap(op.getLhs());
-  Tensor right = emitter.wrap(op.getRhs());
+  Tensor left = emitter.wrap(op.getLhs()).to(op.getTypes().accumulator);
+  Tensor right = emitter.wrap(op.getRhs()).to(op.getTypes().accumulator);
   int64_t rank = left.rank();
   auto isTransposed = [&](Tensor matrix) {
     auto transpose = matrix.getValue().getDefiningOp<TransposeOp>();
@@ -27,21 +27,6 @@ Tensor multiplyBySumming(MatMulOp op, Emitter &emitter) {
     return (left.insertAxis(rank - 1) * right.moveAxis(rank - 1, rank - 2).insertAxis(rank - 2))
         .reduce(Function::Add, rank);
   return (left.moveAxis(rank - 1, rank - 2) * right).reduce(Function::Add, rank - 2, /*keep=*/true);
-}
-
-Tensor takePadding(ConvOp conv, Tensor images) {
-  Emitter &emitter = images.getEmitter();
-  Tensor result = emitter.wrap(conv);
-  Shape lows(images.rank(), 0);
-  Shape padded = images.shape();
-  for (auto [index, stride, dilation] : llvm::enumerate(conv.getStrides(), conv.getDilations())) {
-    auto axis = static_cast<int64_t>(index) + 1;
-    Size span = (emitter.wrap(conv.getFilter()).size(axis - 1) - 1) * dilation + 1;
-    lows[axis] = conv.getLows().empty() ? 0 : emitter.sizes.wrap(conv.getLows()[index]);
-    padded[axis] = maximum((result.size(axis) - 1) * stride + span, 0);
-  }
-  conv.getLowsMutable().clear();
-  return images.pad(images.scalar(0.0), lows, padded);
 }
 
 void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {
@@ -57,13 +42,15 @@ void rewriteOnGpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, 
   });
 }
 
-Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth) {
+Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth, int64_t interleaved) {
   Emitter &emitter = plain.getEmitter();
   Shape panels = plain.shape();
   Size columns = std::exchange(panels.back(), panelWidth);
   panels.insert(panels.begin() + axis, groups * ceilDiv(floorDiv(columns, groups), panelWidth));
-  Tensor packed = emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups);
-  return emitter.create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups)
+  Tensor packed =
+      emitter.create<prim::PackOp>(plain.element(), panels, plain.getValue(), axis, groups, interleaved);
+  return emitter
+      .create<prim::UnpackOp>(plain.element(), plain.shape(), packed.getValue(), axis, groups, interleaved)
       .getValue();
 }
 

@@ -13,10 +13,6 @@ bool isNarrow(prim::MatMulOp op);
 /// matrix's memory.
 Tensor multiplyBySumming(prim::MatMulOp op, Emitter &emitter);
 
-/// Gives `images`, whose spatial axes are those of the input, exactly the margin that the windows cover.
-/// `conv` then has no padding of its own.
-Tensor takePadding(prim::ConvOp conv, Tensor images);
-
 /// As `rewritePrimitives`, for only the primitives that run on one kind of device.
 void rewriteOnCpu(mlir::func::FuncOp function,
                   llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
@@ -24,7 +20,8 @@ void rewriteOnGpu(mlir::func::FuncOp function,
                   llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);
 
 /// The same tensor, as `unpack(pack(plain))`.
-mlir::Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth = prim::kFloatPanelWidth);
+mlir::Value repack(Tensor plain, int64_t axis, int64_t groups, int64_t panelWidth = prim::kFloatPanelWidth,
+                   int64_t interleaved = 1);
 
 /// Copies the `prim.unpack` of a constant, which may stand in another branch. The bytes are shared.
 mlir::Value repeatPackedWeights(prim::UnpackOp unpack, mlir::OpBuilder &builder);

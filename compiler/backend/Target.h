@@ -26,13 +26,13 @@ struct TargetRequest {
 struct DotInstruction {
   sluice_dtype left;
   sluice_dtype right;
-  sluice_dtype sum;
-  /// The products for each lane.
-  int64_t depth;
-  /// LLVM's name for it, without the bits of the vector at its end.
+  /// Of its vectors.
+  int64_t bits;
   llvm::StringLiteral intrinsic;
   /// What a processor needs for it.
   llvm::StringLiteral feature;
+  /// Otherwise it takes no sum, and gives only the products' total.
+  bool accumulates = true;
 };
 
 struct Target {
@@ -43,27 +43,24 @@ struct Target {
   /// hold.
   static llvm::Expected<Target> get(llvm::StringRef cpu, llvm::StringRef tune = "");
   static llvm::Expected<Target> get(TargetAttr attribute);
-  /// One for each of the runtime's levels, oldest first. The last level is only for products of pairs.
-  static std::vector<Target> getPortable(llvm::StringRef tune, bool withPairs);
+  /// One for each of the runtime's levels, oldest first. The last level is only for products of pairs or
+  /// codes.
+  static std::vector<Target> getPortable(llvm::StringRef tune, bool withDots);
 
   /// `attribute` with the features of this processor, which are all that the linker needs.
   TargetAttr update(TargetAttr attribute) const;
 
   /// Without signs, separated by commas.
   std::string getEnabledFeatures() const;
-  /// Null if the processor has none for these types.
-  const DotInstruction *findInstruction(sluice_dtype left, sluice_dtype right, sluice_dtype sum) const;
-  const DotInstruction *findPairInstruction() const {
-    return findInstruction(SLUICE_BFLOAT16, SLUICE_BFLOAT16, SLUICE_FLOAT32);
-  }
+  /// Null if the processor has none for these factors and for vectors of so many bits.
+  const DotInstruction *findInstruction(sluice_dtype left, sluice_dtype right, int64_t bits) const;
+  bool has(llvm::StringRef feature) const;
   /// Whether it has an instruction that widens float16.
   bool widensHalves() const;
-  /// For a program that has no use for that instruction, and so should not ask for it.
-  void dropPairs();
+  /// For a program that has no use for the instructions on such factors, and so should not ask for them.
+  void dropInstructions(sluice_dtype left);
   /// Tells the versions of a portable program apart.
-  std::string getLabel() const {
-    return name.substr(name.rfind('-') + 1) + (findPairInstruction() ? "bf16" : "");
-  }
+  std::string getLabel() const;
   int64_t getLanes(int64_t elementBytes) const { return vectorBytes / elementBytes; }
 
   std::string name = "x86-64";

@@ -64,6 +64,8 @@ llvm::Expected<std::string> computeCacheKey(ModuleOp module, const Options &opti
   key.addModule(module);
   std::vector<std::string> files = options.output.userFiles;
   files.push_back(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
+  if (!options.calibrationData.empty())
+    files.push_back(options.calibrationData);
   for (const Backend *backend : getBackends(getTarget(module))) {
     llvm::Expected<std::vector<std::string>> tools = backend->findTools();
     if (!tools)

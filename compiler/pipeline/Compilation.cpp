@@ -5,6 +5,7 @@
 #include "compiler/pipeline/Dumps.h"
 #include "compiler/pipeline/Registry.h"
 #include "compiler/pipeline/Trial.h"
+#include "compiler/pipeline/calibration/Calibration.h"
 #include "compiler/support/Errors.h"
 #include "compiler/support/OutputPaths.h"
 #include "dialects/common/Processes.h"
@@ -22,6 +23,8 @@ Compilation::Compilation(const Options &options)
     : options(options), threads(llvm::hardware_concurrency(options.jobs)), context(createContext()),
       printer(context.get(), options.model.path), filesRead(options.output.userFiles) {
   llvm::append_range(filesRead, options.responseFiles);
+  if (!options.calibrationData.empty())
+    filesRead.push_back(options.calibrationData);
   // The interpreter would compute such a constant again in each call.
   if (!options.interpret)
     lazyConstants.emplace(context.get());
@@ -115,6 +118,8 @@ llvm::Error Compilation::checkDump() {
   bool isForGpu = getTarget(*module).hasGpu();
   if ((options.passes.checksNumerics || !options.passes.watched.empty()) && phase >= Phase::Lower)
     return makeError("--check-numerics and --watch take a dump only from before the phase lower");
+  if (!options.passes.quantization.scheme.empty() && phase >= Phase::Optimize)
+    return makeError("--quantize takes a dump only from before the phase optimize");
   if (options.passes.distribution.isAsked() && phase >= Phase::Lower)
     return makeError("the flags for several devices take a dump only from before the phase lower");
   if (options.interpret && countProcesses(*module) > 1)
@@ -181,8 +186,15 @@ LogicalResult Compilation::runPhases(Phase last) {
     // From here on no constant is made, whose name could depend on which thread comes first.
     if (phase == Phase::Codegen)
       useThreads();
+    PassOptions passes = options.passes;
+    if (phase == Phase::Optimize && !options.calibrationData.empty()) {
+      std::optional<Quantization> calibrated = calibrate(*module, options);
+      if (!calibrated)
+        return failure();
+      passes.quantization = *calibrated;
+    }
     PassManager manager(context.get());
-    addPasses(manager, phase, getTarget(*module), options.passes);
+    addPasses(manager, phase, getTarget(*module), passes);
     if (failed(manager.run(*module)) || failed(report(finishPhase(phase))))
       return failure();
   }

@@ -54,6 +54,8 @@ struct Options {
   bool startsRunners = false;
   TargetRequest target;
   PassOptions passes;
+  /// The file that `--calibrate` names.
+  std::string calibrationData;
 
   /// Its path is empty without `-o`.
   LinkOptions output;

@@ -7,6 +7,7 @@
 #include "compiler/pipeline/Dumps.h"
 #include "compiler/prim/autodiff/Passes.h"
 #include "compiler/prim/distribute/Passes.h"
+#include "compiler/prim/quantize/Passes.h"
 #include "compiler/prim/simplify/Passes.h"
 #include "compiler/schedule/Passes.h"
 
@@ -25,6 +26,7 @@ std::optional<Phase> findPhase(StringRef name) {
 namespace {
 struct Pipeline : PassList {
   void addPhase(Phase phase) const;
+  void addQuantization() const;
   void addDistribution() const;
   void addFromBackends(void (Backend::*addOwn)(const PassList &) const) const {
     for (const Backend *backend : getBackends(target))
@@ -35,6 +37,17 @@ struct Pipeline : PassList {
   const Distribution &distribution = options.distribution;
 };
 } // namespace
+
+void Pipeline::addQuantization() const {
+  if (const Quantization &asked = options.quantization; !asked.scheme.empty()) {
+    add(createQuantizePass({asked.scheme, asked.keepFloat, asked.ranges, asked.probe}));
+    addOptional(createShareEqualOpsPass());
+  }
+  addOptional(createSinkDequantizePass());
+  addOptional(createStoreCodesPass());
+  addOptional(createMultiplyCodesPass());
+  addOptional(createFoldRequantizationPass());
+}
 
 void Pipeline::addDistribution() const {
   if (!distribution.devices.empty())
@@ -97,6 +110,7 @@ void Pipeline::addPhase(Phase phase) const {
     addOptional(createShareEqualOpsPass());
     addOptional(createMergeProductsPass());
     addOptional(createHoistProductsPass());
+    addQuantization();
     addOptional(createHoistInvariantsPass());
     break;
   case Phase::Partition:

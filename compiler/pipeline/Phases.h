@@ -38,6 +38,11 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
                                                           "prim-fold-into-weights",
                                                           "prim-merge-products",
                                                           "prim-hoist-products",
+                                                          "prim-sink-dequantize",
+                                                          "prim-store-codes",
+                                                          "prim-multiply-codes",
+                                                          "prim-fold-requantization",
+                                                          "prim-widen-in-tiles",
                                                           "prim-grow-in-place",
                                                           "prim-read-from-stacks",
                                                           "prim-recompute-attention",
@@ -55,6 +60,15 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
 
 inline llvm::StringRef getName(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 std::optional<Phase> findPhase(llvm::StringRef name);
+
+/// What `--quantize` asks for. The fields are the options of `prim-quantize`.
+struct Quantization {
+  /// Empty for none.
+  std::string scheme;
+  llvm::SmallVector<std::string> keepFloat;
+  llvm::SmallVector<double> ranges;
+  std::string probe;
+};
 
 struct PassOptions {
   /// Empty if there is none.
@@ -74,6 +88,7 @@ struct PassOptions {
   llvm::SmallVector<std::string> mutablePatterns;
   llvm::SmallVector<std::string> plainGradients;
   std::string races = "warn";
+  Quantization quantization;
   Distribution distribution;
 };
 

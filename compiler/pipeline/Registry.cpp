@@ -10,6 +10,7 @@
 #include "compiler/pipeline/Phases.h"
 #include "compiler/prim/autodiff/Passes.h"
 #include "compiler/prim/distribute/Passes.h"
+#include "compiler/prim/quantize/Passes.h"
 #include "compiler/prim/simplify/Passes.h"
 #include "compiler/schedule/Passes.h"
 #include "dialects/exec/ExecOps.h"
@@ -41,6 +42,7 @@ void registerPasses() {
   registerLowerPasses();
   registerAutodiffPasses();
   registerSimplifyPasses();
+  registerQuantizePasses();
   registerDistributePasses();
   registerSchedulePasses();
   registerHostPasses();

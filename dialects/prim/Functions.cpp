@@ -76,6 +76,7 @@ static FunctionFacts getFacts(Function function) {
     return {2, Domain::IntegersAndBools};
   case Function::Shl:
   case Function::Shr:
+  case Function::Nibble:
     return {2, Domain::Integers};
   case Function::Eq:
   case Function::Ne:
@@ -91,6 +92,9 @@ static FunctionFacts getFacts(Function function) {
     return {1, Domain::ComplexNumbers};
   case Function::Complex:
     return {2, Domain::PartsOfComplex};
+  case Function::Dequantize:
+  case Function::Saturate:
+    return {3, Domain::Reals};
   }
 }
 

@@ -42,7 +42,8 @@ def Prim_Function : Prim_Enum<"Function", "an element-wise function", [
   "neg", "abs", "floor", "ceil", "round", "sqrt", "exp", "expm1", "log", "log1p", "erf", "erfc",
   "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
   "add", "sub", "mul", "div", "rem", "pow", "atan2", "max", "min", "and", "or", "xor", "shl", "shr",
-  "eq", "ne", "lt", "le", "select", "convert", "bitcast", "real", "imag", "complex"]>;
+  "eq", "ne", "lt", "le", "select", "convert", "bitcast", "real", "imag", "complex",
+  "dequantize", "saturate", "nibble"]>;
 
 def Prim_Rule : Prim_Enum<"Rule", "a gradient that differs from that of the primitives", [
   "through", "refused", "relu", "relu6", "sigmoid", "elu", "selu", "softplus", "rsqrt", "softmax", "logSoftmax",

@@ -26,6 +26,9 @@ namespace sluice::prim {
 /// The most columns in a panel of `prim.pack`: one cache line of floats, whatever the width of a vector.
 inline constexpr int64_t kFloatPanelWidth = 16;
 
+/// The codes of 8 bits that a lane of 32-bit sums takes at once.
+inline constexpr int64_t kCodesInWord = 4;
+
 /// The `sluice_dtype` of an element, or `SLUICE_LIST`.
 int32_t getRuntimeDType(mlir::Type element);
 
@@ -51,6 +54,11 @@ mlir::LogicalResult verifyKernelBody(mlir::Operation *op, KernelKind kind, mlir:
 struct ContractionTypes {
   /// The operands hold pairs of bfloat16.
   bool arePairs() const { return left.isUnsignedInteger(32) && accumulator.isF32(); }
+  /// Both are quantised.
+  bool areCodes() const {
+    return left.isUnsignedInteger(8) && (right.isSignlessInteger(8) || right.isSignlessInteger(16)) &&
+           accumulator.isSignlessInteger(32);
+  }
   /// Whether a CPU multiplies these in register tiles.
   bool haveTiles() const { return accumulator.isIntOrFloat() && accumulator.getIntOrFloatBitWidth() >= 32; }
 

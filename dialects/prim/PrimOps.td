@@ -45,6 +45,11 @@ def Prim_MapOp : Prim_PrimitiveOp<"map", (ins Prim_Function:$function, Variadic<
     where a value out of range becomes the most negative one, as on x86. Complex numbers are only moved, made by
     `complex` and taken apart by `real` and `imag`.
 
+    Three functions are for quantised tensors, whose integers are called codes. `dequantize(code, scale, zero)` is
+    `(code - zero) * scale` in float32, and also takes 16-bit floats. `saturate(x, least, most)` clamps a float32, takes a
+    NaN as `least`, and rounds to a code of 8 or 16 bits. `nibble(byte, isHigh)` is one half of a byte, with its sign. A large
+    `dequantize` or `nibble` never folds, so that weights stay small.
+
     Example: `prim.map add(%a, %b) : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>[%n]`
   }];
 }
@@ -82,7 +87,7 @@ def Prim_MatMulOp : Prim_PrimitiveOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tenso
   let description = [{
     Operands of `ui32` with a result of `f32` hold pairs of bfloat16, here and in `prim.conv`. The product of two
     pairs is that of their low halves plus that of their high halves. With a left operand of `f32`, the right one
-    may also be `f16` or `bf16`, and is widened.
+    may also be `f16`, `bf16` or `i8`, and is widened. Codes of `ui8` times codes of `i8` or `i16` give `i32`.
   }];
 }
 
@@ -187,16 +192,21 @@ def Prim_ScatterOp : Prim_PrimitiveOp<"scatter",
   }];
 }
 
-def Prim_PackOp : Prim_PrimitiveOp<"pack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+defvar Prim_PanelArguments =
+    (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups, DefaultValuedOptionalAttr<I64Attr, "1">:$interleaved);
+
+def Prim_PackOp : Prim_PrimitiveOp<"pack", Prim_PanelArguments,
     "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`"> {
   let summary = "Lays out the right operand of a contraction in panels of a few columns";
   let description = [{
     [outer..., inner..., columns] becomes [outer..., panels, inner..., width], with the panels at `axis`. The
     width is 4, 8 or 16. The columns are in `groups` equal groups, and zeros fill each group's last panel.
+
+    Each `interleaved` rows of a panel are stored column by column, for an instruction that adds so many products at once.
   }];
 }
 
-def Prim_UnpackOp : Prim_PrimitiveOp<"unpack", (ins Prim_Tensor:$input, I64Attr:$axis, I64Attr:$groups),
+def Prim_UnpackOp : Prim_PrimitiveOp<"unpack", Prim_PanelArguments,
     "$input `axis` $axis `groups` $groups attr-dict `:` type($input) `->`",
     [Prim_View]> {
   let summary = "Undoes `prim.pack`";

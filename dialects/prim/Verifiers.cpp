@@ -96,6 +96,19 @@ LogicalResult FromScalarsOp::verify() {
   return success();
 }
 
+static LogicalResult verifyCodeFunction(MapOp op) {
+  bool makesCodes = op.getFunction() == Function::Saturate;
+  Type first = getElement(op.getInputs().front());
+  Type codes = makesCodes ? getElement(op) : first;
+  Type reals = makesCodes ? first : getElement(op);
+  bool areCodes = codes.isInteger(8) || codes.isInteger(16) || (!makesCodes && isHalf(codes));
+  if (!areCodes || !reals.isF32() || !getElement(op.getInputs()[1]).isF32() ||
+      !getElement(op.getInputs()[2]).isF32())
+    return op.emitOpError() << stringifyEnum(op.getFunction())
+                            << " is between float32 and codes of 8 or 16 bits";
+  return success();
+}
+
 LogicalResult MapOp::verify() {
   Function function = getFunction();
   ValueRange inputs = getInputs();
@@ -103,6 +116,10 @@ LogicalResult MapOp::verify() {
     return emitOpError() << stringifyEnum(function) << " takes " << getArity(function) << " operands";
   if (!llvm::all_of(inputs, [&](Value input) { return getShape(input) == getType().getShape(); }))
     return emitOpError("needs operands of the result's shape");
+  if (function == Function::Dequantize || function == Function::Saturate)
+    return verifyCodeFunction(*this);
+  if (function == Function::Nibble && !getElement(*this).isSignlessInteger(8))
+    return emitOpError("nibble takes i8");
   if (function == Function::Select) {
     if (!getElement(inputs.front()).isInteger(1))
       return emitOpError("select needs a condition of i1");
@@ -163,9 +180,9 @@ LogicalResult PoolOp::verify() {
 
 static LogicalResult verifyFactors(Operation *op) {
   ContractionTypes types = cast<Contraction>(op).getTypes();
-  if (types.arePairs() && types.left == types.right)
+  if ((types.arePairs() && types.left == types.right) || types.areCodes())
     return success();
-  bool widensRight = types.accumulator.isF32() && isHalf(types.right);
+  bool widensRight = types.accumulator.isF32() && (isHalf(types.right) || types.right.isSignlessInteger(8));
   return verifyElementsKept(op, op->getOperands().take_front(widensRight ? 1 : 2));
 }
 
@@ -314,9 +331,17 @@ LogicalResult ScatterOp::verify() {
       allSucceeded({verifyElementsKept(*this, {getInput(), getUpdates()}), verifyResultShape(*this, input)}));
 }
 
-static LogicalResult verifyPanels(Operation *op, Value plain, Value packed, uint64_t axis, int64_t groups) {
+template <typename Op>
+static LogicalResult verifyPanels(Op op, Value plain, Value packed) {
+  uint64_t axis = op.getAxis();
+  auto groups = static_cast<int64_t>(op.getGroups());
+  auto interleaved = static_cast<int64_t>(op.getInterleaved());
   if (failed(verifyAxis(op, axis, plain)) || failed(verifyPositive(op, "groups", groups)))
     return failure();
+  ArrayRef<int64_t> inner = getShape(plain).drop_front(axis).drop_back();
+  if (interleaved != 1 &&
+      (interleaved != kCodesInWord || inner.empty() || inner.back() < 0 || inner.back() % interleaved != 0))
+    return op->emitOpError("can interleave only 4 rows, and needs a multiple of that");
   int64_t width = getShape(packed).empty() ? 0 : getShape(packed).back();
   if (!llvm::is_contained({4, 8, 16}, width))
     return op->emitOpError("needs panels of 4, 8 or 16 columns");
@@ -330,13 +355,9 @@ static LogicalResult verifyPanels(Operation *op, Value plain, Value packed, uint
   return verifyElementsKept(op, op->getOperand(0));
 }
 
-LogicalResult PackOp::verify() {
-  return verifyPanels(*this, getInput(), getResult(), getAxis(), static_cast<int64_t>(getGroups()));
-}
+LogicalResult PackOp::verify() { return verifyPanels(*this, getInput(), getResult()); }
 
-LogicalResult UnpackOp::verify() {
-  return verifyPanels(*this, getResult(), getInput(), getAxis(), static_cast<int64_t>(getGroups()));
-}
+LogicalResult UnpackOp::verify() { return verifyPanels(*this, getResult(), getInput()); }
 
 LogicalResult TransferOp::verify() {
   return success(

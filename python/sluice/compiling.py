@@ -60,6 +60,9 @@ def compile(
     checkpoint: StrPath | None = None,
     init: Names = (),
     mutable: Names = (),
+    quantize: str | None = None,
+    calibrate: StrPath | None = None,
+    keep_float: Names = (),
     allow_file_reads: bool = False,
     flags: Sequence[str] = (),
     output: StrPath | None = None,
@@ -68,7 +71,7 @@ def compile(
     gpu: int = 0,
     seed: int | None = None,
 ) -> Model:
-    """Compiles a SavedModel, a MetaGraph or a GraphDef, and loads it.
+    """Compiles any model that the command takes, and loads it.
 
     The arguments up to `allow_file_reads` are the command's flags of those names, and `flags` are any
     others. The library goes to `output`, or else into the cache. The last four are those of `load`.
@@ -81,6 +84,9 @@ def compile(
     for name, entry in (entries or {}).items():
         words += [f"--entry={name}", *_list_flags(entry)]
     words += _repeat("--init", init) + _repeat("--mutable", mutable)
+    words += _repeat("--quantize", quantize or ()) + _repeat("--keep-float", keep_float)
+    if calibrate is not None:
+        words.append(f"--calibrate={os.fspath(calibrate)}")
     if allow_file_reads:
         words.append("--allow-file-reads")
     if checkpoint is not None:

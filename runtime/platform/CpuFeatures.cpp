@@ -136,7 +136,7 @@ sluice_status checkCpuFeatures(const char *features) {
 static CpuLevel chooseLevel() {
   static constexpr Step kSteps[] = {{"x86-64-v2", "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"},
                                     {"x86-64-v3", "avx512f,avx512bw,avx512cd,avx512dq,avx512vl"},
-                                    {"x86-64-v4", "avx512bf16"}};
+                                    {"x86-64-v4", "avx512bf16,avx512vnni"}};
   const char *limit = std::getenv("SLUICE_CPU");
   Processor processor;
   const Step *last = std::ranges::find_if(kSteps, [&](const Step &step) {

@@ -9,7 +9,7 @@ namespace sluice::runtime {
 /// Features that generated code has no use for, such as `aes`, are not checked.
 sluice_status checkCpuFeatures(const char *features);
 
-/// The levels of x86-64 that a portable program has code for. The last adds AVX512-BF16.
+/// The levels of x86-64 that a portable program has code for. The last adds AVX512-BF16 and AVX512-VNNI.
 enum class CpuLevel : uint8_t { V2 = 2, V3, V4, V4WithBf16 };
 
 /// The highest level that the processor has, or the lower one that the variable SLUICE_CPU names. Only the

@@ -91,6 +91,24 @@ static llvm::Error checkMeasurements(const Options &options) {
   return llvm::Error::success();
 }
 
+static llvm::Error checkQuantization(const Options &options) {
+  const Quantization &asked = options.passes.quantization;
+  bool hasData = !options.calibrationData.empty();
+  if (asked.scheme.empty())
+    return hasData || !asked.keepFloat.empty()
+               ? makeError("{0} needs --quantize", hasData ? "--calibrate" : "--keep-float")
+               : llvm::Error::success();
+  if (asked.scheme == "int8" && !hasData)
+    return makeError("--quantize int8 needs --calibrate F.npz, with typical inputs; weights8 needs no data");
+  if (llvm::any_of(options.entries,
+                   [](const EntryOptions &entry) { return !entry.training.minimized.empty(); }))
+    return makeError("quantised weights cannot be trained; train without --quantize, and then quantise with "
+                     "the new --checkpoint");
+  if (hasData && options.passes.distribution.splitsBatch())
+    return makeError("--calibrate cannot run a model whose batch is split by --replicas or --micro-batches");
+  return llvm::Error::success();
+}
+
 llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> words) {
   FlagState state;
   Options &options = state.options;
@@ -117,7 +135,8 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
     }
   }
   if (options.model.path.empty())
-    return makeError("name a model: a SavedModel's folder, a GraphDef or a MetaGraph");
+    return makeError("name a model: a SavedModel's folder, a GraphDef, a MetaGraph, or a file of Keras or "
+                     "TensorFlow Lite");
   options.passes.modelFolder = findModelFolder(options.model.path);
   if (command == Command::Inspect && !options.entries.empty() && options.inspect.drawing.empty())
     return makeError("`sluice inspect` takes an entry only for --svg");
@@ -140,6 +159,8 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
   if (llvm::Error error = checkExterns(options))
     return error;
   if (llvm::Error error = checkMeasurements(options))
+    return error;
+  if (llvm::Error error = checkQuantization(options))
     return error;
   // What stays in the cache gives nothing away.
   options.passes.keepsWholeCheckpoint = runsProgram(command) || options.usesCache;

@@ -89,6 +89,12 @@ static llvm::Error setPrecision(FlagState &state, StringRef name) {
   return llvm::Error::success();
 }
 
+static llvm::Error setQuantization(FlagState &state, StringRef scheme) {
+  if (!llvm::is_contained({"weights8", "weights4", "float16", "int8"}, scheme))
+    return makeError("--quantize takes weights8, weights4, float16 or int8");
+  return set(state.options.passes.quantization.scheme, scheme);
+}
+
 static llvm::Error setSanitizer(FlagState &state, StringRef name) {
   return name == "address" ? set(state.options.passes.guardsBuffers) : makeError("--sanitize takes address");
 }
@@ -382,6 +388,16 @@ static constexpr Flag kFlags[] = {
      [](FlagState &state, StringRef name) { return set(state.options.target.tune, name); }},
     {"--precision", "NAME",
      "float32 (the default); bf16 on a CPU or tf32 on a GPU rounds the factors of products", setPrecision},
+    {"--quantize", "SCHEME",
+     "store the large weights as weights8, weights4 or float16; int8 also computes in 8 bits",
+     setQuantization},
+    {"--calibrate", "F.npz",
+     "inputs that give int8 its ranges, and on which any scheme's errors are measured",
+     [](FlagState &state, StringRef path) { return set(state.options.calibrationData, path); }},
+    {"--keep-float", "PATTERN", "do not quantise these layers",
+     [](FlagState &state, StringRef pattern) {
+       return append(state.options.passes.quantization.keepFloat, pattern);
+     }},
     {"--profile", "", "make the program time its kernels",
      [](FlagState &state, StringRef) { return set(state.options.passes.profile); }},
     {"--check-numerics", "", "make the program stop at the node that first gives a NaN or an Inf",

@@ -81,9 +81,9 @@ int runModel(const Options &options) {
     std::optional<std::string> program = compileIntoCache(compilation, options);
     return program ? execute(*program, commandLine) : EXIT_FAILURE;
   }
-  // The interpreter takes a model before any optimisation, and a dump as it is.
-  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Import), Phase::Differentiate,
-                          Phase::Fuse);
+  // The interpreter takes a model before any optimisation unless that is to quantise it, and a dump as it is.
+  Phase least = options.passes.quantization.scheme.empty() ? Phase::Differentiate : Phase::Optimize;
+  Phase last = std::clamp(getPhase(compilation.getModule()).value_or(Phase::Import), least, Phase::Fuse);
   if (failed(compilation.runThrough(last)))
     return EXIT_FAILURE;
   InterpretedModel model;

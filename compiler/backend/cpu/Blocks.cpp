@@ -70,7 +70,7 @@ void Blocks::blockWholeDepth() {
   Int columnTiles = ceilDiv(product.columns, shape.columns);
   Int goesByRows = weightsStay * (kWantedUnits / 2 <= product.batches * rowTiles.getCount());
   Int fittingTiles =
-      2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * product.factors.getSumBytes());
+      2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * product.factors.getLeftBytes());
   tilesPerBlock = select(goesByRows, 1, balance(rowTiles.getCount(), max(fittingTiles, kMostPrefetchParts)));
   blockColumns = select(goesByRows, max(columnTiles, 1), 1) * shape.columns;
   prefetches = !goesByRows.is(1) && shape.rows > 1;
@@ -116,7 +116,7 @@ int64_t Blocks::getCopiedTileStride() const {
 /// The steps must be neighbours in the left operand. A block of the depth has a multiple of any such number.
 int64_t Blocks::countStepsAtOnce() const {
   const DepthLoop &innermost = product.depthLoops.back();
-  if (copiesLeft || !innermost.stride.is(1))
+  if (copiesLeft || !innermost.stride.is(product.factors.getStepLength()))
     return 1;
   return std::gcd(target.getLanes(product.factors.getSumBytes()) / shape.lanes,
                   innermost.trips.getKnown().value_or(1));

@@ -15,6 +15,7 @@ namespace sluice {
 namespace {
 struct CpuBackend : Backend {
   void addSpecializePasses(const PassList &passes) const override {
+    passes.addOptional(createWidenInTilesPass());
     passes.addOptional(createGrowInPlacePass());
     passes.addOptional(createReadFromStacksPass());
     passes.addOptional(createRecomputeAttentionPass());

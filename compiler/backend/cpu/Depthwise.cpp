@@ -30,9 +30,9 @@ struct Axis {
 class RowEmitter {
 public:
   RowEmitter(Kernel &kernel, Frame &frame, Int unit, int64_t ringRows)
-      : kernel(kernel), frame(frame), code(frame.code), op(kernel.getAnchor<ConvOp>()), height(getAxis(0)),
-        width(getAxis(1)), channels(op.getType().getShape().back()), image(unit / height.outputs),
-        row(unit % height.outputs), ringRows(ringRows) {}
+      : kernel(kernel), frame(frame), code(frame.code), op(kernel.getAnchor<ConvOp>()), types(op.getTypes()),
+        height(getAxis(0)), width(getAxis(1)), channels(op.getType().getShape().back()),
+        image(unit / height.outputs), row(unit % height.outputs), ringRows(ringRows) {}
 
   void emit();
 
@@ -48,6 +48,7 @@ private:
   Frame &frame;
   Code &code;
   ConvOp op;
+  ContractionTypes types;
   Axis height;
   Axis width;
   int64_t channels;
@@ -70,15 +71,16 @@ Axis RowEmitter::getAxis(size_t index) {
 
 Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const Lanes &channel, Vector vector,
                                 ValueRange sums) {
-  Type real = code.getF32Type();
-  auto type = VectorType::get(vector.width, real);
-  auto loadChannels = [&](Value pointer, Int offset) {
-    return code.load(type, code.advance(pointer, real, offset + channel.base));
+  auto loadChannels = [&](Type element, Value pointer, Int offset) {
+    Type stored = getRegisterType(element);
+    return code.load(VectorType::get(vector.width, stored),
+                     code.advance(pointer, stored, offset + channel.base));
   };
   Values weights;
   for (int64_t column = 0; column < width.taps; ++column)
-    weights.push_back(
-        loadChannels(frame.evaluator.getPointer(op.getFilter()), (tap * width.taps + column) * channels));
+    weights.push_back(widenRight(code, types,
+                                 loadChannels(types.right, frame.evaluator.getPointer(op.getFilter()),
+                                              (tap * width.taps + column) * channels)));
 
   // For each input column, the pixels and taps that read it.
   std::map<int64_t, SmallVector<std::pair<int64_t, int64_t>>> readers;
@@ -96,11 +98,16 @@ Values RowEmitter::addFilterRow(Int tap, Int firstPixel, bool nearEdge, const La
     if (exists.is(0))
       continue;
     auto loadInput = [&] {
-      return Values{loadChannels(stored.pointer, stored.locate(rowStart + firstInput + offset))};
+      return Values{loadChannels(types.left, stored.pointer, stored.locate(rowStart + firstInput + offset))};
     };
-    Value input = code.ifElse(exists, loadInput, [&] { return Values{code.getZero(type)}; }).front();
+    Value input =
+        code.ifElse(exists, loadInput,
+                    [&] {
+                      return Values{code.getZero(VectorType::get(vector.width, getRegisterType(types.left)))};
+                    })
+            .front();
     for (auto [pixel, column] : uses)
-      updated[pixel] = multiplyAdd(code, input, weights[column], updated[pixel]);
+      updated[pixel] = multiplyAdd(code, types, input, weights[column], updated[pixel]);
   }
   return updated;
 }
@@ -112,13 +119,13 @@ void RowEmitter::emitTile(Int firstPixel, int64_t pixels, bool nearEdge) {
   Int endTap = min(ceilDiv(max(height.inputs - top, 0), height.dilation), height.taps);
   int64_t lanes = kernel.target.getLanes(sizeof(float));
   VectorLoop::over(channels, lanes).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
-    Values zeros(pixels, code.getZero(VectorType::get(vector.width, code.getF32Type())));
+    Values zeros(pixels, code.getZero(VectorType::get(vector.width, types.accumulator)));
     Values sums = code.forCarrying(firstTap, endTap, 1, zeros, [&](Int tap, ValueRange carried) {
       return addFilterRow(tap, firstPixel, nearEdge, channel, vector, carried);
     });
     for (int64_t pixel = 0; pixel < pixels; ++pixel) {
       if (kernel.hasLongChains())
-        code.store(sums[pixel], code.advance(frame.scratch, code.getF32Type(),
+        code.store(sums[pixel], code.advance(frame.scratch, types.accumulator,
                                              (firstPixel + pixel) * channels + channel.base));
       else
         finish(firstPixel + pixel, channel, vector, sums[pixel]);
@@ -134,9 +141,9 @@ void RowEmitter::finish(Int pixel, const Lanes &channel, Vector vector, Value su
 void RowEmitter::finishRow() {
   int64_t lanes = kInterleaved * kernel.target.getLanes(sizeof(float));
   code.forEach(0, width.outputs, 1, [&](Int pixel) {
-    Value sums = code.advance(frame.scratch, code.getF32Type(), pixel * channels);
+    Value sums = code.advance(frame.scratch, types.accumulator, pixel * channels);
     VectorLoop::over(channels, lanes).run(code, 0, channels, [&](const Lanes &channel, Vector vector) {
-      finish(pixel, channel, vector, LaneMath(code, vector).load(code.getF32Type(), sums, channel));
+      finish(pixel, channel, vector, LaneMath(code, vector).load(types.accumulator, sums, channel));
     });
   });
 }

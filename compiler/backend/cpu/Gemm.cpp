@@ -73,6 +73,9 @@ static void describeRight(Kernel &kernel, Frame &frame, Operation *op, Gemm &pro
     product.panels = frame.evaluator.getPointer(panels);
   int64_t width = getTensorType(panels).getShape().back();
   product.factors = {cast<Contraction>(op).getTypes(), width};
+  DepthLoop &innermost = product.depthLoops.back();
+  innermost = {innermost.trips / product.factors.getStepLength(),
+               innermost.stride * product.factors.getStepLength()};
   product.panelStride = product.getDepth() * width;
   product.batchStride = product.panelStride * ceilDiv(product.columns, width);
   product.finishCycles = kernel.estimateCycles();

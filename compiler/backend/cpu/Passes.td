@@ -23,6 +23,23 @@ def WinogradPass : Pass<"prim-winograd", "mlir::func::FuncOp"> {
   }];
 }
 
+def WidenInTilesPass : Pass<"prim-widen-in-tiles", "mlir::func::FuncOp"> {
+  let summary = "Has a contraction of floats read small weights as they are stored";
+  let description = [{
+    A tile can widen int8 and 16-bit floats as it loads them, and a channel's scale can wait until the sum is complete.
+    Weights with zero points or groups are left to be decoded as their panels are packed.
+
+    ```mlir
+    // Before
+    %w = prim.map dequantize(%codes, %scales, %zeros) ...
+    %y = prim.matmul %x, %w : tensor<4x64xf32>, tensor<64x32xf32> -> tensor<4x32xf32>
+    // After
+    %0 = prim.matmul %x, %codes : tensor<4x64xf32>, tensor<64x32xi8> -> tensor<4x32xf32>
+    %y = prim.map mul(%0, %columnScales) ...
+    ```
+  }];
+}
+
 def PairFactorsPass : Pass<"prim-pair-factors", "mlir::func::FuncOp"> {
   let summary = "Rounds the operands of large float32 products and convolutions to pairs of bfloat16";
   let description = [{

@@ -1,5 +1,6 @@
 #include "compiler/backend/cpu/Tiles.h"
 
+#include "compiler/backend/cpu/DotProducts.h"
 #include "compiler/backend/kernel/Functions.h"
 #include "compiler/backend/kernel/Lanes.h"
 
@@ -44,6 +45,8 @@ TileShape TileShape::choose(Int rows, Int columns, const Factors &factors, const
   // it.
   auto fits = [&](int64_t height, int64_t width) {
     int64_t sums = height * width;
+    if (splitsCodes(target, factors.types) && height > 1)
+      return sums + 2 * width + 4 <= target.vectorRegisters;
     return 4 * sums <= 3 * target.vectorRegisters &&
            (sums + width < target.vectorRegisters || height == 1 || width <= panelVectors);
   };
@@ -96,7 +99,7 @@ static Value loadColumns(const Tile &tile, Int step, int64_t firstLane, int64_t 
   Value panelRow = code.advance(tile.panels[firstLane / lanesInPanel], element, step * lanesInPanel);
   Value stored =
       code.load(VectorType::get(lanes, element), code.advance(panelRow, element, firstLane % lanesInPanel));
-  Value columns = widenRight(code, tile.factors.types, stored);
+  Value columns = tile.factors.types.areCodes() ? stored : widenRight(code, tile.factors.types, stored);
   if (together == 1)
     return columns;
   return pickLanes(code, columns, lanes,
@@ -105,26 +108,11 @@ static Value loadColumns(const Tile &tile, Int step, int64_t firstLane, int64_t 
 
 static Value loadRow(const Tile &tile, Value address, int64_t lanes) {
   Code &code = tile.code;
+  Type step = tile.factors.types.areCodes() ? tile.factors.getSum() : tile.factors.getLeft();
   if (tile.stepsAtOnce == 1)
-    return LaneMath(code, {lanes}).spread(code.load(tile.factors.getLeft(), address));
-  Value steps = code.load(VectorType::get(tile.stepsAtOnce, tile.factors.getLeft()), address);
+    return LaneMath(code, {lanes}).spread(code.load(step, address));
+  Value steps = code.load(VectorType::get(tile.stepsAtOnce, step), address);
   return pickLanes(code, steps, lanes, [&](int64_t lane) { return lane % tile.stepsAtOnce; });
-}
-
-static Value addProduct(const Tile &tile, Value a, Value b, Value sum) {
-  Code &code = tile.code;
-  const DotInstruction *instruction =
-      tile.factors.types.arePairs() ? tile.target.findPairInstruction() : nullptr;
-  if (!instruction)
-    return multiplyAdd(code, tile.factors.types, a, b, sum);
-  auto type = cast<VectorType>(sum.getType());
-  auto split = [&](Value lanes) {
-    return LLVM::BitcastOp::create(
-        code, VectorType::get(instruction->depth * type.getNumElements(), code.getBF16Type()), lanes);
-  };
-  StringAttr name = code.getStringAttr(instruction->intrinsic +
-                                       Twine(type.getNumElements() * type.getElementTypeBitWidth()));
-  return LLVM::CallIntrinsicOp::create(code, type, name, ValueRange{sum, split(a), split(b)}).getResult(0);
 }
 
 static Values addStep(const Tile &tile, Int leftOffset, Int step, ValueRange sums) {
@@ -137,7 +125,8 @@ static Values addStep(const Tile &tile, Int leftOffset, Int step, ValueRange sum
   for (Value row : tile.rows) {
     Value elements = loadRow(tile, code.advance(row, tile.factors.getLeft(), leftOffset), lanes);
     for (Value column : columns)
-      updated.push_back(addProduct(tile, elements, column, sums[updated.size()]));
+      updated.push_back(
+          addDotProducts(code, tile.target, tile.factors.types, elements, column, sums[updated.size()]));
   }
   return updated;
 }

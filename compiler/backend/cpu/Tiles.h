@@ -15,11 +15,14 @@ using namespace codegen;
 /// What a product multiplies, and how its right operand lies in memory.
 struct Factors {
   mlir::Type getLeft() const { return getRegisterType(types.left); }
-  mlir::Type getRight() const { return getRegisterType(types.right); }
+  /// What a panel has for one step of a column. For codes that is a word of them.
+  mlir::Type getRight() const { return types.areCodes() ? getSum() : getRegisterType(types.right); }
   mlir::Type getSum() const { return getRegisterType(types.accumulator); }
-  /// The left operand's elements are as large.
+  int64_t getLeftBytes() const { return getElementBytes(types.left); }
+  int64_t getRightBytes() const { return getElementBytes(getRight()); }
   int64_t getSumBytes() const { return getElementBytes(types.accumulator); }
-  int64_t getRightBytes() const { return getElementBytes(types.right); }
+  /// The neighbouring elements of the left operand that make one step.
+  int64_t getStepLength() const { return types.areCodes() ? prim::kCodesInWord : 1; }
 
   prim::ContractionTypes types;
   int64_t panelWidth;

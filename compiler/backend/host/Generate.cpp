@@ -14,12 +14,11 @@ namespace sluice {
 #define GEN_PASS_DEF_GENERATECODEPASS
 #include "compiler/backend/host/Passes.h.inc"
 
-static bool hasPairs(ModuleOp module) {
-  auto stopAtPairs = [](Operation *op) {
-    return isa<prim::Contraction>(op) && prim::multipliesPairs(op) ? WalkResult::interrupt()
-                                                                   : WalkResult::advance();
+static bool multipliesAny(ModuleOp module, bool (prim::ContractionTypes::*areSuch)() const) {
+  auto stopAtSuch = [&](prim::Contraction op) {
+    return (op.getTypes().*areSuch)() ? WalkResult::interrupt() : WalkResult::advance();
   };
-  return module.walk(stopAtPairs).wasInterrupted();
+  return module.walk(stopAtSuch).wasInterrupted();
 }
 
 static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
@@ -27,9 +26,12 @@ static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
   llvm::Expected<Target> target = Target::get(attribute);
   if (!target)
     return emitError(module.getLoc()) << toString(target.takeError());
-  bool usesPairs = hasPairs(module);
+  bool usesPairs = multipliesAny(module, &prim::ContractionTypes::arePairs);
+  bool usesCodes = multipliesAny(module, &prim::ContractionTypes::areCodes);
   if (!usesPairs)
-    target->dropPairs();
+    target->dropInstructions(SLUICE_BFLOAT16);
+  if (!usesCodes)
+    target->dropInstructions(SLUICE_UINT8);
   for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
     if (!attribute.hasGpu() && isOnGpu(kernel.getRoot()))
       return kernel.emitOpError("is for a GPU");
@@ -47,7 +49,7 @@ static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
   SmallVector<SmallVector<host::EntryVersion>> versions(entries.size());
   bool isPortable = attribute.getCpu() == Target::kPortable;
   for (const Target &version :
-       isPortable ? Target::getPortable(attribute.getTune(), usesPairs) : std::vector{*target}) {
+       isPortable ? Target::getPortable(attribute.getTune(), usesPairs || usesCodes) : std::vector{*target}) {
     if (isPortable)
       symbols.version = {version.getLabel(), version.name, version.features};
     emitKernels(version, /*dependsOnHost=*/true);

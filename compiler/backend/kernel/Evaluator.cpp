@@ -219,8 +219,11 @@ Value Evaluator::compute(FromScalarsOp op, Point &point) {
 }
 
 /// Fusing is decided here and not left to LLVM, so that an element which is computed twice gets the same
-/// bits.
+/// bits. Codes are to be the same on all processors, and some cannot fuse.
 static MapOp getFusableProduct(MapOp sum, unsigned operand) {
+  if (llvm::any_of(sum->getBlock()->getOps<MapOp>(),
+                   [](MapOp map) { return map.getFunction() == Function::Saturate; }))
+    return nullptr;
   auto product = sum.getInputs()[operand].getDefiningOp<MapOp>();
   bool isReal = getElement(sum).isF32() || getElement(sum).isF64();
   return isReal && sum.getFunction() == Function::Add && product && product.getFunction() == Function::Mul &&
@@ -241,7 +244,8 @@ Value Evaluator::compute(MapOp op, Point &point) {
   Values operands;
   for (Value input : op.getInputs())
     operands.push_back(evaluate(input, point));
-  return applyFunction(code, op.getFunction(), getElement(op.getInputs().back()), operands, getElement(op));
+  Value model = op.getFunction() == Function::Dequantize ? op.getInputs().front() : op.getInputs().back();
+  return applyFunction(code, op.getFunction(), getElement(model), operands, getElement(op));
 }
 
 template <>
@@ -277,6 +281,22 @@ Value Evaluator::compute(GatherOp op, Point &point) {
   return evaluateOr(op.getInput(), coordinates, guard, code.getZero(getRegisterType(getElement(op))));
 }
 
+/// Transposes each block of `interleaved` rows of a panel, in one direction or the other. The last two
+/// coordinates are the row and the lane.
+static void interleave(const LaneMath &math, Coordinates &coordinates, int64_t interleaved, int64_t width,
+                       bool isToMemory) {
+  if (interleaved == 1)
+    return;
+  Lanes &row = coordinates[coordinates.size() - 2];
+  Lanes &lane = coordinates.back();
+  auto [block, within] = math.divide(row, interleaved);
+  if (isToMemory)
+    std::tie(within, lane) = math.divide(math.add(math.multiply(lane, interleaved), within), width);
+  else
+    std::tie(lane, within) = math.divide(math.add(math.multiply(within, width), lane), interleaved);
+  row = math.add(math.multiply(block, interleaved), within);
+}
+
 template <>
 Value Evaluator::compute(PackOp op, Point &point) {
   LaneMath math(code, point.vector);
@@ -284,6 +304,7 @@ Value Evaluator::compute(PackOp op, Point &point) {
   int64_t width = op.getType().getShape().back();
   Int columns = getShape(op.getInput()).back() / groups;
   Coordinates coordinates = getCoordinates(op, point);
+  interleave(math, coordinates, static_cast<int64_t>(op.getInterleaved()), width, /*isToMemory=*/false);
   Lanes group;
   Lanes panel = coordinates[op.getAxis()];
   if (groups > 1)
@@ -308,6 +329,7 @@ Value Evaluator::compute(UnpackOp op, Point &point) {
   auto [group, column] = math.divide(coordinates.back(), columns);
   auto [panel, lane] = math.divide(column, width);
   coordinates.back() = lane;
+  interleave(math, coordinates, static_cast<int64_t>(op.getInterleaved()), width, /*isToMemory=*/true);
   coordinates.insert(coordinates.begin() + op.getAxis(),
                      math.add(math.multiply(group, ceilDiv(columns, width)), panel));
   return evaluateAt(op.getInput(), coordinates, point.vector);

@@ -315,6 +315,9 @@ static Value applyToReals(Code &code, Function function, ValueRange operands) {
   case Function::Real:
   case Function::Imag:
   case Function::Complex:
+  case Function::Dequantize:
+  case Function::Saturate:
+  case Function::Nibble:
     llvm_unreachable("it is not arithmetic on reals");
   }
 }
@@ -418,6 +421,25 @@ static Value takePart(Code &code, Function part, Value bits, Type result) {
   return bitcast(code, resize(code, bits, width, /*isUnsigned=*/true), result);
 }
 
+/// Adding 1.5 * 2^23 rounds a float, and leaves the integer in its low bits.
+static Value saturate(Code &code, Value x, Value least, Value most, Type result) {
+  Value raised = choose(code, compareReals(code, CmpFPredicate::OGT, x, least), x, least);
+  Value clamped = choose(code, compareReals(code, CmpFPredicate::OLT, raised, most), raised, most);
+  Value shifted = arith::AddFOp::create(code, clamped, realLike(code, x, 0x1.8p23));
+  return resize(code, bitcast(code, shifted, code.getI32Type()), result.getIntOrFloatBitWidth(),
+                /*isUnsigned=*/true);
+}
+
+/// Processors shift words and not bytes, and the result is mostly widened again.
+static Value takeNibble(Code &code, Value byte, Value isHigh) {
+  Value word = resize(code, byte, 32, /*isUnsigned=*/true);
+  Value shift = choose(code, compareIntegers(code, CmpIPredicate::ne, isHigh, integerLike(code, isHigh, 0)),
+                       integerLike(code, word, 24), integerLike(code, word, 28));
+  Value atTop = arith::ShLIOp::create(code, word, shift);
+  return resize(code, arith::ShRSIOp::create(code, atTop, integerLike(code, word, 28)), 8,
+                /*isUnsigned=*/false);
+}
+
 static Values spreadAlike(Code &code, ValueRange operands) {
   Values spread(operands);
   for (Value operand : operands)
@@ -435,6 +457,13 @@ Value applyFunction(Code &code, Function function, Type element, ValueRange oper
     return joinParts(code, values[0], values[1]);
   if (function == Function::Real || function == Function::Imag)
     return takePart(code, function, values[0], result);
+  if (function == Function::Dequantize)
+    return arith::MulFOp::create(
+        code, arith::SubFOp::create(code, convert(code, values[0], element, result), values[2]), values[1]);
+  if (function == Function::Saturate)
+    return saturate(code, values[0], values[1], values[2], result);
+  if (function == Function::Nibble)
+    return takeNibble(code, values[0], values[1]);
   if (function == Function::Convert)
     return convert(code, values[0], element, result);
   if (function == Function::Bitcast)
@@ -471,7 +500,7 @@ static Value multiplyAddPairs(Code &code, Value a, Value b, Value c) {
 }
 
 Value widenRight(Code &code, const prim::ContractionTypes &types, Value b) {
-  return convert(code, b, types.right, types.left);
+  return types.arePairs() ? b : convert(code, b, types.right, types.accumulator);
 }
 
 Value multiplyAdd(Code &code, const prim::ContractionTypes &types, Value a, Value b, Value c) {
@@ -480,8 +509,9 @@ Value multiplyAdd(Code &code, const prim::ContractionTypes &types, Value a, Valu
     return multiplyAddPairs(code, a, b, c);
   if (element.isF32() || element.isF64())
     return multiplyAdd(code, a, b, c);
-  return applyFunction(code, Function::Add, element,
-                       {c, applyFunction(code, Function::Mul, element, {a, b})});
+  return applyFunction(
+      code, Function::Add, element,
+      {c, applyFunction(code, Function::Mul, element, {convert(code, a, types.left, element), b})});
 }
 
 Value addNeighbours(Code &code, Type element, ValueRange vectors, int64_t group) {

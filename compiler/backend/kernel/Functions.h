@@ -17,8 +17,8 @@ mlir::Value toMemory(Code &code, mlir::Value value, mlir::Type element);
 /// An IntegerAttr or a FloatAttr in a register.
 mlir::Value makeScalar(Code &code, mlir::TypedAttr value);
 
-/// `element` is the type of the last operand, and `result` is only for conversions. If some operands are
-/// scalars and some vectors, the result is a vector.
+/// `element` is the type of the last operand, or of the codes to dequantize. `result` is only for
+/// conversions. If some operands are scalars and some vectors, the result is a vector.
 mlir::Value applyFunction(Code &code, prim::Function function, mlir::Type element, mlir::ValueRange operands,
                           mlir::Type result = {});
 

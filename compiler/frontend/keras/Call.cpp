@@ -137,7 +137,10 @@ Tensor Call::storedWeight(StringRef name) {
   return weight ? readWeight(*weight) : fail("");
 }
 
-Tensor Call::weight(StringRef name) { return convert(storedWeight(name), element); }
+Tensor Call::weight(StringRef name) {
+  Tensor stored = storedWeight(name);
+  return convert(isHalf(stored.element()) ? dequantize(stored) : stored, element);
+}
 
 ArrayRef<int64_t> Call::getWeightShape(StringRef name) {
   Weight *weight = findWeight(name);

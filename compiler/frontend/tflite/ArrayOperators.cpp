@@ -24,14 +24,12 @@ static Tensors convertReshape(SubgraphConverter &op) {
   return {reshape(op.stored(0), shape == Integers{0} ? Integers() : shape)};
 }
 
-/// A table of weights stays quantised until its rows have been picked.
+/// Quantised weights may give floats.
 static Tensor gather(SubgraphConverter &op, size_t table, size_t indices) {
-  const TensorInfo &info = op.inputInfo(table);
-  bool isOneScale = info.quantization.scales.size() == 1 && op.getElement(op.outputInfo()).isFloat();
-  Tensor rows = emit(
-      "GatherV2", {isOneScale ? op.stored(table) : op.aligned(table), op.stored(indices), op.integer("axis")},
-      {{"batch_dims", op.integer("batch_dims")}});
-  return isOneScale ? dequantize(rows, info) : rows;
+  bool givesReals = op.getElement(op.outputInfo()).isFloat();
+  return emit("GatherV2",
+              {givesReals ? op.real(table) : op.aligned(table), op.stored(indices), op.integer("axis")},
+              {{"batch_dims", op.integer("batch_dims")}});
 }
 
 static Tensors convertGather(SubgraphConverter &op) { return {gather(op, 0, 1)}; }

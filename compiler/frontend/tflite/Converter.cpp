@@ -59,21 +59,21 @@ Tensor dequantize(Tensor stored, const TensorInfo &tensor) {
   if (!tensor.isQuantized())
     return stored;
   GraphWriter &writer = *stored.writer;
-  return (toFloat32(stored) - getZeroPoints(writer, tensor)) *
-         spread(writer, tensor.quantization.scales, tensor);
+  return frontend::dequantize(stored, spread(writer, tensor.quantization.scales, tensor),
+                              getZeroPoints(writer, tensor));
 }
 
 Tensor quantize(Tensor real, const TensorInfo &tensor) {
   if (!tensor.isQuantized())
     return real;
   GraphWriter &writer = *real.writer;
-  Tensor steps = emit("Rint", {toFloat32(real) / spread(writer, tensor.quantization.scales, tensor)});
+  Tensor steps = toFloat32(real) / spread(writer, tensor.quantization.scales, tensor);
   double count =
       std::ldexp(1.0, tensor.isInt4 ? 4 : static_cast<int>(tensor.element.getIntOrFloatBitWidth()));
   double least = tensor.element.isUnsignedInteger() ? 0 : -count / 2;
   // A float32 cannot hold the greatest int32.
   double most = std::floor(std::nextafter(static_cast<float>(least + count), 0.0F));
-  return convert(clip(steps + getZeroPoints(writer, tensor), least, most), tensor.element);
+  return saturate(steps + getZeroPoints(writer, tensor), least, most, tensor.element);
 }
 
 /// The converter joins the names of all the ops that it has fused.
@@ -142,6 +142,13 @@ Tensor SubgraphConverter::stored(size_t input) {
 
 Tensor SubgraphConverter::real(size_t input) { return dequantize(stored(input), inputInfo(input)); }
 
+Tensor SubgraphConverter::roundFactor(Tensor x) {
+  const TensorInfo &weights = inputInfo(1);
+  bool isDynamic = stored(0).element().isF32() && weights.isQuantized() && weights.element.isInteger(8) &&
+                   !weights.bytes.empty();
+  return isDynamic ? emit("_RoundRows", {x}) : x;
+}
+
 Tensor SubgraphConverter::aligned(size_t input) {
   const TensorInfo &tensor = inputInfo(input);
   // Gathering from quantised weights gives floats.
@@ -202,6 +209,8 @@ Tensor SubgraphConverter::activate(Tensor x) {
 }
 
 Tensor SubgraphConverter::store(Tensor value, const TensorInfo &tensor) {
+  if (value.element().isF16() && getElement(tensor).isF32())
+    return frontend::dequantize(value);
   return convert(value.element().isFloat() ? quantize(value, tensor) : value, getElement(tensor));
 }
 

@@ -51,6 +51,9 @@ public:
   const TensorInfo &outputInfo(size_t output = 0);
   Tensor stored(size_t input);
   Tensor real(size_t input);
+  /// `x` for a product with the second input. If only that is quantised, each row of `x` is rounded to 8
+  /// bits.
+  Tensor roundFactor(Tensor x);
   /// As stored, but with the scale and zero point of the first output.
   Tensor aligned(size_t input);
   Tensors allStored();

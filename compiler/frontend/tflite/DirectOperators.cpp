@@ -111,7 +111,6 @@ llvm::ArrayRef<OperatorRecord> getDirectOperators() {
       moves(123, "SELECT_V2", "SelectV2"),
       inspects(124, "DENSIFY", "Identity"),
       computes(125, "SEGMENT_SUM", "SegmentSum"),
-      computes(126, "BATCH_MATMUL", "BatchMatMulV2", "adj_x:bool adj_y:bool"),
       computes(128, "CUMSUM", "Cumsum", "exclusive:bool reverse:bool"),
       moves(130, "BROADCAST_TO", "BroadcastTo"),
       computes(131, "RFFT2D", "RFFT2D"),

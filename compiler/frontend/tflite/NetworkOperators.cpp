@@ -61,9 +61,8 @@ static Tensors convertFullyConnected(SubgraphConverter &op) {
     return {op.writer.fail("shuffled weights are not supported")};
   Tensor weights = op.real(1);
   Tensor x = op.real(0);
-  if (!op.flag("keep_num_dims"))
-    x = reshape(x, listSizes({-1, getSize(weights, 1)}));
-  else if (op.inputInfo(0).shape.size() == 1)
+  x = op.roundFactor(op.flag("keep_num_dims") ? x : reshape(x, listSizes({-1, getSize(weights, 1)})));
+  if (op.flag("keep_num_dims") && op.inputInfo(0).shape.size() == 1)
     return {op.activate(op.addBias(reshape(project(expand(x, 0), weights, true), Integers{-1}), 2, 0, 1))};
   return {op.activate(op.addBias(project(x, weights, /*isTransposed=*/true), 2, 0, 1))};
 }
@@ -74,9 +73,14 @@ static Tensors convertAveragePool(SubgraphConverter &op) {
   static constexpr double kHalf = 0.5001;
   if (!op.inputInfo(0).isQuantized())
     return {op.activate(emit("AvgPool", {op.real(0)}, getWindowSettings(op)))};
-  Tensor mean = emit("AvgPool", {toFloat32(op.stored(0))}, getWindowSettings(op));
+  Tensor mean = emit("AvgPool", {frontend::dequantize(op.stored(0))}, getWindowSettings(op));
   Tensor rounded = emit("Sign", {mean}) * emit("Floor", {emit("Abs", {mean}) + kHalf});
   return {op.activate(dequantize(rounded, op.inputInfo(0)))};
+}
+
+static Tensors convertBatchMatMul(SubgraphConverter &op) {
+  return {emit("BatchMatMulV2", {op.flag("adj_x") ? op.real(0) : op.roundFactor(op.real(0)), op.real(1)},
+               {{"adj_x", op.flag("adj_x")}, {"adj_y", op.flag("adj_y")}})};
 }
 
 static Tensors convertMaxPool(SubgraphConverter &op) {
@@ -137,6 +141,7 @@ ArrayRef<OperatorRecord> getNetworkOperators() {
       {54, "PRELU", "", convertPrelu},
       {67, "TRANSPOSE_CONV", "is_valid:byte stride_w:int stride_h:int activation:byte", convertTransposeConv},
       {117, "HARD_SWISH", "", convertHardSwish},
+      {126, "BATCH_MATMUL", "adj_x:bool adj_y:bool", convertBatchMatMul},
       {132, "CONV_3D", kConv3D, convertConv3D},
       {141, "CONV_3D_TRANSPOSE", kConv3D, convertTransposeConv3D},
       {150, "GELU", "approximate:bool", convertGelu},

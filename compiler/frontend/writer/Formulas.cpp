@@ -51,6 +51,16 @@ Tensor project(Tensor x, Tensor weights, bool isTransposed) {
   return emit("BatchMatMulV2", {x, weights}, {{"adj_y", isTransposed}});
 }
 
+Tensor dequantize(Tensor codes, const Operand &scales, const Operand &zeros) {
+  GraphWriter &writer = *codes.writer;
+  Type real = writer.builder.getF32Type();
+  return emit("_Dequantize", {codes, writer.addOperand(scales, real), writer.addOperand(zeros, real)});
+}
+
+Tensor saturate(Tensor x, double least, double most, Type element) {
+  return emit("_Saturate", {x, least, most}, {{"dtype", element}});
+}
+
 Tensor getSize(Tensor x, int64_t axis) {
   return emit("StridedSlice", {emit("Shape", {x}), Integers{axis}, Integers{axis + 1}, Integers{1}},
               {{"shrink_axis_mask", 1}});

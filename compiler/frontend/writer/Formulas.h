@@ -26,6 +26,11 @@ Tensor gelu(Tensor x, bool isApproximate);
 /// `x` times `weights`, which is a matrix, along the last axis of `x`.
 Tensor project(Tensor x, Tensor weights, bool isTransposed = false);
 
+/// `(codes - zeros) * scales` in float32. A constant is stored as small as it is, also one of 16-bit floats.
+Tensor dequantize(Tensor codes, const Operand &scales = 1.0, const Operand &zeros = 0.0);
+/// Clamps float32 and rounds it to codes of the type `element`.
+Tensor saturate(Tensor x, double least, double most, mlir::Type element);
+
 /// Sizes and axes are of int32, and negative axes count from the end.
 Tensor getSize(Tensor x, int64_t axis);
 Tensor getLeadingSizes(Tensor x, int64_t end);

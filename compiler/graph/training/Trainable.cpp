@@ -135,10 +135,36 @@ static DenseSet<Operation *> findConditional(FuncOp entry) {
   return conditional;
 }
 
+/// The first matrix of bytes that would be trained if it held floats, in a model that dequantises.
+static NodeOp findQuantizedWeight(FuncOp entry, ArrayRef<Pattern> patterns, SymbolTable &symbols) {
+  if (llvm::none_of(entry.getOps<NodeOp>(), [](NodeOp node) { return node.getOp() == "_Dequantize"; }))
+    return nullptr;
+  for (NodeOp node : entry.getOps<NodeOp>()) {
+    if (!isVariable(node) && node.getOp() != "Const")
+      continue;
+    ElementsAttr value = isVariable(node) ? declareVariable(node, symbols).getValueAttr()
+                                          : getConstantValue(node.getResult(0));
+    auto names = [&](const Pattern &pattern) {
+      return pattern.glob.match(node.getName()) ||
+             (isVariable(node) && matches(pattern.glob, declareVariable(node, symbols)));
+    };
+    if (value && value.getElementType().isInteger(8) && value.getShapedType().getRank() > 1 &&
+        (patterns.empty() || llvm::any_of(patterns, names)))
+      return node;
+  }
+  return nullptr;
+}
+
 SmallVector<Trainable> findTrainable(FuncOp entry, Value loss, DictionaryAttr training,
                                      SymbolTable &symbols) {
   SmallVector<Pattern, 1> patterns =
       readPatterns(training, entry.getLoc()).value_or(SmallVector<Pattern, 1>());
+  if (NodeOp weight = findQuantizedWeight(entry, patterns, symbols)) {
+    emitNodeError(weight)
+        << "it is quantised, and so cannot be trained; train the model that it was made of, or name only "
+           "weights of floats with --train PATTERN";
+    return {};
+  }
   llvm::SetVector<Value> sources = findSources(loss);
   llvm::MapVector<Operation *, SmallVector<NodeOp, 1>> chosen;
   DenseSet<const Pattern *> used;

@@ -20,6 +20,9 @@ static Tensor pullBackFunction(Function function, unsigned operand, Tensor a, Te
   switch (function) {
   case Function::Convert:
     return dy.to(a.element());
+  case Function::Dequantize:
+    (void)dy.getEmitter().fail("its weight is quantised, so it cannot be trained or differentiated by");
+    return {};
   case Function::Neg:
     return -dy;
   case Function::Abs:
@@ -103,6 +106,8 @@ static Tensor pullBackFunction(Function function, unsigned operand, Tensor a, Te
   case Function::Lt:
   case Function::Le:
   case Function::Bitcast:
+  case Function::Saturate:
+  case Function::Nibble:
     return {};
   }
 }

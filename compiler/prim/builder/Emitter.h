@@ -116,6 +116,9 @@ public:
     return fold(Op::create(builder, location, type, std::forward<Arguments>(arguments)..., dynamicSizes));
   }
 
+  /// For a primitive that has just been inserted in another way.
+  Tensor fold(mlir::Operation *op);
+
   llvm::SmallVector<mlir::Value> materialize(llvm::ArrayRef<Size> list);
   mlir::Value materialize(Condition condition);
 
@@ -133,7 +136,6 @@ private:
   mlir::LogicalResult report(const std::string &message);
   mlir::RankedTensorType getType(mlir::Type element, llvm::ArrayRef<Size> shape,
                                  llvm::SmallVector<mlir::Value> &dynamicSizes);
-  Tensor fold(mlir::Operation *op);
   prim::CallOp createCall(llvm::StringRef callee, llvm::ArrayRef<Tensor> inputs, mlir::TypeRange results,
                           mlir::ValueRange dynamicSizes, const CallOptions &options);
 

@@ -3,6 +3,7 @@
 #include "compiler/prim/interpreter/Evaluate.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/common/Weights.h"
+#include "dialects/prim/Codes.h"
 #include "dialects/prim/Sizes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -81,6 +82,8 @@ static bool isWorthEvaluating(Operation *op) {
     if (input.getDefiningOp<ConstantOp>())
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
+  if (decodes(op) && count > kMostSizes)
+    return false;
   return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
          llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) && !takesTooLong(op);
 }

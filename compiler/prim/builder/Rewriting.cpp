@@ -116,6 +116,43 @@ Value getChannelConstant(Value tensor, int64_t channels) {
   return fits ? tensor : Value();
 }
 
+std::optional<Channels> readChannels(Value tensor, int64_t channels) {
+  Value constant = getChannelConstant(tensor, channels);
+  if (!constant)
+    return std::nullopt;
+  HostTensor values = HostTensor::fromConstant(constant.getDefiningOp<prim::ConstantOp>().getValue());
+  Channels numbers(channels);
+  for (int64_t channel = 0; channel < channels; ++channel)
+    numbers[channel] = values.getReal(channel % values.getCount());
+  return numbers;
+}
+
+Tensor makeChannels(const Channels &numbers, Tensor beside) {
+  ArrayRef<int64_t> shape = beside.getType().getShape();
+  size_t rank = 1;
+  while (llvm::product_of(shape.take_back(rank)) != std::ssize(numbers))
+    ++rank;
+  HostTensor values(beside.element(), shape.take_back(rank));
+  for (int64_t channel = 0; channel < values.getCount(); ++channel)
+    values.setReal(channel, numbers[channel]);
+  return beside.getEmitter().constant(values);
+}
+
+Tensor takePadding(prim::ConvOp conv, Tensor images, double filling) {
+  Emitter &emitter = images.getEmitter();
+  Tensor result = emitter.wrap(conv);
+  Shape lows(images.rank(), 0);
+  Shape padded = images.shape();
+  for (auto [index, stride, dilation] : llvm::enumerate(conv.getStrides(), conv.getDilations())) {
+    auto axis = static_cast<int64_t>(index) + 1;
+    Size span = (emitter.wrap(conv.getFilter()).size(axis - 1) - 1) * dilation + 1;
+    lows[axis] = conv.getLows().empty() ? 0 : emitter.sizes.wrap(conv.getLows()[index]);
+    padded[axis] = maximum((result.size(axis) - 1) * stride + span, 0);
+  }
+  conv.getLowsMutable().clear();
+  return images.pad(images.scalar(filling), lows, padded);
+}
+
 std::optional<double> getSplatReal(Value tensor) {
   prim::ConstantOp splat = prim::getSplatSource(tensor);
   if (!splat || !isa<FloatType>(splat.getType().getElementType()))

@@ -38,6 +38,17 @@ bool endsInChannels(mlir::Value tensor, int64_t channels);
 /// The constant that `tensor` repeats: a scalar, or one number for each of the channels that it ends in.
 mlir::Value getChannelConstant(mlir::Value tensor, int64_t channels);
 
+/// One number for each channel.
+using Channels = std::vector<double>;
+/// Those of `getChannelConstant`, if there is one.
+std::optional<Channels> readChannels(mlir::Value tensor, int64_t channels);
+/// A constant that broadcasts over a tensor which ends in these channels.
+Tensor makeChannels(const Channels &numbers, Tensor beside);
+
+/// Gives `images`, whose spatial axes are those of the input, exactly the margin that the windows cover.
+/// `conv` then has no padding of its own.
+Tensor takePadding(prim::ConvOp conv, Tensor images, double filling = 0);
+
 /// The number that all elements of a tensor of floats are known to be.
 std::optional<double> getSplatReal(mlir::Value tensor);
 

@@ -96,6 +96,9 @@ double applyToReals(Function function, double a, double b) {
   case Function::Real:
   case Function::Imag:
   case Function::Complex:
+  case Function::Dequantize:
+  case Function::Saturate:
+  case Function::Nibble:
     llvm_unreachable("it is not arithmetic on reals");
   }
 }
@@ -155,6 +158,8 @@ static uint64_t applyToBits(Function function, Type element, int64_t a, int64_t 
     return x << shift;
   case Function::Shr:
     return isUnsigned ? x >> shift : a >> shift;
+  case Function::Nibble:
+    return llvm::SignExtend64<4>(b != 0 ? x >> 4 : x);
   case Function::Eq:
     return a == b;
   case Function::Ne:
@@ -204,12 +209,31 @@ static void convert(const HostTensor &input, HostTensor &result) {
   }
 }
 
+static void dequantize(ArrayRef<HostTensor> inputs, HostTensor &result) {
+  convert(inputs[0], result);
+  for (int64_t index = 0; index < result.getCount(); ++index) {
+    auto steps = static_cast<float>(result.getReal(index) - inputs[2].getReal(index));
+    result.setReal(index, steps * inputs[1].getReal(index));
+  }
+}
+
+static void saturate(ArrayRef<HostTensor> inputs, HostTensor &result) {
+  for (int64_t index = 0; index < result.getCount(); ++index) {
+    double raised = std::fmax(inputs[0].getReal(index), inputs[1].getReal(index));
+    result.setInteger(index, std::llrint(std::fmin(raised, inputs[2].getReal(index))));
+  }
+}
+
 void mapElements(Function function, ArrayRef<HostTensor> inputs, HostTensor &result) {
   const HostTensor &a = inputs.front();
   const HostTensor &b = inputs.back();
   int64_t count = result.getCount();
   if (function == Function::Convert) {
     convert(a, result);
+  } else if (function == Function::Dequantize) {
+    dequantize(inputs, result);
+  } else if (function == Function::Saturate) {
+    saturate(inputs, result);
   } else if (function == Function::Bitcast) {
     result.copy(0, a, 0, count);
   } else if (function == Function::Complex) {

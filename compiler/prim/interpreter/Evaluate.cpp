@@ -79,13 +79,14 @@ public:
   }
 
   void addProduct(int64_t index, const HostTensor &a, int64_t inA, const HostTensor &b, int64_t inB) {
-    if (a.getElement() != result.getElement())
+    if (!isReal)
+      combineInteger(
+          index, applyToIntegers(Function::Mul, result.getElement(), a.getInteger(inA), b.getInteger(inB)));
+    else if (a.getElement() != result.getElement())
       reals[index] += multiplyPairs(a.getInteger(inA), b.getInteger(inB));
-    else if (isReal)
-      reals[index] += a.getReal(inA) * b.getReal(inB);
     else
-      combineInteger(index,
-                     applyToIntegers(Function::Mul, a.getElement(), a.getInteger(inA), b.getInteger(inB)));
+      reals[index] += a.getReal(inA) *
+                      (b.getDType() == SLUICE_INT8 ? static_cast<double>(b.getInteger(inB)) : b.getReal(inB));
   }
 
   void finish() {
@@ -294,29 +295,37 @@ struct Evaluator {
     });
   }
 
-  /// Visits each row of each panel with its positions in both layouts and its number of real columns.
-  template <typename Visitor>
-  static void forEachPanelRow(ArrayRef<int64_t> plain, ArrayRef<int64_t> packed, size_t axis, int64_t groups,
-                              Visitor visit) {
+  /// Visits each run of elements that are neighbours in both layouts, with its two positions and its length.
+  template <typename Op, typename Visitor>
+  static void forEachPanelRun(Op op, ArrayRef<int64_t> plain, ArrayRef<int64_t> packed, Visitor visit) {
+    size_t axis = op.getAxis();
+    auto groups = static_cast<int64_t>(op.getGroups());
+    auto interleaved = static_cast<int64_t>(op.getInterleaved());
+    int64_t width = packed.back();
     int64_t rows = llvm::product_of(plain.drop_front(axis).drop_back());
     int64_t groupColumns = plain.back() / groups;
     int64_t shape[] = {llvm::product_of(plain.take_front(axis)), groups, packed[axis] / groups, rows};
-    forEachIndex(shape, [&](ArrayRef<int64_t> index, int64_t position) {
-      int64_t column = index[2] * packed.back();
-      visit((index[0] * rows + index[3]) * plain.back() + index[1] * groupColumns + column,
-            position * packed.back(), std::min(packed.back(), groupColumns - column));
+    forEachIndex(shape, [&](ArrayRef<int64_t> index, int64_t row) {
+      int64_t column = index[2] * width;
+      int64_t start = (index[0] * rows + index[3]) * plain.back() + index[1] * groupColumns + column;
+      int64_t length = std::min(width, groupColumns - column);
+      if (interleaved == 1)
+        return visit(start, row * width, length);
+      int64_t within = row % interleaved;
+      for (int64_t lane = 0; lane < length; ++lane)
+        visit(start + lane, (row - within) * width + lane * interleaved + within, 1);
     });
   }
 
   void run(PackOp op) {
-    forEachPanelRow(inputs[0].getShape(), result.getShape(), op.getAxis(), op.getGroupsAttr().getInt(),
+    forEachPanelRun(op, inputs[0].getShape(), result.getShape(),
                     [&](int64_t plain, int64_t packed, int64_t length) {
                       result.copy(packed, inputs[0], plain, length);
                     });
   }
 
   void run(UnpackOp op) {
-    forEachPanelRow(result.getShape(), inputs[0].getShape(), op.getAxis(), op.getGroupsAttr().getInt(),
+    forEachPanelRun(op, result.getShape(), inputs[0].getShape(),
                     [&](int64_t plain, int64_t packed, int64_t length) {
                       result.copy(plain, inputs[0], packed, length);
                     });

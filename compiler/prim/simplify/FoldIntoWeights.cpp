@@ -11,9 +11,6 @@ namespace sluice {
 #define GEN_PASS_DEF_FOLDINTOWEIGHTSPASS
 #include "compiler/prim/simplify/Passes.h.inc"
 
-/// One number for each channel.
-using Channels = std::vector<double>;
-
 namespace {
 /// The ops after a contraction, which together compute `result * scale + shift`.
 struct Chain {
@@ -26,17 +23,6 @@ struct Chain {
   bool shifts = false;
 };
 } // namespace
-
-static std::optional<Channels> readChannels(Value tensor, int64_t channels) {
-  Value constant = getChannelConstant(tensor, channels);
-  if (!constant)
-    return std::nullopt;
-  HostTensor values = HostTensor::fromConstant(constant.getDefiningOp<ConstantOp>().getValue());
-  Channels numbers(channels);
-  for (int64_t channel = 0; channel < channels; ++channel)
-    numbers[channel] = values.getReal(channel % values.getCount());
-  return numbers;
-}
 
 /// Folding must neither make nor hide an Inf or a NaN, so the numbers have to stay far from float's limits.
 static bool isModerate(double number) { return std::fabs(number) < 1e15; }
@@ -79,17 +65,6 @@ static Chain followChain(Value result) {
     result = user->getResult(0);
   }
   return chain;
-}
-
-static Tensor makeChannels(const Channels &numbers, Tensor beside) {
-  ArrayRef<int64_t> shape = beside.getType().getShape();
-  size_t rank = 1;
-  while (llvm::product_of(shape.take_back(rank)) != std::ssize(numbers))
-    ++rank;
-  HostTensor values(beside.element(), shape.take_back(rank));
-  for (int64_t channel = 0; channel < values.getCount(); ++channel)
-    values.setReal(channel, numbers[channel]);
-  return beside.getEmitter().constant(values);
 }
 
 static void foldInto(Operation *contraction) {

@@ -1,6 +1,7 @@
 #include "compiler/prim/builder/Rewriting.h"
 #include "compiler/prim/simplify/Passes.h"
 #include "compiler/prim/simplify/Variables.h"
+#include "dialects/prim/Codes.h"
 #include "dialects/prim/Sizes.h"
 
 using namespace mlir;
@@ -28,6 +29,9 @@ static void hoistFrom(scf::WhileOp loop, const DenseSet<Attribute> &mayBeEmpty) 
     if (auto load = dyn_cast<LoadOp>(op))
       return !waits && !stored.contains(load.getVariableAttr()) &&
              !mayBeEmpty.contains(load.getVariableAttr());
+    // Such weights are quicker to decode in each trip than to read at their full size.
+    if (isa<PackOp>(op) && isDecodedConstant(op->getOperand(0)))
+      return false;
     // A branch may never be taken, so its heavy work stays.
     if (op->getParentOp() != loop && hasTerms(op) && !isa<ReduceOp>(op))
       return false;

@@ -2,6 +2,7 @@
 
 #include "dialects/common/Devices.h"
 #include "dialects/prim/Algorithms.h"
+#include "dialects/prim/Codes.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -24,7 +25,7 @@ bool isFree(Operation *op) {
   if (auto pad = dyn_cast<PadOp>(op))
     return !isOnGpu(pad.getResult()) && !pad->hasOneUse() && llvm::product_of(pad.getStrides()) == 1 &&
            llvm::all_of(pad->getUsers(), llvm::IsaPred<SliceOp>);
-  return isa<View, IotaOp, FromScalarsOp>(op);
+  return isa<View, IotaOp, FromScalarsOp>(op) || decodes(op);
 }
 
 /// The host pays no heed to algorithms.
@@ -42,19 +43,20 @@ static std::optional<KernelKind> getOwnKind(Operation *op) {
     ContractionTypes types = cast<Contraction>(op).getTypes();
     auto unpack = op->getOperand(1).getDefiningOp<UnpackOp>();
     auto conv = dyn_cast<ConvOp>(op);
+    bool hasTiles = types.haveTiles() && unpack && (unpack.getInterleaved() > 1) == types.areCodes();
     if (!conv) {
       bool inPanels =
           unpack && unpack.getGroups() == 1 && unpack.getAxis() + 2 == unpack.getType().getShape().size();
-      return types.haveTiles() && inPanels ? KernelKind::Matmul : KernelKind::Loop;
+      return hasTiles && inPanels ? KernelKind::Matmul : KernelKind::Loop;
     }
-    if (types.left.isF32() && types.right.isF32() && conv.isDepthwise() && conv.getStrides().size() == 2 &&
+    if ((types.left.isF32() || types.areCodes()) && conv.isDepthwise() && conv.getStrides().size() == 2 &&
         llvm::product_of(conv.getFilter().getType().getShape().take_front(2)) <= kMostDepthwiseTaps)
       return KernelKind::Depthwise;
     bool inPanels = unpack && unpack.getGroups() == conv.getGroups() && unpack.getAxis() == 0;
     // Padding is read from a row of zeros.
     bool canPad =
         conv.getLows().empty() || !ShapedType::isDynamic(conv.getInput().getType().getShape().back());
-    return types.haveTiles() && inPanels && canPad ? KernelKind::Conv : KernelKind::Loop;
+    return hasTiles && inPanels && canPad ? KernelKind::Conv : KernelKind::Loop;
   }
   if (isa<WinogradOp>(op))
     return KernelKind::Winograd;
@@ -223,7 +225,8 @@ Group::Access Group::getOperandAccess(Operation *op, Access access, unsigned ope
     bool isFilter = operand == 1 || (operand == 2 && isa<WinogradOp>(op));
     if (isFilter && kind != KernelKind::Depthwise)
       return Access::Panels;
-    if (kind == KernelKind::Matmul)
+    // Codes are loaded several at once.
+    if (kind == KernelKind::Matmul && !cast<Contraction>(op).getTypes().areCodes())
       return Access::Strided;
     return operand == 0 ? Access::Sliced : Access::Dense;
   }

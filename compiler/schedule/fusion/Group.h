@@ -7,7 +7,8 @@
 
 namespace sluice::fuse {
 
-/// An op that costs nothing but index arithmetic, so that several kernels may each have a copy.
+/// An op that costs nothing but index arithmetic, or saves more in memory than it costs, so that several
+/// kernels may each have a copy.
 bool isFree(mlir::Operation *op);
 
 /// A kernel computes an op at the index that its user asks for. A path stands for one chain of such requests

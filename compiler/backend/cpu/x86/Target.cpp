@@ -13,6 +13,23 @@ namespace sluice {
 static constexpr StringLiteral kOldestPortable = "x86-64-v2";
 static constexpr StringLiteral kPairsFeature = "+avx512bf16";
 
+static constexpr StringLiteral kCodesFeature = "+avx512vnni";
+
+/// VPMADDUBSW would be faster than VPMADDWD, but it saturates.
+static constexpr DotInstruction kInstructions[] = {
+    {SLUICE_BFLOAT16, SLUICE_BFLOAT16, 128, "llvm.x86.avx512bf16.dpbf16ps.128", kPairsFeature},
+    {SLUICE_BFLOAT16, SLUICE_BFLOAT16, 256, "llvm.x86.avx512bf16.dpbf16ps.256", kPairsFeature},
+    {SLUICE_BFLOAT16, SLUICE_BFLOAT16, 512, "llvm.x86.avx512bf16.dpbf16ps.512", kPairsFeature},
+    {SLUICE_UINT8, SLUICE_INT8, 128, "llvm.x86.avx512.vpdpbusd.128", kCodesFeature},
+    {SLUICE_UINT8, SLUICE_INT8, 256, "llvm.x86.avx512.vpdpbusd.256", kCodesFeature},
+    {SLUICE_UINT8, SLUICE_INT8, 512, "llvm.x86.avx512.vpdpbusd.512", kCodesFeature},
+    {SLUICE_UINT8, SLUICE_INT8, 128, "llvm.x86.avx512.vpdpbusd.128", "+avxvnni"},
+    {SLUICE_UINT8, SLUICE_INT8, 256, "llvm.x86.avx512.vpdpbusd.256", "+avxvnni"},
+    {SLUICE_INT16, SLUICE_INT16, 128, "llvm.x86.sse2.pmadd.wd", "+sse2", /*accumulates=*/false},
+    {SLUICE_INT16, SLUICE_INT16, 256, "llvm.x86.avx2.pmadd.wd", "+avx2", /*accumulates=*/false},
+    {SLUICE_INT16, SLUICE_INT16, 512, "llvm.x86.avx512.pmaddw.d.512", "+avx512bw", /*accumulates=*/false},
+};
+
 static llvm::StringMap<bool> getNamedFeatures(StringRef cpu) {
   llvm::StringMap<bool> present;
   SmallVector<StringRef> names;
@@ -28,9 +45,13 @@ static llvm::StringMap<bool> getNamedFeatures(StringRef cpu) {
 /// virtual machine may hide features that its processor's name implies, so the absent ones are listed too.
 static llvm::StringMap<bool> getUsefulHostFeatures() {
   llvm::StringMap<bool> useful = getNamedFeatures("x86-64-v4");
-  for (StringRef name : {StringRef("64bit"), StringRef("cmov"), kPairsFeature.drop_front()})
-    useful[name] = true;
+  useful["64bit"] = useful["cmov"] = true;
+  for (const DotInstruction &instruction : kInstructions)
+    useful[instruction.feature.drop_front()] = true;
   llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  // The older of the two does all that the other does.
+  if (present.lookup(kCodesFeature.drop_front()))
+    useful.erase("avxvnni");
   for (auto &feature : present)
     feature.getValue() &= useful.contains(feature.getKey());
   return present;
@@ -87,33 +108,38 @@ llvm::Expected<Target> Target::get(StringRef cpu, StringRef tune) {
   return target;
 }
 
-std::vector<Target> Target::getPortable(StringRef tune, bool withPairs) {
+std::vector<Target> Target::getPortable(StringRef tune, bool withDots) {
   std::vector<Target> versions;
   for (StringRef level : {"x86-64-v2", "x86-64-v3", "x86-64-v4"})
     versions.push_back(cantFail(get(level, tune)));
-  if (withPairs) {
+  if (withDots) {
     versions.push_back(versions.back());
-    versions.back().features += "," + kPairsFeature.str();
+    versions.back().features += ("," + kPairsFeature + "," + kCodesFeature).str();
   }
   return versions;
 }
 
-const DotInstruction *Target::findInstruction(sluice_dtype left, sluice_dtype right, sluice_dtype sum) const {
-  static constexpr DotInstruction kInstructions[] = {
-      {SLUICE_BFLOAT16, SLUICE_BFLOAT16, SLUICE_FLOAT32, 2, "llvm.x86.avx512bf16.dpbf16ps.", kPairsFeature},
-  };
+bool Target::has(StringRef feature) const { return llvm::is_contained(llvm::split(features, ','), feature); }
+
+const DotInstruction *Target::findInstruction(sluice_dtype left, sluice_dtype right, int64_t bits) const {
   for (const DotInstruction &instruction : kInstructions)
-    if (instruction.left == left && instruction.right == right && instruction.sum == sum &&
-        llvm::is_contained(llvm::split(features, ','), instruction.feature))
+    if (instruction.left == left && instruction.right == right && instruction.bits == bits &&
+        has(instruction.feature))
       return &instruction;
   return nullptr;
 }
 
-bool Target::widensHalves() const { return llvm::is_contained(llvm::split(features, ','), "+f16c"); }
+bool Target::widensHalves() const { return has("+f16c"); }
 
-void Target::dropPairs() {
-  if (size_t place = features.find(kPairsFeature); place != std::string::npos)
-    features[place] = '-';
+std::string Target::getLabel() const {
+  return name.substr(name.rfind('-') + 1) + (has(kPairsFeature) ? "bf16" : "");
+}
+
+void Target::dropInstructions(sluice_dtype left) {
+  for (const DotInstruction &instruction : kInstructions)
+    if (size_t place = (features + ",").find(instruction.feature.str() + ",");
+        instruction.left == left && place != std::string::npos)
+      features[place] = '-';
 }
 
 llvm::Expected<Target> Target::get(TargetAttr attribute) {

@@ -61,7 +61,7 @@ static bool isSymmetric(ConvOp conv, Algorithm algorithm) {
 
 static Tensor multiplyPixels(Operation *op, Emitter &emitter) {
   auto conv = dyn_cast<ConvOp>(op);
-  if (!conv || conv.getGroups() != 1 || !conv.isPointwise())
+  if (!conv || conv.getGroups() != 1 || !conv.isPointwise() || conv.getTypes().areCodes())
     return {};
   Tensor filter = emitter.wrap(conv.getFilter());
   Shape shape = emitter.wrap(conv).shape();
@@ -144,7 +144,7 @@ struct ChooseAlgorithmsPass : impl::ChooseAlgorithmsPassBase<ChooseAlgorithmsPas
   Tensor rewrite(Operation *op, Emitter &emitter) const {
     auto product = dyn_cast<MatMulOp>(op);
     auto conv = dyn_cast<ConvOp>(op);
-    if ((!product && !conv) || getAlgorithm(op))
+    if ((!product && !conv) || getAlgorithm(op) || cast<Contraction>(op).getTypes().areCodes())
       return {};
     if (product && (isNarrow(product) || emitter.wrap(product).size(-2) == 1))
       return multiplyBySumming(product, emitter);

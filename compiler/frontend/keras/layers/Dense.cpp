@@ -105,7 +105,7 @@ static Tensors applyEinsumDense(Call &call) {
     return {call.finish(contract(x, reshape(dequantizeMatrix(call, quantization, 0), listSizes(sizes))))};
   Tensor codes = quantization.unpack(call, call.storedWeight("kernel"), static_cast<int64_t>(firstSummed),
                                      sizes[firstSummed]);
-  return {call.finish(contract(x, convert(codes, call.element)) / call.weight("kernel_scale"))};
+  return {call.finish(contract(x, dequantize(codes)) / call.weight("kernel_scale"))};
 }
 
 static Weights listEmbeddings(Config config) {
@@ -115,14 +115,14 @@ static Weights listEmbeddings(Config config) {
   return weights;
 }
 
-static Tensor readRows(Call &call, function_ref<Tensor(Tensor)> choose) {
+static Tensor readTable(Call &call) {
   Quantization quantization(call.config);
   if (!quantization)
-    return choose(call.weight("embeddings"));
-  Tensor codes = quantization.unpack(call, choose(call.storedWeight("embeddings")), -1,
-                                     call.config["output_dim"].integer());
-  Tensor zeros = quantization.groupSize > 0 ? choose(call.storedWeight("embeddings_zero")) : Tensor();
-  return quantization.dequantize(codes, choose(call.weight("embeddings_scale")), zeros, -1);
+    return call.weight("embeddings");
+  Tensor codes =
+      quantization.unpack(call, call.storedWeight("embeddings"), 1, call.config["output_dim"].integer());
+  Tensor zeros = quantization.groupSize > 0 ? call.storedWeight("embeddings_zero") : Tensor();
+  return quantization.dequantize(codes, call.weight("embeddings_scale"), zeros, 1);
 }
 
 /// From features to a score for each token.
@@ -130,9 +130,8 @@ static Tensor reverseEmbedding(Call &call) {
   Tensor x = convert(call.input(), call.element);
   if (Quantization quantization{call.config})
     x = quantization.roundInput(call, x, {-1});
-  Tensor scores = call.hasWeight("reverse_embeddings")
-                      ? project(x, call.weight("reverse_embeddings"))
-                      : project(x, readRows(call, [](Tensor all) { return all; }), /*isTransposed=*/true);
+  Tensor scores = call.hasWeight("reverse_embeddings") ? project(x, call.weight("reverse_embeddings"))
+                                                       : project(x, readTable(call), /*isTransposed=*/true);
   Config cap = call.config["logit_soft_cap"];
   return cap ? emit("Tanh", {scores / cap.number()}) * cap.number() : scores;
 }
@@ -145,7 +144,7 @@ static Tensors applyEmbedding(Call &call) {
     call.outputMask = emit("NotEqual", {indices, 0.0});
   if (!indices.element().isInteger(64))
     indices = convert(indices, call.writer.builder.getI32Type());
-  return {readRows(call, [&](Tensor all) { return emit("GatherV2", {all, indices, 0}); })};
+  return {emit("GatherV2", {readTable(call), indices, 0})};
 }
 
 ArrayRef<LayerRecord> getDenseLayers() {

@@ -38,7 +38,8 @@ Tensor Quantization::roundInput(Call &call, Tensor x, const Integers &axes) cons
   double most = quantizer["config"]["value_range"][1].number(INT8_MAX);
   Tensor peak = reduce("Max", emit("Abs", {x}), axes, /*keepsAxes=*/true);
   Tensor scale = emit("RealDiv", {most, peak + quantizer["config"]["epsilon"].number(1e-7)});
-  Tensor rounded = clip(emit("Rint", {x * scale}), least, most) / scale;
+  Tensor codes = saturate(x * scale, least, most, call.writer.builder.getI8Type());
+  Tensor rounded = frontend::dequantize(codes, emit("Reciprocal", {scale}));
   return changeInTraining(call, rounded, [&] { return x + emit("StopGradient", {rounded - x}); });
 }
 
@@ -49,22 +50,24 @@ Tensor Quantization::unpack(Call &call, Tensor stored, int64_t axis, const Opera
   if (!isInt4())
     return call.fail("of the ways to quantise, only int8 and int4 are supported");
   Tensor low = emit("RightShift", {emit("LeftShift", {stored, 4.0}), 4.0});
-  Tensor pairs =
-      emit("Pack", {low, emit("RightShift", {stored, 4.0})}, {{"axis", axis < 0 ? axis : axis + 1}});
-  Tensor rank = emit("Rank", {stored});
-  Tensor isPacked = emit("Equal", {countTo(rank), emit("FloorMod", {axis, rank})});
+  Tensor pairs = emit("Pack", {low, emit("RightShift", {stored, 4.0})}, {{"axis", axis + 1}});
+  Tensor isPacked = emit("Equal", {countTo(emit("Rank", {stored})), axis});
   Tensor shape = emit("Shape", {stored});
   return slice(reshape(pairs, emit("SelectV2", {isPacked, shape * 2.0, shape})), axis, 0, length);
 }
 
-/// A channel's scale is a divisor, and a group's is a factor.
+/// A channel's scale is a divisor, and a group's is a factor. The last group may be short.
 Tensor Quantization::dequantize(Tensor codes, Tensor scales, Tensor zeros, int64_t axis) const {
-  Tensor steps = convert(codes, scales.element());
   if (groupSize <= 0)
-    return steps / (axis == 0 ? scales : expand(scales, -1));
-  Tensor groups = emit("FloorDiv", {countTo(getSize(codes, axis)), groupSize});
-  return (steps - emit("GatherV2", {convert(zeros, scales.element()), groups, axis})) *
-         emit("GatherV2", {scales, groups, axis});
+    return frontend::dequantize(codes, emit("Reciprocal", {axis == 0 ? scales : expand(scales, 1)}));
+  Tensor length = getSize(codes, axis);
+  Tensor groups = getSize(scales, axis);
+  Tensor missing = groups * static_cast<double>(groupSize) - length;
+  Tensor whole = pad(codes, axis == 0 ? listSizes({0, missing, 0, 0}) : listSizes({0, 0, 0, missing}));
+  Tensor grouped =
+      reshape(whole, axis == 0 ? listSizes({groups, groupSize, -1}) : listSizes({-1, groups, groupSize}));
+  Tensor reals = frontend::dequantize(grouped, expand(scales, axis + 1), expand(toFloat32(zeros), axis + 1));
+  return slice(reshape(reals, emit("Shape", {whole})), axis, 0, length);
 }
 
 } // namespace sluice::keras

@@ -16,8 +16,8 @@ struct Quantization {
   Tensor roundInput(Call &call, Tensor x, const Integers &axes) const;
   /// `length` is that of the `axis` before two of its elements were packed into a byte.
   Tensor unpack(Call &call, Tensor stored, int64_t axis, const Operand &length) const;
-  /// The real values of the rows of a matrix, whose scales are for columns, or for groups of rows in each
-  /// column. With `axis` -1 it is the other way round.
+  /// The real values of a matrix, whose scales are for columns, or for groups of rows in each column. With
+  /// `axis` 1 it is the other way round.
   Tensor dequantize(Tensor codes, Tensor scales, Tensor zeros, int64_t axis) const;
 
   Config options;

@@ -6,6 +6,7 @@
 #include "compiler/lower/ops/text/Strings.h"
 #include "compiler/prim/builder/Complex.h"
 #include "compiler/prim/builder/Folding.h"
+#include "compiler/prim/builder/Quantizing.h"
 #include "compiler/prim/builder/Selu.h"
 #include "dialects/common/ElementTypes.h"
 #include "dialects/graph/Nodes.h"
@@ -380,7 +381,8 @@ static Results quantize(Node &node, Tensor low, Tensor high) {
   Tensor x = node.input(0);
   Tensor isEmpty = (low == 0) & (high == 0);
   Tensor unrounded = where(isEmpty, x, where(x < start, low, where(x > (last - zero) * step, high, x)));
-  return withRule(Rule::Through, where(isEmpty, 0, levels * step + start), unrounded);
+  Tensor rounded = scaleLevels(where(isEmpty, 0, levels), where(isEmpty, 1, step), where(isEmpty, 0, start));
+  return withRule(Rule::Through, rounded, unrounded);
 }
 
 static Results lowerFakeQuantArgs(Node &node) {

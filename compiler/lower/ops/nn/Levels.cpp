@@ -1,5 +1,6 @@
 #include "compiler/lower/ops/nn/Levels.h"
 
+#include "compiler/prim/builder/Quantizing.h"
 #include "dialects/common/ElementTypes.h"
 
 using namespace mlir;
@@ -41,7 +42,7 @@ Tensor encodeMinFirst(Tensor x, const Range &range, Levels levels) {
 Tensor decodeMinFirst(Tensor level, const Range &range, Levels levels) {
   Tensor step = divideWidely(range.high - range.low, levels.span());
   Tensor start = where(range.low == range.high, range.low, roundAway(range.low / step) * step);
-  return (start - levels.first * step) + level * step;
+  return scaleLevels(level, step, start - levels.first * step);
 }
 
 } // namespace sluice::lower

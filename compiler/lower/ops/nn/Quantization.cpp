@@ -1,6 +1,8 @@
 // Rounding floats to a few evenly spaced levels, and back.
 #include "compiler/lower/ops/nn/Levels.h"
 #include "compiler/lower/ops/sparse/Groups.h"
+#include "compiler/prim/builder/Quantizing.h"
+#include "dialects/common/ElementTypes.h"
 
 #include <cfloat>
 
@@ -134,7 +136,7 @@ static Results lowerQuantizeAndDequantize(Node &node) {
     x = clampTo(
         x, {where(keepsLow, range.low, levels.low * step), where(keepsLow, levels.high * step, range.high)});
   Tensor scaled = x * where(keepsLow, lowLimit, highLimit);
-  Tensor y = (rounding == "HALF_UP" ? floor(scaled + 0.5) : map(Function::Round, {scaled})) * step;
+  Tensor y = scaleLevels(rounding == "HALF_UP" ? floor(scaled + 0.5) : map(Function::Round, {scaled}), step);
   // Only the last version keeps the gradient from the elements outside the range.
   x = node.input(0);
   return withRule(Rule::Through, y,
@@ -204,12 +206,12 @@ static Results lowerDequantize(Node &node) {
   auto [low, high] = getRange(node, 1, *axis);
   Tensor level = node.input(0).to(low.element());
   if (node.text("mode") == "SCALED")
-    return level * (node.input(0).element().isUnsignedInteger()
-                        ? high / levels->last
-                        : max(low / levels->first, high / levels->last));
+    return scaleLevels(level, node.input(0).element().isUnsignedInteger()
+                                  ? high / levels->last
+                                  : max(low / levels->first, high / levels->last));
   if (node.text("mode") == "MIN_FIRST")
     return decodeMinFirst(level, {low, high}, *levels);
-  return (level - levels->first) * divideWidely(high - low, levels->span()) + low;
+  return scaleLevels(level - levels->first, divideWidely(high - low, levels->span()), low);
 }
 
 /// The scales in input 1 or the zero points in input 2, shaped to broadcast over input 0. Null after an
@@ -247,7 +249,31 @@ static Results lowerUniformDequantize(Node &node) {
   if (!scales || !zeros)
     return {};
   node.emit.requireAll(scales > 0, "the scales must be positive");
+  if (node.input(0).element().isInteger(8))
+    return dequantize(node.input(0), scales, zeros.to(scales.element()));
   return (node.input(0).to(zeros.element()) - zeros).to(scales.element()) * scales;
+}
+
+static bool areCodes(Type element) { return element.isInteger(8) || element.isInteger(16); }
+
+/// Weights of 16-bit floats that are trained are only converted.
+static Results lowerDequantizeCodes(Node &node) {
+  Tensor codes = node.input(0);
+  if (areCodes(codes.element()) ||
+      (isHalf(codes.element()) && codes.getValue().getDefiningOp<prim::ConstantOp>()))
+    return dequantize(codes, node.input(1), node.input(2));
+  return (codes.to(node.outputType()) - node.input(2)) * node.input(1);
+}
+
+static Results lowerSaturate(Node &node) {
+  if (areCodes(node.outputType()))
+    return saturate(node.input(0), node.input(1), node.input(2), node.outputType());
+  return clampTo(map(Function::Round, {node.input(0)}), {node.input(1), node.input(2)}).to(node.outputType());
+}
+
+static Results lowerRoundRows(Node &node) {
+  return node.hasRankAtLeast(0, 1) ? withRule(Rule::Through, roundRows(node.input(0)), node.input(0))
+                                   : Tensor();
 }
 
 ArrayRef<OpRecord> getQuantizationOps() {
@@ -267,6 +293,9 @@ ArrayRef<OpRecord> getQuantizationOps() {
       {"QuantizeV2", lowerQuantize, {}, kStored},
       {"UniformDequantize", lowerUniformDequantize, Trait::KeepsRank},
       {"UniformQuantize", lowerUniformQuantize, Trait::KeepsRank},
+      {"_Dequantize", lowerDequantizeCodes, KeepsRank | Internal},
+      {"_RoundRows", lowerRoundRows, KeepsRank | Internal},
+      {"_Saturate", lowerSaturate, KeepsRank | Internal},
   };
   return kOps;
 }
