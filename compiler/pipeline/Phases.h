@@ -51,6 +51,7 @@ inline constexpr llvm::StringLiteral kOptionalPasses[] = {"prim-hoist-invariants
                                                           "prim-winograd",
                                                           "prim-pack-operands",
                                                           "prim-split-reductions",
+                                                          "prim-join-short-rows",
                                                           "prim-cse",
                                                           "prim-fuse",
                                                           "prim-join-kernels",

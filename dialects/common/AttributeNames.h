@@ -20,9 +20,10 @@ inline constexpr llvm::StringLiteral kSavedAttribute = "sluice.saved";
 inline constexpr llvm::StringLiteral kVariablesAttribute = "sluice.variables";
 inline constexpr llvm::StringLiteral kWeightsAttribute = "sluice.weights";
 inline constexpr llvm::StringLiteral kOffsetsAttribute = "sluice.offsets";
-/// Usage.h reads and writes these two, which are dictionaries by the names of entries.
+/// The layers that the probes of `prim-quantize` are for.
+inline constexpr llvm::StringLiteral kProbedLayersAttribute = "sluice.probed_layers";
+/// Usage.h reads and writes these three, which are dictionaries by the names of entries.
 inline constexpr llvm::StringLiteral kFileOrderAttribute = "sluice.file_order";
-/// See `setScales`.
 inline constexpr llvm::StringLiteral kScalesAttribute = "sluice.scales";
 inline constexpr llvm::StringLiteral kBatchesAttribute = "sluice.batches";
 /// The CUDA C++ that NVRTC is to compile, and later the text of all the GPU's kernels.

@@ -35,7 +35,8 @@ LogicalResult SluiceDialect::verifyOperationAttribute(Operation *op, NamedAttrib
                  isa<StringAttr>(value))
           .Cases({kProcessCountAttribute, kProcessAttribute, kControlFlowIdAttribute},
                  isa<IntegerAttr>(value))
-          .Cases({kSavedAttribute, kVariablesAttribute, kWeightsAttribute}, isa<ArrayAttr>(value))
+          .Cases({kProbedLayersAttribute, kSavedAttribute, kVariablesAttribute, kWeightsAttribute},
+                 isa<ArrayAttr>(value))
           .Cases({kBatchesAttribute, kColocationsAttribute, kFileDevicesAttribute, kFileOrderAttribute,
                   kScalesAttribute, kOffsetsAttribute},
                  isa<DictionaryAttr>(value))

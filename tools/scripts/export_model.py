@@ -125,6 +125,7 @@ def export_transcriber(path: Path) -> list[Inputs]:
 
 PUBLISHED: dict[str, Callable[[Path], list[Inputs]]] = {
     "bert": lambda path: export_text_model("TFBertModel", "google-bert/bert-base-uncased", path),
+    "minilm": lambda path: export_text_model("TFBertModel", "sentence-transformers/all-MiniLM-L6-v2", path),
     "distilgpt2": lambda path: export_text_model("TFGPT2LMHeadModel", "distilbert/distilgpt2", path),
     "whisper-tiny": export_whisper,
     "distilgpt2-generate": lambda path: export_text_generator(

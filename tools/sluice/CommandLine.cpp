@@ -162,6 +162,8 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
     return error;
   if (llvm::Error error = checkQuantization(options))
     return error;
+  options.output.keepsRuntimeNames =
+      options.passes.profile || options.passes.guardsBuffers || !options.output.userFiles.empty();
   // What stays in the cache gives nothing away.
   options.passes.keepsWholeCheckpoint = runsProgram(command) || options.usesCache;
   return std::move(options);

@@ -176,6 +176,7 @@ private:
   void copyLeft();
   Values locatePanels(const Place &place, int64_t width);
   void addPrefetches(Tile &tile, const Place &place);
+  Values locateAlongLines(const Place &place, int64_t height, Int offset);
   Values addProducts(const Place &place, int64_t height, int64_t width);
   void emitSums(const Place &place, int64_t height, int64_t width, bool finishes);
   void finishFromMemory(const Place &place, int64_t width);
@@ -284,6 +285,24 @@ void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
     tile.upcoming.push_back(code.advance(panel, rightType, ahead));
 }
 
+/// A tile's rows lie in at most two lines, so its first and last row tell where the others are.
+Values BlockEmitter::locateAlongLines(const Place &place, int64_t height, Int offset) {
+  auto locate = [&](Int row) { return code.advance(product.locateRow(batch, row)(0), leftType, offset); };
+  bool isInOneLine = (product.lineLength % height).is(0) && blocks.rowTiles.getHeights().size() == 1;
+  Value first = locate(place.firstRow);
+  Value last = isInOneLine ? nullptr : locate(place.firstRow + height - 1);
+  Int rowsInFirstLine = product.lineLength - place.firstRow % product.lineLength;
+  Values rows;
+  for (int64_t index = 0; index < height; ++index) {
+    Value row = code.advance(first, leftType, product.strideInLine * index);
+    if (last && index > 0)
+      row = LLVM::SelectOp::create(code, code.toCondition(index < rowsInFirstLine), row,
+                                   code.advance(last, leftType, product.strideInLine * (index + 1 - height)));
+    rows.push_back(row);
+  }
+  return rows;
+}
+
 /// A tile that is taller than what is left repeats the last row. The epilogue ignores those sums.
 Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width) {
   Tile tile{.code = code,
@@ -296,7 +315,9 @@ Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t wid
   SmallVector<DepthLoop> loops = product.depthLoops;
   loops.front().trips = trips;
   SmallVector<Gemm::RowAddress> addresses;
-  for (int64_t index = 0; index < height; ++index) {
+  if (blocks.rowTiles.areKnown() && (height <= product.lineLength).is(1))
+    tile.rows = locateAlongLines(place, height, firstTrip * loops.front().stride);
+  for (int64_t index = std::ssize(tile.rows); index < height; ++index) {
     Int row = place.firstRow + (blocks.rowTiles.areKnown() ? index : min(index, place.rowCount - 1));
     if (blocks.copiesLeft)
       tile.rows.push_back(code.advance(frame.getScratch(kLeftOffset), leftType,

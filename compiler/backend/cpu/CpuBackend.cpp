@@ -25,6 +25,7 @@ struct CpuBackend : Backend {
     passes.add(createPairFactorsPass());
     passes.addOptional(createPackOperandsPass());
     passes.addOptional(createSplitReductionsPass());
+    passes.addOptional(createJoinShortRowsPass());
   }
 
   void addFusionPasses(const PassList &passes) const override {

@@ -157,14 +157,17 @@ struct Windows {
                         stored.locate(pixel) + group * depth);
   }
 
+  bool isPointwise() const {
+    return lows.empty() && llvm::product_of(strides) == 1 &&
+           llvm::equal(pixels, ArrayRef(stored.shape).drop_back(), std::mem_fn(&Int::isSame));
+  }
+
   Gemm::RowAddress operator()(Int group, Int row) const {
-    bool isPointwise = lows.empty() && llvm::product_of(strides) == 1 &&
-                       llvm::equal(pixels, ArrayRef(stored.shape).drop_back(), std::mem_fn(&Int::isSame));
     Ints index = delinearize(row, pixels);
     Ints corner;
     for (auto [axis, stride] : llvm::enumerate(strides))
       corner.push_back(index[axis + 1] * stride - (lows.empty() ? 0 : lows[axis]));
-    Value start = getAddress(group, isPointwise ? row : stored.linearize(index.front(), corner));
+    Value start = getAddress(group, isPointwise() ? row : stored.linearize(index.front(), corner));
     if (lows.empty())
       return [start](Int) { return start; };
     return [this, start, corner](Int tap) { return locateTap(start, corner, tap); };
@@ -213,6 +216,10 @@ static Gemm describeConv(Kernel &kernel, Frame &frame) {
               .hasTaps = !windows.lows.empty(),
               .locateRow = windows,
               .rowFootprint = windows.inputShape.back() * llvm::product_of(op.getStrides())};
+  if (windows.lows.empty() && !windows.strides.empty() && !windows.isPointwise()) {
+    result.lineLength = windows.pixels.back();
+    result.strideInLine = windows.stored.shape.back() * windows.strides.back();
+  }
   result.finish = [=, &kernel, &frame, pixels = windows.pixels, tensor = op.getResult()](
                       Int group, Int row, const Lanes &column, Vector vector, Value sums) {
     Ints index = delinearize(row, pixels);

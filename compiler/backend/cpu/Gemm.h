@@ -48,6 +48,10 @@ struct Gemm {
   std::function<RowAddress(Int batch, Int row)> locateRow;
   /// The distinct elements for each row. Windows overlap, so it may be less than the depth.
   Int rowFootprint;
+  /// If not 0, finding a row takes long, but the rows come in lines of this length, in which they are evenly
+  /// spaced.
+  Int lineLength = 0;
+  Int strideInLine = 0;
   /// Neighbouring rows are neighbours in memory, and neighbouring steps are far apart.
   bool isLeftTransposed = false;
 

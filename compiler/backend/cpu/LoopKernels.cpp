@@ -11,6 +11,8 @@ namespace sluice::cpu {
 
 /// The most elements of a row that one unit takes.
 static constexpr int64_t kBlock = 2048;
+static constexpr int64_t kMostShortRowCycles = 48;
+static constexpr int64_t kRowsInRun = 256;
 
 namespace {
 /// A loop over all elements of a tensor, with vectors along its last axis.
@@ -26,12 +28,52 @@ struct Sweep {
     return isFlat || shape.empty() ? Ints{product(shape)} : shape;
   }
 
-  void launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> visit) const;
+  using Visitor = llvm::function_ref<void(Frame &, Point &)>;
+  void launch(Kernel &kernel, Visitor visit) const;
+  void launchShortRows(Kernel &kernel, Visitor visit) const;
+  /// `row` is the number of the row that `outer` names.
+  void visitRow(Frame &frame, Int row, ArrayRef<Int> outer, Int begin, Int end, Visitor visit) const;
 };
 } // namespace
 
-void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> visit) const {
+void Sweep::visitRow(Frame &frame, Int row, ArrayRef<Int> outer, Int begin, Int end, Visitor visit) const {
+  Int length = getShape(frame.evaluator).back();
+  VectorLoop::over(length, width).run(frame.code, begin, end, [&](const Lanes &column, Vector vector) {
+    Point point{.vector = vector, .position = Lanes(row * length + column.base, 1)};
+    point.coordinates.assign(outer.begin(), outer.end());
+    point.coordinates.push_back(column);
+    point.coordinates.resize(frame.evaluator.getRealShape(tensor).size());
+    visit(frame, point);
+  });
+}
+
+/// Finding a short row takes longer than computing it. So a unit takes a run of them, along the axis before
+/// theirs.
+void Sweep::launchShortRows(Kernel &kernel, Visitor visit) const {
   Ints sizes = getShape(kernel.getSizes());
+  Int vectors = ceilDiv(sizes.pop_back_val(), width);
+  Workload work{.units = product(ArrayRef(sizes).drop_back()) * ceilDiv(sizes.back(), kRowsInRun),
+                .cyclesPerUnit = min(sizes.back(), kRowsInRun) * vectors * cyclesPerVector};
+  kernel.launch(work, [&](Frame &frame, Int unit) {
+    Ints shape = getShape(frame.evaluator);
+    Int length = shape.pop_back_val();
+    Int rows = shape.pop_back_val();
+    Int runs = ceilDiv(rows, kRowsInRun);
+    Int line = frame.code.hideTerms(unit / runs);
+    Int first = unit % runs * kRowsInRun;
+    Ints outer = delinearize(line, shape);
+    frame.code.forEach(first, runs.is(1) ? rows : min(first + kRowsInRun, rows), 1, [&](Int row) {
+      Ints index = outer;
+      index.push_back(row);
+      visitRow(frame, line * rows + row, index, 0, length, visit);
+    });
+  });
+}
+
+void Sweep::launch(Kernel &kernel, Visitor visit) const {
+  Ints sizes = getShape(kernel.getSizes());
+  if (sizes.size() > 2 && (ceilDiv(sizes.back(), width) * cyclesPerVector <= kMostShortRowCycles).is(1))
+    return launchShortRows(kernel, visit);
   Workload work{.units = product(ArrayRef(sizes).drop_back()) * ceilDiv(sizes.back(), kBlock),
                 .cyclesPerUnit = ceilDiv(min(sizes.back(), kBlock), width) * cyclesPerVector};
   kernel.launch(work, [&](Frame &frame, Int unit) {
@@ -40,15 +82,8 @@ void Sweep::launch(Kernel &kernel, llvm::function_ref<void(Frame &, Point &)> vi
     Int blocks = ceilDiv(length, kBlock);
     Int row = unit / blocks;
     Int begin = unit % blocks * kBlock;
-    Ints outer = delinearize(row, shape);
     Int end = blocks.is(1) ? length : min(begin + kBlock, length);
-    VectorLoop::over(length, width).run(frame.code, begin, end, [&](const Lanes &column, Vector vector) {
-      Point point{.vector = vector, .position = Lanes(row * length + column.base, 1)};
-      point.coordinates.assign(outer.begin(), outer.end());
-      point.coordinates.push_back(column);
-      point.coordinates.resize(frame.evaluator.getRealShape(tensor).size());
-      visit(frame, point);
-    });
+    visitRow(frame, row, delinearize(row, shape), begin, end, visit);
   });
 }
 

@@ -40,6 +40,24 @@ def WidenInTilesPass : Pass<"prim-widen-in-tiles", "mlir::func::FuncOp"> {
   }];
 }
 
+def JoinShortRowsPass : Pass<"prim-join-short-rows", "mlir::func::FuncOp"> {
+  let summary = "Treats a line of pixels with few channels as one row";
+  let description = [{
+    Vectors run along the last axis, where three colours leave most lanes empty. A lookup of whole lines, as in
+    resizing an image, and the maps after it need not tell the pixels apart. Nor need a transpose that moves pixels in
+    runs, as `DepthToSpace` does.
+
+    ```mlir
+    // Before
+    %y = prim.gather %x[%lines] axis 0 : tensor<8x64x3xf32>, tensor<16xi64> -> tensor<16x64x3xf32>
+    // After
+    %0 = prim.reshape %x : tensor<8x64x3xf32> -> tensor<8x192xf32>
+    %1 = prim.gather %0[%lines] axis 0 : tensor<8x192xf32>, tensor<16xi64> -> tensor<16x192xf32>
+    %y = prim.reshape %1 : tensor<16x192xf32> -> tensor<16x64x3xf32>
+    ```
+  }];
+}
+
 def PairFactorsPass : Pass<"prim-pair-factors", "mlir::func::FuncOp"> {
   let summary = "Rounds the operands of large float32 products and convolutions to pairs of bfloat16";
   let description = [{

@@ -29,6 +29,8 @@ struct LinkOptions {
   bool writesHeader = true;
   /// The output is for the cache, so it may name this machine's folders.
   bool staysOnThisMachine = false;
+  /// The names of C++ functions are a seventh of a small program, and serve only a debugger or a profiler.
+  bool keepsRuntimeNames = false;
   /// The user's objects and libraries.
   std::vector<std::string> userFiles;
 

@@ -62,6 +62,23 @@ static Expected<std::string> runLld(const Arguments &arguments) {
   return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
 }
 
+/// The runtime and FarmHash are C++, while generated code and all that a library exports have the names of C.
+static void addCxxNames(objcopy::NameMatcher &matcher) {
+  auto passOn = [](Error error) { return error; };
+  cantFail(matcher.addMatcher(objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
+}
+
+static Expected<std::string> editSymbols(StringRef linked, const objcopy::ConfigManager &configuration) {
+  Expected<std::unique_ptr<object::Binary>> binary = object::createBinary({linked, "model"});
+  if (!binary)
+    return binary.takeError();
+  std::string edited;
+  raw_string_ostream stream(edited);
+  if (Error error = objcopy::executeObjcopyOnBinary(configuration, **binary, stream))
+    return error;
+  return edited;
+}
+
 static Expected<std::string> linkLoadable(Arguments arguments, const LinkOptions &options) {
   append_range(arguments,
                Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss"});
@@ -74,7 +91,12 @@ static Expected<std::string> linkLoadable(Arguments arguments, const LinkOptions
     append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
                                       sys::path::filename(options.path).str()});
   }
-  return runLld(arguments);
+  Expected<std::string> linked = runLld(arguments);
+  if (!linked || options.keepsRuntimeNames)
+    return linked;
+  objcopy::ConfigManager configuration;
+  addCxxNames(configuration.Common.SymbolsToRemove);
+  return editSymbols(*linked, configuration);
 }
 
 /// It makes the runtime's symbols local, so that several models can be linked into one program.
@@ -83,20 +105,11 @@ static Expected<std::string> linkRelocatable(Arguments arguments) {
   Expected<std::string> merged = runLld(arguments);
   if (!merged)
     return merged;
-  Expected<std::unique_ptr<object::Binary>> binary = object::createBinary({*merged, "model.o"});
-  if (!binary)
-    return binary.takeError();
   objcopy::ConfigManager configuration;
   configuration.ELF.LocalizeHidden = true;
-  // Those of FarmHash are not hidden, but they are C++, and a library exports only C.
-  auto passOn = [](Error error) { return error; };
-  cantFail(configuration.Common.SymbolsToLocalize.addMatcher(
-      objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
-  std::string localized;
-  raw_string_ostream stream(localized);
-  if (Error error = objcopy::executeObjcopyOnBinary(configuration, **binary, stream))
-    return error;
-  return localized;
+  // Those of FarmHash are not hidden.
+  addCxxNames(configuration.Common.SymbolsToLocalize);
+  return editSymbols(*merged, configuration);
 }
 
 /// An archive of one member, whose header counts the bytes of the weights that are to follow.

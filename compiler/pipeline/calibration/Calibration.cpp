@@ -125,18 +125,18 @@ static llvm::Error reportErrors(const TrialModel &exact, const TrialModel &quant
     if (llvm::Error error = joinErrors(std::move(own), std::move(problems)))
       return error;
   }
-  std::string text = "errors against float32, relative to the root mean square of each output:";
-  for (const Deviation &output : outputs)
-    text += output.describe();
+  auto list = [&](StringRef heading, ArrayRef<Deviation> deviations) {
+    if (!deviations.empty())
+      emitRemark(UnknownLoc::get(entry.getContext()))
+          << heading << llvm::join(llvm::map_range(deviations, std::mem_fn(&Deviation::describe)), "");
+  };
+  list("errors against float32, relative to the root mean square of each output:", outputs);
   llvm::erase_if(layers, [](const Deviation &layer) { return std::isnan(layer.getRelative()); });
-  std::ranges::sort(layers, std::greater(), [](const Deviation &layer) {
-    return std::pair(layer.getRelative(), StringRef(layer.name));
+  llvm::sort(layers, [](const Deviation &first, const Deviation &second) {
+    return std::pair(-first.getRelative(), first.name) < std::pair(-second.getRelative(), second.name);
   });
-  if (!layers.empty())
-    text += "\nthese layers add most to their own results; --keep-float PATTERN leaves one as it is:";
-  for (const Deviation &layer : ArrayRef(layers).take_front(kReportedLayers))
-    text += layer.describe();
-  emitRemark(UnknownLoc::get(entry.getContext())) << text;
+  list("these layers add most to their own results; --keep-float PATTERN leaves one as it is:",
+       ArrayRef(layers).take_front(kReportedLayers));
   return llvm::Error::success();
 }
 

@@ -153,6 +153,23 @@ Tensor takePadding(prim::ConvOp conv, Tensor images, double filling) {
   return images.pad(images.scalar(filling), lows, padded);
 }
 
+bool isTransposeOf(ElementsAttr weights, ElementsAttr table) {
+  if (weights.getElementType() != table.getElementType() || !hasBytes(table) ||
+      !llvm::equal(llvm::reverse(weights.getShapedType().getShape()), table.getShapedType().getShape()))
+    return false;
+  HostTensor byColumns = HostTensor::fromConstant(weights);
+  HostTensor byRows = HostTensor::fromConstant(table);
+  int64_t width = byRows.getWidth();
+  int64_t rows = byRows.getShape().front();
+  int64_t columns = byRows.getShape().back();
+  for (int64_t row = 0; row < rows; ++row)
+    for (int64_t column = 0; column < columns; ++column)
+      if (std::memcmp(byRows.getData() + (row * columns + column) * width,
+                      byColumns.getData() + (column * rows + row) * width, width) != 0)
+        return false;
+  return true;
+}
+
 std::optional<double> getSplatReal(Value tensor) {
   prim::ConstantOp splat = prim::getSplatSource(tensor);
   if (!splat || !isa<FloatType>(splat.getType().getElementType()))

@@ -49,6 +49,9 @@ Tensor makeChannels(const Channels &numbers, Tensor beside);
 /// `conv` then has no padding of its own.
 Tensor takePadding(prim::ConvOp conv, Tensor images, double filling = 0);
 
+/// For constant matrices, such as a language model's last product and its embeddings.
+bool isTransposeOf(mlir::ElementsAttr weights, mlir::ElementsAttr table);
+
 /// The number that all elements of a tensor of floats are known to be.
 std::optional<double> getSplatReal(mlir::Value tensor);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/prim/builder/Emitter.h"
 #include "compiler/prim/builder/Quantizing.h"
+#include "compiler/prim/builder/Rewriting.h"
 #include "dialects/common/NodeNames.h"
 #include "runtime/formats/Names.h"
 
@@ -34,6 +35,13 @@ SmallVector<Layer> findLayers(ModuleOp module, bool withSmallConvolutions) {
     if (type.getNumElements() >= least && (!gather || isEmbedding))
       layers.push_back({op});
   });
+  auto getConstant = [](const Layer &layer) {
+    return layer.getWeights().get().getDefiningOp<ConstantOp>().getValue();
+  };
+  for (Layer &layer : layers)
+    layer.isTied = layer.isLookup() && llvm::any_of(layers, [&](const Layer &other) {
+                     return isa<MatMulOp>(other.op) && isTransposeOf(getConstant(other), getConstant(layer));
+                   });
   return layers;
 }
 

@@ -7,9 +7,6 @@
 
 namespace sluice {
 
-/// The attribute of the module in which `prim-quantize` names the layers that its probes are for.
-inline constexpr llvm::StringLiteral kProbedLayersAttribute = "sluice.probed_layers";
-
 /// A product or a convolution with large constant weights of float32, or a lookup in such a table.
 struct Layer {
   bool isLookup() const { return mlir::isa<prim::GatherOp>(op); }
@@ -20,6 +17,8 @@ struct Layer {
   bool isPlainPartOf(mlir::func::FuncOp entry) const { return op->getParentOp() == entry; }
 
   mlir::Operation *op;
+  /// It is a lookup in a table whose transpose another layer multiplies by.
+  bool isTied = false;
 };
 
 /// In the order of the module. Small convolutions are among them if `withSmallConvolutions`.

@@ -5,6 +5,7 @@ def QuantizePass : Pass<"prim-quantize", "mlir::ModuleOp"> {
   let description = [{
     A layer's weights become codes and a `dequantize`. With `int8`, a product rounds each row of its input by that row's
     own range, and a convolution rounds its input by the next two of `ranges`. The later passes make use of all that.
+    A matrix whose features are very uneven is first balanced, as Balance.h says.
 
     With a `probe`, the entry that is calibrated computes what it did, and gives two more numbers for each layer. For
     `ranges`, those are the bounds of a convolution's input. For `errors`, they are the sums of the squares of the error

@@ -1,4 +1,5 @@
 #include "compiler/prim/builder/Cleanup.h"
+#include "compiler/prim/quantize/Balance.h"
 #include "compiler/prim/quantize/Dequantized.h"
 #include "compiler/prim/quantize/Layers.h"
 #include "compiler/prim/quantize/Passes.h"
@@ -67,7 +68,7 @@ struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
 
 private:
   FailureOr<SmallVector<Layer>> chooseLayers();
-  void quantize(const Layer &layer, std::optional<Range> range, bool isShadow);
+  Value quantize(const Layer &layer, std::optional<Range> range, bool isShadow);
   std::pair<Value, Value> addProbe(const Layer &layer, std::optional<Range> range);
 };
 } // namespace
@@ -94,23 +95,63 @@ FailureOr<SmallVector<Layer>> QuantizePass::chooseLayers() {
   return chosen;
 }
 
-/// A shadow changes no other op's input.
-void QuantizePass::quantize(const Layer &layer, std::optional<Range> range, bool isShadow) {
+/// Gives `layer` the balanced weights, and returns what makes up for that.
+static Value applyBalance(const Layer &layer, const Balance &balance, Emitter &emitter) {
+  Value result = layer.op->getResult(0);
+  SmallVector<OpOperand *> uses = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
+  Emitter after(layer.op->getBlock(), std::next(layer.op->getIterator()), layer.op->getLoc());
+  Tensor means = after.wrap(balance.means.getValue());
+  Tensor restored = after.wrap(result);
+  if (auto lookup = dyn_cast<GatherOp>(layer.op)) {
+    // An index out of range still gives zeros.
+    Tensor isFound = means.scalar(1.0)
+                         .broadcastTo({balance.balanced.size(0), 1})
+                         .gather(after.wrap(lookup.getIndices()), 0);
+    restored = restored * after.wrap(balance.spreads.getValue()) + isFound * means;
+  } else {
+    Value input = layer.op->getOperand(0);
+    layer.op->setOperand(0, (emitter.wrap(input) * balance.spreads).getValue());
+    restored = restored + sumRows(after.wrap(input) * means);
+  }
+  for (OpOperand *use : uses)
+    use->set(restored.getValue());
+  return restored.getValue();
+}
+
+/// A table that a product reads too gets that product's layout, so that it is stored once.
+static Tensor quantizeTable(Tensor table, WeightFormat format, bool isTied) {
+  if (format != WeightFormat::Int4 || !isTied)
+    return quantizeWeights(table, format, /*sumsRows=*/false);
+  Tensor byColumns = quantizeWeights(table.swapAxes(0, 1), format, /*sumsRows=*/true);
+  return byColumns ? byColumns.swapAxes(0, 1) : Tensor();
+}
+
+/// Returns the layer's new result. A shadow changes no other op's input.
+Value QuantizePass::quantize(const Layer &layer, std::optional<Range> range, bool isShadow) {
   Emitter emitter(layer.op);
   auto format = llvm::StringSwitch<WeightFormat>(scheme)
                     .Case("float16", WeightFormat::Float16)
                     .Case("weights4", isa<ConvOp>(layer.op) ? WeightFormat::Int8 : WeightFormat::Int4)
                     .Default(WeightFormat::Int8);
-  Tensor weights =
-      quantizeWeights(emitter.wrap(layer.getWeights().get()), format, /*sumsRows=*/!layer.isLookup());
+  Tensor exact = emitter.wrap(layer.getWeights().get());
+  std::optional<Balance> balance =
+      format == WeightFormat::Float16 ? std::nullopt : Balance::find(exact, layer.isLookup() ? 1 : 0);
+  if (balance)
+    exact = balance->balanced;
+  Tensor weights = layer.isLookup() ? quantizeTable(exact, format, layer.isTied)
+                                    : quantizeWeights(exact, format, /*sumsRows=*/true);
+  Value result = layer.op->getResult(0);
   if (!weights)
-    return;
+    return result;
   layer.getWeights().set(weights.getValue());
+  if (balance)
+    result = applyBalance(layer, *balance, emitter);
   OpOperand &input = layer.op->getOpOperand(0);
   if (scheme == "int8" && isa<MatMulOp>(layer.op) && weights.rank() == 2)
     input.set(roundRows(emitter.wrap(input.get())).getValue());
   else if (range)
     roundEarly(input, *range, /*forAll=*/!isShadow);
+  return result;
 }
 
 std::pair<Value, Value> QuantizePass::addProbe(const Layer &layer, std::optional<Range> range) {
@@ -119,10 +160,9 @@ std::pair<Value, Value> QuantizePass::addProbe(const Layer &layer, std::optional
     Tensor input = emitter.wrap(layer.op->getOperand(0));
     return {input.reduceAll(Function::Min).getValue(), input.reduceAll(Function::Max).getValue()};
   }
-  Operation *shadow = emitter.builder.clone(*layer.op);
-  quantize({shadow}, range, /*isShadow=*/true);
+  Value shadow = quantize({emitter.builder.clone(*layer.op), layer.isTied}, range, /*isShadow=*/true);
   Tensor exact = emitter.wrap(layer.op->getResult(0));
-  Tensor error = emitter.wrap(shadow->getResult(0)) - exact;
+  Tensor error = emitter.wrap(shadow) - exact;
   return {(error * error).reduceAll(Function::Add).getValue(),
           (exact * exact).reduceAll(Function::Add).getValue()};
 }

@@ -49,7 +49,32 @@ static Tensor simplify(MapOp op, Emitter &emitter) {
   return function == Function::Pow ? simplifyPower(x, *number) : Tensor();
 }
 
-static Tensor simplify(TransposeOp op, Emitter &emitter) { return joinTransposes(op, emitter); }
+/// A product of two tensors that are both transposed anyway may as well give its result the other way round.
+/// Keras's attention has such scores.
+static Tensor swapFactors(TransposeOp op, Emitter &emitter) {
+  auto product = op.getInput().getDefiningOp<MatMulOp>();
+  if (!product || !product->hasOneUse() || product->getBlock() != op->getBlock())
+    return {};
+  int64_t rank = op.getType().getRank();
+  Axes swapped = getAxisRange(0, rank);
+  std::swap(swapped[rank - 2], swapped[rank - 1]);
+  auto lhs = product.getLhs().getDefiningOp<TransposeOp>();
+  auto rhs = product.getRhs().getDefiningOp<TransposeOp>();
+  if (op.getPermutation() != ArrayRef(swapped) || !lhs || !rhs)
+    return {};
+  auto turn = [&](TransposeOp factor) {
+    Axes order(factor.getPermutation());
+    std::swap(order[rank - 2], order[rank - 1]);
+    return emitter.wrap(factor.getInput()).transpose(order);
+  };
+  Tensor left = turn(rhs);
+  return matmul(left, turn(lhs));
+}
+
+static Tensor simplify(TransposeOp op, Emitter &emitter) {
+  Tensor joined = joinTransposes(op, emitter);
+  return joined ? joined : swapFactors(op, emitter);
+}
 
 /// The inputs of an inner concat can then be written straight to the outer one.
 static Tensor simplify(ConcatOp op, Emitter &emitter) {

@@ -106,7 +106,8 @@ private:
                       demand.requests.front().first->getOps().front()->getBlock() == op->getBlock();
     bool staysAhead =
         hasOneUser && belongsBeforeWait(op) && groupsAfterWait.contains(demand.requests.front().first);
-    bool mayJoin = fuse::isFree(op) || (!separate && hasOneUser && !staysAhead);
+    bool isCopied = fuse::isFree(op) && (demand.requests.size() < 2 || !fuse::joinsHeads(op));
+    bool mayJoin = isCopied || (!separate && hasOneUser && !staysAhead);
     // A kernel has one copy of an op, so it must admit the op along all its paths or along none.
     llvm::SmallPtrSet<Group *, 2> refusing;
     for (Request request : demand.requests)

@@ -105,6 +105,15 @@ static bool keepsLastAxis(TransposeOp transpose) {
          transpose.getType().getShape().back() != 1;
 }
 
+bool joinsHeads(Operation *op) {
+  auto transpose = dyn_cast<TransposeOp>(op);
+  if (!transpose || !keepsLastAxis(transpose) || !transpose.getInput().hasOneUse() ||
+      !skipReshapes(transpose.getInput()).getDefiningOp<Contraction>())
+    return false;
+  return llvm::all_of(op->getUsers(),
+                      [](Operation *user) { return isa<ReshapeOp>(user) && !isUnitReshape(user); });
+}
+
 /// Whether `op` may be the end of the epilogue of a contraction or a pool.
 static bool isEpilogue(Operation *op) {
   llvm::SetVector<Operation *> found;
@@ -147,6 +156,10 @@ bool Group::admits(Operation *op, PathId path) const {
     return true;
   // It stays with what it follows, whose kernel can become a member of the concat.
   if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && isEpilogue(op))
+    return false;
+  // Codes take a quarter of the memory of their sums, so they are rounded in the kernel that adds those up.
+  bool canTakeContraction = !kind && (access == Access::InOrder || access == Access::Transposed);
+  if (!canTakeContraction && findMap(op->getResult(0), Function::Saturate) && isEpilogue(op))
     return false;
   std::optional<KernelKind> ownKind = getOwnKind(op);
   if (!ownKind)

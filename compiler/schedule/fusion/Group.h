@@ -11,6 +11,10 @@ namespace sluice::fuse {
 /// kernels may each have a copy.
 bool isFree(mlir::Operation *op);
 
+/// A transpose of a contraction's result, whose last axes are then joined, as attention's heads are. The
+/// contraction can write it at no cost, which beats a copy in each of several kernels.
+bool joinsHeads(mlir::Operation *op);
+
 /// A kernel computes an op at the index that its user asks for. A path stands for one chain of such requests
 /// from the kernel's result. An op that is reached by a single path is computed only once.
 using PathId = unsigned;

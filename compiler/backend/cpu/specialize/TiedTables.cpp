@@ -1,7 +1,6 @@
 #include "compiler/backend/cpu/specialize/TiedTables.h"
 
 #include "compiler/backend/Specializing.h"
-#include "compiler/prim/interpreter/HostTensor.h"
 #include "dialects/common/Weights.h"
 
 using namespace mlir;
@@ -17,23 +16,6 @@ void TiedTables::add(ConstantOp plain, MatMulOp product) {
   if (unpack && unpack.getInput().getDefiningOp<ConstantOp>() && plain.getType().getRank() == 2 &&
       plain.getType().getNumElements() >= kLeastTiedElements && hasBytes(plain.getValue()))
     packed.emplace_back(plain.getValue(), unpack);
-}
-
-static bool isTransposeOf(ElementsAttr weights, ElementsAttr table) {
-  if (weights.getElementType() != table.getElementType() || !hasBytes(table) ||
-      !llvm::equal(llvm::reverse(weights.getShapedType().getShape()), table.getShapedType().getShape()))
-    return false;
-  HostTensor byColumns = HostTensor::fromConstant(weights);
-  HostTensor byRows = HostTensor::fromConstant(table);
-  int64_t width = byRows.getWidth();
-  int64_t rows = byRows.getShape().front();
-  int64_t columns = byRows.getShape().back();
-  for (int64_t row = 0; row < rows; ++row)
-    for (int64_t column = 0; column < columns; ++column)
-      if (std::memcmp(byRows.getData() + (row * columns + column) * width,
-                      byColumns.getData() + (column * rows + row) * width, width) != 0)
-        return false;
-  return true;
 }
 
 UnpackOp TiedTables::findPanels(ElementsAttr table) {
