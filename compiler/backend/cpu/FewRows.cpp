@@ -15,6 +15,8 @@ static constexpr int64_t kMostUnpackedRows = 3;
 static constexpr int64_t kUnpackedBlockColumns = 256;
 
 static constexpr int64_t kRowsAhead = 16;
+static constexpr int64_t kDecodedRows = 4;
+static constexpr int64_t kDecodedRowsAhead = 128;
 
 static PackOp findOwnPack(const Kernel &kernel) {
   return kernel.getAnchor<MatMulOp>().getRhs().getDefiningOp<UnpackOp>().getInput().getDefiningOp<PackOp>();
@@ -60,27 +62,29 @@ Value FewRows::read(Value matrices, ArrayRef<Int> batch, const Lanes &row, const
 }
 
 /// A cache of keys may hold all heads side by side. One head's rows then lie too far apart for the processor
-/// to foresee.
-void FewRows::prefetch(ArrayRef<Int> batch, Int step, Int column, int64_t count) const {
-  Value source = right;
-  while (isa_and_nonnull<ReshapeOp, BroadcastOp, TransposeOp, SliceOp>(source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  if (!isInMemory(source))
-    return;
-  auto [pointer, offset] = frame.evaluator.locate(right, getPoint(right, batch, step, column, Vector()));
-  for (int64_t next = 0; next < count; next += kLineBytes / getElementBytes(types.right))
-    code.prefetch(code.advance(pointer, getRegisterType(types.right), offset.base + next));
+/// to foresee, and so do the scales of quantised weights.
+void FewRows::prefetch(ArrayRef<Int> batch, const Lanes &step, const Lanes &column, int64_t count) const {
+  frame.evaluator.prefetch(right, getPoint(right, batch, step, column, {count}), kLineBytes);
 }
 
 /// The vectors run along the columns.
 Value FewRows::sumScaledRows(ArrayRef<Int> batch, Int row, const Lanes &column, Vector vector) const {
   Values zero = {code.getZero(VectorType::get(vector.width, getRegisterType(types.accumulator)))};
   LongSum whole(code, Function::Add, zero, depth);
+  // Two rows of 4-bit weights share their bytes, and a run of them its scales.
+  bool isDecoded = llvm::any_of(kernel.body->getOps<MapOp>(),
+                                [](MapOp map) { return map.getFunction() == Function::Nibble; });
+  int64_t together = isDecoded && (depth % kDecodedRows).is(0) ? kDecodedRows : 1;
   auto addSteps = [&](Int begin, Int end, ValueRange before) {
-    return code.forCarrying(begin, end, 1, before, [&](Int step, ValueRange sum) {
-      prefetch(batch, step + kRowsAhead, column.base, vector.width);
-      Value factor = read(left, batch, row, step, vector);
-      return Values{multiplyAdd(code, types, factor, read(right, batch, step, column, vector), sum.front())};
+    return code.forCarrying(begin / together, end / together, 1, before, [&](Int run, ValueRange carried) {
+      prefetch(batch, run * together + (isDecoded ? kDecodedRowsAhead : kRowsAhead), column, vector.width);
+      Value sum = carried.front();
+      for (int64_t next = 0; next < together; ++next) {
+        Int step = run * together + next;
+        sum = multiplyAdd(code, types, read(left, batch, row, step, vector),
+                          read(right, batch, step, column, vector), sum);
+      }
+      return Values{sum};
     });
   };
   return whole.finish(whole.add(depth, zero, addSteps)).front();
@@ -94,7 +98,7 @@ Value FewRows::sumDotProducts(ArrayRef<Int> batch, Int row, Int firstColumn, Vec
     Values sums;
     for (int64_t lane = 0; lane < vector.width; ++lane) {
       Int column = vector.mask ? min(firstColumn + lane, columns - 1) : firstColumn + lane;
-      prefetch(batch, steps.base, column + kRowsAhead, lanes);
+      prefetch(batch, steps, column + kRowsAhead, lanes);
       Value sum = multiplyAdd(code, types, factors, read(right, batch, steps, column, along), before[lane]);
       sums.push_back(along.mask ? arith::SelectOp::create(code, along.mask, sum, before[lane]) : sum);
     }

@@ -25,7 +25,7 @@ private:
                  Vector vector) const;
   mlir::Value read(mlir::Value matrices, llvm::ArrayRef<Int> batch, const Lanes &row, const Lanes &column,
                    Vector vector) const;
-  void prefetch(llvm::ArrayRef<Int> batch, Int step, Int column, int64_t count) const;
+  void prefetch(llvm::ArrayRef<Int> batch, const Lanes &step, const Lanes &column, int64_t count) const;
   mlir::Value sumScaledRows(llvm::ArrayRef<Int> batch, Int row, const Lanes &column, Vector vector) const;
   mlir::Value sumDotProducts(llvm::ArrayRef<Int> batch, Int row, Int firstColumn, Vector vector) const;
 

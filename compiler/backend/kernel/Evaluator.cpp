@@ -164,6 +164,21 @@ Value Evaluator::evaluate(Value tensor, Point &point) {
   return value;
 }
 
+void Evaluator::prefetch(Value tensor, const Point &point, int64_t lineBytes) const {
+  if (isInMemory(tensor)) {
+    auto [pointer, offsets] = locate(tensor, point);
+    Type element = getElement(tensor);
+    if (!offsets.irregular && offsets.step.is(1))
+      for (int64_t lane = 0; lane < point.vector.width; lane += lineBytes / getElementBytes(element))
+        code.prefetch(code.advance(pointer, getMemoryType(element), offsets.base + lane));
+  } else if (Operation *op = tensor.getDefiningOp(); isa<MapOp>(op) || isUnitReshape(op)) {
+    for (Value operand : getTensorOperands(op))
+      prefetch(operand, point, lineBytes);
+  } else if (isa<View>(op)) {
+    prefetch(op->getOperand(0), lookThrough(op, point), lineBytes);
+  }
+}
+
 Value Evaluator::evaluateAt(Value tensor, ArrayRef<Lanes> coordinates, Vector vector) {
   Point point = makePoint(tensor, coordinates, vector);
   return evaluate(tensor, point);

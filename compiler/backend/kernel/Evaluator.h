@@ -40,6 +40,9 @@ public:
   /// A scalar if all lanes are the same.
   mlir::Value evaluate(mlir::Value tensor, Point &point);
 
+  /// Prefetches the vectors that `tensor` is made of by maps and views. The point may lie outside it.
+  void prefetch(mlir::Value tensor, const Point &point, int64_t lineBytes) const;
+
   /// The pointer and the offsets of a tensor that is only views of an argument.
   std::pair<mlir::Value, Lanes> locate(mlir::Value tensor, const Point &point) const;
 

@@ -39,22 +39,36 @@ static Tensor storeAsNibbles(Tensor codes, const HostTensor &values, int64_t col
   return matrix.slice({0, 0}, {rows, columns}, {1, 1}).reshape(codes.shape());
 }
 
-static Tensor storeCodes(Operation *op, Emitter &emitter) {
-  std::optional<Dequantized> weights = Dequantized::find(op->getResult(0), emitter);
-  auto constant = weights ? weights->codes.getValue().getDefiningOp<ConstantOp>() : nullptr;
-  if (!weights || !constant || !hasBytes(constant.getValue()) ||
-      constant.getType().getNumElements() < kLeastQuantizedWeights)
-    return {};
-  Type byte = emitter.builder.getI8Type();
-  if (weights->codes.element().isUnsignedInteger(8))
-    return dequantize((weights->codes - 128).to(byte), weights->scales, weights->zeros - 128);
-  if (weights->codes.element() != byte)
+static ConstantOp findLargeConstant(Value tensor) {
+  auto constant = tensor.getDefiningOp<ConstantOp>();
+  return constant && hasBytes(constant.getValue()) &&
+                 constant.getType().getNumElements() >= kLeastQuantizedWeights
+             ? constant
+             : nullptr;
+}
+
+/// Null unless they fit. The codes may have been looked up in a table.
+static Tensor halveCodes(Tensor codes) {
+  if (auto lookup = codes.getValue().getDefiningOp<GatherOp>()) {
+    Tensor table = halveCodes(codes.getEmitter().wrap(lookup.getInput()));
+    return table ? repeatWith(lookup, table, codes.element()) : Tensor();
+  }
+  ConstantOp constant = findLargeConstant(codes.getValue());
+  if (!constant || !codes.element().isSignlessInteger(8))
     return {};
   HostTensor values = HostTensor::fromConstant(constant.getValue());
-  if (!fitsNibbles(values))
+  return fitsNibbles(values) ? storeAsNibbles(codes, values, values.getShape().back()) : Tensor();
+}
+
+static Tensor storeCodes(Operation *op, Emitter &emitter) {
+  std::optional<Dequantized> weights = Dequantized::find(op->getResult(0), emitter);
+  if (!weights)
     return {};
-  weights->codes = storeAsNibbles(weights->codes, values, values.getShape().back());
-  return weights->rebuild();
+  if (weights->codes.element().isUnsignedInteger(8) && findLargeConstant(weights->codes.getValue()))
+    return dequantize((weights->codes - 128).to(emitter.builder.getI8Type()), weights->scales,
+                      weights->zeros - 128);
+  weights->codes = halveCodes(weights->codes);
+  return weights->codes ? weights->rebuild() : Tensor();
 }
 
 namespace {

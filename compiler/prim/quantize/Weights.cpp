@@ -16,8 +16,10 @@ static constexpr float kLargestHalf = 65504;
 static Tensor quantizeGroups(Emitter &emitter, ArrayRef<float> values, int64_t group, int64_t inner,
                              WeightFormat format) {
   int64_t outer = std::ssize(values) / (group * inner);
-  HostTensor codes(emitter.builder.getI8Type(), {outer, group, inner});
-  HostTensor scales(emitter.builder.getF32Type(), {outer, 1, inner});
+  // Kernels run their vectors along the last axis, so that must not be one of size 1.
+  size_t rank = inner > 1 ? 3 : 2;
+  HostTensor codes(emitter.builder.getI8Type(), ArrayRef({outer, group, inner}).take_front(rank));
+  HostTensor scales(emitter.builder.getF32Type(), ArrayRef({outer, int64_t{1}, inner}).take_front(rank));
   float most = format == WeightFormat::Int4 ? 7 : INT8_MAX;
   for (int64_t block = 0; block < outer; ++block) {
     MutableArrayRef<float> steps(reinterpret_cast<float *>(scales.getData()) + block * inner, inner);
