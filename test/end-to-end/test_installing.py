@@ -4,9 +4,12 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from conftest import ROOT, SLUICE, Workspace
+from graphs import Graph
+from layers import normal
 from test_authority import READ, make_text
 from test_docs import find_blocks
 from text_graphs import node, placeholder, variable
@@ -80,6 +83,26 @@ def test_cmake_allows_reads_only_when_asked(workspace, prefix):
     workspace.execute("cmake", "-S", "source", "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     workspace.execute("ninja", "-C", "out", "allowed")
     assert "--allow-file-reads" in workspace.execute("ninja", "-C", "out", "refused", status=1).stdout
+
+
+def test_cmake_quantises(workspace, prefix):
+    source = workspace.folder / "source"
+    source.mkdir()
+    graph = Graph()
+    x = graph.input(normal(1, 64), name="x")
+    graph.op("MatMul", [graph.op("MatMul", [x, normal(64, 64)], name="first"), normal(64, 32)], name="y")
+    graph.write(source / "graph.pbtxt")
+    np.savez(source / "data.npz", x=normal(4, 64))
+    (source / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.21)\nproject(Small C)\nfind_package(Sluice REQUIRED)\n"
+        "sluice_add_model(small MODEL graph.pbtxt QUANTIZE int8 CALIBRATE data.npz KEEP_FLOAT first\n"
+        "  FLAGS --feed x --fetch y)\n"
+    )
+    workspace.execute("cmake", "-S", "source", "-B", "out", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    report = workspace.execute("ninja", "-C", "out").stdout
+    assert "errors against float32" in report
+    assert "first:" not in report
+    assert "data.npz" in (workspace.folder / "out/small.sluice/small.d").read_text()
 
 
 @pytest.mark.skipif("SLUICE_WHEEL" not in os.environ, reason="it needs a wheel from tools/check --full")

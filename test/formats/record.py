@@ -10,7 +10,7 @@ import keras
 import numpy as np
 import tf_keras
 
-from formats import training, web
+from formats import small_weights, training, web
 from formats.__main__ import KERAS_FORMS, LOOPING, NAMES, ONLY_KERAS, WEB_FORMS, Writer, is_tried, try_model
 from formats.assembled import Assembly
 from formats.cases import RECORDED, save_answers
@@ -109,6 +109,7 @@ def main() -> None:
         save_refused(special)
         save_for_the_web(special)
         training.save_all(special)
+        small_weights.save_all(special)
         for index, name in enumerate(NAMES):
             forms = (
                 KERAS_FORMS

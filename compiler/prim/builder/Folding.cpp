@@ -82,7 +82,8 @@ static bool isWorthEvaluating(Operation *op) {
     if (input.getDefiningOp<ConstantOp>())
       allowed += getTensorType(input).getNumElements();
   int64_t count = getTensorType(op->getResult(0)).getNumElements();
-  if (decodes(op) && count > kMostSizes)
+  // Even a tiny filter keeps its codes, so that its sums are those of integers.
+  if (decodes(op) && (count > kMostSizes || getTensorType(op->getResult(0)).getRank() > 1))
     return false;
   return !isa<BroadcastOp, IotaOp, UnpackOp, WatchOp, RuleOp>(op) && (count <= allowed || isa<PackOp>(op)) &&
          llvm::all_of(inputs, [&](Value input) { return isKnown(input, allowed); }) && !takesTooLong(op);

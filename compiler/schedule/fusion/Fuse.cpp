@@ -83,7 +83,8 @@ private:
     size_t size = group->getOps().size();
     if (size >= kLongChain)
       for (Operation *member : llvm::to_vector(group->getOps().take_back(size == kLongChain ? size : 1)))
-        if (isa<MapOp>(member))
+        // A free op may join further kernels, which then need its operands too.
+        if (isa<MapOp>(member) && !fuse::isFree(member))
           placeLeaves(member);
   }
 

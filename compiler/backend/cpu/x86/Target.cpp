@@ -34,6 +34,8 @@ static llvm::StringMap<bool> getNamedFeatures(StringRef cpu) {
   llvm::StringMap<bool> present;
   SmallVector<StringRef> names;
   llvm::X86::getFeaturesForCPU(cpu, names);
+  // Every processor of 64 bits has it, but LLVM does not list it for all.
+  names.push_back("sse2");
   for (StringRef name : names) {
     present[name] = true;
     llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, present);

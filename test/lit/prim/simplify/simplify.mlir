@@ -62,3 +62,15 @@ func.func @stretched_product(%q: tensor<5x8xf32>, %k: tensor<8x?xf32>, %mask: te
   %1 = prim.broadcast %0 axes [0, 1] stretch [1] : tensor<5x?xf32> -> tensor<5x?xf32>[%m]
   return %1 : tensor<5x?xf32>
 }
+
+// (a' b')' is b a.
+// CHECK-LABEL: func @transposed_product
+// CHECK-NEXT:    %[[Y:.+]] = prim.matmul %arg1, %arg0
+// CHECK-NEXT:    return %[[Y]]
+func.func @transposed_product(%a: tensor<3x2xf32>, %b: tensor<4x3xf32>) -> tensor<4x2xf32> {
+  %0 = prim.transpose %a [1, 0] : tensor<3x2xf32> -> tensor<2x3xf32>
+  %1 = prim.transpose %b [1, 0] : tensor<4x3xf32> -> tensor<3x4xf32>
+  %2 = prim.matmul %0, %1 : tensor<2x3xf32>, tensor<3x4xf32> -> tensor<2x4xf32>
+  %3 = prim.transpose %2 [1, 0] : tensor<2x4xf32> -> tensor<4x2xf32>
+  return %3 : tensor<4x2xf32>
+}
