@@ -52,6 +52,11 @@ Blocks::Blocks(const Gemm &product, const Target &target)
     widenForEpilogue();
 }
 
+/// The processor looks ahead far enough only for a loop that does little but load, a line at a time.
+bool Blocks::needsPrefetches() const {
+  return shape.rows > 1 || product.factors.getRightBytes() < product.factors.getSumBytes();
+}
+
 void Blocks::widenForEpilogue() {
   int64_t step = std::lcm(shape.columns, kInterleaved * shape.lanes);
   if (step > getMostBlockColumns())
@@ -73,7 +78,7 @@ void Blocks::blockWholeDepth() {
       2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * product.factors.getLeftBytes());
   tilesPerBlock = select(goesByRows, 1, balance(rowTiles.getCount(), max(fittingTiles, kMostPrefetchParts)));
   blockColumns = select(goesByRows, max(columnTiles, 1), 1) * shape.columns;
-  prefetches = !goesByRows.is(1) && shape.rows > 1;
+  prefetches = !goesByRows.is(1) && needsPrefetches();
 }
 
 void Blocks::blockDepth() {
@@ -96,7 +101,7 @@ void Blocks::blockDepth() {
   Int tiles = max(product.batches * countRowBlocks() * columnTiles / kWantedUnits,
                   copies ? llvm::divideCeilSigned(64, shape.columns) : 1);
   blockColumns = balance(columnTiles, min(tiles, getMostBlockColumns() / shape.columns)) * shape.columns;
-  prefetches = !product.pack && shape.rows > 1;
+  prefetches = !product.pack && needsPrefetches();
   keepsSums = !depthBlocks.is(1);
   keptWidth = shape.lanes;
 }
@@ -175,7 +180,7 @@ private:
   Value getSum(const Place &place, Int row, Int column);
   void copyLeft();
   Values locatePanels(const Place &place, int64_t width);
-  void addPrefetches(Tile &tile, const Place &place);
+  void addPrefetches(Tile &tile, const Place &place, int64_t height);
   Values locateAlongLines(const Place &place, int64_t height, Int offset);
   Values addProducts(const Place &place, int64_t height, int64_t width);
   void emitSums(const Place &place, int64_t height, int64_t width, bool finishes);
@@ -266,7 +271,7 @@ Values BlockEmitter::locatePanels(const Place &place, int64_t width) {
 }
 
 /// The first tiles of a column each fetch a part of the panels that come next.
-void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
+void BlockEmitter::addPrefetches(Tile &tile, const Place &place, int64_t height) {
   Int length = trips * product.getStepsPerTrip() * panelWidth;
   Int distance =
       product.batchesComeFirst ? product.batchStride : product.panelStride * (shape.columns / panelWidth);
@@ -278,7 +283,8 @@ void BlockEmitter::addPrefetches(Tile &tile, const Place &place) {
     distance = select(goesDeeper, length - column / panelWidth * product.panelStride, distance - backToTop);
   }
   int64_t tiles = std::min(blocks.tilesPerBlock.getKnown().value_or(kMostPrefetchParts), kMostPrefetchParts);
-  tile.prefetchParts = static_cast<int64_t>(std::bit_floor<uint64_t>(tiles));
+  // Rows are spread evenly, so a tile that is this short is the only one.
+  tile.prefetchParts = 2 * height < shape.rows ? 1 : static_cast<int64_t>(std::bit_floor<uint64_t>(tiles));
   Int part = min(place.tile, tile.prefetchParts - 1);
   Int ahead = code.hideTerms(distance + part * (length / tile.prefetchParts));
   for (Value panel : tile.panels)
@@ -311,7 +317,7 @@ Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t wid
             .stepsAtOnce = blocks.countStepsAtOnce(),
             .panels = locatePanels(place, width)};
   if (blocks.prefetches)
-    addPrefetches(tile, place);
+    addPrefetches(tile, place, height);
   SmallVector<DepthLoop> loops = product.depthLoops;
   loops.front().trips = trips;
   SmallVector<Gemm::RowAddress> addresses;

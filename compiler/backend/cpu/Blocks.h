@@ -43,6 +43,7 @@ private:
   void blockWholeDepth();
   void blockDepth();
   void widenForEpilogue();
+  bool needsPrefetches() const;
   std::optional<int64_t> getStackRows() const;
   bool settlesKeptSums() const;
   int64_t countStepsAtOnce() const;

@@ -142,11 +142,11 @@ Tensor SubgraphConverter::stored(size_t input) {
 
 Tensor SubgraphConverter::real(size_t input) { return dequantize(stored(input), inputInfo(input)); }
 
-Tensor SubgraphConverter::roundFactor(Tensor x) {
+Tensor SubgraphConverter::roundFactor(Tensor x, int64_t rowRank) {
   const TensorInfo &weights = inputInfo(1);
   bool isDynamic = stored(0).element().isF32() && weights.isQuantized() && weights.element.isInteger(8) &&
                    !weights.bytes.empty();
-  return isDynamic ? emit("_RoundRows", {x}) : x;
+  return isDynamic ? emit("_RoundRows", {x}, {{"row_rank", rowRank}}) : x;
 }
 
 Tensor SubgraphConverter::aligned(size_t input) {

@@ -53,7 +53,8 @@ public:
   Tensor real(size_t input);
   /// `x` for a product with the second input. If only that is quantised, each row of `x` is rounded to 8
   /// bits.
-  Tensor roundFactor(Tensor x);
+  /// A row spans the last `rowRank` axes.
+  Tensor roundFactor(Tensor x, int64_t rowRank = 1);
   /// As stored, but with the scale and zero point of the first output.
   Tensor aligned(size_t input);
   Tensors allStored();

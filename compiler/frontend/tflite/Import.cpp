@@ -25,6 +25,15 @@ static void addPort(std::vector<SignaturePort> &ports, StringRef key, Tensor ten
                           steps.zeroPoints.empty() ? 0 : static_cast<int32_t>(steps.zeroPoints.front())};
 }
 
+/// Where a quantised model returns an input as it is, the converter names that output as the signature's
+/// input.
+static int64_t findInput(const Subgraph &subgraph, int64_t named) {
+  const auto *namesake = llvm::find_if(subgraph.inputs, [&](int64_t input) {
+    return subgraph.tensors[input].name == subgraph.tensors[named].name;
+  });
+  return llvm::is_contained(subgraph.inputs, named) || namesake == subgraph.inputs.end() ? named : *namesake;
+}
+
 static ModelSignature convertSignature(ModelConverter &converter, const Signature &signature) {
   GraphWriter &writer = converter.writer;
   MLIRContext *context = writer.builder.getContext();
@@ -33,10 +42,11 @@ static ModelSignature convertSignature(ModelConverter &converter, const Signatur
                          converter.model.signatures.size() > 1 ? signature.key.str() + "/" : "");
   ModelSignature converted{.key = signature.key.str()};
   for (const Port &port : signature.inputs) {
-    const TensorInfo &tensor = subgraph.tensors[port.tensor];
+    int64_t index = findInput(subgraph, port.tensor);
+    const TensorInfo &tensor = subgraph.tensors[index];
     TensorType shape = getInputShape(tensor, context);
-    Tensor input = writer.addPlaceholder(body.getName(port.tensor), shape.clone(body.getElement(tensor)));
-    body.set(port.tensor, input);
+    Tensor input = writer.addPlaceholder(body.getName(index), shape.clone(body.getElement(tensor)));
+    body.set(index, input);
     addPort(converted.inputs, port.key, input, shape, tensor.quantization);
   }
   body.convertOperators();

@@ -29,7 +29,8 @@ static SmallVector<Setting> getWindowSettings(const SubgraphConverter &op) {
 
 static Tensors convertConv2D(SubgraphConverter &op) {
   Tensor filter = transpose(op.real(1), Integers{1, 2, 3, 0});
-  return {op.activate(op.addBias(emit("Conv2D", {op.real(0), filter}, getWindowSettings(op)), 2, 0, 1))};
+  Tensor images = op.roundFactor(op.real(0), /*rowRank=*/3);
+  return {op.activate(op.addBias(emit("Conv2D", {images, filter}, getWindowSettings(op)), 2, 0, 1))};
 }
 
 /// The option for the multiplier is not to be trusted, so the shapes decide.

@@ -26,14 +26,21 @@ Tensor roundToBytes(Tensor x, Tensor least, Tensor most) {
   Type byte = x.getEmitter().builder.getIntegerType(8, /*isSigned=*/false);
   Tensor scales = max((most - least) * (1.0 / UINT8_MAX), FLT_MIN);
   Tensor inverses = 1 / scales;
-  Tensor zeros = map(Function::Round, {-least * inverses});
+  Tensor zeros = saturate(-least * inverses, 0, UINT8_MAX, byte).to(x.element());
   return dequantize(saturate(x * inverses + zeros, 0, UINT8_MAX, byte), scales, zeros);
 }
 
-Tensor roundRows(Tensor x) {
-  int64_t last = x.rank() - 1;
-  return roundToBytes(x, min(x.reduce(Function::Min, last, /*keep=*/true), 0),
-                      max(x.reduce(Function::Max, last, /*keep=*/true), 0));
+Tensor roundRows(Tensor x, int64_t rowRank) {
+  // As one axis, a row fills whole vectors however few channels it has.
+  Shape shape = x.shape();
+  Shape rows(ArrayRef(shape).drop_back(rowRank));
+  rows.push_back(product(ArrayRef(shape).take_back(rowRank)));
+  std::fill(shape.end() - rowRank, shape.end(), 1);
+  auto findBound = [&](Function extreme) {
+    return map(extreme, {x.reshape(rows).reduce(extreme, std::ssize(rows) - 1).reshape(shape), 0});
+  };
+  Tensor least = findBound(Function::Min);
+  return roundToBytes(x, least, findBound(Function::Max));
 }
 
 static bool liesWithin(const HostTensor &values, double least, double most) {

@@ -17,8 +17,8 @@ Tensor saturate(Tensor x, Operand least, Operand most, mlir::Type element);
 /// `x` with each element rounded to one of 256 even steps, from `least` to `most`, of which one is zero. The
 /// range must hold zero.
 Tensor roundToBytes(Tensor x, Tensor least, Tensor most);
-/// Likewise, with each row's own range.
-Tensor roundRows(Tensor x);
+/// Likewise, with each row's own range. A row spans the last `rowRank` axes.
+Tensor roundRows(Tensor x, int64_t rowRank = 1);
 
 /// `levels * steps + start`, for whole `levels`. If they are a large constant that fits into bytes, it is
 /// stored so.

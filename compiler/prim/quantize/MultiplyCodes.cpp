@@ -96,13 +96,30 @@ static Tensor sumProducts(Operation *op, Tensor input, Dequantized weights) {
   return (multiply(weights.codes) - inputSums * zeros).to(builder.getF32Type());
 }
 
-/// A product's scale and zero point may vary by the row, and be known only at run time.
+/// Null unless the zero points, which may be known only at run time, are codes themselves.
+static Tensor findZeroCodes(const Dequantized &input) {
+  MapOp widening = findMap(skipReshapes(input.zeros.getValue()), Function::Convert);
+  Tensor codes = widening ? input.codes.getEmitter().wrap(widening.getInputs().front()) : Tensor();
+  return codes && codes.element().isUnsignedInteger(8) && input.codes.element() == codes.element()
+             ? codes.reshape(input.zeros.shape())
+             : Tensor();
+}
+
+/// The scale and the zero point may vary by the row of a product, or by the image of a convolution.
 static bool suitsContraction(const Dequantized &input, Operation *op) {
-  if (!input.codes.element().isInteger(8) || isDecodedConstant(op->getOperand(0)))
+  auto variesByFirstAxis = [](Tensor parameter) { return parameter.count() == parameter.size(0); };
+  if (!input.codes.element().isInteger(8) || isDecodedConstant(op->getOperand(0)) ||
+      !variesByFirstAxis(input.scales) || !variesByFirstAxis(input.zeros))
     return false;
-  if (isa<ConvOp>(op))
-    return input.scales.count() == 1 && input.findZeroCode();
-  return input.codes.rank() == 2 && input.scales.size(-1) == 1 && input.zeros.size(-1) == 1;
+  return isa<ConvOp>(op) ? input.findZeroCode() || findZeroCodes(input) : input.codes.rank() == 2;
+}
+
+/// The padding stands for zero. Bytes wrap around, so it may be added afterwards.
+static Tensor padCodes(ConvOp conv, const Dequantized &input) {
+  if (std::optional<double> zero = input.findZeroCode())
+    return takePadding(conv, input.codes, *zero);
+  Tensor zeros = findZeroCodes(input);
+  return takePadding(conv, input.codes - zeros) + zeros;
 }
 
 static Tensor multiplyCodes(Operation *op, Emitter &emitter) {
@@ -126,7 +143,7 @@ static Tensor multiplyCodes(Operation *op, Emitter &emitter) {
   if (!input->codes.element().isUnsignedInteger())
     input = {dropSign(input->codes), input->scales, input->zeros + kSignOffset};
   if (auto conv = dyn_cast<ConvOp>(op); conv && !conv.getLows().empty() && !input->hasZerosOf(0))
-    input->codes = takePadding(conv, input->codes, input->findZeroCode().value_or(0));
+    input->codes = padCodes(conv, *input);
   Tensor sums = sumProducts(op, input->codes, *weights);
   if (!input->hasZerosOf(0))
     sums = sums + input->zeros * makeChannels(sumWeights(codes, *zeros), sums);

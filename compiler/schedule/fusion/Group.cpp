@@ -126,6 +126,11 @@ static bool isEpilogue(Operation *op) {
   return llvm::any_of(found, llvm::IsaPred<Contraction, PoolOp>);
 }
 
+static bool hasShortRows(Operation *op) {
+  Extents extents = getRealExtents(op->getResult(0));
+  return extents.size() > 1 && !extents.back().value && extents.back().fixed <= kFloatPanelWidth / 4;
+}
+
 bool Group::admitsRowReduction(ReduceOp reduce, PathId path) const {
   size_t rank = getRealExtents(reduce).size();
   if (!kind && path == kRootPath)
@@ -158,8 +163,10 @@ bool Group::admits(Operation *op, PathId path) const {
   if (kind == KernelKind::Concat && llvm::is_contained(op->getUsers(), ops.front()) && isEpilogue(op))
     return false;
   // Codes take a quarter of the memory of their sums, so they are rounded in the kernel that adds those up.
+  // Nor does rounding join a kernel whose vectors are only as long as a pixel's colours.
   bool canTakeContraction = !kind && (access == Access::InOrder || access == Access::Transposed);
-  if (!canTakeContraction && findMap(op->getResult(0), Function::Saturate) && isEpilogue(op))
+  if (!canTakeContraction && findMap(op->getResult(0), Function::Saturate) &&
+      (isEpilogue(op) || hasShortRows(op)))
     return false;
   std::optional<KernelKind> ownKind = getOwnKind(op);
   if (!ownKind)

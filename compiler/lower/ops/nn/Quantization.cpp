@@ -272,8 +272,10 @@ static Results lowerSaturate(Node &node) {
 }
 
 static Results lowerRoundRows(Node &node) {
-  return node.hasRankAtLeast(0, 1) ? withRule(Rule::Through, roundRows(node.input(0)), node.input(0))
-                                   : Tensor();
+  int64_t rowRank = node.integer("row_rank");
+  if (rowRank < 1 || rowRank > node.input(0).rank())
+    return node.fail("the input has too few axes");
+  return withRule(Rule::Through, roundRows(node.input(0), rowRank), node.input(0));
 }
 
 ArrayRef<OpRecord> getQuantizationOps() {
