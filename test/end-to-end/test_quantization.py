@@ -271,7 +271,14 @@ def test_python_quantises_again_when_the_data_changes(workspace, monkeypatch):
 
 @pytest.mark.parametrize("flags", [[], PROCESSORS[-1]])
 @pytest.mark.parametrize(
-    ("name", "bits"), [("float16.tflite", 16), ("dynamic.tflite", 8), ("int8.keras", 8), ("int4.keras", 4)]
+    ("name", "bits"),
+    [
+        ("float16.tflite", 16),
+        ("dynamic.tflite", 8),
+        ("int8.keras", 8),
+        ("int4.keras", 4),
+        ("blocks.tflite", 4),
+    ],
 )
 def test_a_file_stays_as_small_as_it_is(workspace, monkeypatch, flags, name, bits):
     model = unpack(workspace, f"special/small-{name}")
@@ -286,6 +293,12 @@ def test_a_file_stays_as_small_as_it_is(workspace, monkeypatch, flags, name, bit
 @pytest.mark.parametrize("name", list_compared("int8.tflite"))
 def test_tflite_on_other_processors(workspace, flags, name):
     assert check(workspace.compiler, unpack(workspace, name), workspace.folder, flags) == ""
+
+
+def test_each_image_is_rounded_by_its_own_range(workspace):
+    model = unpack(workspace, "special/convolution-dynamic.tflite")
+    assert re.search(r"prim.conv .*ui8", workspace.sluice("compile", model, "--stop-after=optimize").stdout)
+    assert check(workspace.compiler, model, workspace.folder) == ""
 
 
 def test_weights_that_were_trained_with_fake_quantisation_stay_small(workspace):

@@ -1,4 +1,4 @@
-"""Times .tflite files in Sluice and in LiteRT with XNNPACK. Without files, it converts two MobileNets."""
+"""Times .tflite files in Sluice and in LiteRT with XNNPACK. Without files, it converts some of its own."""
 
 import argparse
 import os
@@ -18,15 +18,24 @@ from race_model import time_program
 COMPILER = Path(__file__).resolve().parents[2] / "build/bin/sluice"
 ROUNDS = 5
 CALLS = 200
+MODELS = {
+    "MobileNet": ["float"],
+    "MobileNetV2": ["float", "int8", "dynamic"],
+    "ResNet50": ["int8", "dynamic"],
+}
 
 
-def convert_mobilenets(folder: Path) -> list[Path]:
-    paths = []
-    for name in ("MobileNet", "MobileNetV2"):
-        model = getattr(tf_keras.applications, name)(weights=None)
-        paths.append(folder / f"{name}.tflite")
-        paths[-1].write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
-    return paths
+def convert(name: str, kind: str, folder: Path) -> Path:
+    model = getattr(tf_keras.applications, name)(weights=None)
+    converter = tf.lite.TFLiteConverter.from_keras_model(model)
+    if kind != "float":
+        converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    if kind == "int8":
+        images = np.random.default_rng(0).random((1, *model.input_shape[1:]), np.float32)
+        converter.representative_dataset = lambda: iter([[images]])
+    path = folder / f"{name}-{kind}.tflite"
+    path.write_bytes(converter.convert())
+    return path
 
 
 def time_litert(interpreter: Interpreter) -> float:
@@ -62,7 +71,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path)
     with tempfile.TemporaryDirectory() as folder:
-        for model in parser.parse_args().files or convert_mobilenets(Path(folder)):
+        converted = (convert(name, kind, Path(folder)) for name, kinds in MODELS.items() for kind in kinds)
+        for model in parser.parse_args().files or converted:
             race(model, len(os.sched_getaffinity(0)), Path(folder))
 
 

@@ -117,7 +117,24 @@ Tensor SubgraphConverter::get(int32_t index) {
   if (tensor.bytes.empty() && !tensor.sparsity && !llvm::is_contained(tensor.shape, 0))
     return writer.fail("nothing gives the tensor '" + tensor.name + "' a value");
   llvm::Expected<ElementsAttr> value = readConstant(tensor, parent.model.file);
-  return values[index] = value ? writer.addConstant(*value) : writer.fail(toString(value.takeError()));
+  Tensor constant = value ? writer.addConstant(*value) : writer.fail(toString(value.takeError()));
+  return values[index] = tensor.blocks ? dequantizeBlocks(constant, tensor, *tensor.blocks) : constant;
+}
+
+Tensor SubgraphConverter::dequantizeBlocks(Tensor codes, const TensorInfo &tensor, Blocks blocks) {
+  auto isPlain = [&](int32_t index) {
+    return index >= 0 && index < std::ssize(subgraph.tensors) && !subgraph.tensors[index].blocks;
+  };
+  bool hasZeroPoints = blocks.zeroPoints > 0;
+  if (blocks.size <= 0 || tensor.shape.empty() || tensor.shape.back() % blocks.size != 0 ||
+      !isPlain(blocks.scales) || (hasZeroPoints && !isPlain(blocks.zeroPoints)))
+    return writer.fail("the blocks of the tensor '" + tensor.name + "' do not fit it");
+  auto readColumn = [&](int32_t index) { return reshape(toFloat32(get(index)), Integers{-1, 1}); };
+  Tensor scales = readColumn(blocks.scales);
+  Tensor zeroPoints =
+      hasZeroPoints ? readColumn(blocks.zeroPoints) : writer.addScalar(writer.builder.getF32Type(), 0);
+  Tensor reals = frontend::dequantize(reshape(codes, Integers{-1, blocks.size}), scales, zeroPoints);
+  return reshape(reals, Integers(tensor.shape.begin(), tensor.shape.end()));
 }
 
 const TensorInfo &SubgraphConverter::inputInfo(size_t input) {

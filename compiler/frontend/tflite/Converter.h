@@ -78,6 +78,7 @@ public:
   mlir::NamedAttrList options;
 
 private:
+  Tensor dequantizeBlocks(Tensor codes, const TensorInfo &tensor, Blocks blocks);
   Tensors convertOperator();
   Tensor getHandle(int32_t index);
   Tensor store(Tensor value, const TensorInfo &tensor);

@@ -14,7 +14,14 @@ enum ModelField : uint8_t { OperatorCodes = 1, Subgraphs = 2, Buffers = 4, Signa
 enum CodeField : uint8_t { NarrowCode = 0, CustomCode = 1, WideCode = 3 };
 enum BufferField : uint8_t { BufferData, BufferOffset, BufferSize };
 enum SubgraphField : uint8_t { SubgraphTensors, SubgraphInputs, SubgraphOutputs, SubgraphOperators };
-enum QuantizationField : uint8_t { Scales = 2, ZeroPoints = 3, DetailsType = 4, QuantizedAxis = 6 };
+enum QuantizationField : uint8_t {
+  Scales = 2,
+  ZeroPoints = 3,
+  DetailsType = 4,
+  Details = 5,
+  QuantizedAxis = 6
+};
+enum BlocksField : uint8_t { BlockScales, BlockZeroPoints, BlockSize, BlockShape };
 enum SignatureField : uint8_t {
   SignatureInputs = 0,
   SignatureOutputs = 1,
@@ -65,6 +72,7 @@ struct ModelReader {
 } // namespace
 
 static constexpr int8_t kInt4Code = 17;
+static constexpr uint8_t kBlockwiseDetails = 2;
 static constexpr size_t kMostAxes = 16;
 
 Type getElementType(int8_t code, MLIRContext *context) {
@@ -126,9 +134,15 @@ TensorInfo ModelReader::readTensor(const FlatTable &table) {
   FlatTable quantization = table.getTable(TensorQuantization);
   if (tensor.element && tensor.element.isInteger() && !tensor.element.isInteger(1))
     tensor.quantization = readQuantization(quantization);
-  // Such as scales for blocks of weights, and weights in other files.
-  if (quantization.getNumber<uint8_t>(DetailsType) != 0 ||
-      table.getNumber<uint32_t>(TensorExternalBuffer) != 0)
+  auto details = quantization.getNumber<uint8_t>(DetailsType);
+  if (FlatTable blocks = quantization.getTable(Details);
+      details == kBlockwiseDetails && !blocks.has(BlockShape)) {
+    tensor.quantization = {};
+    tensor.blocks = {blocks.getNumber<int32_t>(BlockScales), blocks.getNumber<int32_t>(BlockZeroPoints),
+                     blocks.getNumber<int32_t>(BlockSize)};
+  }
+  // Such as blocks along several axes, and weights in other files.
+  if ((details != 0 && !tensor.blocks) || table.getNumber<uint32_t>(TensorExternalBuffer) != 0)
     tensor.element = nullptr;
   return tensor;
 }

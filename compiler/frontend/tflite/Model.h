@@ -19,6 +19,14 @@ struct Quantization {
   int32_t axis = 0;
 };
 
+/// Each run of `size` weights along the last axis has a scale and perhaps a zero point, which other tensors
+/// hold.
+struct Blocks {
+  int32_t scales;
+  int32_t zeroPoints;
+  int32_t size;
+};
+
 struct TensorInfo {
   bool isQuantized() const { return !quantization.scales.empty(); }
 
@@ -33,6 +41,7 @@ struct TensorInfo {
   /// Of a constant.
   llvm::StringRef bytes;
   Quantization quantization;
+  std::optional<Blocks> blocks;
   FlatTable sparsity;
   /// It is the state of a fused recurrent operator, which lasts from call to call.
   bool isVariable = false;
