@@ -43,7 +43,7 @@ def save_convolution(path: Path) -> None:
     """The two images have other ranges and zero points, which their padding has too."""
     model = tf_keras.Sequential([tf_keras.layers.Conv2D(24, 3, padding="same", input_shape=(6, 5, 7))])
     noise = np.random.default_rng(0).normal(size=(2, 6, 5, 7))
-    save_lite(model, np.float32([noise[0], noise[1] * 3 + 4]), "dynamic", path)
+    save_lite(model, np.array([noise[0], noise[1] * 3 + 4], np.float32), "dynamic", path)
 
 
 def save_blocks(path: Path) -> None:
@@ -62,7 +62,7 @@ def save_blocks(path: Path) -> None:
     assembly.add("FULLY_CONNECTED", [x, weights, ABSENT], [[2, 384]], table("FullyConnectedOptions"))
     assembly.write(path)
     feed = {f"t{x}": numbers.normal(size=(2, 128)).astype(np.float32)}
-    exact = np.float32(feed[f"t{x}"] @ (codes * scales.repeat(32, axis=1).astype(float)).T)
+    exact = (feed[f"t{x}"] @ (codes * scales.repeat(32, axis=1).astype(float)).T).astype(np.float32)
     [(inputs, outputs)] = run_litert(path, [feed], OpResolverType.AUTO)
     [(name, theirs)] = outputs.items()
     np.testing.assert_allclose(theirs, exact, atol=0.02 * np.abs(exact).max())

@@ -1,6 +1,6 @@
 """Measures what --quantize does to two published models: their sizes, speeds and errors.
 
-It needs the packages of check_models.py, and onnxruntime. All engines use the processors that the process may.
+It needs the packages of check_models.py, and onnxruntime. `taskset` chooses the number of threads.
 """
 
 import argparse
