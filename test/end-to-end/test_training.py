@@ -62,7 +62,7 @@ def test_the_gradient_of_an_embedding_has_only_its_rows(workspace):
 @pytest.mark.parametrize(
     ("flag", "status", "message"),
     [
-        ("--optimizer=adamw", 2, "adam(beta1=0.9"),
+        ("--optimizer=adams", 2, "adam(beta1=0.9"),
         ("--optimizer=adam(beta=1)", 2, "no place for 'beta=1'"),
         ("--optimizer=adam(1)", 2, "beta1 must be below 1"),
         ("--learning-rate=-1", 2, "a number that is not negative"),
