@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <ctime>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -22,6 +23,8 @@ static constexpr int kRoundsBeforeSleep = 160;
 /// The caller mostly waits for a chunk that is nearly done, and may not get its processor back for long.
 static constexpr int kRoundsBeforeCallerYields = 16;
 static constexpr int64_t kChunksPerShare = 16;
+/// A longer task always gains by more threads.
+static constexpr int64_t kMostGrainsOnTrial = 12;
 
 /// So that a child gets workers of its own, also if the parent's were spinning at the fork.
 static constexpr uint32_t kTasksBetweenForkChecks = 256;
@@ -120,20 +123,17 @@ void ThreadPool::work(int32_t self) {
   }
 }
 
-void ThreadPool::run(const Task &newTask) {
-  if (threads == 1 || newTask.units < 2 * newTask.grain || taken.test_and_set(std::memory_order_acquire)) {
-    newTask.kernel(newTask.arguments, 0, newTask.units, prepareScratch(newTask, 0));
-    return;
-  }
+static void runAlone(const Task &task) {
+  task.kernel(task.arguments, 0, task.units, prepareScratch(task, 0));
+}
+
+void ThreadPool::share(const Task &newTask) {
   if (sleepers > 0 || generation % kTasksBetweenForkChecks == 0)
     forgetWorkersIfForked();
   if (started == 0)
     startWorkers();
-  if (started == 1) {
-    taken.clear(std::memory_order_release);
-    newTask.kernel(newTask.arguments, 0, newTask.units, prepareScratch(newTask, 0));
-    return;
-  }
+  if (started == 1)
+    return runAlone(newTask);
 
   task = newTask;
   shares = static_cast<int32_t>(std::min<int64_t>(started, task.units / task.grain));
@@ -151,6 +151,28 @@ void ThreadPool::run(const Task &newTask) {
       continue;
     forgetWorkersIfForked();
     sched_yield();
+  }
+}
+
+static int64_t readNanoseconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
+void ThreadPool::run(const Task &newTask) {
+  int64_t grains = newTask.units / newTask.grain;
+  if (threads == 1 || grains < 2 || taken.test_and_set(std::memory_order_acquire))
+    return runAlone(newTask);
+  if (grains > kMostGrainsOnTrial) {
+    share(newTask);
+  } else {
+    int64_t start = readNanoseconds();
+    if (trials.shares())
+      share(newTask);
+    else
+      runAlone(newTask);
+    trials.record(grains, readNanoseconds() - start);
   }
   taken.clear(std::memory_order_release);
 }

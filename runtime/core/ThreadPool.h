@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/base/Memory.h"
+#include "runtime/core/SharingTrials.h"
 #include "sluice_rt.h"
 
 #include <atomic>
@@ -49,6 +50,7 @@ private:
   uint32_t awaitChange(uint32_t seen);
   void announce();
   void work(int32_t self);
+  void share(const Task &newTask);
 
   const int32_t threads;
   Block<Member> members;
@@ -57,6 +59,7 @@ private:
   /// That has started them.
   pid_t process = 0;
   std::atomic_flag taken;
+  SharingTrials trials;
 
   Task task{};
   int32_t shares = 0;

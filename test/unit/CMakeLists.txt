@@ -3,7 +3,7 @@ add_executable(RuntimeTests
   runtime/ArgumentsTest.cpp runtime/BuffersTest.cpp runtime/CpuFeaturesTest.cpp runtime/NumericTest.cpp runtime/HalfTest.cpp
   runtime/InstanceTest.cpp runtime/LiteralTest.cpp runtime/NpyTest.cpp runtime/PhiloxTest.cpp runtime/SortedTableTest.cpp
   runtime/MutableTableTest.cpp runtime/ProcessorsTest.cpp runtime/ProfileTest.cpp runtime/ThreadPoolTest.cpp
-  runtime/ContainerTest.cpp runtime/FileStreamTest.cpp runtime/JoinedOutputTest.cpp)
+  runtime/ContainerTest.cpp runtime/FileStreamTest.cpp runtime/JoinedOutputTest.cpp runtime/SharingTrialsTest.cpp)
 target_link_libraries(RuntimeTests PRIVATE FuzzedParsers FuzzReplay SluiceRuntime GTest::gtest_main)
 set_target_properties(RuntimeTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_test(NAME RuntimeTests COMMAND RuntimeTests)
