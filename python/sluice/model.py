@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from sluice import _native
 from sluice.compiler import StrPath
 from sluice.errors import FailedPreconditionError
+from sluice.nvidia import with_libraries
 from sluice.tensors import TensorSpec, adopt, describe, lend
 
 _Item = TypeVar("_Item")
@@ -241,11 +242,8 @@ def load(
     with tempfile.TemporaryDirectory() as folder:
         alias = Path(folder, "alias", library.name)
         alias.parent.symlink_to(library.parent)
+        options = (threads, gpu, to_milliseconds(timeout), to_seed_option(seed))
         try:
-            return Model(
-                _native.Instance(
-                    bytes(alias), None, threads, gpu, to_milliseconds(timeout), to_seed_option(seed), None
-                )
-            )
+            return Model(with_libraries(lambda: _native.Instance(bytes(alias), None, *options, None)))
         except OSError as error:
             raise OSError(f"cannot load {os.fspath(path)}: {str(error).removeprefix(f'{alias}: ')}") from None

@@ -15,6 +15,7 @@ from sluice import _native
 from sluice.compiler import INTERPRETER, format_shape, list_heavy_ops, pass_on, run_compiler
 from sluice.errors import CompileWarning
 from sluice.graphs import Graph, Node, get_node_name
+from sluice.nvidia import with_libraries
 from sluice.tensors import adopt, describe, lend
 
 # The interpreter takes about as long for so many elements, in all, as the compiler does for a small graph.
@@ -113,7 +114,9 @@ class Step:
             )
         else:
             library, dump = os.fsencode(part.translate([*flags, "--cache"]).removesuffix(b"\n")), None
-        self.instance = _native.Instance(library, dump, threads, 0, timeout_ms, seed, container)
+        self.instance = with_libraries(
+            lambda: _native.Instance(library, dump, threads, 0, timeout_ms, seed, container)
+        )
         entry = self.instance.entry(0)
         assert entry is not None
         self._inputs = [describe(*port) for port in entry[1]]

@@ -17,6 +17,9 @@ public:
   virtual void start() = 0;
   virtual void finish() = 0;
 
+  /// The call is about to use memory on the GPU that belongs to the host, or will.
+  virtual void borrow(const void *address) = 0;
+
   /// The host may reuse a source at once, and read a target after it has waited.
   virtual void copy(void *target, const void *source, int64_t bytes, Direction direction) = 0;
   virtual void clear(void *target, int64_t bytes) = 0;

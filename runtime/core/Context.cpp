@@ -36,6 +36,8 @@ void sluice_context::receive(const sluice_tensor &input, bool onGpu, sluice_view
   view = {input.data, input.shape, input.rank, input.dtype};
   if (input.dtype == SLUICE_STRING && !receiveStrings(input, view))
     outOfMemory();
+  if (isOnGpu(input) && countElements(input.shape, input.rank) > 0)
+    stream->borrow(input.data);
   if (isUsable(input, input.data, onGpu) && !instance.allocator.isGuarded())
     return;
   int64_t bytes = countBytes(input.dtype, input.shape, input.rank);
@@ -265,7 +267,10 @@ void *sluice_context::getHostMemory(int64_t index, const int64_t *shape, int64_t
                          instance.allocator, instance.device);
   if (status != SLUICE_OK)
     return nullptr;
-  return fresh.owner ? fresh.data : hostOutputs[index]->data;
+  void *memory = fresh.owner ? fresh.data : hostOutputs[index]->data;
+  if (isOnGpu(*hostOutputs[index]) && bytes > 0)
+    stream->borrow(memory);
+  return memory;
 }
 
 void *sluice_context::getOutput(int64_t index, const int64_t *shape) {

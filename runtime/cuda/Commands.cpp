@@ -75,10 +75,16 @@ void Commands::forgetGraphs() {
   stretches.truncate(0);
 }
 
+void Commands::borrow(uint64_t allocation) {
+  const uint64_t both[] = {borrowed, allocation};
+  borrowed = hashBytes({reinterpret_cast<const char *>(both), sizeof both});
+}
+
 CUgraphExec Commands::findGraph() {
   if (int64_t releases = gpu.releases; std::exchange(knownReleases, releases) != releases)
     forgetGraphs();
-  uint64_t hash = hashBytes({reinterpret_cast<const char *>(words.begin()), words.size() * sizeof(int64_t)});
+  uint64_t hash =
+      borrowed ^ hashBytes({reinterpret_cast<const char *>(words.begin()), words.size() * sizeof(int64_t)});
   Stretch *found = std::ranges::find(stretches, hash, &Stretch::hash);
   if (found == stretches.end()) {
     if (stretches.size() < kMostStretches) {

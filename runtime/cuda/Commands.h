@@ -33,6 +33,11 @@ public:
     return fixed;
   }
 
+  /// The host may free its memory and get the same address again. So until `endBorrowing`, only graphs are
+  /// replayed that were made over the same allocations, which the driver's numbers tell apart.
+  void borrow(uint64_t allocation);
+  void endBorrowing() { borrowed = 0; }
+
   /// Issues what has been recorded, and waits for it.
   sluice_status wait();
   /// For when something that commands point to goes away. The GPU must be idle.
@@ -68,6 +73,8 @@ private:
   Vector<Stretch> stretches;
   int64_t flushes = 0;
   int64_t knownReleases = 0;
+  /// A hash of those allocations.
+  uint64_t borrowed = 0;
 };
 
 } // namespace sluice::runtime::cuda

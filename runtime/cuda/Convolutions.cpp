@@ -15,7 +15,8 @@
 namespace sluice::runtime::cuda {
 
 static constexpr int64_t kMostWorkspaceBytes = int64_t{1} << 30;
-static constexpr int64_t kMostEngines = 32;
+/// Its lists have about 40 at most, and in float32 the first usable one may be among the last.
+static constexpr int64_t kMostEngines = 256;
 static constexpr int64_t kMostAxes = 2 + SLUICE_MOST_SPATIAL_AXES;
 /// Of the input, the filter and the output.
 static constexpr int64_t kTensorIds[] = {'x', 'w', 'y'};
@@ -71,6 +72,15 @@ public:
                          CUDNN_STATUS_SUCCESS
                ? std::min(count, room)
                : -1;
+  }
+
+  /// 0 after a failure.
+  int64_t countValues(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type) const {
+    int64_t count = 0;
+    return isOk() &&
+                   table.cudnnBackendGetAttribute(raw, name, type, 0, &count, nullptr) == CUDNN_STATUS_SUCCESS
+               ? count
+               : 0;
   }
 
   bool isOk() const { return status == CUDNN_STATUS_SUCCESS; }
@@ -144,7 +154,7 @@ struct Convolutions final : Attachment {
 
 sluice_status openCudnn() {
   const Library::Symbol symbols[] = {CUDNN_FUNCTIONS(SLUICE_LIST_FUNCTION)};
-  return library.open("libcudnn.so.9", "install cuDNN 9, or compile with --cuda-libraries=off", symbols);
+  return openToolkitLibrary(library, "libcudnn.so.9", "nvidia-cudnn-cu13", symbols);
 }
 
 static sluice_status check(cudnnStatus_t result, const char *action) {
@@ -246,14 +256,18 @@ bool Plan::choose(cudnnBackendHeurMode_t mode) {
       .set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph)
       .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, &mode)
       .finalize();
+  int64_t offered = std::min(
+      heuristic.countValues(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR), kMostEngines);
+  if (offered == 0)
+    return false;
   cudnnBackendDescriptor_t results[kMostEngines];
-  for (int64_t index = 0; index < kMostEngines; ++index) {
+  for (int64_t index = 0; index < offered; ++index) {
     if (!configurations[index].create(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).isOk())
       return false;
     results[index] = configurations[index].raw;
   }
   int64_t count = heuristic.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                                static_cast<void *>(results), kMostEngines);
+                                static_cast<void *>(results), offered);
   for (int64_t index = 0; index < count; ++index) {
     if (!isAllowed(configurations[index]))
       continue;

@@ -26,6 +26,11 @@ sluice_status openDriver();
 /// Requires that it has been opened.
 const Driver &getDriver();
 
+/// For cuBLASLt and cuDNN, which pip puts where the loader does not look. `package` is the name that pip
+/// knows.
+sluice_status openToolkitLibrary(Library &opened, const char *file, const char *package,
+                                 std::span<const Library::Symbol> symbols);
+
 /// Leaves this thread's error unless `result` is success. `action` completes "cannot ...".
 sluice_status check(CUresult result, const char *action);
 

@@ -82,8 +82,18 @@ bool GpuStream::report(sluice_status status) {
 
 void GpuStream::start() { report(check(getDriver().cuCtxPushCurrent(gpu.context), "use the GPU's context")); }
 
+void GpuStream::borrow(const void *address) {
+  uint64_t allocation = 0;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_BUFFER_ID;
+  void *value = &allocation;
+  if (address && report(check(getDriver().cuPointerGetAttributes(1, &attribute, &value, toDevice(address)),
+                              "identify a tensor's memory")))
+    commands.borrow(allocation);
+}
+
 void GpuStream::finish() {
   wait();
+  commands.endBorrowing();
   CUcontext popped = nullptr;
   getDriver().cuCtxPopCurrent(&popped);
 }

@@ -39,6 +39,7 @@ public:
 
   void start() override;
   void finish() override;
+  void borrow(const void *address) override;
   void copy(void *target, const void *source, int64_t bytes, Direction direction) override;
   void clear(void *target, int64_t bytes) override;
   void add(void *sum, const void *a, const void *b, int64_t count, int32_t dtype) override;

@@ -96,8 +96,8 @@ struct Products final : Attachment {
 
 sluice_status openCublas() {
   const Library::Symbol symbols[] = {CUBLAS_FUNCTIONS(SLUICE_LIST_FUNCTION)};
-  return library.open("libcublasLt.so." QUOTE_VALUE(CUBLAS_VER_MAJOR),
-                      "install cuBLAS, or compile with --cuda-libraries=off", symbols);
+  return openToolkitLibrary(library, "libcublasLt.so." QUOTE_VALUE(CUBLAS_VER_MAJOR), "nvidia-cublas",
+                            symbols);
 }
 
 static sluice_status check(cublasStatus_t result, const char *action) {
@@ -147,6 +147,11 @@ void Plan::describeOperation() {
   set(CUBLASLT_MATMUL_DESC_TRANSA, key.product.right.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_TRANSB, key.product.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_EPILOGUE, key.hasBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
+  // The heuristic takes the alignment of every later bias from this address, which it does not read.
+  uintptr_t leastAligned = kDeviceAlignment;
+  if (key.hasBias)
+    note(table.cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &leastAligned,
+                                              sizeof leastAligned));
 }
 
 /// By the library's heuristic and not by trials, which could choose another order of sums in each run.

@@ -247,6 +247,9 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   return guardCublas([&] {
     get<int>(handle);
     require(wanted > 0, "no algorithm is asked for");
+    require(get<Operation>(operation).epilogue != CUBLASLT_EPILOGUE_BIAS ||
+                get<Operation>(operation).bias != 0,
+            "an algorithm is chosen without the alignment of the bias");
     checkProblem(get<Operation>(operation), get<Layout>(a), get<Layout>(b), get<Layout>(c), get<Layout>(d));
     *results = {.workspaceSize = std::min(get<Preference>(preference).workspaceBytes, kWorkspaceBytes),
                 .state = CUBLAS_STATUS_SUCCESS};

@@ -3,6 +3,7 @@
 #include "test/cuda-stand-in/CudnnDescriptors.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 using namespace stand_in;
@@ -12,10 +13,14 @@ struct cudnnContext {
   CUstream stream = nullptr;
 };
 
-/// Of each engine.
-static constexpr cudnnBackendNumericalNote_t kNotes[] = {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
-                                                         CUDNN_NUMERICAL_NOTE_TENSOR_CORE,
-                                                         CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP};
+/// Of each engine. As on an H100, many with tensor cores come before the first without.
+static constexpr auto kNotes = [] {
+  std::array<cudnnBackendNumericalNote_t, 37> notes{};
+  notes.fill(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+  notes.front() = CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+  notes.back() = CUDNN_NUMERICAL_NOTE_STRICT_NAN_PROP;
+  return notes;
+}();
 static constexpr int64_t kWorkspaceBytes = 8192;
 
 static std::set<const void *> living;
@@ -174,6 +179,10 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
                                        void *values) {
   return guardCudnn([&] {
     const Descriptor &descriptor = get(handle);
+    if (descriptor.isFinal && name == CUDNN_ATTR_ENGINEHEUR_RESULTS && room == 0) {
+      *count = std::ssize(kNotes);
+      return;
+    }
     require(descriptor.isFinal && room > 0 && values,
             "a descriptor of cuDNN is read before it is final, or into nothing");
     auto *descriptors = static_cast<cudnnBackendDescriptor_t *>(values);

@@ -24,8 +24,12 @@ static constexpr uint64_t kAlignment = 256;
 namespace {
 struct State {
   std::map<uint64_t, std::vector<char>> memory;
-  /// No address is used twice.
   uint64_t nextAddress = kFirstAddress;
+  /// By their size. The next such allocation gets the address again, if SLUICE_STAND_IN_REUSES is set.
+  std::map<size_t, uint64_t> freed;
+  /// No two allocations ever have the same number.
+  std::map<uint64_t, uint64_t> numbers;
+  uint64_t allocations = 0;
   size_t bytesInUse = 0;
   std::vector<std::unique_ptr<CUstream_st>> streams;
   /// As on a GPU, it fails every later call.
@@ -71,14 +75,23 @@ uint64_t allocate(size_t bytes) {
                                          static_cast<int64_t>(state.bytesInUse)),
           "the memory is full", CUDA_ERROR_OUT_OF_MEMORY);
   state.bytesInUse += bytes;
-  state.memory[state.nextAddress].assign(bytes, kPoison);
-  return std::exchange(state.nextAddress, state.nextAddress + (bytes / kAlignment + 4096) * kAlignment);
+  auto freed = state.freed.extract(bytes);
+  uint64_t address =
+      freed && getSetting("REUSES", 0) != 0
+          ? freed.mapped()
+          : std::exchange(state.nextAddress, state.nextAddress + (bytes / kAlignment + 4096) * kAlignment);
+  state.memory[address].assign(bytes, kPoison);
+  state.numbers[address] = ++state.allocations;
+  return address;
 }
 
 void release(uint64_t address) {
   State &state = getState();
   require(state.memory.contains(address), "what is freed is not the start of an allocation");
-  state.bytesInUse -= state.memory.extract(address).mapped().size();
+  size_t bytes = state.memory.extract(address).mapped().size();
+  state.bytesInUse -= bytes;
+  state.freed[bytes] = address;
+  state.numbers.erase(address);
 }
 
 size_t countAllocations() { return getState().memory.size(); }
@@ -88,7 +101,9 @@ Allocation findAllocation(uint64_t address) {
   if (after == getState().memory.begin())
     return {};
   auto &[start, data] = *std::prev(after);
-  return address - start < data.size() ? Allocation{start, data.size(), data.data()} : Allocation();
+  return address - start < data.size()
+             ? Allocation{start, data.size(), data.data(), getState().numbers[start]}
+             : Allocation();
 }
 
 char *resolve(uint64_t address, size_t bytes) {

@@ -72,6 +72,7 @@ struct Allocation {
   uint64_t start = 0;
   size_t bytes = 0;
   char *data = nullptr;
+  uint64_t number = 0;
 };
 
 /// An empty one if there is none at the address.

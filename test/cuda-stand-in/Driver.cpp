@@ -207,6 +207,8 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
         *static_cast<unsigned *>(values[index]) = isKnown ? CU_MEMORYTYPE_DEVICE : 0;
       else if (attributes[index] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
         *static_cast<int *>(values[index]) = isKnown ? 0 : CU_DEVICE_INVALID;
+      else if (attributes[index] == CU_POINTER_ATTRIBUTE_BUFFER_ID)
+        *static_cast<uint64_t *>(values[index]) = findAllocation(address).number;
       else
         throw Fault("an attribute of a pointer is not known");
     }

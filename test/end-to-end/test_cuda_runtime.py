@@ -1,6 +1,7 @@
 """What a program for a GPU asks of the driver, how it fails, and that the stand-ins notice faults."""
 
 import re
+import shutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 import reference
-from conftest import ROOT, needs_stand_ins
+from conftest import ROOT, STAND_INS, needs_stand_ins
 from graphs import Graph, Shape
 from layers import CUDA, bias_relu, multiply, normal, softmax, transpose, weights
 
@@ -138,7 +139,11 @@ def test_a_gpu_that_is_not_enough(workspace, setting, message):
 
 @pytest.mark.parametrize(
     ("library", "advice"),
-    [("libcuda", "NVIDIA's driver"), ("libcudnn", "install cuDNN"), ("libcublasLt", "install cuBLAS")],
+    [
+        ("libcuda", "NVIDIA's driver"),
+        ("libcudnn", "install nvidia-cudnn"),
+        ("libcublasLt", "install nvidia-cublas"),
+    ],
 )
 def test_a_library_that_cannot_be_loaded(workspace, library, advice):
     inputs = compile_network(workspace)
@@ -153,6 +158,51 @@ def test_a_library_that_cannot_be_loaded(workspace, library, advice):
     )
     workspace.execute("./model", "--help")
     workspace.execute("./alone", *inputs, status=1 if library == "libcuda" else 0)
+
+
+def test_no_graph_is_replayed_over_memory_that_the_host_has_freed(workspace):
+    graph = Graph()
+    workspace.compile(graph, [graph.op("Exp", [graph.input(normal(4))])], *CUDA, to="libmodel.so")
+    workspace.execute("gcc", "-I.", HOSTS / "device_outputs.c", "./libmodel.so", "-Wl,-rpath,.", "-o", "host")
+    workspace.environment["SLUICE_STAND_IN_REUSES"] = "1"
+    assert list_events(workspace, "./host")["graph"] == 5
+    assert list_events(workspace, "./host", "frees")["graph"] == 0
+
+
+def test_libraries_are_found_where_pip_puts_them(workspace):
+    inputs = compile_network(workspace)
+    compile_network(workspace, to="libmodel.so")
+    packages = workspace.folder / "env/lib/python3.12/site-packages"
+    places = {
+        "libcudnn": packages / "nvidia/cudnn/lib",
+        "libcublasLt": packages / "nvidia/cu13/lib",
+        "libcuda": workspace.folder / "driver",
+    }
+    for name, folder in places.items():
+        folder.mkdir(parents=True)
+        shutil.copy(next(STAND_INS.glob(f"{name}.so.*")), folder)
+    workspace.environment = {"LD_LIBRARY_PATH": "driver"}
+    # The system may have the real ones.
+    loader = ["/lib64/ld-linux-x86-64.so.2", "--inhibit-cache"]
+    workspace.execute("env", f"VIRTUAL_ENV={workspace.folder / 'env'}", *loader, "./model", *inputs)
+    workspace.environment["PYTHONPATH"] = f"{packages}:{ROOT / 'build/python'}"
+    code = "import numpy, sluice; sluice.load('libmodel.so')(numpy.load('in_x.npy'))"
+    workspace.execute(*loader, sys.executable, "-c", code)
+
+
+def test_nvrtc_is_found_in_the_layout_of_its_wheel(workspace):
+    toolkit = Path(re.search(r"SLUICE_CUDA_ROOT:PATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1])
+    wheel = workspace.folder / "cu13"
+    (wheel / "lib").mkdir(parents=True)
+    for name in ("include", "nvvm"):
+        (wheel / name).symlink_to(toolkit / name)
+    for library in [*toolkit.glob("lib64/libnvrtc*.so.13*")] or toolkit.glob("lib/libnvrtc*.so.13*"):
+        (wheel / "lib" / library.name).symlink_to(library)
+    workspace.environment["CUDA_HOME"] = str(wheel)
+    graph = Graph()
+    x = graph.input(normal(3000))
+    workspace.check(graph, [graph.op("Cumsum", [x, 0], x.value.cumsum())], *CUDA)
+    assert list(workspace.folder.glob("cache/*.ptx"))
 
 
 def test_a_missing_toolkit_is_named(workspace):

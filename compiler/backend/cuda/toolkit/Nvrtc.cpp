@@ -55,7 +55,9 @@ static Expected<Nvrtc> openNvrtc(const std::string &path) {
       bind(nvrtc.getPtx, "nvrtcGetPTX") && bind(nvrtc.getLogSize, "nvrtcGetProgramLogSize") &&
       bind(nvrtc.getLog, "nvrtcGetProgramLog"))
     return nvrtc;
-  return makeError("this model needs NVRTC, which is part of the CUDA toolkit: {0}", dlerror());
+  return makeError(
+      "this model needs NVRTC, which the CUDA 13 toolkit and `pip install nvidia-cuda-nvrtc` bring: {0}",
+      dlerror());
 }
 
 static Expected<std::string> compile(const std::string &library, const std::string &source,
@@ -112,9 +114,9 @@ Expected<std::string> compileWithNvrtc(const std::string &source, const Gpu &gpu
                                  "--no-cache",
                                  "-I" + toolkit.root + "/include",
                                  "-I" + toolkit.root + "/include/cccl"};
-  std::string library = toolkit.root + "/lib64/libnvrtc.so";
+  std::string library = toolkit.root + "/lib64/libnvrtc.so.13";
   if (!sys::fs::exists(library))
-    library = toolkit.root + "/lib/libnvrtc.so";
+    library = toolkit.root + "/lib/libnvrtc.so.13";
   if (cacheFolder.empty())
     return compile(library, source, headers, options);
 

@@ -3,6 +3,7 @@
 #include "compiler/support/Errors.h"
 
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
 using namespace llvm;
@@ -22,6 +23,16 @@ Expected<Gpu> Gpu::get(StringRef name) {
   return makeError("there is no GPU '{0}'; choose the oldest that has to run the program: {1}", name, known);
 }
 
+/// pip puts the compiler into `sluice/bin`, beside NVIDIA's packages.
+static Toolkit findDefault() {
+  SmallString<128> packaged(sys::fs::getMainExecutable(nullptr, nullptr));
+  for (int level = 0; level < 3; ++level)
+    sys::path::remove_filename(packaged);
+  bool isInPackages = sys::path::filename(packaged).ends_with("-packages");
+  Toolkit beside{(packaged + "/nvidia/cu13").str()};
+  return isInPackages && sys::fs::exists(beside.getLibdevice()) ? beside : Toolkit{SLUICE_CUDA_ROOT};
+}
+
 Expected<Toolkit> Toolkit::find() {
   if (StringRef(SLUICE_CUDA_ROOT).empty())
     return makeError(
@@ -29,12 +40,11 @@ Expected<Toolkit> Toolkit::find() {
         "if they are not in /usr/local/cuda, and build it again");
   Toolkit toolkit{sys::Process::GetEnv("CUDA_HOME").value_or("")};
   if (toolkit.root.empty())
-    toolkit.root = SLUICE_CUDA_ROOT;
+    toolkit = findDefault();
   if (!sys::fs::exists(toolkit.getLibdevice()))
-    return makeError(
-        "--target cuda needs the CUDA 13 toolkit, but {0} is missing; install it, or set CUDA_HOME "
-        "to its folder",
-        toolkit.getLibdevice());
+    return makeError("--target cuda needs the CUDA 13 toolkit, but {0} is missing; install it or Sluice's "
+                     "extra [cuda], or set CUDA_HOME to its folder",
+                     toolkit.getLibdevice());
   return toolkit;
 }
 

@@ -17,7 +17,8 @@ struct Gpu {
 };
 
 struct Toolkit {
-  /// The one that CUDA_HOME names, or else the one that Sluice was built with. An error says what to install.
+  /// The one that CUDA_HOME names, or else pip's beside the compiler, or else the one that Sluice was built
+  /// with. An error says what to install.
   static llvm::Expected<Toolkit> find();
 
   std::string getLibdevice() const { return root + "/nvvm/libdevice/libdevice.10.bc"; }
