@@ -78,7 +78,7 @@ SmallVector<InnerNode, 0> findInnerNodes(FuncOp graph, const SymbolTable &functi
   SmallVector<InnerNode, 0> found = findInnerNodes(
       graph, functions, [&](NodeOp node) { return endsIn(name, node.getName()); }, kMostNamesakes);
   llvm::erase_if(found, [&](const InnerNode &inner) { return !endsIn(inner.getPath(), name); });
-  if (auto exact = std::ranges::find(found, name, &InnerNode::getPath); exact != found.end())
+  if (auto *exact = std::ranges::find(found, name, &InnerNode::getPath); exact != found.end())
     return {*exact};
   return found;
 }

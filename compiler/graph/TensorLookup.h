@@ -20,7 +20,7 @@ public:
 
   /// Replaces a call by the nodes of its function, whose paths name them from now on. Its outputs keep their
   /// names.
-  mlir::LogicalResult open(llvm::StringRef call, const mlir::SymbolTable &functions);
+  mlir::LogicalResult open(llvm::StringRef path, const mlir::SymbolTable &functions);
 
 private:
   llvm::StringRef findSimilar(llvm::StringRef name) const;

@@ -311,6 +311,22 @@ def test_weights_that_were_trained_with_fake_quantisation_stay_small(workspace):
     assert count_weight_bytes(workspace) < 1.1 * exact.size
 
 
+@pytest.mark.parametrize("op", ["Dequantize", "UniformDequantize"])
+def test_weights_that_a_graph_dequantises_stay_small(workspace, op):
+    graph = Graph()
+    codes = np.random.default_rng(0).integers(-128, 128, (128, 128), np.int8)
+    reals = (codes - np.float32(3)) / 16
+    if op == "Dequantize":
+        stored = graph.op(op, [codes, np.float32(-131 / 16), np.float32(124 / 16)], reals)
+    else:
+        attributes = {"Tout": np.float32, "quantization_min_val": -128, "quantization_max_val": 127}
+        stored = graph.op(op, [codes, np.float32(1 / 16), 3], reals, **attributes)
+        graph.nodes[-1] = graph.nodes[-1].replace('key: "T"', 'key: "Tin"')
+    graph.nodes = [node.replace("DT_INT8", "DT_QINT8") for node in graph.nodes]
+    workspace.check(graph, [multiply(graph, graph.input(normal(5, 128)), stored)], tolerance=1e-5)
+    assert count_weight_bytes(workspace) < 1.1 * codes.size
+
+
 def test_a_quantised_weight_cannot_be_trained(workspace):
     model = unpack(workspace, "special/small-int8.keras")
     output = re.search(r"out +(\S+)", workspace.sluice("inspect", model).stdout)[1]

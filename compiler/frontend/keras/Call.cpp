@@ -193,7 +193,9 @@ Outputs callLayer(Network &network, Layer &layer, Arguments arguments, Tensor is
   Call call(network, layer, std::move(arguments), isTraining);
   Outputs outputs;
   Tensor replaced = applyFormula(call, layer.name);
-  if (replaced || (replaced = applyFormula(call, layer.kind))) {
+  if (!replaced)
+    replaced = applyFormula(call, layer.kind);
+  if (replaced) {
     outputs = {{replaced}};
   } else if (layer.isModel()) {
     outputs = callModel(call);

@@ -37,7 +37,7 @@ static std::string readBytes(Config json, const FieldDescriptor &field) {
 static void readValue(Config json, const FieldDescriptor *field, Message &message) {
   const Reflection &reflection = *message.GetReflection();
   auto store = [&](auto add, auto set, auto value) {
-    (reflection.*(field->is_repeated() ? add : set))(&message, field, value);
+    (reflection.*(field->is_repeated() ? add : set))(&message, field, std::move(value));
   };
   switch (field->cpp_type()) {
   case FieldDescriptor::CPPTYPE_INT32:
