@@ -3,6 +3,7 @@
 #include "compiler/backend/Backend.h"
 #include "compiler/support/Files.h"
 #include "dialects/common/Weights.h"
+#include "runtime/formats/arrays/Inputs.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -65,7 +66,7 @@ llvm::Expected<std::string> computeCacheKey(ModuleOp module, const Options &opti
   std::vector<std::string> files = options.output.userFiles;
   files.push_back(llvm::sys::fs::getMainExecutable(nullptr, nullptr));
   if (!options.calibrationData.empty())
-    files.push_back(options.calibrationData);
+    files.push_back(runtime::getSourcePath(options.calibrationData));
   for (const Backend *backend : getBackends(getTarget(module))) {
     llvm::Expected<std::vector<std::string>> tools = backend->findTools();
     if (!tools)

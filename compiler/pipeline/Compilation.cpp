@@ -12,6 +12,7 @@
 #include "dialects/common/Warnings.h"
 #include "dialects/common/Weights.h"
 #include "runtime/formats/Names.h"
+#include "runtime/formats/arrays/Inputs.h"
 
 #include "llvm/Support/FileSystem.h"
 
@@ -24,7 +25,7 @@ Compilation::Compilation(const Options &options)
       printer(context.get(), options.model.path), filesRead(options.output.userFiles) {
   llvm::append_range(filesRead, options.responseFiles);
   if (!options.calibrationData.empty())
-    filesRead.push_back(options.calibrationData);
+    filesRead.push_back(runtime::getSourcePath(options.calibrationData));
   // The interpreter would compute such a constant again in each call.
   if (!options.interpret)
     lazyConstants.emplace(context.get());

@@ -250,6 +250,16 @@ def test_flags_that_do_not_agree(workspace, flags, message):
     assert message in workspace.compile(graph, [build_network(graph)], *flags, status=2).stderr
 
 
+@pytest.mark.parametrize(("key", "source"), [("0", "data.npz"), ("images", "data.npz:images")])
+def test_the_only_input_needs_no_name(workspace, key, source):
+    graph = Graph()
+    y = build_network(graph)
+    np.savez(workspace.folder / "data.npz", **{key: graph.inputs[0].value})
+    flags = ["--quantize=int8", f"--calibrate={source}", "--depfile=rule"]
+    assert "errors against float32" in workspace.compile(graph, [y], *flags).stderr
+    assert re.search(r"data\.npz\s", (workspace.folder / "rule").read_text())
+
+
 def test_python_quantises_again_when_the_data_changes(workspace, monkeypatch):
     monkeypatch.setenv("SLUICE_CACHE_DIR", str(workspace.folder / "cache"))
     graph = Graph()

@@ -54,13 +54,17 @@ static llvm::Expected<std::vector<Array>> readParts(const std::string &path, con
                                                     bool isOnlyInput) {
   runtime::Result<Array> stored = runtime::readArrayFile(
       path, input.name, isOnlyInput ? runtime::OnlyArray::IfUnnamed : runtime::OnlyArray::Never);
+  // As for `--input`, the only input may also go by its position.
+  if (!stored && isOnlyInput)
+    if (runtime::Result<Array> numbered = runtime::readArrayFile(path, "0", runtime::OnlyArray::Never))
+      stored = std::move(numbered);
   if (!stored)
     return makeError("--calibrate: {0}", stored.getProblem().message);
   sluice_dtype dtype = getDType(input.type.getElementType()).value_or(SLUICE_STRING);
   runtime::Result<Array> array = runtime::convertDefaultType(std::move(*stored), dtype);
   if (!array)
     return makeError("--calibrate: the array '{0}' {1}", input.name, array.getProblem().message);
-  if (llvm::is_contained(array->shape, 0))
+  if (!array->shape.empty() && array->shape.front() == 0)
     return makeError("--calibrate: the array '{0}' is empty", input.name);
   std::vector<Array> parts = cutIntoCalls(*array, input.type.getShape());
   if (array->dtype != dtype || parts.empty())
