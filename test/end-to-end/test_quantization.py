@@ -305,6 +305,13 @@ def test_tflite_on_other_processors(workspace, flags, name):
     assert check(workspace.compiler, unpack(workspace, name), workspace.folder, flags) == ""
 
 
+def test_a_file_of_float16_can_be_made_smaller_still(workspace):
+    workspace.sluice(
+        "compile", unpack(workspace, "special/small-float16.tflite"), "--quantize=weights8", "-o", "model"
+    )
+    assert count_weight_bytes(workspace) < 3 * 128 * 128 * 1.2
+
+
 def test_each_image_is_rounded_by_its_own_range(workspace):
     model = unpack(workspace, "special/convolution-dynamic.tflite")
     assert re.search(r"prim.conv .*ui8", workspace.sluice("compile", model, "--stop-after=optimize").stdout)

@@ -60,6 +60,19 @@ static void roundEarly(OpOperand &use, Range range, bool forAll) {
       each->set(rounded);
 }
 
+/// Weights of 16 bits become plain constants again, and so do their views, so that they can get fewer.
+static Tensor widenHalves(Operation *op, Emitter &emitter) {
+  if (isa<ReshapeOp, TransposeOp>(op) && op->getOperand(0).getDefiningOp<ConstantOp>()) {
+    Tensor widened = emitter.wrap(op->getOperand(0));
+    return repeatWith(op, widened, widened.element());
+  }
+  std::optional<Dequantized> weights = Dequantized::find(op->getResult(0), emitter);
+  if (!weights || !weights->codes.isReal() || !weights->hasZerosOf(0) ||
+      getSplatReal(weights->scales.getValue()) != 1.0)
+    return {};
+  return weights->codes.to(emitter.builder.getF32Type());
+}
+
 namespace {
 struct QuantizePass : impl::QuantizePassBase<QuantizePass> {
   using QuantizePassBase::QuantizePassBase;
@@ -91,7 +104,7 @@ FailureOr<SmallVector<Layer>> QuantizePass::chooseLayers() {
   }
   if (all.empty() && probe.empty())
     emitRemark(location)
-        << "--quantize changes nothing, since the model has no large constant weights of float32";
+        << "--quantize changes nothing, since the model has no large constant weights of floats";
   return chosen;
 }
 
@@ -168,6 +181,9 @@ std::pair<Value, Value> QuantizePass::addProbe(const Layer &layer, std::optional
 }
 
 void QuantizePass::runOnOperation() {
+  if (scheme != "float16")
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      rewritePrimitives(function, widenHalves);
   FailureOr<SmallVector<Layer>> layers = chooseLayers();
   if (failed(layers))
     return signalPassFailure();
