@@ -24,7 +24,7 @@ find_path(Python_INCLUDE_DIR Python.h PATH_SUFFIXES python3.11 python3.12 python
 if(SKBUILD AND NOT EXISTS ${Python_INCLUDE_DIR}/Python.h)
   message(FATAL_ERROR "The headers of this Python are missing; on Debian, install python3-dev")
 elseif(Python_INCLUDE_DIR)
-  add_library(SluiceNative MODULE native/Instance.cpp native/Module.cpp native/Tensors.cpp)
+  add_library(SluiceNative MODULE native/Dlpack.cpp native/Instance.cpp native/Module.cpp native/Tensors.cpp)
   target_include_directories(SluiceNative PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(SluiceNative SYSTEM PRIVATE ${Python_INCLUDE_DIR})
   target_link_libraries(SluiceNative PRIVATE SluiceHeaders)

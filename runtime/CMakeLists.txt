@@ -43,8 +43,8 @@ add_library(SluiceRuntimeArchive STATIC
 
 if(TARGET SluiceCudaHeaders)
   sluice_runtime_library(SluiceRuntimeCuda
-    cuda/Commands.cpp cuda/Convolutions.cpp cuda/Drawing.cpp cuda/Driver.cpp cuda/Gpu.cpp cuda/GpuStream.cpp
-    cuda/Products.cpp cuda/Scanning.cpp cuda/Sorting.cpp)
+    cuda/Commands.cpp cuda/Cudnn.cpp cuda/CudnnGraphs.cpp cuda/CudnnPlan.cpp cuda/Drawing.cpp cuda/Driver.cpp
+    cuda/Gpu.cpp cuda/GpuStream.cpp cuda/PlainCommands.cpp cuda/Products.cpp cuda/Scanning.cpp cuda/Sorting.cpp)
   target_link_libraries(SluiceRuntimeCuda PRIVATE SluiceCudaHeaders)
   target_sources(SluiceRuntimeArchive PRIVATE $<TARGET_OBJECTS:SluiceRuntimeCuda>)
 endif()

@@ -1,8 +1,8 @@
 # What the scripts in this folder share. It is sourced.
 
 library_packages=(
-  clang-22 libaec-dev libboost-dev libc6-dev libfarmhash-dev libflatbuffers-dev libgif-dev libhdf5-dev libicu-dev
-  libjpeg62-turbo-dev liblld-22-dev libmlir-22-dev libpng-dev libpolly-22-dev libprotobuf-dev libre2-dev
+  clang-22 libaec-dev libboost-dev libc6-dev libdlpack-dev libfarmhash-dev libflatbuffers-dev libgif-dev libhdf5-dev
+  libicu-dev libjpeg62-turbo-dev liblld-22-dev libmlir-22-dev libpng-dev libpolly-22-dev libprotobuf-dev libre2-dev
   libsentencepiece-dev libstdc++-12-dev libzip-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools protobuf-compiler
   python3-dev zlib1g-dev
 )

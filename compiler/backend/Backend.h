@@ -40,6 +40,8 @@ public:
   virtual void addSpecializePasses(const PassList &passes) const = 0;
   /// Move tensors into its device's memory.
   virtual void addTransferPasses(const PassList &passes) const {}
+  /// Form the kernels that the portable pass would not find.
+  virtual void addOutliningPasses(const PassList &passes) const {}
   /// These two follow the portable passes that form kernels and that order them.
   virtual void addFusionPasses(const PassList &passes) const {}
   virtual void addOrderingPasses(const PassList &passes) const {}

@@ -1,5 +1,7 @@
 #include "compiler/backend/Specializing.h"
 #include "dialects/common/Processes.h"
+#include "dialects/common/Weights.h"
+#include "runtime/base/Half.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -27,6 +29,37 @@ Tensor multiplyBySumming(MatMulOp op, Emitter &emitter) {
     return (left.insertAxis(rank - 1) * right.moveAxis(rank - 1, rank - 2).insertAxis(rank - 2))
         .reduce(Function::Add, rank);
   return (left.moveAxis(rank - 1, rank - 2) * right).reduce(Function::Add, rank - 2, /*keep=*/true);
+}
+
+static bool holdsExactly(Type half, ElementsAttr weights) {
+  ConstantBytes content = getBytes(weights);
+  for (size_t offset = 0; offset < content.bytes.size(); offset += sizeof(float)) {
+    float weight = 0;
+    std::memcpy(&weight, &content.bytes[offset], sizeof weight);
+    float rounded = half.isF16() ? runtime::halfToFloat(runtime::floatToHalf(weight))
+                                 : runtime::bfloat16ToFloat(runtime::floatToBFloat16(weight));
+    if (rounded != weight)
+      return false;
+  }
+  return true;
+}
+
+/// Whether the weights are made from numbers of the type `half`. It computes no lazy constant.
+static bool descendsFrom(Type half, ElementsAttr weights) {
+  ArrayRef<ElementsAttr> inputs = getRecipeInputs(weights);
+  if (!weights.getElementType().isF32())
+    return weights.getElementType() == half;
+  if (inputs.empty())
+    return holdsExactly(half, weights);
+  return descendsFrom(half, *std::ranges::max_element(inputs, std::less(), [](ElementsAttr input) {
+                        return input.getNumElements();
+                      }));
+}
+
+bool isExactIn(Type half, ConstantOp weights) {
+  ElementsAttr value = weights.getValue();
+  return hasBytes(value) && (getRecipeInputs(value).empty() || descendsFrom(half, value)) &&
+         holdsExactly(half, value);
 }
 
 void rewriteOnCpu(func::FuncOp function, llvm::function_ref<Tensor(Operation *, Emitter &)> rewrite) {

@@ -13,6 +13,9 @@ bool isNarrow(prim::MatMulOp op);
 /// matrix's memory.
 Tensor multiplyBySumming(prim::MatMulOp op, Emitter &emitter);
 
+/// Whether a 16-bit type holds all of these float32 weights.
+bool isExactIn(mlir::Type half, prim::ConstantOp weights);
+
 /// As `rewritePrimitives`, for only the primitives that run on one kind of device.
 void rewriteOnCpu(mlir::func::FuncOp function,
                   llvm::function_ref<Tensor(mlir::Operation *, Emitter &)> rewrite);

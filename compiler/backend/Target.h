@@ -17,7 +17,7 @@ struct TargetRequest {
   std::string cpu = "native";
   std::string tune;
   bool usesGpu = false;
-  std::string gpu = "sm_80";
+  std::string gpu = "sm_80,sm_90";
   bool usesLibraries = true;
   Precision precision = Precision::Float32;
 };

@@ -137,7 +137,7 @@ llvm::Error Compilation::checkDump() {
 
 LogicalResult Compilation::load(ArrayRef<RankHint> hints, bool triesSignatures) {
   rankHints = hints;
-  if (options.target.precision == Precision::Bf16 &&
+  if (options.target.precision == Precision::Bf16 && !options.target.usesGpu &&
       !cantFail(Target::get(options.target.cpu, options.target.tune)).wantsPairs)
     emitRemark(UnknownLoc::get(context.get()))
         << "the processor lacks AVX512-BF16, so products stay in float32";

@@ -124,6 +124,7 @@ void Pipeline::addPhase(Phase phase) const {
     break;
   case Phase::Fuse:
     add(createRecycleStringsPass());
+    addFromBackends(&Backend::addOutliningPasses);
     add(createFusePass({.separate = options.disabled.contains("prim-fuse")}));
     addFromBackends(&Backend::addFusionPasses);
     break;

@@ -141,7 +141,8 @@ static SmallVector<Value> findAppendedTo(FusionOp fusion) {
 SmallVector<Value> getOverwritableOperands(FusionOp fusion) {
   if (fusion.getKind() == KernelKind::Concat)
     return findAppendedTo(fusion);
-  if (fusion.getKind() == KernelKind::Scan || fusion.getKind() == KernelKind::Chain)
+  if (llvm::is_contained({KernelKind::Scan, KernelKind::Chain, KernelKind::Cudnn, KernelKind::Attention},
+                         fusion.getKind()))
     return {};
   return getOperandsReadInStep(fusion);
 }

@@ -102,7 +102,8 @@ def DeferChecksPass : Pass<"prim-defer-checks", "mlir::func::FuncOp"> {
     To check a value that the GPU computes, the host has to wait for it, and launches nothing meanwhile. This pass moves
     such a check down, past kernels that do no harm if it would fail. The check stops before a store, a call of the
     runtime, a branch, a loop, a size that comes from data, or a check with another status. In most inference it reaches
-    the end of the entry, where the host waits anyway.
+    the end of the entry, where the host waits anyway. A call that puts what the GPU has computed into a list on the host
+    moves down with the checks.
 
     ```mlir
     // Before

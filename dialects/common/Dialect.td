@@ -21,7 +21,8 @@ def Sluice_Dialect : Dialect {
 }
 
 def Sluice_Precision : I32EnumAttr<"Precision", "what the factors of a contraction may be rounded to", [
-  I32EnumAttrCase<"Float32", 0, "float32">, I32EnumAttrCase<"Bf16", 1, "bf16">, I32EnumAttrCase<"Tf32", 2, "tf32">]> {
+  I32EnumAttrCase<"Float32", 0, "float32">, I32EnumAttrCase<"Bf16", 1, "bf16">, I32EnumAttrCase<"Tf32", 2, "tf32">,
+  I32EnumAttrCase<"Float16", 3, "float16">]> {
   let cppNamespace = "::sluice";
 }
 

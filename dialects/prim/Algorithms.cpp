@@ -1,4 +1,5 @@
 #include "dialects/prim/Algorithms.h"
+#include "dialects/common/ElementTypes.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -25,6 +26,25 @@ bool isMatrixView(Operation *op) {
   auto swapped = llvm::to_vector(llvm::seq<int64_t>(transpose.getType().getRank()));
   std::swap(swapped.back(), swapped[swapped.size() - 2]);
   return transpose.getPermutation() == ArrayRef(swapped);
+}
+
+/// The element types of the operand and of the result, or nulls.
+static std::pair<Type, Type> getConversion(Operation *op) {
+  auto map = dyn_cast_or_null<MapOp>(op);
+  if (!map || map.getFunction() != Function::Convert)
+    return {};
+  return {cast<ShapedType>(map.getInputs().front().getType()).getElementType(),
+          map.getType().getElementType()};
+}
+
+bool widensHalves(Operation *op) {
+  auto [from, to] = getConversion(op);
+  return from && isHalf(from) && to.isF32();
+}
+
+bool roundsToHalves(Operation *op) {
+  auto [from, to] = getConversion(op);
+  return from && from.isF32() && isHalf(to);
 }
 
 } // namespace sluice::prim

@@ -11,4 +11,8 @@ std::optional<Algorithm> getAlgorithm(mlir::Operation *op);
 /// Whether `op` is one of the two views that an operand of `Algorithm::LibraryGemm` may be.
 bool isMatrixView(mlir::Operation *op);
 
+/// Whether `op` converts 16-bit floats to float32, or the other way. It may be null.
+bool widensHalves(mlir::Operation *op);
+bool roundsToHalves(mlir::Operation *op);
+
 } // namespace sluice::prim

@@ -49,8 +49,10 @@ def Prim_Rule : Prim_Enum<"Rule", "a gradient that differs from that of the prim
   "through", "refused", "relu", "relu6", "sigmoid", "elu", "selu", "softplus", "rsqrt", "softmax", "logSoftmax",
   "crossEntropy", "divNoNan", "mulNoNan", "xdivy", "xlogy"]>;
 
+// The last three are a GPU's: a contraction with all that one call of that library can do after it, and attention.
 def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", [
-  "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise", "winograd", "chain"]>;
+  "loop", "rows", "concat", "scan", "scatter", "matmul", "conv", "depthwise", "winograd", "chain",
+  "cublas", "cudnn", "attention"]>;
 
 // How a GPU computes a contraction. The choice also says how the operands have to lie in memory, which is all that
 // fusion knows of it.
@@ -58,10 +60,12 @@ def Prim_KernelKind : Prim_Enum<"KernelKind", "the loop structure of a kernel", 
 //   tiles                  A generated kernel, which reads its operands through any views.
 //   libraryGemm            An operand is in memory, but for a transpose of each matrix or a broadcast of one.
 //   libraryConv            The filter is a transpose of [out, taps..., in]. The padding is the same on both sides.
+//   libraryPlanarConv      The same in planes: the input is a transpose of [batch, in, space...], and the filter of
+//                          [out, in, taps...]. The library writes [batch, out, space...].
 //   libraryFilterGradient  For a large window and a small result. The input is a transpose of [in, space..., batch],
 //                          and the filter of [in, taps..., out].
 def Prim_Algorithm : Prim_Enum<"Algorithm", "how a GPU computes a contraction", [
-  "loop", "tiles", "libraryGemm", "libraryConv", "libraryFilterGradient"]> {
+  "loop", "tiles", "libraryGemm", "libraryConv", "libraryPlanarConv", "libraryFilterGradient"]> {
   let genSpecializedAttr = 0;
 }
 def Prim_AlgorithmAttr : EnumAttr<Prim_Dialect, Prim_Algorithm, "algorithm"> {

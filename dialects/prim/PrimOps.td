@@ -87,7 +87,8 @@ def Prim_MatMulOp : Prim_PrimitiveOp<"matmul", (ins Prim_Tensor:$lhs, Prim_Tenso
   let description = [{
     Operands of `ui32` with a result of `f32` hold pairs of bfloat16, here and in `prim.conv`. The product of two
     pairs is that of their low halves plus that of their high halves. With a left operand of `f32`, the right one
-    may also be `f16`, `bf16` or `i8`, and is widened. Codes of `ui8` times codes of `i8` or `i16` give `i32`.
+    may also be `f16`, `bf16` or `i8`, and is widened. Codes of `ui8` times codes of `i8` or `i16` give `i32`. Only
+    a GPU's libraries get 16-bit floats for both operands and the result, and they sum in `f32`.
   }];
 }
 

@@ -464,6 +464,9 @@ LogicalResult verifyKernelBody(Operation *op, KernelKind kind, Type resultType) 
     if ((isa<FusionOp>(inner) && !hasMembers) || isa<TransferOp>(inner) ||
         (!inner.hasTrait<SizedResult>() && !isa<arith::ConstantOp>(inner)))
       return inner.emitOpError("cannot be part of a kernel");
+  if (llvm::is_contained({KernelKind::Cublas, KernelKind::Cudnn, KernelKind::Attention}, kind) &&
+      !isOnGpu(resultType))
+    return op->emitOpError("is of a kind that only a GPU has");
   if (kind == KernelKind::Chain && !yield.getValue().getDefiningOp<FusionOp>())
     return op->emitOpError("must yield its last member");
   return success();

@@ -1,4 +1,5 @@
 // The types Instance and Container.
+#include "python/native/Dlpack.h"
 #include "python/native/Interpreter.h"
 #include "python/native/Tensors.h"
 
@@ -25,6 +26,8 @@ struct Instance {
   /// A capsule, which closes it.
   PyObject *library;
   PyObject *container;
+  bool usesGpu;
+  int32_t gpu;
 
   const sluice_entry_info *getEntry(int32_t index) const {
     return interpreter ? interpreter->entry(handle, index) : api->entry(index);
@@ -42,6 +45,19 @@ public:
 
   sluice_tensor *at(int32_t index) { return &tensors[index]; }
   PyObject *adopt(Py_ssize_t index) { return adoptOutput(tensors[index], *instance.api, instance.library); }
+
+  /// `place` is a capsule with the memory for an output, or else whether that is to be on the GPU.
+  bool prepare(int32_t index, int32_t dtype, PyObject *place) {
+    sluice_tensor &tensor = tensors[index];
+    tensor.dtype = dtype;
+    if (PyCapsule_CheckExact(place))
+      return readCapsule(place, tensor);
+    if (place == Py_True) {
+      tensor.device_type = SLUICE_DEVICE_CUDA;
+      tensor.device_id = instance.gpu;
+    }
+    return true;
+  }
 
 private:
   const Instance &instance;
@@ -115,6 +131,7 @@ static bool openLibrary(Instance &instance, const char *path, bool isInterpreter
       library, nullptr, [](PyObject *capsule) { dlclose(PyCapsule_GetPointer(capsule, nullptr)); });
   if (!instance.library)
     return false;
+  instance.usesGpu = dlsym(library, "sluice_model_uses_gpu") != nullptr;
   void *symbol = dlsym(library, isInterpreter ? "sluice_interpreter" : "sluice_model_api");
   if (symbol && isInterpreter) {
     instance.interpreter = static_cast<const SluiceInterpreterApi *>(symbol);
@@ -131,13 +148,14 @@ static PyObject *createInstance(PyTypeObject *type, PyObject *arguments, PyObjec
   Py_ssize_t length = 0;
   PyObject *container = nullptr;
   sluice_options options = SLUICE_DEFAULT_OPTIONS;
-  if (!PyArg_ParseTuple(arguments, "yz#iillO", &path, &dump, &length, &options.threads, &options.gpu,
-                        &options.timeout_ms, &options.seed, &container))
+  if (!PyArg_ParseTuple(arguments, "yz#iillO|l", &path, &dump, &length, &options.threads, &options.gpu,
+                        &options.timeout_ms, &options.seed, &container, &options.allows_capture))
     return nullptr;
   Reference self(PyType_GenericAlloc(type, 0));
   if (!self)
     return nullptr;
   Instance &instance = asInstance(self.get());
+  instance.gpu = options.gpu;
   if (!openLibrary(instance, path, dump != nullptr) ||
       (container != Py_None && !enter(instance, container, options)))
     return nullptr;
@@ -184,11 +202,14 @@ static PyObject *call(PyObject *self, PyObject *arguments) {
   const Instance &instance = asInstance(self);
   int32_t index = 0;
   PyObject *values = nullptr;
-  if (!PyArg_ParseTuple(arguments, "iO!", &index, &PyTuple_Type, &values))
+  PyObject *places = nullptr;
+  if (!PyArg_ParseTuple(arguments, "iO!|O!", &index, &PyTuple_Type, &values, &PyTuple_Type, &places))
     return nullptr;
   const sluice_entry_info *entry = instance.getEntry(index);
-  if (!entry || PyTuple_Size(values) != entry->input_count)
-    return PyErr_Format(PyExc_TypeError, "there is no such entry, or it has another number of inputs");
+  if (!entry || PyTuple_Size(values) != entry->input_count ||
+      (places && PyTuple_Size(places) != entry->output_count))
+    return PyErr_Format(PyExc_TypeError,
+                        "there is no such entry, or it has another number of inputs or outputs");
   std::vector<Input> inputs(entry->input_count);
   Outputs outputs(instance, entry->output_count);
   std::vector<sluice_tensor *> tensors;
@@ -198,13 +219,20 @@ static PyObject *call(PyObject *self, PyObject *arguments) {
       return nullptr;
     tensors.push_back(&inputs[input].tensor);
   }
-  for (int32_t output = 0; output < entry->output_count; ++output)
+  for (int32_t output = 0; output < entry->output_count; ++output) {
+    if (places && !outputs.prepare(output, entry->outputs[output].dtype, PyTuple_GetItem(places, output)))
+      return nullptr;
     tensors.push_back(outputs.at(output));
+  }
   if (!run(instance, [&] {
         return instance.api->call(instance.handle, index, tensors.data(), tensors.data() + inputs.size());
       }))
     return nullptr;
   return makeList(entry->output_count, [&](Py_ssize_t output) { return outputs.adopt(output); });
+}
+
+static PyObject *usesGpu(PyObject *self, PyObject *) {
+  return PyBool_FromLong(asInstance(self).usesGpu ? 1 : 0);
 }
 
 static PyObject *getVariable(PyObject *self, PyObject *arguments) {
@@ -254,6 +282,7 @@ PyObject *makeInstanceType() {
   static PyMethodDef methods[] = {{"entry", describeEntry, METH_VARARGS},
                                   {"variable", describeVariable, METH_VARARGS},
                                   {"call", call, METH_VARARGS},
+                                  {"uses_gpu", usesGpu, METH_NOARGS},
                                   {"get", getVariable, METH_VARARGS},
                                   {"set", setVariable, METH_VARARGS},
                                   {"save", saveState, METH_VARARGS},

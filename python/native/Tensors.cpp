@@ -1,5 +1,7 @@
 #include "python/native/Tensors.h"
 
+#include "python/native/Dlpack.h"
+
 #include <algorithm>
 #include <cstring>
 #include <numeric>
@@ -21,6 +23,10 @@ static PyObject *bufferType = nullptr;
 
 static int lendBuffer(PyObject *self, Py_buffer *view, int flags) {
   const sluice_tensor &tensor = reinterpret_cast<Buffer *>(self)->tensor;
+  if (tensor.device_type == SLUICE_DEVICE_CUDA) {
+    PyErr_SetString(PyExc_BufferError, "it is in the GPU's memory");
+    return -1;
+  }
   return PyBuffer_FillInfo(view, self, tensor.data, static_cast<Py_ssize_t>(tensor.capacity), 0, flags);
 }
 
@@ -31,9 +37,22 @@ static void freeBuffer(PyObject *self) {
   freeObject(self);
 }
 
+static PyObject *lendCapsule(PyObject *self, PyObject *) {
+  return makeCapsule(reinterpret_cast<Buffer *>(self)->tensor, self);
+}
+
+static PyObject *getDevice(PyObject *self, PyObject *) {
+  const sluice_tensor &tensor = reinterpret_cast<Buffer *>(self)->tensor;
+  return Py_BuildValue("ii", tensor.device_type, tensor.device_id);
+}
+
 PyObject *makeBufferType() {
-  static PyType_Slot slots[] = {
-      makeSlot(Py_bf_getbuffer, lendBuffer), makeSlot(Py_tp_dealloc, freeBuffer), {}};
+  static PyMethodDef methods[] = {
+      {"capsule", lendCapsule, METH_NOARGS}, {"device", getDevice, METH_NOARGS}, {}};
+  static PyType_Slot slots[] = {makeSlot(Py_bf_getbuffer, lendBuffer),
+                                makeSlot(Py_tp_dealloc, freeBuffer),
+                                {Py_tp_methods, methods},
+                                {}};
   static PyType_Spec spec = {"sluice._native.Buffer", sizeof(Buffer), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION,
                              slots};
   return bufferType = PyType_FromSpec(&spec);
@@ -73,6 +92,8 @@ bool Input::borrow(PyObject *value, int32_t dtype) {
   tensor.dtype = dtype;
   if (dtype == SLUICE_STRING)
     return borrowStrings(value);
+  if (PyCapsule_CheckExact(value))
+    return readCapsule(value, tensor);
   if (PyObject_GetBuffer(value, &buffer, PyBUF_C_CONTIGUOUS) != 0 || !setRank(buffer.ndim))
     return false;
   tensor.data = buffer.buf;

@@ -15,7 +15,8 @@ public:
   Input &operator=(const Input &) = delete;
   ~Input() { PyBuffer_Release(&buffer); }
 
-  /// Numbers are a dense buffer. Strings are a tuple of bytes with a tuple of sizes, and must outlive this.
+  /// Numbers are a dense buffer, or a capsule of DLPack. Strings are a tuple of bytes with a tuple of sizes.
+  /// `value` must outlive this.
   bool borrow(PyObject *value, int32_t dtype);
 
   sluice_tensor tensor = {};

@@ -3,6 +3,7 @@
 from sluice import errors
 from sluice.compiling import Entry, compile
 from sluice.errors import CompileError, CompileWarning, Error, GrowingGraphWarning
+from sluice.gpu_arrays import GpuArray
 from sluice.model import Function, Model, load
 from sluice.session import Session
 from sluice.tensors import TensorSpec
@@ -13,6 +14,7 @@ __all__ = [
     "Entry",
     "Error",
     "Function",
+    "GpuArray",
     "GrowingGraphWarning",
     "Model",
     "Session",

@@ -70,11 +70,12 @@ def compile(
     timeout: float | None = None,
     gpu: int = 0,
     seed: int | None = None,
+    allow_capture: bool = False,
 ) -> Model:
     """Compiles any model that the command takes, and loads it.
 
     The arguments up to `allow_file_reads` are the command's flags of those names, and `flags` are any
-    others. The library goes to `output`, or else into the cache. The last four are those of `load`.
+    others. The library goes to `output`, or else into the cache. The last five are those of `load`.
     """
     words = [
         os.path.join(".", path),
@@ -95,7 +96,7 @@ def compile(
     printed, warnings = run_compiler(words)
     pass_on(warnings)
     library = os.fsdecode(printed.removesuffix(b"\n")) if output is None else output
-    model = load(library, threads=threads, timeout=timeout, gpu=gpu, seed=seed)
+    model = load(library, threads=threads, timeout=timeout, gpu=gpu, seed=seed, allow_capture=allow_capture)
     for name, function in model.entries.items():
         entry = (entries or {}).get(name, Entry(feed=feed, signature=signature, flags=flags))
         if entry.signature or not (entry.feed or entry.flags):

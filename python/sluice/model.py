@@ -6,7 +6,7 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from sluice import _native
 from sluice.compiler import StrPath
-from sluice.errors import FailedPreconditionError
+from sluice.errors import FailedPreconditionError, InvalidArgumentError
+from sluice.gpu_arrays import GpuArray, borrow, lend_anywhere
 from sluice.nvidia import with_libraries
 from sluice.tensors import TensorSpec, adopt, describe, lend
 
@@ -81,6 +82,7 @@ class Function:
         self.outputs = tuple(outputs)
         self._handle = handle
         self._index = index
+        self._uses_gpu = handle.get().uses_gpu()
         self._needs_names = False
         if name == "serving_default":
             self._mark_as_signature()
@@ -100,12 +102,51 @@ class Function:
             or (values and isinstance(values[0], dict))
         ):
             values = self._arrange(values, named)
-        results = self._handle.get().call(self._index, tuple(map(lend, self.inputs, values)))
+        if self._uses_gpu:
+            results = self._call_on_gpu(values, (False,) * len(self.outputs))
+        else:
+            results = self._handle.get().call(self._index, tuple(map(lend, self.inputs, values)))
         if len(results) == 1:
             return adopt(self.outputs[0], *results[0])
-        return {
-            spec.name: adopt(spec, *result) for spec, result in zip(self.outputs, results, strict=True)
-        } or None
+        return self._name([adopt(spec, *result) for spec, result in zip(self.outputs, results, strict=True)])
+
+    def on_gpu(self, /, *values: Any, **named: Any) -> Any:
+        """A call that leaves its results on the GPU, as `GpuArray`s. Only strings come to the host."""
+        places = tuple(spec.dtype != object for spec in self.outputs)
+        results = self._call_on_gpu(self._arrange(values, named), places)
+        return self._name(
+            [
+                GpuArray(*result) if is_on_gpu else adopt(spec, *result)
+                for spec, is_on_gpu, result in zip(self.outputs, places, results, strict=True)
+            ]
+        )
+
+    def into(self, outputs: Sequence[Any], /, *values: Any, **named: Any) -> None:
+        """A call that writes to arrays on the GPU, one for each of `self.outputs`, and allocates nothing."""
+        if len(outputs) != len(self.outputs):
+            raise TypeError(f"the entry '{self.name}' gives {len(self.outputs)} outputs, not {len(outputs)}")
+        results = self._call_on_gpu(self._arrange(values, named), tuple(map(borrow, self.outputs, outputs)))
+        for spec, given, (_, shape) in zip(self.outputs, outputs, results, strict=True):
+            if list(given.shape) != shape:
+                raise InvalidArgumentError(f"'{spec.name}' is {shape}, but its array is {list(given.shape)}")
+
+    def _call_on_gpu(
+        self, values: tuple[Any, ...], places: tuple[object, ...]
+    ) -> list[tuple[Any, list[int]]]:
+        if not self._uses_gpu:
+            raise FailedPreconditionError(
+                "the model is not compiled for a GPU; add --target=cuda to its flags"
+            )
+        inputs = tuple(map(lend_anywhere, self.inputs, values))
+        try:
+            return self._handle.get().call(self._index, inputs, places)
+        except BufferError as error:
+            raise InvalidArgumentError(f"an array on the GPU {error}, for {self!r}") from None
+
+    def _name(self, results: list[Any]) -> Any:
+        if len(results) == 1:
+            return results[0]
+        return {spec.name: result for spec, result in zip(self.outputs, results, strict=True)} or None
 
     def _mark_as_signature(self) -> None:
         """Its inputs are in the alphabet's order. Nothing would notice a swap of two that have one rank."""
@@ -228,13 +269,20 @@ class Model:
 
 
 def load(
-    path: StrPath, *, threads: int = 0, timeout: float | None = None, gpu: int = 0, seed: int | None = None
+    path: StrPath,
+    *,
+    threads: int = 0,
+    timeout: float | None = None,
+    gpu: int = 0,
+    seed: int | None = None,
+    allow_capture: bool = False,
 ) -> Model:
     """Loads a shared library that Sluice has compiled, which is code: load only one that you trust.
 
     A call uses up to `threads` threads, or one for each processor. It stops in a loop, or while it waits on a
     queue, after `timeout` seconds. `gpu` is CUDA's number of the GPU, for a model that is compiled for one.
-    `seed` fixes the random ops that have no seed of their own.
+    `seed` fixes the random ops that have no seed of their own. `allow_capture` puts the calls of cuDNN and
+    cuBLASLt into CUDA graphs too, which is safe only if no other thread waits for the whole GPU meanwhile.
     """
     library = Path(path).resolve(strict=True)
     # The loader goes by names, and would give an earlier file of this one that is still loaded.
@@ -244,6 +292,8 @@ def load(
         alias.parent.symlink_to(library.parent)
         options = (threads, gpu, to_milliseconds(timeout), to_seed_option(seed))
         try:
-            return Model(with_libraries(lambda: _native.Instance(bytes(alias), None, *options, None)))
+            return Model(
+                with_libraries(lambda: _native.Instance(bytes(alias), None, *options, None, allow_capture))
+            )
         except OSError as error:
             raise OSError(f"cannot load {os.fspath(path)}: {str(error).removeprefix(f'{alias}: ')}") from None

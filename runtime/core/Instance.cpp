@@ -113,7 +113,8 @@ sluice_instance::sluice_instance(const sluice_model &model, const Allocator &hos
                                  const sluice_options &options)
     : model(model), allocator(hostAllocator), variables(allocator), carried(allocator),
       threads(options.threads, allocator), timeoutMs(options.timeout_ms),
-      sharesAll(options.container && options.shares_all != 0), resources(*this), runners(*this) {}
+      sharesAll(options.container && options.shares_all != 0), allowsCapture(options.allows_capture != 0),
+      resources(*this), runners(*this) {}
 
 sluice_instance::~sluice_instance() {
   Runners::Pause pause(runners);

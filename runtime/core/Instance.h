@@ -83,6 +83,7 @@ public:
   sluice_container *container = nullptr;
   const int64_t timeoutMs;
   const bool sharesAll;
+  const bool allowsCapture;
   sluice::runtime::Seed seed;
   sluice::runtime::Resources resources;
   sluice::runtime::Runners runners;

@@ -19,53 +19,99 @@ void Commands::close() {
       getDriver().cuStreamDestroy(own);
 }
 
-sluice_status Commands::add(Issue *issue, const void *fixed, int64_t fixedWords,
+sluice_status Commands::add(const Kind &kind, const void *fixed, int64_t fixedWords,
                             std::span<const int64_t> rest) {
   int64_t length = fixedWords + std::ssize(rest);
   if (!words.grow(2 + length))
     return SLUICE_RESOURCE_EXHAUSTED;
   int64_t *command = words.end() - length;
-  command[-2] = std::bit_cast<int64_t>(issue);
+  command[-2] = std::bit_cast<int64_t>(&kind);
   command[-1] = length;
   std::memcpy(command, fixed, fixedWords * sizeof(int64_t));
   std::ranges::copy(rest, command + fixedWords);
   return ++count < kMostInStretch ? SLUICE_OK : flush();
 }
 
-sluice_status Commands::issueAll(CUstream target) const {
-  for (const int64_t *command = words.begin(); command != words.end(); command += 2 + command[1])
-    if (sluice_status status =
-            std::bit_cast<Issue *>(command[0])({command + 2, static_cast<size_t>(command[1])}, target))
+Commands::Command Commands::getCommand(int64_t begin) const {
+  int64_t length = words[begin + 1];
+  return {*std::bit_cast<const Kind *>(words[begin]), std::span(&words[begin] + 2, length),
+          begin + 2 + length};
+}
+
+sluice_status Commands::issue(const Piece &piece) const {
+  if (piece.graph)
+    return check(getDriver().cuGraphLaunch(piece.graph, stream), "launch a graph");
+  for (int64_t begin = piece.begin; begin < piece.end;) {
+    Command command = getCommand(begin);
+    if (sluice_status status = command.kind.issue(command.words, stream))
       return status;
+    begin = command.end;
+  }
   return SLUICE_OK;
 }
 
-/// A stretch that cannot be captured is just issued each time.
-void Commands::capture(Stretch &stretch) {
+bool Commands::capture(const Command &command, const Chain &chain, CUgraphNode &node) {
   const Driver &driver = getDriver();
-  stretch.words = static_cast<int64_t *>(allocator.allocate(words.size() * int64_t{sizeof(int64_t)}));
-  if (!stretch.words)
-    return;
-  stretch.length = words.size();
-  std::ranges::copy(words, stretch.words);
-  if (!captureStream && driver.cuStreamCreate(&captureStream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS)
-    return;
-  if (driver.cuStreamBeginCapture(captureStream, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS)
-    return;
-  sluice_status status = issueAll(captureStream);
-  CUgraph graph = nullptr;
-  if (driver.cuStreamEndCapture(captureStream, &graph) != CUDA_SUCCESS)
-    return;
-  if (status != SLUICE_OK || driver.cuGraphInstantiate(&stretch.graph, graph, 0) != CUDA_SUCCESS)
-    stretch.graph = nullptr;
-  driver.cuGraphDestroy(graph);
+  if (!mayCapture ||
+      (!captureStream && driver.cuStreamCreate(&captureStream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) ||
+      driver.cuStreamBeginCapture(captureStream, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS)
+    return false;
+  sluice_status status = command.kind.issue(command.words, captureStream);
+  CUgraph captured = nullptr;
+  if (driver.cuStreamEndCapture(captureStream, &captured) != CUDA_SUCCESS)
+    return false;
+  bool isAdded = status == SLUICE_OK &&
+                 driver.cuGraphAddChildGraphNode(&node, chain.graph, &chain.last, chain.countDependencies(),
+                                                 captured) == CUDA_SUCCESS;
+  driver.cuGraphDestroy(captured);
+  return isAdded;
+}
+
+/// It reaches up to the next command that cannot be a node, or is that one alone.
+Commands::Piece Commands::makePiece(int64_t begin) {
+  const Driver &driver = getDriver();
+  Chain chain{gpu.context};
+  if (driver.cuGraphCreate(&chain.graph, 0) != CUDA_SUCCESS)
+    return {begin, words.size()};
+  Piece piece{begin, begin};
+  int64_t nodes = 0;
+  for (; piece.end < words.size(); ++nodes) {
+    Command command = getCommand(piece.end);
+    CUgraphNode node = nullptr;
+    if (command.kind.addNode ? command.kind.addNode(command.words, chain, node) != CUDA_SUCCESS
+                             : !capture(command, chain, node))
+      break;
+    chain.last = node;
+    piece.end = command.end;
+  }
+  if (nodes == 0)
+    piece.end = getCommand(begin).end;
+  if (nodes >= kLeastInGraph && driver.cuGraphInstantiate(&piece.graph, chain.graph, 0) != CUDA_SUCCESS)
+    piece.graph = nullptr;
+  driver.cuGraphDestroy(chain.graph);
+  return piece;
+}
+
+/// Without memory for them, the stretch is just issued each time.
+void Commands::makePieces(Stretch &stretch) {
+  auto *copy = static_cast<int64_t *>(allocator.allocate(words.size() * int64_t{sizeof(int64_t)}));
+  auto *pieces = static_cast<Piece *>(copy ? allocator.allocate(count * int64_t{sizeof(Piece)}) : nullptr);
+  if (!pieces)
+    return allocator.release(copy);
+  stretch.words = {copy, std::ranges::copy(words, copy).out};
+  Piece *next = pieces;
+  for (int64_t begin = 0; begin < words.size(); begin = next++->end)
+    *next = makePiece(begin);
+  stretch.pieces = {pieces, next};
 }
 
 /// The driver lets a graph that is running finish.
 void Commands::clear(Stretch &stretch) {
-  if (stretch.graph)
-    getDriver().cuGraphExecDestroy(stretch.graph);
-  allocator.release(stretch.words);
+  for (const Piece &piece : stretch.pieces)
+    if (piece.graph)
+      getDriver().cuGraphExecDestroy(piece.graph);
+  allocator.release(stretch.words.data());
+  allocator.release(stretch.pieces.data());
   stretch = {};
 }
 
@@ -80,7 +126,8 @@ void Commands::borrow(uint64_t allocation) {
   borrowed = hashBytes({reinterpret_cast<const char *>(both), sizeof both});
 }
 
-CUgraphExec Commands::findGraph() {
+/// None unless these commands have been seen before.
+std::span<const Commands::Piece> Commands::findPieces() {
   if (int64_t releases = gpu.releases; std::exchange(knownReleases, releases) != releases)
     forgetGraphs();
   uint64_t hash =
@@ -94,12 +141,12 @@ CUgraphExec Commands::findGraph() {
       clear(oldest);
       oldest = {.hash = hash, .lastUse = ++flushes};
     }
-    return nullptr;
+    return {};
   }
   found->lastUse = ++flushes;
-  if (!found->words)
-    capture(*found);
-  return std::ranges::equal(words, std::span(found->words, found->length)) ? found->graph : nullptr;
+  if (found->words.empty())
+    makePieces(*found);
+  return std::ranges::equal(words, found->words) ? found->pieces : std::span<Piece>();
 }
 
 sluice_status Commands::flush() {
@@ -108,8 +155,11 @@ sluice_status Commands::flush() {
   sluice_status status =
       stream ? SLUICE_OK : check(getDriver().cuStreamCreate(&stream, CU_STREAM_DEFAULT), "make a stream");
   if (status == SLUICE_OK) {
-    CUgraphExec graph = count >= kLeastInGraph ? findGraph() : nullptr;
-    status = graph ? check(getDriver().cuGraphLaunch(graph, stream), "launch a graph") : issueAll(stream);
+    std::span<const Piece> pieces = count >= kLeastInGraph ? findPieces() : std::span<const Piece>();
+    if (pieces.empty())
+      status = issue({0, words.size()});
+    for (const Piece &piece : pieces)
+      status = status ? status : issue(piece);
     isBusy = true;
   }
   words.truncate(0);

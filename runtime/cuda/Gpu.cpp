@@ -50,14 +50,21 @@ sluice_status Gpu::choose(int32_t capability) {
       capability, name, getCapability());
 }
 
-sluice_status Gpu::load(const char *ptx) {
+/// A cubin needs neither time nor a driver that knows the version of the PTX.
+sluice_status Gpu::load(const sluice_gpu_program &program) {
+  for (const sluice_cubin *cubin = program.cubins; cubin->image; ++cubin)
+    if (cubin->capability / 10 == getCapability() / 10 && cubin->capability <= getCapability() &&
+        getDriver().cuModuleLoadDataEx(&module, cubin->image, 0, nullptr, nullptr) == CUDA_SUCCESS)
+      return SLUICE_OK;
   char log[512] = {};
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
   void *values[] = {log, std::bit_cast<void *>(sizeof log - 1)};
-  CUresult result = getDriver().cuModuleLoadDataEx(&module, ptx, std::size(options), options, values);
+  CUresult result = getDriver().cuModuleLoadDataEx(&module, program.ptx, std::size(options), options, values);
   if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
     return fail(SLUICE_FAILED_PRECONDITION,
-                "NVIDIA's driver is older than the toolkit that compiled the program; update it");
+                "NVIDIA's driver is older than the toolkit that compiled the program; update it, or compile "
+                "with --gpu sm_%d",
+                getCapability());
   sluice_status status = check(result, "load the kernels");
   return status && log[0] ? fail(status, Message().append("%s: %s", getLastReason(), log)) : status;
 }
@@ -72,7 +79,7 @@ sluice_status Gpu::open(const sluice_gpu_program &program) {
   if (sluice_status status = program.uses_cudnn ? openCudnn() : SLUICE_OK)
     return status;
   CurrentContext current(context);
-  if (sluice_status status = load(program.ptx))
+  if (sluice_status status = load(program))
     return status;
   weights = allocate(program.weight_bytes);
   return weights ? copy(weights, program.weights, program.weight_bytes, Direction::Upload)

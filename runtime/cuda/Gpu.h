@@ -37,7 +37,7 @@ private:
   int getAttribute(CUdevice_attribute attribute) const;
   int getCapability() const;
   sluice_status choose(int32_t capability);
-  sluice_status load(const char *ptx);
+  sluice_status load(const sluice_gpu_program &program);
 
   const Allocator &allocator;
   int32_t number;

@@ -1,6 +1,7 @@
 #include "runtime/cuda/GpuStream.h"
 
 #include "runtime/core/Instance.h"
+#include "runtime/cuda/PlainCommands.h"
 #include "runtime/cuda/kernels/Shapes.h"
 
 namespace sluice::runtime::cuda {
@@ -9,58 +10,10 @@ static constexpr int64_t kLeastPinnedBytes = 64 << 10;
 /// A larger copy goes in pieces.
 static constexpr int64_t kMostPinnedBytes = 64 << 20;
 static constexpr int64_t kBytesWorthAThread = 256 << 10;
-/// CUDA's limit for the bytes of a kernel's parameters, in words.
-static constexpr size_t kMostArguments = 512;
-
-namespace {
-struct Launch {
-  CUmodule module;
-  const char *kernel;
-  int64_t blocks;
-  int64_t threads;
-};
-
-struct Copy {
-  void *target;
-  const void *source;
-  int64_t bytes;
-  int64_t direction;
-};
-
-struct Clear {
-  void *target;
-  int64_t bytes;
-};
-} // namespace
-
-static sluice_status issueLaunch(std::span<const int64_t> words, CUstream stream) {
-  const Driver &driver = getDriver();
-  auto [module, kernel, blocks, threads] = Commands::read<Launch>(words);
-  if (blocks > INT32_MAX || words.size() > kMostArguments)
-    return fail(SLUICE_RESOURCE_EXHAUSTED, "the kernel %s is too large for a GPU", kernel);
-  void *parameters[kMostArguments];
-  std::ranges::transform(words, parameters, [](const int64_t &word) { return const_cast<int64_t *>(&word); });
-  CUfunction function = nullptr;
-  CUresult result = driver.cuModuleGetFunction(&function, module, kernel);
-  if (result == CUDA_SUCCESS)
-    result = driver.cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, /*sharedMemBytes=*/0, stream,
-                                   parameters, nullptr);
-  return result == CUDA_SUCCESS ? SLUICE_OK : check(result, Message().append("launch %s", kernel).text());
-}
-
-static sluice_status issueCopy(std::span<const int64_t> words, CUstream stream) {
-  auto [target, source, bytes, direction] = Commands::read<Copy>(words);
-  return startCopy(target, source, bytes, static_cast<Direction>(direction), stream);
-}
-
-static sluice_status issueClear(std::span<const int64_t> words, CUstream stream) {
-  auto [target, bytes] = Commands::read<Clear>(words);
-  return check(getDriver().cuMemsetD8Async(toDevice(target), 0, bytes, stream), "clear memory on the GPU");
-}
 
 GpuStream::GpuStream(Gpu &gpu, sluice_context &context)
-    : gpu(gpu), context(context), allocator(context.instance.allocator), commands(gpu, allocator),
-      arrivals(allocator) {}
+    : gpu(gpu), context(context), allocator(context.instance.allocator),
+      commands(gpu, allocator, context.instance.allowsCapture), arrivals(allocator) {}
 
 GpuStream::~GpuStream() {
   CurrentContext current(gpu.context);
@@ -170,7 +123,7 @@ void GpuStream::copy(void *target, const void *source, int64_t bytes, Direction 
   auto kind = static_cast<int64_t>(direction);
   if (direction == Direction::Within) {
     if (bytes > 0)
-      record(issueCopy, Copy{target, source, bytes, kind});
+      record(kCopy, Copy{target, source, bytes, kind});
     return;
   }
   for (int64_t done = 0; done < bytes && context.isOk(); done += kMostPinnedBytes) {
@@ -182,9 +135,9 @@ void GpuStream::copy(void *target, const void *source, int64_t bytes, Direction 
       return;
     if (direction == Direction::Upload) {
       copyOnHost(staged, from, length);
-      record(issueCopy, Copy{to, staged, length, kind});
+      record(kCopy, Copy{to, staged, length, kind});
     } else if (arrivals.push({to, staged, length})) {
-      record(issueCopy, Copy{staged, from, length, kind});
+      record(kCopy, Copy{staged, from, length, kind});
     } else {
       context.outOfMemory();
     }
@@ -193,7 +146,7 @@ void GpuStream::copy(void *target, const void *source, int64_t bytes, Direction 
 
 void GpuStream::clear(void *target, int64_t bytes) {
   if (bytes > 0)
-    record(issueClear, Clear{target, bytes});
+    record(kClear, Clear{target, bytes});
 }
 
 void GpuStream::add(void *sum, const void *a, const void *b, int64_t count, int32_t dtype) {
@@ -206,7 +159,7 @@ void GpuStream::add(void *sum, const void *a, const void *b, int64_t count, int3
 void GpuStream::launch(const char *kernel, int64_t blocks, int64_t threads,
                        std::span<const int64_t> arguments) {
   if (blocks > 0)
-    record(issueLaunch, Launch{gpu.module, kernel, blocks, threads}, arguments);
+    record(kLaunch, Launch{gpu.module, kernel, blocks, threads}, arguments);
 }
 
 void GpuStream::launch(const char *kernel, int64_t blocks, int64_t threads,

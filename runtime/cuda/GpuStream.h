@@ -3,6 +3,7 @@
 
 #include "runtime/core/Context.h"
 #include "runtime/cuda/Commands.h"
+#include "runtime/cuda/Plans.h"
 
 #include <initializer_list>
 
@@ -57,16 +58,16 @@ public:
   void launchForEach(const char *kernel, int64_t count, std::initializer_list<Word> arguments);
 
   template <typename Fixed>
-  void record(Commands::Issue *issue, const Fixed &fixed, std::span<const int64_t> rest = {}) {
+  void record(const Commands::Kind &kind, const Fixed &fixed, std::span<const int64_t> rest = {}) {
     if (context.isOk())
-      report(commands.add(issue, fixed, rest));
+      report(commands.add(kind, fixed, rest));
   }
   /// Fails the call, unless `status` is success. Gives whether the call goes on.
   bool report(sluice_status status);
 
   /// The plan for `key`, which is made if it is new. Null after a failure.
-  template <typename Plan, typename Cache, typename... Arguments>
-  Plan *getPlan(Cache &plans, const decltype(Plan::key) &key, Arguments... arguments) {
+  template <typename Plan, typename... Arguments>
+  Plan *getPlan(Plans<Plan> &plans, std::string_view key, Arguments... arguments) {
     if (Plan *known = plans.find(key))
       return known;
     if (plans.isFull()) {

@@ -6,24 +6,23 @@
 
 namespace sluice::runtime::cuda {
 
-/// A `Plan` has a `key` without padding, and frees what it holds. Its address stays.
+/// A `Plan` is made from the bytes of a key, which `getKey` gives back, and frees what it holds. Its address
+/// stays.
 template <typename Plan>
 class Plans {
 public:
-  using Key = decltype(Plan::key);
-
   explicit Plans(const Allocator &allocator) : allocator(allocator), items(allocator) {}
 
-  Plan *find(const Key &key) const {
-    for (uint64_t wanted = hash(key); const Item &item : items)
-      if (item.hash == wanted && std::memcmp(&item.plan->key, &key, sizeof key) == 0)
+  Plan *find(std::string_view key) const {
+    for (uint64_t wanted = hashBytes(key); const Item &item : items)
+      if (item.hash == wanted && item.plan->getKey() == key)
         return item.plan;
     return nullptr;
   }
 
   /// Takes over `plan`, and destroys it if memory runs out.
   [[nodiscard]] bool add(Plan *plan) {
-    if (items.push({hash(plan->key), plan}))
+    if (items.push({hashBytes(plan->getKey()), plan}))
       return true;
     allocator.destroy(plan);
     return false;
@@ -44,10 +43,6 @@ private:
     uint64_t hash;
     Plan *plan;
   };
-
-  static uint64_t hash(const Key &key) {
-    return hashBytes({reinterpret_cast<const char *>(&key), sizeof key});
-  }
 
   const Allocator &allocator;
   Vector<Item> items;

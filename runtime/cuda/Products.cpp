@@ -35,17 +35,22 @@ constinit Cublas table = {};
 constinit Library library;
 
 struct Key {
+  std::string_view getBytes() const { return {reinterpret_cast<const char *>(this), sizeof *this}; }
+
   sluice_product product;
   int64_t hasBias;
 };
 
 class Plan {
 public:
-  Plan(const Key &key, cublasLtHandle_t handle) : key(key), handle(handle) {}
+  Plan(std::string_view bytes, cublasLtHandle_t handle) : handle(handle) {
+    std::memcpy(&key, bytes.data(), sizeof key);
+  }
   Plan(const Plan &) = delete;
   Plan &operator=(const Plan &) = delete;
   ~Plan();
 
+  std::string_view getKey() const { return key.getBytes(); }
   sluice_status prepare();
 
   Key key;
@@ -59,7 +64,7 @@ public:
 private:
   /// Keeps the first failure.
   bool note(cublasStatus_t outcome);
-  cudaDataType_t getType() const { return key.product.dtype == SLUICE_FLOAT64 ? CUDA_R_64F : CUDA_R_32F; }
+  cudaDataType_t getType() const;
   void describe(cublasLtMatrixLayout_t &layout, int64_t rows, int64_t columns, sluice_matrix_layout stored);
   void describeOperation();
   void choose();
@@ -122,6 +127,19 @@ bool Plan::note(cublasStatus_t outcome) {
   return status == CUBLAS_STATUS_SUCCESS;
 }
 
+cudaDataType_t Plan::getType() const {
+  switch (key.product.dtype) {
+  case SLUICE_FLOAT16:
+    return CUDA_R_16F;
+  case SLUICE_BFLOAT16:
+    return CUDA_R_16BF;
+  case SLUICE_FLOAT64:
+    return CUDA_R_64F;
+  default:
+    return CUDA_R_32F;
+  }
+}
+
 void Plan::describe(cublasLtMatrixLayout_t &layout, int64_t rows, int64_t columns,
                     sluice_matrix_layout stored) {
   if (stored.is_transposed)
@@ -137,16 +155,21 @@ void Plan::describe(cublasLtMatrixLayout_t &layout, int64_t rows, int64_t column
 }
 
 void Plan::describeOperation() {
-  cublasComputeType_t compute = key.product.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-  if (!note(table.cublasLtMatmulDescCreate(&operation, getType() == CUDA_R_64F ? CUBLAS_COMPUTE_64F : compute,
-                                           getType())))
+  bool isDouble = getType() == CUDA_R_64F;
+  bool usesTf32 = key.product.allows_tf32 && getType() == CUDA_R_32F;
+  cublasComputeType_t single = usesTf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  if (!note(table.cublasLtMatmulDescCreate(&operation, isDouble ? CUBLAS_COMPUTE_64F : single,
+                                           isDouble ? CUDA_R_64F : CUDA_R_32F)))
     return;
   auto set = [&](cublasLtMatmulDescAttributes_t attribute, int32_t value) {
     note(table.cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof value));
   };
   set(CUBLASLT_MATMUL_DESC_TRANSA, key.product.right.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_TRANSB, key.product.left.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
-  set(CUBLASLT_MATMUL_DESC_EPILOGUE, key.hasBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
+  if (key.product.applies_relu)
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, key.hasBias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU);
+  else
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, key.hasBias ? CUBLASLT_EPILOGUE_BIAS : CUBLASLT_EPILOGUE_DEFAULT);
   // The heuristic takes the alignment of every later bias from this address, which it does not read.
   uintptr_t leastAligned = kDeviceAlignment;
   if (key.hasBias)
@@ -210,6 +233,8 @@ static sluice_status issueMultiply(std::span<const int64_t> words, CUstream stre
   return check(isDouble ? multiply<double>(command, stream) : multiply<float>(command, stream), "multiply");
 }
 
+static constexpr Commands::Kind kMultiply = {issueMultiply};
+
 static Products *getProducts(GpuStream &stream) {
   if (!stream.cublas)
     stream.cublas = stream.allocator.create<Products>(stream.allocator);
@@ -234,7 +259,7 @@ void sluice_gpu_multiply(sluice_context *context, const sluice_product *product,
   for (int64_t first = 0; products && first < product->batch; first += kMostInBatch) {
     Key key{*product, bias != nullptr};
     key.product.batch = std::min(product->batch - first, kMostInBatch);
-    Plan *plan = stream.getPlan<Plan>(products->plans, key, products->handle);
+    Plan *plan = stream.getPlan(products->plans, key.getBytes(), products->handle);
     if (!plan)
       return;
     auto advance = [&](const void *memory, int64_t stride) {
@@ -242,7 +267,7 @@ void sluice_gpu_multiply(sluice_context *context, const sluice_product *product,
                     : nullptr;
     };
     stream.record(
-        issueMultiply,
+        kMultiply,
         Multiply{plan, advance(left, product->left.batch_stride), advance(right, product->right.batch_stride),
                  bias, advance(addend, results), advance(result, results),
                  stream.reserve(GpuStream::Workspace, static_cast<int64_t>(plan->choice.workspaceSize))});

@@ -103,10 +103,13 @@ typedef struct sluice_options {
   /* From 0 up, it fixes the random ops that have no seed of their own. All processes of a job take the
    * first's. */
   int64_t seed;
+  /* If not 0, calls of cuDNN and cuBLASLt may be captured into CUDA graphs. That saves launches, but no other
+   * thread may wait for the whole GPU during a call, as cudaDeviceSynchronize does. */
+  int64_t allows_capture;
 } sluice_options;
 
 #define SLUICE_DEFAULT_OPTIONS                                                                               \
-  {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0, SLUICE_FRESH_SEED}
+  {sizeof(sluice_options), 0, {NULL, NULL, NULL}, 0, NULL, 0, 0, SLUICE_FRESH_SEED, 0}
 
 /* If the rank may differ from call to call, this describes the highest. */
 typedef struct sluice_tensor_info {

@@ -59,6 +59,10 @@ static void printHelp(const sluice_model &model, std::span<const EntryUsage> usa
   std::printf("usage: %s [flags] [--call ENTRY [--input NAME=F.npy]... [--output NAME=F.npy]...\n"
               "       [--repeat N] [--benchmark]]...\n%s",
               program, kFlagsHelp);
+  if (model.gpu)
+    std::printf("\ntarget cuda: an NVIDIA GPU of sm_%d or later\n", model.gpu->capability);
+  else
+    std::printf("\ntarget cpu\n");
   for (int32_t index = 0; index < model.entry_count; ++index) {
     const sluice_entry_info &entry = model.entries[index].info;
     std::printf("\nentry %s\n", entry.name);
@@ -91,6 +95,7 @@ static int runOnInstance(const sluice_model &model, const ProgramArguments &argu
   options.threads = arguments.threads;
   options.seed = arguments.seed;
   options.timeout_ms = SLUICE_NEVER_WAIT;
+  options.allows_capture = 1;
   if (!arguments.watchFolder.empty())
     watchFolder = arguments.watchFolder.c_str();
   sluice_instance *instance = nullptr;

@@ -7,11 +7,11 @@ function(stand_in target name version)
 endfunction()
 
 stand_in(StandInDriver cuda 1
-  Device.cpp Driver.cpp ptx/Control.cpp ptx/Decoder.cpp ptx/Integers.cpp ptx/Machine.cpp ptx/Memory.cpp
+  Device.cpp Driver.cpp Elements.cpp ptx/Control.cpp ptx/Decoder.cpp ptx/Integers.cpp ptx/Machine.cpp ptx/Memory.cpp
   ptx/Parser.cpp ptx/Reals.cpp)
 set_property(SOURCE ptx/Reals.cpp PROPERTY COMPILE_OPTIONS -frounding-math -ffp-contract=off)
 
-stand_in(StandInCudnn cudnn 9 Cudnn.cpp CudnnDescriptors.cpp)
+stand_in(StandInCudnn cudnn 9 Cudnn.cpp CudnnDescriptors.cpp CudnnOperations.cpp)
 target_link_libraries(StandInCudnn PRIVATE StandInDriver)
 
 file(STRINGS ${SLUICE_CUDA_ROOT}/include/cublas_api.h cublas_major REGEX "#define CUBLAS_VER_MAJOR")

@@ -1,5 +1,6 @@
-// The stand-in for cuBLASLt: products of float32 and float64, with a bias.
+// The stand-in for cuBLASLt: products, with a bias and a ReLU.
 #include "test/cuda-stand-in/Device.h"
+#include "test/cuda-stand-in/Elements.h"
 
 #include <cublasLt.h>
 
@@ -12,10 +13,14 @@ using namespace stand_in;
 namespace {
 
 struct Layout {
-  size_t getElementBytes() const { return type == CUDA_R_64F ? 8 : 4; }
-  size_t countBytes() const {
-    return ((batch - 1) * batchStride + (columns - 1) * stride + rows) * getElementBytes();
+  Element getElement() const {
+    if (type == CUDA_R_16F || type == CUDA_R_16BF)
+      return type == CUDA_R_16F ? Element::Float16 : Element::BFloat16;
+    require(type == CUDA_R_32F || type == CUDA_R_64F, "a matrix's type is not known");
+    return type == CUDA_R_32F ? Element::Float32 : Element::Float64;
   }
+  size_t countElements() const { return (batch - 1) * batchStride + (columns - 1) * stride + rows; }
+  size_t countBytes() const { return countElements() * getBytes(getElement()); }
 
   cudaDataType type;
   int64_t rows;
@@ -26,6 +31,9 @@ struct Layout {
 };
 
 struct Operation {
+  bool hasBias() const { return (epilogue & CUBLASLT_EPILOGUE_BIAS) != 0; }
+  bool hasRelu() const { return (epilogue & CUBLASLT_EPILOGUE_RELU) != 0; }
+
   cublasComputeType_t compute;
   cudaDataType scale;
   int32_t transposesA = CUBLAS_OP_N;
@@ -88,7 +96,9 @@ static void checkProblem(const Operation &operation, const Layout &a, const Layo
               operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32,
           "the compute type is not known");
   for (const Layout *layout : {&a, &b, &c, &d}) {
-    require(layout->type == (isDouble ? CUDA_R_64F : CUDA_R_32F) && layout->type == operation.scale,
+    require(layout->type == d.type && (d.type == CUDA_R_64F) == isDouble &&
+                operation.scale == (isDouble ? CUDA_R_64F : CUDA_R_32F) &&
+                (d.type == CUDA_R_32F || operation.compute != CUBLAS_COMPUTE_32F_FAST_TF32),
             "the types of a product do not agree");
     require(layout->rows > 0 && layout->columns > 0 && layout->stride >= layout->rows,
             "a matrix is empty, or its leading dimension is too small");
@@ -104,15 +114,15 @@ static void checkProblem(const Operation &operation, const Layout &a, const Layo
               columns == d.columns,
           "the sizes of a product do not agree");
   require(d.batch == 1 || d.batchStride >= d.stride * d.columns, "the results of a batch overlap");
-  require(operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT || operation.epilogue == CUBLASLT_EPILOGUE_BIAS,
+  require(operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+              (operation.epilogue != 0 && (operation.epilogue & ~CUBLASLT_EPILOGUE_RELU_BIAS) == 0),
           "the epilogue is not known");
 }
 
 namespace {
 struct Matrix {
-  template <typename Real>
-  Real *getData() const {
-    return reinterpret_cast<Real *>(resolve(address, layout.countBytes()));
+  std::vector<double> read() const {
+    return readElements(address, layout.countElements(), layout.getElement());
   }
   int64_t locate(int64_t batch, int64_t row, int64_t column, bool isTransposed = false) const {
     return batch * layout.batchStride +
@@ -128,30 +138,31 @@ struct Matrix {
 };
 } // namespace
 
-template <typename Real>
-static void multiply(const Operation &operation, Real alpha, Real beta, const Matrix &a, const Matrix &b,
+static void multiply(const Operation &operation, double alpha, double beta, const Matrix &a, const Matrix &b,
                      const Matrix &c, const Matrix &d) {
-  auto round = [&](Real value) {
-    return operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? roundToTf32(value) : value;
-  };
-  const Real *left = a.getData<Real>();
-  const Real *right = b.getData<Real>();
-  const Real *addend = c.getData<Real>();
-  Real *result = d.getData<Real>();
-  bool hasBias = operation.epilogue == CUBLASLT_EPILOGUE_BIAS;
-  const auto *bias =
-      hasBias ? reinterpret_cast<Real *>(resolve(operation.bias, d.layout.rows * sizeof(Real))) : nullptr;
+  std::vector<double> left = a.read();
+  std::vector<double> right = b.read();
+  std::vector<double> addend = c.read();
+  if (operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32) {
+    roundToTf32(left);
+    roundToTf32(right);
+  }
+  Element element = d.layout.getElement();
+  char *result = resolve(d.address, d.layout.countBytes());
+  std::vector<double> bias = operation.hasBias() ? readElements(operation.bias, d.layout.rows, element)
+                                                 : std::vector<double>(d.layout.rows);
   int64_t depth = operation.transposesA ? a.layout.rows : a.layout.columns;
   for (int64_t batch = 0; batch < d.layout.batch; ++batch) {
     for (int64_t column = 0; column < d.layout.columns; ++column) {
       for (int64_t row = 0; row < d.layout.rows; ++row) {
-        Real sum = 0;
+        double sum = 0;
         for (int64_t inner = 0; inner < depth; ++inner)
-          sum += round(left[a.locate(batch, row, inner, operation.transposesA)]) *
-                 round(right[b.locate(batch, inner, column, operation.transposesB)]);
-        result[d.locate(batch, row, column)] = alpha * sum +
-                                               (beta == 0 ? 0 : beta * addend[c.locate(batch, row, column)]) +
-                                               (bias ? bias[row] : 0);
+          sum += left[a.locate(batch, row, inner, operation.transposesA)] *
+                 right[b.locate(batch, inner, column, operation.transposesB)];
+        sum = alpha * sum + (beta == 0 ? 0 : beta * addend[c.locate(batch, row, column)]) + bias[row];
+        // Nothing promises that its ReLU passes a NaN on.
+        writeElement(result, d.locate(batch, row, column), element,
+                     operation.hasRelu() ? std::fmax(sum, 0) : sum);
       }
     }
   }
@@ -247,8 +258,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   return guardCublas([&] {
     get<int>(handle);
     require(wanted > 0, "no algorithm is asked for");
-    require(get<Operation>(operation).epilogue != CUBLASLT_EPILOGUE_BIAS ||
-                get<Operation>(operation).bias != 0,
+    require(!get<Operation>(operation).hasBias() || get<Operation>(operation).bias != 0,
             "an algorithm is chosen without the alignment of the bias");
     checkProblem(get<Operation>(operation), get<Layout>(a), get<Layout>(b), get<Layout>(c), get<Layout>(d));
     *results = {.workspaceSize = std::min(get<Preference>(preference).workspaceBytes, kWorkspaceBytes),
@@ -293,7 +303,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                 multiply(operation, first, second, a, b, c, d);
               });
     };
-    logEvent(operation.epilogue == CUBLASLT_EPILOGUE_BIAS ? "product with bias" : "product");
+    logEvent(std::string("product") + (operation.hasBias() ? " add" : "") +
+             (operation.hasRelu() ? " relu" : ""));
     operation.scale == CUDA_R_64F ? start(0.0) : start(0.0F);
   });
 }

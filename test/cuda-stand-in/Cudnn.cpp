@@ -1,9 +1,10 @@
-// The stand-in for cuDNN: convolutions, and the gradients of their filters. Its heuristic first offers
+// The stand-in for cuDNN: convolutions, products and what can be fused with them. Its heuristic first offers
 // engines that a deterministic float32 program must pass over.
-#include "test/cuda-stand-in/CudnnDescriptors.h"
+#include "test/cuda-stand-in/CudnnOperations.h"
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <set>
 
 using namespace stand_in;
@@ -60,80 +61,42 @@ static void offerEngine(const Descriptor &heuristic, int64_t number, Descriptor 
   configuration.finalize();
 }
 
-/// Counts through all coordinates of `sizes` from the third axis on.
-static bool advance(Numbers &coordinates, const Numbers &sizes) {
-  for (size_t axis = sizes.size(); axis-- > 2; coordinates[axis] = 0)
-    if (++coordinates[axis] < sizes[axis])
-      return true;
-  return false;
+static int64_t countEngines(const Descriptor &heuristic) {
+  OperationGraph graph(
+      heuristic.getPart(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR));
+  return graph.operations.size() > 1 && getSetting("FUSES", 1) == 0 ? 0 : std::ssize(kNotes);
 }
 
-/// Gives the offsets in the input, the filter and the output of each pixel and tap that meet.
-template <typename Visit>
-static void forEachTap(const Convolution &conv, Visit visit) {
-  size_t rank = conv.input.sizes.size();
-  Numbers pixel(rank);
-  do {
-    Numbers tap(rank);
-    do {
-      int64_t offsets[3] = {};
-      bool isInside = true;
-      for (size_t axis = 2; axis < rank; ++axis) {
-        int64_t place = pixel[axis] * conv.strides[axis - 2] + tap[axis] * conv.dilations[axis - 2] -
-                        conv.padding[axis - 2];
-        isInside &= place >= 0 && place < conv.input.sizes[axis];
-        offsets[0] += place * conv.input.strides[axis];
-        offsets[1] += tap[axis] * conv.filter.strides[axis];
-        offsets[2] += pixel[axis] * conv.output.strides[axis];
-      }
-      for (int64_t image = 0; isInside && image < conv.input.sizes[0]; ++image)
-        visit(offsets[0] + image * conv.input.strides[0], offsets[1],
-              offsets[2] + image * conv.output.strides[0]);
-    } while (advance(tap, conv.filter.sizes));
-  } while (advance(pixel, conv.output.sizes));
+namespace {
+/// What an execution plan has been made of.
+struct Choice {
+  explicit Choice(const Descriptor &plan)
+      : engine(plan.getPart(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)
+                   .getPart(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR)),
+        graph(engine.getPart(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)),
+        note(kNotes[engine.get(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)]) {}
+
+  bool usesTensorCores() const { return note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE; }
+
+  const Descriptor &engine;
+  const Descriptor &graph;
+  cudnnBackendNumericalNote_t note;
+};
+} // namespace
+
+/// test/gpu/plans.py shows these to the real cuDNN.
+static void logPlan(const Choice &choice) {
+  logEvent("plan graph");
+  if (const char *path = std::getenv("SLUICE_STAND_IN_PLANS"))
+    std::ofstream(path, std::ios::app | std::ios::binary)
+        << (choice.usesTensorCores() ? "[true," : "[false,") + choice.graph.describe() + "]\n";
 }
 
-template <typename Real>
-static void convolve(const Convolution &conv, const std::map<int64_t, uint64_t> &addresses, bool usesTf32) {
-  auto getData = [&](const Tensor &tensor) {
-    return reinterpret_cast<Real *>(resolve(addresses.at(tensor.id), tensor.countBytes()));
-  };
-  auto multiply = [&](Real a, Real b) { return usesTf32 ? roundToTf32(a) * roundToTf32(b) : a * b; };
-  Real *input = getData(conv.input);
-  Real *filter = getData(conv.filter);
-  Real *output = getData(conv.output);
-  const Tensor &result = conv.givesFilter ? conv.filter : conv.output;
-  std::memset(getData(result), 0, result.countBytes());
-  int64_t depth = conv.filter.sizes[1];
-  int64_t outputsInGroup = conv.filter.sizes[0] / (conv.input.sizes[1] / depth);
-  forEachTap(conv, [&](int64_t inputOffset, int64_t filterOffset, int64_t outputOffset) {
-    for (int64_t channel = 0; channel < conv.filter.sizes[0]; ++channel) {
-      const Real *pixel = input + inputOffset + channel / outputsInGroup * depth;
-      Real *weights = filter + filterOffset + channel * conv.filter.strides[0];
-      Real &sum = output[outputOffset + channel];
-      for (int64_t inner = 0; inner < depth; ++inner) {
-        if (conv.givesFilter)
-          weights[inner] += multiply(pixel[inner], sum);
-        else
-          sum += multiply(pixel[inner], weights[inner]);
-      }
-    }
-  });
-}
-
-static std::map<int64_t, uint64_t> getAddresses(const Convolution &conv, const Descriptor &pack) {
-  std::map<int64_t, uint64_t> addresses;
+static Addresses getAddresses(const Descriptor &pack) {
+  Addresses addresses;
   Numbers ids = pack.getAll(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   for (size_t index = 0; index < ids.size(); ++index)
     addresses[ids[index]] = pack.getAll<uint64_t>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS)[index];
-  for (const Tensor *tensor : {&conv.input, &conv.filter, &conv.output})
-    require(addresses[tensor->id] != 0 && addresses[tensor->id] % tensor->alignment == 0,
-            "a tensor has no address, or is less aligned than it says");
-  const Tensor &result = conv.givesFilter ? conv.filter : conv.output;
-  for (const Tensor *other : {&conv.input, conv.givesFilter ? &conv.output : &conv.filter})
-    require(addresses[result.id] >= addresses[other->id] + other->countBytes() ||
-                addresses[other->id] >= addresses[result.id] + result.countBytes(),
-            "a convolution overwrites an operand");
   return addresses;
 }
 
@@ -180,7 +143,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
   return guardCudnn([&] {
     const Descriptor &descriptor = get(handle);
     if (descriptor.isFinal && name == CUDNN_ATTR_ENGINEHEUR_RESULTS && room == 0) {
-      *count = std::ssize(kNotes);
+      *count = countEngines(descriptor);
       return;
     }
     require(descriptor.isFinal && room > 0 && values,
@@ -188,7 +151,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
     auto *descriptors = static_cast<cudnnBackendDescriptor_t *>(values);
     *count = 1;
     if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS && type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
-      *count = std::min(room, std::ssize(kNotes));
+      *count = std::min(room, countEngines(descriptor));
       for (int64_t number = 0; number < *count; ++number)
         offerEngine(descriptor, number, get(descriptors[number]));
     } else if (name == CUDNN_ATTR_ENGINECFG_ENGINE && type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
@@ -203,7 +166,7 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle, cudnnBac
                   descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
               "an attribute of cuDNN cannot be read");
       *static_cast<int64_t *>(values) = kWorkspaceBytes;
-      logEvent("plan convolution");
+      logPlan(Choice(descriptor));
     }
   });
 }
@@ -213,23 +176,19 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   return guardCudnn([&] {
     requireContext();
     require(get(plan).isFinal && get(pack).isFinal, "a plan or a variant pack is not final");
-    const Descriptor &engine =
-        get(plan)
-            .getPart(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)
-            .getPart(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR);
-    cudnnBackendNumericalNote_t note = kNotes[engine.get(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)];
-    require(note != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
+    Choice choice(get(plan));
+    require(choice.note != CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
             "an engine whose results do not repeat has been chosen");
-    Convolution conv = getConvolution(
-        engine.getPart(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR));
-    logEvent(conv.givesFilter ? "filter gradient" : "convolution");
+    OperationGraph graph(choice.graph);
+    std::string event = "cudnn";
+    for (const Operation &operation : graph.operations)
+      event += " " + operation.name;
+    logEvent(event);
     enqueue(get<cudnnContext>(handle).stream,
-            [=, addresses = getAddresses(conv, get(pack)),
+            [work = graph.prepare(getAddresses(get(pack)), choice.usesTensorCores()),
              workspace = get(pack).get<uint64_t>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)] {
               std::memset(resolve(workspace, kWorkspaceBytes), kPoison, kWorkspaceBytes);
-              (conv.input.type == CUDNN_DATA_FLOAT
-                   ? convolve<float>
-                   : convolve<double>)(conv, addresses, note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+              work();
             });
   });
 }

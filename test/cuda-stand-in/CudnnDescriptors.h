@@ -2,6 +2,7 @@
 #pragma once
 
 #include "test/cuda-stand-in/Device.h"
+#include "test/cuda-stand-in/Elements.h"
 
 #include <cudnn_graph.h>
 
@@ -35,39 +36,16 @@ struct Descriptor {
 
   const Descriptor &getPart(cudnnBackendAttributeName_t name, cudnnBackendDescriptorType_t partType) const;
 
+  /// In JSON, with all its parts.
+  std::string describe() const;
+
   cudnnBackendDescriptorType_t type;
   bool isFinal = false;
   std::map<cudnnBackendAttributeName_t, std::vector<char>> attributes;
+  /// The type and the number of values of each attribute.
+  std::map<cudnnBackendAttributeName_t, std::pair<cudnnBackendAttributeType_t, int64_t>> forms;
   /// Copies of the descriptors that it has been given.
   std::map<cudnnBackendAttributeName_t, std::vector<Descriptor>> parts;
 };
-
-struct Tensor {
-  explicit Tensor(const Descriptor &descriptor);
-
-  size_t countBytes() const;
-
-  cudnnDataType_t type;
-  Numbers sizes;
-  Numbers strides;
-  int64_t id;
-  int64_t alignment;
-};
-
-/// An operation, checked.
-struct Convolution {
-  explicit Convolution(const Descriptor &operation);
-
-  bool givesFilter;
-  Tensor input;
-  Tensor filter;
-  Tensor output;
-  Numbers padding;
-  Numbers strides;
-  Numbers dilations;
-};
-
-/// The one operation of a graph.
-Convolution getConvolution(const Descriptor &graph);
 
 } // namespace stand_in

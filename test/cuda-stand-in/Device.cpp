@@ -11,6 +11,7 @@
 // NOLINTNEXTLINE(readability-identifier-naming): cuda.h names it.
 struct CUstream_st {
   bool isBlocking = true;
+  CUdevice device = 0;
   std::vector<stand_in::Task> pending;
   std::optional<std::vector<stand_in::Task>> captured;
 };
@@ -29,6 +30,7 @@ struct State {
   std::map<size_t, uint64_t> freed;
   /// No two allocations ever have the same number.
   std::map<uint64_t, uint64_t> numbers;
+  std::map<uint64_t, CUdevice> devices;
   uint64_t allocations = 0;
   size_t bytesInUse = 0;
   std::vector<std::unique_ptr<CUstream_st>> streams;
@@ -57,8 +59,8 @@ void logEvent(const std::string &event) {
     std::ofstream(path, std::ios::app) << event << "\n";
 }
 
-std::vector<CUcontext> &getContexts() {
-  thread_local std::vector<CUcontext> contexts;
+std::vector<CUdevice> &getContexts() {
+  thread_local std::vector<CUdevice> contexts;
   return contexts;
 }
 
@@ -82,6 +84,7 @@ uint64_t allocate(size_t bytes) {
           : std::exchange(state.nextAddress, state.nextAddress + (bytes / kAlignment + 4096) * kAlignment);
   state.memory[address].assign(bytes, kPoison);
   state.numbers[address] = ++state.allocations;
+  state.devices[address] = getContexts().back();
   return address;
 }
 
@@ -92,24 +95,29 @@ void release(uint64_t address) {
   state.bytesInUse -= bytes;
   state.freed[bytes] = address;
   state.numbers.erase(address);
+  state.devices.erase(address);
 }
 
-size_t countAllocations() { return getState().memory.size(); }
+size_t countAllocations(CUdevice device) {
+  return std::ranges::count_if(getState().devices, [&](auto owner) { return owner.second == device; });
+}
 
 Allocation findAllocation(uint64_t address) {
   auto after = getState().memory.upper_bound(address);
   if (after == getState().memory.begin())
     return {};
   auto &[start, data] = *std::prev(after);
-  return address - start < data.size()
-             ? Allocation{start, data.size(), data.data(), getState().numbers[start]}
-             : Allocation();
+  return address - start < data.size() ? Allocation{start, data.size(), data.data(),
+                                                    getState().numbers[start], getState().devices[start]}
+                                       : Allocation();
 }
 
 char *resolve(uint64_t address, size_t bytes) {
   Allocation allocation = findAllocation(address);
   require(allocation.data && allocation.holds(address, bytes),
           "an access is out of bounds in the GPU's memory", CUDA_ERROR_ILLEGAL_ADDRESS);
+  require(allocation.device == getContexts().back(), "a GPU uses another one's memory",
+          CUDA_ERROR_ILLEGAL_ADDRESS);
   return allocation.data + (address - allocation.start);
 }
 
@@ -117,11 +125,14 @@ static CUstream_st &getStream(CUstream stream) {
   auto &streams = getState().streams;
   require(std::ranges::find(streams, stream, &std::unique_ptr<CUstream_st>::get) != streams.end(),
           "a stream does not exist", CUDA_ERROR_INVALID_HANDLE);
+  require(stream->device == getContexts().back(), "a stream is of another GPU", CUDA_ERROR_INVALID_HANDLE);
   return *stream;
 }
 
 /// A GPU does not follow the floating-point mode of the thread that waits for it.
 static void run(const std::vector<Task> &tasks) {
+  if (getSetting("IDLE", 0) != 0)
+    return;
   std::fenv_t mode;
   std::fegetenv(&mode);
   std::fesetenv(FE_DFL_ENV);
@@ -143,13 +154,14 @@ void synchronize(CUstream stream) {
     return run(std::exchange(stream->pending, {}));
   }
   for (const auto &other : getState().streams)
-    if (other->isBlocking)
+    if (other->isBlocking && other->device == getContexts().back())
       synchronize(other.get());
 }
 
 void synchronizeAll() {
   for (const auto &stream : getState().streams)
-    run(std::exchange(stream->pending, {}));
+    if (stream->device == getContexts().back())
+      run(std::exchange(stream->pending, {}));
 }
 
 void enqueue(CUstream stream, Task task) {
@@ -160,7 +172,9 @@ void enqueue(CUstream stream, Task task) {
 }
 
 CUstream createStream(bool isBlocking) {
-  return getState().streams.emplace_back(std::make_unique<CUstream_st>(CUstream_st{isBlocking})).get();
+  return getState()
+      .streams.emplace_back(std::make_unique<CUstream_st>(CUstream_st{isBlocking, getContexts().back()}))
+      .get();
 }
 
 void destroyStream(CUstream stream) {
@@ -168,7 +182,9 @@ void destroyStream(CUstream stream) {
   std::erase_if(getState().streams, [&](const auto &owned) { return owned.get() == stream; });
 }
 
-size_t countStreams() { return getState().streams.size(); }
+size_t countStreams(CUdevice device) {
+  return std::ranges::count(getState().streams, device, &CUstream_st::device);
+}
 
 bool isCapturing(CUstream stream) { return stream && getStream(stream).captured; }
 
@@ -176,6 +192,7 @@ void beginCapture(CUstream stream) {
   require(stream && !isCapturing(stream),
           "the default stream, or one that is being captured, cannot be captured",
           CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  logEvent("capture");
   stream->captured.emplace();
 }
 

@@ -1,5 +1,5 @@
-// The one GPU that the stand-ins share. Its addresses mean nothing to the host, and its streams run only when
-// someone waits, so a program that forgets a copy or a wait goes wrong here too.
+// The GPUs that the stand-ins share. Their addresses mean nothing to the host, and their streams run only
+// when someone waits, so a program that forgets a copy or a wait goes wrong here too.
 #pragma once
 
 #include <cuda.h>
@@ -52,8 +52,8 @@ int64_t getSetting(const char *name, int64_t otherwise);
 /// Adds a line to the file that SLUICE_STAND_IN_LOG names, if it is set.
 void logEvent(const std::string &event);
 
-/// This thread's stack of contexts.
-std::vector<CUcontext> &getContexts();
+/// This thread's stack of contexts, by their GPUs.
+std::vector<CUdevice> &getContexts();
 /// A context must be current, and no earlier work may have failed.
 void requireContext();
 
@@ -62,7 +62,7 @@ inline constexpr char kPoison = '\xff';
 
 uint64_t allocate(size_t bytes);
 void release(uint64_t address);
-size_t countAllocations();
+size_t countAllocations(CUdevice device);
 
 struct Allocation {
   bool holds(uint64_t address, size_t count) const {
@@ -73,30 +73,25 @@ struct Allocation {
   size_t bytes = 0;
   char *data = nullptr;
   uint64_t number = 0;
+  CUdevice device = 0;
 };
 
 /// An empty one if there is none at the address.
 Allocation findAllocation(uint64_t address);
-/// The host's copy of `bytes` that must lie within one allocation.
+/// The host's copy of `bytes` that must lie within one allocation of the current GPU.
 char *resolve(uint64_t address, size_t bytes);
-
-/// Tensor cores keep ten bits of a float32's mantissa, and all of a float64's.
-inline float roundToTf32(float value) {
-  return std::isnan(value) ? value
-                           : std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1fffU);
-}
-inline double roundToTf32(double value) { return value; }
 
 using Task = std::function<void()>;
 
 /// Null is the default stream.
 void enqueue(CUstream stream, Task task);
 void synchronize(CUstream stream);
+/// Of the current GPU.
 void synchronizeAll();
 
 CUstream createStream(bool isBlocking);
 void destroyStream(CUstream stream);
-size_t countStreams();
+size_t countStreams(CUdevice device);
 void beginCapture(CUstream stream);
 std::vector<Task> endCapture(CUstream stream);
 bool isCapturing(CUstream stream);

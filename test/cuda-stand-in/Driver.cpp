@@ -2,13 +2,16 @@
 #include "test/cuda-stand-in/Device.h"
 #include "test/cuda-stand-in/ptx/Machine.h"
 
+#include <algorithm>
 #include <cstring>
+#include <elf.h>
 #include <memory>
 
 using namespace stand_in;
 
 namespace {
-using Graph = std::shared_ptr<const std::vector<Task>>;
+/// Each node is one task, and follows the one before it.
+using Graph = std::vector<Task>;
 
 /// The objects of one kind that have been made and not yet destroyed.
 template <typename Object, typename Handle>
@@ -34,14 +37,18 @@ private:
 };
 
 bool isStarted = false;
-int contextReferences = 0;
+/// For each GPU. The address of the number serves as its context.
+std::map<CUdevice, int> contextReferences;
+std::map<const ptx::Kernel *, CUdevice> kernelDevices;
 std::map<const char *, std::vector<char>> pinned;
 Handles<ptx::Module, CUmodule> modules;
 Handles<Graph, CUgraph> graphs;
 Handles<Graph, CUgraphExec> executables;
 } // namespace
 
-static CUcontext getPrimaryContext() { return reinterpret_cast<CUcontext>(&contextReferences); }
+static CUcontext getPrimaryContext(CUdevice device) {
+  return reinterpret_cast<CUcontext>(&contextReferences[device]);
+}
 
 template <typename Body>
 static CUresult afterStart(Body body) {
@@ -61,7 +68,8 @@ static CUresult inContext(Body body) {
 }
 
 static void requireDevice(CUdevice device) {
-  require(device == 0, "there is no such device", CUDA_ERROR_INVALID_DEVICE);
+  require(device >= 0 && device < getSetting("GPUS", 1), "there is no such device",
+          CUDA_ERROR_INVALID_DEVICE);
 }
 
 static bool isPinned(const void *memory, size_t bytes) {
@@ -71,17 +79,66 @@ static bool isPinned(const void *memory, size_t bytes) {
          start + bytes <= std::prev(after)->first + std::prev(after)->second.size();
 }
 
+static Task makeCopy(const CUDA_MEMCPY3D &copy) {
+  bool uploads = copy.srcMemoryType == CU_MEMORYTYPE_HOST;
+  bool downloads = copy.dstMemoryType == CU_MEMORYTYPE_HOST;
+  size_t bytes = copy.WidthInBytes;
+  require(uploads || downloads ||
+              std::max(copy.srcDevice, copy.dstDevice) - std::min(copy.srcDevice, copy.dstDevice) >= bytes,
+          "the two sides of a copy overlap");
+  return [=] {
+    if (uploads || downloads)
+      logEvent((uploads ? "upload " : "download ") + std::to_string(bytes));
+    std::memcpy(downloads ? copy.dstHost : resolve(copy.dstDevice, bytes),
+                uploads ? copy.srcHost : resolve(copy.srcDevice, bytes), bytes);
+  };
+}
+
+static bool usesPageableMemory(const CUDA_MEMCPY3D &copy) {
+  return (copy.srcMemoryType == CU_MEMORYTYPE_HOST && !isPinned(copy.srcHost, copy.WidthInBytes)) ||
+         (copy.dstMemoryType == CU_MEMORYTYPE_HOST && !isPinned(copy.dstHost, copy.WidthInBytes));
+}
+
 /// A copy with other memory than pinned is over when its function returns.
-static void copyWithHost(const char *event, const void *host, size_t bytes, CUstream stream,
-                         const Task &copy) {
-  require(isPinned(host, bytes) || !isCapturing(stream), "a copy with pageable memory is captured",
-          CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  enqueue(stream, [=] {
-    logEvent(event + (" " + std::to_string(bytes)));
-    copy();
+static CUresult startCopy(const CUDA_MEMCPY3D &copy, CUstream stream) {
+  return inContext([&] {
+    enqueue(stream, makeCopy(copy));
+    if (usesPageableMemory(copy))
+      synchronize(stream);
   });
-  if (!isPinned(host, bytes))
-    synchronize(stream);
+}
+
+static Task makeClear(CUdeviceptr target, int value, size_t bytes) {
+  return [=] { std::memset(resolve(target, bytes), value, bytes); };
+}
+
+static Task makeLaunch(const CUDA_KERNEL_NODE_PARAMS &launch) {
+  const auto *kernel = reinterpret_cast<const ptx::Kernel *>(launch.func);
+  unsigned blocks = launch.gridDimX;
+  unsigned threads = launch.blockDimX;
+  require(kernelDevices.at(kernel) == getContexts().back(), "a kernel is of another GPU",
+          CUDA_ERROR_INVALID_HANDLE);
+  require(launch.gridDimY == 1 && launch.gridDimZ == 1 && launch.blockDimY == 1 && launch.blockDimZ == 1 &&
+              launch.sharedMemBytes == 0 && !launch.extra,
+          "only plain launches along one axis are known");
+  require(blocks >= 1 && blocks <= INT32_MAX && threads >= 1 && threads <= 1024,
+          "a grid or a block is empty or too large");
+  require(kernel->requiredThreads == 0 || kernel->requiredThreads == threads,
+          "a block has other threads than its kernel requires");
+  std::vector<char> arguments(kernel->parameterBytes);
+  for (void **parameter = launch.kernelParams; auto [offset, bytes] : kernel->parameters)
+    std::memcpy(&arguments[offset], *parameter++, bytes);
+  logEvent("launch " + kernel->name);
+  return [=] { ptx::run(*kernel, blocks, threads, arguments); };
+}
+
+/// A node's handle is its number, from 1.
+static void addNode(CUgraphNode *node, CUgraph handle, const CUgraphNode *before, size_t count, Task task) {
+  Graph &graph = graphs.get(handle);
+  require(count == (graph.empty() ? 0 : 1) && (count == 0 || std::bit_cast<size_t>(*before) == graph.size()),
+          "only chains of nodes are known");
+  graph.push_back(std::move(task));
+  *node = std::bit_cast<CUgraphNode>(graph.size());
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -100,7 +157,7 @@ CUresult cuInit(unsigned flags) {
 }
 
 CUresult cuDeviceGetCount(int *count) {
-  return afterStart([&] { *count = 1; });
+  return afterStart([&] { *count = static_cast<int>(getSetting("GPUS", 1)); });
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
@@ -136,33 +193,38 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   return afterStart([&] {
     requireDevice(device);
-    ++contextReferences;
-    *context = getPrimaryContext();
+    if (++contextReferences[device] == 1)
+      logEvent("use GPU " + std::to_string(device));
+    *context = getPrimaryContext(device);
   });
 }
 
 CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   return afterStart([&] {
     requireDevice(device);
-    require(contextReferences > 0, "the context is released too often", CUDA_ERROR_INVALID_CONTEXT);
-    bool isClean = countAllocations() + countStreams() == 0 && pinned.empty() && modules.empty() &&
-                   graphs.empty() && executables.empty();
-    require(--contextReferences > 0 || isClean, "the context ends with memory or objects that have leaked");
+    require(contextReferences[device] > 0, "the context is released too often", CUDA_ERROR_INVALID_CONTEXT);
+    bool hasEnded = --contextReferences[device] == 0;
+    bool isLast = std::ranges::all_of(contextReferences, [](auto gpu) { return gpu.second == 0; });
+    bool isClean = pinned.empty() && modules.empty() && graphs.empty() && executables.empty();
+    require((!hasEnded || countAllocations(device) + countStreams(device) == 0) && (!isLast || isClean),
+            "the context ends with memory or objects that have leaked");
   });
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
   return afterStart([&] {
-    require(context == getPrimaryContext() && contextReferences > 0, "a context does not exist",
+    auto found =
+        std::ranges::find(contextReferences, context, [](auto gpu) { return getPrimaryContext(gpu.first); });
+    require(found != contextReferences.end() && found->second > 0, "a context does not exist",
             CUDA_ERROR_INVALID_CONTEXT);
-    getContexts().push_back(context);
+    getContexts().push_back(found->first);
   });
 }
 
 CUresult cuCtxPopCurrent(CUcontext *context) {
   return afterStart([&] {
     require(!getContexts().empty(), "no context is current", CUDA_ERROR_INVALID_CONTEXT);
-    *context = getContexts().back();
+    *context = getPrimaryContext(getContexts().back());
     getContexts().pop_back();
   });
 }
@@ -206,7 +268,7 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
       if (attributes[index] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE)
         *static_cast<unsigned *>(values[index]) = isKnown ? CU_MEMORYTYPE_DEVICE : 0;
       else if (attributes[index] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL)
-        *static_cast<int *>(values[index]) = isKnown ? 0 : CU_DEVICE_INVALID;
+        *static_cast<int *>(values[index]) = isKnown ? findAllocation(address).device : CU_DEVICE_INVALID;
       else if (attributes[index] == CU_POINTER_ATTRIBUTE_BUFFER_ID)
         *static_cast<uint64_t *>(values[index]) = findAllocation(address).number;
       else
@@ -216,28 +278,23 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t bytes, CUstream stream) {
-  return inContext([&] {
-    copyWithHost("upload", source, bytes, stream,
-                 [=] { std::memcpy(resolve(target, bytes), source, bytes); });
-  });
+  return startCopy(
+      {.srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = source, .dstDevice = target, .WidthInBytes = bytes},
+      stream);
 }
 
 CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t bytes, CUstream stream) {
-  return inContext([&] {
-    copyWithHost("download", target, bytes, stream,
-                 [=] { std::memcpy(target, resolve(source, bytes), bytes); });
-  });
+  return startCopy(
+      {.srcDevice = source, .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = target, .WidthInBytes = bytes},
+      stream);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
-  return inContext([&] {
-    require(std::max(target, source) - std::min(target, source) >= bytes, "the two sides of a copy overlap");
-    enqueue(stream, [=] { std::memcpy(resolve(target, bytes), resolve(source, bytes), bytes); });
-  });
+  return startCopy({.srcDevice = source, .dstDevice = target, .WidthInBytes = bytes}, stream);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, CUstream stream) {
-  return inContext([&] { enqueue(stream, [=] { std::memset(resolve(target, bytes), value, bytes); }); });
+  return inContext([&] { enqueue(stream, makeClear(target, value, bytes)); });
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
@@ -264,7 +321,46 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-  return inContext([&] { *graph = graphs.add(std::make_shared<std::vector<Task>>(endCapture(stream))); });
+  return inContext([&] { *graph = graphs.add(endCapture(stream)); });
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned) {
+  return inContext([&] { *graph = graphs.add({}); });
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS *launch) {
+  return inContext([&] { addNode(node, graph, before, count, makeLaunch(*launch)); });
+}
+
+CUresult cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
+                              const CUDA_MEMCPY3D *copy, CUcontext context) {
+  return inContext([&] {
+    require(context == getPrimaryContext(getContexts().back()) && copy->Height == 1 && copy->Depth == 1 &&
+                !usesPageableMemory(*copy),
+            "only copies of one row, in the current context and without pageable memory, are known");
+    addNode(node, graph, before, count, makeCopy(*copy));
+  });
+}
+
+CUresult cuGraphAddMemsetNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
+                              const CUDA_MEMSET_NODE_PARAMS *clear, CUcontext context) {
+  return inContext([&] {
+    require(context == getPrimaryContext(getContexts().back()) && clear->elementSize == 1 &&
+                clear->height == 1,
+            "only the setting of a row of bytes, in the current context, is known");
+    addNode(node, graph, before, count, makeClear(clear->dst, static_cast<int>(clear->value), clear->width));
+  });
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
+                                  CUgraph child) {
+  return inContext([&] {
+    addNode(node, graph, before, count, [tasks = graphs.get(child)] {
+      for (const Task &task : tasks)
+        task();
+    });
+  });
 }
 
 CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
@@ -277,7 +373,7 @@ CUresult cuGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned lon
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   return inContext([&] {
     logEvent("graph");
-    for (const Task &task : *executables.get(executable))
+    for (const Task &task : executables.get(executable))
       enqueue(stream, task);
   });
 }
@@ -293,6 +389,11 @@ CUresult cuGraphExecDestroy(CUgraphExec executable) {
 // NOLINTNEXTLINE(readability-non-const-parameter): the signature is the driver's.
 CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options,
                             void **values) {
+  // It can run only PTX. The second byte of a cubin's flags is the capability.
+  if (const auto *bytes = static_cast<const unsigned char *>(image); bytes[0] == ELFMAG0) {
+    logEvent("cubin sm_" + std::to_string(bytes[offsetof(Elf64_Ehdr, e_flags) + 1]));
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
   return inContext([&] {
     char *log = nullptr;
     size_t logBytes = 0;
@@ -309,6 +410,8 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
       require(parsed.capability <= getSetting("CAPABILITY", 90), "the PTX is for a later GPU",
               CUDA_ERROR_INVALID_PTX);
       *module = modules.add(std::move(parsed));
+      for (const auto &[name, kernel] : modules.get(*module).kernels)
+        kernelDevices[&kernel] = getContexts().back();
     } catch (const Fault &fault) {
       std::snprintf(log, log ? logBytes : 0, "%s", fault.what());
       throw;
@@ -338,18 +441,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
                         unsigned blockY, unsigned blockZ, unsigned sharedBytes, CUstream stream,
                         void **parameters, void **extra) {
   return inContext([&] {
-    const auto *kernel = reinterpret_cast<const ptx::Kernel *>(function);
-    require(gridY == 1 && gridZ == 1 && blockY == 1 && blockZ == 1 && sharedBytes == 0 && !extra,
-            "only plain launches along one axis are known");
-    require(gridX >= 1 && gridX <= INT32_MAX && blockX >= 1 && blockX <= 1024,
-            "a grid or a block is empty or too large");
-    require(kernel->requiredThreads == 0 || kernel->requiredThreads == blockX,
-            "a block has other threads than its kernel requires");
-    std::vector<char> arguments(kernel->parameterBytes);
-    for (auto [offset, bytes] : kernel->parameters)
-      std::memcpy(&arguments[offset], *parameters++, bytes);
-    logEvent("launch " + kernel->name);
-    enqueue(stream, [=] { ptx::run(*kernel, gridX, blockX, arguments); });
+    enqueue(stream, makeLaunch({function, gridX, gridY, gridZ, blockX, blockY, blockZ, sharedBytes,
+                                parameters, extra}));
   });
 }
 

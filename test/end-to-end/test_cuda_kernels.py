@@ -1,8 +1,6 @@
 """The GPU's kernels at the sizes where each way of sharing the work among threads comes into play."""
 
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -29,19 +27,12 @@ pytestmark = needs_cuda
 
 @pytest.fixture
 def check(gpu_workspace):
-    """NVIDIA's assembler must also take every kernel, and none may use an atomic."""
+    """No kernel may use an atomic."""
 
     def run(graph, outputs, *flags, **options):
         gpu_workspace.check(graph, outputs, *(flags or CUDA), **options)
-        if not (assembler := shutil.which("ptxas") or shutil.which("/usr/local/cuda/bin/ptxas")):
-            return
-        gpu_workspace.compile(graph, outputs, *flags, to="model.ptx")
-        path = gpu_workspace.folder / "model.ptx"
-        assert not re.search(r"\b(atom|red)\.", path.read_text())
-        for gpu in ("sm_80", "sm_90"):
-            subprocess.run(
-                [assembler, "-O0", f"-arch={gpu}", path, "-o", path.with_suffix(".cubin")], check=True
-            )
+        [ptx] = re.findall(rb"\.version \d[^\0]*", (gpu_workspace.folder / "model").read_bytes())
+        assert not re.search(rb"\b(atom|red)\.", ptx)
 
     return run
 
@@ -122,12 +113,30 @@ def test_scans(check, dynamic):
 def test_scatters_add_in_the_order_of_their_indices(check, dynamic):
     graph = Graph()
     outputs = []
-    for updates, rows, columns in [(5, 3, 8), (200, 150, 3), (5000, 7, 4)]:
+    for updates, rows, columns in [(5, 3, 8), (200, 150, 3), (5000, 70, 4)]:
         values = graph.input(normal(updates, columns), dynamic)
         indices = graph.input(np.random.default_rng(0).integers(-1, rows, updates, np.int32), dynamic)
         sums = np.zeros((rows + 1, columns), np.float32)
         np.add.at(sums, indices.value, values.value)
         outputs.append(graph.op("UnsortedSegmentSum", [values, indices, rows], sums[:-1], Tindices=np.int32))
+    check(graph, outputs, tolerance=0)
+
+
+@static_and_dynamic
+def test_scatters_with_few_keys_combine_blocks(check, dynamic):
+    graph = Graph()
+    outputs = []
+    for updates, rows, columns in [(128, 1, 1), (3000, 7, 4), (70_000, 2, 1)]:
+        values = graph.input(np.round(normal(updates, columns) * 9), dynamic)
+        indices = graph.input(
+            np.random.default_rng(0).integers(-(rows > 1), rows, updates, np.int32), dynamic
+        )
+        for op, function, empty in [("Sum", np.add, 0), ("Max", np.maximum, np.finfo(np.float32).min)]:
+            totals = np.full((rows + 1, columns), empty, np.float32)
+            function.at(totals, indices.value, values.value)
+            outputs.append(
+                graph.op("UnsortedSegment" + op, [values, indices, rows], totals[:-1], Tindices=np.int32)
+            )
     check(graph, outputs, tolerance=0)
 
 

@@ -12,7 +12,7 @@ import pytest
 import reference
 from conftest import ROOT, STAND_INS, needs_stand_ins
 from graphs import Graph, Shape
-from layers import CUDA, bias_relu, multiply, normal, softmax, transpose, weights
+from layers import CUDA, bias_relu, gather, multiply, normal, softmax, transpose, weights
 
 pytestmark = needs_stand_ins
 
@@ -54,7 +54,7 @@ def test_a_repeated_call_is_one_graph_and_copies_only_its_input_and_output(works
         "wait": 1,
     }
     events = list_events(workspace, "./model", *inputs, "--repeat", 4)
-    assert events["plan convolution"] == events["plan product"] == 1
+    assert events["plan graph"] == events["plan product"] == 1
 
 
 def test_a_training_step_keeps_its_variables_on_the_gpu(gpu_workspace):
@@ -169,6 +169,106 @@ def test_no_graph_is_replayed_over_memory_that_the_host_has_freed(workspace):
     assert list_events(workspace, "./host", "frees")["graph"] == 0
 
 
+def test_only_a_host_that_allows_it_has_its_streams_captured(workspace):
+    inputs = compile_network(workspace, to="libmodel.so")
+    workspace.environment["PYTHONPATH"] = str(ROOT / "build/python")
+    call = f"[model(numpy.load('{inputs[-1].removeprefix('x=')}')) for _ in range(4)]"
+
+    def list_for(allows):
+        code = f"import numpy, sluice; model = sluice.load('libmodel.so', allow_capture={allows}); {call}"
+        return list_events(workspace, sys.executable, "-c", code)
+
+    plain, captured = list_for(False), list_for(True)
+    assert plain["capture"] == 0
+    assert plain["graph"] > 0
+    assert plain["cudnn convolution"] == 4
+    assert captured["capture"] == 2
+    assert captured["cudnn convolution"] < 4
+
+
+@pytest.mark.parametrize(
+    ("gpus", "capability", "tried"),
+    [
+        ("sm_80,sm_90", 90, "sm_90"),
+        ("sm_86,sm_80", 89, "sm_86"),
+        ("sm_80,sm_89", 86, "sm_80"),
+        ("sm_80", 90, None),
+    ],
+)
+def test_the_cubin_for_the_gpu_comes_before_the_ptx(workspace, gpus, capability, tried):
+    inputs = compile_network(workspace, "--gpu", gpus)
+    workspace.environment["SLUICE_STAND_IN_CAPABILITY"] = str(capability)
+    events = list_events(workspace, "./model", *inputs)
+    assert next((event.split()[1] for event in events if event.startswith("cubin")), None) == tried
+    assert "target cuda: an NVIDIA GPU of sm_80 or later" in workspace.execute("./model", "--help").stdout
+
+
+def test_the_same_model_gives_the_same_cubins(workspace):
+    compile_network(workspace)
+    first = (workspace.folder / "model").read_bytes()
+    compile_network(workspace)
+    assert (workspace.folder / "model").read_bytes() == first
+
+
+def test_python_takes_and_gives_arrays_on_either_gpu(workspace):
+    graph = Graph()
+    x = graph.input(normal(3, 8), (0,), "x")
+    outputs = [graph.op("AddV2", [x, x], name="y")]
+    workspace.compile(graph, outputs, *CUDA, to="libgpu.so")
+    workspace.compile(graph, outputs, to="libcpu.so")
+    workspace.environment |= {"PYTHONPATH": str(ROOT / "build/python"), "SLUICE_STAND_IN_GPUS": "2"}
+    events = list_events(workspace, sys.executable, HOSTS / "gpu_arrays.py")
+    assert events["use GPU 0"] == events["use GPU 1"] == 1
+
+
+def write_decoder():
+    """Each token chooses a row of a table, which gives the next one."""
+    graph = Graph()
+    table = graph.constant(normal(50, 50))
+
+    def trip(index, tokens, enter):
+        rows = gather(graph, enter(table), tokens)
+        return [graph.op("ArgMax", [rows, enter(graph.constant(1))], tokens.value, output_type=np.int32)]
+
+    start = graph.input(np.array([3, 4], np.int32), name="start")
+    count = graph.input(np.int32(5), name="count")
+    [last] = graph.loop(graph.constant(0), count, [start], trip)
+    return graph, last, table.value
+
+
+def test_a_counted_loop_checks_its_indices_without_waiting(workspace):
+    graph, last, table = write_decoder()
+    workspace.compile(graph, [last], *CUDA)
+
+    def decode(start, count):
+        return ["./model", *workspace.save_inputs({"start": np.int32(start), "count": np.int32(count)})]
+
+    assert (
+        list_events(workspace, *decode([3, 4], 30))["wait"]
+        == list_events(workspace, *decode([3, 4], 2))["wait"]
+    )
+    [tokens] = workspace.call(["./model"], {"start": np.int32([3, 4]), "count": np.int32(2)}, [last.name])
+    assert tokens.tolist() == table[table[[3, 4]].argmax(1)].argmax(1).tolist()
+    for bad in (50, -1):
+        assert (
+            f"the index {bad} is not in [0, 50)" in workspace.execute(*decode([3, bad], 9), status=1).stderr
+        )
+    workspace.execute(*decode([3, 50], 0))
+
+
+def test_the_processes_of_a_machine_share_out_its_gpus(job_workspace):
+    graph = Graph()
+    y = graph.op("Tanh", [multiply(graph, graph.input(normal(8, 16)), weights(16, 16))], name="y")
+    job_workspace.compile(graph, [y], *CUDA, "--replicas=2")
+    job_workspace.environment["SLUICE_STAND_IN_GPUS"] = "2"
+    log = job_workspace.folder / "events"
+    log.touch()
+    log.chmod(0o666)
+    job_workspace.environment["SLUICE_STAND_IN_LOG"] = str(log)
+    job_workspace.run(graph, [y])
+    assert {"use GPU 0", "use GPU 1"} <= set(log.read_text().splitlines())
+
+
 def test_libraries_are_found_where_pip_puts_them(workspace):
     inputs = compile_network(workspace)
     compile_network(workspace, to="libmodel.so")
@@ -194,7 +294,7 @@ def test_nvrtc_is_found_in_the_layout_of_its_wheel(workspace):
     toolkit = Path(re.search(r"SLUICE_CUDA_ROOT:PATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1])
     wheel = workspace.folder / "cu13"
     (wheel / "lib").mkdir(parents=True)
-    for name in ("include", "nvvm"):
+    for name in ("bin", "include", "nvvm"):
         (wheel / name).symlink_to(toolkit / name)
     for library in [*toolkit.glob("lib64/libnvrtc*.so.13*")] or toolkit.glob("lib/libnvrtc*.so.13*"):
         (wheel / "lib" / library.name).symlink_to(library)
@@ -266,5 +366,5 @@ def test_gpu_check_runs_on_the_stand_ins(workspace):
     said = workspace.execute(
         sys.executable, "-m", "gpu.bundle", "--stand-ins", "--conformance=none", "-o", "bundle.tar.xz"
     ).stdout
-    assert re.search(r"train_lenet +\d", said)
+    assert re.search(r"train_lenet bf16 +\d", said)
     assert said.endswith("all results are right\n")

@@ -5,7 +5,6 @@ import argparse
 import ctypes
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,15 +13,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu.graph import write_model
-from gpu.models import get_models
+from gpu.models import PRECISIONS, get_models
 from gpu.streams import STREAMS, write_stream
 
 ROOT = Path(__file__).resolve().parents[2]
 SLUICE = ROOT / "build/bin/sluice"
 STAND_INS = ROOT / "build/test/cuda-stand-in"
-ASSEMBLER = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "bin/ptxas"
 MOST_BYTES = 60_000_000
-VARIANTS = {"sluice": [], "no-libraries": ["--cuda-libraries=off"], "unfused": ["--disable", "fuse"]}
+VARIANTS = {f"sluice.{precision}": ["--precision", precision] for precision in PRECISIONS} | {
+    "no-libraries.float32": ["--cuda-libraries=off"]
+}
 
 RUN = """#!/bin/sh
 cd "$(dirname "$0")" && PYTHONUNBUFFERED=1 exec "${PYTHON:-python3}" -m gpu.check "$@"
@@ -53,20 +53,7 @@ def compile_graph(graph: bytes, outputs: dict[Path, list[str]]) -> None:
         for path, flags in outputs.items():
             path.parent.mkdir(exist_ok=True)
             subprocess.run(
-                [
-                    SLUICE,
-                    "compile",
-                    file.name,
-                    *entry,
-                    "--target",
-                    "cuda",
-                    "--cpu",
-                    "x86-64-v3",
-                    *flags,
-                    "-o",
-                    path,
-                ],
-                check=True,
+                [SLUICE, "compile", file.name, *entry, "--target", "cuda", *flags, "-o", path], check=True
             )
 
 
@@ -103,7 +90,7 @@ def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
             cases,
             "--sluice",
             recorder,
-            "--flags=--target cuda --cpu x86-64-v3",
+            "--flags=--target cuda",
             *patterns,
         ],
         env=os.environ | {"LD_LIBRARY_PATH": str(STAND_INS)},
@@ -120,14 +107,6 @@ def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
     for pattern in ("*.pb", "*.pbtxt", "*.meta"):
         for model in cases.rglob(pattern):
             model.unlink()
-
-
-def assemble(program: Path) -> None:
-    """NVIDIA's assembler must take the PTX that the program holds."""
-    text = re.findall(rb"\.version \d[^\0]*", program.read_bytes())[0]
-    for gpu in ("sm_80", "sm_90"):
-        with tempfile.NamedTemporaryFile() as output:
-            subprocess.run([ASSEMBLER, "-O0", f"-arch={gpu}", "-o", output.name, "-"], input=text, check=True)
 
 
 def add_libraries(bundle: Path) -> None:
@@ -174,14 +153,11 @@ def main() -> int:
         add_libraries(bundle)
         print("Compiling the models", flush=True)
         add_benchmarks(bundle, options.stand_ins)
-        print("Assembling all kernels for sm_80 and sm_90", flush=True)
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            list(pool.map(assemble, [*bundle.glob("cases/*/*/program"), *bundle.glob("*/*.so")]))
         subprocess.run(
             [
                 "tar",
                 "-I",
-                "xz -2 -T0",
+                "xz -T0 --lzma2=preset=2,dict=64MiB",
                 "-cf",
                 options.output.resolve(),
                 "-C",

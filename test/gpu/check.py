@@ -4,22 +4,19 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import numpy as np
-
 from gpu import driver
 from gpu.models import draw, get_models
+from gpu.race import PEERS, print_row, run_models
 from gpu.timing import BUNDLE, measure, read_settings
 
-OWN_ENGINES = ["sluice", "no-libraries", "unfused"]
-PEERS = {"torch": "torch", "torch-graph": "torch", "jax": "jax"}
-TOLERANCE = 1e-4
+SECONDS_FOR_ALL = 540
+"""No peer starts to be timed later, so that the whole run ends within ten minutes."""
 
 
 def find_libraries() -> None:
@@ -56,39 +53,6 @@ def run_cases() -> bool:
     )
 
 
-def print_row(cells: list[str]) -> None:
-    print(f"{cells[0]:<20}" + "".join(f"{cell:>16}" for cell in cells[1:]))
-
-
-def compare_model(name: str, engines: list[str], folder: Path) -> bool:
-    """Prints its row. A peer that has failed is left out."""
-    paths = {engine: folder / f"{name}.{engine}.npz" for engine in engines}
-    runs = {engine: np.load(path) for engine, path in paths.items() if path.exists()}
-    cells = [f"{1e3 * runs[engine]['seconds']:.3f}" if engine in runs else "failed" for engine in engines]
-    if any(engine in OWN_ENGINES and engine not in runs for engine in engines):
-        print_row([name, *cells])
-        return False
-    own = runs["sluice"]
-    baselines = [engine for engine in runs if engine in PEERS] or [
-        engine for engine in runs if engine == "unfused"
-    ]
-    best = min((runs[engine]["seconds"] for engine in baselines), default=np.nan)
-    error = np.max(
-        [np.abs(run["result"] - own["result"]).max() / np.abs(own["result"]).max() for run in runs.values()]
-    )
-    print_row([name, *cells, f"{best / own['seconds']:.2f}", f"{error:.1e}"])
-    return bool(error < TOLERANCE)
-
-
-def run_models(names: list[str], engines: list[str]) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        for engine in engines:
-            subprocess.run([sys.executable, "-m", "gpu.timing", engine, folder, *names], cwd=BUNDLE)
-        print("Milliseconds for a call. The speed-up is over the best peer, or without one over `unfused`.")
-        print_row(["model", *engines, "speed-up", "difference"])
-        return all([compare_model(name, engines, Path(folder)) for name in names])
-
-
 def run_streams() -> bool:
     settings = read_settings()
     gpu = driver.get_driver()
@@ -116,27 +80,27 @@ def run_streams() -> bool:
 
 
 def main() -> int:
+    start = time.monotonic()
     find_libraries()
     gpu_name = driver.get_driver().get_name()
     installed = [engine for engine, package in PEERS.items() if find_spec(package) and gpu_name != "stand-in"]
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
-    parser.add_argument("--parts", default="cases,models,streams")
+    parser.add_argument("--parts", default="cases,streams,models")
     parser.add_argument("--models", default=",".join(get_models(read_settings()["is_small"])))
     parser.add_argument(
-        "--engines", default=",".join(OWN_ENGINES[1:] + installed), help="to time beside Sluice"
+        "--engines", default=",".join(["no-libraries", *installed]), help="to time beside Sluice"
     )
     options = parser.parse_args()
     engines = ["sluice", *filter(None, options.engines.split(","))]
     parts: dict[str, Callable[[], bool]] = {
         "cases": run_cases,
-        "models": partial(run_models, options.models.split(","), engines),
+        "models": partial(run_models, options.models.split(","), engines, start + SECONDS_FOR_ALL),
         "streams": run_streams,
     }
     if unknown := set(options.parts.split(",")) - set(parts):
         parser.error(f"there is no part {unknown.pop()}")
 
     print(f"GPU: {gpu_name}" + (", so the times mean nothing" if gpu_name == "stand-in" else ""))
-    start = time.monotonic()
     failed = []
     for part in options.parts.split(","):
         print(f"\n== {part}, from second {time.monotonic() - start:.0f}")

@@ -73,6 +73,22 @@ def upload(array: np.ndarray) -> Tensor:
     return Tensor(address.value, array.nbytes, FLOAT32, array.ndim, array.shape, CUDA_DEVICE)
 
 
+class Options(ctypes.Structure):
+    """A sluice_options."""
+
+    _fields_ = (
+        ("struct_size", ctypes.c_size_t),
+        ("threads", ctypes.c_int32),
+        ("allocator", ctypes.c_void_p * 3),
+        ("gpu", ctypes.c_int32),
+        ("container", ctypes.c_void_p),
+        ("timeout_ms", ctypes.c_int64),
+        ("shares_all", ctypes.c_int64),
+        ("seed", ctypes.c_int64),
+        ("allows_capture", ctypes.c_int64),
+    )
+
+
 class Program:
     """A library that is named `model` and whose entry is `main`. Its input and output stay on the GPU."""
 
@@ -80,7 +96,9 @@ class Program:
         self.library = ctypes.CDLL(str(path))
         self.library.model_error.restype = ctypes.c_char_p
         self.instance = ctypes.c_void_p()
-        self.check(self.library.model_create(None, ctypes.byref(self.instance)))
+        # The peers capture their streams too.
+        options = Options(ctypes.sizeof(Options), allows_capture=1)
+        self.check(self.library.model_create(ctypes.byref(options), ctypes.byref(self.instance)))
         self.y = Tensor(device_type=CUDA_DEVICE)
         self.arguments = self.instance, ctypes.byref(x), ctypes.byref(self.y)
 

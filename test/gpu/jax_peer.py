@@ -1,4 +1,4 @@
-"""The models in JAX, compiled by XLA, in float32 without TF32."""
+"""The models in JAX, compiled by XLA. In bf16 the weights are cast once, unless they are trained."""
 
 from collections.abc import Callable
 
@@ -9,21 +9,20 @@ from jax import numpy as jnp
 
 from gpu.models import LEARNING_RATE, Model, Ops, Step, Tensor
 
-jax.config.update("jax_default_matmul_precision", "highest")
-
 
 class JaxOps(Ops):
     """The weights are arguments, since XLA compiles large constants very slowly."""
 
-    def __init__(self, kept: dict[int, Tensor]) -> None:
+    def __init__(self, kept: dict[int, Tensor], dtype: type) -> None:
         super().__init__()
         self.kept = kept
+        self.dtype = dtype
 
     def keep(self, number: int, make: Callable[[], np.ndarray]) -> Tensor:
         if number not in self.kept:
             value = make()
             self.kept[number] = value.transpose(3, 2, 0, 1).copy() if value.ndim == 4 else value
-        return jnp.asarray(self.kept[number])
+        return jnp.asarray(self.kept[number], self.dtype)
 
     def affine(self, x: Tensor, kernel: Tensor, bias: Tensor) -> Tensor:
         return x @ kernel + bias
@@ -57,6 +56,11 @@ class JaxOps(Ops):
     def apply(self, function: str, x: Tensor) -> Tensor:
         return jax.nn.gelu(x, approximate=False) if function == "gelu" else getattr(jax.nn, function)(x)
 
+    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        engine = "cudnn" if q.dtype == jnp.bfloat16 else "xla"
+        heads = (part.swapaxes(1, 2) for part in (q, k, v))
+        return jax.nn.dot_product_attention(*heads, implementation=engine).swapaxes(1, 2)
+
     def layer_norm(self, x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
         centred = x - x.mean(-1, keepdims=True)
         return centred * lax.rsqrt((centred * centred).mean(-1, keepdims=True) + 1e-6) * gain + shift
@@ -73,9 +77,12 @@ class JaxOps(Ops):
         return -(jax.nn.log_softmax(logits) * labels).sum(1).mean()
 
 
-def prepare(model: Model, example: np.ndarray) -> Callable[[], Tensor]:
+def prepare(model: Model, example: np.ndarray, precision: str) -> Callable[[], Tensor]:
+    jax.config.update("jax_default_matmul_precision", "highest" if precision == "float32" else "default")
+    dtype = jnp.bfloat16 if precision == "bf16" else jnp.float32
+
     def forward(weights: dict[int, Tensor], x: Tensor) -> Tensor:
-        return model.build(JaxOps(weights), x)
+        return model.build(JaxOps(weights, dtype), x.astype(dtype))
 
     def descend(weights: dict[int, Tensor], x: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
         loss, gradients = jax.value_and_grad(forward)(weights, x)
@@ -83,6 +90,8 @@ def prepare(model: Model, example: np.ndarray) -> Callable[[], Tensor]:
 
     weights: dict[int, Tensor] = {}
     jax.eval_shape(lambda x: forward(weights, x), example)
+    if not model.trains:
+        weights = {number: value.astype(dtype) for number, value in weights.items()}
     weights, x = jax.device_put((weights, example))
     compiled = jax.jit(descend, donate_argnums=0) if model.trains else jax.jit(forward)
 

@@ -1,5 +1,6 @@
 """The benchmark's models, written once for every engine."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ Step = Callable[[Tensor, list[Tensor]], list[Tensor]]
 PERIOD = 4099
 """Weights repeat after so many values, so a bundle holds only those, and unpacking makes the rest."""
 LEARNING_RATE = 1e-3
+PRECISIONS = {"float32": 1e-4, "tf32": 1e-2, "bf16": 1e-1}
+"""With how far a result may be from Sluice's in float32, as a share of its largest value."""
 
 
 def draw(seed: int, shape: tuple[int, ...], scale: float = 1) -> np.ndarray:
@@ -31,7 +34,7 @@ class Ops(ABC):
     def weights(self, *shape: int, scale: float | None = None) -> Tensor:
         """A filter is [height, width, inputs, outputs]."""
         self.drawn += 1
-        scale = scale or (float(np.prod(shape[:-1])) ** -0.5 if len(shape) > 1 else 0.1)
+        scale = scale or (math.prod(shape[:-1]) ** -0.5 if len(shape) > 1 else 0.1)
         return self.keep(self.drawn, lambda: draw(self.drawn, shape, scale))
 
     def dense(self, x: Tensor, units: int) -> Tensor:

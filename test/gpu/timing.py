@@ -1,4 +1,7 @@
-"""Times one engine on each model, in a process of its own: `python -m gpu.timing ENGINE FOLDER MODEL...`."""
+"""Times one engine on one model: `python -m gpu.timing ENGINE PRECISION MODEL FILE`.
+
+It says when it has compiled, and then waits for a line, so that many can compile at once and be timed alone.
+"""
 
 import json
 import sys
@@ -10,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from gpu import driver
-from gpu.models import Model, get_models
+from gpu.models import get_models
 
 BUNDLE = Path(__file__).resolve().parents[1]
-SECONDS = 0.5
+SECONDS = 0.3
 CHECKED_CALL = 3
 """By then graphs have been captured, and a model that trains has moved."""
 
@@ -37,32 +40,29 @@ def time_once(call: Callable[[], Any]) -> float:
     return time.perf_counter() - start
 
 
-def prepare(engine: str, name: str, model: Model) -> tuple[Callable[[], Any], Callable[[Any], np.ndarray]]:
+def prepare(engine: str, precision: str, name: str) -> tuple[Callable[[], Any], Callable[[Any], np.ndarray]]:
     """Gives a call, and what reads its result."""
+    model = get_models(read_settings()["is_small"])[name]
     example = np.random.default_rng(1).standard_normal(model.shape, np.float32)
     if engine.startswith("torch"):
         from gpu import torch_peer
 
-        return torch_peer.prepare(model, example, as_graph=engine == "torch-graph"), lambda y: y.cpu().numpy()
+        call = torch_peer.prepare(model, example, precision, compiles=engine == "torch-compile")
+        return call, lambda y: y.float().cpu().numpy()
     if engine == "jax":
         from gpu import jax_peer
 
-        return jax_peer.prepare(model, example), np.asarray
-    return driver.Program(
-        BUNDLE / "models" / f"{name}.{engine}.so", driver.upload(example)
-    ), driver.Tensor.download
+        return jax_peer.prepare(model, example, precision), lambda y: np.asarray(y, np.float32)
+    library = BUNDLE / "models" / f"{name}.{engine}.{precision}.so"
+    return driver.Program(library, driver.upload(example)), driver.Tensor.download
 
 
-def main(engine: str, folder: str, *names: str) -> None:
-    settings = read_settings()
-    for name in names:
-        call, read = prepare(engine, name, get_models(settings["is_small"])[name])
-        result = read([call() for _ in range(CHECKED_CALL)][-1])
-        np.savez(
-            Path(folder) / f"{name}.{engine}.npz",
-            result=result,
-            seconds=measure(call, 0 if settings["is_small"] else SECONDS),
-        )
+def main(engine: str, precision: str, name: str, path: str) -> None:
+    call, read = prepare(engine, precision, name)
+    result = read([call() for _ in range(CHECKED_CALL)][-1])
+    Path(path).with_suffix(".ready").touch()
+    sys.stdin.readline()
+    np.savez(path, result=result, seconds=measure(call, 0 if read_settings()["is_small"] else SECONDS))
 
 
 if __name__ == "__main__":

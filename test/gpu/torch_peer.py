@@ -1,4 +1,4 @@
-"""The models in PyTorch, in float32 without TF32."""
+"""The models in PyTorch, replayed as a CUDA graph. In bf16 the weights are cast once, as for serving."""
 
 from collections.abc import Callable
 
@@ -9,24 +9,26 @@ from torch.nn import functional
 from gpu.models import LEARNING_RATE, Model, Ops, Step, Tensor
 
 torch.backends.cudnn.benchmark = True
-torch.backends.cudnn.allow_tf32 = False
-torch.backends.cuda.matmul.allow_tf32 = False
 
 
 class TorchOps(Ops):
-    def __init__(self) -> None:
+    def __init__(self, dtype: torch.dtype, layout: torch.memory_format) -> None:
         super().__init__()
+        self.dtype = dtype
+        self.layout = layout
         self.kept: dict[int, Tensor] = {}
 
     def keep(self, number: int, make: Callable[[], np.ndarray]) -> Tensor:
         if number not in self.kept:
-            value = torch.from_numpy(make()).cuda()
-            value = value.permute(3, 2, 0, 1).contiguous() if value.ndim == 4 else value
+            value = torch.from_numpy(make()).to("cuda", self.dtype)
+            value = (
+                value.permute(3, 2, 0, 1).contiguous(memory_format=self.layout) if value.ndim == 4 else value
+            )
             self.kept[number] = value.requires_grad_(self.is_training)
         return self.kept[number]
 
     def to_images(self, x: Tensor) -> Tensor:
-        return x.permute(0, 3, 1, 2).contiguous()
+        return x.permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
 
     def from_images(self, x: Tensor) -> Tensor:
         return x.permute(0, 2, 3, 1)
@@ -58,6 +60,9 @@ class TorchOps(Ops):
     def apply(self, function: str, x: Tensor) -> Tensor:
         return x.softmax(-1) if function == "softmax" else getattr(functional, function)(x)
 
+    def attend(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return functional.scaled_dot_product_attention(q, k, v)
+
     def layer_norm(self, x: Tensor, gain: Tensor, shift: Tensor) -> Tensor:
         return functional.layer_norm(x, gain.shape, gain, shift, 1e-6)
 
@@ -68,17 +73,27 @@ class TorchOps(Ops):
         return functional.cross_entropy(logits, torch.arange(len(logits), device="cuda") % logits.shape[1])
 
 
-def prepare(model: Model, example: np.ndarray, as_graph: bool) -> Callable[[], Tensor]:
-    """A graph is captured during the second call."""
-    ops = TorchOps()
+def prepare(model: Model, example: np.ndarray, precision: str, compiles: bool) -> Callable[[], Tensor]:
+    """The first call compiles, and the second captures the graph."""
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision != "float32"
+    is_half = precision == "bf16"
+    # Training keeps its weights in float32.
+    dtype = torch.bfloat16 if is_half and not model.trains else torch.float32
+    ops = TorchOps(dtype, torch.contiguous_format if precision == "float32" else torch.channels_last)
     ops.is_training = model.trains
     x = torch.from_numpy(example).cuda()
-    graph = torch.cuda.CUDAGraph()
-    captured: list[Tensor] = []
+
+    def forward(x: Tensor) -> Tensor:
+        ops.drawn = 0
+        with torch.autocast("cuda", torch.bfloat16, enabled=is_half and model.trains, cache_enabled=False):
+            return model.build(ops, x.to(dtype))
+
+    # It makes the weights, which the compiler must not trace.
+    forward(x)
+    network = torch.compile(forward) if compiles else forward
 
     def run() -> Tensor:
-        ops.drawn = 0
-        y = model.build(ops, x)
+        y = network(x)
         if model.trains:
             weights = list(ops.kept.values())
             gradients = torch.autograd.grad(y, weights)
@@ -86,14 +101,21 @@ def prepare(model: Model, example: np.ndarray, as_graph: bool) -> Callable[[], T
                 torch._foreach_add_(weights, gradients, alpha=-LEARNING_RATE)
         return y.detach()
 
+    graph = torch.cuda.CUDAGraph()
+    stream = torch.cuda.Stream()
+    results: list[Tensor] = []
+    torch.cuda.synchronize()
+
     def call() -> Tensor:
-        if as_graph and ops.kept and not captured:
-            with torch.cuda.graph(graph):
-                captured.append(run())
-        if captured:
+        if not results:
+            with torch.cuda.stream(stream):
+                results.append(run())
+        else:
+            if len(results) == 1:
+                with torch.cuda.graph(graph, stream=stream):
+                    results.append(run())
             graph.replay()
-        y = captured[0] if captured else run()
         torch.cuda.synchronize()
-        return y
+        return results[-1]
 
     return call

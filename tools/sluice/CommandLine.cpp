@@ -46,14 +46,16 @@ static llvm::Error chooseTarget(FlagState &state) {
   if (!passes.distribution.devices.empty() && target.usesGpu != namesGpu)
     return makeError(
         "the target does not agree with the devices; name each GPU in --devices, as in gpu:0,gpu:1");
-  if (target.precision == Precision::Tf32)
-    state.gpuFlag = "--precision tf32";
+  std::string precisionFlag = ("--precision " + stringifyPrecision(target.precision)).str();
+  if (target.precision == Precision::Tf32 || target.precision == Precision::Float16)
+    state.gpuFlag = precisionFlag;
   if (!target.usesGpu && (wantsPtx || !state.gpuFlag.empty()))
     return makeError("{0} needs --target cuda", wantsPtx ? "PTX" : state.gpuFlag);
-  if (target.usesGpu && target.precision == Precision::Bf16)
-    return makeError("--precision bf16 is for the CPU; a GPU has tf32");
-  if (target.precision == Precision::Tf32 && !target.usesLibraries)
-    return makeError("--precision tf32 needs the CUDA libraries");
+  if (target.usesGpu && target.precision != Precision::Float32 && !target.usesLibraries)
+    return makeError("{0} needs the CUDA libraries", precisionFlag);
+  // A GPU's host does little arithmetic, and is seldom the machine that compiles.
+  if (target.usesGpu && passes.distribution.devices.empty() && !state.choosesCpu)
+    target.cpu = "x86-64-v2";
   passes.cacheFolder = getCacheFolder();
   return llvm::Error::success();
 }

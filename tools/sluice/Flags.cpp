@@ -84,7 +84,7 @@ static llvm::Error setRaces(FlagState &state, StringRef action) {
 static llvm::Error setPrecision(FlagState &state, StringRef name) {
   std::optional<Precision> precision = symbolizePrecision(name);
   if (!precision)
-    return makeError("--precision takes float32, bf16 or tf32");
+    return makeError("--precision takes float32, bf16, float16 or tf32");
   state.options.target.precision = *precision;
   return llvm::Error::success();
 }
@@ -102,7 +102,7 @@ static llvm::Error setSanitizer(FlagState &state, StringRef name) {
 static llvm::Error setGpu(FlagState &state, StringRef name) {
   state.gpuFlag = "--gpu";
   state.options.target.gpu = name;
-  return cuda::Gpu::get(name).takeError();
+  return cuda::Gpu::parse(name).takeError();
 }
 
 static llvm::Error setCudaLibraries(FlagState &state, StringRef choice) {
@@ -348,7 +348,8 @@ static constexpr Flag kFlags[] = {
     {"--depfile", "FILE", "write the files that were read as a rule for Make or Ninja",
      [](FlagState &state, StringRef path) { return set(state.options.depfile, path); }, OfCompile},
     {"--target", "NAME", "cpu (the default) or cuda", setTarget},
-    {"--gpu", "NAME", "the oldest GPU that has to run the program (default: sm_80)", setGpu},
+    {"--gpu", "NAMES", "the GPUs to build machine code for; later ones run it too (default: sm_80,sm_90)",
+     setGpu},
     {"--cuda-libraries", "on|off",
      "off leaves out cuDNN and cuBLASLt, so that the program needs only the driver", setCudaLibraries},
     {"--devices", "LIST",
@@ -383,11 +384,15 @@ static constexpr Flag kFlags[] = {
        return type == "bf16" ? set(state.getDistribution().compresses) : makeError("--compress takes bf16");
      }},
     {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
-     [](FlagState &state, StringRef name) { return set(state.options.target.cpu, name); }},
+     [](FlagState &state, StringRef name) {
+       state.choosesCpu = true;
+       return set(state.options.target.cpu, name);
+     }},
     {"--tune", "NAME", "shape vectors and tiles for another processor than --cpu",
      [](FlagState &state, StringRef name) { return set(state.options.target.tune, name); }},
     {"--precision", "NAME",
-     "float32 (the default); bf16 on a CPU or tf32 on a GPU rounds the factors of products", setPrecision},
+     "float32 (the default); bf16, or on a GPU float16 or tf32, rounds the factors of products",
+     setPrecision},
     {"--quantize", "SCHEME",
      "store the large weights as weights8, weights4 or float16; int8 also computes in 8 bits",
      setQuantization},

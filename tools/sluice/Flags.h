@@ -10,6 +10,7 @@ struct FlagState {
   Options options;
   std::optional<OutputKind> kind;
   std::optional<bool> usesGpu;
+  bool choosesCpu = false;
   /// The last flag that means something only for a GPU.
   llvm::StringRef gpuFlag;
 

@@ -55,6 +55,10 @@ void Kernel::emit() {
     return emitWinogradKernel(*this);
   case KernelKind::Chain:
     return emitChainKernel(*this);
+  case KernelKind::Cublas:
+  case KernelKind::Cudnn:
+  case KernelKind::Attention:
+    llvm_unreachable("only a GPU has such kernels");
   }
 }
 

@@ -23,13 +23,22 @@ struct CudaBackend : Backend {
     llvm::Expected<cuda::Toolkit> toolkit = cuda::Toolkit::find();
     if (!toolkit)
       return toolkit.takeError();
-    return std::vector{toolkit->getLibdevice()};
+    return std::vector{toolkit->getLibdevice(), toolkit->getAssembler()};
   }
 
   void addSpecializePasses(const PassList &passes) const override {
+    passes.addOptional(createKeepHalvesPass());
+    passes.addOptional(createChooseLayoutsPass());
     passes.add(createChooseAlgorithmsPass());
   }
-  void addTransferPasses(const PassList &passes) const override { passes.add(createPartitionPass()); }
+  void addTransferPasses(const PassList &passes) const override {
+    passes.add(createPartitionPass());
+    passes.addOptional(createMergeLoopWaitsPass());
+  }
+  void addOutliningPasses(const PassList &passes) const override {
+    if (!passes.disabled.contains("prim-fuse"))
+      passes.addOptional(createOutlineKernelsPass());
+  }
   void addOrderingPasses(const PassList &passes) const override {
     passes.addOptional(createDeferChecksPass());
   }

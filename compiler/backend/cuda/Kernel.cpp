@@ -42,6 +42,12 @@ static void emitLaunches(Kernel &kernel, KernelKind kind) {
     return emitScanKernel(kernel);
   case KernelKind::Scatter:
     return emitScatterKernel(kernel);
+  case KernelKind::Cublas:
+    return emitCublasKernel(kernel);
+  case KernelKind::Cudnn:
+    return emitCudnnKernel(kernel);
+  case KernelKind::Attention:
+    return emitAttentionKernel(kernel);
   case KernelKind::Loop:
   case KernelKind::Matmul:
   case KernelKind::Conv:
@@ -89,9 +95,9 @@ void Kernel::launch(const Grid &grid, llvm::function_ref<void(Frame &)> emitBody
                code.makeArray(arguments), code.toValue(std::ssize(arguments))});
 }
 
-void Kernel::callRuntime(StringRef name, Values arguments) {
+Value Kernel::callRuntime(StringRef name, Values arguments, Type result) {
   arguments.insert(arguments.begin(), launcher.getArgument(0));
-  code.call(name, nullptr, arguments);
+  return code.call(name, result, arguments);
 }
 
 Value Kernel::getScratch(Int bytes) {

@@ -34,8 +34,8 @@ public:
 
   /// Adds a function, and a launch of it unless the grid is empty.
   void launch(const Grid &grid, llvm::function_ref<void(Frame &)> emitBody);
-  /// For a function of sluice_gpu.h without a result. The context comes before `arguments`.
-  void callRuntime(llvm::StringRef name, Values arguments);
+  /// For a function of sluice_gpu.h. The context comes before `arguments`.
+  mlir::Value callRuntime(llvm::StringRef name, Values arguments, mlir::Type result = {});
   /// Memory of the GPU for all the launches of this kernel.
   mlir::Value getScratch(Int bytes);
   mlir::Value getText(llvm::StringRef text);
@@ -86,6 +86,9 @@ void emitScanKernel(Kernel &kernel);
 void emitScatterKernel(Kernel &kernel);
 void emitTiledKernel(Kernel &kernel, mlir::Operation *contraction);
 void emitLibraryKernel(Kernel &kernel, mlir::Operation *contraction);
+void emitCublasKernel(Kernel &kernel);
+void emitCudnnKernel(Kernel &kernel);
+void emitAttentionKernel(Kernel &kernel);
 
 /// Finishes a kernel whose earlier launch has left `count` partial results for each element of `tensor`.
 void combinePartials(Kernel &kernel, mlir::Value tensor, prim::Function combiner, mlir::Value partials,

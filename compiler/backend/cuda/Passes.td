@@ -81,3 +81,87 @@ def ChooseAlgorithmsPass : Pass<"prim-choose-algorithms", "mlir::func::FuncOp"> 
     ```
   }];
 }
+
+def KeepHalvesPass : Pass<"prim-keep-halves", "mlir::func::FuncOp"> {
+  let summary = "Gives a GPU's products and convolutions 16-bit operands and results";
+  let description = [{
+    Lowering computes a 16-bit product in float32, between conversions. Tensor cores want the 16 bits themselves, and
+    sum in float32 by themselves. This pass takes the conversions away where both factors hold 16-bit numbers and the
+    result is rounded. Under the precisions `bf16` and `float16` it also rounds those that do not.
+
+    What follows becomes `relu(sums + addend + bias)` as far as it can, which the libraries do in the same call. For that,
+    a batch normalisation goes into constant weights. An addend that is state, such as a variable, is never rounded.
+
+    ```mlir
+    // Before
+    %0 = prim.map convert(%x) : (tensor<8x64xf16>) -> tensor<8x64xf32>
+    %1 = prim.map convert(%w) : (tensor<64x64xf16>) -> tensor<64x64xf32>
+    %2 = prim.matmul %0, %1 : ... -> tensor<8x64xf32>
+    %y = prim.map convert(%2) : (tensor<8x64xf32>) -> tensor<8x64xf16>
+    // After
+    %y = prim.matmul %x, %w : ... -> tensor<8x64xf16>
+    ```
+  }];
+}
+
+def ChooseLayoutsPass : Pass<"prim-choose-layouts", "mlir::func::FuncOp"> {
+  let summary = "Keeps the images of a float32 network in planes, as cuDNN wants them without tensor cores";
+  let description = [{
+    cuDNN's tensor cores want channels last, as `prim.conv` has them. Its exact float32 engines want [batch, channels,
+    space...], and else transpose the input and the output of each convolution. This pass moves whole regions to planes:
+    convolutions, and the maps, pools, pads and concats between them. It does so where fewer elements cross the region's
+    border than cuDNN would transpose.
+
+    A convolution keeps its form, between two transposes that its kernel absorbs.
+
+    ```mlir
+    // Before
+    %0 = prim.conv %x, %w ... -> tensor<1x56x56x64xf32>
+    %1 = prim.map tanh(%0) : ... -> tensor<1x56x56x64xf32>
+    // After
+    %0 = prim.conv %viewOfPlanes, ... {algorithm = #prim.algorithm<libraryPlanarConv>} ... -> tensor<1x56x56x64xf32>
+    %1 = prim.transpose %0 [0, 3, 1, 2]
+    %2 = prim.map tanh(%1) : ... -> tensor<1x64x56x56xf32>
+    ```
+  }];
+}
+
+def OutlineKernelsPass : Pass<"prim-outline-gpu-kernels", "mlir::func::FuncOp"> {
+  let summary = "Makes the kernels that have a fixed form on a GPU: attention, and library calls with their epilogues";
+  let description = [{
+    It runs before `prim-fuse`, which takes the rest. A kernel of the kind `attention` holds both products and the softmax
+    between them, if nothing else reads the scores. One of the kinds `cublas` and `cudnn` holds a contraction with the
+    bias, the addend and the activation that the library applies before it writes the result.
+
+    Both libraries have a bias, an addend and a ReLU ready. For any other activation cuDNN compiles a kernel on first use,
+    so it gets only large contractions of static size. In exact float32 the activation stays a generated kernel, since
+    the libraries do not promise to pass a NaN on.
+
+    ```mlir
+    // Before
+    %0 = prim.matmul %x, %w {algorithm = #prim.algorithm<libraryGemm>} ...
+    %1 = prim.map add(%0, %bias) ...
+    // After
+    %1 = prim.fusion cublas ... { %0 = prim.matmul %x, %w ...  %1 = prim.map add(%0, %bias) ... }
+    ```
+  }];
+}
+
+def MergeLoopWaitsPass : Pass<"prim-merge-loop-waits", "mlir::func::FuncOp"> {
+  let summary = "Makes a loop wait for the GPU once in each trip, or not at all";
+  let description = [{
+    If a loop waits only to check indices, it carries the largest index on the GPU instead, and the check follows the
+    loop. That needs a loop which writes no variable and has no other effect.
+
+    If both the body and the condition need something from the GPU, the body also computes and downloads the condition's
+    part for the next trip, and the loop carries that. One wait then serves both.
+
+    ```mlir
+    // Before
+    scf.while ... do { %0 = prim.transfer %worst ...  prim.check ... }
+    // After
+    %r:3 = scf.while ... do { %0 = prim.map max(%carried, %worst) ... }
+    %1 = prim.transfer %r#2 ...  prim.check ...
+    ```
+  }];
+}

@@ -8,7 +8,8 @@ static constexpr int64_t kLeastStepsInBlock = 2;
 /// A block has no registers to settle its sums in, so more blocks share a longer depth.
 static constexpr int64_t kMostDepthInBlock = 4096;
 
-static constexpr Tiling kLarge = {128, 128, 16, 8, 8, 2, 2 * kMultiprocessors};
+/// With two of these on a multiprocessor, each thread would have 128 registers, and spill.
+static constexpr Tiling kLarge = {128, 128, 16, 8, 8, 1, 2 * kMultiprocessors};
 static constexpr Tiling kTall = {128, 64, 16, 8, 4, 2, 2 * kMultiprocessors};
 static constexpr Tiling kMedium = {64, 64, 16, 4, 4, 3, 2 * kMultiprocessors};
 static constexpr Tiling kSmall = {32, 32, 16, 4, 4, 8, 6 * kMultiprocessors};

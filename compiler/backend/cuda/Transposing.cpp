@@ -38,7 +38,9 @@ static SmallVector<TransposeOp> findTransposes(Kernel &kernel) {
     if (isa_and_nonnull<MapOp>(op) || isUnitReshape(op))
       inStep.insert_range(getTensorOperands(op));
     auto transpose = dyn_cast_or_null<TransposeOp>(op);
-    if (!transpose)
+    // What a library leaves in planes is in the order of its transpose already.
+    auto conv = transpose ? transpose.getInput().getDefiningOp<ConvOp>() : nullptr;
+    if (!transpose || (conv && conv.getAlgorithm() == Algorithm::LibraryPlanarConv))
       continue;
     size_t axis = findSourceAxis(transpose);
     if (axis + 1 < shape.size() && isLong(axis) && (found.empty() || axis == findSourceAxis(found.front())))

@@ -1,6 +1,5 @@
 #include "compiler/backend/link/Exports.h"
 
-#include "compiler/backend/cuda/toolkit/Toolkit.h"
 #include "compiler/backend/link/CNames.h"
 #include "dialects/common/Devices.h"
 #include "dialects/common/ElementTypes.h"
@@ -19,7 +18,8 @@ namespace sluice {
 static_assert(sizeof(sluice_tensor_info) == 24 && sizeof(sluice_entry_info) == 32 &&
               sizeof(sluice_entry) == 80 && sizeof(sluice_variable) == 56 &&
               sizeof(sluice_saved_tensor) == 56 && sizeof(sluice_model) == 88 &&
-              sizeof(sluice_job_program) == 24 && sizeof(sluice_gpu_program) == 40);
+              sizeof(sluice_job_program) == 24 && sizeof(sluice_gpu_program) == 48 &&
+              sizeof(sluice_cubin) == 16);
 
 namespace {
 class DescriptionBuilder {
@@ -111,19 +111,24 @@ public:
     return place(makeStruct({cast<Constant>(open.getCallee()), makeArray(hasGpu), makeCount(count)}));
   }
 
-  Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data) {
-    auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
-    std::optional<cuda::Gpu> gpu =
-        ptx ? expectedToOptional(cuda::Gpu::get(getTarget(source).getGpu())) : std::nullopt;
-    if (!gpu)
+  Constant *makeGpuProgram(mlir::ModuleOp source, const ProgramData &data, ArrayRef<cuda::Cubin> assembled) {
+    if (assembled.empty())
       return ConstantPointerNull::get(builder.getPtrTy());
     FunctionCallee open = module.getOrInsertFunction("sluice_gpu_open", builder.getInt32Ty(),
                                                      builder.getPtrTy(), builder.getInt32Ty());
+    SmallVector<Constant *> cubins;
+    for (const cuda::Cubin &cubin : reverse(assembled)) {
+      auto *image = cast<GlobalVariable>(makeString(cubin.image));
+      image->setAlignment(Align(alignof(uint64_t)));
+      cubins.push_back(makeStruct({image, builder.getInt32(cubin.capability)}));
+    }
+    cubins.push_back(Constant::getNullValue(cubins.front()->getType()));
+    auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
     auto calls = [&](StringRef function) { return makeBool(module.getFunction(function) != nullptr); };
-    return place(
-        makeStruct({cast<Constant>(open.getCallee()), makeString(ptx), pointIntoWeights(data.gpuOffset),
-                    builder.getInt64(data.gpuBytes), builder.getInt32(gpu->capability),
-                    calls("sluice_gpu_multiply"), calls("sluice_gpu_convolve")}));
+    return place(makeStruct({cast<Constant>(open.getCallee()), makeArray(cubins), makeString(ptx),
+                             pointIntoWeights(data.gpuOffset), builder.getInt64(data.gpuBytes),
+                             builder.getInt32(assembled.front().capability), calls("sluice_gpu_multiply"),
+                             calls("sluice_gpu_run_graph")}));
   }
 
 private:
@@ -146,7 +151,8 @@ SmallVector<EntryInterface> getCallableEntries(mlir::ModuleOp source) {
   return entries;
 }
 
-void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFeatures) {
+void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFeatures,
+                         ArrayRef<cuda::Cubin> cubins) {
   DescriptionBuilder builder(module);
   SmallVector<Constant *> entries;
   SmallVector<Constant *> initializers;
@@ -172,8 +178,8 @@ void addModelDescription(Module &module, mlir::ModuleOp source, StringRef cpuFea
       {builder.makeArray(entries), builder.makeArray(initializers), builder.makeArray(variables),
        builder.makeArray(kept), strings, builder.makeString(cpuFeatures), builder.makeCount(entries.size()),
        builder.makeCount(initializers.size()), builder.makeCount(variables.size()),
-       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data), builder.makeJobProgram(source),
-       builder.makeCount(source->hasAttr(kGuardedAttribute) ? 1 : 0)});
+       builder.makeCount(kept.size()), builder.makeGpuProgram(source, data, cubins),
+       builder.makeJobProgram(source), builder.makeCount(source->hasAttr(kGuardedAttribute) ? 1 : 0)});
   auto *global = new GlobalVariable(module, model->getType(), /*isConstant=*/true,
                                     GlobalValue::ExternalLinkage, model, "sluice_linked_model");
   global->setVisibility(GlobalValue::HiddenVisibility);
@@ -239,6 +245,10 @@ void addExportedFunctions(Module &module, StringRef model, ArrayRef<EntryInterfa
   forward(model, "api", pointer, builder.getInt32Ty());
   if (isShared)
     forward("sluice_model", "api", pointer, builder.getInt32Ty());
+  // The Python package looks for it, to know whether it may pass on the arrays of a GPU.
+  if (isShared && module.getFunction("sluice_gpu_open"))
+    new GlobalVariable(module, builder.getInt8Ty(), /*isConstant=*/true, GlobalValue::ExternalLinkage,
+                       builder.getInt8(1), "sluice_model_uses_gpu");
   for (auto [number, entry, name] : enumerate(entries, getEntryFunctions(model, entries)))
     addEntryFunction(module, name, entry, number);
 }

@@ -60,8 +60,8 @@ static Error writeBinary(ArrayRef<std::string> objects, mlir::ModuleOp source, c
 }
 
 Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
-  if (auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
-      ptx && options.kind == OutputKind::Ptx)
+  auto ptx = source->getAttrOfType<mlir::StringAttr>(kPtxAttribute);
+  if (ptx && options.kind == OutputKind::Ptx)
     return writeWholeFile(options.path, [&](raw_ostream &stream) { stream << ptx.getValue(); });
   Expected<Target> target = Target::get(getTarget(source));
   if (!target)
@@ -71,7 +71,11 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
   std::unique_ptr<Module> module = machine.translate(source, *target, context);
   if (!module)
     return makeError("the generated code cannot be translated to LLVM");
-  addModelDescription(*module, source, target->getEnabledFeatures());
+  Expected<std::vector<cuda::Cubin>> cubins =
+      ptx ? cuda::assemble(ptx, getTarget(source).getGpu()) : std::vector<cuda::Cubin>();
+  if (!cubins)
+    return cubins.takeError();
+  addModelDescription(*module, source, target->getEnabledFeatures(), *cubins);
   if (options.kind == OutputKind::Executable)
     defineUsage(*module, source);
   else

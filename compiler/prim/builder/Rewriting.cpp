@@ -138,6 +138,32 @@ Tensor makeChannels(const Channels &numbers, Tensor beside) {
   return beside.getEmitter().constant(values);
 }
 
+/// Folding must neither make nor hide an Inf or a NaN, so the numbers have to stay far from float's limits.
+static bool isModerate(double number) { return std::fabs(number) < 1e15; }
+
+bool ChannelAffine::append(prim::MapOp step, unsigned position) {
+  using prim::Function;
+  Function function = step.getFunction();
+  bool multiplies = function == Function::Mul || (function == Function::Div && position == 0);
+  bool adds = function == Function::Add || (function == Function::Sub && position == 0);
+  std::optional<Channels> numbers =
+      multiplies || adds ? readChannels(step.getInputs()[1 - position], std::ssize(scale)) : std::nullopt;
+  if (!numbers)
+    return false;
+  ChannelAffine longer = *this;
+  for (auto [number, slope, offset] : llvm::zip_equal(*numbers, longer.scale, longer.shift)) {
+    double factor = function == Function::Div ? 1 / number : number;
+    slope *= multiplies ? factor : 1;
+    offset = multiplies ? offset * factor : offset + (function == Function::Sub ? -number : number);
+    if (!isModerate(slope) || !isModerate(offset))
+      return false;
+  }
+  longer.scales |= multiplies;
+  longer.shifts |= adds;
+  *this = std::move(longer);
+  return true;
+}
+
 Tensor takePadding(prim::ConvOp conv, Tensor images, double filling) {
   Emitter &emitter = images.getEmitter();
   Tensor result = emitter.wrap(conv);

@@ -45,6 +45,19 @@ std::optional<Channels> readChannels(mlir::Value tensor, int64_t channels);
 /// A constant that broadcasts over a tensor which ends in these channels.
 Tensor makeChannels(const Channels &numbers, Tensor beside);
 
+/// `x * scale + shift`, for each channel.
+struct ChannelAffine {
+  explicit ChannelAffine(int64_t channels) : scale(channels, 1), shift(channels, 0) {}
+
+  /// Takes in a step with constants that reads `x` at `position`. False, and no change, for any other.
+  bool append(prim::MapOp step, unsigned position);
+
+  Channels scale;
+  Channels shift;
+  bool scales = false;
+  bool shifts = false;
+};
+
 /// Gives `images`, whose spatial axes are those of the input, exactly the margin that the windows cover.
 /// `conv` then has no padding of its own.
 Tensor takePadding(prim::ConvOp conv, Tensor images, double filling = 0);

@@ -13,55 +13,30 @@ namespace sluice {
 
 namespace {
 /// The ops after a contraction, which together compute `result * scale + shift`.
-struct Chain {
-  Channels scale;
-  Channels shift;
+struct Chain : ChannelAffine {
+  using ChannelAffine::ChannelAffine;
+
   SmallVector<MapOp> steps;
   /// For each step, its operand that leads back to the contraction.
   SmallVector<unsigned> positions;
-  bool scales = false;
-  bool shifts = false;
 };
 } // namespace
 
-/// Folding must neither make nor hide an Inf or a NaN, so the numbers have to stay far from float's limits.
-static bool isModerate(double number) { return std::fabs(number) < 1e15; }
-
-static bool appendStep(Chain &chain, MapOp step, unsigned position) {
-  Function function = step.getFunction();
-  bool scales = function == Function::Mul || (function == Function::Div && position == 0);
-  bool shifts = function == Function::Add || (function == Function::Sub && position == 0);
-  std::optional<Channels> numbers =
-      scales || shifts ? readChannels(step.getInputs()[1 - position], std::ssize(chain.scale)) : std::nullopt;
-  if (!numbers)
-    return false;
-  Chain longer = chain;
-  for (auto [number, scale, shift] : llvm::zip_equal(*numbers, longer.scale, longer.shift)) {
-    double factor = function == Function::Div ? 1 / number : number;
-    scale *= scales ? factor : 1;
-    shift = scales ? shift * factor : shift + (function == Function::Sub ? -number : number);
-    if (!isModerate(scale) || !isModerate(shift))
-      return false;
-  }
-  longer.steps.push_back(step);
-  longer.positions.push_back(position);
-  longer.scales |= scales;
-  longer.shifts |= shifts;
-  chain = std::move(longer);
-  return true;
-}
-
 static Chain followChain(Value result) {
   int64_t channels = getTensorType(result).getShape().back();
-  Chain chain{.scale = Channels(channels, 1), .shift = Channels(channels, 0)};
+  Chain chain(channels);
   while (result.hasOneUse()) {
     OpOperand &use = *result.use_begin();
     Operation *user = use.getOwner();
     auto step = dyn_cast<MapOp>(user);
     auto reshape = dyn_cast<ReshapeOp>(user);
     bool keepsChannels = reshape && endsInChannels(reshape, channels);
-    if (!keepsChannels && !(step && appendStep(chain, step, use.getOperandNumber())))
+    if (!keepsChannels && !(step && chain.append(step, use.getOperandNumber())))
       break;
+    if (step) {
+      chain.steps.push_back(step);
+      chain.positions.push_back(use.getOperandNumber());
+    }
     result = user->getResult(0);
   }
   return chain;

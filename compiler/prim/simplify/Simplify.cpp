@@ -119,8 +119,9 @@ static Tensor simplify(ConvOp op, Emitter &emitter) {
                                 op.getGroups());
 }
 
-/// Whether `tensor` is a product of two computed matrices, or a few element-wise steps after one.
-static bool followsProduct(Value tensor, int steps = 4) {
+/// Whether `tensor` is a product of two computed matrices, or a few element-wise steps after one. In 16
+/// bits each of those has two conversions.
+static bool followsProduct(Value tensor, int steps = 12) {
   if (!tensor.hasOneUse())
     return false;
   if (auto product = tensor.getDefiningOp<MatMulOp>())

@@ -18,14 +18,23 @@ static constexpr int64_t kMostRowsToPackFor = 512;
 /// The depthwise kernel adds a window up in one run. A plain loop settles a long sum.
 static constexpr int64_t kMostDepthwiseTaps = 2048;
 
+/// It gives what a library has written in planes, so no kernel should get between the two.
+static bool showsPlanes(Operation *op) {
+  Operation *source = isa<TransposeOp>(op) ? op->getOperand(0).getDefiningOp() : nullptr;
+  return source && getAlgorithm(source) == Algorithm::LibraryPlanarConv;
+}
+
 bool isFree(Operation *op) {
+  if (showsPlanes(op))
+    return false;
   if (auto constant = dyn_cast<ConstantOp>(op))
     return constant.getType().getRank() == 0;
   // A stencil reads shifted slices of a padded tensor. Each can test its own indices.
   if (auto pad = dyn_cast<PadOp>(op))
     return !isOnGpu(pad.getResult()) && !pad->hasOneUse() && llvm::product_of(pad.getStrides()) == 1 &&
            llvm::all_of(pad->getUsers(), llvm::IsaPred<SliceOp>);
-  return isa<View, IotaOp, FromScalarsOp>(op) || decodes(op);
+  return isa<View, IotaOp, FromScalarsOp>(op) || decodes(op) ||
+         (widensHalves(op) && isOnGpu(op->getResult(0)));
 }
 
 /// The host pays no heed to algorithms.
@@ -149,6 +158,8 @@ bool Group::admits(Operation *op, PathId path) const {
     return isa<PackOp>(op);
   if (access == Access::Matrix)
     return isMatrixView(op);
+  if (showsPlanes(op))
+    return !kind && access == Access::InOrder;
   if (access == Access::Permuted)
     return isa<TransposeOp>(op);
   if (access == Access::Dense || ops.size() >= kMostOps)

@@ -1,5 +1,7 @@
 #include "compiler/schedule/Lifetimes.h"
 #include "compiler/schedule/Passes.h"
+#include "dialects/common/Devices.h"
+#include "dialects/prim/RuntimeOps.h"
 
 using namespace mlir;
 using namespace sluice::prim;
@@ -21,6 +23,13 @@ static DenseSet<Operation *> findCheckingOps(Block &block) {
   return found;
 }
 
+/// Such as a decoder's, which puts each token into a list on the host.
+static bool listsDownload(Operation *op) {
+  return calls(op, RuntimeOp::OnLists) && llvm::any_of(op->getOperands(), [](Value operand) {
+           return isTensor(operand) && !isOnGpu(operand) && skipReshapes(operand).getDefiningOp<TransferOp>();
+         });
+}
+
 namespace {
 class Deferrer {
 public:
@@ -36,6 +45,8 @@ public:
                : llvm::any_of(op.getOperands(), [&](Value operand) { return fromGpu.contains(operand); });
       if (waits && checking.contains(&op)) {
         fromGpu.insert_range(op.getResults());
+        deferred.push_back(&op);
+      } else if (listsDownload(&op)) {
         deferred.push_back(&op);
       } else if (mustFollow(&op, deferred)) {
         for (Operation *earlier : std::exchange(deferred, {}))
@@ -53,8 +64,14 @@ private:
     return !isTensor(value) && (isa<BlockArgument>(value) || fromData.contains(value));
   }
 
+  /// A number that only becomes an element can do no harm.
   bool usesData(Operation *op) const {
-    return llvm::any_of(getUsedValues(op), [&](Value value) { return isFromData(value); });
+    auto visit = [&](Operation *inner) {
+      bool uses = !isa<FromScalarsOp>(inner) &&
+                  llvm::any_of(inner->getOperands(), [&](Value value) { return isFromData(value); });
+      return uses ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    return op->walk(visit).wasInterrupted();
   }
 
   void noteData(Operation *op) {
@@ -64,9 +81,13 @@ private:
 
   /// Primitives are safe on any elements, but not with any sizes. The status of a call must not change.
   bool mustFollow(Operation *op, ArrayRef<Operation *> deferred) const {
+    if (llvm::any_of(getUsedValues(op),
+                     [&](Value value) { return llvm::is_contained(deferred, value.getDefiningOp()); }))
+      return true;
     if (auto check = dyn_cast<CheckOp>(op))
       return llvm::any_of(deferred, [&](Operation *earlier) {
-        return isa<CheckOp>(earlier) && cast<CheckOp>(earlier).getStatus() != check.getStatus();
+        return isa<prim::CallOp>(earlier) ||
+               (isa<CheckOp>(earlier) && cast<CheckOp>(earlier).getStatus() != check.getStatus());
       });
     if (isArithmetic(op))
       return false;

@@ -66,6 +66,7 @@ AT(sluice_options, container, 48);
 AT(sluice_options, timeout_ms, 56);
 AT(sluice_options, shares_all, 64);
 AT(sluice_options, seed, 72);
+AT(sluice_options, allows_capture, 80);
 AT(sluice_tensor_info, name, 0);
 AT(sluice_tensor_info, shape, 8);
 AT(sluice_tensor_info, rank, 16);

@@ -1,5 +1,6 @@
 #include "tools/sluice/report/Reports.h"
 
+#include "tools/sluice/report/GpuReport.h"
 #include "tools/sluice/report/HostReport.h"
 #include "tools/sluice/report/MemoryReport.h"
 #include "tools/sluice/report/Page.h"
@@ -21,8 +22,10 @@ LogicalResult writeReports(Compilation &compilation, const Options &options) {
     return failure();
   if (options.reportPage.empty())
     printMemoryReport(compilation.getModule(), stream);
-  if (options.target.usesGpu)
+  if (options.target.usesGpu) {
+    printGpuReport(compilation.getModule(), stream);
     printHostReport(compilation.getModule(), stream);
+  }
   if (!options.reportPage.empty())
     return report(writePage(compilation.getModule(), options, text));
   (options.output.path == "-" ? llvm::errs() : llvm::outs()) << text;

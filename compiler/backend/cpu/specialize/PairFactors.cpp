@@ -45,7 +45,7 @@ struct PairFactorsPass : impl::PairFactorsPassBase<PairFactorsPass> {
   void runOnOperation() override {
     TargetAttr target = getTarget(getOperation());
     std::optional<Target> processor = llvm::expectedToOptional(Target::get(target));
-    if (target.getPrecision() != Precision::Bf16 || !processor || !processor->wantsPairs)
+    if (target.getPrecision() != Precision::Bf16 || target.hasGpu() || !processor || !processor->wantsPairs)
       return;
     rewritePrimitives(getOperation(), [](Operation *op, Emitter &emitter) {
       pairFactors(op, emitter);

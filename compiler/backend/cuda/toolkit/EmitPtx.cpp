@@ -33,9 +33,8 @@ static std::unique_ptr<TargetMachine> createMachine(const cuda::Gpu &gpu) {
   std::string error;
   return std::unique_ptr<TargetMachine>(
       TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, "sm_" + std::to_string(gpu.capability),
-                                "+ptx" + std::to_string(gpu.ptxVersion), TargetOptions(), std::nullopt,
-                                std::nullopt, CodeGenOptLevel::Aggressive));
+          ->createTargetMachine(triple, gpu.getName(), "+ptx" + std::to_string(gpu.ptxVersion),
+                                TargetOptions(), std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
 }
 
 static Error linkLibdevice(Module &module, const cuda::Toolkit &toolkit) {
@@ -126,16 +125,16 @@ struct EmitPtxPass : impl::EmitPtxPassBase<EmitPtxPass> {
   }
 
   Expected<std::string> compile(mlir::Operation *kernels) {
-    cuda::Gpu target{};
+    std::vector<cuda::Gpu> gpus;
     cuda::Toolkit toolkit;
-    if (Error error = joinErrors(cuda::Gpu::get(getTarget(getOperation()).getGpu()).moveInto(target),
+    if (Error error = joinErrors(cuda::Gpu::parse(getTarget(getOperation()).getGpu()).moveInto(gpus),
                                  cuda::Toolkit::find().moveInto(toolkit)))
       return error;
-    Expected<std::string> generated = compileKernels(kernels, target, toolkit);
+    Expected<std::string> generated = compileKernels(kernels, gpus.front(), toolkit);
     auto source = getOperation()->getAttrOfType<mlir::StringAttr>(kCudaSourceAttribute);
     if (!generated || !source)
       return generated;
-    Expected<std::string> written = cuda::compileWithNvrtc(source.str(), target, toolkit, cacheFolder);
+    Expected<std::string> written = cuda::compileWithNvrtc(source.str(), gpus.front(), toolkit, cacheFolder);
     if (!written)
       return written;
     // One header serves both, and NVRTC's has the later version.

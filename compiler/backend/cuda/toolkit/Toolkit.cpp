@@ -2,6 +2,8 @@
 
 #include "compiler/support/Errors.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -12,15 +14,15 @@ namespace sluice::cuda {
 
 static constexpr Gpu kGpus[] = {{75, 70}, {80, 70}, {86, 71}, {89, 78}, {90, 78}, {100, 86}, {120, 87}};
 
-Expected<Gpu> Gpu::get(StringRef name) {
-  std::string known;
-  for (const Gpu &gpu : kGpus) {
-    std::string own = "sm_" + std::to_string(gpu.capability);
-    if (name == own)
-      return gpu;
-    known += (known.empty() ? "" : ", ") + own;
-  }
-  return makeError("there is no GPU '{0}'; choose the oldest that has to run the program: {1}", name, known);
+Expected<std::vector<Gpu>> Gpu::parse(StringRef names) {
+  auto known = map_to_vector(kGpus, std::mem_fn(&Gpu::getName));
+  for (StringRef name : split(names, ','))
+    if (!is_contained(known, name))
+      return makeError("there is no GPU '{0}'; choose one or more of {1}", name, join(known, ", "));
+  std::vector<Gpu> chosen;
+  copy_if(kGpus, std::back_inserter(chosen),
+          [&](const Gpu &gpu) { return is_contained(split(names, ','), gpu.getName()); });
+  return chosen;
 }
 
 /// pip puts the compiler into `sluice/bin`, beside NVIDIA's packages.
@@ -41,10 +43,11 @@ Expected<Toolkit> Toolkit::find() {
   Toolkit toolkit{sys::Process::GetEnv("CUDA_HOME").value_or("")};
   if (toolkit.root.empty())
     toolkit = findDefault();
-  if (!sys::fs::exists(toolkit.getLibdevice()))
-    return makeError("--target cuda needs the CUDA 13 toolkit, but {0} is missing; install it or Sluice's "
-                     "extra [cuda], or set CUDA_HOME to its folder",
-                     toolkit.getLibdevice());
+  for (const std::string &file : {toolkit.getLibdevice(), toolkit.getAssembler()})
+    if (!sys::fs::exists(file))
+      return makeError("--target cuda needs the CUDA 13 toolkit, but {0} is missing; install it or Sluice's "
+                       "extra [cuda], or set CUDA_HOME to its folder",
+                       file);
   return toolkit;
 }
 

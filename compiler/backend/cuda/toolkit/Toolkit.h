@@ -7,8 +7,10 @@
 namespace sluice::cuda {
 
 struct Gpu {
-  /// `name` is like `sm_80`.
-  static llvm::Expected<Gpu> get(llvm::StringRef name);
+  /// `names` is like `sm_80,sm_90`. The oldest comes first in the result.
+  static llvm::Expected<std::vector<Gpu>> parse(llvm::StringRef names);
+
+  std::string getName() const { return "sm_" + std::to_string(capability); }
 
   /// Ten times the major version, plus the minor one.
   int32_t capability;
@@ -22,6 +24,7 @@ struct Toolkit {
   static llvm::Expected<Toolkit> find();
 
   std::string getLibdevice() const { return root + "/nvvm/libdevice/libdevice.10.bc"; }
+  std::string getAssembler() const { return root + "/bin/ptxas"; }
 
   std::string root;
 };

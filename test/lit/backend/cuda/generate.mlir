@@ -41,7 +41,7 @@ exec.kernel @sums rows {
 // CHECK-LABEL: llvm.func internal @dense.launch
 // CHECK:         llvm.call @sluice_gpu_multiply(%arg0, %{{.+}}, %arg1, %arg2, %arg3, %{{.+}}, %arg4)
 // CHECK-NEXT:    llvm.call @sluice_gpu_is_ok
-exec.kernel @dense matmul {
+exec.kernel @dense cublas {
 ^bb0(%x: tensor<8x4xf32, #sluice.gpu>, %w: tensor<4x6xf32, #sluice.gpu>, %bias: tensor<6xf32, #sluice.gpu>):
   %0 = prim.matmul %x, %w {algorithm = #prim.algorithm<libraryGemm>} : tensor<8x4xf32, #sluice.gpu>, tensor<4x6xf32, #sluice.gpu> -> tensor<8x6xf32, #sluice.gpu>
   %1 = prim.broadcast %bias axes [1] stretch [] : tensor<6xf32, #sluice.gpu> -> tensor<8x6xf32, #sluice.gpu>
