@@ -17,6 +17,19 @@ foreach(package IN LISTS packages)
   endif()
 endforeach()
 
+# These go into the programs that the compiler makes, so users have to pass them on.
+set(for_programs ${prefix}/share/doc/sluice/licenses/programs)
+foreach(package gcc-12-base libc6 libfarmhash0 libflatbuffers-dev libgif7 libicu72 libjpeg62-turbo libpng16-16 zlib1g)
+  configure_file(${sysroots}/x86_64/usr/share/doc/${package}/copyright ${for_programs}/${package}.txt COPYONLY)
+endforeach()
+foreach(package re2 sentencepiece)
+  configure_file(${sysroots}/${package}/debian/copyright ${for_programs}/${package}.txt COPYONLY)
+endforeach()
+# Debian's files only point to the most common licences.
+foreach(licence Apache-2.0 GPL-3 LGPL-2.1)
+  configure_file(${sysroots}/x86_64/usr/share/common-licenses/${licence} ${for_programs}/${licence}.txt COPYONLY)
+endforeach()
+
 # A wheel cannot hold a link, and would hold the library twice.
 foreach(library IN LISTS libraries)
   if(IS_SYMLINK ${library})

@@ -2,7 +2,7 @@
 
 include(CMakePackageConfigHelpers)
 
-# The libraries that some ops are built on come along.
+# The libraries that the compiler loads come along.
 set(private_libraries lib/sluice/lib)
 set_target_properties(sluice PROPERTIES INSTALL_RPATH $ORIGIN/../${private_libraries})
 # Unlike a RUNPATH, an RPATH also serves the libraries that the others load.
@@ -20,6 +20,7 @@ install(RUNTIME_DEPENDENCY_SET loaded
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|gcc_s|stdc\\+\\+)\\.so"
   DESTINATION ${private_libraries})
 install(CODE "set(private_libraries ${private_libraries})")
+install(CODE "set(sysroots [[${SLUICE_SYSROOTS}]])")
 install(SCRIPT cmake/FinishLibraries.cmake)
 install(FILES runtime/include/sluice.h runtime/include/sluice.hpp runtime/include/sluice_extern.h DESTINATION include)
 install(DIRECTORY docs/ DESTINATION share/doc/sluice/docs)

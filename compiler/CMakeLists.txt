@@ -49,9 +49,7 @@ file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/cuda/kernels/*
 sluice_embed(SluiceCompiler backend/cuda/toolkit/Nvrtc.cpp ${kernels})
 set_property(SOURCE backend/cuda/toolkit/Toolkit.cpp PROPERTY COMPILE_DEFINITIONS SLUICE_CUDA_ROOT="${SLUICE_CUDA_FOUND_ROOT}")
 
-add_dependencies(SluiceCompiler SluiceRuntimeArchive)
+add_dependencies(SluiceCompiler SluiceBundles)
 sluice_embed(SluiceCompiler backend/link/Header.cpp ${PROJECT_SOURCE_DIR}/runtime/include/sluice.h)
-sluice_embed(SluiceCompiler backend/link/Linker.cpp
-  ${PROJECT_BINARY_DIR}/runtime/libSluiceRuntimeArchive.a ${SLUICE_FARMHASH_ARCHIVE})
-# The macros of glibc's <elf.h> clash with LLVM's names for the same things.
-set_property(SOURCE backend/link/OpLibraries.cpp backend/link/SystemLibraries.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+sluice_embed(SluiceCompiler backend/link/Bundle.cpp
+  ${PROJECT_BINARY_DIR}/runtime/x86_64.bundle ${PROJECT_BINARY_DIR}/runtime/aarch64.bundle)

@@ -1,14 +1,14 @@
 # What the scripts in this folder share. It is sourced.
 
 library_packages=(
-  clang-22 libaec-dev libboost-dev libc6-dev libdlpack-dev libfarmhash-dev libflatbuffers-dev libgif-dev libhdf5-dev
+  clang-22 dpkg-dev libaec-dev libboost-dev libc6-dev libdlpack-dev libfarmhash-dev libflatbuffers-dev libgif-dev libhdf5-dev
   libicu-dev libjpeg62-turbo-dev liblld-22-dev libmlir-22-dev libpng-dev libpolly-22-dev libprotobuf-dev libre2-dev
-  libsentencepiece-dev libstdc++-12-dev libzip-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools protobuf-compiler
-  python3-dev zlib1g-dev
+  libsentencepiece-dev libstdc++-12-dev libzip-dev libzstd-dev lld-22 llvm-22-dev mlir-22-tools
+  protobuf-compiler python3-dev zlib1g-dev
 )
 build_packages=("${library_packages[@]}" ca-certificates ccache cmake graphviz ninja-build python3-venv)
 check_packages=(
-  binutils clang-format-22 clang-tidy-22 gcc g++ git libgtest-dev llvm-22-tools openmpi-bin python3
+  binutils clang-format-22 clang-tidy-22 gcc g++ git libgtest-dev llvm-22-tools openmpi-bin python3 qemu-user
 )
 
 step() { printf '\n== %s\n' "$*"; }

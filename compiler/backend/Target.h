@@ -1,4 +1,4 @@
-// All that the code generator knows about a processor. An instruction set, such as cpu/x86/, fills it in.
+// All that the code generator knows about a processor. An `InstructionSet` fills it in.
 #pragma once
 
 #include "dialects/common/Dialect.h"
@@ -9,6 +9,11 @@
 namespace sluice {
 
 inline constexpr int64_t kLineBytes = 64;
+
+enum class Architecture : uint8_t { X86, Aarch64 };
+
+/// That of the machine on which the compiler runs.
+Architecture getOwnArchitecture();
 
 /// What the user asks for. `native` and the like have not been looked up yet.
 struct TargetRequest {
@@ -31,21 +36,30 @@ struct DotInstruction {
   llvm::StringLiteral intrinsic;
   /// What a processor needs for it.
   llvm::StringLiteral feature;
-  /// Otherwise it takes no sum, and gives only the products' total.
-  bool accumulates = true;
+  enum Form : uint8_t {
+    /// It takes the sum and both factors.
+    Accumulates,
+    /// It takes the factors, and gives their products' totals.
+    GivesTotals,
+    /// It takes the products, and gives their totals.
+    AddsProducts,
+  };
+  Form form = Accumulates;
 };
 
 struct Target {
-  static constexpr llvm::StringLiteral kPortable = "portable";
+  /// Whether `cpu` stands for several versions.
+  static bool isPortable(llvm::StringRef cpu);
+  /// The name of a processor that nearly every machine of this architecture is at least as new as.
+  static llvm::StringRef getBaseline(Architecture architecture);
 
-  /// `cpu` is `native`, `portable`, which stands for its oldest version, or a name that LLVM knows. `tune`,
+  /// `cpu` is `native`, a portable name, which gives its oldest version, or a name that LLVM knows. `tune`,
   /// if not empty, is the processor to shape vectors and tiles for; LLVM splits vectors that `cpu` cannot
   /// hold.
   static llvm::Expected<Target> get(llvm::StringRef cpu, llvm::StringRef tune = "");
   static llvm::Expected<Target> get(TargetAttr attribute);
-  /// One for each of the runtime's levels, oldest first. The last level is only for products of pairs or
-  /// codes.
-  static std::vector<Target> getPortable(llvm::StringRef tune, bool withDots);
+  /// One for each of the runtime's levels, oldest first. Some levels are only for products of pairs or codes.
+  std::vector<Target> getVersions(llvm::StringRef tune, bool withDots) const;
 
   /// `attribute` with the features of this processor, which are all that the linker needs.
   TargetAttr update(TargetAttr attribute) const;
@@ -55,15 +69,18 @@ struct Target {
   /// Null if the processor has none for these factors and for vectors of so many bits.
   const DotInstruction *findInstruction(sluice_dtype left, sluice_dtype right, int64_t bits) const;
   bool has(llvm::StringRef feature) const;
-  /// Whether it has an instruction that widens float16.
-  bool widensHalves() const;
   /// For a program that has no use for the instructions on such factors, and so should not ask for them.
   void dropInstructions(sluice_dtype left);
-  /// Tells the versions of a portable program apart.
-  std::string getLabel() const;
   int64_t getLanes(int64_t elementBytes) const { return vectorBytes / elementBytes; }
 
+  Architecture architecture = Architecture::X86;
   std::string name = "x86-64";
+  /// For LLVM: the processor whose features `features` start from, and the one to schedule for, if that
+  /// differs.
+  std::string baseProcessor = "x86-64";
+  std::string scheduledFor;
+  /// Tells the versions of a portable program apart.
+  std::string label;
   /// As LLVM takes them: `+avx2,-avx512f`.
   std::string features;
   int64_t vectorBytes = 16;
@@ -72,6 +89,10 @@ struct Target {
   int64_t secondLevelCacheBytes = 256 << 10;
   /// The processor that is tuned for, or one that a portable program may meet, multiplies pairs.
   bool wantsPairs = false;
+  /// It has an instruction that widens float16.
+  bool widensHalves = false;
+  /// A multiply-add can take any one lane of a register for all its lanes.
+  bool multipliesByLane = false;
 };
 
 } // namespace sluice

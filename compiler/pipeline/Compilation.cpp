@@ -140,7 +140,7 @@ LogicalResult Compilation::load(ArrayRef<RankHint> hints, bool triesSignatures) 
   if (options.target.precision == Precision::Bf16 && !options.target.usesGpu &&
       !cantFail(Target::get(options.target.cpu, options.target.tune)).wantsPairs)
     emitRemark(UnknownLoc::get(context.get()))
-        << "the processor lacks AVX512-BF16, so products stay in float32";
+        << "the processor cannot multiply bfloat16, so products stay in float32";
   if (!isDump(options.model.path)) {
     llvm::Error error = importWithEntries(triesSignatures);
     if (!error || !hasUntriedSignatures)

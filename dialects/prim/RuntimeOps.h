@@ -22,7 +22,7 @@ struct RuntimeOp {
     WaitsForProcesses = 1 << 7,
     /// If its results are on the GPU, `sluice_op_gpu_NAME` runs in its place.
     HasGpuVersion = 1 << 8,
-    // The shared libraries that a program which calls it needs.
+    // The libraries that are linked into a program which calls it.
     NeedsGif = 1 << 9,
     NeedsIcu = 1 << 10,
     NeedsJpeg = 1 << 11,
@@ -32,6 +32,8 @@ struct RuntimeOp {
     NeedsZlib = 1 << 15,
     /// Each result depends on a whole row, or a whole matrix, of its input.
     WorksAlongRows = 1 << 16,
+    /// Beside ICU, its tables of all encodings.
+    NeedsEncodings = 1 << 17,
   };
 
   bool has(Trait trait) const { return (traits & trait) != 0; }

@@ -37,7 +37,7 @@ Path Path::getFolder() const {
 // exist has a mode of 0.
 static struct stat examine(const Path &path) {
   struct stat facts = {};
-  syscall(SYS_stat, path.text(), &facts);
+  syscall(SYS_newfstatat, AT_FDCWD, path.text(), &facts, 0);
   return facts;
 }
 

@@ -76,7 +76,12 @@ static bool spinUntil(auto isDone) {
   for (int pause = 0; pause < kPausesInRound; ++pause) {
     if (isDone())
       return true;
+#ifdef __x86_64__
     _mm_pause();
+#else
+    // `yield` takes no time on most cores.
+    asm volatile("isb");
+#endif
   }
   return false;
 }

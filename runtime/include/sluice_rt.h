@@ -171,7 +171,7 @@ int64_t sluice_rt_threads(sluice_context *context);
 bool sluice_rt_launch(sluice_context *context, sluice_kernel_function *kernel, const void *arguments,
                       int64_t units, int64_t grain, int64_t scratch_bytes);
 
-/* Which version of a portable program to run: a CpuLevel of runtime/platform/CpuFeatures.h. */
+/* Which version of a portable program to run, from 0 for the oldest. */
 int64_t sluice_rt_cpu_level(void);
 
 /* An executable compiled with --profile calls these around each kernel and each op. `start` is what the first

@@ -1,95 +1,16 @@
 #include "runtime/platform/CpuFeatures.h"
 
-#include "runtime/base/Error.h"
+#include "runtime/platform/Architecture.h"
 #include "sluice_rt.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <cpuid.h>
 #include <cstdlib>
 #include <cstring>
-#include <optional>
 
 namespace sluice::runtime {
 
-namespace {
-enum Register : uint8_t { Eax, Ebx, Ecx, Edx };
-
-/// The results of CPUID that hold feature bits.
-enum Leaf : uint8_t { Basic, Structured, Structured1, Extended, LeafCount };
-
-/// The bits of XCR0 by which the system promises to save a feature's registers.
-enum SavedState : uint8_t { Plain = 0, Ymm = 0x06, Zmm = 0xe6 };
-
-struct Feature {
-  const char *name;
-  Leaf leaf;
-  Register word;
-  uint8_t bit;
-  SavedState state;
-};
-} // namespace
-
-static constexpr Feature kFeatures[] = {
-    {"sse3", Basic, Ecx, 0, Plain},
-    {"pclmul", Basic, Ecx, 1, Plain},
-    {"ssse3", Basic, Ecx, 9, Plain},
-    {"fma", Basic, Ecx, 12, Ymm},
-    {"sse4.1", Basic, Ecx, 19, Plain},
-    {"sse4.2", Basic, Ecx, 20, Plain},
-    {"movbe", Basic, Ecx, 22, Plain},
-    {"popcnt", Basic, Ecx, 23, Plain},
-    {"avx", Basic, Ecx, 28, Ymm},
-    {"f16c", Basic, Ecx, 29, Ymm},
-    {"bmi", Structured, Ebx, 3, Plain},
-    {"avx2", Structured, Ebx, 5, Ymm},
-    {"bmi2", Structured, Ebx, 8, Plain},
-    {"avx512f", Structured, Ebx, 16, Zmm},
-    {"avx512dq", Structured, Ebx, 17, Zmm},
-    {"avx512ifma", Structured, Ebx, 21, Zmm},
-    {"avx512cd", Structured, Ebx, 28, Zmm},
-    {"avx512bw", Structured, Ebx, 30, Zmm},
-    {"avx512vl", Structured, Ebx, 31, Zmm},
-    {"avx512vbmi", Structured, Ecx, 1, Zmm},
-    {"avx512vbmi2", Structured, Ecx, 6, Zmm},
-    {"gfni", Structured, Ecx, 8, Plain},
-    {"avx512vnni", Structured, Ecx, 11, Zmm},
-    {"avx512bitalg", Structured, Ecx, 12, Zmm},
-    {"avx512vpopcntdq", Structured, Ecx, 14, Zmm},
-    {"avx512fp16", Structured, Edx, 23, Zmm},
-    {"avxvnni", Structured1, Eax, 4, Ymm},
-    {"avx512bf16", Structured1, Eax, 5, Zmm},
-    {"avxifma", Structured1, Eax, 23, Ymm},
-    {"avxvnniint8", Structured1, Edx, 4, Ymm},
-    {"avxneconvert", Structured1, Edx, 5, Ymm},
-    {"avx10.1", Structured1, Edx, 19, Zmm},
-    {"egpr", Structured1, Edx, 21, Plain},
-    {"lzcnt", Extended, Ecx, 5, Plain},
-    {"sse4a", Extended, Ecx, 6, Plain},
-    {"xop", Extended, Ecx, 11, Ymm},
-    {"fma4", Extended, Ecx, 16, Ymm},
-    {"tbm", Extended, Ecx, 21, Plain},
-};
-
-using Registers = std::array<unsigned, 4>;
-
-/// All zeros for a leaf that the processor does not have.
-static Registers readLeaf(unsigned leaf, unsigned subleaf) {
-  Registers words = {};
-  __get_cpuid_count(leaf, subleaf, &words[Eax], &words[Ebx], &words[Ecx], &words[Edx]);
-  return words;
-}
-
-static unsigned readSavedState(const Registers &basic) {
-  if ((basic[Ecx] & bit_OSXSAVE) == 0)
-    return 0;
-  unsigned low = 0;
-  asm("xgetbv" : "=a"(low) : "c"(0) : "edx");
-  return low;
-}
-
-static bool isListed(const char *list, const char *name) {
+bool isListed(const char *list, const char *name) {
   size_t length = std::strlen(name);
   for (const char *at = std::strstr(list, name); at; at = std::strstr(at + 1, name))
     if ((at == list || at[-1] == ',') && (at[length] == ',' || at[length] == '\0'))
@@ -97,35 +18,8 @@ static bool isListed(const char *list, const char *name) {
   return false;
 }
 
-namespace {
-class Processor {
-public:
-  /// The names of those of `features` that it lacks.
-  Message findMissing(const char *features) const {
-    Message missing;
-    for (const Feature &feature : kFeatures) {
-      bool present = (leaves[feature.leaf][feature.word] >> feature.bit & 1) != 0;
-      bool usable = present && (savedState & feature.state) == feature.state;
-      if (!usable && isListed(features, feature.name))
-        missing.append("%s%s", *missing.text() ? ", " : "", feature.name);
-    }
-    return missing;
-  }
-
-private:
-  Registers leaves[LeafCount] = {readLeaf(1, 0), readLeaf(7, 0), readLeaf(7, 1), readLeaf(0x80000001, 0)};
-  unsigned savedState = readSavedState(leaves[Basic]);
-};
-
-/// What it takes to go beyond a level.
-struct Step {
-  const char *from;
-  const char *features;
-};
-} // namespace
-
 sluice_status checkCpuFeatures(const char *features) {
-  Message missing = Processor().findMissing(features);
+  Message missing = findMissingFeatures(features);
   if (!*missing.text())
     return SLUICE_OK;
   Message message;
@@ -133,28 +27,24 @@ sluice_status checkCpuFeatures(const char *features) {
   return fail(SLUICE_FAILED_PRECONDITION, message);
 }
 
-static CpuLevel chooseLevel() {
-  static constexpr Step kSteps[] = {{"x86-64-v2", "avx,avx2,bmi,bmi2,f16c,fma,lzcnt,movbe"},
-                                    {"x86-64-v3", "avx512f,avx512bw,avx512cd,avx512dq,avx512vl"},
-                                    {"x86-64-v4", "avx512bf16,avx512vnni"}};
+static int chooseLevel() {
   const char *limit = std::getenv("SLUICE_CPU");
-  Processor processor;
-  const Step *last = std::ranges::find_if(kSteps, [&](const Step &step) {
-    return (limit && std::strcmp(limit, step.from) == 0) || *processor.findMissing(step.features).text();
+  std::span<const LevelStep> steps = getLevelSteps();
+  auto last = std::ranges::find_if(steps, [&](const LevelStep &step) {
+    return (limit && std::strcmp(limit, step.from) == 0) || *findMissingFeatures(step.features).text();
   });
-  return static_cast<CpuLevel>(static_cast<int>(CpuLevel::V2) + (last - kSteps));
+  return static_cast<int>(last - steps.begin());
 }
 
-CpuLevel findCpuLevel() {
+int findCpuLevel() {
   // Threads that race here store the same value.
-  static constinit std::atomic<std::optional<CpuLevel>> chosen;
-  if (std::optional<CpuLevel> level = chosen.load(std::memory_order_relaxed))
-    return *level;
-  CpuLevel level = chooseLevel();
-  chosen.store(level, std::memory_order_relaxed);
+  static constinit std::atomic<int> chosen = -1;
+  int level = chosen.load(std::memory_order_relaxed);
+  if (level < 0)
+    chosen.store(level = chooseLevel(), std::memory_order_relaxed);
   return level;
 }
 
 } // namespace sluice::runtime
 
-int64_t sluice_rt_cpu_level() { return static_cast<int64_t>(sluice::runtime::findCpuLevel()); }
+int64_t sluice_rt_cpu_level() { return sluice::runtime::findCpuLevel(); }

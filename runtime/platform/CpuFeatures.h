@@ -9,11 +9,12 @@ namespace sluice::runtime {
 /// Features that generated code has no use for, such as `aes`, are not checked.
 sluice_status checkCpuFeatures(const char *features);
 
-/// The levels of x86-64 that a portable program has code for. The last adds AVX512-BF16 and AVX512-VNNI.
-enum class CpuLevel : uint8_t { V2 = 2, V3, V4, V4WithBf16 };
+/// The number of the newest version of a portable program that the processor can run, or of the older one
+/// that the variable SLUICE_CPU names. Only the first call looks.
+int findCpuLevel();
 
-/// The highest level that the processor has, or the lower one that the variable SLUICE_CPU names. Only the
-/// first call looks.
-CpuLevel findCpuLevel();
+/// On x86-64, those of x86-64-v3 and x86-64-v4.
+inline constexpr int kAvx2Level = 1;
+inline constexpr int kAvx512Level = 2;
 
 } // namespace sluice::runtime

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include <span>
+#include <utility>
 
 namespace sluice::runtime {
 
@@ -23,6 +24,16 @@ public:
   sluice_status open(const char *file, const char *advice, std::span<const Symbol> symbols,
                      bool hasPlugins = false);
 
+  /// The same for a library that is linked in.
+  template <typename Table>
+  sluice_status adopt(Table &table, const Table &linked) {
+    pthread_mutex_lock(&lock);
+    if (!std::exchange(isOpen, true))
+      table = linked;
+    pthread_mutex_unlock(&lock);
+    return SLUICE_OK;
+  }
+
 private:
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
   bool isOpen = false;
@@ -34,4 +45,5 @@ private:
 // functions to their versions, so a name is expanded before it is quoted.
 #define SLUICE_QUOTE(name) #name
 #define SLUICE_DECLARE_FUNCTION(name) decltype(&::name) name; // NOLINT(bugprone-macro-parentheses)
+#define SLUICE_LINK_FUNCTION(name) &::name,
 #define SLUICE_LIST_FUNCTION(name) {SLUICE_QUOTE(name), static_cast<void *>(&table.name)},

@@ -19,6 +19,7 @@ using Doubles [[clang::ext_vector_type(count)]] = double;
 template <int64_t count>
 using VectorWidth = std::integral_constant<int64_t, count>;
 
+#ifdef __x86_64__
 template <typename Body>
 [[gnu::target("avx512f,avx512dq,avx512vl")]] void withAvx512(const Body &body) {
   body(VectorWidth<8>());
@@ -29,16 +30,18 @@ template <typename Body>
   body(VectorWidth<4>());
 }
 
+#endif
+
 /// `body` is `SLUICE_INLINE`, and takes a `VectorWidth`.
 template <typename Body>
 void withVectors(const Body &body) {
-  CpuLevel level = findCpuLevel();
-  if (level >= CpuLevel::V4)
-    withAvx512(body);
-  else if (level == CpuLevel::V3)
-    withAvx2(body);
-  else
-    body(VectorWidth<2>());
+#ifdef __x86_64__
+  if (findCpuLevel() >= kAvx512Level)
+    return withAvx512(body);
+  if (findCpuLevel() == kAvx2Level)
+    return withAvx2(body);
+#endif
+  body(VectorWidth<2>());
 }
 
 } // namespace sluice::runtime

@@ -21,6 +21,9 @@ using Floats [[gnu::vector_size(lanes * sizeof(float))]] = float;
 /// The sums do not wait for each other, and stay in registers.
 template <int lanes>
 [[gnu::always_inline]] static inline void multiplyAndAdd(int64_t units) {
+#ifdef __aarch64__
+#pragma clang fp contract(on)
+#endif
   volatile float unknown = 0;
   Floats<lanes> factor = Floats<lanes>{} + unknown;
   Floats<lanes> sums[kSums];
@@ -40,6 +43,7 @@ static void computeOn4Lanes(const void *, int64_t begin, int64_t end, void *) {
   multiplyAndAdd<4>(end - begin);
 }
 
+#ifdef __x86_64__
 [[gnu::target("avx2,fma")]] static void computeOn8Lanes(const void *, int64_t begin, int64_t end, void *) {
   multiplyAndAdd<8>(end - begin);
 }
@@ -48,12 +52,15 @@ static void computeOn4Lanes(const void *, int64_t begin, int64_t end, void *) {
 computeOn16Lanes(const void *, int64_t begin, int64_t end, void *) {
   multiplyAndAdd<16>(end - begin);
 }
+#endif
 
 static std::pair<sluice_kernel_function *, int> chooseWidest() {
-  if (findCpuLevel() >= CpuLevel::V4)
+#ifdef __x86_64__
+  if (findCpuLevel() >= kAvx512Level)
     return {computeOn16Lanes, 16};
-  if (findCpuLevel() == CpuLevel::V3)
+  if (findCpuLevel() == kAvx2Level)
     return {computeOn8Lanes, 8};
+#endif
   return {computeOn4Lanes, 4};
 }
 

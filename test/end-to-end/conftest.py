@@ -12,7 +12,10 @@ ROOT = Path(__file__).resolve().parents[2]
 SLUICE = Path(os.environ.get("SLUICE", ROOT / "build/bin/sluice"))
 STAND_INS = ROOT / "build/test/cuda-stand-in"
 MPIRUN = ROOT / "tools/mpirun-here"
+SYSROOTS = ROOT / "build/sysroots"
 USES_REAL_GPU = bool(os.environ.get("SLUICE_REAL_GPU"))
+# QEMU's processors with no more than the features that each `--cpu` asks for.
+EMULATED = {"armv8-a": "cortex-a53", "cortex-a76": "cortex-a76", "neoverse-n1": "neoverse-n1"}
 
 needs_cuda = pytest.mark.skipif(
     not USES_REAL_GPU and not (STAND_INS / "libcuda.so.1").exists(), reason="Sluice was built without CUDA"
@@ -23,6 +26,14 @@ needs_stand_ins = pytest.mark.skipif(
 needs_mpi = pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is not installed")
 
 
+def is_for_arm(path):
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(20)
+    return header.startswith(b"\x7fELF") and header[18] == 183
+
+
 class Workspace:
     """Runs the compiler and its programs in a test's own folder."""
 
@@ -31,11 +42,17 @@ class Workspace:
         self.compiler = SLUICE
         # The words that start the compiled program.
         self.program = ["./model"]
+        # For the graphs of the tests that choose no processor.
+        self.default_cpu = os.environ.get("SLUICE_TEST_CPU")
+        # What QEMU is to run programs for Arm on.
+        self.emulated = "max"
         self.environment = {**os.environ, "SLUICE_CACHE_DIR": str(folder / "cache")}
         if not USES_REAL_GPU:
             self.environment["LD_LIBRARY_PATH"] = str(STAND_INS)
 
     def execute(self, *command, status=0):
+        if is_for_arm(self.folder / command[0]):
+            command = ["qemu-aarch64", "-L", SYSROOTS / "aarch64", "-cpu", self.emulated, *command]
         done = subprocess.run(
             [str(word) for word in command],
             cwd=self.folder,
@@ -63,6 +80,10 @@ class Workspace:
         return arguments
 
     def compile(self, graph, outputs, *flags, to="model", status=0):
+        words = [word for flag in flags for word in str(flag).split("=")]
+        if self.default_cpu and not {"--cpu", "--tune", "--target"} & set(words):
+            flags = words = (*flags, "--cpu", self.default_cpu)
+        self.emulated = next((EMULATED[word] for word in words if word in EMULATED), "max")
         return self.sluice("compile", *self.describe(graph, outputs), *flags, "-o", to, status=status)
 
     def list_kernels(self, graph, outputs, *flags):
@@ -141,5 +162,6 @@ def job_workspace(tmp_path):
             for library in STAND_INS.glob("lib*.so*"):
                 shutil.copy(library, folder / "lib")
             workspace.environment["LD_LIBRARY_PATH"] = str(folder / "lib")
+        workspace.default_cpu = None
         workspace.use_ranks(2)
         yield workspace

@@ -5,13 +5,13 @@ import pytest
 
 from conftest import needs_cuda
 
-TARGETS = [[], ["--tune", "x86-64-v4"], ["--cpu", "x86-64"]]
+TARGETS = [[], ["--tune", "x86-64-v4"], ["--cpu", "x86-64"], ["--cpu", "armv8-a"]]
 CUDA = ["--target=cuda"]
 GPU_TARGETS = [
     pytest.param(CUDA, id="cuda", marks=needs_cuda),
     pytest.param([*CUDA, "--cuda-libraries=off"], id="cuda-alone", marks=needs_cuda),
 ]
-for_each_target = pytest.mark.parametrize("flags", TARGETS, ids=["native", "wide", "baseline"])
+for_each_target = pytest.mark.parametrize("flags", TARGETS, ids=["native", "wide", "baseline", "arm"])
 for_each_gpu_target = pytest.mark.parametrize("flags", GPU_TARGETS)
 static_and_dynamic = pytest.mark.parametrize("dynamic", [(), (0, 1, 2)], ids=["static", "dynamic"])
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from conftest import ROOT, SLUICE, Workspace
+from conftest import ROOT, SLUICE, Workspace, is_for_arm
 from graphs import Graph
 from layers import normal
 from test_authority import READ, make_text
@@ -41,7 +41,7 @@ def test_every_symbol_that_the_compilers_libraries_need_is_there(workspace, pref
     assert not [*prefix.rglob("libLLVM*"), *prefix.rglob("libz3*")]
 
 
-def test_a_program_takes_the_installed_libraries_along(workspace, prefix):
+def test_a_program_needs_nothing_of_the_installation(workspace, prefix):
     graph = placeholder("x", 1, dtype="type: DT_STRING") + node(
         "y", "StringLower", "x", T=None, encoding='s: "utf-8"'
     )
@@ -51,6 +51,12 @@ def test_a_program_takes_the_installed_libraries_along(workspace, prefix):
     assert not any(bytes(folder) in program for folder in [prefix, workspace.folder, ROOT])
     assert not any("icu" in name for name in list_system_libraries(workspace, "./model", workspace.folder))
     assert "abc" in workspace.execute("./model", '--input=x=["ABC"]').stdout
+
+
+def test_the_licences_of_what_goes_into_programs_are_there(prefix):
+    names = " ".join(path.name for path in (prefix / "share/doc/sluice/licenses/programs").iterdir())
+    for library in ["gcc", "gif", "icu", "jpeg", "libc", "png", "re2", "sentencepiece", "zlib", "LGPL"]:
+        assert library in names
 
 
 def test_the_manuals_project_builds_and_follows_its_model(workspace, prefix):
@@ -121,6 +127,10 @@ def test_the_wheel_works_alone(workspace):
     workspace.execute("python", "-c", "".join(find_blocks("docs/tasks/python.md", "python")))
     xor = ["docs/examples/xor.pbtxt", "--feed=bits", "--fetch=probability"]
     assert "0.99" in workspace.execute("sluice", "run", *xor, "--", "--input=bits=[[0,1]]").stdout
+    assert "manylinux" in wheel.name
+    workspace.execute("sluice", "compile", "docs/examples/model.keras", "--cpu=cortex-a76", "-o", "model")
+    assert is_for_arm(workspace.folder / "model")
+    assert "0.99" in Workspace(workspace.folder).execute("./model", "--input=bits=[[0,1]]").stdout
 
 
 @pytest.fixture(params=["g++", "clang++-22"])

@@ -30,6 +30,7 @@ PROCESSORS = [
     if_it_has("avx512_vnni", "--cpu", "cascadelake"),
     if_it_has("sse4_2", "--cpu", "portable"),
     if_it_has("sse4_2", "--cpu", "x86-64-v2", "--tune=x86-64-v4"),
+    *(pytest.param(["--cpu", cpu], id=cpu) for cpu in ["armv8-a", "neoverse-n1", "portable-arm"]),
     pytest.param(CUDA, id="cuda", marks=needs_cuda),
 ]
 for_each_processor = pytest.mark.parametrize("flags", PROCESSORS)

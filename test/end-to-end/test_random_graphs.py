@@ -6,12 +6,13 @@ from conftest import needs_cuda, needs_mpi
 from layers import spread
 from random_graphs import RandomGraph
 
-# Any x86-64 processor can run all of these: `--tune` changes the vectors and tiles, not the instructions.
+# Any x86-64 processor can run these, or emulate them: `--tune` changes vectors and tiles, not instructions.
 VARIANTS = [
     [],
     ["--tune", "x86-64-v4"],
     ["--tune", "x86-64-v3"],
     ["--cpu", "x86-64"],
+    ["--cpu", "neoverse-n1"],
     ["--disable", "fuse"],
     ["--disable", "pack-operands", "--disable", "order-kernels"],
     ["--disable", "cse", "--disable", "simplify", "--disable", "fold-into-weights"],

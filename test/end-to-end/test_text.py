@@ -24,9 +24,16 @@ def on_text(op, name="y", source="x", **attributes):
     return node(name, op, source, T=None, **attributes)
 
 
+# Each is text that only that library has.
+MARKS = {"re2": b"DFA out of memory", "icu": b"icudt72l", "png": b"Not a PNG file"}
+
+
 def find_libraries(workspace, path):
-    needed = re.findall(r"NEEDED.*\[lib(re2|[a-z+]+)\d*\.", workspace.execute("readelf", "-d", path).stdout)
-    return set(needed) - {"c", "dl", "m", "pthread"}
+    """Those that are linked in. None but glibc's may be needed."""
+    needed = re.findall(r"NEEDED.*\[(.*?)\.so", workspace.execute("readelf", "-d", path).stdout)
+    assert set(needed) <= {"libc", "libdl", "libm", "libpthread", "librt", "ld-linux-x86-64"}
+    content = (workspace.folder / path).read_bytes()
+    return {library for library, mark in MARKS.items() if mark in content}
 
 
 TEXT = feed("x", STRING)
@@ -36,7 +43,7 @@ MODELS = {
     "hash": ([TEXT, on_text("StringToHashBucketFast", **HASH)], '"Hello"', "151", set()),
     "prefix": ([TEXT, on_text("StaticRegexFullMatch", pattern='s: "^s3://.*"')], '"s3://a"', "true", set()),
     "regex": ([TEXT, on_text("StaticRegexReplace", **REWRITE)], '"Hello"', '"H_ll_"', {"re2"}),
-    "unicode": ([TEXT, on_text("StringUpper", encoding='s: "utf-8"')], '"maß"', '"MASS"', {"icuuc"}),
+    "unicode": ([TEXT, on_text("StringUpper", encoding='s: "utf-8"')], '"maß"', '"MASS"', {"icu"}),
     "image": (
         [
             feed("x", BYTES, 1, 2, 1),
@@ -45,13 +52,13 @@ MODELS = {
         ],
         "[[[7],[9]]]",
         "[[[7],\n  [9]]]",
-        {"gif", "jpeg", "png"},
+        {"png"},
     ),
 }
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_needs_only_the_libraries_of_its_ops(workspace, name):
+def test_a_model_holds_only_the_libraries_of_its_ops(workspace, name):
     nodes, given, expected, libraries = MODELS[name]
     model = write_model(workspace, *nodes)
     for output in ["model", "libmodel.so"]:
@@ -68,7 +75,7 @@ def test_two_static_libraries_that_hash_link_into_one_host(workspace):
     model = write_model(workspace, TEXT, replace, on_text("StringToHashBucketFast", source="short", **HASH))
     workspace.sluice("compile", *model, "-o", "libmasked.a")
     host = Path(__file__).with_name("hosts") / "buckets.c"
-    workspace.execute("gcc", "-I.", host, "libplain.a", "libmasked.a", "-lre2", "-lm", "-o", "host")
+    workspace.execute("gcc", "-I.", host, "libplain.a", "libmasked.a", "-lm", "-o", "host")
     plain, masked = workspace.execute("./host", "H_ll_", "Hello").stdout.split()
     assert plain == masked != "-1"
 

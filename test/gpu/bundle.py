@@ -109,16 +109,6 @@ def add_cases(bundle: Path, conformance: Path, patterns: list[str]) -> None:
             model.unlink()
 
 
-def add_libraries(bundle: Path) -> None:
-    """Those that some ops link, and that the other machine may have in another version."""
-    (bundle / "lib").mkdir()
-    programs = list(bundle.glob("cases/*/*/program"))
-    listed = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout if programs else ""
-    for name, path in {tuple(line.split()[0:3:2]) for line in listed.splitlines() if " => " in line}:
-        if name.startswith(("libgif", "libicu", "libjpeg", "libpng", "libre2", "libsentencepiece")):
-            shutil.copy(path, bundle / "lib" / name)
-
-
 def has_gpu() -> bool:
     try:
         return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
@@ -150,7 +140,6 @@ def main() -> int:
         if (options.conformance / "run.py").exists():
             print("Compiling the conformance cases, and running them on the stand-ins", flush=True)
             add_cases(bundle, options.conformance, options.cases or listed)
-        add_libraries(bundle)
         print("Compiling the models", flush=True)
         add_benchmarks(bundle, options.stand_ins)
         subprocess.run(

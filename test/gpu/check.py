@@ -24,7 +24,6 @@ def find_libraries() -> None:
     package = find_spec("nvidia")
     roots = package.submodule_search_locations or [] if package else []
     folders = [str(folder) for root in roots for folder in sorted(Path(root).glob("*/lib"))]
-    folders.append(str(BUNDLE / "lib"))
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(
         filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders])
     )

@@ -27,7 +27,7 @@ def read_build_setting(name: str) -> Path:
 
 def find_spills(program: Path) -> list[str]:
     [ptx] = re.findall(rb"\.version \d[^\0]*", program.read_bytes())
-    command = [
+    command: list[str | Path] = [
         read_build_setting("SLUICE_CUDA_ROOT") / "bin/ptxas",
         "-v",
         "-arch=sm_90",

@@ -95,7 +95,7 @@ class Cudnn:
         self.call("Finalize", heuristic)
         offered = self.get(heuristic, "ENGINEHEUR_RESULTS", "BACKEND_DESCRIPTOR", [])
         engines = [self.create("ENGINECFG") for _ in range(offered)]
-        handles = (Handle * offered)(*engines) if engines else []
+        handles: Any = (Handle * offered)(*engines) if engines else []
         return engines[: self.get(heuristic, "ENGINEHEUR_RESULTS", "BACKEND_DESCRIPTOR", handles)]
 
     def is_usable(self, configuration: Handle, allows_tensor_cores: bool) -> bool:

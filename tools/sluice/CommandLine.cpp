@@ -55,7 +55,7 @@ static llvm::Error chooseTarget(FlagState &state) {
     return makeError("{0} needs the CUDA libraries", precisionFlag);
   // A GPU's host does little arithmetic, and is seldom the machine that compiles.
   if (target.usesGpu && passes.distribution.devices.empty() && !state.choosesCpu)
-    target.cpu = "x86-64-v2";
+    target.cpu = Target::getBaseline(getOwnArchitecture());
   passes.cacheFolder = getCacheFolder();
   return llvm::Error::success();
 }
@@ -148,8 +148,13 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
   for (const EntryOptions &entry : options.entries)
     if (llvm::Error error = entry.training.check())
       return error;
-  if (llvm::Error error = Target::get(options.target.cpu, options.target.tune).takeError())
-    return error;
+  llvm::Expected<Target> processor = Target::get(options.target.cpu, options.target.tune);
+  if (!processor)
+    return processor.takeError();
+  if (processor->architecture != getOwnArchitecture() &&
+      (command == Command::Run || command == Command::Verify))
+    return makeError("this machine cannot run a program for {0}; leave --cpu out, or use `sluice compile`",
+                     options.target.cpu);
   if (llvm::Error error = command == Command::Compile ? chooseOutput(state) : llvm::Error::success())
     return error;
   if (llvm::Error error = chooseTarget(state))
@@ -164,6 +169,10 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
     return error;
   if (llvm::Error error = checkQuantization(options))
     return error;
+  if (options.output.isStatic && (options.output.kind != OutputKind::Executable || options.target.usesGpu ||
+                                  options.passes.distribution.hasProcesses()))
+    return makeError("--static is for an executable that needs neither a GPU nor MPI; for a static library, "
+                     "name it libNAME.a");
   options.output.keepsRuntimeNames =
       options.passes.profile || options.passes.guardsBuffers || !options.output.userFiles.empty();
   // What stays in the cache gives nothing away.

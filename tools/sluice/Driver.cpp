@@ -35,15 +35,14 @@ static llvm::Error checkOutputs(const Options &options, ArrayRef<std::string> fi
 
 static void printSummary(ModuleOp module, const Options &options) {
   const LinkOptions &output = options.output;
-  bool isPortable = options.target.cpu == Target::kPortable;
   uint64_t bytes = 0;
   if (!llvm::errs().is_displayed() || llvm::sys::fs::file_size(output.path, bytes))
     return;
-  llvm::errs() << llvm::formatv("built {0} ({1:f2} MB){2} for {3}{4}\n", output.path,
-                                static_cast<double>(bytes) / 1e6,
-                                isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
-                                isPortable ? StringRef("x86-64-v2, v3 and v4") : getTarget(module).getCpu(),
-                                options.target.usesGpu ? " with " + options.target.gpu : "");
+  llvm::errs() << llvm::formatv(
+      "built {0} ({1:f2} MB){2} for {3}{4}\n", output.path, static_cast<double>(bytes) / 1e6,
+      isLibrary(output.kind) ? " and " + output.getHeaderPath() : "",
+      options.target.cpu == "portable" ? StringRef("x86-64-v2, v3 and v4") : getTarget(module).getCpu(),
+      options.target.usesGpu ? " with " + options.target.gpu : "");
 }
 
 static LogicalResult compile(const Options &options) {

@@ -340,6 +340,8 @@ static constexpr Flag kFlags[] = {
      }},
     {"--link", "FILE", "link with an object or a library that defines such functions",
      [](FlagState &state, StringRef path) { return append(state.options.output.userFiles, path); }},
+    {"--static", "", "make an executable that needs no library at all, not even glibc",
+     [](FlagState &state, StringRef) { return set(state.options.output.isStatic); }},
     {"-o", "FILE", "the output",
      [](FlagState &state, StringRef path) { return set(state.options.output.path, path); }, OfWriters},
     {"--emit", "FORM", "exe, shared, static, object, llvm, asm, ptx or mlir (default: by the extension)",
@@ -383,7 +385,8 @@ static constexpr Flag kFlags[] = {
      [](FlagState &state, StringRef type) {
        return type == "bf16" ? set(state.getDistribution().compresses) : makeError("--compress takes bf16");
      }},
-    {"--cpu", "NAME", "native (the default), portable, x86-64, x86-64-v2, -v3, -v4, or a processor's name",
+    {"--cpu", "NAME",
+     "native (the default), portable, x86-64-v2, -v3, -v4, portable-arm, armv8-a, or a processor's name",
      [](FlagState &state, StringRef name) {
        state.choosesCpu = true;
        return set(state.options.target.cpu, name);

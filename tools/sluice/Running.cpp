@@ -1,6 +1,5 @@
 #include "tools/sluice/Running.h"
 
-#include "compiler/backend/link/OpLibraries.h"
 #include "compiler/pipeline/Cache.h"
 #include "compiler/pipeline/Dumps.h"
 #include "compiler/prim/interpreter/InterpretedModel.h"
@@ -47,11 +46,6 @@ std::vector<RankHint> findRankHints(ArrayRef<std::string> programArguments) {
 
 /// Returns only after a failure.
 static int execute(const std::string &program, std::vector<const char *> commandLine) {
-  // The program may open a library for its input files, which the system lacks.
-  if (std::string folder = findPrivateLibraries(); !folder.empty()) {
-    std::string others = llvm::sys::Process::GetEnv("LD_LIBRARY_PATH").value_or("");
-    setenv("LD_LIBRARY_PATH", (others.empty() ? folder : others + ":" + folder).c_str(), /*replace=*/1);
-  }
   commandLine.push_back(nullptr);
   execv(program.c_str(), const_cast<char *const *>(commandLine.data()));
   std::ignore = report(makeError("cannot run {0}: {1}", program, std::strerror(errno)));

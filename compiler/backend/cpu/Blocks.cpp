@@ -1,5 +1,6 @@
 #include "compiler/backend/cpu/Blocks.h"
 
+#include "compiler/backend/cpu/DotProducts.h"
 #include "compiler/backend/cpu/FewRows.h"
 #include "compiler/backend/cpu/Transposing.h"
 
@@ -73,7 +74,10 @@ void Blocks::blockWholeDepth() {
   Int weightsStay = product.getDepth() * product.columns * product.factors.getRightBytes() <=
                     target.secondLevelCacheBytes / 2;
   Int columnTiles = ceilDiv(product.columns, shape.columns);
-  Int goesByRows = weightsStay * (kWantedUnits / 2 <= product.batches * rowTiles.getCount());
+  // The tiles of a column share what centring takes from their sums.
+  Int goesByRows = centersCodes(target, product.factors.types)
+                       ? 0
+                       : weightsStay * (kWantedUnits / 2 <= product.batches * rowTiles.getCount());
   Int fittingTiles =
       2 * target.secondLevelCacheBytes / (product.rowFootprint * shape.rows * product.factors.getLeftBytes());
   tilesPerBlock = select(goesByRows, 1, balance(rowTiles.getCount(), max(fittingTiles, kMostPrefetchParts)));
@@ -182,7 +186,8 @@ private:
   Values locatePanels(const Place &place, int64_t width);
   void addPrefetches(Tile &tile, const Place &place, int64_t height);
   Values locateAlongLines(const Place &place, int64_t height, Int offset);
-  Values addProducts(const Place &place, int64_t height, int64_t width);
+  Values addProducts(const Place &place, int64_t height, int64_t width, bool isOfZeros = false);
+  Values makeUpForCentring(const Place &place, int64_t width, Values sums);
   void emitSums(const Place &place, int64_t height, int64_t width, bool finishes);
   void finishFromMemory(const Place &place, int64_t width);
   void emitTile(Int column, Int tile);
@@ -208,6 +213,8 @@ private:
   Int blockColumnCount;
   Value keptSums;
   Value keptTotals;
+  /// For the present column of tiles, if the codes are centred.
+  Value centringErrors;
   /// The present block of the depth, and its part of the outermost loop.
   Int depthBlock;
   Int firstTrip;
@@ -310,18 +317,20 @@ Values BlockEmitter::locateAlongLines(const Place &place, int64_t height, Int of
 }
 
 /// A tile that is taller than what is left repeats the last row. The epilogue ignores those sums.
-Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width) {
+Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t width, bool isOfZeros) {
   Tile tile{.code = code,
             .target = blocks.target,
             .factors = product.factors,
             .stepsAtOnce = blocks.countStepsAtOnce(),
             .panels = locatePanels(place, width)};
-  if (blocks.prefetches)
+  if (blocks.prefetches && !isOfZeros)
     addPrefetches(tile, place, height);
   SmallVector<DepthLoop> loops = product.depthLoops;
   loops.front().trips = trips;
   SmallVector<Gemm::RowAddress> addresses;
-  if (blocks.rowTiles.areKnown() && (height <= product.lineLength).is(1))
+  if (isOfZeros)
+    tile.rows.resize(height);
+  else if (blocks.rowTiles.areKnown() && (height <= product.lineLength).is(1))
     tile.rows = locateAlongLines(place, height, firstTrip * loops.front().stride);
   for (int64_t index = std::ssize(tile.rows); index < height; ++index) {
     Int row = place.firstRow + (blocks.rowTiles.areKnown() ? index : min(index, place.rowCount - 1));
@@ -360,8 +369,23 @@ Values BlockEmitter::addProducts(const Place &place, int64_t height, int64_t wid
   return finish(sums);
 }
 
+/// A row of zeros, which should give 0, shows by how much each sum is off. The first tile of a column finds
+/// that.
+Values BlockEmitter::makeUpForCentring(const Place &place, int64_t width, Values sums) {
+  auto locate = [&](int64_t vector) { return code.advance(centringErrors, sumType, vector * shape.lanes); };
+  code.ifThen(isEqual(place.tile, 0), [&] {
+    for (auto [vector, error] : llvm::enumerate(addProducts(place, 1, width, /*isOfZeros=*/true)))
+      code.store(error, locate(vector));
+  });
+  for (auto [index, sum] : llvm::enumerate(sums))
+    sum = arith::SubIOp::create(code, sum, code.load(vectorType, locate(index % width)));
+  return sums;
+}
+
 void BlockEmitter::emitSums(const Place &place, int64_t height, int64_t width, bool finishes) {
   Values ofBlock = addProducts(place, height, width);
+  if (centringErrors)
+    ofBlock = makeUpForCentring(place, width, ofBlock);
   // The kept rows after a tile's own are the next tile's. So surplus rows go to its last one, which is stored
   // last.
   auto locateSum = [&](int64_t index) {
@@ -449,6 +473,8 @@ void BlockEmitter::settleKeptSums() {
 }
 
 void BlockEmitter::emit() {
+  if (centersCodes(blocks.target, product.factors.types))
+    centringErrors = code.reserve(sumType, shape.columns, /*alignment=*/16);
   std::optional<int64_t> stackRows = blocks.keepsSums ? blocks.getStackRows() : std::nullopt;
   auto locateKept = [&](int64_t scratchOffset) {
     return stackRows ? code.reserve(sumType, *stackRows * blocks.getKeptRowStride(), /*alignment=*/64)

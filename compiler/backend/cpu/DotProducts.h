@@ -14,4 +14,11 @@ mlir::Value addDotProducts(codegen::Code &code, const Target &target, const prim
 /// Whether a vector of codes has to be taken apart, which takes twice the registers for the factors.
 bool splitsCodes(const Target &target, const prim::ContractionTypes &types);
 
+/// Whether the processor multiplies only signed codes. `addDotProducts` then takes left ones from
+/// `centerCodes`, and its sums lack 128 times the sum of the right ones.
+bool centersCodes(const Target &target, const prim::ContractionTypes &types);
+
+/// Takes 128 from each code.
+mlir::Value centerCodes(codegen::Code &code, mlir::Value words);
+
 } // namespace sluice::cpu

@@ -47,6 +47,9 @@ TileShape TileShape::choose(Int rows, Int columns, const Factors &factors, const
     int64_t sums = height * width;
     if (splitsCodes(target, factors.types) && height > 1)
       return sums + 2 * width + 4 <= target.vectorRegisters;
+    // Each row has a register too, and centring needs a constant.
+    if (target.multipliesByLane)
+      return sums + height + (height > 1 ? width : 2) + 1 < target.vectorRegisters;
     return 4 * sums <= 3 * target.vectorRegisters &&
            (sums + width < target.vectorRegisters || height == 1 || width <= panelVectors);
   };
@@ -106,29 +109,59 @@ static Value loadColumns(const Tile &tile, Int step, int64_t firstLane, int64_t 
                    [&](int64_t lane) { return lane % together * tile.factors.panelWidth + lane / together; });
 }
 
-static Value loadRow(const Tile &tile, Value address, int64_t lanes) {
-  Code &code = tile.code;
-  Type step = tile.factors.types.areCodes() ? tile.factors.getSum() : tile.factors.getLeft();
-  if (tile.stepsAtOnce == 1)
-    return LaneMath(code, {lanes}).spread(code.load(step, address));
-  Value steps = code.load(VectorType::get(tile.stepsAtOnce, step), address);
-  return pickLanes(code, steps, lanes, [&](int64_t lane) { return lane % tile.stepsAtOnce; });
+static Type getStepType(const Tile &tile) {
+  return tile.factors.types.areCodes() ? tile.factors.getSum() : tile.factors.getLeft();
 }
 
-static Values addStep(const Tile &tile, Int leftOffset, Int step, ValueRange sums) {
+/// So many steps of a row. A null one is zeros.
+static Value loadSteps(const Tile &tile, Value row, Int offset, int64_t count) {
   Code &code = tile.code;
+  Type type = count == 1 ? getStepType(tile) : VectorType::get(count, getStepType(tile));
+  Value steps = row ? code.load(type, code.advance(row, tile.factors.getLeft(), offset)) : code.getZero(type);
+  return centersCodes(tile.target, tile.factors.types) ? centerCodes(code, steps) : steps;
+}
+
+/// `getRow` gives a row's elements for this step, in as many lanes as a sum has.
+static Values addStep(const Tile &tile, Int step, ValueRange sums, llvm::function_ref<Value(size_t)> getRow) {
   int64_t lanes = cast<VectorType>(sums.front().getType()).getNumElements();
   Values columns;
   for (int64_t vector = 0; vector < std::ssize(sums) / std::ssize(tile.rows); ++vector)
     columns.push_back(loadColumns(tile, step, vector * lanes, lanes));
   Values updated;
-  for (Value row : tile.rows) {
-    Value elements = loadRow(tile, code.advance(row, tile.factors.getLeft(), leftOffset), lanes);
+  for (size_t row = 0; row < tile.rows.size(); ++row) {
+    Value elements = getRow(row);
     for (Value column : columns)
       updated.push_back(
-          addDotProducts(code, tile.target, tile.factors.types, elements, column, sums[updated.size()]));
+          addDotProducts(tile.code, tile.target, tile.factors.types, elements, column, sums[updated.size()]));
   }
   return updated;
+}
+
+/// Adds `count` steps, whose elements lie `stride` apart in each row. Where a multiply-add can take one lane,
+/// a single load serves a vector's worth of steps.
+static Values addSteps(const Tile &tile, Int leftOffset, Int stride, Int firstStep, int64_t count,
+                       Values sums) {
+  Code &code = tile.code;
+  int64_t lanes = cast<VectorType>(sums.front().getType()).getNumElements();
+  bool goesByLane = tile.target.multipliesByLane && tile.stepsAtOnce == 1 &&
+                    stride.is(tile.factors.getStepLength()) && !splitsCodes(tile.target, tile.factors.types);
+  int64_t next = 0;
+  for (; goesByLane && lanes > 1 && next + lanes <= count; next += lanes) {
+    auto runs = llvm::map_to_vector(
+        tile.rows, [&](Value row) { return loadSteps(tile, row, leftOffset + next * stride, lanes); });
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      sums = addStep(tile, firstStep + next + lane, sums, [&](size_t row) {
+        return pickLanes(code, runs[row], lanes, [&](int64_t) { return lane; });
+      });
+  }
+  for (; next < count; ++next)
+    sums = addStep(tile, firstStep + next, sums, [&](size_t row) {
+      Value steps = loadSteps(tile, tile.rows[row], leftOffset + next * stride, tile.stepsAtOnce);
+      if (tile.stepsAtOnce == 1)
+        return LaneMath(code, {lanes}).spread(steps);
+      return pickLanes(code, steps, lanes, [&](int64_t lane) { return lane % tile.stepsAtOnce; });
+    });
+  return sums;
 }
 
 /// Steps that are taken at once count as unrolled. With more, LLVM runs out of registers.
@@ -155,23 +188,20 @@ static Values addLoops(const Tile &tile, ArrayRef<DepthLoop> loops, Int leftOffs
                       carried);
     });
 
-  auto addSteps = [&](Int first, int64_t count, ValueRange carried) {
-    Values updated(carried);
-    for (int64_t next = 0; next < count; ++next)
-      updated = addStep(tile, leftOffset + (first + next) * stride, firstStep + first + next, updated);
-    return updated;
+  auto add = [&](Int first, int64_t count, ValueRange carried) {
+    return addSteps(tile, leftOffset + first * stride, stride, firstStep + first, count, carried);
   };
   int64_t unroll = getUnroll(tile);
   return whole.add(trips, sums, [&](Int begin, Int end, ValueRange before) {
     Int unrolledEnd = end - end % unroll;
     Values updated = code.forCarrying(begin, unrolledEnd, unroll, before, [&](Int index, ValueRange carried) {
       prefetchForUnrolled(tile, firstStep + index);
-      return addSteps(index, unroll, carried);
+      return add(index, unroll, carried);
     });
     if (std::optional<int64_t> known = end.getKnown())
-      return addSteps(unrolledEnd, *known % unroll, updated);
+      return add(unrolledEnd, *known % unroll, updated);
     return code.forCarrying(unrolledEnd, end, 1, updated,
-                            [&](Int index, ValueRange carried) { return addSteps(index, 1, carried); });
+                            [&](Int index, ValueRange carried) { return add(index, 1, carried); });
   });
 }
 

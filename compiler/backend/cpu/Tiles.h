@@ -79,6 +79,7 @@ struct Tile {
   Factors factors;
   /// Where a panel is narrower than a register, each column has a lane for each of so many consecutive steps.
   int64_t stepsAtOnce;
+  /// A null one is zeros.
   Values rows;
   Values panels;
   /// If not empty, memory to prefetch beside each panel, at 1 / `prefetchParts` of the speed that it is read

@@ -10,7 +10,6 @@
 #include "dialects/common/Weights.h"
 #include "dialects/exec/ExecOps.h"
 #include "dialects/prim/RuntimeOps.h"
-#include "runtime/platform/CpuFeatures.h"
 #include "sluice_rt.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -541,7 +540,7 @@ void emitEntry(func::FuncOp source, ArrayRef<EntryVersion> versions, Symbols &sy
   Int chosen = 0;
   if (versions.size() > 1) {
     Int level = code.toInt(code.call("sluice_rt_cpu_level", code.getI64Type(), {}));
-    chosen = min(level - static_cast<int64_t>(runtime::CpuLevel::V2), std::ssize(versions) - 1);
+    chosen = min(level, std::ssize(versions) - 1);
   }
   for (int64_t index = 0; index < std::ssize(versions); ++index)
     code.ifThen(isEqual(chosen, index),

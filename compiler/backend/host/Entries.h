@@ -20,7 +20,7 @@ struct EntryVersion {
 /// It launches the kernels that `program` has at present.
 EntryVersion emitEntryVersion(mlir::func::FuncOp source, Program &program, Symbols &symbols);
 
-/// Writes a `sluice_entry_function`. Several versions are those of `Target::getPortable`.
+/// Writes a `sluice_entry_function`. Several versions are those of `Target::getVersions`.
 void emitEntry(mlir::func::FuncOp source, llvm::ArrayRef<EntryVersion> versions, Symbols &symbols);
 
 } // namespace sluice::host

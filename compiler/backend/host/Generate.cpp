@@ -30,14 +30,17 @@ static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
   bool usesCodes = multipliesAny(module, &prim::ContractionTypes::areCodes);
   if (!usesPairs)
     target->dropInstructions(SLUICE_BFLOAT16);
-  if (!usesCodes)
+  if (!usesCodes) {
     target->dropInstructions(SLUICE_UINT8);
+    target->dropInstructions(SLUICE_INT8);
+  }
   for (exec::KernelOp kernel : module.getOps<exec::KernelOp>())
     if (!attribute.hasGpu() && isOnGpu(kernel.getRoot()))
       return kernel.emitOpError("is for a GPU");
   // A new module keeps the names of entries apart from those of libm and the runtime.
   OwningOpRef<ModuleOp> generated = ModuleOp::create(module.getLoc());
   codegen::Symbols symbols(*generated);
+  symbols.hasIeeeExtremes = target->architecture == Architecture::Aarch64;
   host::Program program(module, isProfiled);
   auto emitKernels = [&](const Target &processor, bool dependsOnHost) {
     for (const Backend *backend : getBackends(attribute))
@@ -47,11 +50,11 @@ static LogicalResult generateProgram(ModuleOp module, bool isProfiled) {
   emitKernels(*target, /*dependsOnHost=*/false);
   auto entries = llvm::filter_to_vector<6>(module.getOps<func::FuncOp>(), isEntry);
   SmallVector<SmallVector<host::EntryVersion>> versions(entries.size());
-  bool isPortable = attribute.getCpu() == Target::kPortable;
+  bool isPortable = Target::isPortable(attribute.getCpu());
   for (const Target &version :
-       isPortable ? Target::getPortable(attribute.getTune(), usesPairs || usesCodes) : std::vector{*target}) {
+       isPortable ? target->getVersions(attribute.getTune(), usesPairs || usesCodes) : std::vector{*target}) {
     if (isPortable)
-      symbols.version = {version.getLabel(), version.name, version.features};
+      symbols.version = {version.label, version.baseProcessor, version.features};
     emitKernels(version, /*dependsOnHost=*/true);
     for (auto [entry, list] : llvm::zip_equal(entries, versions))
       list.push_back(host::emitEntryVersion(entry, program, symbols));

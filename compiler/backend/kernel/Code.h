@@ -97,6 +97,8 @@ public:
   };
   /// In a portable program, the processor that new functions are for.
   std::optional<Version> version;
+  /// The processor's own maximum and minimum keep a NaN, and it has others that skip one.
+  bool hasIeeeExtremes = false;
 
 private:
   mlir::SymbolTable table;

@@ -240,6 +240,10 @@ static Value approximate(Code &code, Function function, Value a, Value b) {
 /// The first choice is one x86 instruction, which keeps a NaN in `a`. The second folds away if `b` is a
 /// constant.
 static Value chooseExtreme(Code &code, CmpFPredicate isBetter, Value a, Value b) {
+  if (code.symbols.hasIeeeExtremes && isBetter == CmpFPredicate::OGT)
+    return arith::MaximumFOp::create(code, a, b);
+  if (code.symbols.hasIeeeExtremes)
+    return arith::MinimumFOp::create(code, a, b);
   Value better = choose(code, compareReals(code, isBetter, b, a), b, a);
   return choose(code, compareReals(code, CmpFPredicate::UNO, b, b), b, better);
 }
@@ -421,10 +425,17 @@ static Value takePart(Code &code, Function part, Value bits, Type result) {
   return bitcast(code, resize(code, bits, width, /*isUnsigned=*/true), result);
 }
 
+/// A NaN becomes `least`.
+static Value clampNumber(Code &code, Value x, Value least, Value most) {
+  if (code.symbols.hasIeeeExtremes)
+    return arith::MinNumFOp::create(code, arith::MaxNumFOp::create(code, x, least), most);
+  Value raised = choose(code, compareReals(code, CmpFPredicate::OGT, x, least), x, least);
+  return choose(code, compareReals(code, CmpFPredicate::OLT, raised, most), raised, most);
+}
+
 /// Adding 1.5 * 2^23 rounds a float, and leaves the integer in its low bits.
 static Value saturate(Code &code, Value x, Value least, Value most, Type result) {
-  Value raised = choose(code, compareReals(code, CmpFPredicate::OGT, x, least), x, least);
-  Value clamped = choose(code, compareReals(code, CmpFPredicate::OLT, raised, most), raised, most);
+  Value clamped = clampNumber(code, x, least, most);
   Value shifted = arith::AddFOp::create(code, clamped, realLike(code, x, 0x1.8p23));
   return resize(code, bitcast(code, shifted, code.getI32Type()), result.getIntOrFloatBitWidth(),
                 /*isUnsigned=*/true);

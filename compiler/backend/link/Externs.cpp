@@ -38,9 +38,10 @@ Error addUserFiles(ArrayRef<std::string> paths, bool isLoadable, std::vector<std
     if (std::error_code error = identify_magic(path, kind))
       return makeError("cannot read {0}: {1}", given, error.message());
     if (kind == file_magic::elf_shared_object && !isLoadable)
-      return makeError("{0} is a shared library, which cannot become part of an object or a static library; "
-                       "link the host with it instead",
-                       given);
+      return makeError(
+          "{0} is a shared library, which cannot become part of an object, a static library or a "
+          "static executable; link the host with it instead",
+          given);
     if (kind == file_magic::elf_shared_object)
       sharedLibraries.emplace_back(path);
     else if (kind == file_magic::elf_relocatable || kind == file_magic::archive)

@@ -43,10 +43,11 @@ static void defineUsage(Module &module, mlir::ModuleOp source) {
   global->setVisibility(GlobalValue::HiddenVisibility);
 }
 
-static Error writeBinary(ArrayRef<std::string> objects, mlir::ModuleOp source, const LinkOptions &options) {
+static Error writeBinary(ArrayRef<std::string> objects, mlir::ModuleOp source, Architecture architecture,
+                         const LinkOptions &options) {
   PendingFile output(options.path);
   PendingFile header(options.getHeaderPath());
-  if (Error error = linkBinary(objects, getProgramData(source).weights, options, output))
+  if (Error error = linkBinary(objects, getProgramData(source).weights, architecture, options, output))
     return error;
   if (!isLibrary(options.kind) || !options.writesHeader)
     return output.commit();
@@ -66,7 +67,7 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
   Expected<Target> target = Target::get(getTarget(source));
   if (!target)
     return target.takeError();
-  MachineCode machine;
+  MachineCode machine(target->architecture);
   LLVMContext context;
   std::unique_ptr<Module> module = machine.translate(source, *target, context);
   if (!module)
@@ -86,9 +87,9 @@ Error linkProgram(mlir::ModuleOp source, const LinkOptions &options) {
 
   if (options.kind != OutputKind::LlvmIr && options.kind != OutputKind::Assembly) {
     std::vector<std::string> objects = compileInShards(std::move(module), source.getContext());
-    objects.push_back(
-        machine.assemble(reserveWeights(getProgramData(source).weights, isLoadable(options.kind))));
-    return writeBinary(objects, source, options);
+    objects.push_back(machine.assemble(
+        reserveWeights(getProgramData(source).weights, isLoadable(options.kind), target->architecture)));
+    return writeBinary(objects, source, target->architecture, options);
   }
   machine.optimize(*module);
   if (options.includesWeights)

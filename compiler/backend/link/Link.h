@@ -1,7 +1,7 @@
 // The `link` phase: from the `llvm` dialect to the files that the user asked for.
 //
 // For `-o libnet.so` it adds the exported `net_*` functions, has LLVM compile the module in shards, links
-// those with the embedded runtime by lld, appends the weights, and writes net.h.
+// those with the embedded runtime and libraries by lld, appends the weights, and writes net.h.
 #pragma once
 
 #include "mlir/IR/BuiltinOps.h"
@@ -27,6 +27,8 @@ struct LinkOptions {
   /// LLVM IR and assembly leave the weights as an undefined symbol unless this is set.
   bool includesWeights = false;
   bool writesHeader = true;
+  /// An executable holds the C library too.
+  bool isStatic = false;
   /// The output is for the cache, so it may name this machine's folders.
   bool staysOnThisMachine = false;
   /// The names of C++ functions are a seventh of a small program, and serve only a debugger or a profiler.

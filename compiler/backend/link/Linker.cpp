@@ -1,12 +1,11 @@
 #include "compiler/backend/link/Linker.h"
 
+#include "compiler/backend/link/Bundle.h"
 #include "compiler/backend/link/Externs.h"
 #include "compiler/backend/link/OpLibraries.h"
 #include "compiler/backend/link/SharedLibraries.h"
-#include "compiler/backend/link/SystemLibraries.h"
 #include "compiler/backend/link/Weights.h"
 #include "compiler/support/Errors.h"
-#include "dialects/common/Embed.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -18,6 +17,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 
+#include "llvm/BinaryFormat/Magic.h"
 #include <fcntl.h>
 #include <thread>
 #include <unistd.h>
@@ -25,8 +25,6 @@
 using namespace llvm;
 
 LLD_HAS_DRIVER(elf)
-SLUICE_EMBED(getRuntimeArchive, "libSluiceRuntimeArchive.a")
-SLUICE_EMBED(getFarmHashArchive, "libfarmhash.a")
 
 namespace sluice {
 
@@ -62,7 +60,8 @@ static Expected<std::string> runLld(const Arguments &arguments) {
   return makeError("linking failed: {0}", join(split(StringRef(messages).trim(), '\n'), "\n  "));
 }
 
-/// The runtime and FarmHash are C++, while generated code and all that a library exports have the names of C.
+/// The runtime and its libraries are mostly C++, while generated code and all that a library exports have the
+/// names of C.
 static void addCxxNames(objcopy::NameMatcher &matcher) {
   auto passOn = [](Error error) { return error; };
   cantFail(matcher.addMatcher(objcopy::NameOrPattern::create("_Z*", objcopy::MatchStyle::Wildcard, passOn)));
@@ -79,13 +78,22 @@ static Expected<std::string> editSymbols(StringRef linked, const objcopy::Config
   return edited;
 }
 
-static Expected<std::string> linkLoadable(Arguments arguments, const LinkOptions &options) {
-  append_range(arguments,
-               Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack", "-zlrodata-after-bss"});
-  // The stubs lack the newer symbols that other libraries use.
+static StringRef getLoader(Architecture architecture) {
+  return architecture == Architecture::X86 ? "/lib64/ld-linux-x86-64.so.2" : "/lib/ld-linux-aarch64.so.1";
+}
+
+static Expected<std::string> linkLoadable(Arguments arguments, Architecture architecture,
+                                          const LinkOptions &options) {
+  append_range(arguments, Arguments{"--gc-sections", "--eh-frame-hdr", "-znow", "-znoexecstack"});
+  // Both are only for their own architecture. The second is for the cores of a Raspberry Pi 3.
+  arguments.emplace_back(architecture == Architecture::X86 ? "-zlrodata-after-bss"
+                                                           : "--fix-cortex-a53-843419");
+  // The stubs lack the private symbols that other libraries use.
   arguments.emplace_back("--allow-shlib-undefined");
-  if (options.kind == OutputKind::Executable) {
-    append_range(arguments, Arguments{"-pie", "--dynamic-linker=/lib64/ld-linux-x86-64.so.2"});
+  if (options.isStatic) {
+    append_range(arguments, Arguments{"-pie", "--no-dynamic-linker"});
+  } else if (options.kind == OutputKind::Executable) {
+    append_range(arguments, Arguments{"-pie", "--dynamic-linker=" + getLoader(architecture).str()});
   } else {
     // Without an entry of its own, lld would take `_start` from the runtime, and with it the command line.
     append_range(arguments, Arguments{"-shared", "--entry=0", "--exclude-libs=ALL", "-zdefs", "-soname",
@@ -99,16 +107,22 @@ static Expected<std::string> linkLoadable(Arguments arguments, const LinkOptions
   return editSymbols(*linked, configuration);
 }
 
-/// It makes the runtime's symbols local, so that several models can be linked into one program.
-static Expected<std::string> linkRelocatable(Arguments arguments) {
+/// It makes the symbols of the runtime and of `archives` local, so that several models can be linked into one
+/// program, beside that program's own copies of the same libraries.
+static Expected<std::string> linkRelocatable(Arguments arguments, ArrayRef<StringRef> archives) {
   append_range(arguments, Arguments{"-r", "--force-group-allocation"});
   Expected<std::string> merged = runLld(arguments);
   if (!merged)
     return merged;
   objcopy::ConfigManager configuration;
   configuration.ELF.LocalizeHidden = true;
-  // Those of FarmHash are not hidden.
   addCxxNames(configuration.Common.SymbolsToLocalize);
+  for (StringRef bytes : archives) {
+    std::unique_ptr<object::Archive> archive = cantFail(object::Archive::create({bytes, "library"}));
+    for (const object::Archive::Symbol &symbol : archive->symbols())
+      cantFail(configuration.Common.SymbolsToLocalize.addMatcher(
+          objcopy::NameOrPattern::create(symbol.getName(), objcopy::MatchStyle::Literal, {})));
+  }
   return editSymbols(*merged, configuration);
 }
 
@@ -129,8 +143,20 @@ static Expected<std::string> startArchive(StringRef object, StringRef name, uint
   return archive.replace(header + offsetof(Header, Size), size.size(), size);
 }
 
+static SmallVector<StringRef> listSystemFiles(Architecture architecture, const LinkOptions &options) {
+  if (options.isStatic)
+    return {"m.a", "c.a", "gcc_eh.a", "crtn.o"};
+  // The last one finds a library's thread-local data.
+  return {"libc.so.6",  "libm.so.6",  "libpthread.so.0",
+          "libdl.so.2", "librt.so.1", sys::path::filename(getLoader(architecture))};
+}
+
 /// All of the output but its weights.
-static Expected<std::string> linkCode(ArrayRef<std::string> objects, const LinkOptions &options) {
+static Expected<std::string> linkCode(ArrayRef<std::string> objects, Architecture architecture,
+                                      const LinkOptions &options) {
+  Expected<OpLibraries> libraries = OpLibraries::choose(objects, options);
+  if (!libraries)
+    return libraries.takeError();
   SmallString<128> created;
   if (std::error_code error = sys::fs::createUniqueDirectory("sluice", created))
     return makeError("cannot make a temporary folder: {0}; set TMPDIR to a writable one", error.message());
@@ -138,43 +164,54 @@ static Expected<std::string> linkCode(ArrayRef<std::string> objects, const LinkO
   scope_exit removeFolder([&] { std::ignore = sys::fs::remove_directories(folder); });
 
   Arguments inputs;
-  auto addInput = [&](StringRef name, FileWriter writer) {
+  auto addInput = [&](StringRef name, StringRef content) {
     inputs.push_back(folder + "/" + name.str());
-    return writeWholeFile(inputs.back(), writer);
+    return writeWholeFile(inputs.back(), [&](raw_ostream &stream) { stream << content; });
   };
-  for (auto [number, object] : enumerate(objects))
-    if (Error error =
-            addInput("model" + std::to_string(number) + ".o", [&](raw_ostream &stream) { stream << object; }))
-      return error;
-  if (Error error = addInput("runtime.a", [](raw_ostream &stream) { stream << getRuntimeArchive(); }))
+  SmallVector<StringRef> archives;
+  auto addBundled = [&](ArrayRef<StringRef> names) -> Error {
+    for (StringRef name : names) {
+      StringRef content = getBundledFile(architecture, name);
+      if (identify_magic(content) == file_magic::archive)
+        archives.push_back(content);
+      if (Error error = addInput(name, content))
+        return error;
+    }
+    return Error::success();
+  };
+  if (Error error = options.isStatic ? addBundled({"rcrt1.o", "crti.o"}) : Error::success())
     return error;
-  if (Error error = addInput("farmhash.a", [](raw_ostream &stream) { stream << getFarmHashArchive(); }))
+  for (auto [number, object] : enumerate(objects))
+    if (Error error = addInput("model" + std::to_string(number) + ".o", object))
+      return error;
+  for (StringRef symbol : libraries->wantedSymbols)
+    inputs.push_back("--undefined=" + symbol.str());
+  // The runtime has its own little of libstdc++, which must come second if the whole is there.
+  append_range(libraries->files, std::array{"runtime.a", "farmhash.a", "gcc.a"});
+  if (Error error = addBundled(libraries->files))
     return error;
   std::vector<std::string> sharedLibraries;
-  if (Error error = addUserFiles(options.userFiles, isLoadable(options.kind), inputs, sharedLibraries))
+  if (Error error = addUserFiles(options.userFiles, isLoadable(options.kind) && !options.isStatic, inputs,
+                                 sharedLibraries))
     return error;
   if (!isLoadable(options.kind))
-    return linkRelocatable(inputs);
-  for (const std::string &object : objects)
-    if (Error error = addOpLibraries(object, sharedLibraries))
-      return error;
+    return linkRelocatable(inputs, archives);
   if (Error error = addSharedLibraries(sharedLibraries, options, inputs))
     return error;
-  Expected<std::vector<LibraryStub>> stubs = makeSystemStubs();
-  if (!stubs)
-    return stubs.takeError();
   inputs.emplace_back("--as-needed");
-  for (const LibraryStub &stub : *stubs)
-    if (Error error = addInput(stub.name, [&](raw_ostream &stream) { stream << stub.content; }))
-      return error;
-  return linkLoadable(inputs, options);
+  if (Error error = addBundled(listSystemFiles(architecture, options)))
+    return error;
+  if (Error error =
+          architecture == Architecture::X86 ? Error::success() : addInput("weights.ld", getWeightsScript()))
+    return error;
+  return linkLoadable(inputs, architecture, options);
 }
 
 Error linkBinary(ArrayRef<std::string> objects, ArrayRef<mlir::ElementsAttr> weights,
-                 const LinkOptions &options, const PendingFile &output) {
+                 Architecture architecture, const LinkOptions &options, const PendingFile &output) {
   std::string start;
   uint64_t weightBytes = 0;
-  if (Error error = linkCode(objects, options).moveInto(start))
+  if (Error error = linkCode(objects, architecture, options).moveInto(start))
     return error;
   if (Error error = expectWeights(start).moveInto(weightBytes))
     return error;

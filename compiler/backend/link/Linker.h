@@ -2,6 +2,7 @@
 // needed.
 #pragma once
 
+#include "compiler/backend/Target.h"
 #include "compiler/backend/link/Link.h"
 #include "compiler/support/PendingFile.h"
 
@@ -9,6 +10,6 @@ namespace sluice {
 
 /// One of the ELF `objects` reserves the place of the weights. `options.kind` is an executable or a library.
 llvm::Error linkBinary(llvm::ArrayRef<std::string> objects, llvm::ArrayRef<mlir::ElementsAttr> weights,
-                       const LinkOptions &options, const PendingFile &output);
+                       Architecture architecture, const LinkOptions &options, const PendingFile &output);
 
 } // namespace sluice

@@ -11,7 +11,7 @@ namespace sluice {
 /// It serves one thread.
 class MachineCode {
 public:
-  MachineCode();
+  explicit MachineCode(Architecture architecture);
 
   /// The module's functions may use the target's features, unless they list their own. Functions that are
   /// added later run on any processor of its kind.

@@ -1,68 +1,64 @@
 #include "compiler/backend/link/OpLibraries.h"
 
-#include "compiler/support/Errors.h"
 #include "dialects/prim/RuntimeOps.h"
 
 #include "llvm/Object/ObjectFile.h"
-#include "llvm/Support/Path.h"
-
-#include <link.h>
 
 using namespace llvm;
+using sluice::prim::RuntimeOp;
 
 namespace sluice {
 
-namespace {
-struct Library {
-  /// How the name of its file starts.
-  StringLiteral name;
-  prim::RuntimeOp::Trait neededBy;
-};
-} // namespace
-
-/// Debian's static builds of these are not position-independent, so a shared library could not hold them.
-static constexpr Library kLibraries[] = {
-    {"libgif.", prim::RuntimeOp::NeedsGif},   {"libicuuc.", prim::RuntimeOp::NeedsIcu},
-    {"libjpeg.", prim::RuntimeOp::NeedsJpeg}, {"libpng", prim::RuntimeOp::NeedsPng},
-    {"libre2.", prim::RuntimeOp::NeedsRe2},   {"libsentencepiece.", prim::RuntimeOp::NeedsSentencePiece},
-    {"libz.", prim::RuntimeOp::NeedsZlib},
-};
-
-/// The interpreter runs the same ops, so the compiler has loaded the very files that they were built for.
-static std::optional<std::string> findLoaded(StringRef name) {
-  for (const link_map *loaded = _r_debug.r_map; loaded; loaded = loaded->l_next)
-    if (sys::path::filename(loaded->l_name).starts_with(name))
-      return loaded->l_name;
-  return std::nullopt;
-}
-
-std::string findPrivateLibraries() {
-  SmallString<128> folder(sys::path::parent_path(findLoaded("libre2.").value_or("")));
-  sys::path::remove_dots(folder, /*remove_dot_dot=*/true);
-  return folder.ends_with("/lib/sluice/lib") ? std::string(folder) : "";
-}
-
-Error addOpLibraries(StringRef code, std::vector<std::string> &libraries) {
-  Expected<std::unique_ptr<object::ObjectFile>> object =
-      object::ObjectFile::createObjectFile({code, "model.o"});
-  if (!object)
-    return object.takeError();
-  for (object::SymbolRef symbol : (*object)->symbols()) {
-    Expected<StringRef> name = symbol.getName();
-    if (!name)
-      return name.takeError();
-    const prim::RuntimeOp *op =
-        name->consume_front(prim::kRuntimeOpPrefix) ? prim::findRuntimeOp(*name) : nullptr;
-    for (const Library &library : kLibraries) {
-      if (!op || !op->has(library.neededBy))
-        continue;
-      std::optional<std::string> path = findLoaded(library.name);
-      if (!path)
-        return makeError("cannot find {0} to link with", library.name.rtrim('.'));
-      libraries.push_back(*path);
+/// The traits of all the ops that the objects call.
+static Expected<unsigned> collectTraits(ArrayRef<std::string> objects) {
+  unsigned traits = 0;
+  for (StringRef code : objects) {
+    Expected<std::unique_ptr<object::ObjectFile>> object =
+        object::ObjectFile::createObjectFile({code, "model.o"});
+    if (!object)
+      return object.takeError();
+    for (object::SymbolRef symbol : (*object)->symbols()) {
+      Expected<StringRef> name = symbol.getName();
+      if (!name)
+        return name.takeError();
+      if (const RuntimeOp *op =
+              name->consume_front(prim::kRuntimeOpPrefix) ? prim::findRuntimeOp(*name) : nullptr)
+        traits |= op->traits;
     }
   }
-  return Error::success();
+  return traits;
+}
+
+Expected<OpLibraries> OpLibraries::choose(ArrayRef<std::string> objects, const LinkOptions &options) {
+  Expected<unsigned> traits = collectTraits(objects);
+  if (!traits)
+    return traits.takeError();
+  // An executable opens these only if an input file needs one, since they would double a small program. One
+  // that is static cannot, and in the cache size does not matter.
+  if (options.kind == OutputKind::Executable && (options.isStatic || options.staysOnThisMachine))
+    *traits |= RuntimeOp::NeedsJpeg | RuntimeOp::NeedsPng | RuntimeOp::NeedsZlib;
+
+  OpLibraries chosen;
+  auto add = [&](unsigned needers, ArrayRef<StringRef> files, StringRef symbol = "") {
+    if ((*traits & needers) == 0)
+      return;
+    append_range(chosen.files, files);
+    if (!symbol.empty())
+      chosen.wantedSymbols.push_back(symbol);
+  };
+  add(RuntimeOp::NeedsGif, {"gif.a"});
+  add(RuntimeOp::NeedsJpeg, {"jpeg.a"}, "sluice_linked_jpeg");
+  add(RuntimeOp::NeedsPng, {"png16.a"}, "sluice_linked_png");
+  add(RuntimeOp::NeedsPng | RuntimeOp::NeedsZlib, {"z.a"}, "sluice_linked_zlib");
+  add(RuntimeOp::NeedsIcu,
+      {"icuuc.a", (*traits & RuntimeOp::NeedsEncodings) != 0 ? "icu-encodings.o" : "icu-text.o"});
+  add(RuntimeOp::NeedsRe2, {"re2.a"});
+  add(RuntimeOp::NeedsSentencePiece, {"sentencepiece.a"});
+  add(RuntimeOp::NeedsJpeg | RuntimeOp::NeedsPng | RuntimeOp::NeedsIcu, {"glibc-variables.a"});
+  constexpr unsigned kNeedCxx = RuntimeOp::NeedsIcu | RuntimeOp::NeedsRe2 | RuntimeOp::NeedsSentencePiece;
+  add(kNeedCxx, {"stdc++.a", "gcc_eh.a"});
+  add(options.isStatic ? 0 : kNeedCxx, {"newer-glibc.a"});
+  return chosen;
 }
 
 } // namespace sluice

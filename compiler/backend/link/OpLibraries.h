@@ -1,17 +1,18 @@
-// The shared libraries that some ops of the runtime are built on.
+// Chooses the bundle's libraries for a program. Most models need none but the runtime.
 #pragma once
 
-#include "llvm/Support/Error.h"
-
-#include <string>
-#include <vector>
+#include "compiler/backend/link/Link.h"
 
 namespace sluice {
 
-/// The folder in which an installed compiler has brought them along. Empty if it uses the system's.
-std::string findPrivateLibraries();
+struct OpLibraries {
+  /// By the ops that these ELF objects call.
+  static llvm::Expected<OpLibraries> choose(llvm::ArrayRef<std::string> objects, const LinkOptions &options);
 
-/// Adds the files of those whose ops the ELF object `code` calls. Most models need none.
-llvm::Error addOpLibraries(llvm::StringRef code, std::vector<std::string> &libraries);
+  /// Of the bundle.
+  llvm::SmallVector<llvm::StringRef> files;
+  /// The runtime uses some libraries only if the linker is asked for these.
+  llvm::SmallVector<llvm::StringRef> wantedSymbols;
+};
 
 } // namespace sluice

@@ -86,7 +86,7 @@ static void shareAmongShards(GlobalValue &symbol) {
 }
 
 static std::string compileWhole(Module &module) {
-  MachineCode machine;
+  MachineCode machine(module.getTargetTriple().isAArch64() ? Architecture::Aarch64 : Architecture::X86);
   machine.optimize(module);
   return machine.emit(module, CodeGenFileType::ObjectFile);
 }

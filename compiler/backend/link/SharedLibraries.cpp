@@ -16,7 +16,8 @@ namespace sluice {
 
 static bool isSystemFolder(StringRef folder) {
   return any_of(std::array{"/lib", "/lib64", "/lib/x86_64-linux-gnu", "/usr/lib", "/usr/lib64",
-                           "/usr/lib/x86_64-linux-gnu"},
+                           "/usr/lib/x86_64-linux-gnu", "/lib/aarch64-linux-gnu",
+                           "/usr/lib/aarch64-linux-gnu"},
                 [&](const char *system) { return sys::fs::equivalent(folder, system); });
 }
 

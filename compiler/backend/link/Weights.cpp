@@ -23,18 +23,23 @@ static uint64_t getPaddedBytes(mlir::ElementsAttr value) {
   return alignTo(countBytes(value.getShapedType()), kWeightsAlignment);
 }
 
-std::string reserveWeights(ArrayRef<mlir::ElementsAttr> weights, bool isLoadable) {
+std::string reserveWeights(ArrayRef<mlir::ElementsAttr> weights, bool isLoadable, Architecture architecture) {
   return formatv(R"(
-.section {0},"al",@nobits
+.section {0},"{4}",%nobits
 .balign {1}
 .globl {2}
 .hidden {2}
-.type {2},@object
+.type {2},%object
 .size {2},{3}
 {2}: .zero {3}
 )",
                  isLoadable ? kLoadedSection : kRelocatableSection, kWeightsAlignment, kWeightsSymbol,
-                 sum_of(map_range(weights, getPaddedBytes), uint64_t{0}));
+                 sum_of(map_range(weights, getPaddedBytes), uint64_t{0}),
+                 architecture == Architecture::X86 ? "al" : "a");
+}
+
+std::string getWeightsScript() {
+  return formatv("SECTIONS {{ {0} : {{ *({0}) } } INSERT AFTER .bss", kLoadedSection);
 }
 
 using ElfFile = object::ELF64LEFile;

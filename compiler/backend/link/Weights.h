@@ -3,13 +3,19 @@
 // headers are made to point there.
 #pragma once
 
+#include "compiler/backend/Target.h"
+
 #include "mlir/IR/BuiltinAttributes.h"
 #include "llvm/Support/Error.h"
 
 namespace sluice {
 
 /// Assembly that defines `kWeightsSymbol` in such a section.
-std::string reserveWeights(llvm::ArrayRef<mlir::ElementsAttr> weights, bool isLoadable);
+std::string reserveWeights(llvm::ArrayRef<mlir::ElementsAttr> weights, bool isLoadable,
+                           Architecture architecture);
+
+/// For lld. On aarch64 it puts the section last, as a flag of the section does on x86-64.
+std::string getWeightsScript();
 
 /// Changes an ELF file that has such a section, so that the weights are expected right after its last byte.
 /// Returns the number of their bytes, which is 0 if the linker has dropped the section.

@@ -2,17 +2,14 @@
 
 #include "runtime/base/Error.h"
 #include "runtime/formats/Crc32c.h"
+#include "runtime/formats/Names.h"
 #include "runtime/formats/Wire.h"
 #include "runtime/formats/arrays/Npy.h"
-#include "runtime/platform/Library.h"
+#include "runtime/formats/arrays/ZlibLibrary.h"
 
-#include "runtime/formats/Names.h"
 #include <algorithm>
-#include <zlib.h>
 
 namespace sluice::runtime {
-
-#define FOR_EACH_ZLIB_FUNCTION(X) X(inflateInit2_) X(inflate) X(inflateEnd)
 
 /// A field of 32 bits with this value has its true value elsewhere.
 static constexpr uint64_t kWide = UINT32_MAX;
@@ -89,11 +86,13 @@ static Result<Array> parseChecked(std::string_view content, const Member &member
 /// Memory grows with what the data really gives, whatever size it claims.
 static Result<Array> parseCompressed(std::string_view packed, const Member &member) {
   static constinit Library library;
-  static constinit struct {
-    FOR_EACH_ZLIB_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
-  } table = {};
+  static constinit ZlibLibrary table = {};
   const Library::Symbol symbols[] = {FOR_EACH_ZLIB_FUNCTION(SLUICE_LIST_FUNCTION)};
-  if (library.open("libz.so.1", "install zlib, or save the arrays with numpy.savez", symbols) != SLUICE_OK)
+  sluice_status status =
+      &sluice_linked_zlib
+          ? library.adopt(table, sluice_linked_zlib)
+          : library.open("libz.so.1", "install zlib, or save the arrays with numpy.savez", symbols);
+  if (status != SLUICE_OK)
     return Problem{getLastReason()};
   z_stream state = {};
   int outcome = table.inflateInit2_(&state, -MAX_WBITS, ZLIB_VERSION, sizeof state);

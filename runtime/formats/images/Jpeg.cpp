@@ -12,8 +12,10 @@ static constexpr const char *kLibraryFile = JPEG_LIB_VERSION == 80 ? "libjpeg.so
 sluice_status openJpegLibrary() {
   static constinit Library library;
   auto &table = libjpeg;
+  if (&sluice_linked_jpeg)
+    return library.adopt(table, sluice_linked_jpeg);
   const Library::Symbol symbols[] = {FOR_EACH_JPEG_FUNCTION(SLUICE_LIST_FUNCTION)};
-  return library.open(kLibraryFile, "install libjpeg-turbo", symbols);
+  return library.open(kLibraryFile, "install libjpeg-turbo, or compile with --static", symbols);
 }
 
 namespace {

@@ -24,6 +24,9 @@ inline constinit struct JpegLibrary {
   FOR_EACH_JPEG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
 } libjpeg = {};
 
+/// Null unless the program has the library linked in. Otherwise it is opened, only to read an input file.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const JpegLibrary sluice_linked_jpeg;
+
 sluice_status openJpegLibrary();
 
 /// Catches the errors of one codec, and keeps its warnings off the host's terminal.

@@ -9,8 +9,10 @@ namespace sluice::runtime {
 sluice_status openPngLibrary() {
   static constinit Library library;
   auto &table = libpng;
+  if (&sluice_linked_png)
+    return library.adopt(table, sluice_linked_png);
   const Library::Symbol symbols[] = {FOR_EACH_PNG_FUNCTION(SLUICE_LIST_FUNCTION)};
-  return library.open("libpng16.so.16", "install libpng", symbols);
+  return library.open("libpng16.so.16", "install libpng, or compile with --static", symbols);
 }
 
 static void failImage(png_structp codec, const char *problem) {

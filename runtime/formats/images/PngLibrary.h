@@ -26,6 +26,9 @@ inline constinit struct PngLibrary {
   FOR_EACH_PNG_FUNCTION(SLUICE_DECLARE_FUNCTION) // NOLINT(readability-identifier-naming)
 } libpng = {};
 
+/// Null unless the program has the library linked in. Otherwise it is opened, only to read an input file.
+extern "C" [[gnu::weak, gnu::visibility("hidden")]] const PngLibrary sluice_linked_png;
+
 sluice_status openPngLibrary();
 
 } // namespace sluice::runtime

@@ -5,6 +5,7 @@
 
 using namespace sluice::runtime;
 
+#ifdef __x86_64__
 TEST(CpuFeatures, AgreesWithTheCompilersOwnTest) {
   EXPECT_EQ(checkCpuFeatures("sse2,avx2") == SLUICE_OK, __builtin_cpu_supports("avx2") != 0);
   EXPECT_EQ(checkCpuFeatures("avx512f") == SLUICE_OK, __builtin_cpu_supports("avx512f") != 0);
@@ -17,5 +18,6 @@ TEST(CpuFeatures, NamesWhatIsMissing) {
   EXPECT_NE(std::string(getLastError()).find(__builtin_cpu_supports("xop") ? "avx512f" : "xop"),
             std::string::npos);
 }
+#endif
 
 TEST(CpuFeatures, MatchesWholeNames) { EXPECT_EQ(checkCpuFeatures("xopen,no-avx512f"), SLUICE_OK); }

@@ -15,7 +15,7 @@ Tensor narrowExactly(Tensor weights, const Target &target) {
     return weights;
   Builder builder(constant);
   for (Type half : {builder.getF16Type(), builder.getBF16Type()}) {
-    if ((half.isF16() && !target.widensHalves()) || !isExactIn(half, constant))
+    if ((half.isF16() && !target.widensHalves) || !isExactIn(half, constant))
       continue;
     if (Tensor narrow = weights.to(half); narrow.getValue().getDefiningOp<prim::ConstantOp>())
       return narrow;

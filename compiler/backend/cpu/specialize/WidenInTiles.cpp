@@ -18,7 +18,7 @@ static Tensor multiplyStoredWeights(Operation *op, Emitter &emitter, const Targe
   if (!weights || !weights->hasZerosOf(0))
     return {};
   Type stored = weights->codes.element();
-  if (!stored.isSignlessInteger(8) && !stored.isBF16() && !(stored.isF16() && target.widensHalves()))
+  if (!stored.isSignlessInteger(8) && !stored.isBF16() && !(stored.isF16() && target.widensHalves))
     return {};
   Tensor sums =
       repeatWith(op, {emitter.wrap(op->getOperand(0)), weights->codes}, emitter.builder.getF32Type());

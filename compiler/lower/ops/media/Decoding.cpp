@@ -141,14 +141,15 @@ static Results lowerEncodePng(Node &node) {
 }
 
 ArrayRef<OpRecord> getDecodingOps() {
-  static constexpr llvm::StringLiteral kNote = "Needs the image libraries";
+  static constexpr llvm::StringLiteral kNote = "Links in the image libraries";
   static constexpr OpRecord kOps[] = {
       {"DecodeAndCropJpeg", lowerDecodeAndCropJpeg, {}, kNote},
       {"DecodeBmp", lowerDecodeBmp, takesRanks(0), kNote},
       {"DecodeGif", lowerDecodeGif, takesRanks(0),
-       "Needs the image libraries. A file that is cut short is an error"},
+       "Links in the image libraries. A file that is cut short is an error"},
       {"DecodeImage", lowerDecodeImage, takesRanks(0),
-       "Needs the image libraries. If the graph declares rank 3 with `expand_animations`, a GIF of several "
+       "Links in the image libraries. If the graph declares rank 3 with `expand_animations`, a GIF of "
+       "several "
        "frames is an error"},
       {"DecodeJpeg", lowerDecodeStill, takesRanks(0), kNote},
       {"DecodePng", lowerDecodeStill, takesRanks(0), kNote},

@@ -142,7 +142,7 @@ static Results lowerDecompress(Node &node) {
 ArrayRef<OpRecord> getMessageOps() {
   using enum Trait;
   static constexpr OpRecord kOps[] = {
-      {"DecodeCompressed", lowerDecompress, KeepsRank, "Needs zlib"},
+      {"DecodeCompressed", lowerDecompress, KeepsRank, "Links in zlib"},
       {"DecodeJSONExample", lowerJsonExample, KeepsRank},
       {"DecodeProtoV2",
        lowerDecodeProto,

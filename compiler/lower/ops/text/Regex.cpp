@@ -44,12 +44,12 @@ static Results lowerReplace(Node &node) {
 
 ArrayRef<OpRecord> getRegexOps() {
   static constexpr llvm::StringLiteral kMatchNote =
-      "Needs RE2, unless the pattern is plain text and then `.*`";
+      "Links in RE2, unless the pattern is plain text and then `.*`";
   static constexpr OpRecord kOps[] = {
       {"RegexFullMatch", lowerFullMatch, {}, kMatchNote},
-      {"RegexReplace", lowerReplace, {}, "Needs RE2"},
+      {"RegexReplace", lowerReplace, {}, "Links in RE2"},
       {"StaticRegexFullMatch", lowerFullMatch, {}, kMatchNote},
-      {"StaticRegexReplace", lowerReplace, {}, "Needs RE2"},
+      {"StaticRegexReplace", lowerReplace, {}, "Links in RE2"},
   };
   return kOps;
 }

@@ -180,7 +180,7 @@ ArrayRef<OpRecord> getReportOps() {
       {"AudioSummary", lowerAudioSummary, Housekeeping},
       {"AudioSummaryV2", lowerAudioSummary, Housekeeping},
       {"HistogramSummary", lowerHistogramSummary, Housekeeping},
-      {"ImageSummary", lowerImageSummary, Housekeeping, "Needs the image libraries"},
+      {"ImageSummary", lowerImageSummary, Housekeeping, "Links in the image libraries"},
       {"MergeSummary", lowerMergeSummary, Housekeeping},
       {"Print", lowerPrint, {}, "Writes to the standard error, even from a library"},
       {"PrintV2",

@@ -200,7 +200,7 @@ ArrayRef<OpRecord> getStringOverloads() {
 
 ArrayRef<OpRecord> getStringOps() {
   using enum Trait;
-  static constexpr llvm::StringLiteral kCaseNote = "The encoding utf-8 needs ICU";
+  static constexpr llvm::StringLiteral kCaseNote = "The encoding utf-8 links in ICU";
   static constexpr OpRecord kOps[] = {
       {"Fingerprint", lowerFingerprint},
       {"ReduceJoin", lowerReduceJoin, axisIn(1), "Several axes must be known at compile time"},

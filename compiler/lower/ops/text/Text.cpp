@@ -188,7 +188,7 @@ static Results lowerUnicodeScript(Node &node) {
 
 ArrayRef<OpRecord> getTextOps() {
   using enum Trait;
-  static constexpr llvm::StringLiteral kDecodingNote = "An input encoding other than UTF-8 needs ICU";
+  static constexpr llvm::StringLiteral kDecodingNote = "An input encoding other than UTF-8 links in ICU";
   static constexpr OpRecord kOps[] = {
       {"AsString", lowerAsString},
       {"DecodeBase64", lowerDecodeBase64},
@@ -206,7 +206,7 @@ ArrayRef<OpRecord> getTextOps() {
       {"UnicodeDecode", lowerUnicodeDecode, {}, kDecodingNote},
       {"UnicodeDecodeWithOffsets", lowerUnicodeDecode, {}, kDecodingNote},
       {"UnicodeEncode", lowerUnicodeEncode},
-      {"UnicodeScript", lowerUnicodeScript, {}, "Needs ICU"},
+      {"UnicodeScript", lowerUnicodeScript, {}, "Links in ICU"},
       {"UnicodeTranscode", lowerUnicodeTranscode, {}, kDecodingNote},
   };
   return kOps;

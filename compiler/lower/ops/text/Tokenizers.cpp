@@ -290,9 +290,9 @@ static Results lowerNgrams(Node &node) {
 
 ArrayRef<OpRecord> getTokenizerOps() {
   using enum Trait;
-  static constexpr StringLiteral kIcu = "Needs ICU";
-  static constexpr StringLiteral kLibrary = "Needs SentencePiece";
-  static constexpr StringLiteral kSampling = "Needs SentencePiece. Its sampling does not follow `--seed`";
+  static constexpr StringLiteral kIcu = "Links in ICU";
+  static constexpr StringLiteral kLibrary = "Links in SentencePiece";
+  static constexpr StringLiteral kSampling = "Links in SentencePiece. Its sampling does not follow `--seed`";
   static constexpr OpRecord kOps[] = {
       {"CaseFoldUTF8", lowerCaseFold, KeepsRank, kIcu},
       {"FastBertNormalize", lowerFastNormalize, takesRanks(1, 1)},
@@ -300,7 +300,7 @@ ArrayRef<OpRecord> getTokenizerOps() {
       {"FindSourceOffsets", lowerSourceOffsets, {}, kIcu},
       {"NormalizeUTF8", lowerNormalize, KeepsRank, kIcu},
       {"NormalizeUTF8WithOffsetsMap", lowerNormalize, Splits, kIcu},
-      {"RegexSplitWithOffsets", lowerRegexSplit, takesRanks(1, 0, 0), "Needs RE2"},
+      {"RegexSplitWithOffsets", lowerRegexSplit, takesRanks(1, 0, 0), "Links in RE2"},
       {"SentencepieceDetokenizeOp", lowerSentencepieceDetokenize, OnlyReads, kLibrary},
       {"SentencepieceIdToStringOp", lowerSentencepiecePieces, OnlyReads, kLibrary},
       {"SentencepieceOp", lowerSentencepieceModel},
