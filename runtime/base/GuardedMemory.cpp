@@ -7,25 +7,28 @@
 #include <cstdio>
 #include <cstdlib>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace sluice::runtime {
 
-static constexpr int64_t kPageBytes = 4096;
 static constexpr char kPoison = -1;
+
+/// On Arm it may be 4, 16 or 64 KiB.
+static int64_t getPageBytes() { return sysconf(_SC_PAGESIZE); }
 
 /// The size is kept in the word before the memory.
 static int64_t countUsableBytes(int64_t bytes) {
-  return (alignUp(bytes) + kAlignment + kPageBytes - 1) / kPageBytes * kPageBytes;
+  return (alignUp(bytes) + kAlignment + getPageBytes() - 1) / getPageBytes() * getPageBytes();
 }
 
 void *allocateGuarded(int64_t bytes) {
   int64_t usable = countUsableBytes(bytes);
-  void *mapping = mmap(nullptr, usable + 2 * kPageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *mapping = mmap(nullptr, usable + 2 * getPageBytes(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)
     return nullptr;
-  char *first = static_cast<char *>(mapping) + kPageBytes;
+  char *first = static_cast<char *>(mapping) + getPageBytes();
   if (mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) {
-    munmap(mapping, usable + 2 * kPageBytes);
+    munmap(mapping, usable + 2 * getPageBytes());
     return nullptr;
   }
   char *memory = first + usable - alignUp(bytes);
@@ -43,7 +46,7 @@ void releaseGuarded(void *memory) {
     std::abort();
   }
   int64_t usable = countUsableBytes(bytes);
-  munmap(end - usable - kPageBytes, usable + 2 * kPageBytes);
+  munmap(end - usable - getPageBytes(), usable + 2 * getPageBytes());
 }
 
 } // namespace sluice::runtime

@@ -1,5 +1,7 @@
 """What is particular to programs for aarch64, which run under QEMU. The tests of kernels also have Arm."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -109,5 +111,33 @@ def test_a_program_calls_a_library(workspace, library):
     assert workspace.execute("./host").stdout == "0.99\n"
 
 
-def test_run_refuses_another_architecture(workspace):
-    assert "cannot run a program for" in workspace.sluice("run", KERAS, "--cpu=armv8-a", status=2).stderr
+@pytest.mark.parametrize("flags", [[], ["--static"], ["--emit=shared"]])
+def test_segments_suit_pages_of_64_kib(workspace, flags):
+    graph = Graph()
+    workspace.compile(
+        graph, [multiply(graph, graph.input(normal(4, 70)), weights(70, 90))], "--cpu=armv8-a", *flags
+    )
+    headers = workspace.execute("readelf", "--segments", "--wide", "model").stdout
+    last_page = -1
+    for line in re.findall(r"LOAD(.*)", headers):
+        offset, address, _, _, size = (int(word, 16) for word in line.split()[:5])
+        assert (address - offset) % (1 << 16) == 0 and address >> 16 > last_page
+        last_page = (address + size - 1) >> 16
+    assert last_page > 0
+
+
+def test_extensions_may_follow_the_name(workspace):
+    graph, outputs, flags = make_product_of_bytes(workspace)
+    for cpu, has_dots in [
+        ("armv8.2-a", False),
+        ("armv8.2-a+crc+dotprod", True),
+        ("cortex-a76+nodotprod", False),
+    ]:
+        assembly = workspace.compile(graph, outputs, *flags, f"--cpu={cpu}", "--emit=asm", to="-").stdout
+        assert ("\tsdot\t" in assembly) == has_dots
+    assert "no processor" in workspace.compile(graph, outputs, "--cpu=armv8-a+avx", status=2).stderr
+
+
+@pytest.mark.parametrize("command", [["run"], ["compile", "--cache"]])
+def test_what_is_to_run_here_cannot_be_for_arm(workspace, command):
+    assert "cannot run a program for" in workspace.sluice(*command, KERAS, "--cpu=armv8-a", status=2).stderr

@@ -52,6 +52,7 @@ def check_examples(workspace, page):
     "page",
     [
         "README.md",
+        "docs/tasks/arm.md",
         "docs/tasks/keras.md",
         "docs/reference/semantics.md",
         "docs/tasks/training.md",

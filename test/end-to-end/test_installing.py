@@ -121,7 +121,8 @@ def test_the_wheel_works_alone(workspace):
         *workspace.folder.glob("new/**/sluice/bin/sluice"),
         *workspace.folder.glob("new/**/sluice/**/*.so"),
     ]:
-        assert list_system_libraries(workspace, binary, workspace.folder) <= SYSTEM_LIBRARIES
+        # manylinux counts zlib as a part of the system.
+        assert list_system_libraries(workspace, binary, workspace.folder) <= {*SYSTEM_LIBRARIES, "libz"}
     (workspace.folder / "docs").symlink_to(ROOT / "docs")
     workspace.environment = {"PATH": str(workspace.folder / "new/bin"), "SLUICE_CACHE_DIR": "cache"}
     workspace.execute("python", "-c", "".join(find_blocks("docs/tasks/python.md", "python")))

@@ -22,7 +22,7 @@ PICTURE = np.full((8, 16, 3), [200, 100, 50], np.uint8)
 
 
 def find_glibc(architecture):
-    """`tools/check --full` has 2.28 itself. Otherwise it is Debian 12's, and the symbols' versions must do."""
+    """`tools/check-shipping` has 2.28 itself. With Debian 12's, the symbols' versions must do."""
     if old := os.environ.get("SLUICE_OLD_GLIBC"):
         return Path(old, architecture, f"{architecture}-conda-linux-gnu/sysroot/lib64")
     return SYSROOTS / architecture / f"lib/{architecture}-linux-gnu"

@@ -1,7 +1,7 @@
-"""Writes runtime/bundle/glibc-NAME.txt, from the folders that hold the libraries of glibc 2.28 and of Debian 12.
+"""Writes runtime/bundle/glibc-NAME.txt, from folders with the libraries of glibc 2.28 and of Debian 12.
 
-The first is in conda-forge's package sysroot_linux-64=2.28 or sysroot_linux-aarch64=2.28, the second in the
-build's sysroots.
+The first is in conda-forge's package sysroot_linux-64=2.28 or sysroot_linux-aarch64=2.28, the second in
+the build's sysroots.
 """
 
 import re
@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 LIBRARIES = ["libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "ld-linux-*.so.?"]
 HEADER = """\
-# The symbols of glibc that programs are linked against, from tools/scripts/list_glibc_symbols.py. Each has the
-# library and the version that it had in 2.28, unless it came later. After a library, each line has a version and
-# either functions, or the bytes and the names of one variable.
+# The symbols of glibc that programs are linked against, from tools/scripts/list_glibc_symbols.py. Each has
+# the library and the version that it had in 2.28, unless it came later. After a library, each line has a
+# version and either functions, or the bytes and the names of one variable.
 """
 SYMBOL = re.compile(r"^ *\d+: (\w+) +(\d+) (FUNC|IFUNC|OBJECT) .* \d+ (\w+)@@(GLIBC_[\d.]+)$", re.MULTILINE)
 

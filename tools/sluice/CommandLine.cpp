@@ -152,8 +152,8 @@ llvm::Expected<Options> parseOptions(Command command, ArrayRef<std::string> word
   if (!processor)
     return processor.takeError();
   if (processor->architecture != getOwnArchitecture() &&
-      (command == Command::Run || command == Command::Verify))
-    return makeError("this machine cannot run a program for {0}; leave --cpu out, or use `sluice compile`",
+      (command == Command::Run || command == Command::Verify || options.usesCache))
+    return makeError("this machine cannot run a program for {0}; leave --cpu out, or use `sluice compile -o`",
                      options.target.cpu);
   if (llvm::Error error = command == Command::Compile ? chooseOutput(state) : llvm::Error::success())
     return error;

@@ -39,7 +39,9 @@ struct Aarch64 : InstructionSet {
   StringRef getBaseline() const override { return "armv8-a"; }
   ArrayRef<DotInstruction> getDotInstructions() const override { return kNeonInstructions; }
 
-  std::optional<std::string> findFeatures(StringRef cpu) const override {
+  /// As in C compilers, extensions may follow the name: `armv8.2-a+dotprod`.
+  std::optional<std::string> findFeatures(StringRef name) const override {
+    auto [cpu, modifiers] = name.split('+');
     llvm::AArch64::ExtensionSet extensions;
     const llvm::AArch64::ArchInfo *version =
         cpu.starts_with("armv") ? llvm::AArch64::parseArch(cpu) : nullptr;
@@ -51,6 +53,9 @@ struct Aarch64 : InstructionSet {
       extensions.addCPUDefaults(*processor);
     else
       return std::nullopt;
+    for (StringRef modifier : llvm::split(modifiers, '+'))
+      if (!modifier.empty() && !extensions.parseModifier(modifier))
+        return std::nullopt;
     std::vector<StringRef> present;
     extensions.toLLVMFeatureList(present);
     return listFeatures([&](StringRef extension) { return llvm::is_contained(present, extension); });
@@ -69,7 +74,7 @@ struct Aarch64 : InstructionSet {
     return {.architecture = Architecture::Aarch64,
             .name = name.str(),
             .baseProcessor = "generic",
-            .scheduledFor = chooseSchedule(name).str(),
+            .scheduledFor = chooseSchedule(name.split('+').first).str(),
             .label = name.str(),
             .features = features.str(),
             .vectorRegisters = 32,
