@@ -3,11 +3,12 @@
 #include "runtime/base/Tensors.h"
 #include "runtime/core/SaveRestore.h"
 
+#include <cfenv>
+#include <cstring>
 #include <filesystem>
 #include <gtest/gtest.h>
 #include <malloc.h>
 #include <thread>
-#include <xmmintrin.h>
 
 using namespace sluice::runtime;
 
@@ -253,7 +254,10 @@ TEST_F(InstanceTest, AnEmptyVariableCannotBeRead) {
 
 TEST_F(InstanceTest, KeepsTheHostsFloatingPointMode) {
   ASSERT_EQ(create(), SLUICE_OK);
-  unsigned before = _mm_getcsr();
+  femode_t before = {};
+  femode_t after = {};
+  fegetmode(&before);
   ASSERT_EQ(callCopy(), SLUICE_OK);
-  EXPECT_EQ(_mm_getcsr(), before);
+  fegetmode(&after);
+  EXPECT_EQ(std::memcmp(&before, &after, sizeof before), 0);
 }
