@@ -80,15 +80,14 @@ static void freeCapsule(PyObject *capsule) {
 }
 
 PyObject *makeCapsule(const sluice_tensor &tensor, PyObject *owner) {
-  auto *loan = new Loan{.owner = Py_NewRef(owner)};
+  DLTensor described = {.data = tensor.data,
+                        .device = {kDLCUDA, tensor.device_id},
+                        .ndim = tensor.rank,
+                        .dtype = describeDType(tensor.dtype)};
+  auto *loan = new Loan{.managed = {described, nullptr, endLoan}, .owner = Py_NewRef(owner)};
   std::copy_n(tensor.shape, tensor.rank, loan->shape);
-  loan->managed = {{.data = tensor.data,
-                    .device = {kDLCUDA, tensor.device_id},
-                    .ndim = tensor.rank,
-                    .dtype = describeDType(tensor.dtype),
-                    .shape = loan->shape},
-                   loan,
-                   endLoan};
+  loan->managed.dl_tensor.shape = loan->shape;
+  loan->managed.manager_ctx = loan;
   PyObject *capsule = PyCapsule_New(&loan->managed, kCapsuleName, freeCapsule);
   if (!capsule)
     endLoan(&loan->managed);

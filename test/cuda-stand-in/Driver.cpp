@@ -135,7 +135,8 @@ static Task makeLaunch(const CUDA_KERNEL_NODE_PARAMS &launch) {
 /// A node's handle is its number, from 1.
 static void addNode(CUgraphNode *node, CUgraph handle, const CUgraphNode *before, size_t count, Task task) {
   Graph &graph = graphs.get(handle);
-  require(count == (graph.empty() ? 0 : 1) && (count == 0 || std::bit_cast<size_t>(*before) == graph.size()),
+  require(count == std::min<size_t>(graph.size(), 1) &&
+              (count == 0 || std::bit_cast<size_t>(*before) == graph.size()),
           "only chains of nodes are known");
   graph.push_back(std::move(task));
   *node = std::bit_cast<CUgraphNode>(graph.size());
@@ -278,19 +279,30 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void *source, size_t bytes, CUstream stream) {
-  return startCopy(
-      {.srcMemoryType = CU_MEMORYTYPE_HOST, .srcHost = source, .dstDevice = target, .WidthInBytes = bytes},
-      stream);
+  return startCopy({.srcMemoryType = CU_MEMORYTYPE_HOST,
+                    .srcHost = source,
+                    .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                    .dstDevice = target,
+                    .WidthInBytes = bytes},
+                   stream);
 }
 
 CUresult cuMemcpyDtoHAsync(void *target, CUdeviceptr source, size_t bytes, CUstream stream) {
-  return startCopy(
-      {.srcDevice = source, .dstMemoryType = CU_MEMORYTYPE_HOST, .dstHost = target, .WidthInBytes = bytes},
-      stream);
+  return startCopy({.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                    .srcDevice = source,
+                    .dstMemoryType = CU_MEMORYTYPE_HOST,
+                    .dstHost = target,
+                    .WidthInBytes = bytes},
+                   stream);
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
-  return startCopy({.srcDevice = source, .dstDevice = target, .WidthInBytes = bytes}, stream);
+  return startCopy({.srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                    .srcDevice = source,
+                    .dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                    .dstDevice = target,
+                    .WidthInBytes = bytes},
+                   stream);
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes, CUstream stream) {

@@ -104,8 +104,8 @@ struct X86 : InstructionSet {
     for (StringRef level : {"x86-64-v2", "x86-64-v3", "x86-64-v4"})
       versions.emplace_back(level, spell(getNamedFeatures(level)));
     if (withDots)
-      versions.push_back(
-          {"x86-64-v4", (versions.back().second + "," + kPairsFeature + "," + kCodesFeature).str()});
+      versions.emplace_back("x86-64-v4",
+                            (versions.back().second + "," + kPairsFeature + "," + kCodesFeature).str());
     return versions;
   }
 };

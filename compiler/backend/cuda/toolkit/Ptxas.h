@@ -10,7 +10,7 @@ struct Cubin {
   std::string image;
 };
 
-/// One for each of `gpus`, which `Gpu::parse` takes, in its order.
-llvm::Expected<std::vector<Cubin>> assemble(llvm::StringRef ptx, llvm::StringRef gpus);
+/// One for each GPU of `names`, which `Gpu::parse` takes, in its order.
+llvm::Expected<std::vector<Cubin>> assemble(llvm::StringRef ptx, llvm::StringRef names);
 
 } // namespace sluice::cuda
