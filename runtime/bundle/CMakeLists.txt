@@ -52,9 +52,11 @@ function(sluice_bundle architecture runtime)
   target_include_directories(SluicePieces_${architecture} PRIVATE
     ${CMAKE_CURRENT_BINARY_DIR} ${pieces} ${pieces}/src ${pieces}/src/builtin_pb ${pieces}/third_party/protobuf-lite)
   target_compile_definitions(SluicePieces_${architecture} PRIVATE HAVE_PTHREAD=1 _USE_INTERNAL_STRING_VIEW)
-  foreach(part NewerGlibc GlibcVariables)
+  set(objects)
+  foreach(part NewerGlibc GlibcVariables Unloading)
     sluice_runtime_library(Sluice${part}_${architecture} ${part}.cpp)
     sluice_build_for(Sluice${part}_${architecture} ${architecture})
+    list(APPEND objects Sluice${part}_${architecture} $<TARGET_OBJECTS:Sluice${part}_${architecture}>)
   endforeach()
 
   # On x86-64, libm.a is only a script.
@@ -67,7 +69,7 @@ function(sluice_bundle architecture runtime)
     farmhash.a ${system}/libfarmhash.a gif.a ${system}/libgif.a z.a ${system}/libz.a
     stdc++.a ${gcc}/libstdc++.a gcc.a ${gcc}/libgcc.a gcc_eh.a ${gcc}/libgcc_eh.a
     c.a ${system}/libc.a m.a ${math} rcrt1.o ${system}/rcrt1.o crti.o ${system}/crti.o crtn.o ${system}/crtn.o)
-  set(members newer-glibc.a glibc-variables.a icu-text.o icu-encodings.o icuuc.a jpeg.a png16.a)
+  set(members newer-glibc.a glibc-variables.a unloading.a icu-text.o icu-encodings.o icuuc.a jpeg.a png16.a)
   set(commands)
   while(copies)
     list(POP_FRONT copies member file)
@@ -93,15 +95,14 @@ function(sluice_bundle architecture runtime)
     ${commands}
     COMMAND ${llvm}/llvm-ar rcs newer-glibc.a $<TARGET_OBJECTS:SluiceNewerGlibc_${architecture}>
     COMMAND ${llvm}/llvm-ar rcs glibc-variables.a $<TARGET_OBJECTS:SluiceGlibcVariables_${architecture}>
+    COMMAND ${llvm}/llvm-ar rcs unloading.a $<TARGET_OBJECTS:SluiceUnloading_${architecture}>
     COMMAND ${CMAKE_COMMAND} -DLIST=${symbols} -DTRIPLE=${triple} -DCLANG=${CMAKE_C_COMPILER}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/WriteStubs.cmake
     COMMAND ${CMAKE_COMMAND} -E rm -f ../../${architecture}.bundle
     COMMAND ${llvm}/llvm-ar qcS ../../${architecture}.bundle ${members} ${stubs}
     WORKING_DIRECTORY ${folder}
     DEPENDS ${runtime} SluiceRe2_${architecture} SluicePieces_${architecture} ${symbols} IcuData.S WriteStubs.cmake
-            text/icudt72l.dat encodings/icudt72l.dat ${SLUICE_SYSROOTS}/made-by
-            SluiceNewerGlibc_${architecture} $<TARGET_OBJECTS:SluiceNewerGlibc_${architecture}>
-            SluiceGlibcVariables_${architecture} $<TARGET_OBJECTS:SluiceGlibcVariables_${architecture}>
+            text/icudt72l.dat encodings/icudt72l.dat ${SLUICE_SYSROOTS}/made-by ${objects}
     COMMENT "Bundling the libraries for ${architecture}"
     VERBATIM)
 endfunction()

@@ -81,7 +81,7 @@ def test_without_an_entry_the_error_shows_flags_that_work(workspace, dense):
         ("--target cpu --emit ptx", 2, "PTX needs --target cuda"),
         ("--gpu sm_90", 2, "--gpu needs --target cuda"),
         ("--precision tf32", 2, "tf32 needs --target cuda"),
-        ("--target cuda --precision bf16", 2, "a GPU has tf32"),
+        ("--target cuda --precision bf16 --cuda-libraries=off", 2, "bf16 needs the CUDA libraries"),
         ("--target cuda --gpu sm_35", 2, "there is no GPU 'sm_35'"),
         ("--target cuda --cuda-libraries=no", 2, "takes on or off"),
         ("--interpret", 2, "does not take"),

@@ -106,6 +106,13 @@ def test_a_library_needs_no_flags_and_keeps_to_its_own_copies(workspace, library
     assert list(map(int, printed.split())) == [token for token in tokens if token >= 0]
 
 
+def test_a_library_with_tokenizers_can_be_unloaded(workspace):
+    workspace.sluice("compile", TOKENIZERS, "-o", "libtokens.so")
+    workspace.execute("g++", f"-I{ROOT}/runtime/include", HERE / "hosts/reload_tokens.cpp", "-o", "host")
+    counts = workspace.execute("./host", "./libtokens.so", "bert", "pieces").stdout.split()
+    assert counts == counts[:2] * 3 and "0" not in counts
+
+
 def test_two_static_libraries_with_tokenizers_link_into_a_c_program(workspace):
     for name in ["first", "second"]:
         workspace.sluice("compile", TOKENIZERS, "-o", f"lib{name}.a")

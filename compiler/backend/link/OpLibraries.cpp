@@ -58,6 +58,7 @@ Expected<OpLibraries> OpLibraries::choose(ArrayRef<std::string> objects, const L
   constexpr unsigned kNeedCxx = RuntimeOp::NeedsIcu | RuntimeOp::NeedsRe2 | RuntimeOp::NeedsSentencePiece;
   add(kNeedCxx, {"stdc++.a", "gcc_eh.a"});
   add(options.isStatic ? 0 : kNeedCxx, {"newer-glibc.a"});
+  add(options.kind == OutputKind::Shared ? kNeedCxx : 0, {"unloading.a"}, "sluice_destroy_globals");
   return chosen;
 }
 
