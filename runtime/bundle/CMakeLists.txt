@@ -52,7 +52,12 @@ function(sluice_bundle architecture runtime)
   target_include_directories(SluicePieces_${architecture} PRIVATE
     ${CMAKE_CURRENT_BINARY_DIR} ${pieces} ${pieces}/src ${pieces}/src/builtin_pb ${pieces}/third_party/protobuf-lite)
   target_compile_definitions(SluicePieces_${architecture} PRIVATE HAVE_PTHREAD=1 _USE_INTERNAL_STRING_VIEW)
-  set(objects)
+  # Debian's build of this one file of ICU has thread-local data of a kind for which dlopen has hardly any room.
+  set(icu_mutex SluiceIcuMutex_${architecture})
+  sluice_outside_library(${icu_mutex} ${architecture} ${SLUICE_SYSROOTS}/icu/source/common/umutex.cpp)
+  target_include_directories(${icu_mutex} PRIVATE ${SLUICE_SYSROOTS}/icu/source/common)
+  target_compile_definitions(${icu_mutex} PRIVATE U_COMMON_IMPLEMENTATION U_STATIC_IMPLEMENTATION)
+  set(objects ${icu_mutex})
   foreach(part NewerGlibc GlibcVariables Unloading)
     sluice_runtime_library(Sluice${part}_${architecture} ${part}.cpp)
     sluice_build_for(Sluice${part}_${architecture} ${architecture})
@@ -83,6 +88,7 @@ function(sluice_bundle architecture runtime)
     list(APPEND commands COMMAND ${llvm}/llvm-objcopy --redefine-sym stderr=sluice_stderr --redefine-sym tzname=sluice_tzname
          --redefine-sym __timezone=sluice_timezone ${system}/lib${library}.a ${library}.a)
   endforeach()
+  list(APPEND commands COMMAND ${llvm}/llvm-ar d icuuc.a umutex.ao COMMAND ${llvm}/llvm-ar rs icuuc.a $<TARGET_OBJECTS:${icu_mutex}>)
   foreach(part text encodings)
     list(APPEND commands COMMAND ${CMAKE_C_COMPILER} --target=${triple} -c "-DSLUICE_ICU_FILE=\"../${part}/icudt72l.dat\""
          ${CMAKE_CURRENT_SOURCE_DIR}/IcuData.S -o icu-${part}.o)

@@ -113,6 +113,19 @@ def test_a_library_with_tokenizers_can_be_unloaded(workspace):
     assert counts == counts[:2] * 3 and "0" not in counts
 
 
+@pytest.mark.parametrize("cpu", CPUS.values())
+def test_a_library_takes_no_static_thread_local_storage(workspace, cpu):
+    """A process has under 2 KB of that for all the libraries that it loads with dlopen."""
+    workspace.sluice("compile", TOKENIZERS, f"--cpu={cpu}", "-o", "libtokens.so")
+    workspace.compile(
+        make_pictures(), [], "--fetch=from_jpeg", "--fetch=from_png", f"--cpu={cpu}", to="libpictures.so"
+    )
+    for library in ["libtokens.so", "libpictures.so"]:
+        relocations = workspace.execute("readelf", "--relocs", "--wide", library).stdout
+        assert re.search("DTPMOD|TLSDESC", relocations)
+        assert not re.search("_TPOFF|_TPREL", relocations)
+
+
 def test_two_static_libraries_with_tokenizers_link_into_a_c_program(workspace):
     for name in ["first", "second"]:
         workspace.sluice("compile", TOKENIZERS, "-o", f"lib{name}.a")

@@ -14,6 +14,10 @@ static void tokenize(void *library, const char *entry) {
 int main(int count, char **arguments) {
   for (int round = 0; round < 3; ++round) {
     void *library = dlopen(arguments[1], RTLD_NOW);
+    if (!library) {
+      std::cerr << dlerror() << '\n';
+      return 1;
+    }
     for (int entry = 2; entry < count; ++entry)
       tokenize(library, arguments[entry]);
     dlclose(library);
