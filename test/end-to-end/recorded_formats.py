@@ -1,4 +1,4 @@
-"""The files that record.py and old_keras.py of test/formats have made."""
+"""The files that record.py, old_keras.py and old_tensorflow.py of test/formats have made."""
 
 import functools
 import tarfile
@@ -9,7 +9,7 @@ from formats.cases import RECORDED
 @functools.cache
 def read_archive():
     members = {}
-    for path in (RECORDED, RECORDED.with_name("old_keras.tar.xz")):
+    for path in sorted(RECORDED.parent.glob("*.tar.xz")):
         with tarfile.open(path) as archive:
             members |= {member.name: archive.extractfile(member).read() for member in archive}
     return members

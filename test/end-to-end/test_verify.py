@@ -150,3 +150,10 @@ def test_a_file_of_another_format_is_compared_with_its_own_runtime(workspace, su
         workspace, *[name for name in list_compared(suffix) if "convolution" in name or "cells" in name][:1]
     )
     assert f"agrees with {peer}" in workspace.sluice("verify", model).stdout
+
+
+@needs_tensorflow
+@pytest.mark.parametrize("part", ["select_ops", "ports-uint8", "ports-float32"])
+def test_verify_takes_tensorflow_ops_and_old_signatures_of_litert(workspace, part):
+    model = unpack(workspace, next(name for name in list_compared(".tflite") if part in name))
+    assert "agrees with LiteRT" in workspace.sluice("verify", model).stdout

@@ -42,6 +42,14 @@ flexbuffers::Map Hdf5File::find(StringRef path) const {
   return found == objects.end() ? flexbuffers::Map::EmptyMap() : found->second;
 }
 
+bool Hdf5File::has(StringRef path) const {
+  // A name with backslashes implies groups that the file lacks.
+  std::string normalized = normalize(path);
+  auto member = objects.lower_bound(normalized + "/");
+  return objects.contains(normalized) ||
+         (member != objects.end() && member->first.starts_with(normalized + "/"));
+}
+
 std::vector<std::string> Hdf5File::list(StringRef group) const {
   std::string prefix = normalize(group) + "/";
   std::vector<std::string> names;

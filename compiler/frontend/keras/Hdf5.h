@@ -17,7 +17,7 @@ public:
   static llvm::Expected<std::unique_ptr<Hdf5File>> open(MappedFile content);
 
   /// Paths have no leading slash, and the root's is empty.
-  bool has(llvm::StringRef path) const { return objects.contains(normalize(path)); }
+  bool has(llvm::StringRef path) const;
   std::vector<std::string> list(llvm::StringRef group) const;
 
   /// Of an attribute that holds one text or several. Empty if there is none.

@@ -25,13 +25,18 @@ static void addPort(std::vector<SignaturePort> &ports, StringRef key, Tensor ten
                           steps.zeroPoints.empty() ? 0 : static_cast<int32_t>(steps.zeroPoints.front())};
 }
 
-/// Where a quantised model returns an input as it is, the converter names that output as the signature's
-/// input.
-static int64_t findInput(const Subgraph &subgraph, int64_t named) {
-  const auto *namesake = llvm::find_if(subgraph.inputs, [&](int64_t input) {
-    return subgraph.tensors[input].name == subgraph.tensors[named].name;
-  });
-  return llvm::is_contained(subgraph.inputs, named) || namesake == subgraph.inputs.end() ? named : *namesake;
+/// The one among `ends`, the subgraph's inputs or outputs, that a signature means. Converters may leave it
+/// pointing elsewhere: at the namesake of an input that is returned as it is, or, up to TensorFlow 2.6, at
+/// the renamed tensor behind a conversion of type that was added later.
+static int64_t findEnd(const Subgraph &subgraph, ArrayRef<int32_t> ends, int64_t named) {
+  if (llvm::is_contained(ends, named))
+    return named;
+  StringRef name = subgraph.tensors[named].name;
+  auto [stem, suffix] = name.rsplit('_');
+  StringRef original = suffix == "int8" || suffix == "int16" ? stem : name;
+  const auto *found = llvm::find_if(
+      ends, [&](int32_t end) { return llvm::is_contained({name, original}, subgraph.tensors[end].name); });
+  return found == ends.end() ? named : *found;
 }
 
 static ModelSignature convertSignature(ModelConverter &converter, const Signature &signature) {
@@ -42,7 +47,7 @@ static ModelSignature convertSignature(ModelConverter &converter, const Signatur
                          converter.model.signatures.size() > 1 ? signature.key.str() + "/" : "");
   ModelSignature converted{.key = signature.key.str()};
   for (const Port &port : signature.inputs) {
-    int64_t index = findInput(subgraph, port.tensor);
+    int64_t index = findEnd(subgraph, subgraph.inputs, port.tensor);
     const TensorInfo &tensor = subgraph.tensors[index];
     TensorType shape = getInputShape(tensor, context);
     Tensor input = writer.addPlaceholder(body.getName(index), shape.clone(body.getElement(tensor)));
@@ -50,10 +55,11 @@ static ModelSignature convertSignature(ModelConverter &converter, const Signatur
     addPort(converted.inputs, port.key, input, shape, tensor.quantization);
   }
   body.convertOperators();
-  for (const Port &port : signature.outputs)
-    addPort(converted.outputs, port.key,
-            writer.addOutput(body.getName(port.tensor) + "/output", body.get(port.tensor)),
-            graph::getShapeType(context, std::nullopt), subgraph.tensors[port.tensor].quantization);
+  for (const Port &port : signature.outputs) {
+    int64_t index = findEnd(subgraph, subgraph.outputs, port.tensor);
+    addPort(converted.outputs, port.key, writer.addOutput(body.getName(index) + "/output", body.get(index)),
+            graph::getShapeType(context, std::nullopt), subgraph.tensors[index].quantization);
+  }
   writer.takeEffects();
   std::ranges::sort(converted.inputs, std::less(), &SignaturePort::key);
   std::ranges::sort(converted.outputs, std::less(), &SignaturePort::key);

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import importlib.util
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -54,21 +55,46 @@ def run_keras(job: Json, inputs: Arrays) -> list[Any]:
     )
 
 
-def run_litert(job: Json, signature: Json, inputs: Arrays) -> list[Any]:
+def open_litert(path: str) -> Any:
+    """Only TensorFlow's own interpreter has the Select TF ops."""
     if importlib.util.find_spec("ai_edge_litert") is None:
         raise ValueError(f"verify needs ai-edge-litert, which {sys.executable} lacks; set SLUICE_PYTHON")
-    interpreter = importlib.import_module("ai_edge_litert.interpreter").Interpreter(job["file"])
+    interpreter = importlib.import_module("ai_edge_litert.interpreter").Interpreter(path)
+    if not any(op["op_name"].startswith("Flex") for op in interpreter._get_ops_details()):
+        return interpreter
+    if importlib.util.find_spec("tensorflow") is None:
+        raise ValueError(f"Select TF ops need TensorFlow, which {sys.executable} lacks; set SLUICE_PYTHON")
+    return importlib.import_module("tensorflow").lite.Interpreter(path)
+
+
+def find_ends(ends: list[Json], ports: dict[str, Json], names: list[str]) -> list[Json]:
+    """Up to TensorFlow 2.6, a signature may name the renamed tensor behind an input or an output."""
+    by_index, by_name = ({end[key]: end for end in ends} for key in ("index", "name"))
+    return [
+        by_index.get(port["index"]) or by_name.get(re.sub("_int(8|16)$", "", port["name"]), port)
+        for port in (ports[name] for name in names)
+    ]
+
+
+def run_litert(job: Json, signature: Json, inputs: Arrays) -> list[Any]:
+    interpreter = open_litert(job["file"])
+    sources, results = interpreter.get_input_details(), interpreter.get_output_details()
+    if len(interpreter.get_signature_list()) > 1:
+        named = interpreter.get_signature_runner(signature["name"])(**inputs)
+        return [named[name] for name in signature["outputs"]]
     if interpreter.get_signature_list():
-        results = interpreter.get_signature_runner(signature["name"])(**inputs)
-        return [results[name] for name in signature["outputs"]]
-    indices = [details["index"] for details in interpreter.get_input_details()]
-    for index, value in zip(indices, inputs.values(), strict=True):
-        interpreter.resize_tensor_input(index, value.shape)
+        runner = interpreter.get_signature_runner()
+        sources = find_ends(sources, runner.get_input_details(), signature["inputs"])
+        results = find_ends(results, runner.get_output_details(), signature["outputs"])
+        # The interpreter refuses to run while a runner refers to it.
+        del runner
+    for source, value in zip(sources, inputs.values(), strict=True):
+        interpreter.resize_tensor_input(source["index"], value.shape)
     interpreter.allocate_tensors()
-    for index, value in zip(indices, inputs.values(), strict=True):
-        interpreter.set_tensor(index, value)
+    for source, value in zip(sources, inputs.values(), strict=True):
+        interpreter.set_tensor(source["index"], value)
     interpreter.invoke()
-    return [interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()]
+    return [interpreter.get_tensor(result["index"]) for result in results]
 
 
 def run_sluice(job: Json, signature: Json, inputs: Arrays, folder: Path) -> list[Any]:
