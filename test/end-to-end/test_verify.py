@@ -157,3 +157,13 @@ def test_a_file_of_another_format_is_compared_with_its_own_runtime(workspace, su
 def test_verify_takes_tensorflow_ops_and_old_signatures_of_litert(workspace, part):
     model = unpack(workspace, next(name for name in list_compared(".tflite") if part in name))
     assert "agrees with LiteRT" in workspace.sluice("verify", model).stdout
+
+
+def test_a_quantized_output_may_differ_by_the_spread_of_litert_and_no_more(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools/sluice/verify")
+    from verify_runtime import forgive_rounding
+
+    theirs = [np.uint8([10, 20, 30]), np.uint8([13, 20, 30])]
+    ours = np.uint8([16, 17, 34])
+    assert forgive_rounding(ours, theirs, 1, allows_spread=True).tolist() == [10, 20, 34]
+    assert forgive_rounding(ours, theirs, 1, allows_spread=False).tolist() == [16, 17, 34]

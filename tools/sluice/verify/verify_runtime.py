@@ -1,6 +1,7 @@
 """`sluice verify` for the files that Keras or LiteRT runs. It compares the outputs of whole signatures."""
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import json
@@ -20,7 +21,7 @@ Arrays = dict[str, Any]
 
 # Of an axis whose size is open.
 _MADE_UP_SIZE = 32
-# By how much a quantised output may differ, unless --tolerance says otherwise.
+# By how much a quantised output may always differ, unless --tolerance says otherwise.
 _STEPS = 1
 
 
@@ -55,16 +56,23 @@ def run_keras(job: Json, inputs: Arrays) -> list[Any]:
     )
 
 
-def open_litert(path: str) -> Any:
-    """Only TensorFlow's own interpreter has the Select TF ops."""
+def open_litert(path: str) -> list[Any]:
+    """LiteRT with its usual kernels, and for a quantised model with its other two sets as well."""
     if importlib.util.find_spec("ai_edge_litert") is None:
         raise ValueError(f"verify needs ai-edge-litert, which {sys.executable} lacks; set SLUICE_PYTHON")
-    interpreter = importlib.import_module("ai_edge_litert.interpreter").Interpreter(path)
-    if not any(op["op_name"].startswith("Flex") for op in interpreter._get_ops_details()):
-        return interpreter
-    if importlib.util.find_spec("tensorflow") is None:
-        raise ValueError(f"Select TF ops need TensorFlow, which {sys.executable} lacks; set SLUICE_PYTHON")
-    return importlib.import_module("tensorflow").lite.Interpreter(path)
+    litert = importlib.import_module("ai_edge_litert.interpreter")
+    usual = litert.Interpreter(path)
+    # Only TensorFlow's own interpreter has the Select TF ops.
+    if any(op["op_name"].startswith("Flex") for op in usual._get_ops_details()):
+        if importlib.util.find_spec("tensorflow") is None:
+            raise ValueError(
+                f"Select TF ops need TensorFlow, which {sys.executable} lacks; set SLUICE_PYTHON"
+            )
+        return [importlib.import_module("tensorflow").lite.Interpreter(path)]
+    if not any(len(tensor["quantization_parameters"]["scales"]) for tensor in usual.get_tensor_details()):
+        return [usual]
+    others = (litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES, litert.OpResolverType.BUILTIN_REF)
+    return [usual, *(litert.Interpreter(path, experimental_op_resolver_type=kernels) for kernels in others)]
 
 
 def find_ends(ends: list[Json], ports: dict[str, Json], names: list[str]) -> list[Json]:
@@ -76,8 +84,7 @@ def find_ends(ends: list[Json], ports: dict[str, Json], names: list[str]) -> lis
     ]
 
 
-def run_litert(job: Json, signature: Json, inputs: Arrays) -> list[Any]:
-    interpreter = open_litert(job["file"])
+def invoke(interpreter: Any, signature: Json, inputs: Arrays) -> list[Any]:
     sources, results = interpreter.get_input_details(), interpreter.get_output_details()
     if len(interpreter.get_signature_list()) > 1:
         named = interpreter.get_signature_runner(signature["name"])(**inputs)
@@ -97,6 +104,16 @@ def run_litert(job: Json, signature: Json, inputs: Arrays) -> list[Any]:
     return [interpreter.get_tensor(result["index"]) for result in results]
 
 
+def run_litert(job: Json, signature: Json, inputs: Arrays) -> list[list[Any]]:
+    """The outputs of each set of kernels. The unusual ones lack some operators."""
+    usual, *others = open_litert(job["file"])
+    runs = [invoke(usual, signature, inputs)]
+    for other in others:
+        with contextlib.suppress(RuntimeError):
+            runs.append(invoke(other, signature, inputs))
+    return runs
+
+
 def run_sluice(job: Json, signature: Json, inputs: Arrays, folder: Path) -> list[Any]:
     command = [*job["command"], "--", f"--call={signature['name']}"]
     for index, (name, value) in enumerate(inputs.items()):
@@ -110,6 +127,15 @@ def run_sluice(job: Json, signature: Json, inputs: Arrays, folder: Path) -> list
     return [np.load(path) for path in paths]
 
 
+def forgive_rounding(ours: Any, theirs: list[Any], steps: float, allows_spread: bool) -> Any:
+    """Gives the first of `theirs` wherever `ours` is within `steps`, or their spread, of one of them."""
+    if ours.dtype.kind not in "iuf" or any(other.shape != ours.shape for other in theirs):
+        return ours
+    results = np.array(theirs, np.float64)
+    spread = np.nan_to_num(np.ptp(results, axis=0), posinf=0).max(initial=0) if allows_spread else 0
+    return np.where(np.abs(results - ours).min(axis=0) <= max(steps, spread), theirs[0], ours)
+
+
 def compare(job: Json, signature: Json, given: dict[str, str], tolerance: float | None) -> bool:
     random, inputs = np.random.default_rng(0), {}
     for name in signature["inputs"]:
@@ -119,14 +145,16 @@ def compare(job: Json, signature: Json, given: dict[str, str], tolerance: float 
         else:
             inputs[name] = make_up(port, random)
     peer = "Keras" if job["format"] == "Keras" else "LiteRT"
-    theirs = run_keras(job, inputs) if peer == "Keras" else run_litert(job, signature, inputs)
+    runs = [run_keras(job, inputs)] if peer == "Keras" else run_litert(job, signature, inputs)
+    theirs = runs[0]
     with tempfile.TemporaryDirectory() as folder:
         ours = run_sluice(job, signature, inputs, Path(folder))
     for index, name in enumerate(signature["outputs"]):
-        if name in signature["quantized"] and ours[index].shape == theirs[index].shape:
-            steps = np.abs(ours[index].astype(int) - theirs[index])
-            ours[index] = np.where(
-                steps <= (_STEPS if tolerance is None else tolerance), theirs[index], ours[index]
+        is_quantized = name in signature["quantized"]
+        if is_quantized or len(runs) > 1:
+            steps = (_STEPS if tolerance is None else tolerance) if is_quantized else 0
+            ours[index] = forgive_rounding(
+                ours[index], [run[index] for run in runs], steps, tolerance is None
             )
     problems = [
         f"output '{name}': {text}"
