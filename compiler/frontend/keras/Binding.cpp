@@ -173,15 +173,31 @@ Error bindWeights(Layer &model, const Hdf5File &file, unsigned version, MLIRCont
                                                      : binder.bindByOrder(model, "");
 }
 
+using OwnedWeights = SmallVector<const NamedWeight *>;
+
+/// A manifest may list the weights in any order. Only if their names are not a layer's own, or do not tell
+/// them apart, is the order of the manifest taken for that of the layer.
+static OwnedWeights sortLike(ArrayRef<Weight *> weights, OwnedWeights stored) {
+  llvm::StringMap<const NamedWeight *> byEnding;
+  for (const NamedWeight *weight : stored)
+    for (StringRef ending = weight->name; !ending.empty(); ending = ending.split('/').second)
+      byEnding[ending] = weight;
+  llvm::SetVector<const NamedWeight *> sorted;
+  for (const Weight *weight : weights)
+    if (const NamedWeight *match = byEnding.lookup(weight->name))
+      sorted.insert(match);
+  return sorted.size() == stored.size() ? llvm::to_vector(sorted) : stored;
+}
+
 /// A layer that wraps a whole model has no weights under its own name.
-static Error bindByNames(Layer &layer, const llvm::StringMap<SmallVector<ElementsAttr>> &byLayer) {
+static Error bindByNames(Layer &layer, const llvm::StringMap<OwnedWeights> &byLayer) {
   SmallVector<Weight *> weights = listWeights(layer, /*isFrozen=*/false);
-  SmallVector<ElementsAttr> values = byLayer.lookup(layer.name);
-  if (!layer.isModel() && (values.size() == weights.size() || layer.parts.empty())) {
-    if (!weights.empty() && values.size() != weights.size())
-      return reportMismatch(layer, weights.size(), values.size());
-    for (auto [weight, value] : llvm::zip(weights, values))
-      weight->value = value;
+  OwnedWeights stored = byLayer.lookup(layer.name);
+  if (!layer.isModel() && (stored.size() == weights.size() || layer.parts.empty())) {
+    if (!weights.empty() && stored.size() != weights.size())
+      return reportMismatch(layer, weights.size(), stored.size());
+    for (auto [weight, source] : llvm::zip(weights, sortLike(weights, stored)))
+      weight->value = source->value;
     return Error::success();
   }
   for (const std::shared_ptr<Layer> &part : layer.parts)
@@ -190,25 +206,42 @@ static Error bindByNames(Layer &layer, const llvm::StringMap<SmallVector<Element
   return Error::success();
 }
 
+/// TensorFlow 1 numbers a scope whose name was taken.
+static StringRef dropScopeNumber(StringRef scope) {
+  auto [base, number] = scope.rsplit('_');
+  return !number.empty() && llvm::all_of(number, llvm::isDigit) ? base : scope;
+}
+
+/// The layers that a weight's scope names. A layer's own name may have slashes, and the longest name counts:
+/// the weights of `conv/norm` are not those of `conv`.
+static llvm::SetVector<StringRef> findOwners(StringRef scope, const llvm::StringSet<> &layerNames) {
+  SmallVector<StringRef> parts;
+  scope.split(parts, '/');
+  if (!layerNames.contains(scope) && parts.size() > 1 && layerNames.contains(dropScopeNumber(scope)))
+    parts.back() = dropScopeNumber(parts.back());
+  llvm::SetVector<StringRef> owners;
+  for (size_t first = 0; first < parts.size(); ++first)
+    for (size_t last = parts.size(); last-- > first;) {
+      StringRef name(parts[first].begin(), parts[last].end() - parts[first].begin());
+      if (layerNames.contains(name)) {
+        owners.insert(name);
+        first = last;
+        break;
+      }
+    }
+  if (owners.empty())
+    owners.insert(dropScopeNumber(parts.front()));
+  return owners;
+}
+
 Error bindWeights(Layer &model, ArrayRef<NamedWeight> weights) {
-  llvm::StringSet<> names;
+  llvm::StringSet<> layerNames;
   for (Layer *layer : listLayers(model))
-    names.insert(layer->name);
-  llvm::StringMap<SmallVector<ElementsAttr>> byLayer;
-  for (const NamedWeight &weight : weights) {
-    // A layer's own name may have slashes.
-    SmallVector<StringRef> parts;
-    StringRef(weight.name).rsplit('/').first.split(parts, '/');
-    llvm::SetVector<StringRef> owners;
-    for (auto [first, start] : llvm::enumerate(parts))
-      for (StringRef end : llvm::drop_begin(parts, first))
-        owners.insert(StringRef(start.begin(), end.end() - start.begin()));
-    // TensorFlow 1 has numbered a scope whose name was taken.
-    if (llvm::none_of(owners, [&](StringRef owner) { return names.contains(owner); }))
-      owners.insert(parts.front().rsplit('_').first);
-    for (StringRef owner : owners)
-      byLayer[owner].push_back(weight.value);
-  }
+    layerNames.insert(layer->name);
+  llvm::StringMap<OwnedWeights> byLayer;
+  for (const NamedWeight &weight : weights)
+    for (StringRef owner : findOwners(StringRef(weight.name).rsplit('/').first, layerNames))
+      byLayer[owner].push_back(&weight);
   return bindByNames(model, byLayer);
 }
 
