@@ -135,6 +135,12 @@ def test_verify_takes_values_as_a_program_does(workspace):
     assert "agrees" in workspace.sluice("verify", "graph.pbtxt", *flags).stdout
 
 
+def test_verify_says_that_python_is_too_old(workspace):
+    (workspace.folder / "sitecustomize.py").write_text("import sys; sys.hexversion = 0x030900F0")
+    workspace.environment |= {"SLUICE_PYTHON": sys.executable, "PYTHONPATH": str(workspace.folder)}
+    assert "verify needs Python 3.10" in workspace.sluice("verify", *XOR, status=1).stderr
+
+
 def test_verify_says_that_it_needs_tensorflow(workspace):
     (workspace.folder / "tensorflow.py").write_text("raise ImportError")
     workspace.environment |= {"SLUICE_PYTHON": sys.executable, "PYTHONPATH": str(workspace.folder)}

@@ -5,6 +5,9 @@ import os
 import sys
 import types
 
+if sys.hexversion < 0x030A0000:
+    sys.exit(f"sluice: error: verify needs Python 3.10 or later, not {sys.executable}; set SLUICE_PYTHON")
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 try:
     for name, source in json.loads(sys.argv.pop(1)):
