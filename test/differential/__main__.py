@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from differential import records, reference
-from differential.compiled import DEFAULT_SLUICE, ROOT, Compiler
+from differential.compiled import DEFAULT_SLUICE, ROOT, STAND_INS, Compiler
 from differential.generators import find_generators
 from differential.gradients import GRADIENT_MARK
 from differential.report import Tally, print_difference
@@ -36,6 +36,7 @@ def _parse_arguments() -> argparse.Namespace:
     )
     add("--gradients", action="store_true", help="compare --grad with tf.gradients, by the graphs' inputs")
     add("--flags", default="", help="for the compiler, as in --flags='--cpu x86-64'")
+    add("--stand-ins", action="store_true", help="compile for CUDA, and run on the stand-ins")
     add("--jobs", "-j", type=int, default=1, metavar="N", help="how many processes (default: 1)")
     add("--shrink", type=int, default=5, metavar="N", help="shrink at most N differences (default: 5)")
     add("--ignore", metavar="REGEX", help="skip the graphs whose difference is a known one")
@@ -88,6 +89,11 @@ def _record(trials: list[Trial], are_named: bool) -> None:
 def main() -> int:
     arguments = _parse_arguments()
     compiler = Compiler(arguments.sluice, shlex.split(arguments.flags))
+    if arguments.stand_ins:
+        compiler.flags = [*compiler.flags, "--target=cuda"]
+        compiler.preloads = sorted(STAND_INS.glob("lib*.so.*"))
+        if not compiler.preloads:
+            sys.exit("error: there are no stand-ins, since Sluice was built without the CUDA toolkit")
     # The children that run TensorFlow are forked, so it is imported once.
     reference.load()
     names = arguments.names or _name_graphs(arguments)

@@ -1,6 +1,7 @@
 """Runs cases in Sluice. Many go into one library, since starting the compiler costs more than a graph."""
 
 import contextlib
+import ctypes
 import os
 import re
 import subprocess
@@ -15,6 +16,7 @@ from differential.library import Instance
 
 ROOT = Path(__file__).resolve().parents[2]
 DEFAULT_SLUICE = Path(os.environ.get("SLUICE", ROOT / "build/bin/sluice"))
+STAND_INS = ROOT / "build/test/cuda-stand-in"
 
 
 def get_entry_flags(case: Case, prefix: str = "") -> list[str]:
@@ -40,8 +42,10 @@ def _call_all(library: Path, first_entry: int, case: Case) -> list[Outcome]:
     return outcomes
 
 
-def _call_library(library: Path, cases: list[Case]) -> list[list[Outcome]]:
+def _call_library(library: Path, cases: list[Case], preloads: Sequence[Path]) -> list[list[Outcome]]:
     def call(index: int) -> list[Outcome]:
+        for path in preloads:
+            ctypes.CDLL(str(path))
         return _call_all(library, sum(len(case.calls) for case in cases[:index]), cases[index])
 
     return [
@@ -56,6 +60,8 @@ def _call_library(library: Path, cases: list[Case]) -> list[list[Outcome]]:
 class Compiler:
     path: Path = DEFAULT_SLUICE
     flags: Sequence[str] = ()
+    # Loaded only where the compiled code runs: TensorFlow hangs if it finds the CUDA stand-ins.
+    preloads: Sequence[Path] = ()
 
     def run(self, cases: list[Case]) -> list[list[Outcome]]:
         """A batch that does not compile loses the graph that the error names, or else is halved."""
@@ -70,7 +76,8 @@ class Compiler:
                 library = Path(folder, "graphs.so")
                 error = self._compile(batch, library)
                 if error is None:
-                    outcomes.update(zip(batch, _call_library(library, list(batch.values())), strict=True))
+                    results = _call_library(library, list(batch.values()), self.preloads)
+                    outcomes.update(zip(batch, results, strict=True))
                     continue
             named = re.search(r"error: .*?'g(\d+)/", error.message)
             if named or len(batch) == 1:
