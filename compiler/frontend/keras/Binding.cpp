@@ -177,7 +177,7 @@ using OwnedWeights = SmallVector<const NamedWeight *>;
 
 /// A manifest may list the weights in any order. Only if their names are not a layer's own, or do not tell
 /// them apart, is the order of the manifest taken for that of the layer.
-static OwnedWeights sortLike(ArrayRef<Weight *> weights, OwnedWeights stored) {
+static OwnedWeights sortLike(ArrayRef<Weight *> weights, const OwnedWeights &stored) {
   llvm::StringMap<const NamedWeight *> byEnding;
   for (const NamedWeight *weight : stored)
     for (StringRef ending = weight->name; !ending.empty(); ending = ending.split('/').second)
