@@ -212,25 +212,27 @@ static StringRef dropScopeNumber(StringRef scope) {
   return !number.empty() && llvm::all_of(number, llvm::isDigit) ? base : scope;
 }
 
-/// The layers that a weight's scope names. A layer's own name may have slashes, and the longest name counts:
-/// the weights of `conv/norm` are not those of `conv`.
+/// The layer that `path` starts with, or nothing. A layer's own name may have slashes, and the longest name
+/// counts: the weights of `conv/norm` are not those of `conv`.
+static StringRef findLeadingLayer(StringRef path, const llvm::StringSet<> &layerNames) {
+  while (!layerNames.contains(path) && path.contains('/'))
+    path = path.rsplit('/').first;
+  return layerNames.contains(path) ? path : StringRef();
+}
+
+/// The layers that a weight's scope names, from the outermost.
 static llvm::SetVector<StringRef> findOwners(StringRef scope, const llvm::StringSet<> &layerNames) {
-  SmallVector<StringRef> parts;
-  scope.split(parts, '/');
-  if (!layerNames.contains(scope) && parts.size() > 1 && layerNames.contains(dropScopeNumber(scope)))
-    parts.back() = dropScopeNumber(parts.back());
+  if (!layerNames.contains(scope) && layerNames.contains(dropScopeNumber(scope)))
+    scope = dropScopeNumber(scope);
   llvm::SetVector<StringRef> owners;
-  for (size_t first = 0; first < parts.size(); ++first)
-    for (size_t last = parts.size(); last-- > first;) {
-      StringRef name(parts[first].begin(), parts[last].end() - parts[first].begin());
-      if (layerNames.contains(name)) {
-        owners.insert(name);
-        first = last;
-        break;
-      }
-    }
+  for (StringRef rest = scope; !rest.empty();) {
+    StringRef owner = findLeadingLayer(rest, layerNames);
+    if (!owner.empty())
+      owners.insert(owner);
+    rest = rest.drop_front(owner.size()).split('/').second;
+  }
   if (owners.empty())
-    owners.insert(dropScopeNumber(parts.front()));
+    owners.insert(dropScopeNumber(scope.split('/').first));
   return owners;
 }
 
